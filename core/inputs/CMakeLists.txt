@@ -1,0 +1,1 @@
+fusescope_library(inputs LINKS fusescope_support)

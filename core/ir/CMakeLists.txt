@@ -1,0 +1,1 @@
+fusescope_library(ir LINKS fusescope_support)

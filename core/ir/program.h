@@ -1,0 +1,201 @@
+#pragma once
+
+#include "core/support/table.h"
+
+#include <string>
+#include <vector>
+
+/// Everything a run knows about its graphs: plain rows that refer to each other by Id (0 is "none").
+namespace fusescope::ir {
+
+using NodeId = Id; ///< One node through all passes and plans; a row of Program::nodes.
+using VersionId = Id;
+using ValueId = Id;
+using TypeId = Id;
+using GraphId = Id;
+using PassId = Id;
+using PlanId = Id;
+using GroupId = Id;
+using GuardId = Id;
+using ModuleId = Id;
+using SourceId = Id;
+using LocationId = Id;
+
+/// What never changes about a node.
+struct NodeIdentity {
+    /// The nodes it was made from, all older than it: the call it was inlined from, the node it copies
+    /// or replaces, a group's members, a guard's group, a backward node's forward node.
+    std::vector<NodeId> origins;
+    LocationId location = 0; ///< The innermost frame of its Python stack.
+    ModuleId module = 0;     ///< 0 for nodes that the executor made up.
+    bool operator==(const NodeIdentity&) const = default;
+};
+
+struct Attribute {
+    std::string name;
+    std::string value; ///< As PyTorch prints it; strings keep their quotes.
+    bool operator==(const Attribute&) const = default;
+};
+
+struct Output {
+    ValueId value = 0;
+    TypeId type = 0;
+    bool operator==(const Output&) const = default;
+};
+
+/// A node as some passes saw it. Passes that leave it alone share the version.
+///
+/// A block's inputs are the outputs of a leading `prim::Param` node, and its results are the inputs of a
+/// trailing `prim::Return`; each is left out when it would be empty.
+struct Node {
+    NodeId id = 0;
+    NodeId parent = 0; ///< The node whose block holds this one; 0 at the top.
+    int block = 0;     ///< Which of the parent's blocks.
+    std::string kind;
+    std::vector<Attribute> attributes;
+    std::vector<ValueId> inputs;
+    std::vector<Output> outputs;
+    /// One entry for each block: empty for those of `prim::If` and `prim::Loop`, or the attribute's name
+    /// for a nested graph ("Subgraph", "ReverseSubgraph"), whose Param stands for this node's inputs.
+    std::vector<std::string> blocks;
+    bool operator==(const Node&) const = default;
+};
+
+/// A whole graph: its nodes in program order, each followed by the contents of its blocks.
+using Snapshot = std::vector<VersionId>;
+
+enum class PlanKind { Top, Fallback, Forward, Backward, Fork, Function };
+
+/// One executor's work on one graph. Plan 1 is the method's own.
+struct Plan {
+    PlanKind kind = PlanKind::Top;
+    PlanId parent = 0;
+    /// In the parent plan: a fallback's `prim::If`, the `prim::DifferentiableGraph` or the `prim::fork`.
+    NodeId owner = 0;
+    int depthLeft = 0; ///< Specializations that this plan and its fallbacks may still make.
+    bool operator==(const Plan&) const = default;
+};
+
+/// Marks the passes that are more than a step on the way.
+enum class Stage {
+    Step,
+    Saved,     ///< As loaded, with calls not yet inlined. Plan 1 only.
+    Inlined,   ///< Plan 1 only.
+    Profiling, ///< What the profiling calls ran.
+    Profiled,  ///< The same, with the types they saw. Optimization starts here.
+    Optimized, ///< What later calls ran.
+};
+
+/// A plan's passes are in order of Id; those of different plans interleave.
+struct Pass {
+    PlanId plan = 0;
+    std::string name;
+    Stage stage = Stage::Step;
+    GraphId graph = 0; ///< The same as the previous pass's when nothing changed.
+    Id call = 0;       ///< The call during which it ran.
+    std::int64_t durationNs = 0;
+    bool operator==(const Pass&) const = default;
+};
+
+/// A guard node with the `prim::If` that it feeds: block 0 is the fast path, block 1 the fallback.
+struct Guard {
+    PlanId plan = 0;
+    NodeId node = 0;
+    NodeId branch = 0;
+    std::string kind;
+    std::vector<std::string> expected; ///< One tensor type for each of the node's inputs.
+    PlanId fallback = 0;
+    bool operator==(const Guard&) const = default;
+};
+
+/// A fusion group. Its members are in its node's block, in its plan's Optimized pass.
+struct Group {
+    PlanId plan = 0;
+    NodeId node = 0;
+    GuardId guard = 0;
+    Id call = 0;                  ///< The call that compiled it.
+    std::vector<std::string> ops; ///< Its `aten::` nodes' kinds, in order.
+    std::string kernel;           ///< Not unique among groups.
+    std::string loopNest;
+    std::string cuda;
+    std::string grid; ///< As NNC prints it: "2", or an expression of the sizes in a dynamic group.
+    std::string block;
+    std::string error; ///< Why there is no source, if there is none.
+    bool operator==(const Group&) const = default;
+};
+
+/// A group's source as NVRTC compiled it for one architecture.
+struct KernelBuild {
+    GroupId group = 0;
+    std::string architecture; ///< "sm_90"
+    std::string ptx;
+    int registers = 0;
+    int spillBytes = 0;
+    std::string error;
+    bool operator==(const KernelBuild&) const = default;
+};
+
+/// Why the fuser left a node of a plan's Optimized pass outside every group.
+struct Refusal {
+    PlanId plan = 0;
+    NodeId node = 0;
+    /// "in-place", "unsupported-op", "unsupported-type", "never-profiled", "alone", "control-flow",
+    /// "aliasing", "device" or "needs-grad".
+    std::string reason;
+    std::string detail; ///< A sentence for the user.
+    bool operator==(const Refusal&) const = default;
+};
+
+/// Module 1 is the model itself.
+struct Module {
+    ModuleId parent = 0;
+    std::string name;            ///< Its attribute in the parent: "conv1", "0". Empty for the model.
+    std::string type;            ///< "Conv2d"
+    std::int64_t parameters = 0; ///< Elements in its own parameters, not its children's.
+    bool training = false;
+    bool operator==(const Module&) const = default;
+};
+
+enum class SourceKind {
+    Saved,      ///< Python text kept in the model's file: one function of a scripted model.
+    Disk,       ///< A traced model keeps no text; this is the file as it was at capture.
+    Serialized, ///< The TorchScript code in the model's file, where the Python cannot be had.
+    Missing,    ///< Only the path is known.
+};
+
+struct Source {
+    SourceKind kind = SourceKind::Saved;
+    std::string path;
+    int firstLine = 1; ///< The number, in the file, of the text's first line.
+    std::string text;
+    bool operator==(const Source&) const = default;
+};
+
+/// A frame of a Python stack.
+struct Location {
+    LocationId caller = 0;
+    SourceId source = 0;
+    int line = 0;
+    std::string function;
+    bool operator==(const Location&) const = default;
+};
+
+struct Program {
+    Table<NodeIdentity> nodes;
+    Table<Node> versions;
+    Table<std::string> values; ///< Names, without the "%". Unique in the run, and stable across passes.
+    Table<std::string> types;  ///< As PyTorch prints them.
+    Table<Snapshot> graphs;
+    Table<Plan> plans;
+    Table<Pass> passes;
+    Table<Guard> guards;
+    Table<Group> groups;
+    Table<KernelBuild> builds;
+    Table<Refusal> refusals;
+    Table<Module> modules;
+    Table<Source> sources;
+    Table<Location> locations;
+    bool operator==(const Program&) const = default;
+};
+
+} // namespace fusescope::ir

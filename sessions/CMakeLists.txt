@@ -1,0 +1,1 @@
+fusescope_library(sessions RECURSE LINKS fusescope_profiler fusescope_inputs fusescope_sqlite nlohmann_json::nlohmann_json)
