@@ -1,0 +1,32 @@
+#pragma once
+
+#include "sessions/launcher.h"
+
+namespace fusescope::app {
+
+enum ExitStatus { Done = 0, ModelFailed = 1, BadInput = 2 };
+
+enum class Command { Window, Capture, Report, Show, Import, Export };
+
+/// The arguments of `fusescope`, which hands those of Command::Window on to `fusescope-gui` as they are.
+struct CommandLine {
+    Command command = Command::Window;
+    /// The window takes none (its welcome screen), one model or session, or several ranks' traces.
+    std::vector<std::filesystem::path> files;
+    /// Its model is the first file. `--example` fills in both.
+    sessions::CaptureRequest capture;
+    std::filesystem::path output;
+    std::filesystem::path screenshot;
+
+    bool json = false;
+    int run = 0; ///< From 1. 0: not given.
+    int plan = 1;
+    std::string pass;
+    int cudaGroup = 0;
+    std::string format;
+};
+
+/// Empty once it has printed the help or the version. Throws UserError.
+std::optional<CommandLine> parseCommandLine(int argc, const char* const* argv);
+
+} // namespace fusescope::app

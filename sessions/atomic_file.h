@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <ostream>
+
+namespace fusescope::sessions {
+
+/// `TARGET.partial`, which replaces the target on commit() and is removed otherwise. Throws UserError if the
+/// target cannot be written, or if another process is writing it.
+class PartialFile {
+public:
+    explicit PartialFile(const std::filesystem::path& target);
+    ~PartialFile();
+    PartialFile(const PartialFile&) = delete;
+    PartialFile& operator=(const PartialFile&) = delete;
+
+    const std::filesystem::path& path() const { return path_; }
+    void commit();
+
+private:
+    std::filesystem::path target_;
+    std::filesystem::path path_;
+    int descriptor_ = -1;
+    bool committed_ = false;
+};
+
+/// A failure, or an exception from `write`, leaves an existing file as it was.
+void writeAtomically(const std::filesystem::path& target, const std::function<void(std::ostream&)>& write);
+
+} // namespace fusescope::sessions

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "sessions/launcher.h"
+
+namespace fusescope::sessions {
+
+struct Example {
+    std::string name;
+    std::string title;
+    std::string description;
+    CaptureRequest request; ///< Complete but for its output.
+};
+
+/// From `share/fusescope/examples`, in or beside the nearest folder above the running program that has it.
+/// Empty in a viewer build.
+std::vector<Example> bundledExamples();
+
+} // namespace fusescope::sessions

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "sessions/session.h"
+
+#include <ostream>
+
+namespace fusescope::sessions {
+
+/// One run in the Trace Event Format, as PyTorch's profiler writes it: Perfetto and importTraces() read it.
+void exportChromeTrace(const profiler::Run& run, std::ostream& out);
+
+/// One row for each event of each run.
+void exportCsv(const Session& session, std::ostream& out);
+
+} // namespace fusescope::sessions
