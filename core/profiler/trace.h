@@ -41,6 +41,9 @@ struct Event {
     TrackId track = 0;
     Id launch = 0; ///< A row of Trace::launches, for kernels, copies and memsets.
     EventKind kind = EventKind::Op;
+
+    std::int64_t durationNs() const { return end - start; }
+    bool onGpu() const { return kind >= EventKind::Kernel && kind <= EventKind::Memset; }
     bool operator==(const Event&) const = default;
 };
 
@@ -63,6 +66,28 @@ struct Launch {
     std::int64_t bytes = 0; ///< Copied or set.
     bool inGraph = false;   ///< Part of a CUDA graph launch.
     auto operator<=>(const Launch&) const = default;
+};
+
+/// A device's limits, for estimating occupancy. Zero means unknown.
+struct Gpu {
+    int index = 0; ///< The owner of its streams' tracks.
+    std::string name;
+    int computeMajor = 0;
+    int computeMinor = 0;
+    int multiprocessors = 0;
+    int maxThreads = 0; ///< These three are for each multiprocessor.
+    int registers = 0;
+    int sharedBytes = 0;
+    std::int64_t memoryBytes = 0;
+    bool operator==(const Gpu&) const = default;
+};
+
+/// The memory in use from this moment on. Where only changes were recorded, their running sum.
+struct MemorySample {
+    std::int64_t time = 0;
+    int device = -1; ///< A GPU's index, or -1 for the host.
+    std::int64_t bytes = 0;
+    bool operator==(const MemorySample&) const = default;
 };
 
 struct Call {
@@ -105,6 +130,8 @@ struct Trace {
     Table<std::string> names;
     Table<Track> tracks;
     Table<Launch> launches;
+    Table<Gpu> gpus;
+    Table<MemorySample> memory; ///< In no particular order of time.
     bool operator==(const Trace&) const = default;
 };
 

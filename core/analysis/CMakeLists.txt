@@ -1,0 +1,1 @@
+fusescope_library(analysis RECURSE LINKS fusescope_profiler)

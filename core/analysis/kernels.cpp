@@ -1,0 +1,173 @@
+#include "core/analysis/kernels.h"
+
+#include "core/support/text.h"
+
+#include <algorithm>
+#include <cctype>
+
+namespace fusescope::analysis {
+namespace {
+
+using Words = std::initializer_list<std::string_view>;
+
+std::string lowerCase(std::string_view text) {
+    std::string lower(text);
+    for (char& c : lower)
+        c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    return lower;
+}
+
+std::string_view firstContained(std::string_view text, Words words) {
+    for (const std::string_view word : words)
+        if (text.find(word) != std::string_view::npos)
+            return word;
+    return {};
+}
+
+bool isIdentifierCharacter(char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';
+}
+
+/// The names in a C++ signature that are not namespaces, up to its parameters, outermost first.
+std::vector<std::string_view> unqualifiedNames(std::string_view signature) {
+    std::vector<std::string_view> names;
+    int depth = 0;
+    for (std::size_t at = 0; at < signature.size();) {
+        const std::string_view rest = signature.substr(at);
+        const auto length = static_cast<std::size_t>(
+            std::find_if_not(rest.begin(), rest.end(), isIdentifierCharacter) - rest.begin());
+        if (rest.starts_with("(anonymous namespace)") || rest.starts_with("<unnamed>")) {
+            at += rest.find_first_of(")>") + 1;
+        } else if (length > 0) {
+            if (!rest.substr(length).starts_with("::") && rest.substr(0, length) != "void")
+                names.push_back(rest.substr(0, length));
+            at += length;
+        } else if (rest.front() == '(' && depth == 0) {
+            break;
+        } else {
+            depth += rest.front() == '<' ? 1 : rest.front() == '>' ? -1 : 0;
+            ++at;
+        }
+    }
+    return names;
+}
+
+/// Of a wrapper's template arguments, the first that says what is computed.
+std::string_view payload(const std::vector<std::string_view>& names) {
+    for (std::size_t i = 1; i < names.size(); ++i) {
+        const std::string_view name = names[i];
+        const bool plumbing = name.starts_with("gpu_") || name.ends_with("naryFunctor") ||
+                              name.starts_with("TensorIterator") || name == "ReduceOp" ||
+                              name == "func_wrapper_t";
+        if (!plumbing &&
+            !firstContained(lowerCase(name), {"functor", "kernel", "ops", "cuda", "cutlass_", "launch_"})
+                 .empty())
+            return name;
+    }
+    return {};
+}
+
+double roundUp(double value, double unit) {
+    return static_cast<double>(static_cast<std::int64_t>((value + unit - 1) / unit)) * unit;
+}
+
+double roundDown(double value) {
+    return static_cast<double>(static_cast<std::int64_t>(value));
+}
+
+/// From the CUDA programming guide's table of compute capabilities.
+int maxResidentBlocks(const profiler::Gpu& gpu) {
+    const int capability = gpu.computeMajor * 10 + gpu.computeMinor;
+    if (capability < 50 || capability == 75 || capability == 86 || capability == 87)
+        return 16;
+    return capability == 89 || capability >= 110 ? 24 : 32;
+}
+
+} // namespace
+
+std::string shortKernelName(std::string_view name) {
+    const bool signature = name.starts_with("void ") || name.find("::") != std::string_view::npos ||
+                           (name.ends_with(')') && name.find(' ') > name.find('('));
+    const std::vector<std::string_view> names = unqualifiedNames(name);
+    if (!signature || names.empty())
+        return std::string(name);
+    const std::string_view function = names.front();
+    const std::string_view inner = payload(names);
+    if (!inner.empty() && function.starts_with("Kernel"))
+        return std::string(inner);
+    if (!inner.empty() && (function.ends_with("elementwise_kernel") || function == "reduce_kernel"))
+        return concat(function, '<', inner, '>');
+    return std::string(function);
+}
+
+TensorCoreUse tensorCoreUse(std::string_view kernelName) {
+    if (kernelName.starts_with("fused_"))
+        return {TensorCores::No, "NNC generates no tensor-core instructions"};
+    const std::string name = lowerCase(kernelName);
+    const auto because = [](TensorCores used, std::string_view word, std::string_view meaning) {
+        return TensorCoreUse{used, concat("its name contains “", word, "”, ", meaning)};
+    };
+    // These come first: such kernels' names also hold words of the families below.
+    if (const auto word = firstContained(name, {"ffma", "simt"}); !word.empty())
+        return because(TensorCores::No, word, "which marks ordinary arithmetic units");
+    if (const auto word =
+            firstContained(name, {"nvjet", "tensorop", "warpgroupsize", "tensor16x8", "tensor8x8", "gmma",
+                                  "wmma", "16816", "1688", "s884", "h884", "i8816"});
+        !word.empty())
+        return because(TensorCores::Yes, word, "which marks tensor-core instructions");
+    if (const auto word = firstContained(name, {"_sgemm", "_scudnn"}); !word.empty())
+        return because(TensorCores::No, word.substr(1), "which marks plain single precision");
+    if (const auto word = firstContained(name, {"elementwise_kernel", "reduce_kernel"}); !word.empty())
+        return because(TensorCores::No, word, "and such kernels multiply no matrices");
+    return {TensorCores::Unknown, "its name does not tell"};
+}
+
+bool isMatrixKernel(std::string_view kernelName) {
+    const std::string name = lowerCase(shortKernelName(kernelName));
+    return !name.starts_with("fused_") && firstContained(name, {"offsets", "reduce", "convert"}).empty() &&
+           !firstContained(name, {"gemm", "nvjet", "conv", "scudnn", "884cudnn", "1688cudnn", "16816cudnn",
+                                  "fprop", "dgrad", "wgrad_"})
+                .empty();
+}
+
+std::optional<Occupancy> estimateOccupancy(const profiler::Launch& launch, const profiler::Gpu& gpu) {
+    const double threads = 1.0 * launch.block[0] * launch.block[1] * launch.block[2];
+    const double blocks = 1.0 * launch.grid[0] * launch.grid[1] * launch.grid[2];
+    if (threads <= 0 || threads > gpu.maxThreads || blocks <= 0 || gpu.multiprocessors <= 0)
+        return std::nullopt;
+
+    Occupancy result{0, blocks / gpu.multiprocessors, "grid size"};
+    double resident = result.blocksPerMultiprocessor;
+    const auto limitTo = [&](double most, const char* cause) {
+        if (roundDown(most) < resident) {
+            resident = roundDown(most);
+            result.limit = cause;
+        }
+    };
+    constexpr double warpSize = 32;
+    const double warps = roundUp(threads, warpSize) / warpSize;
+    limitTo(gpu.maxThreads / (warps * warpSize), "threads");
+    limitTo(maxResidentBlocks(gpu), "block count");
+    if (launch.registers > 0 && gpu.registers > 0) {
+        // Each of a multiprocessor's four partitions gives registers to whole warps, 256 at a time.
+        const double warpsInPartition = gpu.registers / 4.0 / roundUp(launch.registers * warpSize, 256);
+        limitTo(4 * roundDown(warpsInPartition) / warps, "registers");
+    }
+    if (launch.sharedBytes > 0 && gpu.sharedBytes > 0) {
+        // Since Ampere the driver reserves 1 KiB for each block.
+        const double taken = gpu.computeMajor >= 8 ? roundUp(launch.sharedBytes + 1024.0, 128)
+                                                   : roundUp(launch.sharedBytes, 256);
+        limitTo(std::max(1.0, gpu.sharedBytes / taken), "shared memory");
+    }
+    result.fraction = resident * threads / gpu.maxThreads;
+    return result;
+}
+
+const profiler::Gpu* gpuOf(const profiler::Trace& trace, const profiler::Event& work) {
+    for (const profiler::Gpu& gpu : trace.gpus)
+        if (trace.tracks.has(work.track) && gpu.index == trace.tracks[work.track].owner)
+            return &gpu;
+    return nullptr;
+}
+
+} // namespace fusescope::analysis

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "core/profiler/trace.h"
+
+#include <optional>
+#include <string_view>
+
+/// What a kernel's name and launch shape tell about it.
+namespace fusescope::analysis {
+
+/// Without return type, namespaces, template arguments and parameters: "bn_fw_tr_1C11_singleread".
+/// A wrapper keeps what tells its uses apart: "vectorized_elementwise_kernel<AddFunctor>".
+std::string shortKernelName(std::string_view name);
+
+enum class TensorCores { Unknown, No, Yes };
+
+struct TensorCoreUse {
+    TensorCores used = TensorCores::Unknown;
+    std::string evidence; ///< A clause: "its name contains “ffma”".
+};
+
+/// Judged by the name alone; proof would take the kernel's machine code or hardware counters.
+TensorCoreUse tensorCoreUse(std::string_view kernelName);
+/// The name is that of a matrix product or a convolution, not of a helper such as a transposition.
+bool isMatrixKernel(std::string_view kernelName);
+
+struct Occupancy {
+    double fraction = 0; ///< Of the threads that the GPU can hold at once.
+    double blocksPerMultiprocessor = 0;
+    std::string limit; ///< "grid size", "threads", "registers", "shared memory" or "block count".
+};
+
+/// Nothing when the launch shape or the GPU's limits are unknown.
+std::optional<Occupancy> estimateOccupancy(const profiler::Launch& launch, const profiler::Gpu& gpu);
+/// The GPU that this kernel, copy or memset ran on; null when the trace does not describe it.
+const profiler::Gpu* gpuOf(const profiler::Trace& trace, const profiler::Event& work);
+
+} // namespace fusescope::analysis

@@ -1,0 +1,30 @@
+#include "core/analysis/scope.h"
+
+#include <algorithm>
+
+namespace fusescope::analysis {
+
+bool Scope::holds(const profiler::Event& event) const {
+    return event.start < to && (event.end > from || event.start >= from) &&
+           (calls.empty() || std::binary_search(calls.begin(), calls.end(), event.call));
+}
+
+std::int64_t Scope::timeOf(const profiler::Event& event) const {
+    return std::clamp(event.end, from, to) - std::clamp(event.start, from, to);
+}
+
+bool isSteady(const profiler::Call& call) {
+    return !call.profiled && !call.optimized && call.groupsCompiled == 0 && call.error.empty();
+}
+
+Scope steadyCalls(const profiler::Trace& trace) {
+    Scope scope;
+    for (profiler::CallId id = 1; id <= trace.calls.size(); ++id)
+        if (isSteady(trace.calls[id]))
+            scope.calls.push_back(id);
+    if (scope.calls.empty() && !trace.calls.empty())
+        scope.calls.push_back(trace.calls.size());
+    return scope;
+}
+
+} // namespace fusescope::analysis

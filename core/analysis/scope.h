@@ -1,0 +1,26 @@
+#pragma once
+
+#include "core/profiler/trace.h"
+
+#include <limits>
+
+namespace fusescope::analysis {
+
+/// The events that a figure is taken over. By default, all of them.
+struct Scope {
+    std::vector<profiler::CallId> calls;                          ///< Sorted. Empty: any call, or none.
+    std::int64_t from = std::numeric_limits<std::int64_t>::min(); ///< Events that overlap this range.
+    std::int64_t to = std::numeric_limits<std::int64_t>::max();
+
+    bool holds(const profiler::Event& event) const;
+    /// The part of the event's time that lies in the range.
+    std::int64_t timeOf(const profiler::Event& event) const;
+    bool operator==(const Scope&) const = default;
+};
+
+/// It neither profiled, optimized, compiled nor raised.
+bool isSteady(const profiler::Call& call);
+/// The steady calls; the last call where there is none; everything in a trace without calls.
+Scope steadyCalls(const profiler::Trace& trace);
+
+} // namespace fusescope::analysis

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "core/profiler/trace.h"
+
+#include <unordered_map>
+
+namespace fusescope::profiler {
+
+/// An event that is not in the trace yet.
+struct LooseEvent {
+    /// Its times, kind, name, track and launch. A host event may name a parent that is in the trace.
+    Event event;
+    std::uint64_t correlation = 0; ///< Shared by an API call and the GPU work that it made; 0 for none.
+};
+
+/// Adds events in any order to a trace, tying GPU work to its API call and host events to the event that
+/// encloses them on their thread. Each takes its parent's node and call; one that has no call that way
+/// takes the call it starts in, so add the calls first.
+class Joiner {
+public:
+    explicit Joiner(Trace& trace) : trace_(trace) {}
+
+    /// O(n log n). Host events already in the trace may enclose the new ones. A driver call that repeats
+    /// the correlation of the runtime call around it is left out.
+    void add(std::vector<LooseEvent> events);
+    bool hasApiCall(std::uint64_t correlation) const { return apiCalls_.contains(correlation); }
+    /// Nothing added from now on belongs to an event that is in the trace by now.
+    void forgetEarlierEvents();
+
+private:
+    void addHostEvents(const std::vector<LooseEvent>& events, std::size_t count);
+    EventId append(Event event);
+
+    Trace& trace_;
+    EventId firstCandidate_ = 1;
+    std::unordered_map<std::uint64_t, EventId> apiCalls_;
+};
+
+} // namespace fusescope::profiler
