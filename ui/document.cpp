@@ -1,0 +1,57 @@
+#include "ui/document.h"
+
+namespace fusescope::ui {
+
+using profiler::Device;
+
+Document::Document(Runs runs, std::size_t position, QString path)
+    : runs_(std::move(runs)), position_(position), path_(std::move(path)) {}
+
+DocumentPtr Document::create(std::vector<profiler::Run> runs, QString path) {
+    auto shared = std::make_shared<const std::vector<profiler::Run>>(std::move(runs));
+    return DocumentPtr(new Document(std::move(shared), 0, std::move(path)));
+}
+
+DocumentPtr Document::create(profiler::Run run) {
+    std::vector<profiler::Run> runs;
+    runs.push_back(std::move(run));
+    return create(std::move(runs));
+}
+
+DocumentPtr Document::withRun(std::size_t position) const {
+    return DocumentPtr(new Document(runs_, position, path_));
+}
+
+Document::Slot& Document::slot(std::type_index type) const {
+    const std::scoped_lock lock(mutex_);
+    return indexes_[type];
+}
+
+QString Document::timesLabel() const {
+    if (trace().calls.empty() && trace().events.empty())
+        return "Not run: no times";
+    if (run().gpuMeasured) {
+        const auto gpu = run().environment.find("gpu");
+        const bool named = gpu != run().environment.end() && !gpu->second.empty();
+        return named ? "GPU times: " + QString::fromStdString(gpu->second) : "GPU times";
+    }
+    return run().device == Device::Preview ? "CPU times (preview)" : "CPU times";
+}
+
+QString Document::timesExplanation() const {
+    if (trace().calls.empty() && trace().events.empty())
+        return "Nothing has run, so nothing was measured.";
+    if (run().device == Device::Preview)
+        return "Groups, guards and CUDA source are the GPU's plan, but the model ran on the CPU with each "
+               "group op by op. Every time shown is a CPU time, and says nothing of what fusion gains.";
+    if (run().device == Device::Cpu)
+        return "The model ran on the CPU with the CPU's plan. PyTorch's stock builds fuse nothing there; "
+               "choose the preview device to see the GPU's plan.";
+    if (run().device == Device::Imported)
+        return "These times were measured by the profiler that wrote the trace.";
+    return run().gpuMeasured ? "Kernels, copies and memsets were timed on the GPU by CUPTI; nodes and ops "
+                               "on the host."
+                             : "The model ran on a GPU, but only the host's times were recorded.";
+}
+
+} // namespace fusescope::ui
