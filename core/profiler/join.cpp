@@ -23,13 +23,6 @@ bool encloses(const Event& outer, const Event& inner) {
            (inner.end <= outer.end || inner.start + inner.durationNs() / 2 < outer.end);
 }
 
-CallId callAt(const Trace& trace, std::int64_t time) {
-    const auto after = std::partition_point(trace.calls.begin(), trace.calls.end(),
-                                            [&](const Call& call) { return call.start <= time; });
-    const auto id = static_cast<CallId>(after - trace.calls.begin());
-    return id != 0 && time <= trace.calls[id].end ? id : 0;
-}
-
 std::vector<EventId> hostEventsFrom(const Trace& trace, EventId first) {
     std::vector<EventId> ids;
     for (EventId id = first; id <= trace.events.size(); ++id)
@@ -41,6 +34,13 @@ std::vector<EventId> hostEventsFrom(const Trace& trace, EventId first) {
 }
 
 } // namespace
+
+CallId callAt(const Trace& trace, std::int64_t time) {
+    const auto after = std::partition_point(trace.calls.begin(), trace.calls.end(),
+                                            [&](const Call& call) { return call.start <= time; });
+    const auto id = static_cast<CallId>(after - trace.calls.begin());
+    return id != 0 && time <= trace.calls[id].end ? id : 0;
+}
 
 void Joiner::add(std::vector<LooseEvent> events) {
     std::stable_sort(events.begin(), events.end(),

@@ -6,6 +6,9 @@
 
 namespace fusescope::profiler {
 
+/// The call that was running at that time; 0 between calls.
+CallId callAt(const Trace& trace, std::int64_t time);
+
 /// An event that is not in the trace yet.
 struct LooseEvent {
     /// Its times, kind, name, track and launch. A host event may name a parent that is in the trace.

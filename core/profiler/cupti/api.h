@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cupti_activity.h>
+
+namespace fusescope::profiler {
+
+/// Every call that the collector makes into NVIDIA's libraries.
+struct CuptiApi {
+    decltype(&cuptiSubscribe) subscribe = nullptr;
+    decltype(&cuptiUnsubscribe) unsubscribe = nullptr;
+    decltype(&cuptiSetThreadIdType) setThreadIdType = nullptr;
+    decltype(&cuptiActivityRegisterTimestampCallback) registerClock = nullptr;
+    decltype(&cuptiActivityRegisterCallbacks) registerBuffers = nullptr;
+    decltype(&cuptiActivityEnable) enable = nullptr;
+    decltype(&cuptiActivityDisable) disable = nullptr;
+    decltype(&cuptiActivityPushExternalCorrelationId) push = nullptr;
+    decltype(&cuptiActivityPopExternalCorrelationId) pop = nullptr;
+    decltype(&cuptiActivityFlushAll) flushAll = nullptr;
+    decltype(&cuptiActivityGetNextRecord) nextRecord = nullptr;
+    decltype(&cuptiActivityGetNumDroppedRecords) droppedRecords = nullptr;
+    decltype(&cuptiGetCallbackName) callbackName = nullptr;
+    decltype(&cuptiGetResultString) resultString = nullptr;
+
+    /// The driver's; null where it is not installed.
+    decltype(&cuDeviceGet) device = nullptr;
+    decltype(&cuDeviceGetName) deviceName = nullptr;
+    decltype(&cuDeviceGetAttribute) deviceAttribute = nullptr;
+    decltype(&cuDeviceTotalMem_v2) deviceMemory = nullptr;
+};
+
+/// The functions of the CUPTI that LibTorch has loaded: a second copy would see nothing. Throws UserError.
+CuptiApi loadCupti();
+
+} // namespace fusescope::profiler

@@ -1,0 +1,209 @@
+#include "core/profiler/cupti/collector.h"
+
+#include "core/profiler/cupti/subscription.h"
+#include "core/profiler/join.h"
+#include "core/support/text.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cxxabi.h>
+#include <optional>
+#include <unordered_set>
+#include <utility>
+
+namespace fusescope::profiler {
+namespace {
+
+std::vector<Gpu> describeGpus(const CuptiApi& api) {
+    std::vector<Gpu> gpus;
+    if (!api.device || !api.deviceName || !api.deviceAttribute || !api.deviceMemory)
+        return gpus;
+    CUdevice device = 0;
+    for (int index = 0; api.device(&device, index) == CUDA_SUCCESS; ++index) {
+        Gpu& gpu = gpus.emplace_back(Gpu{index});
+        std::array<char, 256> name{};
+        api.deviceName(name.data(), name.size() - 1, device);
+        gpu.name = name.data();
+        api.deviceAttribute(&gpu.computeMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+        api.deviceAttribute(&gpu.computeMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+        api.deviceAttribute(&gpu.multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
+        api.deviceAttribute(&gpu.maxThreads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, device);
+        api.deviceAttribute(&gpu.registers, CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR, device);
+        api.deviceAttribute(&gpu.sharedBytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR,
+                            device);
+        std::size_t memory = 0;
+        api.deviceMemory(&memory, device);
+        gpu.memoryBytes = static_cast<std::int64_t>(memory);
+    }
+    return gpus;
+}
+
+/// NNC's names are not mangled, and a plain "f" would come back as "float".
+std::string demangle(const std::string& name) {
+    if (!name.starts_with("_Z"))
+        return name;
+    const std::unique_ptr<char, void (*)(void*)> readable(
+        abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
+    return readable ? readable.get() : name;
+}
+
+/// "cudaLaunchKernel_v7000" without the toolkit's version; the driver's "cuMemcpyHtoD_v2" stays.
+std::string_view withoutVersion(std::string_view name) {
+    const std::size_t last = name.find_last_not_of("0123456789");
+    const bool versioned =
+        last != std::string_view::npos && name.size() - last > 4 && name.substr(0, last + 1).ends_with("_v");
+    return versioned ? name.substr(0, last - 1) : name;
+}
+
+/// PyTorch makes several of these for each op. They launch nothing and wait for nothing.
+bool isBookkeeping(std::string_view function) {
+    constexpr std::array names{
+        "cudaGetDevice",       "cudaSetDevice",      "cudaGetDeviceCount", "cudaGetLastError",
+        "cudaPeekAtLastError", "cuCtxGetCurrent",    "cuCtxGetDevice",     "cuDevicePrimaryCtxGetState",
+        "cuGetProcAddress",    "cuGetProcAddress_v2"};
+    return std::find(names.begin(), names.end(), function) != names.end();
+}
+
+/// How many of this thread's innermost ops have no token on CUPTI's stack.
+thread_local int unpushedOps = 0;
+
+class CuptiCollector final : public GpuCollector {
+public:
+    explicit CuptiCollector(const CuptiApi& api) : api_(api), gpus_(describeGpus(api)), subscription_(api) {}
+
+    void enterOp(std::uint64_t token) override {
+        if (unpushedOps == 0 && api_.push(tokenKind, token) == CUPTI_SUCCESS)
+            return;
+        ++unpushedOps;
+        ++failedPushes_;
+    }
+
+    void leaveOp() override {
+        std::uint64_t token = 0;
+        if (unpushedOps > 0)
+            --unpushedOps;
+        else
+            api_.pop(tokenKind, &token);
+    }
+
+    void drain(const Destination& destination) override { join(subscription_.flush(), destination, false); }
+    void finish(const Destination& destination) override { join(subscription_.stop(), destination, true); }
+
+private:
+    /// A record whose token, op or API call may still come is held back, unless this is the last chance.
+    void join(Subscription::Delivery delivery, const Destination& to, bool last) {
+        if (!joiner_) {
+            joiner_.emplace(to.builder.trace());
+            for (const Gpu& gpu : gpus_)
+                to.builder.trace().gpus.add(gpu);
+        }
+        held_.absorb(std::move(delivery.records));
+        joiner_->add(takeApiCalls(to, delivery.whole || last, last));
+        const bool settled = last || (delivery.whole && held_.apiCalls.empty());
+        joiner_->add(takeWork(to, settled));
+        reportLosses(to.run);
+        if (settled) {
+            joiner_->forgetEarlierEvents();
+            held_.tokens.clear();
+            outsideCalls_.clear();
+        }
+    }
+
+    std::vector<LooseEvent> takeApiCalls(const Destination& to, bool allTokensKnown, bool last) {
+        std::vector<LooseEvent> ready;
+        std::erase_if(held_.apiCalls, [&](const ApiRecord& record) {
+            const std::string& name = functionName(record);
+            if (isBookkeeping(name))
+                return true;
+            const auto token = held_.tokens.find(record.correlation);
+            const bool hasToken = token != held_.tokens.end();
+            Event event{record.start - to.originNs, record.end - to.originNs};
+            event.parent = hasToken ? to.opEvent(token->second) : 0;
+            if (event.parent == 0 && !(hasToken ? last : allTokensKnown))
+                return false;
+            if (event.parent == 0 && callAt(to.builder.trace(), event.start) == 0) {
+                outsideCalls_.insert(record.correlation);
+                return true;
+            }
+            event.kind = EventKind::Api;
+            event.name = to.builder.name(name);
+            event.track = to.builder.track(
+                {TrackKind::Thread, record.process, record.thread, concat("Thread ", record.thread)});
+            ready.push_back({event, record.correlation});
+            return true;
+        });
+        return ready;
+    }
+
+    std::vector<LooseEvent> takeWork(const Destination& to, bool allCallsKnown) {
+        std::vector<LooseEvent> ready;
+        std::erase_if(held_.work, [&](const WorkRecord& record) {
+            const std::uint32_t correlation =
+                joiner_->hasApiCall(record.correlation) ? record.correlation : record.runtimeCorrelation;
+            Event event{record.start - to.originNs, record.end - to.originNs};
+            if (!joiner_->hasApiCall(correlation)) {
+                if (!allCallsKnown)
+                    return false;
+                if (outsideCalls_.contains(record.correlation) ||
+                    callAt(to.builder.trace(), event.start) == 0)
+                    return true;
+            }
+            NameId& name = workNames_[record.name];
+            if (name == 0)
+                name = to.builder.name(demangle(record.name));
+            event.kind = record.kind;
+            event.name = name;
+            event.launch = to.builder.launch(record.launch);
+            event.track = to.builder.track(
+                {TrackKind::Stream, record.device, record.stream, concat("Stream ", record.stream)});
+            ready.push_back({event, correlation});
+            return true;
+        });
+        return ready;
+    }
+
+    const std::string& functionName(const ApiRecord& record) {
+        std::string& name = functionNames_[{record.domain, record.function}];
+        if (name.empty()) {
+            const char* known = nullptr;
+            const bool named = api_.callbackName(record.domain, record.function, &known) == CUPTI_SUCCESS;
+            name =
+                named && known ? std::string(withoutVersion(known)) : concat("CUDA call ", record.function);
+        }
+        return name;
+    }
+
+    void reportLosses(Run& run) {
+        const auto report = [&](std::size_t count, std::string_view noun, std::string_view what) {
+            if (count > 0)
+                run.warnings.add(concat("By the end of call ", run.trace.calls.size(), ", ",
+                                        plural(static_cast<std::int64_t>(count), noun), ' ', what, '.'));
+        };
+        report(std::exchange(held_.dropped, 0), "GPU record",
+               "had been dropped by CUPTI: GPU totals are too low");
+        report(std::exchange(held_.untimed, 0), "GPU record", "had come without times, and been left out");
+        report(std::exchange(held_.cutBuffers, 0), "CUPTI buffer",
+               "had ended in an unfinished record: GPU totals may be too low");
+        report(failedPushes_.exchange(0), "op",
+               "could not be named to CUPTI: launches may be on an outer op");
+    }
+
+    CuptiApi api_;
+    std::vector<Gpu> gpus_;
+    Subscription subscription_;
+    std::atomic<std::size_t> failedPushes_ = 0;
+    std::optional<Joiner> joiner_;
+    Records held_;
+    /// Correlations of Fusescope's own work between calls, such as making inputs.
+    std::unordered_set<std::uint32_t> outsideCalls_;
+    std::map<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>, std::string> functionNames_;
+    std::unordered_map<std::string, NameId> workNames_;
+};
+
+} // namespace
+
+std::unique_ptr<GpuCollector> makeCuptiCollector(const CuptiApi& api) {
+    return std::make_unique<CuptiCollector>(api);
+}
+
+} // namespace fusescope::profiler
