@@ -1,0 +1,67 @@
+#include "core/ir/kinds.h"
+
+#include "core/ir/graph.h"
+
+#include <algorithm>
+#include <array>
+#include <unordered_map>
+
+namespace fusescope::ir {
+
+Role roleOf(std::string_view name) {
+    static const std::unordered_map<std::string_view, Role> roles = {
+        {kind::param, Role::Boundary},
+        {kind::result, Role::Boundary},
+        {kind::constant, Role::Plumbing},
+        {kind::getAttr, Role::Plumbing},
+        {"prim::ListConstruct", Role::Plumbing},
+        {"prim::ListUnpack", Role::Plumbing},
+        {"prim::TupleConstruct", Role::Plumbing},
+        {"prim::TupleUnpack", Role::Plumbing},
+        {"prim::TupleIndex", Role::Plumbing},
+        {"prim::Uninitialized", Role::Plumbing},
+        {"prim::NumToTensor", Role::Plumbing},
+        {"prim::unchecked_cast", Role::Plumbing},
+        {kind::branch, Role::Control},
+        {kind::loop, Role::Control},
+        {"prim::profile", Role::Profile},
+        {"prim::profile_ivalue", Role::Profile},
+        {"prim::profile_optional", Role::Profile},
+        {"prim::TypeCheck", Role::Guard},
+        {"prim::TensorExprDynamicGuard", Role::Guard},
+        {"prim::RequiresGradCheck", Role::Guard},
+        {"prim::CudaFusionGuard", Role::Guard},
+        {"prim::Guard", Role::Guard},
+        {"prim::BailOut", Role::Guard},
+        {"prim::TensorExprGroup", Role::Group},
+        {"prim::TensorExprDynamicGroup", Role::Group},
+        {"prim::CudaFusionGroup", Role::Group},
+        {"prim::FusionGroup", Role::Group},
+        {kind::differentiable, Role::Group},
+        {"prim::FallbackGraph", Role::Fallback},
+        {"prim::BailoutTemplate", Role::Fallback},
+    };
+    const auto found = name.starts_with("prim::") ? roles.find(name) : roles.end();
+    return found == roles.end() ? Role::Op : found->second;
+}
+
+bool isFallbackFunction(const Node& node) {
+    return node.kind == kind::constant && !attribute(node, "fallback").empty();
+}
+
+bool mutatesFirstInput(std::string_view name) {
+    static constexpr std::array<std::string_view, 12> containerOps = {
+        "aten::append",  "aten::extend",    "aten::insert",     "aten::pop",
+        "aten::clear",   "aten::remove",    "aten::update",     "aten::Delete",
+        "aten::reverse", "aten::_set_item", "aten::setdefault", "prim::SetAttr"};
+    if (name.ends_with('_'))
+        return !name.ends_with("__");
+    return std::find(containerOps.begin(), containerOps.end(), name) != containerOps.end();
+}
+
+std::string_view unqualified(std::string_view name) {
+    const std::size_t colons = name.rfind("::");
+    return colons == std::string_view::npos ? name : name.substr(colons + 2);
+}
+
+} // namespace fusescope::ir

@@ -1,0 +1,59 @@
+#include "core/ir/passes.h"
+
+#include "core/ir/kinds.h"
+
+#include <algorithm>
+
+namespace fusescope::ir {
+namespace {
+
+template <class Predicate>
+PassId lastMatching(const Program& program, PlanId plan, PassId from, Predicate matches) {
+    for (PassId pass = from; pass > 0; --pass)
+        if (program.passes[pass].plan == plan && matches(program.passes[pass]))
+            return pass;
+    return 0;
+}
+
+bool anyPass(const Pass& /*pass*/) {
+    return true;
+}
+
+} // namespace
+
+std::vector<PassId> passesOf(const Program& program, PlanId plan) {
+    std::vector<PassId> passes;
+    for (PassId pass = 1; pass <= program.passes.size(); ++pass)
+        if (program.passes[pass].plan == plan)
+            passes.push_back(pass);
+    return passes;
+}
+
+PassId passAt(const Program& program, PlanId plan, Stage stage) {
+    return lastMatching(program, plan, program.passes.size(),
+                        [stage](const Pass& pass) { return pass.stage == stage; });
+}
+
+PassId lastPass(const Program& program, PlanId plan) {
+    return lastMatching(program, plan, program.passes.size(), anyPass);
+}
+
+PassId previousPass(const Program& program, PassId pass) {
+    return program.passes.has(pass) ? lastMatching(program, program.passes[pass].plan, pass - 1, anyPass) : 0;
+}
+
+bool passChanged(const Program& program, PassId pass) {
+    const PassId previous = previousPass(program, pass);
+    return previous == 0 || program.passes[previous].graph != program.passes[pass].graph;
+}
+
+int countNodes(const Program& program, GraphId graph) {
+    if (!program.graphs.has(graph))
+        return 0;
+    const Snapshot& snapshot = program.graphs[graph];
+    return static_cast<int>(std::count_if(snapshot.begin(), snapshot.end(), [&](VersionId version) {
+        return !isBoundary(program.versions[version].kind);
+    }));
+}
+
+} // namespace fusescope::ir

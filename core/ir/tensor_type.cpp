@@ -1,0 +1,198 @@
+#include "core/ir/tensor_type.h"
+
+#include "core/ir/graph.h"
+#include "core/support/text.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <unordered_map>
+
+namespace fusescope::ir {
+namespace {
+
+struct Dtype {
+    std::string_view name;
+    std::string_view shortName;
+    int bytes;
+};
+
+const Dtype* findDtype(std::string_view name) {
+    static constexpr std::array<Dtype, 21> dtypes = {{
+        {"Float", "f32", 4},
+        {"Half", "f16", 2},
+        {"BFloat16", "bf16", 2},
+        {"Double", "f64", 8},
+        {"Char", "i8", 1},
+        {"Byte", "u8", 1},
+        {"Short", "i16", 2},
+        {"Int", "i32", 4},
+        {"Long", "i64", 8},
+        {"Bool", "bool", 1},
+        {"UInt16", "u16", 2},
+        {"UInt32", "u32", 4},
+        {"UInt64", "u64", 8},
+        {"QInt8", "qi8", 1},
+        {"QUInt8", "qu8", 1},
+        {"QInt32", "qi32", 4},
+        {"ComplexHalf", "c32", 4},
+        {"ComplexFloat", "c64", 8},
+        {"ComplexDouble", "c128", 16},
+        {"Float8_e4m3fn", "f8e4m3", 1},
+        {"Float8_e5m2", "f8e5m2", 1},
+    }};
+    const auto* found =
+        std::find_if(dtypes.begin(), dtypes.end(), [name](const Dtype& each) { return each.name == name; });
+    return found == dtypes.end() ? nullptr : found;
+}
+
+/// "4", "*" or "SS(-2)".
+std::int64_t parseSize(std::string_view text) {
+    text = trim(text);
+    if (text.starts_with("SS("))
+        text.remove_prefix(3);
+    std::int64_t size = TensorType::unknownSize;
+    std::from_chars(text.data(), text.data() + text.size(), size);
+    return size;
+}
+
+void parseField(std::string_view field, TensorType& type) {
+    const std::size_t equals = field.find('=');
+    const std::string_view name = field.substr(0, equals);
+    const std::string_view value = equals == std::string_view::npos ? "" : field.substr(equals + 1);
+    if (equals == std::string_view::npos) {
+        if (type.sizes)
+            type.sizes->push_back(parseSize(field));
+    } else if (name == "requires_grad") {
+        type.requiresGrad = value == "1";
+    } else if (name == "device") {
+        type.device = value;
+    } else if (name == "strides" && value.size() >= 2) {
+        type.strides.emplace();
+        if (value.size() > 2)
+            for (const std::string_view stride : split(value.substr(1, value.size() - 2), ','))
+                type.strides->push_back(parseSize(stride));
+    }
+}
+
+std::string shortSize(std::int64_t size) {
+    if (size == TensorType::unknownSize)
+        return "*";
+    return size < 0 ? "s" + std::to_string(size).substr(1) : std::to_string(size);
+}
+
+/// Orders the types of one value by how much they say. From `shapedDetail` up they give a shape.
+constexpr int shapedDetail = 3;
+int detailOf(std::string_view text) {
+    const std::optional<TensorType> type = parseTensorType(text);
+    if (!type || type->dtype.empty())
+        return 1;
+    return !type->sizes ? 2 : type->elements() ? shapedDetail + 1 : shapedDetail;
+}
+
+} // namespace
+
+std::optional<std::int64_t> TensorType::elements() const {
+    if (!sizes)
+        return std::nullopt;
+    std::int64_t product = 1;
+    for (const std::int64_t size : *sizes)
+        if (size < 0 || __builtin_mul_overflow(product, size, &product))
+            return std::nullopt;
+    return product;
+}
+
+int TensorType::elementBytes() const {
+    const Dtype* known = findDtype(dtype);
+    return known ? known->bytes : 0;
+}
+
+std::optional<TensorType> parseTensorType(std::string_view text) {
+    text = trim(text);
+    const std::size_t open = text.find('(');
+    const std::string_view name = text.substr(0, open);
+    if (name != "Tensor" && !findDtype(name))
+        return std::nullopt;
+    TensorType type;
+    if (name != "Tensor")
+        type.dtype = name;
+    if (open == std::string_view::npos)
+        return type;
+    if (!text.ends_with(')'))
+        return std::nullopt;
+
+    // "Float(requires_grad=0, device=cpu)" is a scalar, but PyTorch prints an unranked "Tensor(...)" alike.
+    if (!type.dtype.empty() || text.find('=') >= text.find(','))
+        type.sizes.emplace();
+    bool inList = false;
+    for (std::size_t start = open + 1, at = start; at < text.size(); ++at) {
+        inList = text[at] == '[' || (inList && text[at] != ']');
+        if ((text[at] == ',' && !inList) || at + 1 == text.size()) {
+            if (const std::string_view field = trim(text.substr(start, at - start)); !field.empty())
+                parseField(field, type);
+            start = at + 1;
+        }
+    }
+    if (type.dtype.empty() && type.sizes && type.sizes->empty())
+        type.sizes.reset();
+    return type;
+}
+
+std::string shortDtype(std::string_view dtype) {
+    const Dtype* known = findDtype(dtype);
+    return std::string(known ? known->shortName : dtype);
+}
+
+std::string shortType(std::string_view text) {
+    const std::optional<TensorType> type = parseTensorType(text);
+    if (!type)
+        return std::string(text.starts_with("__torch__.") ? text.substr(text.rfind('.') + 1) : text);
+    std::string result = type->dtype.empty() ? "Tensor" : shortDtype(type->dtype);
+    if (!type->sizes)
+        return result;
+    result += '[';
+    for (const std::int64_t size : *type->sizes)
+        result += (result.back() == '[' ? "" : ",") + shortSize(size);
+    return result + ']';
+}
+
+ValueTypes::ValueTypes(const Program& program)
+    : program_(&program), best_(program.values.size() + 1), shaped_(1) {
+    std::vector<int> typeDetails{0};
+    for (const std::string& type : program.types) {
+        typeDetails.push_back(detailOf(type));
+        shaped_.push_back(typeDetails.back() >= shapedDetail);
+    }
+    std::vector<int> details(best_.size());
+    const auto offer = [&](ValueId value, std::string_view type, int detail) {
+        if (program.values.has(value) && detail > details[value]) {
+            best_[value] = type;
+            details[value] = detail;
+        }
+    };
+    std::unordered_map<std::string_view, int> profiledDetails;
+    for (const Node& node : program.versions) {
+        for (const Output& output : node.outputs)
+            if (program.types.has(output.type))
+                offer(output.value, program.types[output.type], typeDetails[output.type]);
+        const std::string_view seen = node.inputs.empty() ? "" : attribute(node, "profiled_type");
+        if (seen.empty() || node.outputs.empty())
+            continue;
+        int& detail = profiledDetails[seen];
+        detail = detail ? detail : detailOf(seen);
+        offer(node.inputs[0], seen, detail);
+        offer(node.outputs[0].value, seen, detail);
+    }
+}
+
+std::string_view ValueTypes::of(ValueId value) const {
+    return value > 0 && value < static_cast<ValueId>(best_.size()) ? best_[value] : "";
+}
+
+std::string_view ValueTypes::of(const Output& output) const {
+    const bool shaped =
+        output.type > 0 && output.type < static_cast<TypeId>(shaped_.size()) && shaped_[output.type];
+    return shaped ? std::string_view(program_->types[output.type]) : of(output.value);
+}
+
+} // namespace fusescope::ir

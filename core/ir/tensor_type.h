@@ -1,0 +1,53 @@
+#pragma once
+
+#include "core/ir/program.h"
+
+#include <optional>
+
+namespace fusescope::ir {
+
+/// What "Float(2, 4, strides=[4, 1], requires_grad=0, device=cuda:0)" says. Anything may be unknown.
+struct TensorType {
+    /// A size of `*`. Other negative sizes are symbols: -2 is `SS(-2)`.
+    static constexpr std::int64_t unknownSize = -1;
+
+    std::string dtype; ///< As PyTorch names it: "Float". Empty for a plain "Tensor".
+    std::optional<std::vector<std::int64_t>> sizes;
+    std::optional<std::vector<std::int64_t>> strides;
+    std::optional<bool> requiresGrad;
+    std::string device;
+
+    /// Empty unless every size is known.
+    std::optional<std::int64_t> elements() const;
+    /// 0 when the dtype is unknown.
+    int elementBytes() const;
+    bool operator==(const TensorType&) const = default;
+};
+
+/// Empty for any type that is not a tensor: "int", "Tensor[]", "Tensor?".
+std::optional<TensorType> parseTensorType(std::string_view text);
+
+/// "Float" gives "f32", as input specs write it.
+std::string shortDtype(std::string_view dtype);
+/// "f32[2,4]", "f32[*,s2]", "Tensor"; a class without its path; any other type as it is.
+std::string shortType(std::string_view text);
+
+/// The most that the run ever knew about each value. Optimized graphs have their tensor types wiped, and
+/// profiling puts what it saw in an attribute, so a node's own output types say little.
+class ValueTypes {
+public:
+    /// Reads every version once. The program must outlive this.
+    explicit ValueTypes(const Program& program);
+
+    /// As PyTorch prints it; empty for an unknown value.
+    std::string_view of(ValueId value) const;
+    /// The output's own type where that gives a shape, else the best for its value.
+    std::string_view of(const Output& output) const;
+
+private:
+    const Program* program_;
+    std::vector<std::string_view> best_;
+    std::vector<bool> shaped_; ///< By TypeId.
+};
+
+} // namespace fusescope::ir
