@@ -121,9 +121,7 @@ std::optional<TensorType> parseTensorType(std::string_view text) {
     if (!text.ends_with(')'))
         return std::nullopt;
 
-    // "Float(requires_grad=0, device=cpu)" is a scalar, but PyTorch prints an unranked "Tensor(...)" alike.
-    if (!type.dtype.empty() || text.find('=') >= text.find(','))
-        type.sizes.emplace();
+    type.sizes.emplace();
     bool inList = false;
     for (std::size_t start = open + 1, at = start; at < text.size(); ++at) {
         inList = text[at] == '[' || (inList && text[at] != ']');
@@ -133,7 +131,8 @@ std::optional<TensorType> parseTensorType(std::string_view text) {
             start = at + 1;
         }
     }
-    if (type.dtype.empty() && type.sizes && type.sizes->empty())
+    // "Float(requires_grad=0, device=cpu)" is a scalar, but PyTorch prints an unranked "Tensor(...)" alike.
+    if (type.dtype.empty() && type.sizes->empty())
         type.sizes.reset();
     return type;
 }

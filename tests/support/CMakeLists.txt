@@ -1,0 +1,1 @@
+fusescope_library(test_support LINKS fusescope_profiler)
