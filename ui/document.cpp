@@ -4,11 +4,11 @@ namespace fusescope::ui {
 
 using profiler::Device;
 
-Document::Document(Runs runs, std::size_t position, QString path)
-    : runs_(std::move(runs)), position_(position), path_(std::move(path)) {}
+Document::Document(std::shared_ptr<const sessions::Session> shared, std::size_t position, QString path)
+    : session_(std::move(shared)), position_(position), path_(std::move(path)) {}
 
 DocumentPtr Document::create(std::vector<profiler::Run> runs, QString path) {
-    auto shared = std::make_shared<const std::vector<profiler::Run>>(std::move(runs));
+    auto shared = std::make_shared<const sessions::Session>(sessions::Session{std::move(runs)});
     return DocumentPtr(new Document(std::move(shared), 0, std::move(path)));
 }
 
@@ -19,7 +19,7 @@ DocumentPtr Document::create(profiler::Run run) {
 }
 
 DocumentPtr Document::withRun(std::size_t position) const {
-    return DocumentPtr(new Document(runs_, position, path_));
+    return DocumentPtr(new Document(session_, position, path_));
 }
 
 Document::Slot& Document::slot(std::type_index type) const {
@@ -27,13 +27,17 @@ Document::Slot& Document::slot(std::type_index type) const {
     return indexes_[type];
 }
 
+QString Document::environment(const std::string& key) const {
+    const auto found = run().environment.find(key);
+    return found == run().environment.end() ? QString() : QString::fromStdString(found->second);
+}
+
 QString Document::timesLabel() const {
     if (trace().calls.empty() && trace().events.empty())
         return "Not run: no times";
     if (run().gpuMeasured) {
-        const auto gpu = run().environment.find("gpu");
-        const bool named = gpu != run().environment.end() && !gpu->second.empty();
-        return named ? "GPU times: " + QString::fromStdString(gpu->second) : "GPU times";
+        const QString gpu = environment("gpu");
+        return gpu.isEmpty() ? "GPU times" : "GPU times: " + gpu;
     }
     return run().device == Device::Preview ? "CPU times (preview)" : "CPU times";
 }

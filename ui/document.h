@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/profiler/run.h"
+#include "sessions/session.h"
 
 #include <QString>
 
@@ -26,12 +26,15 @@ public:
     DocumentPtr withRun(std::size_t position) const;
 
     const QString& path() const { return path_; }
-    const std::vector<profiler::Run>& runs() const { return *runs_; }
+    const sessions::Session& session() const { return *session_; }
+    const std::vector<profiler::Run>& runs() const { return session_->runs; }
     std::size_t runPosition() const { return position_; }
     const profiler::Run& run() const { return runs()[position_]; }
     const ir::Program& program() const { return run().program; }
     const profiler::Trace& trace() const { return run().trace; }
 
+    /// An entry of the run's environment; empty when it has none.
+    QString environment(const std::string& key) const;
     /// "CPU times (preview)": where the times on screen were measured.
     QString timesLabel() const;
     /// The same in a few sentences, with what follows from it.
@@ -51,9 +54,8 @@ private:
         std::once_flag built;
         std::shared_ptr<const void> value;
     };
-    using Runs = std::shared_ptr<const std::vector<profiler::Run>>;
 
-    Document(Runs runs, std::size_t position, QString path);
+    Document(std::shared_ptr<const sessions::Session> shared, std::size_t position, QString path);
     Slot& slot(std::type_index type) const;
 
     template <class Index>
@@ -68,7 +70,7 @@ private:
             return std::make_shared<const Index>(*this);
     }
 
-    Runs runs_;
+    std::shared_ptr<const sessions::Session> session_;
     std::size_t position_;
     QString path_;
     mutable std::mutex mutex_;

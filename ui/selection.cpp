@@ -1,26 +1,11 @@
 #include "ui/selection.h"
 
+#include "core/ir/lineage.h"
+
 #include <algorithm>
 
 namespace fusescope::ui {
 namespace {
-
-std::vector<ir::NodeId> relatives(const Document& document, ir::NodeId node) {
-    const auto& nodes = document.program().nodes;
-    std::vector<bool> up(nodes.size() + 1), down(nodes.size() + 1);
-    up[node] = down[node] = true;
-    for (Id id = node; id > 0; --id)
-        for (const Id origin : nodes[id].origins)
-            up[origin] = up[origin] || up[id];
-    std::vector<ir::NodeId> found;
-    for (Id id = 1; id <= nodes.size(); ++id) {
-        for (const Id origin : nodes[id].origins)
-            down[id] = down[id] || down[origin];
-        if (up[id] || down[id])
-            found.push_back(id);
-    }
-    return found;
-}
 
 ir::PlanId planShowing(const Document& document, ir::NodeId node, ir::PlanId preferred) {
     const ir::Program& program = document.program();
@@ -144,7 +129,8 @@ void Selection::apply(const State& next) {
     what.setFlag(Plan, next.plan != state_.plan);
     state_ = next;
     if (what.testFlag(Node))
-        related_ = state_.node ? relatives(*document_, state_.node) : std::vector<ir::NodeId>();
+        related_ =
+            state_.node ? document_->index<ir::Lineage>().related(state_.node) : std::vector<ir::NodeId>();
     if (what)
         emit changed(what);
 }

@@ -1,5 +1,7 @@
 #include "ui/theme.h"
 
+#include "core/ir/kinds.h"
+
 #include <QApplication>
 #include <QFile>
 #include <QFontDatabase>
@@ -205,18 +207,13 @@ QFont Theme::codeFont() {
 }
 
 Role Theme::roleOf(std::string_view kind) {
-    const auto among = [kind](std::initializer_list<std::string_view> kinds) {
-        return std::find(kinds.begin(), kinds.end(), kind) != kinds.end();
-    };
-    if (among({"prim::TypeCheck", "prim::TensorExprDynamicGuard", "prim::RequiresGradCheck", "prim::Guard",
-               "prim::BailOut", "prim::CudaFusionGuard"}))
+    if (ir::isGuard(kind))
         return Role::Guard;
-    if (among({"prim::TensorExprGroup", "prim::TensorExprDynamicGroup", "prim::FusionGroup",
-               "prim::CudaFusionGroup"}))
+    if (ir::isFusionGroup(kind))
         return Role::Group;
-    if (among({"prim::FallbackGraph", "prim::BailoutTemplate"}))
+    if (ir::isFallback(kind))
         return Role::Fallback;
-    return among({"prim::profile", "prim::profile_ivalue"}) ? Role::Profile : Role::Op;
+    return ir::isProfile(kind) ? Role::Profile : Role::Op;
 }
 
 QString Theme::name(Role role) {
