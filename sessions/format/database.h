@@ -1,0 +1,21 @@
+#pragma once
+
+#include <SQLiteCpp/Database.h>
+
+#include <filesystem>
+
+namespace fusescope::sessions::format {
+
+/// For a stranger's file: nothing is written beside it, and its views and triggers never run.
+SQLite::Database openUntrusted(const std::filesystem::path& path);
+
+/// Takes no locks, which network file systems often lack; a PartialFile keeps other writers out.
+SQLite::Database openForWriting(const std::filesystem::path& path);
+
+/// The names of a table's columns; none if there is no such table.
+std::vector<std::string> columnsOf(SQLite::Database& database, const std::string& table);
+
+/// The statements that create the views.
+const char* viewsSql();
+
+} // namespace fusescope::sessions::format

@@ -1,0 +1,183 @@
+#include "core/support/error.h"
+#include "core/support/text.h"
+#include "sessions/file_kind.h"
+#include "sessions/format/database.h"
+#include "sessions/format/lists.h"
+#include "sessions/format/spellings.h"
+#include "sessions/format/tables.h"
+#include "sessions/session.h"
+
+#include <sqlite3.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace fusescope::sessions {
+namespace {
+
+using namespace format;
+using profiler::Run;
+
+/// Spans let a small file describe huge graphs, so their nodes are limited, summed over the session.
+constexpr std::int64_t maxGraphNodes = 200'000'000;
+
+/// Lists a table's columns for a SELECT. Those that the file lacks were added later, and read as NULL.
+struct Selector {
+    std::vector<std::string> present;
+    std::string sql = "id";
+
+    template <class... Rest>
+    void operator()(const char* name, const Rest&...) {
+        sql += concat(", ", std::ranges::count(present, name) ? name : "NULL");
+    }
+};
+
+/// A query's rows, read field by field. It uses SQLite's C interface, which is twice as fast as the wrapper.
+class Cursor {
+public:
+    Cursor(SQLite::Database& database, const std::string& sql, std::int64_t& graphNodes) : graphNodes_(graphNodes) {
+        sqlite3_stmt* prepared = nullptr;
+        if (sqlite3_prepare_v2(database.getHandle(), sql.c_str(), -1, &prepared, nullptr) != SQLITE_OK)
+            throw SQLite::Exception(database.getHandle());
+        statement_.reset(prepared);
+    }
+
+    bool next() {
+        index_ = 0;
+        const int status = sqlite3_step(statement_.get());
+        if (status != SQLITE_ROW && status != SQLITE_DONE)
+            throw SQLite::Exception(sqlite3_db_handle(statement_.get()));
+        return status == SQLITE_ROW;
+    }
+
+    std::int64_t integer() { return sqlite3_column_int64(statement_.get(), index_++); }
+
+    std::string_view text() {
+        const auto* bytes = reinterpret_cast<const char*>(sqlite3_column_text(statement_.get(), index_));
+        const auto size = static_cast<std::size_t>(sqlite3_column_bytes(statement_.get(), index_++));
+        return bytes ? std::string_view(bytes, size) : std::string_view();
+    }
+
+    void operator()(const char*, ir::Snapshot& graph, Spans spans) {
+        graph = decodeSpans(text(), spans.rows);
+        graphNodes_ += std::ssize(graph);
+        if (graphNodes_ > maxGraphNodes)
+            throw UserError(concat("the graphs hold more than the limit of ", formatCount(maxGraphNodes), " nodes"));
+    }
+
+    template <class Field, class... Mark>
+    void operator()(const char* name, Field& field, Mark...) {
+        if constexpr (std::is_same_v<Field, bool>)
+            field = integer() != 0;
+        else if constexpr (std::is_integral_v<Field>)
+            field = narrow<Field>(name);
+        else if constexpr (std::is_same_v<Field, profiler::EventKind>)
+            field = static_cast<Field>(narrow<std::underlying_type_t<Field>>(name));
+        else if constexpr (std::is_floating_point_v<Field>)
+            field = sqlite3_column_double(statement_.get(), index_++);
+        else if constexpr (std::is_same_v<Field, std::string>)
+            field = text();
+        else if constexpr (Spelled<Field>)
+            field = spelled<Field>(name);
+        else
+            field = JsonList<Field>::decode(text());
+    }
+
+private:
+    template <class Integer>
+    Integer narrow(const char* name) {
+        const std::int64_t value = integer();
+        if (!std::in_range<Integer>(value))
+            throw UserError(concat(name, " is out of range"));
+        return static_cast<Integer>(value);
+    }
+
+    template <class Enum>
+    Enum spelled(const char* name) {
+        const auto known = spellings(Enum{});
+        const auto found = std::find(known.begin(), known.end(), text());
+        if (found == known.end())
+            throw UserError(concat(name, " is none of ", join(known, ", ")));
+        return static_cast<Enum>(found - known.begin());
+    }
+
+    std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_{nullptr, sqlite3_finalize};
+    int index_ = 0;
+    std::int64_t& graphNodes_;
+};
+
+class Reader {
+public:
+    explicit Reader(SQLite::Database& database) : database_(database) {}
+
+    Session read() {
+        Session session;
+        Table<Run> runs;
+        readTable("runs", runs, [](auto& column, auto& run) { describeRun(column, run); }, "");
+        if (runs.empty())
+            throw UserError("it holds no run");
+        session.runs.reserve(static_cast<std::size_t>(runs.size()));
+        for (Id number = 1; number <= runs.size(); ++number) {
+            readRun(concat(" WHERE run = ", number), runs[number]);
+            validate(runs[number]);
+            session.runs.push_back(std::move(runs[number]));
+        }
+        return session;
+    }
+
+private:
+    void readRun(const std::string& where, Run& run) {
+        for (Cursor cursor(database_, "SELECT key, value FROM environment" + where, graphNodes_); cursor.next();) {
+            std::string& value = run.environment[std::string(cursor.text())];
+            value = cursor.text();
+        }
+        forEachTable(run, [&](const char* table, auto& rows, auto describe) { readTable(table, rows, describe, where); });
+    }
+
+    template <class Row, class Describe>
+    void readTable(const char* table, Table<Row>& rows, Describe describe, const std::string& where) {
+        Selector selector{columnsOf(database_, table)};
+        if (selector.present.empty())
+            return;
+        Row blank{};
+        describe(selector, blank);
+        Cursor cursor(database_, concat("SELECT ", selector.sql, " FROM ", table, where, " ORDER BY id"), graphNodes_);
+        Id id = 1;
+        try {
+            for (; cursor.next(); ++id) {
+                if (cursor.integer() != id)
+                    throw UserError("it is missing");
+                Row row{};
+                describe(cursor, row);
+                rows.add(std::move(row));
+            }
+        } catch (const UserError& error) {
+            throw UserError(concat("row ", id, " of ", table, ": ", error.what()));
+        }
+    }
+
+    SQLite::Database& database_;
+    std::int64_t graphNodes_ = 0;
+};
+
+} // namespace
+
+Session readSession(const std::filesystem::path& path) {
+    requireKind(path, FileKind::Session);
+    int version = 0;
+    try {
+        SQLite::Database database = openUntrusted(path);
+        version = database.execAndGet("PRAGMA user_version").getInt();
+        if (version < 1)
+            throw UserError("it has no format version");
+        if (version <= formatVersion)
+            return Reader(database).read();
+    } catch (const std::runtime_error& error) {
+        throw UserError(concat(path.string(), " is a damaged session: ", error.what(),
+                               ". Copy it again from where it was made, or capture it again."));
+    }
+    throw UserError(concat(path.string(), " is a session of format ", version, ", and this Fusescope reads up to format ",
+                           formatVersion, ". Update Fusescope."));
+}
+
+} // namespace fusescope::sessions
