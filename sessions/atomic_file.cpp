@@ -22,7 +22,8 @@ std::string lastError() {
     return std::generic_category().message(errno);
 }
 
-void writeStream(const fs::path& file, const fs::path& target, const std::function<void(std::ostream&)>& write) {
+void writeStream(const fs::path& file, const fs::path& target,
+                 const std::function<void(std::ostream&)>& write) {
     std::ofstream out(file, std::ios::binary);
     if (out)
         write(out);

@@ -9,7 +9,8 @@ namespace fusescope::sessions {
 
 ByteStream::ByteStream(const std::filesystem::path& path) : file_(gzopen(path.c_str(), "rbe"), gzclose) {
     if (!file_)
-        throw UserError(concat("Cannot read ", path.string(), ": ", std::generic_category().message(errno), '.'));
+        throw UserError(
+            concat("Cannot read ", path.string(), ": ", std::generic_category().message(errno), '.'));
     gzbuffer(file_.get(), 1 << 16);
 }
 

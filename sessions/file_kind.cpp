@@ -42,14 +42,21 @@ bool hasAt(std::string_view text, std::size_t offset, std::string_view part) {
     pickle.remove_prefix(std::min<std::size_t>(pickle.size(), hasAt(pickle, 2, "\x95") ? 11 : 2));
     const std::string_view first = pickle.substr(0, 40);
     if (contains(first.substr(0, 16), "torch._utils"))
-        refuse(path, "is a tensor saved by torch.save, not a model. To use it as an input, open the model with --inputs ",
+        refuse(path,
+               "is a tensor saved by torch.save, not a model. To use it as an input, open the model with "
+               "--inputs ",
                shellQuote('@' + path.string()), '.');
     const bool opensWithClass = first.starts_with('c') || first.starts_with('\x8c');
     if (opensWithClass && !contains(first, "OrderedDict"))
-        refuse(path, "is a pickled Python module from torch.save(model), not TorchScript. Where its class can be "
-                     "imported, load it with model = torch.load(path, weights_only=False), then ", howToSave);
-    refuse(path, "is a state_dict or checkpoint from torch.save: weights without the model's code. Build the model in "
-                 "Python, load the weights with model.load_state_dict(...), then ", howToSave);
+        refuse(path,
+               "is a pickled Python module from torch.save(model), not TorchScript. Where its class can be "
+               "imported, load it with model = torch.load(path, weights_only=False), then ",
+               howToSave);
+    refuse(
+        path,
+        "is a state_dict or checkpoint from torch.save: weights without the model's code. Build the model in "
+        "Python, load the weights with model.load_state_dict(...), then ",
+        howToSave);
 }
 
 FileKind identifyZip(const fs::path& path) {
@@ -65,14 +72,21 @@ FileKind identifyZip(const fs::path& path) {
         return found == zip.names().end() ? nullptr : &*found;
     };
     if (find("archive_format") || find("serialized_exported_program"))
-        refuse(path, "is a torch.export program (.pt2), not TorchScript. Take the model that it was exported from and ", howToSave);
+        refuse(path,
+               "is a torch.export program (.pt2), not TorchScript. Take the model that it was exported from "
+               "and ",
+               howToSave);
     if (find("code/") || find("constants.pkl") || find("bytecode.pkl"))
         return FileKind::Model;
     if (find(".data/extern_modules"))
-        refuse(path, "is a torch.package archive, not TorchScript. Load the model with torch.package.PackageImporter, then ", howToSave);
+        refuse(path,
+               "is a torch.package archive, not TorchScript. Load the model with "
+               "torch.package.PackageImporter, then ",
+               howToSave);
     if (const std::string* pickle = find("data.pkl"))
         refuseTorchSave(path, zip.head(*pickle, 256));
-    refuse(path, "is a zip archive, but not one that PyTorch wrote. If it holds a model, unpack it and open that file.");
+    refuse(path, "is a zip archive, but not one that PyTorch wrote. If it holds a model, unpack it and open "
+                 "that file.");
 }
 
 FileKind identifyDatabase(const fs::path& path, std::string_view head) {
@@ -86,15 +100,17 @@ FileKind identifyDatabase(const fs::path& path, std::string_view head) {
         if (format::openUntrusted(path).tableExists("StringIds"))
             return FileKind::NsightExport;
     } catch (const SQLite::Exception& error) {
-        refuse(path, "is an SQLite database that is damaged or cut short (", error.what(), "). Copy or export it again.");
+        refuse(path, "is an SQLite database that is damaged or cut short (", error.what(),
+               "). Copy or export it again.");
     }
     refuse(path, "is an SQLite database, but neither a Fusescope session nor an Nsight Systems export "
                  "(nsys export --type sqlite).");
 }
 
 FileKind identifyJson(const fs::path& path, std::string_view text) {
-    const bool isTrace = text.starts_with('{') ? contains(text, "\"traceEvents\"")
-                                               : contains(text, "\"ph\"") && trim(text.substr(1)).starts_with('{');
+    const bool isTrace = text.starts_with('{')
+                             ? contains(text, "\"traceEvents\"")
+                             : contains(text, "\"ph\"") && trim(text.substr(1)).starts_with('{');
     if (!isTrace)
         refuse(path, "is JSON, but not a PyTorch profiler trace: it has no \"traceEvents\". "
                      "Write one with torch.profiler's export_chrome_trace().");
@@ -102,21 +118,29 @@ FileKind identifyJson(const fs::path& path, std::string_view text) {
 }
 
 void refuseKnownFormats(const fs::path& path, std::string_view head) {
-    if (hasAt(head, 2, "\x8a\x0a\x6c\xfc\x9c\x46") || (head.starts_with('\x80') && hasAt(head, 11, "\x8a\x0a\x6c\xfc\x9c\x46")))
-        refuse(path, "was written by torch.save in the format used before PyTorch 1.6, and is not TorchScript. "
-                     "Load it with torch.load, build the model if it holds only weights, then ", howToSave);
+    if (hasAt(head, 2, "\x8a\x0a\x6c\xfc\x9c\x46") ||
+        (head.starts_with('\x80') && hasAt(head, 11, "\x8a\x0a\x6c\xfc\x9c\x46")))
+        refuse(path,
+               "was written by torch.save in the format used before PyTorch 1.6, and is not TorchScript. "
+               "Load it with torch.load, build the model if it holds only weights, then ",
+               howToSave);
     if (hasAt(head, 5, "\0\0\0{"sv))
-        refuse(path, "is a safetensors file: weights without the model's code. Build the model in Python, load the "
-                     "weights with safetensors.torch.load_model(model, path), then ", howToSave);
+        refuse(path,
+               "is a safetensors file: weights without the model's code. Build the model in Python, load the "
+               "weights with safetensors.torch.load_model(model, path), then ",
+               howToSave);
     if (head.starts_with('\x08') && hasAt(head, 2, "\x12"))
-        refuse(path, "is an ONNX model, not TorchScript. Take the PyTorch model that it was exported from and ", howToSave);
+        refuse(path,
+               "is an ONNX model, not TorchScript. Take the PyTorch model that it was exported from and ",
+               howToSave);
     if (head.starts_with("version https://git-lfs"))
         refuse(path, "is a Git LFS pointer, not the file itself. Fetch that with: git lfs pull");
     if (head.starts_with("\x93NUMPY"))
         refuse(path, "is a NumPy array, not a model. To use it as an input, open the model with --inputs ",
                shellQuote('@' + path.string()), '.');
     if (head.starts_with("NVIDIA Tegra Profiler Report"))
-        refuse(path, "is an Nsight Systems report. Open its export: nsys export --type sqlite ", shellQuote(path.string()));
+        refuse(path, "is an Nsight Systems report. Open its export: nsys export --type sqlite ",
+               shellQuote(path.string()));
     if (head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff"))
         refuse(path, "is UTF-16 text. If it is a trace, save it as UTF-8.");
     for (const auto page : {"<!DOCTYPE html", "<!doctype html", "<html"})
@@ -163,8 +187,12 @@ FileKind identify(const fs::path& path) {
     if (stream.isPacked() && head.empty())
         refuse(path, "is a gzip file that is empty, damaged or cut short. Copy it again.");
     if (stream.isPacked())
-        refuse(path, "is gzipped, and only traces are read that way. Unpack it with gunzip, or with tar if it is an archive.");
-    refuse(path, "is not a TorchScript model, a Fusescope session or a profiler trace. To inspect a PyTorch model, ", howToSave);
+        refuse(path, "is gzipped, and only traces are read that way. Unpack it with gunzip, or with tar if "
+                     "it is an archive.");
+    refuse(
+        path,
+        "is not a TorchScript model, a Fusescope session or a profiler trace. To inspect a PyTorch model, ",
+        howToSave);
 }
 
 void requireKind(const fs::path& path, FileKind wanted) {

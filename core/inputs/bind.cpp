@@ -15,7 +15,8 @@ struct Type {
     std::string_view name;
     std::vector<std::string_view> arguments;
 
-    explicit Type(std::string_view annotation) : text(trim(annotation)), name(text.substr(0, text.find('['))) {
+    explicit Type(std::string_view annotation)
+        : text(trim(annotation)), name(text.substr(0, text.find('['))) {
         std::size_t start = name.size() + 1;
         int depth = 0;
         for (std::size_t at = name.size(); at < text.size(); ++at) {
@@ -29,7 +30,9 @@ struct Type {
         }
     }
 
-    bool is(std::string_view wanted, std::size_t count) const { return name == wanted && arguments.size() == count; }
+    bool is(std::string_view wanted, std::size_t count) const {
+        return name == wanted && arguments.size() == count;
+    }
 };
 
 std::string exampleOf(const Type& type) {
@@ -46,7 +49,12 @@ std::string exampleOf(const Type& type) {
     if (!parts.empty())
         return parts[0];
     const std::string_view name = type.name;
-    return name == "Tensor" ? "f32[2,4]" : name == "float" ? "1.0" : name == "bool" ? "True" : name == "str" ? "\"text\"" : name == "NoneType" ? "None" : "1";
+    return name == "Tensor"     ? "f32[2,4]"
+           : name == "float"    ? "1.0"
+           : name == "bool"     ? "True"
+           : name == "str"      ? "\"text\""
+           : name == "NoneType" ? "None"
+                                : "1";
 }
 
 /// Fits values to the type of one slot.
@@ -70,17 +78,21 @@ public:
 
 private:
     static bool fitScalar(Spec& spec, std::string_view type) {
-        const bool isWhole = spec.kind == Kind::Float && spec.real == std::floor(spec.real) && std::abs(spec.real) < 0x1p63;
+        const bool isWhole =
+            spec.kind == Kind::Float && spec.real == std::floor(spec.real) && std::abs(spec.real) < 0x1p63;
         if (type == "float" && spec.kind == Kind::Int)
             spec = {.kind = Kind::Float, .real = static_cast<double>(spec.integer), .offset = spec.offset};
         else if (type == "int" && isWhole)
-            spec = {.kind = Kind::Int, .integer = static_cast<std::int64_t>(spec.real), .offset = spec.offset};
+            spec = {
+                .kind = Kind::Int, .integer = static_cast<std::int64_t>(spec.real), .offset = spec.offset};
         else if (type == "bool" && spec.kind == Kind::Int && (spec.integer == 0 || spec.integer == 1))
             spec.kind = Kind::Bool;
 
-        constexpr std::pair<std::string_view, Kind> kinds[] = {{"Tensor", Kind::Tensor}, {"int", Kind::Int}, {"float", Kind::Float},
-            {"bool", Kind::Bool}, {"str", Kind::String}, {"NoneType", Kind::None}};
-        return std::ranges::all_of(kinds, [&](const auto& known) { return known.first != type || known.second == spec.kind; });
+        constexpr std::pair<std::string_view, Kind> kinds[] = {
+            {"Tensor", Kind::Tensor}, {"int", Kind::Int},    {"float", Kind::Float},
+            {"bool", Kind::Bool},     {"str", Kind::String}, {"NoneType", Kind::None}};
+        return std::ranges::all_of(
+            kinds, [&](const auto& known) { return known.first != type || known.second == spec.kind; });
     }
 
     bool fitItems(Spec& spec, const Type& type) const {
@@ -121,8 +133,10 @@ private:
 
     [[noreturn]] void refuse(const Spec& spec, const Type& type) const {
         const bool isWhole = type.text == trim(slot_.type);
-        scanner_.failAt(spec.offset, concat(slot_.name, " is ", slot_.type, isWhole ? ". Write" : concat(", so this must be ", type.text, ". Write"),
-                                            " something like ", exampleOf(type), '.'));
+        scanner_.failAt(spec.offset,
+                        concat(slot_.name, " is ", slot_.type,
+                               isWhole ? ". Write" : concat(", so this must be ", type.text, ". Write"),
+                               " something like ", exampleOf(type), '.'));
     }
 
     const Scanner& scanner_;
@@ -134,18 +148,25 @@ std::string signatureOf(const std::vector<Slot>& slots) {
     parts.reserve(slots.size());
     for (const Slot& slot : slots)
         parts.push_back(concat(slot.name, ": ", slot.type, slot.hasDefault ? " = ..." : ""));
-    return slots.empty() ? "The method takes no arguments." : concat("The method takes (", join(parts, ", "), ").");
+    return slots.empty() ? "The method takes no arguments."
+                         : concat("The method takes (", join(parts, ", "), ").");
 }
 
-std::vector<Argument> bindAsGiven(std::string_view text, const std::vector<Argument>& arguments, const std::vector<Slot>& slots) {
+std::vector<Argument> bindAsGiven(std::string_view text, const std::vector<Argument>& arguments,
+                                  const std::vector<Slot>& slots) {
     const Scanner scanner(text);
     std::vector<const Spec*> given(slots.size());
     for (std::size_t position = 0; const Argument& argument : arguments) {
         const bool named = !argument.name.empty();
-        const auto index = named ? static_cast<std::size_t>(std::ranges::find(slots, argument.name, &Slot::name) - slots.begin()) : position++;
-        const std::size_t start = named ? text.rfind(argument.name, argument.value.offset - 1) : argument.value.offset;
+        const auto index = named ? static_cast<std::size_t>(
+                                       std::ranges::find(slots, argument.name, &Slot::name) - slots.begin())
+                                 : position++;
+        const std::size_t start =
+            named ? text.rfind(argument.name, argument.value.offset - 1) : argument.value.offset;
         if (index >= slots.size())
-            scanner.failAt(start, concat(named ? "No argument is called " + argument.name : "Too many arguments", ". ", signatureOf(slots)));
+            scanner.failAt(start,
+                           concat(named ? "No argument is called " + argument.name : "Too many arguments",
+                                  ". ", signatureOf(slots)));
         if (given[index])
             scanner.failAt(start, concat(argument.name, " is given twice: by position, and by name."));
         given[index] = &argument.value;
@@ -154,9 +175,11 @@ std::vector<Argument> bindAsGiven(std::string_view text, const std::vector<Argum
     for (std::size_t index = 0; index < slots.size(); ++index) {
         const Slot& slot = slots[index];
         if (given[index])
-            bound.push_back({bound.size() < index ? slot.name : "", Fitter(scanner, slot).fit(*given[index], Type(slot.type))});
+            bound.push_back({bound.size() < index ? slot.name : "",
+                             Fitter(scanner, slot).fit(*given[index], Type(slot.type))});
         else if (!slot.hasDefault)
-            scanner.failAt(text.size(), concat(slot.name, " is missing: add something like ", exampleOf(Type(slot.type)), ". ", signatureOf(slots)));
+            scanner.failAt(text.size(), concat(slot.name, " is missing: add something like ",
+                                               exampleOf(Type(slot.type)), ". ", signatureOf(slots)));
     }
     return bound;
 }

@@ -82,7 +82,8 @@ private:
         const std::string_view word = scanner_.word();
         const std::string name = lowercase(word);
         if (name.empty())
-            scanner_.fail("Expected a value: a tensor such as f32[2,4], a number, a string, a list or @file.");
+            scanner_.fail(
+                "Expected a value: a tensor such as f32[2,4], a number, a string, a list or @file.");
         if (name == "none" || name == "null")
             return {};
         if (name == "true" || name == "false")
@@ -96,7 +97,8 @@ private:
         if (!hasShape && (name.ends_with(".npy") || name.ends_with(".pt")))
             scanner_.failAt(start, concat("A file's name follows an @, as in @", word, '.'));
         if (!hasShape)
-            scanner_.failAt(start, concat("Unknown word '", word, "'. Put a string in quotes, and @ before a file's name."));
+            scanner_.failAt(start, concat("Unknown word '", word,
+                                          "'. Put a string in quotes, and @ before a file's name."));
         return torchCall(name.substr(name.starts_with("torch.") ? 6 : 0), start);
     }
 

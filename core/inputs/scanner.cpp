@@ -54,8 +54,10 @@ std::string withCaret(std::string_view text, std::size_t at, const std::string& 
         ++last;
     const std::string before = concat(first > 0 ? "..." : "", text.substr(first, at - first));
     std::string line = concat(before, text.substr(at, last - at), last < text.size() ? "..." : "");
-    std::ranges::replace_if(line, [](unsigned char letter) { return letter < ' '; }, ' ');
-    const auto column = before.size() - static_cast<std::size_t>(std::ranges::count_if(before, continuesCharacter));
+    std::ranges::replace_if(
+        line, [](unsigned char letter) { return letter < ' '; }, ' ');
+    const auto column =
+        before.size() - static_cast<std::size_t>(std::ranges::count_if(before, continuesCharacter));
     return concat(why, "\n    ", line, "\n    ", std::string(column, ' '), '^');
 }
 
@@ -102,7 +104,8 @@ std::string_view Scanner::word() {
     const auto letterAt = [&](std::size_t at) { return at < text_.size() && isLetter(text_[at]); };
     if (!letterAt(start))
         return {};
-    while (letterAt(next_) || (next_ < text_.size() && isDigit(text_[next_])) || (rest().starts_with('.') && letterAt(next_ + 1)))
+    while (letterAt(next_) || (next_ < text_.size() && isDigit(text_[next_])) ||
+           (rest().starts_with('.') && letterAt(next_ + 1)))
         ++next_;
     return text_.substr(start, next_ - start);
 }
@@ -148,7 +151,8 @@ std::optional<Spec> Scanner::number() {
     const auto result = number.kind == Spec::Kind::Int ? std::from_chars(spelling.data(), end, number.integer)
                                                        : std::from_chars(spelling.data(), end, number.real);
     if (result.ec != std::errc() || result.ptr != end)
-        failAt(number.offset, result.ptr != end ? "This is not a number." : "This number does not fit in 64 bits.");
+        failAt(number.offset,
+               result.ptr != end ? "This is not a number." : "This number does not fit in 64 bits.");
     return number;
 }
 

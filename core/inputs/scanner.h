@@ -30,7 +30,9 @@ public:
     std::string_view bareText();
 
     [[noreturn]] void fail(const std::string& why) { failAt(offset(), why); }
-    [[noreturn]] void failAt(std::size_t at, const std::string& why) const { throw SpecError(text_, at, why); }
+    [[noreturn]] void failAt(std::size_t at, const std::string& why) const {
+        throw SpecError(text_, at, why);
+    }
 
 private:
     std::string_view rest() const { return text_.substr(next_); }

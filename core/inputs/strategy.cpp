@@ -20,8 +20,10 @@ StrategyStep readStep(Scanner& scanner, int& total) {
         scanner.fail(concat("Expected a depth, as in ", name, ":2."));
     const std::size_t depthStart = scanner.offset();
     const auto depth = scanner.number();
-    if (!depth || depth->kind != Spec::Kind::Int || depth->integer < 0 || depth->integer > maxTotalDepth - total)
-        scanner.failAt(depthStart, concat("A depth is a whole number, and the depths add up to at most ", maxTotalDepth, '.'));
+    if (!depth || depth->kind != Spec::Kind::Int || depth->integer < 0 ||
+        depth->integer > maxTotalDepth - total)
+        scanner.failAt(depthStart, concat("A depth is a whole number, and the depths add up to at most ",
+                                          maxTotalDepth, '.'));
     if (inPair)
         scanner.expect(")");
     total += static_cast<int>(depth->integer);

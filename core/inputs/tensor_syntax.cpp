@@ -79,14 +79,16 @@ void readRange(Scanner& scanner, const Spec& low, TensorSpec& tensor) {
     for (const Spec* end : {&low, &*high}) {
         const double value = valueOf(*end);
         if (std::isnan(value) || value < facts.low || value > facts.high)
-            scanner.failAt(end->offset, concat("This is outside the range that ", facts.names[0], " can take."));
+            scanner.failAt(end->offset,
+                           concat("This is outside the range that ", facts.names[0], " can take."));
         if (facts.isInteger && value != std::floor(value))
             scanner.failAt(end->offset, concat("A range of ", facts.names[0], " needs whole numbers."));
     }
     tensor.low = valueOf(low);
     tensor.high = valueOf(*high);
     if (tensor.low >= tensor.high)
-        scanner.failAt(high->offset, "The range is empty: its end, which is left out, must be above its start.");
+        scanner.failAt(high->offset,
+                       "The range is empty: its end, which is left out, must be above its start.");
 }
 
 void readModifier(Scanner& scanner, TensorSpec& tensor) {
@@ -125,7 +127,8 @@ void readModifier(Scanner& scanner, TensorSpec& tensor) {
 std::optional<Dtype> dtypeNamed(std::string_view name) {
     name.remove_prefix(name.starts_with("torch.") ? 6 : name.starts_with("np.") ? 3 : 0);
     for (std::size_t index = 0; index < dtypes.size(); ++index)
-        if (std::ranges::any_of(dtypes.at(index).names, [&](const char* known) { return known && name == known; }))
+        if (std::ranges::any_of(dtypes.at(index).names,
+                                [&](const char* known) { return known && name == known; }))
             return static_cast<Dtype>(index);
     return std::nullopt;
 }

@@ -31,10 +31,12 @@ std::string uriOf(const std::filesystem::path& path) {
 } // namespace
 
 SQLite::Database openUntrusted(const std::filesystem::path& path) {
-    SQLite::Database database(uriOf(path) + "?immutable=1", SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX);
+    SQLite::Database database(uriOf(path) + "?immutable=1",
+                              SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX);
     sqlite3* handle = database.getHandle();
     sqlite3_db_config(handle, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
-    for (const int feature : {SQLITE_DBCONFIG_TRUSTED_SCHEMA, SQLITE_DBCONFIG_ENABLE_VIEW, SQLITE_DBCONFIG_ENABLE_TRIGGER})
+    for (const int feature :
+         {SQLITE_DBCONFIG_TRUSTED_SCHEMA, SQLITE_DBCONFIG_ENABLE_VIEW, SQLITE_DBCONFIG_ENABLE_TRIGGER})
         sqlite3_db_config(handle, feature, 0, nullptr);
     sqlite3_drop_modules(handle, nullptr);
     sqlite3_limit(handle, SQLITE_LIMIT_LENGTH, maxCellBytes);
@@ -43,7 +45,8 @@ SQLite::Database openUntrusted(const std::filesystem::path& path) {
 }
 
 SQLite::Database openForWriting(const std::filesystem::path& path) {
-    SQLite::Database database(uriOf(path) + "?vfs=unix-none", SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX);
+    SQLite::Database database(uriOf(path) + "?vfs=unix-none",
+                              SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX);
     // The journal alone survives a killed process. PartialFile::commit() waits for the disk, once.
     database.exec("PRAGMA synchronous = OFF");
     return database;

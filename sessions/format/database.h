@@ -3,6 +3,7 @@
 #include <SQLiteCpp/Database.h>
 
 #include <filesystem>
+#include <vector>
 
 namespace fusescope::sessions::format {
 

@@ -34,7 +34,8 @@ void fromJson(const Json& json, std::string& text) {
 }
 
 void fromJson(const Json& json, int& number) {
-    if (!json.is_number_integer() || json < std::numeric_limits<int>::min() || json > std::numeric_limits<int>::max())
+    if (!json.is_number_integer() || json < std::numeric_limits<int>::min() ||
+        json > std::numeric_limits<int>::max())
         throw UserError("a list holds something other than a 32-bit integer");
     json.get_to(number);
 }

@@ -35,7 +35,8 @@ struct Selector {
 /// A query's rows, read field by field. It uses SQLite's C interface, which is twice as fast as the wrapper.
 class Cursor {
 public:
-    Cursor(SQLite::Database& database, const std::string& sql, std::int64_t& graphNodes) : graphNodes_(graphNodes) {
+    Cursor(SQLite::Database& database, const std::string& sql, std::int64_t& graphNodes)
+        : graphNodes_(graphNodes) {
         sqlite3_stmt* prepared = nullptr;
         if (sqlite3_prepare_v2(database.getHandle(), sql.c_str(), -1, &prepared, nullptr) != SQLITE_OK)
             throw SQLite::Exception(database.getHandle());
@@ -62,7 +63,8 @@ public:
         graph = decodeSpans(text(), spans.rows);
         graphNodes_ += std::ssize(graph);
         if (graphNodes_ > maxGraphNodes)
-            throw UserError(concat("the graphs hold more than the limit of ", formatCount(maxGraphNodes), " nodes"));
+            throw UserError(
+                concat("the graphs hold more than the limit of ", formatCount(maxGraphNodes), " nodes"));
     }
 
     template <class Field, class... Mark>
@@ -113,7 +115,8 @@ public:
     Session read() {
         Session session;
         Table<Run> runs;
-        readTable("runs", runs, [](auto& column, auto& run) { describeRun(column, run); }, "");
+        readTable(
+            "runs", runs, [](auto& column, auto& run) { describeRun(column, run); }, "");
         if (runs.empty())
             throw UserError("it holds no run");
         session.runs.reserve(static_cast<std::size_t>(runs.size()));
@@ -127,11 +130,14 @@ public:
 
 private:
     void readRun(const std::string& where, Run& run) {
-        for (Cursor cursor(database_, "SELECT key, value FROM environment" + where, graphNodes_); cursor.next();) {
+        for (Cursor cursor(database_, "SELECT key, value FROM environment" + where, graphNodes_);
+             cursor.next();) {
             std::string& value = run.environment[std::string(cursor.text())];
             value = cursor.text();
         }
-        forEachTable(run, [&](const char* table, auto& rows, auto describe) { readTable(table, rows, describe, where); });
+        forEachTable(run, [&](const char* table, auto& rows, auto describe) {
+            readTable(table, rows, describe, where);
+        });
     }
 
     template <class Row, class Describe>
@@ -141,7 +147,8 @@ private:
             return;
         Row blank{};
         describe(selector, blank);
-        Cursor cursor(database_, concat("SELECT ", selector.sql, " FROM ", table, where, " ORDER BY id"), graphNodes_);
+        Cursor cursor(database_, concat("SELECT ", selector.sql, " FROM ", table, where, " ORDER BY id"),
+                      graphNodes_);
         Id id = 1;
         try {
             for (; cursor.next(); ++id) {
@@ -176,8 +183,8 @@ Session readSession(const std::filesystem::path& path) {
         throw UserError(concat(path.string(), " is a damaged session: ", error.what(),
                                ". Copy it again from where it was made, or capture it again."));
     }
-    throw UserError(concat(path.string(), " is a session of format ", version, ", and this Fusescope reads up to format ",
-                           formatVersion, ". Update Fusescope."));
+    throw UserError(concat(path.string(), " is a session of format ", version,
+                           ", and this Fusescope reads up to format ", formatVersion, ". Update Fusescope."));
 }
 
 } // namespace fusescope::sessions

@@ -31,7 +31,9 @@ struct Checker {
 
     void operator()(const char* name, const std::vector<Id>& ids, Reference reference) const {
         for (const Id id : ids)
-            (*this)(name, id, Reference{Reference::Required, reference.rule == Reference::Earlier ? row - 1 : reference.rows});
+            (*this)(name, id,
+                    Reference{Reference::Required,
+                              reference.rule == Reference::Earlier ? row - 1 : reference.rows});
     }
 
     void operator()(const char* name, const ir::Snapshot& graph, Spans spans) const {
@@ -52,7 +54,10 @@ struct Checker {
     void operator()(const char*, const Field&) const {}
 
     [[noreturn]] void refuseReference(const char* name, Id id, Reference::Rule rule) const {
-        refuse(table, row, concat(name, " is ", id, rule == Reference::Earlier ? ", which is not an earlier row" : ", which is not a row that it may name"));
+        refuse(table, row,
+               concat(name, " is ", id,
+                      rule == Reference::Earlier ? ", which is not an earlier row"
+                                                 : ", which is not a row that it may name"));
     }
 };
 
@@ -62,7 +67,8 @@ void checkDepth(const char* table, const Table<Row>& rows, Id Row::*parent) {
     for (const Row& row : rows) {
         const int depth = depths[static_cast<std::size_t>(row.*parent)] + 1;
         if (depth > maxNesting)
-            refuse(table, static_cast<Id>(depths.size()), concat("it is nested deeper than the limit of ", maxNesting));
+            refuse(table, static_cast<Id>(depths.size()),
+                   concat("it is nested deeper than the limit of ", maxNesting));
         depths.push_back(static_cast<std::int16_t>(depth));
     }
 }
@@ -91,7 +97,8 @@ void checkNesting(const ir::Program& program, ir::GraphId graph, std::vector<ir:
         while (!open.empty() && open.back().node != node.parent)
             open.pop_back();
         if (open.empty() || node.block < open.back().block || node.block >= open.back().blocks)
-            refuse("graphs", graph, concat("node ", node.id, " (", node.kind, ") is outside its parent's block"));
+            refuse("graphs", graph,
+                   concat("node ", node.id, " (", node.kind, ") is outside its parent's block"));
         open.back().block = node.block;
         if (!node.blocks.empty())
             open.push_back({node.id, static_cast<int>(node.blocks.size())});

@@ -39,7 +39,9 @@ struct Binder {
     SQLite::Statement& insert;
     int index;
 
-    void operator()(const char*, const ir::Snapshot& graph, Spans) { insert.bind(++index, encodeSpans(graph)); }
+    void operator()(const char*, const ir::Snapshot& graph, Spans) {
+        insert.bind(++index, encodeSpans(graph));
+    }
 
     void operator()(const char*, const Id& id, Reference) {
         if (id == 0)
@@ -66,7 +68,8 @@ class Writer {
 public:
     explicit Writer(const std::filesystem::path& path) : database_(openEmpty(path)) {
         SQLite::Transaction transaction(database_);
-        database_.exec(concat("PRAGMA application_id = ", applicationId, "; PRAGMA user_version = ", formatVersion));
+        database_.exec(
+            concat("PRAGMA application_id = ", applicationId, "; PRAGMA user_version = ", formatVersion));
         createTables();
         database_.exec(viewsSql());
         transaction.commit();
@@ -109,9 +112,12 @@ private:
         insert.reset();
     }
 
-    void create(const char* table, const std::string& columns, const std::string& key, const std::string& values) {
-        database_.exec(concat("CREATE TABLE ", table, " (", columns, ", PRIMARY KEY (", key, ")) WITHOUT ROWID"));
-        inserts_.try_emplace(table, database_, concat("INSERT OR REPLACE INTO ", table, " VALUES (", values, ")"));
+    void create(const char* table, const std::string& columns, const std::string& key,
+                const std::string& values) {
+        database_.exec(
+            concat("CREATE TABLE ", table, " (", columns, ", PRIMARY KEY (", key, ")) WITHOUT ROWID"));
+        inserts_.try_emplace(table, database_,
+                             concat("INSERT OR REPLACE INTO ", table, " VALUES (", values, ")"));
     }
 
     void createTables() {
@@ -124,7 +130,8 @@ private:
             const Row row{};
             Declarer columns;
             describe(columns, row);
-            create(table, "run INTEGER, id INTEGER" + columns.definitions, "run, id", "?, ?" + columns.placeholders);
+            create(table, "run INTEGER, id INTEGER" + columns.definitions, "run, id",
+                   "?, ?" + columns.placeholders);
         });
         create("event_kinds", "id INTEGER, name TEXT", "id", "?, ?");
         SQLite::Statement& insert = inserts_.at("event_kinds");
