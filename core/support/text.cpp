@@ -11,7 +11,8 @@ namespace {
 // to_chars ignores the locale, which Qt sets from the environment.
 std::string fixed(double value, int decimals) {
     std::array<char, 320> digits{};
-    return {digits.data(), std::to_chars(digits.begin(), digits.end(), value, std::chars_format::fixed, decimals).ptr};
+    return {digits.data(),
+            std::to_chars(digits.begin(), digits.end(), value, std::chars_format::fixed, decimals).ptr};
 }
 
 std::string scaled(std::int64_t amount, std::span<const char* const> units) {
@@ -66,12 +67,28 @@ std::string formatBytes(std::int64_t bytes) {
     return scaled(bytes, std::array{"B", "kB", "MB", "GB", "TB", "PB", "EB"});
 }
 
+std::string formatBandwidth(std::int64_t bytes, double nanoseconds) {
+    const double perSecond = static_cast<double>(bytes) * 1e9 / nanoseconds;
+    return formatBytes(static_cast<std::int64_t>(perSecond < 1e18 ? perSecond : 1e18)) + "/s";
+}
+
 std::string formatShare(double fraction) {
     return fixed(fraction * 100, fraction == 0 || std::abs(fraction) >= 0.0995 ? 0 : 1) + '%';
 }
 
+std::string csvCell(std::string_view text) {
+    const bool formula = text.find_first_of("=+-@\t\r") == 0;
+    if (!formula && text.find_first_of(",\"\r\n") == std::string_view::npos)
+        return std::string(text);
+    std::string cell = formula ? "\"'" : "\"";
+    for (const char c : text)
+        cell.append(c == '"' ? 2 : 1, c);
+    return cell + '"';
+}
+
 std::string shellQuote(std::string_view word) {
-    constexpr std::string_view safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%";
+    constexpr std::string_view safe =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%";
     if (!word.empty() && word.find_first_not_of(safe) == std::string_view::npos)
         return std::string(word);
     std::string quoted = "'";

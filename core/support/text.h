@@ -37,9 +37,13 @@ std::string formatCount(std::int64_t count);
 std::string formatDuration(std::int64_t nanoseconds);
 /// Three significant digits, in powers of 1000: "512 B", "1.50 MB".
 std::string formatBytes(std::int64_t bytes);
+/// "1.50 GB/s"
+std::string formatBandwidth(std::int64_t bytes, double nanoseconds);
 /// 0.123 gives "12%", 0.0123 "1.2%".
 std::string formatShare(double fraction);
 
+/// A CSV cell that a spreadsheet reads as this text, never as a formula.
+std::string csvCell(std::string_view text);
 /// One word for a POSIX shell, quoted only where needed.
 std::string shellQuote(std::string_view word);
 
