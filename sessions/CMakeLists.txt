@@ -1,2 +1,5 @@
 fusescope_library(sessions RECURSE
     LINKS fusescope_profiler fusescope_inputs fusescope_sqlite fusescope_zip nlohmann_json::nlohmann_json)
+
+configure_file(build_info.h.in build_info.h @ONLY)
+set_source_files_properties(installation.cpp PROPERTIES INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}")

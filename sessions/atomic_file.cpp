@@ -77,6 +77,13 @@ void PartialFile::commit() {
     committed_ = true;
 }
 
+void requireDistinct(const fs::path& input, const fs::path& output) {
+    std::error_code ignored;
+    if (fs::equivalent(input, output, ignored) ||
+        fs::equivalent(input, output.string() + ".partial", ignored))
+        refuse(output, concat("that would replace ", input.string(), ". Name another file"));
+}
+
 void writeAtomically(const fs::path& target, const std::function<void(std::ostream&)>& write) {
     std::error_code ignored;
     if (fs::is_other(target, ignored)) { // A pipe or a terminal, such as /dev/stdout.

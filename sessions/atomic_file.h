@@ -25,6 +25,9 @@ private:
     bool committed_ = false;
 };
 
+/// Throws UserError if writing `output` would replace `input`.
+void requireDistinct(const std::filesystem::path& input, const std::filesystem::path& output);
+
 /// A failure, or an exception from `write`, leaves an existing file as it was.
 void writeAtomically(const std::filesystem::path& target, const std::function<void(std::ostream&)>& write);
 

@@ -11,7 +11,7 @@ struct Example {
     CaptureRequest request; ///< Complete but for its output.
 };
 
-/// From `share/fusescope/examples`, in or beside the nearest folder above the running program that has it.
+/// From `share/fusescope/examples` in the nearest folder above the running program that has one.
 /// Empty in a viewer build.
 std::vector<Example> bundledExamples();
 

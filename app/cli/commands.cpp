@@ -1,0 +1,148 @@
+#include "app/cli/commands.h"
+
+#include "app/cli/lookup.h"
+#include "app/cli/report.h"
+#include "app/cli/terminal.h"
+#include "core/ir/printer.h"
+#include "core/support/error.h"
+#include "core/support/text.h"
+#include "sessions/file_kind.h"
+#include "sessions/installation.h"
+
+#include <unistd.h>
+
+#include <iostream>
+
+namespace fusescope::app {
+namespace {
+
+namespace fs = std::filesystem;
+using sessions::FileKind;
+
+class TemporaryFolder {
+public:
+    TemporaryFolder() : path_(fs::temp_directory_path() / "fusescope-XXXXXX") {
+        if (!::mkdtemp(path_.data()))
+            throw UserError(
+                concat("Cannot create ", path_, ": ", std::generic_category().message(errno), '.'));
+    }
+    ~TemporaryFolder() {
+        std::error_code ignored;
+        fs::remove_all(path_, ignored);
+    }
+
+    fs::path operator/(const char* name) const { return fs::path(path_) / name; }
+
+private:
+    std::string path_;
+};
+
+sessions::CaptureResult captureWithProgress(const sessions::CaptureRequest& request) {
+    StatusLine status;
+    sessions::CaptureCallbacks callbacks;
+    callbacks.progress = [&](const std::string& text) { status.show(text); };
+    callbacks.printed = [&](std::string_view text) {
+        status.clear();
+        std::cerr << printable(text) << std::flush;
+    };
+    callbacks.inputsInferred = [&](const std::string& spec, const std::string& reason) {
+        callbacks.printed(concat("Using --inputs ", shellQuote(spec), ": ", reason, '\n'));
+    };
+    return sessions::capture(request, callbacks, catchInterrupts());
+}
+
+ExitStatus statusOf(const sessions::CaptureResult& result) {
+    if (!result.written)
+        throw UserError(result.error + " The model had not loaded yet, so nothing was written.");
+    if (result.outcome == profiler::Outcome::Completed)
+        return Done;
+    std::cerr << "fusescope: " << printable(trim(result.error)) << '\n';
+    return ModelFailed;
+}
+
+sessions::Session load(const CommandLine& line) {
+    return sessions::readSession(line.files[0]);
+}
+
+ExitStatus captureAndReport(CommandLine line) {
+    const TemporaryFolder folder;
+    line.capture.output = folder / "capture.fscope";
+    const ExitStatus status = statusOf(captureWithProgress(line.capture));
+    line.files = {line.capture.output};
+    report(line);
+    return status;
+}
+
+bool hasDisplay() {
+    const auto isSet = [](const char* name) {
+        const char* value = std::getenv(name);
+        return value && *value;
+    };
+    return isSet("DISPLAY") || isSet("WAYLAND_DISPLAY") || isSet("QT_QPA_PLATFORM");
+}
+
+} // namespace
+
+ExitStatus openWindow(const CommandLine& line, char** argv) {
+    for (const fs::path& file : line.files) {
+        const FileKind kind = sessions::identify(file);
+        if (line.files.size() > 1 && (kind == FileKind::Model || kind == FileKind::Session))
+            throw UserError(concat(file.string(),
+                                   " must be opened alone. Only traces, one for each rank, open together."));
+    }
+    std::string program = sessions::programFolder() / "fusescope-gui";
+    const bool isBuilt = fs::exists(program);
+    if (isBuilt && (hasDisplay() || !line.screenshot.empty())) {
+        if (!hasDisplay())
+            ::setenv("QT_QPA_PLATFORM", "offscreen", 1);
+        argv[0] = program.data();
+        ::execv(program.c_str(), argv);
+        throw UserError(concat("Cannot start ", program, ": ", std::generic_category().message(errno), '.'));
+    }
+    const std::string lack = isBuilt ? "There is no display" : "This build has no window";
+    if (!line.screenshot.empty())
+        throw UserError(lack + ", so it cannot take a screenshot. Build with -DFUSESCOPE_GUI=ON.");
+    if (line.files.empty())
+        throw UserError(lack + ". Name a file to print its report, or see fusescope --help.");
+    std::cerr << lack << ", so here is the report.\n";
+    return sessions::identify(line.files[0]) == FileKind::Model ? captureAndReport(line) : report(line);
+}
+
+ExitStatus capture(const CommandLine& line) {
+    const ExitStatus status = statusOf(captureWithProgress(line.capture));
+    std::cerr << "Wrote " << printable(line.output.string())
+              << (status == Done ? ".\n" : ", with what was recorded until then.\n");
+    return status;
+}
+
+ExitStatus report(const CommandLine& line) {
+    const sessions::Session session = load(line);
+    if (line.json) {
+        printJsonReport(session, findRun(session, line), std::cout);
+    } else if (line.run != 0 || session.runs.size() == 1) {
+        printReport(findRun(session, line), std::cout);
+    } else {
+        for (int number = 0; const profiler::Run& run : session.runs) {
+            std::cout << (++number > 1 ? "\n" : "");
+            std::cout << "Run " << number << " of " << session.runs.size() << ": ";
+            printReport(run, std::cout);
+        }
+    }
+    return Done;
+}
+
+ExitStatus show(const CommandLine& line) {
+    const sessions::Session session = load(line);
+    const ir::Program& program = findRun(session, line).program;
+    if (line.cudaGroup == 0) {
+        std::cout << printable(ir::printGraph(ir::Graph(program, findPass(program, line).graph)));
+        return Done;
+    }
+    const ir::Group& group = findGroup(program, line);
+    if (group.cuda.empty())
+        throw UserError(concat("Group ", line.cudaGroup, " has no CUDA source. ", group.error));
+    std::cout << printable(trim(group.cuda)) << '\n';
+    return Done;
+}
+
+} // namespace fusescope::app

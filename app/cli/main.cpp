@@ -1,0 +1,40 @@
+#include "app/cli/commands.h"
+#include "app/cli/terminal.h"
+#include "core/support/error.h"
+
+#include <csignal>
+#include <iostream>
+
+using namespace fusescope::app;
+
+namespace {
+
+ExitStatus run(const CommandLine& line, char** argv) {
+    switch (line.command) {
+    case Command::Capture:
+        return capture(line);
+    case Command::Report:
+        return report(line);
+    case Command::Show:
+        return show(line);
+    default:
+        return openWindow(line, argv);
+    }
+}
+
+} // namespace
+
+int main(int argc, char** argv) try {
+    std::signal(SIGXFSZ, SIG_IGN); // Reaching a file size limit is then an error like a full disk.
+    const auto line = parseCommandLine(argc, argv);
+    const ExitStatus status = line ? run(*line, argv) : Done;
+    if (!std::cout.flush())
+        throw fusescope::UserError("Cannot write to standard output.");
+    return status;
+} catch (const std::bad_alloc&) {
+    std::cerr << "fusescope: There is not enough memory for this file.\n";
+    return BadInput;
+} catch (const std::exception& error) {
+    std::cerr << "fusescope: " << printable(error.what()) << '\n';
+    return BadInput;
+}

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "sessions/session.h"
+
+#include <ostream>
+
+namespace fusescope::app {
+
+/// A short summary for people.
+void printReport(const profiler::Run& run, std::ostream& out);
+
+/// One of the session's runs for scripts: see docs/commands.md.
+void printJsonReport(const sessions::Session& session, const profiler::Run& run, std::ostream& out);
+
+} // namespace fusescope::app

@@ -1,0 +1,83 @@
+#include "app/cli/report.h"
+
+#include "core/analysis/gpu_summary.h"
+#include "core/ir/passes.h"
+
+#include <nlohmann/json.hpp>
+
+namespace fusescope::app {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json textOrNull(const std::string& text) {
+    return text.empty() ? Json() : Json(text);
+}
+
+Json callsOf(const profiler::Trace& trace) {
+    Json calls = Json::array();
+    for (const profiler::Call& call : trace.calls)
+        calls.push_back({{"inputs", call.inputs},
+                         {"duration_ns", call.durationNs()},
+                         {"passes_ns", call.passesNs},
+                         {"compilation_ns", call.compilationNs},
+                         {"groups_compiled", call.groupsCompiled},
+                         {"groups_run", call.groupsRun},
+                         {"guard_failures", Json::array()},
+                         {"error", textOrNull(call.error)}});
+    for (const profiler::GuardOutcome& outcome : trace.guardOutcomes)
+        if (outcome.failures > 0)
+            calls[static_cast<std::size_t>(outcome.call - 1)]["guard_failures"].push_back(
+                {{"property", outcome.property}, {"expected", outcome.expected}, {"actual", outcome.actual}});
+    return calls;
+}
+
+Json passesOf(const ir::Program& program) {
+    Json passes = Json::array();
+    for (const ir::PassId id : ir::passesOf(program, ir::topPlan))
+        passes.push_back({{"name", program.passes[id].name},
+                          {"changed", ir::passChanged(program, id)},
+                          {"nodes", ir::countNodes(program, program.passes[id].graph)}});
+    return passes;
+}
+
+Json groupsOf(const ir::Program& program) {
+    Json groups = Json::array();
+    for (const ir::Group& group : program.groups)
+        groups.push_back({{"id", groups.size() + 1},
+                          {"ops", group.ops},
+                          {"guard", textOrNull(group.guard != 0 ? program.guards[group.guard].kind : "")},
+                          {"kernel", textOrNull(group.kernel)},
+                          {"plan", group.plan}});
+    return groups;
+}
+
+Json gpuOf(const profiler::Run& run) {
+    if (!run.gpuMeasured)
+        return nullptr;
+    const analysis::GpuSummary gpu = analysis::summarizeGpu(run.trace);
+    return {{"kernels", gpu.kernels},       {"kernel_time_ns", gpu.kernelTimeNs},
+            {"attributed", gpu.attributed}, {"memcpys", gpu.memcpys},
+            {"memsets", gpu.memsets},       {"busy_ns", gpu.busyNs},
+            {"idle_ns", gpu.idleNs}};
+}
+
+} // namespace
+
+void printJsonReport(const sessions::Session& session, const profiler::Run& run, std::ostream& out) {
+    const Json report{{"name", run.name},
+                      {"runs", session.runs.size()},
+                      {"device", sessions::nameOf(run.device)},
+                      {"outcome", sessions::nameOf(run.outcome)},
+                      {"error", textOrNull(run.error)},
+                      {"warnings", std::vector(run.warnings.begin(), run.warnings.end())},
+                      {"environment", run.environment},
+                      {"calls", callsOf(run.trace)},
+                      {"passes", passesOf(run.program)},
+                      {"groups", groupsOf(run.program)},
+                      {"gpu", gpuOf(run)},
+                      {"findings", Json::array()}};
+    out << report.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+}
+
+} // namespace fusescope::app

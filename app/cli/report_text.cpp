@@ -1,0 +1,197 @@
+#include "app/cli/report.h"
+
+#include "app/cli/terminal.h"
+#include "core/analysis/gpu_summary.h"
+#include "core/analysis/kernels.h"
+#include "core/analysis/statistics.h"
+#include "core/ir/passes.h"
+#include "core/support/text.h"
+
+#include <algorithm>
+
+namespace fusescope::app {
+namespace {
+
+using profiler::Call;
+using profiler::CallId;
+using profiler::Device;
+using profiler::Run;
+
+constexpr int maxListed = 20;
+constexpr std::size_t maxTimed = 10;
+
+std::string fact(const Run& run, const std::string& key) {
+    const auto found = run.environment.find(key);
+    return found == run.environment.end() ? "" : found->second;
+}
+
+void printHeading(const Run& run, std::ostream& out) {
+    const std::string gpu = fact(run, "gpu");
+    const std::string method = fact(run, "method");
+    std::string device(sessions::nameOf(run.device));
+    if (run.device == Device::Preview)
+        device += " (the GPU's plan; all times are CPU times)";
+    else if (run.device != Device::Cpu && !gpu.empty())
+        device += concat(" (", gpu, ')');
+    std::string text = concat(run.name, method.empty() ? "" : ", " + method, ": ", device, '\n');
+    if (const std::string torch = fact(run, "torch"); !torch.empty())
+        text += concat("PyTorch ", torch, fact(run, "strategy").empty() ? "" : ", strategy ",
+                       fact(run, "strategy"), '\n');
+    if (const std::string reason = fact(run, "inputs_chosen"); !reason.empty())
+        text += concat("Inputs were inferred: ", reason, '\n');
+    if (run.outcome != profiler::Outcome::Completed)
+        text += concat("Did not complete (", sessions::nameOf(run.outcome), "): ", trim(run.error), '\n');
+    for (const std::string& warning : run.warnings)
+        text += concat("Warning: ", warning, '\n');
+    out << printable(text);
+}
+
+std::string describeCall(const Call& call, const profiler::GuardOutcome* failure) {
+    std::vector<std::string> parts;
+    if (failure)
+        parts.push_back(
+            concat("guard failed: ", failure->property, ' ', failure->actual, ", not ", failure->expected));
+    if (call.profiled)
+        parts.emplace_back("profiled");
+    if (call.optimized)
+        parts.emplace_back("optimized");
+    if (call.groupsCompiled > 0)
+        parts.push_back("compiled " + plural(call.groupsCompiled, "group"));
+    else if (call.groupsRun > 0)
+        parts.push_back("ran " + plural(call.groupsRun, "group"));
+    if (!call.error.empty())
+        parts.emplace_back("raised");
+    return parts.empty() ? "ran unfused" : join(parts, "; ");
+}
+
+/// Consecutive calls that did the same share a line, with their median time.
+void printCalls(const Run& run, std::ostream& out) {
+    const Table<Call>& calls = run.trace.calls;
+    if (calls.empty() || run.device == Device::Imported)
+        return;
+    std::map<CallId, const profiler::GuardOutcome*> failures;
+    for (const profiler::GuardOutcome& outcome : run.trace.guardOutcomes)
+        if (outcome.failures > 0)
+            failures.try_emplace(outcome.call, &outcome);
+    const auto describe = [&](CallId id) {
+        return describeCall(calls[id], failures.contains(id) ? failures[id] : nullptr);
+    };
+
+    TextTable table({"Call>", "Time>", "Inputs", "What happened"});
+    for (CallId first = 1, last = 1, lines = 0; first <= calls.size(); first = ++last) {
+        if (++lines > 2 * maxListed) {
+            table.add({"", "", "and " + plural(calls.size() - first + 1, "more call")});
+            break;
+        }
+        const std::string state = describe(first);
+        std::vector<std::int64_t> times{calls[first].durationNs()};
+        while (last < calls.size() && calls[last + 1].inputs == calls[first].inputs &&
+               describe(last + 1) == state)
+            times.push_back(calls[++last].durationNs());
+        std::ranges::sort(times);
+        table.add({first == last ? concat(first) : concat(first, '-', last),
+                   formatDuration(times[(times.size() - 1) / 2]), calls[first].inputs, state});
+    }
+    out << "\nCalls\n";
+    table.print(out);
+}
+
+void printPasses(const ir::Program& program, std::ostream& out) {
+    const std::vector<ir::PassId> passes = ir::passesOf(program, ir::topPlan);
+    if (passes.empty())
+        return;
+    TextTable table({"Pass>", "Nodes>", "Name"});
+    for (int number = 0; const ir::PassId id : passes) {
+        ++number;
+        if (ir::passChanged(program, id))
+            table.add({concat(number), formatCount(ir::countNodes(program, program.passes[id].graph)),
+                       program.passes[id].name});
+    }
+    out << "\nPasses that changed the graph, of " << passes.size() << '\n';
+    table.print(out);
+}
+
+void printGroups(const Run& run, std::ostream& out) {
+    const ir::Program& program = run.program;
+    if (program.groups.empty()) {
+        if (ir::passAt(program, ir::topPlan, ir::Stage::Optimized) != 0)
+            out << (run.device == Device::Cpu ? "\nNo fusion groups: PyTorch's wheels fuse nothing on the "
+                                                "CPU. --device preview shows the GPU's plan.\n"
+                                              : "\nNo fusion groups.\n");
+        return;
+    }
+    TextTable table({"Group>", "Plan>", "Guard", "Ops"});
+    for (ir::GroupId id = 1; id <= std::min(program.groups.size(), maxListed); ++id) {
+        const ir::Group& group = program.groups[id];
+        std::vector<std::string_view> ops;
+        ops.reserve(group.ops.size());
+        for (const std::string_view op : group.ops)
+            ops.push_back(op.substr(op.rfind(':') + 1));
+        table.add({concat(id), concat(group.plan),
+                   group.guard != 0 ? program.guards[group.guard].kind : "none", join(ops, " ")});
+    }
+    if (program.groups.size() > maxListed)
+        table.add({"", "", "and " + plural(program.groups.size() - maxListed, "more group")});
+    out << "\nFusion groups\n";
+    table.print(out);
+}
+
+void printGpu(const Run& run, std::ostream& out) {
+    if (!run.gpuMeasured)
+        return;
+    const analysis::GpuSummary gpu = analysis::summarizeGpu(run.trace);
+    out << "\nGPU\n  " << plural(gpu.kernels, "kernel") << " in " << formatDuration(gpu.kernelTimeNs) << ", "
+        << plural(gpu.memcpys, "copy", "copies") << ", " << plural(gpu.memsets, "memset") << "\n  Busy "
+        << formatDuration(gpu.busyNs) << ", idle " << formatDuration(gpu.idleNs) << " ("
+        << formatDuration(gpu.waitingForHostNs) << " of it waiting for the host)\n";
+}
+
+/// Returns whether there was anything to print.
+bool printTimes(const Run& run, analysis::Subject subject, const std::string& noun, std::ostream& out) {
+    const analysis::Scope scope =
+        run.device == Device::Imported ? analysis::Scope{} : analysis::steadyCalls(run.trace);
+    auto rows = analysis::statistics(run.trace, subject, scope);
+    if (rows.empty())
+        return false;
+    const bool onGpu = subject == analysis::Subject::Kernels;
+    const bool withGpu = run.gpuMeasured && !onGpu;
+    out << '\n' << noun << "s by " << (onGpu ? "GPU" : "host") << " time";
+    if (!scope.calls.empty())
+        out << ", summed over "
+            << (scope.calls.size() == 1 ? concat("call ", scope.calls[0])
+                                        : plural(std::ssize(scope.calls), "steady call"));
+    out << (rows.size() > maxTimed
+                ? concat(": the first ", maxTimed, " of ", formatCount(std::ssize(rows)), '\n')
+                : "\n");
+    rows.resize(std::min(rows.size(), maxTimed));
+
+    const auto cells = [&](std::vector<std::string> all) {
+        if (!withGpu)
+            all.erase(all.begin() + 4);
+        return all;
+    };
+    TextTable table(cells({"Self>", "Share>", "Count>", "Median>", "On GPU>", noun}));
+    for (const analysis::Statistics& row : rows) {
+        const std::string& name = run.trace.names[row.name];
+        table.add(cells({formatDuration(row.selfNs), formatShare(row.share), formatCount(row.count),
+                         formatDuration(row.medianNs), row.gpuNs > 0 ? formatDuration(row.gpuNs) : "-",
+                         onGpu ? analysis::shortKernelName(name) : name}));
+    }
+    table.print(out);
+    return true;
+}
+
+} // namespace
+
+void printReport(const Run& run, std::ostream& out) {
+    printHeading(run, out);
+    printCalls(run, out);
+    printPasses(run.program, out);
+    printGroups(run, out);
+    printGpu(run, out);
+    printTimes(run, analysis::Subject::Kernels, "Kernel", out);
+    if (!printTimes(run, analysis::Subject::Ops, "Op", out))
+        printTimes(run, analysis::Subject::Nodes, "Node", out);
+}
+
+} // namespace fusescope::app

@@ -1,0 +1,249 @@
+#include "app/options/command_line.h"
+
+#include "core/inputs/spec.h"
+#include "core/inputs/strategy.h"
+#include "core/support/text.h"
+#include "sessions/examples.h"
+#include "sessions/installation.h"
+
+#include <CLI/CLI.hpp>
+
+#include <charconv>
+
+namespace fusescope::app {
+namespace {
+
+constexpr int maxCount = 1'000'000'000;
+
+/// Adds options to one command. Values are read here rather than by CLI11, which follows the locale and
+/// splits anything in square brackets.
+class Options {
+public:
+    explicit Options(CLI::App& command, std::string group = "Options")
+        : command_(command), group_(std::move(group)) {}
+
+    CLI::Option* value(const std::string& name, const std::string& hint, const std::string& help,
+                       const std::function<void(const std::string&)>& take) {
+        const auto takeAll = [name, take](const CLI::results_t& values) {
+            try {
+                for (const std::string& text : values)
+                    take(text);
+            } catch (const UserError& error) {
+                throw UserError(concat(name, ": ", error.what()));
+            }
+            return true;
+        };
+        return command_.add_option(name, CLI::callback_t(takeAll), help)->type_name(hint)->group(group_);
+    }
+
+    template <class Target>
+    CLI::Option* text(const std::string& name, const std::string& hint, const std::string& help,
+                      Target& target) {
+        return value(name, hint, help, [&target](const std::string& given) {
+            if (given.empty())
+                throw UserError("Expected a value.");
+            target = given;
+        });
+    }
+
+    template <class Number, class Target>
+    CLI::Option* number(const std::string& name, const std::string& hint, const std::string& help,
+                        Target& target, Number low, Number high) {
+        return value(name, hint, help, [&target, low, high](const std::string& given) {
+            const std::string_view digits = trim(given);
+            Number parsed{};
+            const auto result = std::from_chars(digits.begin(), digits.end(), parsed);
+            if (result.ec != std::errc() || result.ptr != digits.end() || !(parsed >= low && parsed <= high))
+                throw UserError(concat("Expected a ", std::is_integral_v<Number> ? "whole " : "",
+                                       "number from ", low, " to ", high, ", not '", given, "'."));
+            target = parsed;
+        });
+    }
+
+    CLI::Option* choice(const std::string& name, const std::vector<std::string>& choices,
+                        const std::string& help, std::string& target) {
+        return value(name, join(choices, "|"), help, [&target, choices](const std::string& given) {
+            target = CLI::detail::to_lower(given);
+            if (std::ranges::count(choices, target) == 0)
+                throw UserError(concat("Expected one of ", join(choices, ", "), ", not '", given, "'."));
+        });
+    }
+
+    void flag(const std::string& name, const std::string& help, bool& target, bool to = true) {
+        command_
+            .add_flag_callback(
+                name, [&target, to] { target = to; }, help)
+            ->group(group_);
+    }
+
+    CLI::Option* files(const std::string& name, const std::string& help, CommandLine& line) {
+        return value(name, "", help, [&line](const std::string& given) { line.files.emplace_back(given); });
+    }
+
+private:
+    CLI::App& command_;
+    std::string group_;
+};
+
+CLI::Option* many(CLI::Option* positional) {
+    return positional->expected(1, 100'000)->take_all();
+}
+
+bool isNumbered(std::string_view text, std::string_view prefix) {
+    return text.starts_with(prefix) && text.size() > prefix.size() && text.size() <= prefix.size() + 3 &&
+           text.find_first_not_of("0123456789", prefix.size()) == std::string_view::npos;
+}
+
+std::string readDevice(const std::string& given) {
+    std::string device = CLI::detail::to_lower(given);
+    if (device != "auto" && device != "cuda" && device != "preview" && device != "cpu" &&
+        !isNumbered(device, "cuda:"))
+        throw UserError(concat("Expected auto, cuda, cuda:N, preview or cpu, not '", given, "'."));
+    return device;
+}
+
+std::string readArchitecture(const std::string& given) {
+    std::string digits = CLI::detail::to_lower(given);
+    std::erase_if(digits, [](char letter) { return letter == '.' || letter == '_'; });
+    digits.erase(0, digits.starts_with("sm") ? 2 : 0);
+    const bool hasSuffix = digits.ends_with('a') || digits.ends_with('f');
+    if (!isNumbered(digits.substr(0, digits.size() - (hasSuffix ? 1 : 0)), ""))
+        throw UserError(concat("Expected a GPU architecture such as sm_90, not '", given, "'."));
+    return "sm_" + digits;
+}
+
+void addCaptureOptions(CLI::App& command, sessions::CaptureRequest& request) {
+    Options add(command, "Capture options");
+    inputs::CaptureSettings& settings = request.settings;
+    add.value("--inputs", "SPEC", "One call's arguments, such as 'f32[8,128]'. Repeatable. Default: inferred",
+              [&](const std::string& spec) {
+                  inputs::parse(spec);
+                  request.inputs.push_back(spec);
+              })
+        ->take_all();
+    add.number("--runs", "N",
+               "Calls for each --inputs. Default: until the plan settles, then enough to time it",
+               request.runs, 0, maxCount);
+    add.value("--device", "DEVICE",
+              "auto (default), cuda[:N], preview (the GPU's plan, run on the CPU) or cpu",
+              [&](const std::string& given) { settings.device = readDevice(given); });
+    add.text("--method", "NAME", "The method to call. Default: forward", settings.method);
+    add.flag("--backward", "Turn grad mode on, and run a backward pass after each call", settings.backward);
+    add.value("--strategy", "STEPS", "The fusion strategy. Default: static:2,dynamic:10",
+              [&](const std::string& given) { settings.strategy = inputs::parseStrategy(given); });
+    add.number("--profiled-runs", "N", "Calls that are profiled before a plan is optimized. Default: 1",
+               settings.profiledRuns, 1, maxCount);
+    add.choice("--executor", {"profiling", "bailout"}, "bailout is the design of PyTorch 1.5",
+               settings.executor);
+    add.value("--load-library", "PATH", "A library of custom operators. Repeatable",
+              [&](const std::string& path) { settings.libraries.push_back(path); })
+        ->take_all();
+    add.flag("--nodes-only", "Do not record the ops inside nodes, which costs less", settings.recordOps,
+             false);
+    add.value("--arch", "sm_NN", "The architecture that PTX is built for. Default: the GPU's, or sm_90",
+              [&](const std::string& given) { settings.architecture = readArchitecture(given); });
+    add.number("--seed", "N", "The seed of the inputs' values. Default: 0", settings.seed, std::uint64_t{0},
+               UINT64_MAX);
+    add.number("--timeout", "SECONDS", "End the capture after this long, keeping what it recorded",
+               request.timeoutSeconds, 0.0, 1e9);
+}
+
+void addSessionCommands(CLI::App& app, CommandLine& line) {
+    const auto command = [&](Command which, const char* name, const char* help) {
+        CLI::App& added = *app.add_subcommand(name, help)->group("Commands");
+        added.callback([&line, which] { line.command = which; });
+        return &added;
+    };
+    const auto onSession = [&](CLI::App* added) {
+        Options add(*added);
+        add.files("SESSION", "A session, or a trace to import on the way", line)->required();
+        add.number("--run", "N", "Which of the session's runs, from 1", line.run, 1, maxCount);
+        return add;
+    };
+    const auto addPass = [&](Options& add, const char* help) {
+        add.number("--plan", "N", "The plan that --pass is in. Default: 1, the top-level plan", line.plan, 1,
+                   maxCount);
+        return add.text("--pass", "NAME|INDEX", help, line.pass);
+    };
+
+    CLI::App* capture = command(Command::Capture, "capture", "Run a model and record a session");
+    Options(*capture).files("MODEL", "A TorchScript file. Opening it runs its code", line)->required();
+    Options(*capture).text("-o,--output", "OUT.fscope", "The session to write", line.output)->required();
+    addCaptureOptions(*capture, line.capture);
+
+    onSession(command(Command::Report, "report", "Summarise a session"))
+        .flag("--json", "Print JSON", line.json);
+
+    Options show = onSession(command(Command::Show, "show", "Print a pass's graph or a group's CUDA source"));
+    CLI::Option* pass = addPass(show, "A pass's name or number, or saved, inlined, profiled or optimized");
+    show.number("--cuda", "GROUP_ID", "A fusion group, as `report` numbers them", line.cudaGroup, 1, maxCount)
+        ->excludes(pass);
+}
+
+void useExample(const std::string& name, CommandLine& line) {
+    std::vector<std::string> names;
+    for (const sessions::Example& example : sessions::bundledExamples()) {
+        names.push_back(example.name);
+        if (!name.empty() && name != example.name)
+            continue;
+        line.files = {example.request.settings.model};
+        if (line.capture.inputs.empty()) {
+            line.capture.inputs = example.request.inputs;
+            line.capture.runs = line.capture.runs ? line.capture.runs : example.request.runs;
+        }
+        return;
+    }
+    throw UserError(names.empty()
+                        ? "This build has no examples: they are built along with capture."
+                        : concat("No example is called '", name, "'. There are: ", join(names, ", "), '.'));
+}
+
+} // namespace
+
+std::optional<CommandLine> parseCommandLine(int argc, const char* const* argv) {
+    CommandLine line;
+    CLI::App app("Fusescope shows what PyTorch's profiling executor does to a TorchScript model, and what "
+                 "that costs.\n"
+                 "Without a command it opens the window, or prints the report where there is no display.",
+                 "fusescope");
+    app.set_version_flag("--version", "fusescope " + sessions::version());
+    app.require_subcommand(0, 1);
+    app.get_formatter()->label("SUBCOMMAND", "COMMAND");
+
+    Options add(app);
+    std::optional<std::string> example;
+    CLI::Option* files = many(add.files("FILE", "A model, a session, or one trace for each rank", line));
+    add.value("--example", "[NAME]", "Open a bundled example",
+              [&](const std::string& name) { example = name; })
+        ->type_size(0, 1)
+        ->excludes(files);
+    add.text("--screenshot", "OUT.png", "Save a picture of the window and exit. Needs no display",
+             line.screenshot);
+    addSessionCommands(app, line);
+    addCaptureOptions(app, line.capture);
+
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+        app.exit(request);
+        return std::nullopt;
+    } catch (const CLI::ParseError& error) {
+        const auto chosen = app.get_subcommands();
+        throw UserError(concat(error.what(), ". See fusescope ",
+                               chosen.empty() ? "" : chosen[0]->get_name() + ' ', "--help."));
+    }
+    if (line.command != Command::Window && !app.parse_order().empty())
+        throw UserError(
+            concat("The command comes first: fusescope ", app.get_subcommands()[0]->get_name(), " ..."));
+    if (line.command == Command::Show && line.pass.empty() && line.cudaGroup == 0)
+        throw UserError("show needs --pass or --cuda. `fusescope report` lists the passes and groups.");
+    if (example)
+        useExample(*example, line);
+    if (!line.files.empty())
+        line.capture.settings.model = line.files[0];
+    if (line.command == Command::Capture)
+        line.capture.output = line.output;
+    return line;
+}
+
+} // namespace fusescope::app

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "sessions/child_process.h"
+#include "sessions/launcher.h"
+
+#include <nlohmann/json_fwd.hpp>
+
+namespace fusescope::sessions {
+
+/// The capture cannot go on, but what it has recorded is worth keeping.
+class CaptureEnded : public std::runtime_error {
+public:
+    CaptureEnded(profiler::Outcome how, const std::string& why) : runtime_error(why), outcome(how) {}
+
+    profiler::Outcome outcome;
+};
+
+/// The launcher's end of the protocol. The process is gone once this is.
+class Worker {
+public:
+    Worker(double timeoutSeconds, const CaptureCallbacks& callbacks, const std::atomic<bool>& cancel);
+
+    /// Returns the reply. Throws UserError, or CaptureEnded if the model raised, the worker died, the time
+    /// ran out or the capture was cancelled. Only after the first of those can it be asked again.
+    nlohmann::json ask(const nlohmann::json& request);
+    /// Gives it a moment to end by itself.
+    void awaitExit();
+
+    /// The node that it named as it died.
+    ir::NodeId runningNode() const { return runningNode_; }
+
+private:
+    void onPrinted(std::string_view text);
+    /// Deals with all but replies and errors.
+    nlohmann::json receive(const std::string& line);
+    void stopIfDue();
+    std::string describeExit() const;
+
+    double timeoutSeconds_;
+    const CaptureCallbacks& callbacks_;
+    const std::atomic<bool>& cancel_;
+    ChildProcess process_;
+    ChildProcess::Clock::time_point started_ = ChildProcess::Clock::now();
+    std::string lastPrinted_;
+    ir::NodeId runningNode_ = 0;
+};
+
+} // namespace fusescope::sessions
