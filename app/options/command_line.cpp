@@ -112,6 +112,19 @@ std::string readArchitecture(const std::string& given) {
     return "sm_" + digits;
 }
 
+void readSize(const std::string& given, CommandLine& line) {
+    const std::string text = CLI::detail::find_and_replace(CLI::detail::to_lower(given), "×", "x");
+    const auto read = [](std::string_view part, int& side) {
+        const std::string_view digits = trim(part);
+        return std::from_chars(digits.begin(), digits.end(), side).ptr == digits.end() && side >= 480 &&
+               side <= 8192;
+    };
+    const std::vector<std::string_view> sides = split(text, 'x');
+    if (sides.size() != 2 || !read(sides[0], line.width) || !read(sides[1], line.height))
+        throw UserError(
+            concat("Expected a size such as 1920x1080, each side from 480 to 8192, not '", given, "'."));
+}
+
 void addCaptureOptions(CLI::App& command, sessions::CaptureRequest& request) {
     Options add(command, "Capture options");
     inputs::CaptureSettings& settings = request.settings;
@@ -219,6 +232,9 @@ std::optional<CommandLine> parseCommandLine(int argc, const char* const* argv) {
         ->excludes(files);
     add.text("--screenshot", "OUT.png", "Save a picture of the window and exit. Needs no display",
              line.screenshot);
+    add.value("--size", "WxH", "The window's size, such as 1920x1080",
+              [&](const std::string& given) { readSize(given, line); });
+    add.choice("--theme", {"light", "dark"}, "The window's colours. Default: as last time", line.theme);
     addSessionCommands(app, line);
     addCaptureOptions(app, line.capture);
 

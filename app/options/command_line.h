@@ -17,6 +17,9 @@ struct CommandLine {
     sessions::CaptureRequest capture;
     std::filesystem::path output;
     std::filesystem::path screenshot;
+    int width = 0; ///< Of the window. 0: not given.
+    int height = 0;
+    std::string theme; ///< "light", "dark", or empty when not given.
 
     bool json = false;
     int run = 0; ///< From 1. 0: not given.
