@@ -109,17 +109,20 @@ private:
         }
     }
 
-    std::vector<LooseEvent> takeApiCalls(const Destination& to, bool allTokensKnown, bool last) {
+    std::vector<LooseEvent> takeApiCalls(const Destination& to, bool allDelivered, bool last) {
         std::vector<LooseEvent> ready;
         std::erase_if(held_.apiCalls, [&](const ApiRecord& record) {
             const std::string& name = functionName(record);
             if (isBookkeeping(name))
                 return true;
+            // The runtime call around it, which takes its place, may still come.
+            if (record.domain == CUPTI_CB_DOMAIN_DRIVER_API && !allDelivered)
+                return false;
             const auto token = held_.tokens.find(record.correlation);
             const bool hasToken = token != held_.tokens.end();
             Event event{record.start - to.originNs, record.end - to.originNs};
             event.parent = hasToken ? to.opEvent(token->second) : 0;
-            if (event.parent == 0 && !(hasToken ? last : allTokensKnown))
+            if (event.parent == 0 && !(hasToken ? last : allDelivered))
                 return false;
             if (event.parent == 0 && callAt(to.builder.trace(), event.start) == 0) {
                 outsideCalls_.insert(record.correlation);

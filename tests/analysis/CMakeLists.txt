@@ -1,0 +1,1 @@
+fusescope_test(statistics SOURCES test_statistics.cpp LINKS fusescope_analysis)

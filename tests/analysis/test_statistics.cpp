@@ -1,0 +1,207 @@
+#include "core/analysis/gpu_summary.h"
+#include "core/analysis/kernels.h"
+#include "core/analysis/node_costs.h"
+#include "core/analysis/statistics.h"
+#include "core/profiler/join.h"
+#include "core/profiler/trace_builder.h"
+#include "core/support/text.h"
+
+#include <QTest>
+
+#include <algorithm>
+
+using namespace fusescope;
+using namespace fusescope::analysis;
+using namespace fusescope::profiler;
+using Kind = EventKind;
+
+namespace {
+
+struct Row {
+    Kind kind;
+    const char* name;
+    std::int64_t start;
+    std::int64_t end;
+    std::uint64_t correlation = 0;
+    ir::NodeId node = 0;
+    int track = 1;
+};
+
+Trace joined(const std::vector<Row>& rows, const std::vector<Call>& calls = {}) {
+    Trace trace;
+    for (const Call& call : calls)
+        trace.calls.add(call);
+    TraceBuilder builder(trace);
+    std::vector<LooseEvent> events;
+    for (const Row& row : rows) {
+        Event event{row.start, row.end, 0, row.node, 0, builder.name(row.name), 0, 0, row.kind};
+        event.track = builder.track({event.onGpu() ? TrackKind::Stream : TrackKind::Thread, 0, row.track});
+        events.push_back({event, row.correlation});
+    }
+    Joiner(trace).add(events);
+    return trace;
+}
+
+std::string parents(const Trace& trace) {
+    std::vector<std::string> lines;
+    for (const Event& event : trace.events)
+        lines.push_back(trace.names[event.name] + "<" +
+                        (event.parent != 0 ? trace.names[trace.events[event.parent].name] : ""));
+    std::sort(lines.begin(), lines.end());
+    return join(lines, " ");
+}
+
+/// Node 1 is a branch around node 2, and compiles a kernel in the first call.
+Trace twoCalls() {
+    return joined({{Kind::Node, "prim::If", 0, 1000, 0, 1},
+                   {Kind::Phase, phase::compilation, 10, 800},
+                   {Kind::Op, "aten::add", 20, 40},
+                   {Kind::Node, "prim::If", 2000, 2100, 0, 1},
+                   {Kind::Node, "aten::linear", 2010, 2090, 0, 2},
+                   {Kind::Op, "aten::linear", 2020, 2080},
+                   {Kind::Op, "aten::linear", 2025, 2065},
+                   {Kind::Api, "cudaLaunchKernel", 2030, 2040, 1},
+                   {Kind::Kernel, "gemm", 2050, 2250, 1}},
+                  {{.start = 0, .end = 1000, .optimized = true}, {.start = 2000, .end = 2300}});
+}
+
+} // namespace
+
+class TestStatistics : public QObject {
+    Q_OBJECT
+
+private slots:
+    void joinsByThreadAndCorrelation() {
+        const Trace trace = joined({{Kind::Kernel, "k", 500, 600, 7},
+                                    {Kind::Kernel, "orphan", 600, 700, 8},
+                                    {Kind::Api, "driver", 21, 29, 7},
+                                    {Kind::Api, "launch", 20, 30, 7},
+                                    {Kind::Op, "inner", 20, 30},
+                                    {Kind::Op, "elsewhere", 15, 35, 0, 0, 2},
+                                    {Kind::Op, "overhang", 90, 101},
+                                    {Kind::Op, "next", 99, 200},
+                                    {Kind::Op, "outer", 10, 100},
+                                    {Kind::Range, "range", 10, 100}});
+        QCOMPARE(parents(trace), "elsewhere< inner<outer k<launch launch<inner next< orphan< outer<range "
+                                 "overhang<outer range<");
+    }
+
+    void splitsIdleTime() {
+        const Trace trace = joined({{Kind::Op, "op", 0, 200},
+                                    {Kind::Api, "a", 0, 5, 1},
+                                    {Kind::Api, "b", 6, 9, 2},
+                                    {Kind::Api, "c", 140, 150, 3},
+                                    {Kind::Kernel, "first", 10, 50, 1},
+                                    {Kind::Memcpy, "overlapping", 40, 60, 0, 0, 2},
+                                    {Kind::Kernel, "queued", 63, 100, 2},
+                                    {Kind::Memset, "awaited", 155, 160, 3},
+                                    {Kind::Kernel, "orphan", 170, 170}});
+        const GpuSummary all = summarizeGpu(trace);
+        QCOMPARE(concat(all.kernels, ' ', all.kernelTimeNs, ' ', all.attributed, ' ', all.memcpys, ' ',
+                        all.memsets),
+                 "3 77 2 1 1");
+        QCOMPARE(all.busyNs, 50 + 37 + 5);
+        QCOMPARE(all.waitingForHostNs, 50);
+        QCOMPARE(all.gapsNs(), 3 + 5 + 10);
+        const GpuSummary part = summarizeGpu(trace, {{}, 45, 70});
+        QCOMPARE(part.busyNs, 15 + 7);
+        QCOMPARE(part.idleNs, 3);
+    }
+
+    void timeBetweenChosenCallsIsNotIdle() {
+        const Trace trace = joined({{Kind::Kernel, "k", 10, 20}, {Kind::Kernel, "k", 110, 120}},
+                                   {{.start = 0, .end = 50}, {.start = 100, .end = 150}});
+        QCOMPARE(summarizeGpu(trace).idleNs, 90);
+        QCOMPARE(summarizeGpu(trace, steadyCalls(trace)).idleNs, 0);
+    }
+
+    void nodeCostsAddUp() {
+        const Trace trace = twoCalls();
+        QCOMPARE(steadyCalls(trace).calls, std::vector<CallId>{2});
+        NodeCosts costs = nodeCosts(trace, steadyCalls(trace));
+        QCOMPARE(costs[1].hostNs, 20);
+        QCOMPARE(costs[2].hostNs, 80);
+        QCOMPARE(costs[2].gpuNs, 200);
+        QCOMPARE(costs[2].launches, 1);
+        QCOMPARE(nodeCosts(trace, {{1}})[1].hostNs, 210);
+        QCOMPARE(nodeCosts(trace, {})[2].gpuNs, 100);
+    }
+
+    void tabulatesNestedOps() {
+        const Trace trace = twoCalls();
+        const std::vector<Statistics> ops = statistics(trace, Subject::Ops);
+        QCOMPARE(trace.names[ops[0].name], "aten::linear");
+        QCOMPARE(concat(ops[0].count, ' ', ops[0].totalNs, ' ', ops[0].selfNs, ' ', ops[0].gpuNs),
+                 "2 100 60 200");
+        QCOMPARE(ops[0].share, 0.75);
+        const std::vector<Statistics> nodes = statistics(trace, Subject::Nodes);
+        QCOMPARE(nodes[0].node, 1);
+        QCOMPARE(nodes[0].selfNs, 210 + 20);
+        QCOMPARE(statistics(trace, Subject::Kernels, {{}, 2200, 3000})[0].totalNs, 50);
+    }
+
+    void percentilesAreByNearestRank() {
+        std::vector<Row> rows;
+        for (std::int64_t i = 1; i <= 200; ++i)
+            rows.push_back({Kind::Kernel, "k", i * 1000, i * 1000 + i * 37 % 200 + 1});
+        const Statistics row = statistics(joined(rows), Subject::Kernels)[0];
+        QCOMPARE(concat(row.medianNs, ' ', row.p95Ns, ' ', row.p99Ns, ' ', row.maxNs), "100 190 198 200");
+    }
+
+    void readsKernelNames_data() {
+        QTest::addColumn<QString>("expected");
+        const auto row = [](const char* name, const char* expected) { QTest::newRow(name) << expected; };
+        row("volta_sgemm_64x64_nt", "volta_sgemm_64x64_nt no matrix");
+        row("volta_fp16_s884cudnn_fp16_256x128_ldg8_relu",
+            "volta_fp16_s884cudnn_fp16_256x128_ldg8_relu yes matrix");
+        row("nvjet_hsh_128x256_64x4_2x1_v_bz_coopA_TNT",
+            "nvjet_hsh_128x256_64x4_2x1_v_bz_coopA_TNT yes matrix");
+        row("sm80_xmma_fprop_implicit_gemm_tf32f32_g1_tensor16x8x8",
+            "sm80_xmma_fprop_implicit_gemm_tf32f32_g1_tensor16x8x8 yes matrix");
+        row("sm80_xmma_gemm_f32f32_warpsize1x4x1_ffma_aligna4",
+            "sm80_xmma_gemm_f32f32_warpsize1x4x1_ffma_aligna4 no matrix");
+        row("sm90_xmma_gemm", "sm90_xmma_gemm unknown matrix");
+        row("void cutlass::Kernel<cutlass_80_simt_sgemm_128x32>(cutlass_80_simt_sgemm_128x32::Params)",
+            "cutlass_80_simt_sgemm_128x32 no matrix");
+        row("void cutlass::Kernel2<cutlass_80_tensorop_s1688gemm>(P)",
+            "cutlass_80_tensorop_s1688gemm yes matrix");
+        row("void at::native::vectorized_elementwise_kernel<4, at::native::BinaryFunctor<float, "
+            "at::native::(anonymous namespace)::MulFunctor<float> >, at::detail::Array<char*, 3> >(int)",
+            "vectorized_elementwise_kernel<MulFunctor> no other");
+        row("void <unnamed>::softmax_warp_forward<float, (int)6>(T2 *)",
+            "softmax_warp_forward unknown other");
+        row("ncclKernel_AllReduce(ncclDevComm*, unsigned long)", "ncclKernel_AllReduce unknown other");
+        row("cask_cudnn::computeWgradBOffsetsKernel(cask_cudnn::Params)",
+            "computeWgradBOffsetsKernel unknown other");
+        row("fused_conv_add_1688123", "fused_conv_add_1688123 no other");
+        row("void (", "void ( unknown other");
+    }
+
+    void readsKernelNames() {
+        QFETCH(QString, expected);
+        const std::string_view name = QTest::currentDataTag();
+        constexpr std::array verdicts{" unknown", " no", " yes"};
+        QCOMPARE(QString::fromStdString(shortKernelName(name) +
+                                        verdicts.at(static_cast<std::size_t>(tensorCoreUse(name).used)) +
+                                        (isMatrixKernel(name) ? " matrix" : " other")),
+                 expected);
+    }
+
+    void estimatesOccupancy() {
+        const Gpu a100{0, "", 8, 0, 108, 2048, 65536, 167936};
+        const Gpu h100{0, "", 9, 0, 132, 2048, 65536, 233472};
+        const auto estimate = [](int blocks, int threads, int registers, int shared, const Gpu& gpu) {
+            const auto result = estimateOccupancy({{blocks, 1, 1}, {threads, 1, 1}, registers, shared}, gpu);
+            return result ? concat(result->fraction, ' ', result->limit) : "unknown";
+        };
+        QCOMPARE(estimate(864, 256, 47, 0, a100), "0.625 registers");
+        QCOMPARE(estimate(108, 512, 16, 0, a100), "0.25 grid size");
+        QCOMPARE(estimate(100'000, 32, 16, 0, a100), "0.5 block count");
+        QCOMPARE(estimate(100'000, 768, 16, 0, a100), "0.75 threads");
+        QCOMPARE(estimate(1000, 256, 32, 200'000, h100), "0.125 shared memory");
+        QCOMPARE(estimate(1000, 256, 32, 0, Gpu{}), "unknown");
+    }
+};
+
+QTEST_APPLESS_MAIN(TestStatistics)
+#include "test_statistics.moc"
