@@ -1,0 +1,11 @@
+if(NOT FUSESCOPE_CAPTURE)
+    return()
+endif()
+
+add_library(fusescope_worker STATIC worker.cpp)
+target_link_libraries(fusescope_worker PUBLIC fusescope_optimizer fusescope_sessions)
+
+add_executable(fusescope-capture main.cpp)
+target_link_libraries(fusescope-capture PRIVATE fusescope_worker)
+# The launcher says where LibTorch is, so a copy of this program works wherever the same wheel is.
+set_target_properties(fusescope-capture PROPERTIES SKIP_BUILD_RPATH ON)

@@ -1,0 +1,5 @@
+#include "app/capture/worker.h"
+
+int main() {
+    return fusescope::app::serve({});
+}

@@ -1,0 +1,137 @@
+#include "app/capture/worker.h"
+
+#include "core/profiler/host/recorder.h"
+#include "core/support/error.h"
+#include "sessions/protocol.h"
+#include "sessions/session.h"
+
+#include <nlohmann/json.hpp>
+
+#include <charconv>
+#include <csignal>
+#include <fcntl.h>
+#include <iostream>
+#include <mutex>
+#include <unistd.h>
+
+namespace fusescope::app {
+namespace {
+
+using nlohmann::json;
+
+int replies = STDOUT_FILENO;
+
+void writeAll(std::string_view text) {
+    for (ssize_t written = 0; !text.empty() && written >= 0;
+         text.remove_prefix(std::max<ssize_t>(written, 0)))
+        written = write(replies, text.data(), text.size());
+}
+
+void send(const json& message) {
+    static std::mutex mutex;
+    const std::lock_guard lock(mutex);
+    writeAll(sessions::protocol::toLine(message));
+}
+
+void reportRunningNode(int signal) {
+    constexpr std::string_view lead = "{\"running_node\":";
+    std::array<char, 40> line{};
+    char* end = std::to_chars(std::ranges::copy(lead, line.data()).out, line.end() - 2,
+                              profiler::HostRecorder::runningNode())
+                    .ptr;
+    *end++ = '}';
+    *end++ = '\n';
+    writeAll({line.data(), end});
+    raise(signal);
+}
+
+void prepareProcess() {
+    // A model may print, so the real standard output is kept for replies alone.
+    replies = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+
+    static std::array<char, 1 << 16> spareStack; // For when the crash is a stack overflow.
+    const stack_t stack{.ss_sp = spareStack.data(), .ss_size = spareStack.size()};
+    sigaltstack(&stack, nullptr);
+    struct sigaction action {};
+    action.sa_handler = reportRunningNode;
+    action.sa_flags = static_cast<int>(SA_RESETHAND | SA_ONSTACK);
+    for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTERM})
+        sigaction(signal, &action, nullptr);
+}
+
+class Worker {
+public:
+    explicit Worker(optimizer::Overrides overrides) : overrides_(std::move(overrides)) {}
+
+    json answer(const json& request) {
+        const std::string name = request.at("request");
+        if (name == "open")
+            return open(request);
+        if (!capture_)
+            throw UserError("No model is open.");
+        if (name == "describe") {
+            const auto chosen = capture_->chooseInputs();
+            return {{"reply", {{"inputs", chosen.spec}, {"reason", chosen.reason}}}};
+        }
+        if (name == "call")
+            return call(request.at("inputs"));
+        if (name == "check")
+            capture_->check(request.at("inputs"));
+        else if (name == "finish")
+            capture_->finish();
+        else
+            throw UserError("Unknown request: " + name);
+        return {{"reply", json::object()}};
+    }
+
+private:
+    json open(const json& request) {
+        const std::string output = request.at("output");
+        const auto progress = [](const std::string& text) { send({{"progress", text}}); };
+        const auto commit = [this, output](const profiler::Run& run) {
+            if (!writer_)
+                writer_.emplace(output);
+            writer_->commit(run);
+            error_ = run.error;
+        };
+        capture_.emplace(sessions::protocol::settingsFromJson(request.at("settings")),
+                         optimizer::Capture::Listener{progress, commit}, overrides_);
+        return {{"reply", json::object()}};
+    }
+
+    json call(const std::string& inputs) {
+        const profiler::Call& made = capture_->call(inputs);
+        if (!made.error.empty())
+            return {{"error", error_}, {"kind", "model"}};
+        return {
+            {"reply", {{"settled", !made.profiled && !made.optimized}, {"duration_ns", made.durationNs()}}}};
+    }
+
+    optimizer::Overrides overrides_;
+    std::optional<sessions::SessionWriter> writer_;
+    std::optional<optimizer::Capture> capture_;
+    std::string error_;
+};
+
+} // namespace
+
+int serve(const optimizer::Overrides& overrides) {
+    prepareProcess();
+    Worker worker(overrides);
+    bool finished = false;
+    for (std::string line; !finished && std::getline(std::cin, line);) {
+        try {
+            const json request = json::parse(line);
+            finished = request.at("request") == "finish";
+            send(worker.answer(request));
+        } catch (const std::exception& error) {
+            send({{"error", error.what()}, {"kind", "user"}});
+        }
+    }
+    // Everything is committed. Tearing LibTorch down is slow, and a fork may still be running.
+    std::cout.flush();
+    std::_Exit(finished ? 0 : 1);
+}
+
+} // namespace fusescope::app

@@ -1,0 +1,104 @@
+#include "core/codegen/nvrtc_compiler.h"
+
+#include "core/support/error.h"
+#include "core/support/text.h"
+
+#include <cuda.h>
+#include <nvrtc.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <dlfcn.h>
+
+namespace fusescope::codegen {
+namespace {
+
+std::string libraryName() {
+    return concat("libnvrtc.so.", CUDA_VERSION / 1000);
+}
+
+void* library() {
+    static void* const handle = dlopen(libraryName().c_str(), RTLD_LAZY);
+    return handle;
+}
+
+#define NVRTC(function) reinterpret_cast<decltype(&(function))>(dlsym(library(), #function))
+
+std::string readText(nvrtcProgram program, decltype(&nvrtcGetPTXSize) getSize, decltype(&nvrtcGetPTX) get) {
+    std::size_t size = 0;
+    if (getSize(program, &size) != NVRTC_SUCCESS || size == 0)
+        return {};
+    std::string text(size, '\0');
+    get(program, text.data());
+    text.pop_back();
+    return text;
+}
+
+/// 14 from "Used 14 registers", given " registers".
+int numberBefore(std::string_view log, std::string_view words) {
+    const auto end = log.find(words);
+    if (end == std::string_view::npos || end == 0)
+        return 0;
+    int number = 0;
+    std::from_chars(log.data() + log.find_last_not_of("0123456789", end - 1) + 1, log.data() + end, number);
+    return number;
+}
+
+ir::KernelBuild build(const std::string& architecture, const std::string& source) {
+    ir::KernelBuild result{.architecture = architecture};
+    nvrtcProgram program = nullptr;
+    if (library() == nullptr ||
+        NVRTC(nvrtcCreateProgram)(&program, source.c_str(), nullptr, 0, nullptr, nullptr) != NVRTC_SUCCESS) {
+        result.error = concat(libraryName(), " could not be loaded.");
+        return result;
+    }
+    const std::string target = "--gpu-architecture=" + architecture;
+    // NNC's own options, plus ptxas's report.
+    const std::array options{"--std=c++17", target.c_str(), "-default-device", "--ptxas-options=-v"};
+    const nvrtcResult status = NVRTC(nvrtcCompileProgram)(program, options.size(), options.data());
+    const std::string log = readText(program, NVRTC(nvrtcGetProgramLogSize), NVRTC(nvrtcGetProgramLog));
+    if (status == NVRTC_SUCCESS) {
+        result.ptx = readText(program, NVRTC(nvrtcGetPTXSize), NVRTC(nvrtcGetPTX));
+        result.registers = numberBefore(log, " registers");
+        result.spillBytes = numberBefore(log, " bytes spill stores");
+    } else {
+        result.error = concat(NVRTC(nvrtcGetErrorString)(status), ": ", trim(log));
+    }
+    NVRTC(nvrtcDestroyProgram)(&program);
+    return result;
+}
+
+std::vector<std::string> knownArchitectures() {
+    int count = 0;
+    NVRTC(nvrtcGetNumSupportedArchs)(&count);
+    std::vector<int> numbers(count);
+    NVRTC(nvrtcGetSupportedArchs)(numbers.data());
+    std::vector<std::string> names;
+    names.reserve(numbers.size());
+    for (const int number : numbers)
+        names.push_back(concat("sm_", number));
+    return names;
+}
+
+} // namespace
+
+NvrtcCompiler::NvrtcCompiler(std::string architecture) : architecture_(std::move(architecture)) {
+    if (library() == nullptr)
+        return;
+    const auto known = knownArchitectures();
+    if (std::ranges::find(known, architecture_) == known.end())
+        throw UserError(concat("NVRTC cannot compile for \"", architecture_, "\". Give --arch one of ",
+                               join(known, ", "), '.'));
+}
+
+ir::KernelBuild NvrtcCompiler::compile(ir::GroupId group, const std::string& source) {
+    auto known = bySource_.find(source);
+    if (known == bySource_.end())
+        known = bySource_.emplace(source, build(architecture_, source)).first;
+    ir::KernelBuild result = known->second;
+    result.group = group;
+    return result;
+}
+
+} // namespace fusescope::codegen

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "core/ir/program.h"
+
+#include <map>
+
+namespace fusescope::codegen {
+
+/// Compiles groups' sources for their PTX, registers and spills. It needs no GPU.
+class NvrtcCompiler {
+public:
+    /// `architecture` is such as "sm_90". Throws UserError if this NVRTC does not know it.
+    explicit NvrtcCompiler(std::string architecture);
+
+    /// Failures, a missing NVRTC among them, are told in the result.
+    ir::KernelBuild compile(ir::GroupId group, const std::string& source);
+
+private:
+    std::string architecture_;
+    std::map<std::string, ir::KernelBuild> bySource_;
+};
+
+} // namespace fusescope::codegen

@@ -1,0 +1,5 @@
+if(FUSESCOPE_CAPTURE)
+    fusescope_library(optimizer RECURSE LINKS fusescope_codegen fusescope_host fusescope_cupti fusescope_inputs)
+    set_source_files_properties(capture.cpp PROPERTIES COMPILE_DEFINITIONS
+        "FUSESCOPE_VERSION=\"${PROJECT_VERSION}\";FUSESCOPE_TORCH_VERSION=\"${TORCH_VERSION}\"")
+endif()

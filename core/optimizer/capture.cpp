@@ -1,0 +1,208 @@
+#include "core/optimizer/capture.h"
+
+#include "core/codegen/nvrtc_compiler.h"
+#include "core/inputs/strategy.h"
+#include "core/optimizer/executor/bailout_executor.h"
+#include "core/optimizer/machine.h"
+#include "core/optimizer/model/error_text.h"
+#include "core/optimizer/model/input_search.h"
+#include "core/optimizer/model/values.h"
+#include "core/profiler/cupti/collector.h"
+#include "core/support/text.h"
+
+#include <torch/csrc/jit/codegen/fuser/interface.h>
+#include <torch/csrc/jit/runtime/graph_executor.h>
+
+namespace torch::jit::tensorexpr {
+bool& getTEMustUseLLVMOnCPU(); // Declared here, since its header would double this file's build time.
+}
+
+namespace fusescope::optimizer {
+namespace {
+
+using profiler::Device;
+
+/// Applies the settings, fills in PyTorch's defaults, and returns the strategy's total depth.
+int configureExecutor(inputs::CaptureSettings& settings) {
+    jit::FusionStrategy strategy;
+    for (const inputs::StrategyStep& step : settings.strategy)
+        strategy.emplace_back(step.dynamic ? jit::FusionBehavior::DYNAMIC : jit::FusionBehavior::STATIC,
+                              step.depth);
+    if (!strategy.empty())
+        jit::setFusionStrategy(strategy);
+    settings.strategy.clear();
+    int depth = 0;
+    for (const auto& [behavior, count] : jit::getFusionStrategy()) {
+        settings.strategy.push_back({behavior == jit::FusionBehavior::DYNAMIC, static_cast<int>(count)});
+        depth += static_cast<int>(count);
+    }
+    if (settings.profiledRuns > 0)
+        jit::getNumProfiledRuns() = settings.profiledRuns;
+    settings.profiledRuns = static_cast<int>(jit::getNumProfiledRuns());
+    return depth;
+}
+
+void runBackward(const c10::IValue& result) {
+    std::optional<at::Tensor> loss;
+    result.visit([&](const c10::IValue& part) {
+        if (part.isTensor() && part.toTensor().requires_grad())
+            loss = loss ? loss->add(part.toTensor().sum()) : part.toTensor().sum();
+        return false;
+    });
+    if (loss)
+        loss->backward();
+}
+
+} // namespace
+
+struct Capture::State {
+    State(inputs::CaptureSettings chosen, Listener given, const Overrides& overrides);
+    void describeEnvironment();
+    void startCollector();
+    void invoke(jit::Stack& stack);
+
+    inputs::CaptureSettings settings;
+    Listener listener;
+    std::function<std::unique_ptr<profiler::GpuCollector>()> makeCollector;
+    Machine machine;
+    codegen::NvrtcCompiler nvrtc;
+    profiler::Run run;
+    profiler::HostRecorder host;
+    CallTally tally;
+    Model model;
+    std::optional<PlanRecorder> plans;
+    std::optional<BailoutExecutor> bailouts;
+};
+
+Capture::State::State(inputs::CaptureSettings chosen, Listener given, const Overrides& overrides)
+    : settings(std::move(chosen)), listener(std::move(given)), makeCollector(overrides.makeCollector),
+      machine(chooseMachine(settings.device)),
+      nvrtc(settings.architecture.empty() ? machine.architecture : settings.architecture),
+      run{.device = machine.device}, host(run, {.ops = settings.recordOps, .backward = settings.backward}),
+      model(settings, machine.device == Device::Cuda ? c10::Device(c10::kCUDA, machine.index)
+                                                     : c10::Device(c10::kCPU)) {
+    checkHooksWork();
+    if (machine.device == Device::Preview && !jit::canFuseOnGPU())
+        throw UserError(
+            "--device preview needs a CUDA build of PyTorch, though no GPU, and this one is CPU-only. "
+            "Install one (pip install torch), or use --device cpu.");
+    if (machine.device == Device::Cuda && !makeCollector)
+        makeCollector = [] { return profiler::makeCuptiCollector(profiler::loadCupti()); };
+    if (overrides.evaluateGroups)
+        jit::tensorexpr::getTEMustUseLLVMOnCPU() = false;
+    const int depth = configureExecutor(settings);
+    model.describe(run);
+
+    const GroupExecution groups = machine.device != Device::Preview ? GroupExecution::Native
+                                  : overrides.evaluateGroups        ? GroupExecution::Evaluator
+                                                                    : GroupExecution::OpByOp;
+    const Instrumenter::Context context{run, host, tally, groups, machine.device == Device::Cuda};
+    plans.emplace(context, PlanRecorder::Listener{listener.progress, [this] { listener.commit(run); }});
+    plans->recordSaved(*model.graph(), depth);
+    if (settings.executor == "bailout")
+        bailouts.emplace(model.graph(), *plans, context);
+    describeEnvironment();
+}
+
+void Capture::State::describeEnvironment() {
+    for (const profiler::Gpu& gpu : machine.gpus)
+        run.trace.gpus.add(gpu);
+    run.environment.merge(machine.description);
+    run.environment.insert({
+        {"fusescope", FUSESCOPE_VERSION},
+        {"torch", FUSESCOPE_TORCH_VERSION},
+        {"strategy", inputs::printStrategy(settings.strategy)},
+        {"profiled_runs", std::to_string(settings.profiledRuns)},
+        {"executor", settings.executor},
+        {"backward", settings.backward ? "true" : "false"},
+        {"recorded", settings.recordOps ? "nodes and ops" : "nodes"},
+        {"seed", std::to_string(settings.seed)},
+        {"traced", plans->sawTrace() ? "true" : "false"},
+    });
+}
+
+void Capture::State::startCollector() {
+    if (!makeCollector || run.gpuMeasured)
+        return;
+    synchronize(machine); // CUPTI traces only once CUDA is initialized.
+    host.attach(makeCollector());
+}
+
+void Capture::State::invoke(jit::Stack& stack) {
+    const c10::AutoGradMode gradMode(settings.backward);
+    if (bailouts)
+        bailouts->run(stack);
+    else
+        model.run(stack);
+    if (settings.backward)
+        runBackward(stack.back());
+    synchronize(machine);
+}
+
+Capture::Capture(const inputs::CaptureSettings& settings, Listener listener, const Overrides& overrides)
+    : state_(std::make_unique<State>(settings, std::move(listener), overrides)) {
+    state_->listener.commit(state_->run);
+}
+
+Capture::~Capture() = default;
+
+Capture::ChosenInputs Capture::chooseInputs() {
+    ChosenInputs chosen = searchInputs(state_->model, state_->listener.progress);
+    state_->run.environment["inputs_chosen"] = chosen.reason;
+    return chosen;
+}
+
+void Capture::check(const std::string& spec) {
+    makeArguments(state_->model, spec, state_->settings.seed);
+}
+
+const profiler::Call& Capture::call(const std::string& spec) {
+    State& state = *state_;
+    profiler::Run& run = state.run;
+    const profiler::CallId id = run.trace.calls.size() + 1;
+    Arguments arguments = makeArguments(state.model, spec, state.settings.seed + id);
+    profiler::Call call{.inputs = std::move(arguments.spec)};
+    if (id == 1)
+        at::manual_seed(state.settings.seed);
+    if (state.settings.backward)
+        state.model.clearGradients();
+    state.startCollector();
+    synchronize(state.machine);
+
+    observeExecutors(&*state.plans);
+    state.host.beginCall();
+    try {
+        state.invoke(arguments.stack);
+    } catch (const std::exception& error) {
+        call.error = errorText(error);
+    }
+    const std::lock_guard lock(state.plans->mutex());
+    if (!call.error.empty()) {
+        run.outcome = profiler::Outcome::Raised;
+        run.failedNode = state.plans->raisedAt();
+        run.error = concat("Call ", id, " raised ", call.error, tracebackText(run.program, run.failedNode));
+    }
+    state.host.endCall(std::move(call));
+    observeExecutors(nullptr);
+    state.tally.settle(id, run.trace.calls[id], run.trace);
+    state.listener.commit(run);
+    return run.trace.calls[id];
+}
+
+void Capture::finish() {
+    State& state = *state_;
+    ir::Program& program = state.run.program;
+    state.host.finish();
+    for (ir::GroupId id = 1; id <= program.groups.size(); ++id) {
+        if (program.groups[id].cuda.empty())
+            continue;
+        state.listener.progress(
+            concat("Reading PTX and registers: group ", id, " of ", program.groups.size()));
+        program.builds.add(state.nvrtc.compile(id, program.groups[id].cuda));
+    }
+    if (state.run.outcome == profiler::Outcome::Running)
+        state.run.outcome = profiler::Outcome::Completed;
+    state.listener.commit(state.run);
+}
+
+} // namespace fusescope::optimizer

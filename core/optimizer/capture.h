@@ -1,0 +1,49 @@
+#pragma once
+
+#include "core/inputs/capture_settings.h"
+#include "core/profiler/gpu_collector.h"
+
+#include <memory>
+
+namespace fusescope::optimizer {
+
+/// What tests put in place of the real thing.
+struct Overrides {
+    /// Used whatever the device is. By default `cuda` gets CUPTI's, and the others none.
+    std::function<std::unique_ptr<profiler::GpuCollector>()> makeCollector;
+    /// Preview runs groups fused, in NNC's CPU evaluator, under an op named after the kernel as on a GPU.
+    bool evaluateGroups = false;
+};
+
+/// One model under one set of settings. These are global to LibTorch, so a process has only one.
+class Capture {
+public:
+    struct Listener {
+        std::function<void(const std::string&)> progress;
+        /// The run is whole as it stands: after loading, after each plan and call, and at the end.
+        std::function<void(const profiler::Run&)> commit;
+    };
+
+    struct ChosenInputs {
+        std::string spec;
+        std::string reason;
+    };
+
+    /// Loads the model and records its saved graph. Throws UserError.
+    Capture(const inputs::CaptureSettings& settings, Listener listener, const Overrides& overrides = {});
+    ~Capture();
+
+    /// Finds inputs that the method accepts. Throws UserError that says what to give instead.
+    ChosenInputs chooseInputs();
+    /// Throws UserError if a call with these inputs could not even start.
+    void check(const std::string& spec);
+    /// If the model raises, the call and the run say so.
+    const profiler::Call& call(const std::string& spec);
+    void finish();
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+} // namespace fusescope::optimizer

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "core/profiler/trace.h"
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+
+namespace fusescope::optimizer {
+
+/// Counts what the probes in running graphs report during one call, from any thread.
+class CallTally {
+public:
+    struct GuardCount {
+        ir::GuardId guard = 0;
+        std::atomic<std::int64_t> passes = 0;
+        std::atomic<std::int64_t> failures = 0;
+    };
+
+    /// The counters live as long as the tally.
+    GuardCount& addGuard(ir::GuardId guard);
+    std::atomic<bool>& addGroup();
+
+    /// `explain` is called for the guard's first failure in the call only.
+    void guardFailed(GuardCount& count, const std::function<void(profiler::GuardOutcome&)>& explain);
+
+    /// Moves the counts into the call and the trace, and starts again.
+    void settle(profiler::CallId id, profiler::Call& call, profiler::Trace& trace);
+
+    std::atomic<bool> profiled = false;
+    std::atomic<bool> optimized = false;
+
+private:
+    std::mutex mutex_;
+    std::deque<GuardCount> guards_;
+    std::deque<std::atomic<bool>> groupsRun_;
+    std::size_t groupsSettled_ = 0;
+    std::vector<std::pair<GuardCount*, profiler::GuardOutcome>> failures_;
+};
+
+} // namespace fusescope::optimizer

@@ -1,0 +1,221 @@
+#include "core/optimizer/executor/instrumenter.h"
+
+#include "core/codegen/kernel_log.h"
+#include "core/ir/kinds.h"
+#include "core/optimizer/executor/guard_mismatch.h"
+#include "core/optimizer/executor/preview.h"
+#include "core/optimizer/graphs/walk.h"
+#include "core/support/text.h"
+
+#include <torch/csrc/jit/passes/utils/subgraph_utils.h>
+#include <torch/csrc/jit/runtime/custom_operator.h>
+#include <torch/csrc/jit/runtime/interpreter.h>
+
+namespace fusescope::optimizer {
+namespace {
+
+thread_local const Instrumenter* emitting = nullptr;
+
+c10::Symbol probeKind() {
+    // Variadic, because the interpreter shares one operation among all nodes of a fixed signature.
+    static const jit::RegisterOperators registration({jit::Operator(
+        "fusescope::probe(...) -> ...",
+        [](const jit::Node* node) { return emitting->operation(node->i(c10::attr::index)); },
+        c10::AliasAnalysisKind::CONSERVATIVE)});
+    static const c10::Symbol kind = c10::Symbol::fromQualString("fusescope::probe");
+    return kind;
+}
+
+/// Nodes that can never launch work go unmarked, and their few nanoseconds count toward the node before.
+bool mayDoWork(const jit::Node& node) {
+    static const std::unordered_set<c10::Symbol> lookups = {c10::aten::size,
+                                                            c10::aten::dim,
+                                                            c10::aten::len,
+                                                            c10::prim::dtype,
+                                                            c10::prim::device,
+                                                            c10::aten::__is__,
+                                                            c10::aten::append,
+                                                            c10::aten::__isnot__,
+                                                            c10::prim::unchecked_cast,
+                                                            c10::prim::Constant,
+                                                            c10::prim::GetAttr,
+                                                            c10::prim::If,
+                                                            c10::prim::Loop,
+                                                            c10::prim::ListConstruct,
+                                                            c10::prim::TupleConstruct,
+                                                            c10::prim::TupleUnpack,
+                                                            c10::prim::ListUnpack,
+                                                            c10::prim::Uninitialized,
+                                                            c10::prim::BailoutTemplate,
+                                                            probeKind()};
+    if (lookups.contains(node.kind()))
+        return false;
+    const auto hasTensors = [](const jit::Value* value) { return holdsTensors(*value->type()); };
+    return !(node.kind().is_aten() || node.kind().is_prim()) || node.kind() == c10::prim::CallMethod ||
+           node.kind() == c10::prim::CallFunction || std::ranges::any_of(node.inputs(), hasTensors) ||
+           std::ranges::any_of(node.outputs(), hasTensors);
+}
+
+std::vector<std::string> layoutsOf(const jit::Node& guard) {
+    std::vector<std::string> layouts;
+    if (guard.hasAttribute(c10::attr::striding_inputs_desc))
+        for (const auto& words :
+             guard.ival(c10::attr::striding_inputs_desc).to<std::vector<std::vector<std::string>>>())
+            layouts.push_back(join(words, " "));
+    return layouts;
+}
+
+} // namespace
+
+Instrumenter::~Instrumenter() {
+    emitting = nullptr;
+}
+
+std::shared_ptr<jit::Graph> Instrumenter::instrument(jit::Graph& graph, bool isProfiling) {
+    std::shared_ptr<jit::Graph> copy = graph.copy();
+    markNodes(*copy->block(), 0);
+    for (jit::Node* node : allNodes(*copy->block())) {
+        if (node->kind() == c10::prim::BailOut)
+            watchBailOut(*node);
+        else if (node->kind() == c10::prim::TensorExprGroup)
+            runGroup(*node);
+        else if (ir::isGuard(node->kind().toQualString()))
+            watchGuard(*node);
+    }
+    if (isProfiling)
+        probe(**copy->nodes().begin(), [&tally = context_.tally](jit::Stack&) { tally.profiled = true; });
+    // A differentiable subgraph's node goes on to save tensors for backward after its plan returns.
+    const ir::Plan& plan = context_.run.program.plans[plan_];
+    mark(*copy->return_node(), plan.kind == ir::PlanKind::Forward ? plan.owner : 0);
+    if (!context_.hasGpu)
+        Preview::placeOnHost(*copy);
+    emitting = this;
+    return copy;
+}
+
+jit::Node* Instrumenter::probe(jit::Node& before, jit::Operation operation, at::ArrayRef<jit::Value*> inputs,
+                               std::size_t outputs) {
+    jit::Node* node = before.owningGraph()->create(probeKind(), inputs, outputs);
+    node->i_(c10::attr::index, std::ssize(operations_))->setSourceRange(before.sourceRange());
+    operations_.push_back(std::move(operation));
+    return node->insertBefore(&before);
+}
+
+void Instrumenter::mark(jit::Node& before, ir::NodeId node, int depth) {
+    probe(before, [&host = context_.host, node, depth](jit::Stack&) { host.enterNode(node, depth); });
+}
+
+void Instrumenter::markNodes(jit::Block& block, int depth) {
+    for (jit::Node* node : allNodes(block))
+        if (mayDoWork(*node)) // A wait may leave this thread for good, so it must leave no node open.
+            mark(*node, node->kind() == c10::aten::wait ? 0 : idOf(*node), depth);
+}
+
+ir::GuardId Instrumenter::addGuard(const jit::Node& guard, const jit::Node& branch,
+                                   const std::vector<c10::TypePtr>& types) {
+    ir::Program& program = context_.run.program;
+    ir::Guard row{
+        .plan = plan_, .node = idOf(guard), .branch = idOf(branch), .kind = guard.kind().toQualString()};
+    for (const c10::TypePtr& type : types)
+        row.expected.push_back(concat(*type));
+    for (ir::PlanId id = program.plans.size(); id > plan_ && row.fallback == 0; --id)
+        if (program.plans[id].parent == plan_ && program.plans[id].owner == row.branch)
+            row.fallback = id;
+    return guardOfBranch_[&branch] = program.guards.add(std::move(row));
+}
+
+/// Takes the guard's inputs off the stack, and counts a failure.
+jit::Operation Instrumenter::failureProbe(const jit::Node& guard, ir::GuardId id,
+                                          CallTally::GuardCount& count) const {
+    const bool isPreview = context_.groups != GroupExecution::Native && guard.kind() != c10::prim::BailOut;
+    return [&tally = context_.tally, &count, isPreview, layouts = layoutsOf(guard),
+            expected = context_.run.program.guards[id].expected](jit::Stack& stack) {
+        tally.guardFailed(count, [&](profiler::GuardOutcome& outcome) {
+            std::vector<std::string> actual;
+            for (const c10::IValue& input : jit::last(stack, expected.size())) {
+                const auto type = jit::tensorTypeInCurrentExecutionContext(input.toTensor());
+                const bool standsForGpu = isPreview && type->device();
+                actual.push_back(
+                    concat(standsForGpu ? *type->withDevice(c10::Device(c10::kCUDA, 0)) : *type));
+            }
+            explainFailure(expected, actual, layouts, outcome);
+        });
+        jit::drop(stack, expected.size());
+    };
+}
+
+void Instrumenter::watchGuard(jit::Node& guard) {
+    const auto& uses = guard.outputs().back()->uses();
+    if (uses.empty() || uses.front().user->kind() != c10::prim::If)
+        return;
+    jit::Node& branch = *uses.front().user;
+    const ir::GuardId id = addGuard(guard, branch, guard.tys(c10::attr::types));
+    CallTally::GuardCount& count = context_.tally.addGuard(id);
+    probe(**branch.blocks()[0]->nodes().begin(), [&count](jit::Stack&) { ++count.passes; });
+    probe(**branch.blocks()[1]->nodes().begin(), failureProbe(guard, id, count), guard.inputs());
+}
+
+/// A bailout never comes back, so its outcome is read beforehand, by the interpreter's own test.
+void Instrumenter::watchBailOut(jit::Node& bailOut) {
+    const auto expected = bailOut.output()->type()->expect<c10::TensorType>();
+    const ir::GuardId id = addGuard(bailOut, bailOut, {expected});
+    CallTally::GuardCount& count = context_.tally.addGuard(id);
+    const auto test = [&count, expected, fail = failureProbe(bailOut, id, count)](jit::Stack& stack) mutable {
+        const at::Tensor& tensor = stack.back().toTensor();
+        if (tensor.defined() && !expected->matchTensor(tensor))
+            return fail(stack);
+        ++count.passes;
+        stack.pop_back();
+    };
+    probe(bailOut, test, {bailOut.input(1)});
+}
+
+std::optional<jit::Operation> Instrumenter::compile(jit::Node& node, ir::Group& group) const {
+    const profiler::HostRecorder::Phase phase(context_.host, profiler::phase::compilation);
+    const std::shared_ptr<jit::Graph> untouched =
+        subgraphOf(node)->copy(); // NNC rewrites the one it is given.
+    std::optional<jit::Operation> operation;
+    try {
+        const codegen::KernelLog log(group);
+        operation = node.getOperation();
+    } catch (const std::exception& error) {
+        if (context_.groups == GroupExecution::Native)
+            throw;
+        if (group.cuda.empty()) // Otherwise this is only the missing driver.
+            group.error = concat("NNC could not generate this kernel: ", split(error.what(), '\n').front());
+    }
+    node.g_(c10::attr::Subgraph, untouched);
+    if (context_.groups == GroupExecution::Evaluator) {
+        Preview::placeOnHost(*untouched);
+        operation = node.getOperation();
+    }
+    return context_.groups == GroupExecution::OpByOp ? std::nullopt : operation;
+}
+
+void Instrumenter::runGroup(jit::Node& node) {
+    ir::Group group{.plan = plan_, .node = idOf(node), .call = context_.run.trace.calls.size() + 1};
+    if (const auto guard = guardOfBranch_.find(node.owningBlock()->owningNode());
+        guard != guardOfBranch_.end())
+        group.guard = guard->second;
+    for (const jit::Node* member : subgraphOf(node)->nodes())
+        if (member->kind().is_aten())
+            group.ops.emplace_back(member->kind().toQualString());
+    group.kernel = jit::SubgraphUtils::generateNameForGraph(node.g(c10::attr::Subgraph));
+    const std::optional<jit::Operation> kernel = compile(node, group);
+    if (group.cuda.empty() && group.error.empty())
+        group.error = "This group was compiled for the CPU, so it has no CUDA source.";
+    context_.run.program.groups.add(std::move(group));
+
+    probe(node,
+          [&ran = context_.tally.addGroup()](jit::Stack&) { ran.store(true, std::memory_order_relaxed); });
+    if (kernel) {
+        // The probe takes the node's place, or the interpreter would compile the kernel a second time.
+        node.replaceAllUsesWith(probe(node, *kernel, node.inputs(), node.outputs().size()));
+        node.destroy();
+    } else {
+        markNodes(*subgraphOf(node)->block(), 1);
+        jit::SubgraphUtils::unmergeSubgraph(&node);
+    }
+}
+
+} // namespace fusescope::optimizer

@@ -1,0 +1,264 @@
+#include "core/optimizer/executor/plan_recorder.h"
+
+#include "core/codegen/log_tap.h"
+#include "core/optimizer/executor/pass_names.h"
+#include "core/optimizer/executor/refusals.h"
+#include "core/optimizer/graphs/walk.h"
+#include "core/profiler/clock.h"
+#include "core/support/text.h"
+
+#include <torch/csrc/jit/passes/inliner.h>
+#include <torch/csrc/jit/python/update_graph_executor_opt.h>
+
+namespace fusescope::optimizer {
+
+using profiler::HostRecorder;
+using profiler::nowNs;
+
+/// One executor's answer to one request for a plan: some passes, then bytecode.
+class PlanRecorder::Request : public codegen::LogTap {
+public:
+    /// The innermost on this thread, or null while LibTorch works on something of its own.
+    static thread_local Request* current;
+
+    Request(PlanRecorder& recorder, const void* executor, std::optional<std::size_t> depthLeft)
+        : recorder_(recorder), executor_(executor), depthLeft_(depthLeft), lastPassEnd_(clock()) {}
+
+    bool wants(std::string_view file) const override {
+        inFuser_ = file == "tensorexpr_fuser.cpp";
+        return inFuser_ || file == "profiling_graph_executor_impl.cpp";
+    }
+    void node(std::string_view heading, const jit::Node& node) override { fuser_.node(heading, node); }
+    void message(std::string_view text) override { fuser_.message(text); }
+    void graph(std::string_view heading, jit::Graph& graph) override;
+
+    void emit(jit::Graph& graph, const Emit& emit);
+    bool didWork() const { return plan_ != 0; }
+
+private:
+    std::int64_t clock() const { return nowNs() - recorder_.recordingNs_; }
+    void begin(jit::Graph& graph, bool isNewPlan);
+    void record(jit::Graph& graph, const PassNames::Pass& pass, const std::function<void()>& before = {});
+
+    PlanRecorder& recorder_;
+    const void* executor_;
+    std::optional<std::size_t> depthLeft_;
+    std::int64_t lastPassEnd_;
+    ir::PlanId plan_ = 0;
+    std::optional<HostRecorder::Phase> phase_;
+    PassNames names_;
+    FuserLog fuser_;
+    mutable bool inFuser_ = false;
+    bool optimizing_ = false;
+    bool reachedFuser_ = false;
+};
+
+thread_local PlanRecorder::Request* PlanRecorder::Request::current = nullptr;
+
+namespace {
+
+/// Sets a variable for the length of a scope.
+template <class Value>
+class Scoped {
+public:
+    Scoped(Value& variable, Value value) : variable_(variable), before_(std::exchange(variable, value)) {}
+    ~Scoped() { variable_ = before_; }
+    Scoped(const Scoped&) = delete;
+    Scoped& operator=(const Scoped&) = delete;
+
+private:
+    Value& variable_;
+    Value before_;
+};
+
+} // namespace
+
+void PlanRecorder::Request::begin(jit::Graph& graph, bool isNewPlan) {
+    if (!phase_)
+        phase_.emplace(recorder_.context_.host, profiler::phase::passes);
+    ir::PlanId& plan = recorder_.plans_[executor_];
+    if (isNewPlan || plan == 0) // A new executor may have an old one's address.
+        plan = recorder_.planFor(graph, depthLeft_);
+    plan_ = plan;
+}
+
+void PlanRecorder::Request::graph(std::string_view heading, jit::Graph& graph) {
+    const auto pass = inFuser_ ? std::nullopt : names_.after(heading);
+    if (!pass)
+        return;
+    const bool isFirst = pass->name == "Preoptimize";
+    if (plan_ == 0)
+        begin(graph, isFirst);
+    optimizing_ = optimizing_ || pass->stage == ir::Stage::Profiled;
+    auto& preview = recorder_.preview_;
+    // Twice, because constant folding makes new tensors in between.
+    const bool places = preview && (pass->stage == ir::Stage::Profiled || pass->name == "CustomPrePasses");
+    record(graph,
+           {places && pass->onlyIfChanged ? "PreviewDevices" : pass->name, pass->stage, pass->onlyIfChanged},
+           [&] {
+               if (places)
+                   preview->placeOnGpu(graph);
+           });
+    if (preview && isFirst)
+        preview->noteHostNodes(graph);
+    if (pass->name == "FuseTensorExprs") {
+        reachedFuser_ = true;
+        fuser_.explain(graph, plan_, recorder_.program_);
+    }
+}
+
+void PlanRecorder::Request::record(jit::Graph& graph, const PassNames::Pass& pass,
+                                   const std::function<void()>& before) {
+    const std::int64_t duration = clock() - lastPassEnd_;
+    const std::int64_t start = nowNs();
+    {
+        const HostRecorder::Phase phase(recorder_.context_.host, profiler::phase::recording);
+        if (before)
+            before();
+        recorder_.addPass(graph,
+                          {.plan = plan_, .name = pass.name, .stage = pass.stage, .durationNs = duration},
+                          pass.onlyIfChanged);
+    }
+    recorder_.recordingNs_ += nowNs() - start;
+    lastPassEnd_ = clock();
+}
+
+void PlanRecorder::Request::emit(jit::Graph& graph, const Emit& emit) {
+    const bool hasDepth = recorder_.program_.plans[plan_].depthLeft > 0;
+    const bool isProfiling = hasDepth && !optimizing_;
+    record(graph, isProfiling ? PassNames::Pass{"InsertProfiling", ir::Stage::Profiling}
+                              : PassNames::Pass{"Optimized", ir::Stage::Optimized});
+    if (optimizing_)
+        recorder_.context_.tally.optimized = true;
+    if (!isProfiling && !reachedFuser_) {
+        const ir::Refusal refusal =
+            hasDepth
+                ? ir::Refusal{plan_, 0, "needs-grad",
+                              "Gradients are on, and only ops inside a differentiable subgraph can fuse "
+                              "then."}
+                : ir::Refusal{plan_, 0, "depth-exhausted",
+                              "The fusion strategy's depth is used up, so this plan is never specialized."};
+        FuserLog::explainUnfused(graph, refusal, recorder_.program_);
+    }
+    Instrumenter instrumenter(recorder_.context_, plan_);
+    std::shared_ptr<jit::Graph> instrumented;
+    {
+        const HostRecorder::Phase phase(recorder_.context_.host, profiler::phase::recording);
+        instrumented = instrumenter.instrument(graph, isProfiling);
+    }
+    emit(instrumented);
+}
+
+PlanRecorder::PlanRecorder(const Instrumenter::Context& context, Listener listener)
+    : context_(context), listener_(std::move(listener)), program_(context.run.program), graphs_(program_) {
+    if (context.groups != GroupExecution::Native)
+        preview_.emplace(program_);
+}
+
+void PlanRecorder::recordSaved(jit::Graph& graph, int depth) {
+    program_.plans.add({.depthLeft = depth});
+    Locator::tagReceivers(graph);
+    addPass(graph, {.plan = 1, .name = "Saved", .stage = ir::Stage::Saved});
+    // The executor would inline a copy before it logs anything; doing it first keeps it as a step.
+    const std::int64_t start = nowNs();
+    jit::Inline(graph);
+    addPass(graph,
+            {.plan = 1, .name = "Inlined", .stage = ir::Stage::Inlined, .durationNs = nowNs() - start});
+}
+
+void PlanRecorder::recordPass(jit::Graph& graph, std::string name, ir::Stage stage, std::int64_t durationNs) {
+    const std::lock_guard lock(mutex_);
+    const HostRecorder::Phase phase(context_.host, profiler::phase::recording);
+    topPlanStarted_ = true;
+    addPass(graph, {.plan = 1, .name = std::move(name), .stage = stage, .durationNs = durationNs});
+}
+
+void PlanRecorder::instrument(jit::Graph& graph, bool isProfiling, const Emit& emit) {
+    const std::lock_guard lock(mutex_);
+    Instrumenter instrumenter(context_, 1);
+    emit(instrumenter.instrument(graph, isProfiling));
+}
+
+void PlanRecorder::addPass(jit::Graph& graph, ir::Pass pass, bool onlyIfChanged) {
+    ir::GraphId& last = lastGraphs_[pass.plan];
+    pass.graph = graphs_.record(graph, pass.plan, last);
+    if (std::exchange(last, pass.graph) == pass.graph && onlyIfChanged)
+        return;
+    if (topPlanStarted_)
+        pass.call = context_.run.trace.calls.size() + 1;
+    if (pass.plan == 1 && topPlanStarted_)
+        listener_.progress(concat("Call ", pass.call, ": ", pass.name));
+    program_.passes.add(std::move(pass));
+}
+
+/// A plan's nodes were last seen inside the node that it is the plan of.
+ir::PlanId PlanRecorder::planFor(jit::Graph& graph, std::optional<std::size_t> depthLeft) {
+    if (!std::exchange(topPlanStarted_, true))
+        return 1;
+    ir::Plan plan{.kind = ir::PlanKind::Function, .parent = 1, .depthLeft = program_.plans[1].depthLeft};
+    if (depthLeft)
+        plan.depthLeft = static_cast<int>(*depthLeft);
+    for (const jit::Node* node : allNodes(*graph.block())) {
+        const Tag* call = node->callstack() ? tagOf((*node->callstack())->source_range()) : nullptr;
+        const ir::NodeId id = idOf(*node) != 0 ? idOf(*node) : call != nullptr ? call->id : 0;
+        if (id == 0 || node->kind() == c10::prim::Constant || graphs_.homeOf(id).holder == 0)
+            continue;
+        const GraphRecorder::Home& home = graphs_.homeOf(id);
+        const ir::Node& holder = graphs_.latest(home.holder);
+        plan.parent = home.plan;
+        plan.owner = holder.kind == "prim::FallbackGraph" ? holder.parent : holder.id;
+        plan.kind = holder.kind == "prim::DifferentiableGraph"
+                        ? (home.reverse ? ir::PlanKind::Backward : ir::PlanKind::Forward)
+                    : holder.kind == "prim::FallbackGraph" || holder.kind == "prim::BailoutTemplate"
+                        ? ir::PlanKind::Fallback
+                        : ir::PlanKind::Fork;
+        break;
+    }
+    const ir::PlanId id = program_.plans.add(plan);
+    // A bailout's plan is made only when it fires, and its marker was the last to run.
+    for (ir::GuardId guard = 1; guard <= program_.guards.size(); ++guard) {
+        ir::Guard& row = program_.guards[guard];
+        if (row.kind == "prim::BailOut" && row.fallback == 0 && row.node == HostRecorder::runningNode()) {
+            row.fallback = id;
+            program_.plans[id] = {ir::PlanKind::Fallback, row.plan, row.node, plan.depthLeft};
+        }
+    }
+    return id;
+}
+
+void PlanRecorder::planRequested(const void* executor, std::optional<std::size_t> depthLeft,
+                                 const std::function<void()>& work) {
+    if (!jit::getGraphExecutorOptimize()) {
+        // LibTorch evaluates default arguments of its own script functions this way.
+        const codegen::LogTap silence;
+        const Scoped<Request*> none(Request::current, nullptr);
+        return work();
+    }
+    const std::lock_guard lock(mutex_);
+    const bool isOutermost = Request::current == nullptr;
+    Request request(*this, executor, depthLeft);
+    const Scoped<Request*> innermost(Request::current, &request);
+    work();
+    if (isOutermost && request.didWork()) {
+        const HostRecorder::Phase phase(context_.host, profiler::phase::recording);
+        listener_.planDone();
+    }
+}
+
+void PlanRecorder::emitting(const std::shared_ptr<jit::Graph>& graph, const Emit& emit) {
+    Request* request = Request::current;
+    if (request == nullptr || !request->didWork())
+        return emit(graph);
+    // Kernels and differentiable subgraphs make bytecode of their own along the way.
+    const Scoped<Request*> none(Request::current, nullptr);
+    const codegen::LogTap silence;
+    request->emit(*graph, emit);
+}
+
+void PlanRecorder::raised(const jit::SourceRange& where) {
+    ir::NodeId none = 0;
+    if (const Tag* tag = tagOf(where))
+        raisedAt_.compare_exchange_strong(none, tag->id);
+}
+
+} // namespace fusescope::optimizer

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "core/optimizer/executor/hooks.h"
+#include "core/optimizer/executor/instrumenter.h"
+#include "core/optimizer/executor/preview.h"
+#include "core/optimizer/graphs/graph_recorder.h"
+
+namespace fusescope::optimizer {
+
+/// Records every plan and pass of every executor that works on the model while it is called.
+class PlanRecorder : public ExecutorObserver {
+public:
+    struct Listener {
+        std::function<void(const std::string&)> progress;
+        std::function<void()> planDone;
+    };
+
+    PlanRecorder(const Instrumenter::Context& context, Listener listener);
+
+    /// Adds plan 1 with the method's graph as saved, then inlines that graph in place.
+    void recordSaved(jit::Graph& graph, int depth);
+    /// For a driver of passes other than the executor.
+    void recordPass(jit::Graph& graph, std::string name, ir::Stage stage, std::int64_t durationNs);
+    /// The graph to run for that driver, valid during `emit`.
+    void instrument(jit::Graph& graph, bool isProfiling, const Emit& emit);
+
+    bool sawTrace() const { return graphs_.sawTrace(); }
+    /// The node at which the interpreter first caught an exception, or 0.
+    ir::NodeId raisedAt() const { return raisedAt_; }
+    /// Held while a plan is being made, which a fork may do on any thread.
+    std::recursive_mutex& mutex() { return mutex_; }
+
+    void planRequested(const void* executor, std::optional<std::size_t> depthLeft,
+                       const std::function<void()>& work) override;
+    void emitting(const std::shared_ptr<jit::Graph>& graph, const Emit& emit) override;
+    void raised(const jit::SourceRange& where) override;
+
+private:
+    class Request;
+
+    ir::PlanId planFor(jit::Graph& graph, std::optional<std::size_t> depthLeft);
+    void addPass(jit::Graph& graph, ir::Pass pass, bool onlyIfChanged = false);
+
+    Instrumenter::Context context_;
+    Listener listener_;
+    ir::Program& program_;
+    GraphRecorder graphs_;
+    std::optional<Preview> preview_;
+    std::recursive_mutex mutex_;
+    std::unordered_map<const void*, ir::PlanId> plans_;
+    std::unordered_map<ir::PlanId, ir::GraphId> lastGraphs_;
+    bool topPlanStarted_ = false;
+    std::int64_t recordingNs_ = 0; ///< In total, to leave out of passes' times.
+    std::atomic<ir::NodeId> raisedAt_ = 0;
+};
+
+} // namespace fusescope::optimizer

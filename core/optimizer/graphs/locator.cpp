@@ -1,0 +1,108 @@
+#include "core/optimizer/graphs/locator.h"
+
+#include "core/optimizer/graphs/walk.h"
+
+#include <torch/csrc/jit/api/function_impl.h>
+
+#include <unordered_set>
+
+namespace fusescope::optimizer {
+namespace {
+
+void tagCalls(jit::Graph& graph, std::unordered_set<const jit::Graph*>& done) {
+    if (!done.insert(&graph).second)
+        return;
+    forEachNode(*graph.block(), [&](jit::Node& node) {
+        if (jit::Graph* forked = subgraphOf(node))
+            tagCalls(*forked, done);
+        if (node.kind() != c10::prim::CallMethod)
+            return;
+        retag(node, [&](Tag& tag) { tag.receiver = attributePath(node.input(0)).second; });
+        if (const auto type = node.input(0)->type()->cast<c10::ClassType>())
+            if (auto* method = jit::tryToGraphFunction(type->getMethod(node.s(c10::attr::name))))
+                tagCalls(*method->graph(), done);
+    });
+}
+
+} // namespace
+
+Locator::Locator(ir::Program& program) : program_(program), table_(program) {
+    for (ir::ModuleId id = 2; id <= program.modules.size(); ++id)
+        children_[{program.modules[id].parent, program.modules[id].name}] = id;
+}
+
+void Locator::tagReceivers(jit::Graph& graph) {
+    std::unordered_set<const jit::Graph*> done;
+    tagCalls(graph, done);
+}
+
+ir::NodeIdentity Locator::locate(const jit::Node& node, ir::NodeId call) {
+    ir::NodeIdentity identity{.module = 1};
+    std::string function;
+    auto stack = node.callstack();
+    if (call != 0) {
+        // The call may itself have been inlined, or forked, so start from where it stands.
+        identity = {{call}, program_.nodes[call].location, std::max(program_.nodes[call].module, 1)};
+        function = (*stack)->function_name();
+        stack = (*stack)->callee();
+    }
+    for (; stack; stack = (*stack)->callee()) {
+        const jit::SourceRange site = (*stack)->source_range();
+        identity.location = frameAt(site, identity.location, function);
+        if (const Tag* tag = tagOf(site))
+            identity.module = descend(identity.module, tag->receiver);
+        function = (*stack)->function_name();
+    }
+    identity.location = frameAt(node.sourceRange(), identity.location, function);
+    if (const Tag* tag = tagOf(node))
+        identity.module = descend(identity.module, tag->receiver);
+    return identity;
+}
+
+ir::LocationId Locator::frameAt(const jit::SourceRange& range, ir::LocationId caller,
+                                const std::string& function) {
+    if (!range.source())
+        return caller;
+    const auto original = range.findSourceRangeThatGenerated();
+    if (!original || !original->source() || original->source()->size() == 0) {
+        // A trace's calls have no source, and its ops bring whole stacks; other gaps show the saved code.
+        const bool isSaved = range.source()->filename().value_or("").starts_with("code/");
+        return isSaved ? textFrame(range, ir::SourceKind::Serialized, caller, function) : caller;
+    }
+    auto [known, isNew] = tracedStacks_.try_emplace(original->source());
+    if (isNew)
+        known->second = table_.tracedStack(original->source()->text_str().str());
+    if (known->second == 0) {
+        const bool isBuiltIn = original->source()->filename().value_or("<string>") == "<string>";
+        return isBuiltIn && caller != 0 ? caller
+                                        : textFrame(*original, ir::SourceKind::Saved, caller, function);
+    }
+    sawTrace_ = true;
+    if (table_.hasUserText(known->second))
+        return known->second;
+    return textFrame(range, ir::SourceKind::Serialized, known->second, function);
+}
+
+ir::LocationId Locator::textFrame(const jit::SourceRange& range, ir::SourceKind kind, ir::LocationId caller,
+                                  const std::string& function) {
+    jit::Source& text = *range.source();
+    const int firstLine = std::max(1, static_cast<int>(text.starting_line_no()));
+    ir::SourceId& source = sources_[range.source()];
+    if (source == 0)
+        source =
+            table_.source({kind, text.filename().value_or("<string>"), firstLine, text.text_str().str()});
+    return table_.frame(
+        {caller, source, firstLine + static_cast<int>(text.lineno_for_offset(range.start())), function});
+}
+
+ir::ModuleId Locator::descend(ir::ModuleId module, const std::vector<std::string>& path) const {
+    for (const std::string& name : path) {
+        const auto child = children_.find({module, name});
+        if (child == children_.end())
+            break;
+        module = child->second;
+    }
+    return module;
+}
+
+} // namespace fusescope::optimizer

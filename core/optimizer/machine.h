@@ -1,0 +1,27 @@
+#pragma once
+
+#include "core/profiler/run.h"
+
+namespace fusescope::optimizer {
+
+/// The hardware that a capture runs on.
+struct Machine {
+    profiler::Device device = profiler::Device::Preview;
+    std::int8_t index = 0;
+    std::string architecture = "sm_90";
+    std::vector<profiler::Gpu> gpus; ///< Only for `cuda`.
+    std::map<std::string, std::string> description;
+};
+
+/// Resolves "auto", "cuda", "cuda:N", "preview" or "cpu". Throws UserError that says what is missing.
+Machine chooseMachine(const std::string& device);
+
+/// Waits for every GPU that the process has used.
+void synchronize(const Machine& machine);
+
+/// Bytes of host memory that could be allocated now, within the process's cgroup and address-space limits.
+std::int64_t availableHostMemory();
+/// The same for the current GPU.
+std::int64_t availableGpuMemory();
+
+} // namespace fusescope::optimizer

@@ -1,0 +1,34 @@
+#include "core/optimizer/model/error_text.h"
+
+#include "core/ir/source.h"
+#include "core/support/text.h"
+
+namespace fusescope::optimizer {
+
+std::string errorText(const std::exception& error) {
+    constexpr std::string_view preamble = "The following operation failed in the TorchScript interpreter.";
+    std::string_view text = error.what();
+    // Each fork or nested plan on the way out adds the preamble again.
+    if (const auto last = text.rfind(preamble); last != std::string_view::npos)
+        text.remove_prefix(last + preamble.size());
+    text = trim(text.substr(0, text.find("\nException raised from ")));
+    if (constexpr std::string_view module = "builtins."; text.starts_with(module))
+        text.remove_prefix(module.size());
+    return std::string(text);
+}
+
+std::string tracebackText(const ir::Program& program, ir::NodeId node) {
+    if (node == 0)
+        return {};
+    std::string text;
+    for (const ir::LocationId id : ir::stackOf(program, node)) {
+        const ir::Location& frame = program.locations[id];
+        const std::string_view line = ir::sourceLine(program, id);
+        text.insert(0, concat("\n  ", program.sources[frame.source].path, ':', frame.line,
+                              frame.function.empty() ? "" : ", in ", frame.function,
+                              line.empty() ? "" : "\n    ", line));
+    }
+    return text;
+}
+
+} // namespace fusescope::optimizer

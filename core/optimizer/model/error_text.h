@@ -1,0 +1,15 @@
+#pragma once
+
+#include "core/ir/program.h"
+
+#include <exception>
+
+namespace fusescope::optimizer {
+
+/// "RuntimeError: ...", without C++ frames or the interpreter's preamble.
+std::string errorText(const std::exception& error);
+
+/// The node and its Python stack, outermost frame first, on lines of their own. Empty for node 0.
+std::string tracebackText(const ir::Program& program, ir::NodeId node);
+
+} // namespace fusescope::optimizer

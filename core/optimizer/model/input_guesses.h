@@ -1,0 +1,16 @@
+#pragma once
+
+#include "core/optimizer/capture.h"
+#include "core/optimizer/model/model.h"
+
+namespace fusescope::optimizer {
+
+struct InputGuesses {
+    std::vector<Capture::ChosenInputs> candidates; ///< Likeliest first, none twice.
+    std::vector<std::string> blind;                ///< Arguments that nothing in the model describes.
+};
+
+/// From bundled inputs, then the inputs that it was traced with, then each argument's first users.
+InputGuesses guessInputs(const Model& model);
+
+} // namespace fusescope::optimizer

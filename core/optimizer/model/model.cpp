@@ -1,0 +1,161 @@
+#include "core/optimizer/model/model.h"
+
+#include "core/optimizer/model/error_text.h"
+#include "core/optimizer/model/operators.h"
+#include "core/support/text.h"
+
+#include <torch/csrc/jit/serialization/import.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <filesystem>
+#include <fstream>
+#include <iomanip>
+
+namespace fusescope::optimizer {
+namespace {
+
+std::string nameOf(const std::string& path) {
+    return std::filesystem::path(path).filename();
+}
+
+jit::Module load(const inputs::CaptureSettings& settings, c10::Device device) {
+    for (const std::string& library : settings.libraries)
+        loadLibrary(library);
+    for (bool isRetry = false;; isRetry = true) {
+        try {
+            return jit::load(settings.model, device);
+        } catch (const std::exception& error) {
+            const std::string text = errorText(error);
+            const std::string missing = missingOperator(text);
+            if (text.find("ConstantMKLDNNTensor") != std::string::npos)
+                throw UserError(
+                    nameOf(settings.model) +
+                    " was saved after torch.jit.optimize_for_inference, and PyTorch cannot load such "
+                    "files. Save the model before that step.");
+            if (missing.empty())
+                throw UserError(concat("PyTorch could not load ", nameOf(settings.model), ": ", text));
+            if (isRetry || !loadPackageOf(missing))
+                throw UserError(concat(nameOf(settings.model), ' ', missingOperatorAdvice(missing)));
+        }
+    }
+}
+
+/// Leaves out what saving and bundling add.
+std::vector<jit::Method> ownMethods(const jit::Module& module) {
+    std::vector<jit::Method> methods = module.get_methods();
+    std::erase_if(methods, [](const jit::Method& method) {
+        return method.name().starts_with("__") || method.name().find("bundled_input") != std::string::npos;
+    });
+    return methods;
+}
+
+jit::Method chooseMethod(const jit::Module& module, const inputs::CaptureSettings& settings) {
+    const std::string wanted = settings.method.empty() ? "forward" : settings.method;
+    if (const auto method = module.find_method(wanted))
+        return *method;
+    const std::vector<jit::Method> methods = ownMethods(module);
+    if (settings.method.empty() && !methods.empty())
+        return methods.front(); // The window lists the others.
+    std::vector<std::string> names;
+    names.reserve(methods.size());
+    for (const jit::Method& method : methods)
+        names.push_back(method.name());
+    throw UserError(concat(nameOf(settings.model), " has no method \"", wanted, "\". ",
+                           names.empty() ? "It has no methods at all: it holds only data."
+                                         : concat("Give --method one of: ", join(names, ", "), '.')));
+}
+
+/// Named tuples and enums are spelled out as what a spec gives for them.
+std::string annotation(const c10::Type& type) {
+    return type.annotation_str([](const c10::Type& part) -> std::optional<std::string> {
+        if (const auto* tuple = part.castRaw<c10::TupleType>(); tuple != nullptr && tuple->name())
+            return annotation(*c10::TupleType::create(tuple->elements().vec()));
+        if (const auto* choice = part.castRaw<c10::EnumType>())
+            return annotation(*choice->getValueType());
+        return std::nullopt;
+    });
+}
+
+profiler::Method describeMethod(const jit::Method& method) {
+    const c10::FunctionSchema& schema = method.function().getSchema();
+    profiler::Method result{.name = method.name()};
+    for (const c10::Argument& argument : c10::ArrayRef(schema.arguments()).slice(1)) {
+        const auto& value = argument.default_value();
+        result.parameters.push_back({argument.name(), annotation(*argument.type()),
+                                     !value              ? ""
+                                     : value->isTensor() ? "<Tensor>"
+                                     : value->isString() ? concat('"', *value, '"')
+                                                         : concat(*value)});
+    }
+    if (!schema.returns().empty())
+        result.returns = annotation(*schema.returns().front().type());
+    return result;
+}
+
+void addModules(const jit::Module& module, ir::Module row, ir::Program& program) {
+    row.type = module.type()->name() ? module.type()->name()->name() : "Module";
+    row.training =
+        module.hasattr("training") && module.attr("training").isBool() && module.attr("training").toBool();
+    for (const at::Tensor& parameter : module.parameters(false))
+        row.parameters += parameter.defined() ? parameter.numel() : 0;
+    const ir::ModuleId id = program.modules.add(std::move(row));
+    for (const auto& child : module.named_children())
+        addModules(child.value, {.parent = id, .name = child.name}, program);
+}
+
+/// As `xxhsum -H3` prints it.
+std::string hashOfFile(const std::string& path) {
+    XXH3_state_t state;
+    XXH3_INITSTATE(&state);
+    XXH3_64bits_reset(&state);
+    std::ifstream file(path, std::ios::binary);
+    for (std::vector<char> chunk(1 << 20); file.read(chunk.data(), std::ssize(chunk)) || file.gcount() > 0;)
+        XXH3_64bits_update(&state, chunk.data(), file.gcount());
+    return concat("xxh3:", std::hex, std::setfill('0'), std::setw(16), XXH3_64bits_digest(&state));
+}
+
+} // namespace
+
+Model::Model(const inputs::CaptureSettings& settings, c10::Device device)
+    : path_(settings.model), device_(device), module_(load(settings, device)),
+      method_(chooseMethod(module_, settings)) {}
+
+void Model::describe(profiler::Run& run) const {
+    run.name = nameOf(path_);
+    run.environment["model_path"] = std::filesystem::absolute(path_);
+    run.environment["model_hash"] = hashOfFile(path_);
+    run.environment["method"] = method_.name();
+    for (const jit::Method& method : ownMethods(module_))
+        run.methods.add(describeMethod(method));
+    addModules(module_, {}, run.program);
+}
+
+std::vector<inputs::Slot> Model::slots() const {
+    std::vector<inputs::Slot> slots;
+    for (const profiler::Parameter& parameter : describeMethod(method_).parameters)
+        slots.push_back({parameter.name, parameter.type, !parameter.defaultValue.empty()});
+    return slots;
+}
+
+std::optional<std::vector<c10::IValue>> Model::bundledInputs() const {
+    auto getter = module_.find_method("get_all_bundled_inputs_for_" + method_.name());
+    if (!getter && method_.name() == "forward")
+        getter = module_.find_method("get_all_bundled_inputs");
+    if (!getter)
+        return std::nullopt;
+    const jit::GraphOptimizerEnabledGuard unoptimized(false);
+    const c10::IValue sets = (*getter)({});
+    if (!sets.isList() || sets.toListRef().empty())
+        return std::nullopt;
+    return sets.toListRef().front().toTupleRef().elements().vec();
+}
+
+void Model::clearGradients() const {
+    for (const at::Tensor& parameter : module_.parameters())
+        if (parameter.defined())
+            parameter.mutable_grad().reset();
+}
+
+} // namespace fusescope::optimizer

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "core/inputs/capture_settings.h"
+#include "core/inputs/spec.h"
+#include "core/profiler/run.h"
+
+#include <torch/csrc/jit/api/module.h>
+
+namespace fusescope::optimizer {
+
+namespace jit = torch::jit;
+
+/// A loaded TorchScript file and the one method that will be called.
+class Model {
+public:
+    /// Throws UserError.
+    Model(const inputs::CaptureSettings& settings, c10::Device device);
+
+    /// Fills in the run's name, methods and modules, and what its environment says of the model.
+    void describe(profiler::Run& run) const;
+
+    const std::string& path() const { return path_; }
+    c10::Device device() const { return device_; }
+    const jit::Module& module() const { return module_; }
+    const c10::FunctionSchema& schema() const { return method_.function().getSchema(); }
+    /// The method's own graph, from which its executor is made at the first call.
+    std::shared_ptr<jit::Graph> graph() const { return method_.graph(); }
+    std::vector<inputs::Slot> slots() const;
+
+    /// The first of the method's bundled input sets, if it has any.
+    std::optional<std::vector<c10::IValue>> bundledInputs() const;
+
+    /// Replaces `self` and the arguments with the result.
+    void run(jit::Stack& stack) const { method_.function().run(stack); }
+    void clearGradients() const;
+
+private:
+    std::string path_;
+    c10::Device device_;
+    jit::Module module_;
+    jit::Method method_;
+};
+
+} // namespace fusescope::optimizer

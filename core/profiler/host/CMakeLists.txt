@@ -1,0 +1,1 @@
+fusescope_library(host LINKS fusescope_profiler fusescope_torch)

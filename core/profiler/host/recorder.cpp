@@ -1,0 +1,305 @@
+#include "core/profiler/host/recorder.h"
+
+#include "core/profiler/clock.h"
+#include "core/profiler/host/thread_log.h"
+#include "core/support/text.h"
+
+#include <ATen/SequenceNumber.h>
+#include <ATen/record_function.h>
+#include <c10/core/Allocator.h>
+
+#include <mutex>
+#include <unistd.h>
+
+namespace fusescope::profiler {
+
+struct HostRecorder::State {
+    State(Run& target, Options chosen) : run(target), builder(target.trace), options(chosen) {}
+
+    ThreadLog& threadLog();
+    bool hasRoom(ThreadLog& log) const;
+    void noteForward(ir::NodeId node);
+    ir::NodeId forwardNodeOf(const at::RecordFunction& function);
+    NameId nameOfNode(ir::NodeId node);
+    void moveToTrace(ThreadLog& log, CallId id, Call& call);
+    GpuCollector::Destination destination();
+
+    Run& run;
+    TraceBuilder builder;
+    Options options;
+    std::unique_ptr<GpuCollector> collector;
+    at::CallbackHandle callback = 0;
+    std::int64_t origin = 0;
+    std::int64_t callStart = 0;
+    std::atomic<bool> inCall = false;
+
+    std::mutex mutex; ///< Guards the next two.
+    std::deque<ThreadLog> logs;
+    /// By thread and autograd sequence number: the node that was running when the counter last had that
+    /// value.
+    std::map<std::pair<std::uint64_t, std::uint64_t>, ir::NodeId> forwardNodes;
+
+    std::vector<const std::string*> nodeKinds; ///< By NodeId.
+    ir::VersionId versionsSeen = 0;
+};
+
+namespace {
+
+constexpr int tokenThreadShift = 40;
+
+// LibTorch's callbacks are plain functions, so they reach the recorder through this.
+std::atomic<HostRecorder::State*> active = nullptr;
+std::atomic<ir::NodeId> lastNode = 0;
+
+std::unique_ptr<at::ObserverContext> onOpStart(const at::RecordFunction& function) {
+    HostRecorder::State& state = *active.load(std::memory_order_relaxed);
+    ThreadLog& log = state.threadLog();
+    const ir::NodeId forward = state.forwardNodeOf(function);
+    std::uint64_t token = 0;
+    {
+        const std::lock_guard lock(log);
+        if (log.unrecordedOps > 0 || log.phases > 0 || !state.hasRoom(log)) {
+            ++log.unrecordedOps;
+            return nullptr;
+        }
+        token = log.tokenBase + log.kept.size() +
+                log.open({.start = nowNs(), .node = forward, .name = log.nameIndex(function.name())});
+    }
+    if (state.collector)
+        state.collector->enterOp(token);
+    return nullptr;
+}
+
+void onOpEnd(const at::RecordFunction& /*function*/, at::ObserverContext* /*context*/) {
+    HostRecorder::State& state = *active.load(std::memory_order_relaxed);
+    ThreadLog& log = state.threadLog();
+    {
+        const std::lock_guard lock(log);
+        if (log.unrecordedOps > 0) {
+            --log.unrecordedOps;
+            return;
+        }
+        log.closeScope(nowNs());
+    }
+    if (state.collector)
+        state.collector->leaveOp();
+}
+
+} // namespace
+
+ThreadLog& HostRecorder::State::threadLog() {
+    thread_local const State* owner = nullptr;
+    thread_local ThreadLog* log = nullptr;
+    if (owner != this) {
+        const std::lock_guard lock(mutex);
+        log = &logs.emplace_back();
+        log->tokenBase = std::uint64_t{logs.size()} << tokenThreadShift;
+        owner = this;
+    }
+    return *log;
+}
+
+bool HostRecorder::State::hasRoom(ThreadLog& log) const {
+    if (!inCall.load(std::memory_order_relaxed))
+        return false;
+    if (log.entries.size() < maxEventsPerCall)
+        return true;
+    ++log.dropped;
+    return false;
+}
+
+void HostRecorder::State::noteForward(ir::NodeId node) {
+    const std::lock_guard lock(mutex);
+    forwardNodes[{at::RecordFunction::currentThreadId(), at::sequence_number::peek()}] = node;
+}
+
+ir::NodeId HostRecorder::State::forwardNodeOf(const at::RecordFunction& function) {
+    if (!options.backward || function.forwardThreadId() == 0 || function.seqNr() < 0)
+        return 0;
+    const std::lock_guard lock(mutex);
+    auto after = forwardNodes.upper_bound({function.forwardThreadId(), function.seqNr()});
+    if (after == forwardNodes.begin() || (--after)->first.first != function.forwardThreadId())
+        return 0;
+    return after->second;
+}
+
+NameId HostRecorder::State::nameOfNode(ir::NodeId node) {
+    const ir::Program& program = run.program;
+    nodeKinds.resize(program.nodes.size() + 1);
+    while (versionsSeen < program.versions.size()) {
+        const ir::Node& version = program.versions[++versionsSeen];
+        nodeKinds[version.id] = &version.kind;
+    }
+    return builder.name(*nodeKinds[node]);
+}
+
+void HostRecorder::State::moveToTrace(ThreadLog& log, CallId id, Call& call) {
+    for (MemorySample sample : std::exchange(log.memory, {})) {
+        sample.time -= origin;
+        run.trace.memory.add(sample);
+    }
+    if (log.entries.empty())
+        return;
+    const bool isMain = log.threadId == getpid();
+    const TrackId track = builder.track({TrackKind::Thread, getpid(), log.threadId,
+                                         isMain ? "main thread" : concat("thread ", log.threadId)});
+    const auto phaseTotal = [&](const ThreadLog::Entry& entry) -> std::int64_t& {
+        const std::string& name = log.names[entry.name];
+        return name == phase::passes        ? call.passesNs
+               : name == phase::compilation ? call.compilationNs
+                                            : call.recordingNs;
+    };
+    const EventId first = run.trace.events.size() + 1;
+    for (const ThreadLog::Entry& entry : log.entries) {
+        const NameId name =
+            entry.kind == EventKind::Node ? nameOfNode(entry.node) : builder.name(log.names[entry.name]);
+        const EventId event = run.trace.events.add({.start = entry.start - origin,
+                                                    .end = entry.end - origin,
+                                                    .parent = entry.parent < 0 ? 0 : first + entry.parent,
+                                                    .node = entry.kind == EventKind::Phase ? 0 : entry.node,
+                                                    .call = id,
+                                                    .name = name,
+                                                    .track = track,
+                                                    .kind = entry.kind});
+        if (collector)
+            log.kept.push_back(event);
+        if (entry.kind != EventKind::Phase)
+            continue;
+        phaseTotal(entry) += entry.end - entry.start;
+        if (entry.parent >= 0 && log.entries[entry.parent].kind == EventKind::Phase)
+            phaseTotal(log.entries[entry.parent]) -= entry.end - entry.start;
+    }
+    log.entries.clear();
+}
+
+GpuCollector::Destination HostRecorder::State::destination() {
+    return {run, builder, origin, [this](std::uint64_t token) {
+                const std::lock_guard lock(mutex);
+                const std::uint64_t thread = (token >> tokenThreadShift) - 1;
+                const std::uint64_t index = token & ((std::uint64_t{1} << tokenThreadShift) - 1);
+                return thread < logs.size() && index < logs[thread].kept.size() ? logs[thread].kept[index]
+                                                                                : 0;
+            }};
+}
+
+HostRecorder::HostRecorder(Run& run, Options options) : state_(std::make_unique<State>(run, options)) {
+    active = state_.get();
+    if (options.ops)
+        state_->callback = at::addGlobalCallback(
+            at::RecordFunctionCallback(onOpStart, onOpEnd)
+                .scopes({at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION}));
+}
+
+HostRecorder::~HostRecorder() {
+    if (state_->options.ops)
+        at::removeCallback(state_->callback);
+    active = nullptr;
+}
+
+void HostRecorder::attach(std::unique_ptr<GpuCollector> collector) {
+    state_->collector = std::move(collector);
+    state_->run.gpuMeasured = true;
+}
+
+void HostRecorder::enterNode(ir::NodeId node, int depth) {
+    lastNode.store(node, std::memory_order_relaxed);
+    if (state_->options.backward)
+        state_->noteForward(node);
+    ThreadLog& log = state_->threadLog();
+    const std::lock_guard lock(log);
+    const std::int64_t time = nowNs();
+    log.closeNodes(depth, time);
+    if (node != 0 && state_->hasRoom(log))
+        log.open(
+            {.start = time, .node = node, .kind = EventKind::Node, .depth = static_cast<std::int8_t>(depth)});
+}
+
+ir::NodeId HostRecorder::runningNode() {
+    return lastNode.load(std::memory_order_relaxed);
+}
+
+void HostRecorder::beginCall() {
+    state_->threadLog();
+    state_->inCall = true;
+    state_->callStart = nowNs();
+    if (state_->origin == 0)
+        state_->origin = state_->callStart;
+}
+
+void HostRecorder::endCall(Call call) {
+    State& state = *state_;
+    state.inCall = false;
+    lastNode = 0;
+    const std::int64_t end = nowNs();
+    call.start = state.callStart - state.origin;
+    call.end = end - state.origin;
+    const CallId id = state.run.trace.calls.size() + 1;
+    std::int64_t dropped = 0;
+    {
+        const std::lock_guard lock(state.mutex);
+        state.forwardNodes.clear();
+        for (ThreadLog& log : state.logs) {
+            const std::lock_guard logLock(log);
+            log.closeAll(end);
+            state.moveToTrace(log, id, call);
+            dropped += std::exchange(log.dropped, 0);
+        }
+    }
+    state.run.trace.calls.add(std::move(call));
+    if (dropped > 0)
+        state.run.warnings.add(concat("Call ", id, " had more than ", formatCount(maxEventsPerCall),
+                                      " events on one thread; ", plural(dropped, "later event"),
+                                      " were left out."));
+    if (state.collector)
+        state.collector->drain(state.destination());
+}
+
+void HostRecorder::finish() {
+    if (state_->collector)
+        state_->collector->finish(state_->destination());
+}
+
+HostRecorder::Phase::Phase(HostRecorder& recorder, const char* name) : recorder_(recorder) {
+    ThreadLog& log = recorder.state_->threadLog();
+    const std::lock_guard lock(log);
+    const std::int64_t time = nowNs();
+    interrupted_ = log.closeNodes(0, time);
+    ++log.phases;
+    recorded_ = recorder.state_->inCall;
+    if (recorded_)
+        log.open({.start = time, .name = log.nameIndex(name), .kind = EventKind::Phase});
+}
+
+HostRecorder::Phase::~Phase() {
+    ThreadLog& log = recorder_.state_->threadLog();
+    {
+        const std::lock_guard lock(log);
+        --log.phases;
+        if (recorded_)
+            log.closeScope(nowNs());
+    }
+    if (interrupted_ != 0)
+        recorder_.enterNode(interrupted_);
+}
+
+} // namespace fusescope::profiler
+
+// These two take the place of LibTorch's own, which serve only torch.profiler. Both allocators call them.
+
+bool c10::memoryProfilingEnabled() {
+    const auto* state = fusescope::profiler::active.load(std::memory_order_relaxed);
+    return state != nullptr && state->options.ops;
+}
+
+void c10::reportMemoryUsageToProfiler(void* /*pointer*/, std::int64_t /*change*/, std::size_t allocated,
+                                      std::size_t /*reserved*/, c10::Device device) {
+    using namespace fusescope::profiler;
+    HostRecorder::State* state = active.load(std::memory_order_relaxed);
+    if (state == nullptr || !state->options.ops || !state->inCall)
+        return;
+    ThreadLog& log = state->threadLog();
+    const std::lock_guard lock(log);
+    if (log.phases == 0 && log.memory.size() < HostRecorder::maxEventsPerCall)
+        log.memory.push_back(
+            {nowNs(), device.is_cpu() ? -1 : device.index(), static_cast<std::int64_t>(allocated)});
+}

@@ -1,0 +1,178 @@
+"""Models that misbehave, come from elsewhere, or take unusual arguments."""
+
+from enum import Enum
+from typing import NamedTuple
+
+import cases
+import torch
+from torch import Tensor, nn
+
+
+class Forked(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.side = nn.Sequential(nn.Linear(4, 4), cases.Gate())
+
+    def forward(self, x: Tensor) -> Tensor:
+        future = torch.jit.fork(self.side, x)
+        here = torch.cos(x) * 3.0
+        return here - torch.jit.wait(future)
+
+
+class Raises(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        y = torch.sin(x) + 1.0
+        return y.view(2, 4) * 2.0  # raises unless there are eight elements
+
+
+class RaisesInFork(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.side = Raises()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.jit.wait(torch.jit.fork(self.side, x)) + 1.0
+
+
+class Asserts(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        print("a model may print")
+        assert x.size(0) == 77 and x.size(1) == 5, "expected <b>77</b> rows"
+        return x
+
+
+class Hangs(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        while x.size(0) > 2:
+            x = torch.mm(x, torch.eye(x.size(1)))
+        return x
+
+
+class Greedy(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.repeat(1 << 24, 1 << 24)
+
+
+class Counter(nn.Module):
+    """Raises on its fourth call, so its state shows how many calls it has seen."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = 0
+        self.register_buffer("total", torch.zeros(()))
+
+    def forward(self, x: Tensor) -> Tensor:
+        self.calls += 1
+        self.total.add_(1.0)
+        assert self.calls < 4 and float(self.total) == float(self.calls), "fourth call"
+        return x * self.total
+
+
+class NoForward(nn.Module):
+    @torch.jit.export
+    def encode(self, x: Tensor) -> Tensor:
+        return torch.tanh(x) * 2.0
+
+    @torch.jit.export
+    def decode(self, code: Tensor, scale: float) -> Tensor:
+        return code.exp() * scale
+
+
+class Towers(nn.Module):
+    """Two lists of modules of one type, which share their last names."""
+
+    def __init__(self):
+        super().__init__()
+        self.encoder = nn.ModuleList([nn.Linear(4, 4), nn.Linear(4, 4)])
+        self.decoder = nn.ModuleList([nn.Linear(4, 4), nn.Linear(4, 4)])
+
+    def forward(self, x: Tensor) -> Tensor:
+        for layer in self.encoder:
+            x = layer(x)
+        for layer in self.decoder:
+            x = layer(x)
+        return x
+
+
+class Mode(Enum):
+    SUM = 1
+    PRODUCT = 2
+
+
+class Pair(NamedTuple):
+    left: Tensor
+    right: Tensor
+
+
+class EveryType(nn.Module):
+    def forward(self, pair: Pair, mode: Mode, sizes: list[int], label: str, device: torch.device) -> Tensor:
+        y = pair.left + pair.right if mode == Mode.SUM else pair.left * pair.right
+        return y.to(device) * len(sizes) * len(label)
+
+
+class Tagger(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.words = nn.Embedding(7, 6)
+        self.lstm = nn.LSTM(6, 5)
+
+    def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
+        return self.lstm(self.words(tokens))[0] * mask.unsqueeze(-1)
+
+
+class Fields(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.picture = nn.Conv2d(6, 2, 3, groups=2)
+        self.numbers = nn.Linear(11, 2)
+
+    def forward(self, batch: dict[str, Tensor]) -> Tensor:
+        return self.picture(batch["image"]).mean() + self.numbers(batch["stats"]).mean()
+
+
+class Expects(nn.Module):
+    """Raises unless it is given 0, 1, 2, ... in row order."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        assert torch.equal(x.flatten().double(), torch.arange(x.numel()).double()), "wrong values"
+        return x
+
+
+class Reasons(nn.Module):
+    """Each line leaves an op outside every group, for another reason."""
+
+    def forward(self, x: Tensor, flags: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        alone = torch.sin(x)
+        outside = torch.cos(x)
+        if count > 0:
+            outside = torch.exp(outside)
+        on_host = torch.tanh(x.cpu())
+        return alone, outside, on_host, torch.neg(flags.to(torch.complex64))
+
+
+def quantized():
+    model = nn.Sequential(nn.Linear(12, 6), nn.ReLU(), nn.Linear(6, 2))
+    return torch.ao.quantization.quantize_dynamic(model, {nn.Linear})
+
+
+def small_convolution():
+    return nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), cases.Gate())
+
+
+SCRIPTED = {
+    "forked": Forked,
+    "raises": Raises,
+    "raises_in_fork": RaisesInFork,
+    "asserts": Asserts,
+    "hangs": Hangs,
+    "greedy": Greedy,
+    "counter": Counter,
+    "no_forward": NoForward,
+    "towers": Towers,
+    "every_type": EveryType,
+    "tagger": Tagger,
+    "fields": Fields,
+    "expects": Expects,
+    "reasons": Reasons,
+    "quantized": quantized,
+}
