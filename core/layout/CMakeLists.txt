@@ -1,0 +1,3 @@
+if(FUSESCOPE_GUI)
+    fusescope_library(layout LINKS fusescope_ir PkgConfig::Graphviz Threads::Threads)
+endif()

@@ -1,0 +1,203 @@
+#include "core/layout/captions.h"
+
+#include "core/ir/kinds.h"
+#include "core/ir/source.h"
+#include "core/support/text.h"
+
+#include <algorithm>
+
+namespace fusescope::layout {
+namespace {
+
+constexpr std::size_t longestTitle = 34;
+constexpr std::size_t longestDetail = 26;
+constexpr std::size_t longestSummary = 32;
+
+bool continuesCharacter(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
+
+/// A module's path from the module whose box it is in.
+std::string pathFromParent(const Outline& outline, ItemId item) {
+    ItemId above = outline[item].parent;
+    while (above > 0 && (outline[above].module == 0 || outline[above].kind == ItemKind::Guarded))
+        above = outline[above].parent;
+    const ir::Program& program = outline.graph().program();
+    if (outline[item].module == outline[above].module)
+        return {};
+    const std::string path = ir::modulePath(program, outline[item].module);
+    const std::string prefix = ir::modulePath(program, outline[above].module) + ".";
+    return path.starts_with(prefix) ? path.substr(prefix.size()) : path;
+}
+
+std::string valueName(const ir::Program& program, ir::ValueId value) { return program.values.has(value) ? program.values[value] : ""; }
+
+/// The "0.5" of `x * 0.5`.
+std::string scalarOperand(const ir::Graph& graph, NodeIndex index) {
+    const auto inputs = graph.definitions(index);
+    const std::string_view name = ir::unqualified(graph[index].kind).substr(0, 3);
+    if (inputs.size() < 2 || inputs[1].node == ir::Graph::none || (name != "mul" && name != "add" && name != "sub" && name != "div" && name != "pow"))
+        return {};
+    std::string_view value = ir::attribute(graph[inputs[1].node], "value");
+    if (value.starts_with('{') && value.ends_with('}'))
+        value = value.substr(1, value.size() - 2);
+    // PyTorch prints seventeen digits, as in 0.044714999999999998.
+    std::istringstream digits{std::string(value)};
+    double number = 0;
+    return digits >> number ? concat(number) : "";
+}
+
+Caption opCaption(const Outline& outline, ItemId item) {
+    const ir::Graph& graph = outline.graph();
+    const NodeIndex index = outline[item].node;
+    const ir::Node& node = graph[index];
+    const bool builtIn = node.kind.starts_with("aten::") || node.kind.starts_with("prim::");
+    Caption caption{std::string(builtIn ? ir::unqualified(node.kind) : node.kind)};
+    if (node.kind.starts_with("prim::Call") && !node.inputs.empty() && graph.definitions(index)[0].node != ir::Graph::none) {
+        const std::string_view callee = ir::attribute(graph[graph.definitions(index)[0].node], "name");
+        const std::string_view method = ir::attribute(node, "name");
+        return {concat(callee, callee.empty() || method.empty() ? "" : ".", method, "()"), caption.title};
+    }
+    if (!node.attributes.empty())
+        caption.detail = ir::attribute(node, node.attributes[0].name);
+    if (caption.detail.empty())
+        caption.detail = scalarOperand(graph, index);
+    if (caption.detail.empty())
+        caption.detail = pathFromParent(outline, item);
+    return caption;
+}
+
+std::string opList(const Outline& outline, ItemId container) {
+    std::string list;
+    for (ItemId item = container + 1; item < outline[container].end && list.size() <= longestSummary; ++item)
+        if (outline[item].kind == ItemKind::Op && outline[item].ops > 0)
+            list.append(list.empty() ? "" : ", ").append(ir::unqualified(outline.graph()[outline[item].node].kind));
+    return list;
+}
+
+/// A few ops are named; more are counted.
+std::string contents(const Outline& outline, ItemId item) {
+    const int ops = outline[item].ops;
+    if (ops == 0)
+        return {};
+    return ops <= 3 && outline[item].end - item == ops + 1 ? opList(outline, item) : plural(ops, "op");
+}
+
+Caption groupCaption(const Outline& outline, ItemId item) {
+    const ir::Program& program = outline.graph().program();
+    const ir::Node& node = outline.graph()[outline[item].node];
+    if (!ir::isFusionGroup(node.kind))
+        return {"Differentiable graph", "", contents(outline, item)};
+    const auto group = std::find_if(program.groups.begin(), program.groups.end(), [&](const ir::Group& each) { return each.node == node.id; });
+    const std::string number = group == program.groups.end() ? "" : concat(" ", group - program.groups.begin() + 1);
+    return {"Fusion group" + number, plural(outline[item].ops, "op"), opList(outline, item)};
+}
+
+Caption sectionCaption(const Outline& outline, ItemId item) {
+    int before = 0;
+    for (ItemId at = item; outline[at].kind == ItemKind::Section; at = outline[at].parent)
+        for (ItemId sibling = outline[at].parent + 1; sibling < at; sibling = outline[sibling].end)
+            before += outline[sibling].ops;
+    if (outline[item].ops == 0)
+        return {concat("Part ", outline[item].slot + 1)};
+    return {"Ops " + formatCount(before + 1) + "–" + formatCount(before + outline[item].ops), "", opList(outline, item)};
+}
+
+Caption fullCaption(const Outline& outline, ItemId item) {
+    const ir::Graph& graph = outline.graph();
+    const ir::Program& program = graph.program();
+    const Item& shown = outline[item];
+    switch (shown.kind) {
+    case ItemKind::Root:
+    case ItemKind::Guarded:
+        return {};
+    case ItemKind::Input:
+        return {valueName(program, graph[shown.node].outputs[shown.slot].value)};
+    case ItemKind::Output:
+        return {"return"};
+    case ItemKind::Profile:
+    case ItemKind::Guard:
+        return {std::string(ir::unqualified(graph[shown.node].kind))};
+    case ItemKind::Module:
+        return {pathFromParent(outline, item), program.modules[shown.module].type, contents(outline, item)};
+    case ItemKind::Section:
+        return sectionCaption(outline, item);
+    case ItemKind::Branch:
+        return {"if", ir::sourceLabel(program, outline.nodeOf(item)), contents(outline, item)};
+    case ItemKind::Check:
+        return {"check"};
+    case ItemKind::Arm:
+        return {shown.slot == 0 ? "then" : "else"};
+    case ItemKind::Loop:
+        return {"loop", ir::sourceLabel(program, outline.nodeOf(item)), contents(outline, item)};
+    case ItemKind::Group:
+        return groupCaption(outline, item);
+    case ItemKind::Fallback:
+        return {graph[shown.node].kind == "prim::BailoutTemplate" ? "Bailout template" : "Fallback"};
+    case ItemKind::Subgraph:
+        return {std::string(ir::unqualified(graph[shown.node].kind)), pathFromParent(outline, item), contents(outline, item)};
+    case ItemKind::Op:
+        break;
+    }
+    return opCaption(outline, item);
+}
+
+} // namespace
+
+double fontSize(Font font) { return font == Font::Code ? 10 : font == Font::Detail ? 11 : 13; }
+
+double textWidth(std::string_view text, Font font) {
+    double ems = 0;
+    for (const char letter : text) {
+        if (continuesCharacter(letter))
+            continue;
+        if (static_cast<unsigned char>(letter) >= 0xe3) // East Asian scripts are square.
+            ems += 1;
+        else if (font == Font::Code)
+            ems += 0.61;
+        else if (std::string_view(" ijlt.,:()f").find(letter) != std::string_view::npos)
+            ems += 0.34;
+        else
+            ems += letter == 'm' || letter == 'w' || letter == 'M' || letter == 'W' ? 0.92 : letter >= 'A' && letter <= 'Z' ? 0.7 : 0.61;
+    }
+    return ems * fontSize(font) * (font == Font::Strong ? 1.05 : 1);
+}
+
+std::string shortened(std::string_view text, std::size_t characters) {
+    std::string result;
+    std::size_t count = 0;
+    for (const char letter : text) {
+        if (!continuesCharacter(letter) && ++count > characters)
+            return result + "…";
+        result += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
+    }
+    return result;
+}
+
+Caption captionOf(const Outline& outline, ItemId item) {
+    const Caption full = fullCaption(outline, item);
+    return {shortened(full.title, longestTitle), shortened(full.detail, longestDetail), shortened(full.summary, longestSummary)};
+}
+
+std::string typeLabel(const ir::ValueTypes& types, std::span<const Link> links) {
+    std::vector<ir::ValueId> values;
+    std::string_view first;
+    std::string label;
+    bool alike = true;
+    for (const Link& link : links) {
+        if (link.value.value == 0 || std::find(values.begin(), values.end(), link.value.value) != values.end())
+            continue;
+        values.push_back(link.value.value);
+        const std::string_view type = types.of(link.value);
+        if (label.empty() || label == "Tensor")
+            label = ir::shortType(first = type);
+        else if (type != first)
+            alike = alike && ir::shortType(type) == label;
+    }
+    if (label.empty() || label == "Tensor")
+        return {};
+    label = shortened(label, longestSummary);
+    if (values.size() == 1)
+        return label;
+    return alike ? std::to_string(values.size()) + " × " + label : label + " +" + std::to_string(values.size() - 1);
+}
+
+} // namespace fusescope::layout

@@ -1,0 +1,137 @@
+#include "core/layout/plumbing.h"
+
+#include "core/ir/kinds.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace fusescope::layout {
+namespace {
+
+using Names = std::unordered_set<std::string_view>;
+
+/// Ops that read what a tensor is, never what it holds.
+const Names metadataReads = {"aten::size",   "aten::dim",     "aten::len",       "aten::numel",         "aten::stride",
+                             "prim::dtype",  "prim::device",  "prim::layout",    "prim::is_cuda",       "prim::is_nested",
+                             "prim::is_cpu", "aten::__is__",  "aten::__isnot__", "prim::requires_grad", "prim::isinstance",
+                             "prim::shape",  "prim::BroadcastSizes", "aten::is_floating_point", "aten::_size_if_not_equal"};
+
+/// Tracing does its arithmetic on sizes with these, in tensors of one element.
+const Names tracedArithmetic = {"aten::add", "aten::sub", "aten::mul", "aten::div", "aten::floor_divide", "aten::remainder", "aten::rsub", "aten::neg"};
+
+/// Packing more values than this for several users stays in view: folding would multiply its edges.
+constexpr std::size_t mostSharedInputs = 4;
+
+class Classifier {
+public:
+    explicit Classifier(const ir::Graph& graph)
+        : graph_(graph), visibility_(graph.size(), Visibility::Shown), tracedSize_(graph.size()) {
+        for (const std::string& type : graph.program().types)
+            tensorTypes_.push_back(type.find("Tensor") != std::string::npos || type.find('(') != std::string::npos);
+    }
+
+    std::vector<Visibility> run() && {
+        classifyRange(0, graph_.size());
+        return std::move(visibility_);
+    }
+
+private:
+    void classifyRange(NodeIndex first, NodeIndex end) {
+        for (NodeIndex index = first; index < end; index = graph_.endOf(index)) {
+            classifyRange(index + 1, graph_.endOf(index));
+            visibility_[index] = classify(index);
+        }
+    }
+
+    bool isAmbient(const ir::Graph::Definition& input) const {
+        if (input.node == ir::Graph::none || visibility_[input.node] == Visibility::Ambient)
+            return true;
+        const ir::Node& producer = graph_[input.node];
+        return producer.kind == ir::kind::param && isSelf(graph_.program(), producer.outputs[input.output]);
+    }
+
+    bool readsOnlyAmbient(NodeIndex index) const {
+        const auto inputs = graph_.definitions(index);
+        return std::all_of(inputs.begin(), inputs.end(), [this](const auto& input) { return isAmbient(input); });
+    }
+
+    bool givesTensor(const ir::Node& node) const {
+        return std::any_of(node.outputs.begin(), node.outputs.end(),
+                           [this](const ir::Output& output) { return output.type == 0 || tensorTypes_[output.type - 1]; });
+    }
+
+    bool isMutated(NodeIndex index) const {
+        const auto users = graph_.users(index);
+        return std::any_of(users.begin(), users.end(), [&](NodeIndex user) {
+            return ir::mutatesFirstInput(graph_[user].kind) && graph_.definitions(user)[0].node == index;
+        });
+    }
+
+    /// A branch or loop that does nothing but work out sizes.
+    bool holdsOnlyAmbient(NodeIndex owner) const {
+        for (NodeIndex index = owner + 1; index < graph_.endOf(owner); index = graph_.endOf(index)) {
+            const bool boundary = ir::isBoundary(graph_[index].kind);
+            if (boundary ? !readsOnlyAmbient(index) : visibility_[index] != Visibility::Ambient)
+                return false;
+        }
+        return true;
+    }
+
+    Visibility classifyPacking(NodeIndex index) {
+        const ir::Node& node = graph_[index];
+        if (node.kind == "prim::ListConstruct" && givesTensor(node) && isMutated(index))
+            return Visibility::Shown;
+        if (readsOnlyAmbient(index)) {
+            tracedSize_[index] = node.kind == "prim::NumToTensor";
+            return Visibility::Ambient;
+        }
+        const bool shared = node.inputs.size() > mostSharedInputs && graph_.users(index).size() > 1;
+        return shared ? Visibility::Shown : Visibility::Transparent;
+    }
+
+    bool isSizeArithmetic(NodeIndex index) {
+        const ir::Node& node = graph_[index];
+        if (node.outputs.empty() || node.kind.starts_with("prim::Call") || !readsOnlyAmbient(index))
+            return false;
+        if (!givesTensor(node))
+            return true;
+        const auto inputs = graph_.definitions(index);
+        tracedSize_[index] = tracedArithmetic.contains(node.kind) && std::any_of(inputs.begin(), inputs.end(), [this](const auto& input) {
+                return input.node != ir::Graph::none && tracedSize_[input.node];
+            });
+        return tracedSize_[index];
+    }
+
+    Visibility classify(NodeIndex index) {
+        const auto hiddenIf = [](bool ambient) { return ambient ? Visibility::Ambient : Visibility::Shown; };
+        const ir::Node& node = graph_[index];
+        switch (ir::roleOf(node.kind)) {
+        case ir::Role::Plumbing:
+            return classifyPacking(index);
+        case ir::Role::Profile:
+            return hiddenIf(readsOnlyAmbient(index));
+        case ir::Role::Control:
+            return hiddenIf(readsOnlyAmbient(index) && holdsOnlyAmbient(index));
+        case ir::Role::Op:
+            return hiddenIf(node.blocks.empty() && (metadataReads.contains(node.kind) || isSizeArithmetic(index)));
+        default:
+            return Visibility::Shown;
+        }
+    }
+
+    const ir::Graph& graph_;
+    std::vector<Visibility> visibility_;
+    std::vector<bool> tracedSize_;
+    std::vector<bool> tensorTypes_;
+};
+
+} // namespace
+
+std::vector<Visibility> classifyPlumbing(const ir::Graph& graph) { return Classifier(graph).run(); }
+
+bool isSelf(const ir::Program& program, const ir::Output& output) {
+    return program.types.has(output.type) && program.types[output.type].starts_with("__torch__.") &&
+           program.values.has(output.value) && program.values[output.value].starts_with("self");
+}
+
+} // namespace fusescope::layout

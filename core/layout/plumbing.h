@@ -1,0 +1,21 @@
+#pragma once
+
+#include "core/ir/graph.h"
+
+namespace fusescope::layout {
+
+using NodeIndex = ir::Graph::Index;
+
+enum class Visibility : std::uint8_t {
+    Shown,
+    Ambient,     ///< Constants, weights and arithmetic on sizes. Hidden, and no edge leads from them.
+    Transparent, ///< Packs or unpacks values. Hidden, and edges pass through it.
+};
+
+/// What to make of each node, by index. Blocks' Param and Return nodes count as shown.
+std::vector<Visibility> classifyPlumbing(const ir::Graph& graph);
+
+/// Whether a Param's output is the model itself.
+bool isSelf(const ir::Program& program, const ir::Output& output);
+
+} // namespace fusescope::layout

@@ -1,0 +1,195 @@
+#include "ui/graph/layout_job.h"
+
+#include "core/analysis/node_costs.h"
+#include "core/ir/passes.h"
+#include "core/ir/source.h"
+#include "core/support/text.h"
+
+#include <QCoreApplication>
+#include <QPointer>
+#include <QThreadPool>
+
+#include <cmath>
+
+namespace fusescope::ui {
+namespace {
+
+using layout::ItemId;
+using layout::ItemKind;
+using layout::noItem;
+using layout::Outline;
+
+layout::Path pathOf(const profiler::Run& run, profiler::CallId call) {
+    layout::Path path;
+    std::vector<bool> ran(run.program.nodes.size() + 1);
+    for (const profiler::Event& event : run.trace.events)
+        if ((call == 0 || event.call == call) && run.program.nodes.has(event.node))
+            ran[event.node] = true;
+    for (ir::NodeId node = 1; node <= run.program.nodes.size(); ++node)
+        if (ran[node])
+            path.ran.push_back(node);
+    for (const profiler::GuardOutcome& outcome : run.trace.guardOutcomes) {
+        if ((call != 0 && outcome.call != call) || !run.program.guards.has(outcome.guard))
+            continue;
+        auto& [passed, failed] = path.verdicts[run.program.guards[outcome.guard].branch];
+        passed = passed || outcome.passes > 0;
+        failed = failed || outcome.failures > 0;
+    }
+    return path;
+}
+
+struct WholePath {
+    explicit WholePath(const profiler::Run& run) : path(pathOf(run, 0)) {}
+    layout::Path path;
+};
+
+struct SteadyCosts {
+    explicit SteadyCosts(const profiler::Trace& trace) : costs(analysis::nodeCosts(trace, analysis::steadyCalls(trace))) {}
+    analysis::NodeCosts costs;
+};
+
+/// Chosen on one graph for the whole run, so that every pass and both panes start alike.
+struct FirstLevels {
+    explicit FirstLevels(const ir::Program& program)
+        : levels(layout::firstLevels(Outline(program, program.passes[std::max(ir::lastPass(program, ir::topPlan), 1)].graph))) {}
+    int levels;
+};
+
+layout::NodeAmounts amountsOf(const analysis::NodeCosts& costs, CostMetric metric) {
+    layout::NodeAmounts amounts;
+    for (const auto& [node, cost] : costs)
+        amounts.emplace_back(node, metric == CostMetric::GpuTime ? cost.gpuNs : metric == CostMetric::HostTime ? cost.hostNs : cost.launches);
+    return amounts;
+}
+
+void markCosts(const GraphRequest& request, const layout::Scene& scene, layout::Marks& marks) {
+    const Document& document = *request.document;
+    const layout::NodeAmounts amounts = request.call == 0 ? amountsOf(document.index<SteadyCosts>().costs, request.metric)
+                                                          : amountsOf(analysis::nodeCosts(document.trace(), {{request.call}}), request.metric);
+    marks.costs = layout::sumAmounts(scene.outline(), document.index<ir::Lineage>(), amounts);
+    for (const layout::Frame& frame : scene.frames())
+        for (const layout::Box& box : frame.boxes)
+            if (box.frame < 0)
+                marks.costliest = std::max(marks.costliest, marks.costs[box.item]);
+    if (request.metric == CostMetric::Launches)
+        marks.formatCost = [](double launches) { return formatCount(std::llround(std::ceil(launches))); };
+    else
+        marks.formatCost = [](double time) { return formatDuration(std::llround(time)); };
+}
+
+layout::Marks marksOf(const GraphRequest& request, const layout::Scene& scene) {
+    const Document& document = *request.document;
+    const Outline& outline = scene.outline();
+    const auto& lineage = document.index<ir::Lineage>();
+    layout::Marks marks;
+    if (document.program().passes.has(request.comparedPass) && request.comparedPass != request.pass)
+        marks.changes = layout::markChanges(outline, document.program().passes[request.comparedPass].graph, request.comparedPass < request.pass);
+    if (request.metric != CostMetric::None)
+        markCosts(request, scene, marks);
+    marks.idle = request.call == 0 ? layout::markIdle(outline, lineage, document.index<WholePath>().path)
+                                   : layout::markIdle(outline, lineage, pathOf(document.run(), request.call));
+    if (const ItemId failed = itemFor(document, outline, document.run().failedNode); failed != noItem)
+        marks.failed = scene.visibleItem(failed);
+    return marks;
+}
+
+/// The module's own container, or else the first thing that it holds.
+ItemId itemOfModule(const Outline& outline, ir::ModuleId module) {
+    for (ItemId item = 1; item < outline.size(); ++item)
+        if (outline[item].module != 0 && ir::commonModule(outline.graph().program(), outline[item].module, module) == module)
+            return item;
+    return noItem;
+}
+
+void reveal(GraphRequest& request, const Outline& outline, GraphPicture& picture) {
+    picture.revealed = request.revealModule != 0 ? itemOfModule(outline, request.revealModule) : itemFor(*request.document, outline, request.revealNode);
+    if (picture.revealed == noItem)
+        return;
+    for (ItemId above = outline[picture.revealed].parent; above > 0; above = outline[above].parent) {
+        if (request.open.isOpen(outline, above))
+            continue;
+        const bool differentiable = outline[above].kind == ItemKind::Group && outline[above].groups > 0 && outline[picture.revealed].parent != above;
+        if (!differentiable && (outline[above].kind == ItemKind::Group || outline[above].kind == ItemKind::Fallback))
+            picture.opened.clear();
+        else
+            picture.opened.push_back(outline[above].key);
+    }
+    for (const layout::ItemKey key : picture.opened)
+        request.open.chosen[key] = true;
+}
+
+GraphPicture makePicture(GraphRequest request, const std::atomic<bool>& cancelled) {
+    const Document& document = *request.document;
+    const ir::GraphId graph = document.program().passes[request.pass].graph;
+    std::shared_ptr<const Outline> outline = request.lastOutline;
+    if (!outline || outline->graph().id() != graph || outline->options() != request.fold)
+        outline = std::make_shared<const Outline>(document.program(), graph, request.fold);
+    if (!request.levelsChosen)
+        request.open.levels = document.index<FirstLevels>().levels;
+
+    GraphPicture picture{.document = request.document, .levels = request.open.levels};
+    if (request.fold.focus.reach == layout::Focus::Reach::Neighbours)
+        request.open.levels = std::max(request.open.levels, layout::OpenState::everything - 1);
+    reveal(request, *outline, picture);
+    picture.scene = layout::Scene::make(outline, document.index<ir::ValueTypes>(), request.open, &cancelled);
+    if (picture.scene)
+        picture.marks = marksOf(request, *picture.scene);
+    return picture;
+}
+
+QThreadPool& layoutThread() {
+    static QPointer<QThreadPool> pool;
+    if (!pool) {
+        pool = new QThreadPool(QCoreApplication::instance());
+        pool->setMaxThreadCount(1);
+    }
+    return *pool;
+}
+
+} // namespace
+
+ItemId itemFor(const Document& document, const Outline& outline, ir::NodeId node) {
+    ItemId folded = noItem;
+    if (node == 0)
+        return folded;
+    for (const ir::NodeId counterpart : document.index<ir::Lineage>().counterparts(node, outline.graph())) {
+        const ItemId item = outline.itemOf(counterpart);
+        if (item != noItem && outline.nodeOf(item) == counterpart)
+            return item;
+        folded = folded == noItem ? item : folded;
+    }
+    return folded;
+}
+
+LayoutJob::~LayoutJob() { cancel(); }
+
+void LayoutJob::cancel() {
+    if (cancelled_)
+        *cancelled_ = true;
+    cancelled_.reset();
+}
+
+void LayoutJob::start(GraphRequest request) {
+    cancel();
+    cancelled_ = std::make_shared<std::atomic<bool>>(false);
+    QThreadPool& pool = layoutThread();
+    pool.start([this, &pool, wanted = std::move(request), cancelled = cancelled_] {
+        if (*cancelled)
+            return;
+        auto picture = std::make_shared<GraphPicture>();
+        try {
+            *picture = makePicture(wanted, *cancelled);
+        } catch (const std::exception& error) {
+            picture->error = QString::fromUtf8(error.what());
+        }
+        // The flag is only ever set on the receiving thread, and always before `this` goes.
+        QMetaObject::invokeMethod(&pool, [this, picture, cancelled] {
+            if (*cancelled)
+                return;
+            cancelled_.reset();
+            emit finished(*picture);
+        });
+    });
+}
+
+} // namespace fusescope::ui
