@@ -150,18 +150,15 @@ bool OpenState::isOpen(const Outline& outline, ItemId item) const {
     if (levels == everything)
         return true;
     constexpr int fewOps = 250;
-    switch (container.kind) {
-    case ItemKind::Section:
+    if (container.kind == ItemKind::Section)
         return container.slot == 0 || outline[container.parent].ops <= fewOps;
-    case ItemKind::Module:
-    case ItemKind::Branch:
-        return container.level < levels && container.ops > 1;
-    case ItemKind::Loop:
-    case ItemKind::Subgraph:
-        return container.level < levels;
-    default:
-        return false;
-    }
+    return opensByLevel(container) && container.level < levels;
+}
+
+bool opensByLevel(const Item& container) {
+    if (container.kind == ItemKind::Module || container.kind == ItemKind::Branch)
+        return container.ops > 1 || container.groups > 0;
+    return container.kind == ItemKind::Loop || container.kind == ItemKind::Subgraph;
 }
 
 int firstLevels(const Outline& outline) {

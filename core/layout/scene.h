@@ -18,6 +18,9 @@ struct OpenState {
     bool isOpen(const Outline& outline, ItemId item) const;
 };
 
+/// Whether OpenState::levels decides about it. A module around one op and its checks stays closed.
+bool opensByLevel(const Item& container);
+
 /// How many levels to open for a first look: as many as leave a picture that can be taken in.
 int firstLevels(const Outline& outline);
 

@@ -44,7 +44,7 @@ void GraphView::setHighlight(ItemId selected, std::vector<bool> related) {
     update();
 }
 
-QRectF GraphView::room() const { return QRectF(rect()).adjusted(10, 10, -10, -38); }
+QRectF GraphView::room() const { return QRectF(rect()).adjusted(10, 10, -10, -10); }
 
 QRectF GraphView::rectOf(ItemId item) const { return camera_.toWidget(toQt(scene()->rectOf(item))); }
 
@@ -117,8 +117,11 @@ void GraphView::showItem(ItemId item) {
 void GraphView::paintEvent(QPaintEvent* event) {
     QPainter painter(this);
     painter.fillRect(event->rect(), theme().colors().canvas);
-    if (!scene())
+    if (!scene()) {
+        painter.setPen(theme().colors().muted);
+        painter.drawText(room(), Qt::AlignCenter | Qt::TextWordWrap, picture_.error);
         return;
+    }
     // Whole pixels keep outlines sharp at 100%.
     const Camera snapped{camera_.zoom, QPointF(std::round(camera_.offset.x()), std::round(camera_.offset.y()))};
     painter.setRenderHint(QPainter::Antialiasing, snapped.zoom >= layout::legibleZoom);

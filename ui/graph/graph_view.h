@@ -35,7 +35,7 @@ public:
     void steer(QPointF pixels, double factor, QPointF about);
     /// Centres an item that is out of view, at a zoom at which it can be read.
     void showItem(layout::ItemId item);
-    /// The part of the widget that no control covers.
+    /// The widget without a margin.
     QRectF room() const;
     QRectF rectOf(layout::ItemId item) const;
 

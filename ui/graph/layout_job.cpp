@@ -122,6 +122,10 @@ GraphPicture makePicture(GraphRequest request, const std::atomic<bool>& cancelle
     const Document& document = *request.document;
     const ir::GraphId graph = document.program().passes[request.pass].graph;
     std::shared_ptr<const Outline> outline = request.lastOutline;
+    if (layout::Focus& focus = request.fold.focus; focus.node != 0) {
+        const auto here = document.index<ir::Lineage>().counterparts(focus.node, ir::Graph(document.program(), graph));
+        focus.node = here.empty() ? 0 : here.back();
+    }
     if (!outline || outline->graph().id() != graph || outline->options() != request.fold)
         outline = std::make_shared<const Outline>(document.program(), graph, request.fold);
     if (!request.levelsChosen)
