@@ -20,7 +20,8 @@ constexpr double tallestColumn = 9000;
 
 class Arranger {
 public:
-    explicit Arranger(const Problem& problem) : problem_(problem), layers_(makeLayers(problem)), centres_(placeWithDot(layers_)) {}
+    explicit Arranger(const Problem& problem)
+        : problem_(problem), layers_(makeLayers(problem)), centres_(placeWithDot(layers_)) {}
 
     Arrangement run() && {
         fitWidth();
@@ -28,7 +29,8 @@ public:
         for (std::size_t block = 0; block < problem_.blocks.size(); ++block) {
             const Block& size = problem_.blocks[block];
             const Row& row = rows_[layers_.cells[block].row];
-            result_.blocks.push_back({row.left + centres_[block] - std::floor(size.width / 2.0), row.top, static_cast<double>(size.width), static_cast<double>(size.height)});
+            result_.blocks.push_back({row.left + centres_[block] - std::floor(size.width / 2.0), row.top,
+                                      static_cast<double>(size.width), static_cast<double>(size.height)});
         }
         const std::vector<double> starts = spreadEnds(true);
         const std::vector<double> ends = spreadEnds(false);
@@ -67,13 +69,15 @@ private:
             height = std::max<double>(height, size.height + (size.pillWidth > 0 ? pillDrop + pillHeight : 0));
         }
         for (const Layers::Step& step : layers_.steps) {
-            const double sideways = std::abs(centres_[step.from] + step.fromOffset - centres_[step.to] - step.toOffset);
+            const double sideways =
+                std::abs(centres_[step.from] + step.fromOffset - centres_[step.to] - step.toOffset);
             double& gap = rows_[layers_.cells[step.to].row].gapAbove;
             gap = std::max(gap, std::round(std::min(rowGap + sideways / 6, widestGap)));
         }
         for (const Connection& connection : problem_.connections)
             if (connection.labelled && connection.to != border)
-                rows_[layers_.cells[connection.to].row].gapAbove = std::max(rows_[layers_.cells[connection.to].row].gapAbove, labelledGap);
+                rows_[layers_.cells[connection.to].row].gapAbove =
+                    std::max(rows_[layers_.cells[connection.to].row].gapAbove, labelledGap);
     }
 
     /// Wraps into columns, like a newspaper, where one column would be a hairline on any screen.
@@ -82,7 +86,8 @@ private:
         double total = 0;
         for (const Row& row : rows_)
             total += row.gapAbove + row.height;
-        const double limit = problem_.wraps ? std::max(tallestColumn, std::sqrt(total * columnWidth_)) : total;
+        const double limit =
+            problem_.wraps ? std::max(tallestColumn, std::sqrt(total * columnWidth_)) : total;
         constexpr double gutter = 16 * gutterSpacing;
         Point next{0, static_cast<double>(problem_.header)};
         for (std::size_t at = 0; at < rows_.size(); ++at) {
@@ -101,10 +106,12 @@ private:
 
     double centreOf(int cell) const { return rows_[layers_.cells[cell].row].left + centres_[cell]; }
 
-    /// Where each connection starts, or ends. Lines that share a side of a block are ordered so as not to cross.
+    /// Where each connection starts, or ends. Lines that share a side of a block are ordered so as not to
+    /// cross.
     std::vector<double> spreadEnds(bool starts) const {
         std::vector<double> xs(problem_.connections.size());
-        std::map<int, std::map<int, double>> headings; // By block and wire: where the line comes from or goes.
+        std::map<int, std::map<int, double>>
+            headings; // By block and wire: where the line comes from or goes.
         for (std::size_t at = 0; at < xs.size(); ++at) {
             const std::vector<int>& path = layers_.paths[at];
             const Connection& connection = problem_.connections[at];
@@ -112,19 +119,25 @@ private:
             const int port = starts ? connection.fromX : connection.toX;
             if (path.empty())
                 continue;
-            xs[at] = port == Connection::anywhere ? centreOf(starts ? path.front() : path.back()) : result_.blocks[block].x + port;
+            xs[at] = port == Connection::anywhere ? centreOf(starts ? path.front() : path.back())
+                                                  : result_.blocks[block].x + port;
             if (block != border && port == Connection::anywhere)
                 headings[block].emplace(connection.wire, centres_[starts ? path[1] : path[path.size() - 2]]);
         }
         for (std::size_t at = 0; at < xs.size(); ++at) {
             const Connection& connection = problem_.connections[at];
             const auto side = headings.find(starts ? connection.from : connection.to);
-            if (side == headings.end() || layers_.paths[at].empty() || !side->second.contains(connection.wire))
+            if (side == headings.end() || layers_.paths[at].empty() ||
+                !side->second.contains(connection.wire))
                 continue;
             const std::pair own{side->second.at(connection.wire), connection.wire};
-            const auto place = std::count_if(side->second.begin(), side->second.end(), [&](const auto& other) { return std::pair{other.second, other.first} < own; });
+            const auto place =
+                std::count_if(side->second.begin(), side->second.end(), [&](const auto& other) {
+                    return std::pair{other.second, other.first} < own;
+                });
             const auto lines = static_cast<double>(side->second.size());
-            xs[at] += (static_cast<double>(place) - (lines - 1) / 2) * std::min(lineSpacing, result_.blocks[side->first].width * 0.7 / lines);
+            xs[at] += (static_cast<double>(place) - (lines - 1) / 2) *
+                      std::min(lineSpacing, result_.blocks[side->first].width * 0.7 / lines);
         }
         return xs;
     }
@@ -132,7 +145,8 @@ private:
     /// From the foot of one column, up the gutter, to the head of the next.
     void crossGutter(std::vector<Point>& points, int fromCell, const Row& to, double x) {
         constexpr int gutterLanes = 14;
-        const auto [lane, added] = gutterLanes_.try_emplace(fromCell, static_cast<int>(gutterLanes_.size()) % gutterLanes);
+        const auto [lane, added] =
+            gutterLanes_.try_emplace(fromCell, static_cast<int>(gutterLanes_.size()) % gutterLanes);
         const double inset = (lane->second + 1) * gutterSpacing;
         const Point foot{points.back().x, points.back().y + inset};
         const double head = to.top - rowGap - inset;
@@ -144,7 +158,8 @@ private:
         const std::vector<int>& path = layers_.paths[at];
         if (path.empty())
             return {};
-        std::vector<Point> points{{startX, connection.from == border ? 0 : result_.blocks[connection.from].bottom()}};
+        std::vector<Point> points{
+            {startX, connection.from == border ? 0 : result_.blocks[connection.from].bottom()}};
         const auto lineTo = [&](Point point) {
             const std::size_t count = points.size();
             if (count > 1 && points[count - 2].x == point.x && points[count - 1].x == point.x)
@@ -195,7 +210,8 @@ std::shared_ptr<const Arrangement> arrange(const Problem& problem) {
         return found->second;
     if (entries.size() >= Cache::mostEntries)
         entries.clear();
-    return entries.emplace(problem, std::make_shared<const Arrangement>(Arranger(problem).run())).first->second;
+    return entries.emplace(problem, std::make_shared<const Arrangement>(Arranger(problem).run()))
+        .first->second;
 }
 
 void forgetArrangements() {

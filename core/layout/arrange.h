@@ -23,9 +23,9 @@ struct Connection {
 
     int from = border; ///< A block's place in the list. Always before `to`.
     int to = border;
-    int wire = 0;          ///< Connections of one wire share a line, and a port at the top.
-    int exit = 0;          ///< Those to the border that have the same exit share a port at the bottom.
-    int fromX = anywhere;  ///< Where the block has a port of its own for it, from its left side.
+    int wire = 0;         ///< Connections of one wire share a line, and a port at the top.
+    int exit = 0;         ///< Those to the border that have the same exit share a port at the bottom.
+    int fromX = anywhere; ///< Where the block has a port of its own for it, from its left side.
     int toX = anywhere;
     bool labelled = false; ///< It needs room for a word half-way.
     auto operator<=>(const Connection&) const = default;
@@ -52,7 +52,8 @@ struct Arrangement {
 
 inline constexpr int pillHeight = 16;
 inline constexpr int pillDrop = 5; ///< From a block to its pill.
-inline constexpr int tagWidth = 76; ///< Kept free at the left of a block for tags of its inputs, and at its right.
+inline constexpr int tagWidth =
+    76; ///< Kept free at the left of a block for tags of its inputs, and at its right.
 
 /// Thread-safe: calls take turns in Graphviz. Results are kept, up to a bound, for equal problems.
 std::shared_ptr<const Arrangement> arrange(const Problem& problem);

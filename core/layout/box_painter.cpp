@@ -28,7 +28,9 @@ Shape shapeOf(ItemKind kind) {
     }
 }
 
-bool isMinor(ItemKind kind) { return shapeOf(kind) == Shape::Pill || kind == ItemKind::Check; }
+bool isMinor(ItemKind kind) {
+    return shapeOf(kind) == Shape::Pill || kind == ItemKind::Check;
+}
 
 template <class Value>
 Value markAt(const std::vector<Value>& table, ItemId item) {
@@ -47,25 +49,35 @@ Look lookOf(const Outline& outline, ItemId item, const Palette& palette) {
     case ItemKind::Profile:
         return palette.profile;
     case ItemKind::Group:
-        return ir::isFusionGroup(outline.graph()[outline[item].node].kind) ? palette.group : Look{palette.raised, palette.group.stroke, palette.text};
+        return ir::isFusionGroup(outline.graph()[outline[item].node].kind)
+                   ? palette.group
+                   : Look{palette.raised, palette.group.stroke, palette.text};
     case ItemKind::Input:
     case ItemKind::Output:
         return {mixColors(palette.base, palette.muted, 0.2), noColor, palette.text};
     case ItemKind::Check:
         return {palette.canvas, palette.border, palette.muted};
     case ItemKind::Op:
-        return outline[item].ops > 0 ? Look{mixColors(palette.base, palette.op.fill, 0.5), hairline, palette.text} : Look{palette.canvas, palette.border, palette.muted};
+        return outline[item].ops > 0
+                   ? Look{mixColors(palette.base, palette.op.fill, 0.5), hairline, palette.text}
+                   : Look{palette.canvas, palette.border, palette.muted};
     default:
         return {palette.raised, hairline, palette.text};
     }
 }
 
 Color colorOf(ir::Change change, const Palette& palette) {
-    return change == ir::Change::Added ? palette.added : change == ir::Change::Removed ? palette.removed : change == ir::Change::Moved ? palette.muted : palette.changed;
+    return change == ir::Change::Added     ? palette.added
+           : change == ir::Change::Removed ? palette.removed
+           : change == ir::Change::Moved   ? palette.muted
+                                           : palette.changed;
 }
 
 std::string_view symbolOf(ir::Change change) {
-    return change == ir::Change::Added ? "+" : change == ir::Change::Removed ? "−" : change == ir::Change::Moved ? "↕" : "~";
+    return change == ir::Change::Added     ? "+"
+           : change == ir::Change::Removed ? "−"
+           : change == ir::Change::Moved   ? "↕"
+                                           : "~";
 }
 
 void BoxPainter::setGround(Color ground, bool idle) {
@@ -73,12 +85,15 @@ void BoxPainter::setGround(Color ground, bool idle) {
     idle_ = idle;
 }
 
-Color BoxPainter::faded(Color color) const { return idle_ && color != noColor ? mixColors(ground_, color, 0.45) : color; }
+Color BoxPainter::faded(Color color) const {
+    return idle_ && color != noColor ? mixColors(ground_, color, 0.45) : color;
+}
 
 Look BoxPainter::markedLook(ItemId item) const {
     Look look = lookOf(outline_, item, palette_);
     if (const double cost = markAt(marks_.costs, item); cost > 0 && marks_.costliest > 0) {
-        const double step = std::min(cost / marks_.costliest, 1.0) * static_cast<double>(palette_.heat.size() - 1);
+        const double step =
+            std::min(cost / marks_.costliest, 1.0) * static_cast<double>(palette_.heat.size() - 1);
         look.fill = palette_.heat[static_cast<std::size_t>(std::ceil(step))];
         look.text = palette_.text;
     } else if (markAt(marks_.related, item) && shapeOf(outline_[item].kind) == Shape::Box) {
@@ -95,7 +110,8 @@ Look BoxPainter::markedLook(ItemId item) const {
 void BoxPainter::body(Shape shape, const Rect& rect, Color fill, Stroke stroke) {
     const Rect near = view_.area.grown(40 / view_.zoom);
     const Point corner{std::max(rect.x, near.x), std::max(rect.y, near.y)};
-    const Rect part{corner.x, corner.y, std::min(rect.right(), near.right()) - corner.x, std::min(rect.bottom(), near.bottom()) - corner.y};
+    const Rect part{corner.x, corner.y, std::min(rect.right(), near.right()) - corner.x,
+                    std::min(rect.bottom(), near.bottom()) - corner.y};
     stroke.color = faded(stroke.color);
     if (!legible())
         stroke = {stroke.color, 0};
@@ -109,36 +125,44 @@ void BoxPainter::halo(ItemId item, Shape shape, const Rect& rect) {
         return;
     const bool wasIdle = std::exchange(idle_, false);
     if (legible())
-        body(shape, rect.grown(3), noColor, {selected ? palette_.accent : mixColors(ground_, palette_.accent, 0.6), selected ? 2.2 : 1.4});
+        body(shape, rect.grown(3), noColor,
+             {selected ? palette_.accent : mixColors(ground_, palette_.accent, 0.6), selected ? 2.2 : 1.4});
     else
         body(shape, rect.grown(2 / view_.zoom), palette_.accent, {});
     idle_ = wasIdle;
 }
 
 double BoxPainter::captionWidth(const Caption& caption, Font font) {
-    return canvas_.measure(caption.title, font) + (caption.detail.empty() ? 0 : captionGap + canvas_.measure(caption.detail, Font::Detail));
+    return canvas_.measure(caption.title, font) +
+           (caption.detail.empty() ? 0 : captionGap + canvas_.measure(caption.detail, Font::Detail));
 }
 
 void BoxPainter::captionLine(const Caption& caption, Point start, Font font, Color color) {
     canvas_.text(start, caption.title, {font, faded(color)});
     if (!caption.detail.empty())
-        canvas_.text(start + Point{canvas_.measure(caption.title, font) + captionGap, 0.7}, caption.detail, {Font::Detail, faded(palette_.muted)});
+        canvas_.text(start + Point{canvas_.measure(caption.title, font) + captionGap, 0.7}, caption.detail,
+                     {Font::Detail, faded(palette_.muted)});
 }
 
 void BoxPainter::closedText(const Box& box, const Rect& rect, const Look& look) {
     const Item& item = outline_[box.item];
-    const Font font = isMinor(item.kind) ? Font::Detail : item.kind == ItemKind::Op ? Font::Title : Font::Strong;
+    const Font font = isMinor(item.kind)          ? Font::Detail
+                      : item.kind == ItemKind::Op ? Font::Title
+                                                  : Font::Strong;
     const double chevron = outline_.canClose(box.item) ? 14 : 0;
     const bool twoLines = !box.caption.summary.empty();
-    const double left = twoLines ? rect.x + 12 : rect.center().x - (captionWidth(box.caption, font) + chevron) / 2;
+    const double left =
+        twoLines ? rect.x + 12 : rect.center().x - (captionWidth(box.caption, font) + chevron) / 2;
     const double middle = twoLines ? rect.y + 14.5 : rect.center().y;
     if (chevron > 0)
-        canvas_.shape(Shape::PointsRight, {left + 1, middle - 4, 5.5, 8}, faded(mixColors(look.fill, look.text, 0.7)), {});
+        canvas_.shape(Shape::PointsRight, {left + 1, middle - 4, 5.5, 8},
+                      faded(mixColors(look.fill, look.text, 0.7)), {});
     captionLine(box.caption, {left + chevron, middle}, font, look.text);
     if (!twoLines)
         return;
     canvas_.text({left + chevron, middle + 16}, box.caption.summary, {Font::Detail, faded(palette_.muted)});
-    if (item.groups > 0 && !(item.kind == ItemKind::Group && item.groups == 1 && ir::isFusionGroup(outline_.graph()[item.node].kind))) {
+    if (item.groups > 0 && !(item.kind == ItemKind::Group && item.groups == 1 &&
+                             ir::isFusionGroup(outline_.graph()[item.node].kind))) {
         const std::string count = std::to_string(item.groups);
         const double width = canvas_.measure(count, Font::Code) + 14;
         const Rect chip{rect.right() - width - 8, middle + 9, width, 14};
@@ -156,13 +180,19 @@ void BoxPainter::closed(const Box& box, const Rect& rect) {
         const ir::Change change = markAt(marks_.changes.own, box.item);
         const bool plain = marks_.costs.empty() && look.stroke != noColor;
         const bool changed = change != ir::Change::None || markAt(marks_.changes.inside, box.item) > 0;
-        body(shape, rect, changed ? colorOf(change, palette_) : plain ? mixColors(look.fill, look.stroke, 0.6) : look.fill, {});
+        body(shape, rect,
+             changed ? colorOf(change, palette_)
+             : plain ? mixColors(look.fill, look.stroke, 0.6)
+                     : look.fill,
+             {});
         return;
     }
-    body(shape, rect, look.fill, {look.stroke, shape == Shape::Box && box.item != marks_.failed ? 1 : 1.3, idle_});
+    body(shape, rect, look.fill,
+         {look.stroke, shape == Shape::Box && box.item != marks_.failed ? 1 : 1.3, idle_});
     closedText(box, rect, look);
     if (!box.pill.empty())
-        label({rect.center().x, rect.bottom() + pillDrop + pillHeight / 2.0}, box.pill, Font::Code, palette_.muted);
+        label({rect.center().x, rect.bottom() + pillDrop + pillHeight / 2.0}, box.pill, Font::Code,
+              palette_.muted);
     tags(box, rect);
     badges(box, rect);
 }
@@ -172,10 +202,15 @@ Color BoxPainter::frame(const Box& box, const Rect& rect) {
     const Look look = lookOf(outline_, box.item, palette_);
     const bool tinted = kind == ItemKind::Group || kind == ItemKind::Fallback;
     const bool plain = kind == ItemKind::Arm || kind == ItemKind::Guarded;
-    const Color fill = tinted ? mixColors(palette_.canvas, look.fill, 0.55) : kind == ItemKind::Guarded ? mixColors(ground_, palette_.guard.fill, 0.22)
-                       : plain ? ground_ : ground_ == palette_.canvas ? mixColors(palette_.canvas, palette_.raised, 0.55) : palette_.canvas;
-    const Color stroke = tinted ? look.stroke : kind == ItemKind::Guarded ? mixColors(fill, palette_.guard.stroke, 0.35)
-                         : box.item == marks_.hovered ? look.stroke : mixColors(palette_.border, look.stroke, 0.3);
+    const Color fill = tinted                       ? mixColors(palette_.canvas, look.fill, 0.55)
+                       : kind == ItemKind::Guarded  ? mixColors(ground_, palette_.guard.fill, 0.22)
+                       : plain                      ? ground_
+                       : ground_ == palette_.canvas ? mixColors(palette_.canvas, palette_.raised, 0.55)
+                                                    : palette_.canvas;
+    const Color stroke = tinted                       ? look.stroke
+                         : kind == ItemKind::Guarded  ? mixColors(fill, palette_.guard.stroke, 0.35)
+                         : box.item == marks_.hovered ? look.stroke
+                                                      : mixColors(palette_.border, look.stroke, 0.3);
     const Shape shape = kind == ItemKind::Group ? Shape::Group : Shape::Box;
     if (box.item == marks_.selected)
         halo(box.item, shape, rect);
@@ -190,9 +225,12 @@ void BoxPainter::header(const Box& box, const Rect& rect, Color fill) {
         canvas_.text({rect.x + 8, rect.y + 11}, box.caption.title, {Font::Detail, faded(palette_.muted)});
     } else if (outline_.canClose(box.item)) {
         const Point start{rect.x + 12, rect.y + 14.5};
-        canvas_.shape(Shape::Block, {start.x, rect.y + 5, captionWidth(box.caption, Font::Strong) + 18, headerHeight - 7}, fill, {});
+        canvas_.shape(Shape::Block,
+                      {start.x, rect.y + 5, captionWidth(box.caption, Font::Strong) + 18, headerHeight - 7},
+                      fill, {});
         const Color color = lookOf(outline_, box.item, palette_).text;
-        canvas_.shape(Shape::PointsDown, {start.x, start.y - 2.5, 8, 5.5}, faded(mixColors(fill, color, 0.7)), {});
+        canvas_.shape(Shape::PointsDown, {start.x, start.y - 2.5, 8, 5.5}, faded(mixColors(fill, color, 0.7)),
+                      {});
         captionLine(box.caption, start + Point{14, 0}, Font::Strong, color);
     }
     tags(box, rect);
@@ -235,7 +273,8 @@ void BoxPainter::tags(const Box& box, const Rect& rect) {
         const std::array<Point, 2> stub{{{from, y}, {from + reach - 4, y}}};
         canvas_.line(stub, {faded(palette_.edge)});
         canvas_.shape(Shape::PointsRight, {from + reach - 6, y - 3, 6, 6}, faded(palette_.edge), {});
-        badge({input ? from : from + reach, y}, input, text, {ground_, faded(palette_.edge), faded(palette_.muted)});
+        badge({input ? from : from + reach, y}, input, text,
+              {ground_, faded(palette_.edge), faded(palette_.muted)});
     };
     if (!box.inTag.empty())
         tag(box.inTag, rect.x - reach, true);

@@ -10,7 +10,8 @@ inline constexpr double legibleZoom = 0.36;
 /// Draws single boxes, open or closed, with their marks.
 class BoxPainter {
 public:
-    BoxPainter(const Scene& scene, const Marks& marks, const Palette& palette, const View& view, Canvas& canvas)
+    BoxPainter(const Scene& scene, const Marks& marks, const Palette& palette, const View& view,
+               Canvas& canvas)
         : outline_(scene.outline()), marks_(marks), palette_(palette), view_(view), canvas_(canvas) {}
 
     /// What is drawn from now on lies on this colour, and fades into it when idle.

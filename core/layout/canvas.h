@@ -13,7 +13,9 @@ inline constexpr Color noColor = 0xff000000;
 constexpr Color mixColors(Color under, Color over, double opacity) {
     Color mixed = 0;
     for (const int shift : {0, 8, 16})
-        mixed |= static_cast<Color>((under >> shift & 0xff) * (1 - opacity) + (over >> shift & 0xff) * opacity) << shift;
+        mixed |=
+            static_cast<Color>((under >> shift & 0xff) * (1 - opacity) + (over >> shift & 0xff) * opacity)
+            << shift;
     return mixed;
 }
 

@@ -13,7 +13,9 @@ constexpr std::size_t longestTitle = 34;
 constexpr std::size_t longestDetail = 26;
 constexpr std::size_t longestSummary = 32;
 
-bool continuesCharacter(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
+bool continuesCharacter(char byte) {
+    return (static_cast<unsigned char>(byte) & 0xc0) == 0x80;
+}
 
 /// A module's path from the module whose box it is in.
 std::string pathFromParent(const Outline& outline, ItemId item) {
@@ -28,13 +30,16 @@ std::string pathFromParent(const Outline& outline, ItemId item) {
     return path.starts_with(prefix) ? path.substr(prefix.size()) : path;
 }
 
-std::string valueName(const ir::Program& program, ir::ValueId value) { return program.values.has(value) ? program.values[value] : ""; }
+std::string valueName(const ir::Program& program, ir::ValueId value) {
+    return program.values.has(value) ? program.values[value] : "";
+}
 
 /// The "0.5" of `x * 0.5`.
 std::string scalarOperand(const ir::Graph& graph, NodeIndex index) {
     const auto inputs = graph.definitions(index);
     const std::string_view name = ir::unqualified(graph[index].kind).substr(0, 3);
-    if (inputs.size() < 2 || inputs[1].node == ir::Graph::none || (name != "mul" && name != "add" && name != "sub" && name != "div" && name != "pow"))
+    if (inputs.size() < 2 || inputs[1].node == ir::Graph::none ||
+        (name != "mul" && name != "add" && name != "sub" && name != "div" && name != "pow"))
         return {};
     std::string_view value = ir::attribute(graph[inputs[1].node], "value");
     if (value.starts_with('{') && value.ends_with('}'))
@@ -51,7 +56,8 @@ Caption opCaption(const Outline& outline, ItemId item) {
     const ir::Node& node = graph[index];
     const bool builtIn = node.kind.starts_with("aten::") || node.kind.starts_with("prim::");
     Caption caption{std::string(builtIn ? ir::unqualified(node.kind) : node.kind)};
-    if (node.kind.starts_with("prim::Call") && !node.inputs.empty() && graph.definitions(index)[0].node != ir::Graph::none) {
+    if (node.kind.starts_with("prim::Call") && !node.inputs.empty() &&
+        graph.definitions(index)[0].node != ir::Graph::none) {
         const std::string_view callee = ir::attribute(graph[graph.definitions(index)[0].node], "name");
         const std::string_view method = ir::attribute(node, "name");
         return {concat(callee, callee.empty() || method.empty() ? "" : ".", method, "()"), caption.title};
@@ -69,7 +75,8 @@ std::string opList(const Outline& outline, ItemId container) {
     std::string list;
     for (ItemId item = container + 1; item < outline[container].end && list.size() <= longestSummary; ++item)
         if (outline[item].kind == ItemKind::Op && outline[item].ops > 0)
-            list.append(list.empty() ? "" : ", ").append(ir::unqualified(outline.graph()[outline[item].node].kind));
+            list.append(list.empty() ? "" : ", ")
+                .append(ir::unqualified(outline.graph()[outline[item].node].kind));
     return list;
 }
 
@@ -86,8 +93,10 @@ Caption groupCaption(const Outline& outline, ItemId item) {
     const ir::Node& node = outline.graph()[outline[item].node];
     if (!ir::isFusionGroup(node.kind))
         return {"Differentiable graph", "", contents(outline, item)};
-    const auto group = std::find_if(program.groups.begin(), program.groups.end(), [&](const ir::Group& each) { return each.node == node.id; });
-    const std::string number = group == program.groups.end() ? "" : concat(" ", group - program.groups.begin() + 1);
+    const auto group = std::find_if(program.groups.begin(), program.groups.end(),
+                                    [&](const ir::Group& each) { return each.node == node.id; });
+    const std::string number =
+        group == program.groups.end() ? "" : concat(" ", group - program.groups.begin() + 1);
     return {"Fusion group" + number, plural(outline[item].ops, "op"), opList(outline, item)};
 }
 
@@ -98,7 +107,8 @@ Caption sectionCaption(const Outline& outline, ItemId item) {
             before += outline[sibling].ops;
     if (outline[item].ops == 0)
         return {concat("Part ", outline[item].slot + 1)};
-    return {"Ops " + formatCount(before + 1) + "–" + formatCount(before + outline[item].ops), "", opList(outline, item)};
+    return {"Ops " + formatCount(before + 1) + "–" + formatCount(before + outline[item].ops), "",
+            opList(outline, item)};
 }
 
 Caption fullCaption(const Outline& outline, ItemId item) {
@@ -133,7 +143,8 @@ Caption fullCaption(const Outline& outline, ItemId item) {
     case ItemKind::Fallback:
         return {graph[shown.node].kind == "prim::BailoutTemplate" ? "Bailout template" : "Fallback"};
     case ItemKind::Subgraph:
-        return {std::string(ir::unqualified(graph[shown.node].kind)), pathFromParent(outline, item), contents(outline, item)};
+        return {std::string(ir::unqualified(graph[shown.node].kind)), pathFromParent(outline, item),
+                contents(outline, item)};
     case ItemKind::Op:
         break;
     }
@@ -142,7 +153,9 @@ Caption fullCaption(const Outline& outline, ItemId item) {
 
 } // namespace
 
-double fontSize(Font font) { return font == Font::Code ? 10 : font == Font::Detail ? 11 : 13; }
+double fontSize(Font font) {
+    return font == Font::Code ? 10 : font == Font::Detail ? 11 : 13;
+}
 
 double textWidth(std::string_view text, Font font) {
     double ems = 0;
@@ -156,7 +169,9 @@ double textWidth(std::string_view text, Font font) {
         else if (std::string_view(" ijlt.,:()f").find(letter) != std::string_view::npos)
             ems += 0.34;
         else
-            ems += letter == 'm' || letter == 'w' || letter == 'M' || letter == 'W' ? 0.92 : letter >= 'A' && letter <= 'Z' ? 0.7 : 0.61;
+            ems += letter == 'm' || letter == 'w' || letter == 'M' || letter == 'W' ? 0.92
+                   : letter >= 'A' && letter <= 'Z'                                 ? 0.7
+                                                                                    : 0.61;
     }
     return ems * fontSize(font) * (font == Font::Strong ? 1.05 : 1);
 }
@@ -174,7 +189,8 @@ std::string shortened(std::string_view text, std::size_t characters) {
 
 Caption captionOf(const Outline& outline, ItemId item) {
     const Caption full = fullCaption(outline, item);
-    return {shortened(full.title, longestTitle), shortened(full.detail, longestDetail), shortened(full.summary, longestSummary)};
+    return {shortened(full.title, longestTitle), shortened(full.detail, longestDetail),
+            shortened(full.summary, longestSummary)};
 }
 
 std::string typeLabel(const ir::ValueTypes& types, std::span<const Link> links) {
@@ -183,7 +199,8 @@ std::string typeLabel(const ir::ValueTypes& types, std::span<const Link> links) 
     std::string label;
     bool alike = true;
     for (const Link& link : links) {
-        if (link.value.value == 0 || std::find(values.begin(), values.end(), link.value.value) != values.end())
+        if (link.value.value == 0 ||
+            std::find(values.begin(), values.end(), link.value.value) != values.end())
             continue;
         values.push_back(link.value.value);
         const std::string_view type = types.of(link.value);
@@ -197,7 +214,8 @@ std::string typeLabel(const ir::ValueTypes& types, std::span<const Link> links) 
     label = shortened(label, longestSummary);
     if (values.size() == 1)
         return label;
-    return alike ? std::to_string(values.size()) + " × " + label : label + " +" + std::to_string(values.size() - 1);
+    return alike ? std::to_string(values.size()) + " × " + label
+                 : label + " +" + std::to_string(values.size() - 1);
 }
 
 } // namespace fusescope::layout

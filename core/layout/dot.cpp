@@ -15,14 +15,22 @@ constexpr int laneWidth = 1;
 constexpr int widestCell = 60000;
 
 /// Graphviz 2 takes every string as `char*`, though it changes none.
-char* text(const std::string& value) { return const_cast<char*>(value.c_str()); }
+char* text(const std::string& value) {
+    return const_cast<char*>(value.c_str());
+}
 
-void set(void* object, const std::string& name, const std::string& value) { agsafeset(object, text(name), text(value), text("")); }
+void set(void* object, const std::string& name, const std::string& value) {
+    agsafeset(object, text(name), text(value), text(""));
+}
 
 /// Written with integers alone, so that no locale changes it.
-std::string inches(int points) { return std::to_string(static_cast<long>(points * 1000 / pointsPerInch) + 1) + "e-3"; }
+std::string inches(int points) {
+    return std::to_string(static_cast<long>(points * 1000 / pointsPerInch) + 1) + "e-3";
+}
 
-std::string portName(int offset) { return (offset < 0 ? "l" : "r") + std::to_string(std::abs(offset)); }
+std::string portName(int offset) {
+    return (offset < 0 ? "l" : "r") + std::to_string(std::abs(offset));
+}
 
 /// A table of empty cells is the one way to tell dot where on a node its edges end.
 std::string portTable(int width, const std::set<int>& offsets) {
@@ -31,7 +39,8 @@ std::string portTable(int width, const std::set<int>& offsets) {
     const auto fillTo = [&](int right, const std::string& port) {
         while (x < right) {
             const int cell = std::min(right - x, widestCell);
-            table += R"(<td fixedsize="true" height="4" width=")" + std::to_string(cell) + '"' + port + "></td>";
+            table +=
+                R"(<td fixedsize="true" height="4" width=")" + std::to_string(cell) + '"' + port + "></td>";
             x += cell;
         }
     };
@@ -45,7 +54,8 @@ std::string portTable(int width, const std::set<int>& offsets) {
 
 class DotGraph {
 public:
-    explicit DotGraph(const Layers& layers) : layers_(layers), graph_(agopen(text("g"), Agdirected, nullptr), agclose) {
+    explicit DotGraph(const Layers& layers)
+        : layers_(layers), graph_(agopen(text("g"), Agdirected, nullptr), agclose) {
         set(graph_.get(), "splines", "none");
         set(graph_.get(), "nodesep", inches(18));
         set(graph_.get(), "nslimit", "20");
@@ -135,6 +145,8 @@ private:
 
 } // namespace
 
-std::vector<double> placeWithDot(const Layers& layers) { return DotGraph(layers).place(); }
+std::vector<double> placeWithDot(const Layers& layers) {
+    return DotGraph(layers).place();
+}
 
 } // namespace fusescope::layout

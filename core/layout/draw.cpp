@@ -15,8 +15,10 @@ constexpr double overhang = tagWidth;
 
 class ScenePainter {
 public:
-    ScenePainter(const Scene& scene, const Marks& marks, const Palette& palette, const View& view, Canvas& canvas)
-        : scene_(scene), marks_(marks), palette_(palette), view_(view), canvas_(canvas), boxes_(scene, marks, palette, view, canvas) {}
+    ScenePainter(const Scene& scene, const Marks& marks, const Palette& palette, const View& view,
+                 Canvas& canvas)
+        : scene_(scene), marks_(marks), palette_(palette), view_(view), canvas_(canvas),
+          boxes_(scene, marks, palette, view, canvas) {}
 
     void run() {
         findLitWires(marks_.selected);
@@ -57,7 +59,8 @@ private:
     bool holdsLargeFrames(const Frame& frame) const {
         constexpr double fewPixels = 2500;
         const double pixels = frame.arrangement->width * frame.arrangement->height * view_.zoom * view_.zoom;
-        return pixels > fewPixels && std::any_of(frame.boxes.begin(), frame.boxes.end(), [](const Box& box) { return box.frame >= 0; });
+        return pixels > fewPixels && std::any_of(frame.boxes.begin(), frame.boxes.end(),
+                                                 [](const Box& box) { return box.frame >= 0; });
     }
 
     void open(const Box& box, const Rect& rect, bool idle) {
@@ -79,7 +82,8 @@ private:
             const Point next{point.x + origin.x, std::clamp(point.y + origin.y, near.y, near.bottom())};
             if (!points_.empty()) {
                 const Point last = points_.back();
-                const Rect span{std::min(last.x, next.x), std::min(last.y, next.y), std::abs(last.x - next.x), std::abs(last.y - next.y)};
+                const Rect span{std::min(last.x, next.x), std::min(last.y, next.y), std::abs(last.x - next.x),
+                                std::abs(last.y - next.y)};
                 seen = seen || span.grown(4).overlaps(view_.area);
             }
             points_.push_back(next);
@@ -91,7 +95,8 @@ private:
         for (const bool lit : {false, true}) {
             for (std::size_t at = 0; at < frame.links.size(); ++at) {
                 const Link& link = frame.links[at];
-                if (lit != (std::find(lit_.begin(), lit_.end(), link.wire) != lit_.end()) || !place(frame.arrangement->routes[at], origin))
+                if (lit != (std::find(lit_.begin(), lit_.end(), link.wire) != lit_.end()) ||
+                    !place(frame.arrangement->routes[at], origin))
                     continue;
                 boxes_.setGround(ground, idle || isIdle(link.from) || isIdle(link.to));
                 line(link, lit, frame.arrows[at]);
@@ -100,7 +105,9 @@ private:
     }
 
     void line(const Link& link, bool lit, bool arrow) {
-        const Look* verdict = link.kind == FlowKind::Passed ? &palette_.group : link.kind == FlowKind::Failed ? &palette_.fallback : nullptr;
+        const Look* verdict = link.kind == FlowKind::Passed   ? &palette_.group
+                              : link.kind == FlowKind::Failed ? &palette_.fallback
+                                                              : nullptr;
         const Color color = boxes_.faded(verdict ? verdict->stroke : lit ? palette_.accent : palette_.edge);
         if (view_.zoom < legibleZoom) {
             canvas_.line(points_, {color, 0});
@@ -109,13 +116,15 @@ private:
         const Point tip = points_.back();
         if (arrow)
             points_.back().y -= 4;
-        canvas_.line(points_, {color, lit ? 1.8 : 1.1, link.kind == FlowKind::Order || link.kind == FlowKind::Failed});
+        canvas_.line(points_,
+                     {color, lit ? 1.8 : 1.1, link.kind == FlowKind::Order || link.kind == FlowKind::Failed});
         if (arrow)
             canvas_.shape(Shape::PointsDown, {tip.x - 3.5, tip.y - 7, 7, 7}, color, {});
         if (verdict) {
             const Point from = points_[points_.size() - 2];
             const double share = 0.62;
-            boxes_.label({from.x + (tip.x - from.x) * (share + 0.16), from.y + (tip.y - from.y) * share}, link.kind == FlowKind::Passed ? "passed" : "failed", Font::Detail, verdict->text);
+            boxes_.label({from.x + (tip.x - from.x) * (share + 0.16), from.y + (tip.y - from.y) * share},
+                         link.kind == FlowKind::Passed ? "passed" : "failed", Font::Detail, verdict->text);
         }
     }
 
@@ -128,11 +137,14 @@ private:
                 continue;
             const double width = (canvas_.measure(box->caption.title, Font::Detail) + 10) * scale;
             const Rect sign{rect.x, rect.y, width, 16 * scale};
-            if (width > 2 * rect.width || !sign.overlaps(view_.area) || std::any_of(taken.begin(), taken.end(), [&](const Rect& other) { return other.overlaps(sign); }))
+            if (width > 2 * rect.width || !sign.overlaps(view_.area) ||
+                std::any_of(taken.begin(), taken.end(),
+                            [&](const Rect& other) { return other.overlaps(sign); }))
                 continue;
             taken.push_back(sign);
             canvas_.shape(Shape::Block, sign, palette_.base, {palette_.border, 0});
-            canvas_.text({sign.x + 5 * scale, sign.center().y}, box->caption.title, {Font::Detail, palette_.text, scale});
+            canvas_.text({sign.x + 5 * scale, sign.center().y}, box->caption.title,
+                         {Font::Detail, palette_.text, scale});
         }
     }
 

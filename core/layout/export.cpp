@@ -32,11 +32,14 @@ std::string_view dotShape(ItemKind kind) {
 
 class DotWriter {
 public:
-    DotWriter(const Scene& scene, const Palette& palette, std::ostream& out) : scene_(scene), palette_(palette), out_(out) {}
+    DotWriter(const Scene& scene, const Palette& palette, std::ostream& out)
+        : scene_(scene), palette_(palette), out_(out) {}
 
     void run() {
-        out_ << "digraph fusescope {\n  graph [newrank=true, compound=true, labeljust=l, fontname=Helvetica];\n"
-             << "  node [style=filled, fontname=Helvetica, fontsize=12];\n  edge [fontname=Helvetica, fontsize=10];\n";
+        out_ << "digraph fusescope {\n  graph [newrank=true, compound=true, labeljust=l, "
+                "fontname=Helvetica];\n"
+             << "  node [style=filled, fontname=Helvetica, fontsize=12];\n  edge [fontname=Helvetica, "
+                "fontsize=10];\n";
         boxes(scene_.root(), "  ");
         for (const Frame& frame : scene_.frames()) {
             for (const Link& link : frame.links) {
@@ -53,23 +56,29 @@ private:
         for (const Box& box : frame.boxes) {
             const Caption& caption = box.caption;
             const Look look = lookOf(scene_.outline(), box.item, palette_);
-            const std::string title = dotText(caption.detail.empty() ? caption.title : caption.title + " " + caption.detail);
+            const std::string title =
+                dotText(caption.detail.empty() ? caption.title : caption.title + " " + caption.detail);
             const std::string color = hexColor(look.stroke == noColor ? look.fill : look.stroke);
             if (box.frame >= 0) {
-                out_ << indent << "subgraph cluster_" << box.item << " {\n" << indent << "  label=\"" << title << "\"; color=\"" << color << "\";\n";
+                out_ << indent << "subgraph cluster_" << box.item << " {\n"
+                     << indent << "  label=\"" << title << "\"; color=\"" << color << "\";\n";
                 boxes(scene_.frames()[box.frame], indent + "  ");
                 out_ << indent << "}\n";
                 continue;
             }
             pills_[box.item] = box.pill;
-            out_ << indent << 'n' << box.item << " [label=\"" << title << (caption.summary.empty() ? "" : "\\n") << dotText(caption.summary)
-                 << "\", shape=" << dotShape(scene_.outline()[box.item].kind) << ", color=\"" << color << "\", fillcolor=\"" << hexColor(look.fill) << "\"];\n";
+            out_ << indent << 'n' << box.item << " [label=\"" << title
+                 << (caption.summary.empty() ? "" : "\\n") << dotText(caption.summary)
+                 << "\", shape=" << dotShape(scene_.outline()[box.item].kind) << ", color=\"" << color
+                 << "\", fillcolor=\"" << hexColor(look.fill) << "\"];\n";
         }
     }
 
     bool hasExit(const Link& link) const {
         const std::vector<Link>& inner = scene_.frameOf(link.from).links;
-        return std::any_of(inner.begin(), inner.end(), [&](const Link& each) { return each.to == link.from && each.toWire == link.wire; });
+        return std::any_of(inner.begin(), inner.end(), [&](const Link& each) {
+            return each.to == link.from && each.toWire == link.wire;
+        });
     }
 
     /// Follows a link through the ports of open containers, to the closed boxes that it ends at.
@@ -104,8 +113,10 @@ private:
             return;
         const bool dashed = start.kind == FlowKind::Order || start.kind == FlowKind::Failed;
         out_ << "  n" << from << " -> n" << to << " [label=\""
-             << (start.kind == FlowKind::Passed ? "passed" : start.kind == FlowKind::Failed ? "failed" : dotText(pills_[start.from])) << '"'
-             << (dashed ? ", style=dashed" : "");
+             << (start.kind == FlowKind::Passed   ? "passed"
+                 : start.kind == FlowKind::Failed ? "failed"
+                                                  : dotText(pills_[start.from]))
+             << '"' << (dashed ? ", style=dashed" : "");
         if (from != start.from)
             out_ << ", ltail=cluster_" << start.from;
         if (to != target)
@@ -122,9 +133,12 @@ private:
 
 } // namespace
 
-void writeDot(const Scene& scene, const Palette& palette, std::ostream& out) { DotWriter(scene, palette, out).run(); }
+void writeDot(const Scene& scene, const Palette& palette, std::ostream& out) {
+    DotWriter(scene, palette, out).run();
+}
 
-std::shared_ptr<const Scene> layOut(const ir::Program& program, ir::GraphId graph, std::optional<int> levels, const FoldOptions& options) {
+std::shared_ptr<const Scene> layOut(const ir::Program& program, ir::GraphId graph, std::optional<int> levels,
+                                    const FoldOptions& options) {
     const auto outline = std::make_shared<const Outline>(program, graph, options);
     return Scene::make(outline, ir::ValueTypes(program), {levels ? *levels : firstLevels(*outline)});
 }

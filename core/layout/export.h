@@ -14,7 +14,8 @@ void writeSvg(const Scene& scene, const Marks& marks, const Palette& palette, st
 void writeDot(const Scene& scene, const Palette& palette, std::ostream& out);
 
 /// A graph as the window first shows it, or with so many levels open.
-std::shared_ptr<const Scene> layOut(const ir::Program& program, ir::GraphId graph, std::optional<int> levels = {}, const FoldOptions& options = {});
+std::shared_ptr<const Scene> layOut(const ir::Program& program, ir::GraphId graph,
+                                    std::optional<int> levels = {}, const FoldOptions& options = {});
 
 /// Text for an XML document. Bytes that are not UTF-8, and control characters, become U+FFFD.
 std::string xmlText(std::string_view text);

@@ -17,9 +17,11 @@ std::vector<NodeIndex> findAtoms(const ir::Graph& graph) {
         if (atoms[index] != none)
             continue;
         const NodeIndex guard = guardOf(graph, index);
-        const bool whole = guard != none || ir::isGroup(graph[index].kind) || ir::isFallback(graph[index].kind);
+        const bool whole =
+            guard != none || ir::isGroup(graph[index].kind) || ir::isFallback(graph[index].kind);
         const bool result = graph[index].kind == ir::kind::result && graph.parentOf(index) != none;
-        std::fill(atoms.begin() + index, atoms.begin() + (whole ? graph.endOf(index) : index + 1), result ? graph.parentOf(index) : index);
+        std::fill(atoms.begin() + index, atoms.begin() + (whole ? graph.endOf(index) : index + 1),
+                  result ? graph.parentOf(index) : index);
         if (guard != none)
             atoms[guard] = index;
     }
@@ -27,7 +29,8 @@ std::vector<NodeIndex> findAtoms(const ir::Graph& graph) {
 }
 
 /// Marks what lies within `steps` of the seed. Profile nodes cost no step.
-void search(const ir::Graph& graph, const std::vector<std::vector<NodeIndex>>& next, NodeIndex seed, int steps, std::vector<bool>& kept) {
+void search(const ir::Graph& graph, const std::vector<std::vector<NodeIndex>>& next, NodeIndex seed,
+            int steps, std::vector<bool>& kept) {
     std::vector<bool> seen(next.size());
     std::vector<NodeIndex> frontier{seed};
     for (; steps > 0 && !frontier.empty(); --steps) {
@@ -73,7 +76,9 @@ void narrow(Wiring& wiring, const ir::Graph& graph, const Focus& focus) {
         wiring.shown[index] = wiring.shown[index] && kept[atoms[index]];
     for (NodeIndex& host : wiring.hosts)
         host = host != none && wiring.shown[host] ? host : none;
-    std::erase_if(wiring.flows, [&](const Flow& flow) { return !wiring.shown[flow.from.node] || !wiring.shown[flow.to.node]; });
+    std::erase_if(wiring.flows, [&](const Flow& flow) {
+        return !wiring.shown[flow.from.node] || !wiring.shown[flow.to.node];
+    });
 }
 
 } // namespace fusescope::layout

@@ -25,9 +25,13 @@ struct Draft {
 };
 using Drafts = std::vector<Draft>;
 
-ItemKey mix(ItemKey seed, ItemKey value) { return (seed ^ value) * 0x9e3779b97f4a7c15ULL + (seed >> 29); }
+ItemKey mix(ItemKey seed, ItemKey value) {
+    return (seed ^ value) * 0x9e3779b97f4a7c15ULL + (seed >> 29);
+}
 
-bool isTerminal(const Draft& draft) { return draft.item.kind == ItemKind::Input || draft.item.kind == ItemKind::Output; }
+bool isTerminal(const Draft& draft) {
+    return draft.item.kind == ItemKind::Input || draft.item.kind == ItemKind::Output;
+}
 
 class Folder {
 public:
@@ -72,10 +76,15 @@ private:
         auto start = fewTerminals ? first : drafts.begin();
         Drafts result(std::make_move_iterator(drafts.begin()), std::make_move_iterator(start));
         while (start < last) {
-            const auto cut = last - start <= 2 * length ? last
-                : std::min_element(start + length, std::min(start + 2 * length, last - length / 2),
-                                   [this](const Draft& a, const Draft& b) { return crossings_[a.first] < crossings_[b.first]; });
-            result.push_back(container({.kind = ItemKind::Section}, {std::make_move_iterator(start), std::make_move_iterator(cut)}));
+            const auto cut =
+                last - start <= 2 * length
+                    ? last
+                    : std::min_element(start + length, std::min(start + 2 * length, last - length / 2),
+                                       [this](const Draft& a, const Draft& b) {
+                                           return crossings_[a.first] < crossings_[b.first];
+                                       });
+            result.push_back(container({.kind = ItemKind::Section},
+                                       {std::make_move_iterator(start), std::make_move_iterator(cut)}));
             start = cut;
         }
         std::move(last, drafts.end(), std::back_inserter(result));
@@ -93,13 +102,17 @@ private:
         Drafts result;
         for (auto start = drafts.begin(); start != drafts.end();) {
             const ir::ModuleId module = stepTowards(outer, start->item.module);
-            const auto stop = std::find_if(start + 1, drafts.end(), [&](const Draft& next) { return stepTowards(outer, next.item.module) != module; });
+            const auto stop = std::find_if(start + 1, drafts.end(), [&](const Draft& next) {
+                return stepTowards(outer, next.item.module) != module;
+            });
             Drafts run(std::make_move_iterator(start), std::make_move_iterator(stop));
             start = stop;
             if (module != 0)
                 run = inModules(std::move(run), module);
             // A module around a single op, or a single other module, would only be a second border.
-            const auto real = std::count_if(run.begin(), run.end(), [](const Draft& each) { return each.item.kind != ItemKind::Profile; });
+            const auto real = std::count_if(run.begin(), run.end(), [](const Draft& each) {
+                return each.item.kind != ItemKind::Profile;
+            });
             if (module != 0 && real > 1)
                 result.push_back(container({.kind = ItemKind::Module, .module = module}, std::move(run)));
             else
@@ -199,7 +212,8 @@ private:
             Drafts body = inModules(block(item.node, number), std::max(item.module, 1));
             const std::vector<NodeIndex> nodes = graph_.children(item.node, number);
             if (!body.empty() || (!nodes.empty() && hasInflow_[nodes.back()]))
-                arms.push_back(container({.kind = ItemKind::Arm, .node = item.node, .slot = number}, std::move(body)));
+                arms.push_back(
+                    container({.kind = ItemKind::Arm, .node = item.node, .slot = number}, std::move(body)));
         }
         item.kind = onlyRaises(item.node) ? ItemKind::Check : ItemKind::Branch;
         return container(item, std::move(arms));
@@ -210,8 +224,10 @@ private:
         for (NodeIndex index = owner + 1; index < graph_.endOf(owner); ++index) {
             const ir::Node& node = graph_[index];
             raises = raises || node.kind == ir::kind::raise;
-            const bool givesTensor = !node.outputs.empty() && program_.types.has(node.outputs[0].type) && program_.types[node.outputs[0].type] == "Tensor";
-            if (wiring_.shown[index] && givesTensor && !ir::isProfile(node.kind) && !ir::isPlumbing(node.kind))
+            const bool givesTensor = !node.outputs.empty() && program_.types.has(node.outputs[0].type) &&
+                                     program_.types[node.outputs[0].type] == "Tensor";
+            if (wiring_.shown[index] && givesTensor && !ir::isProfile(node.kind) &&
+                !ir::isPlumbing(node.kind))
                 return false;
         }
         return raises;
@@ -234,7 +250,9 @@ private:
             item.slot = sectionsBefore;
         if (parent != noItem) {
             const ItemKind above = items_[parent].kind;
-            item.level = items_[parent].level + (above == ItemKind::Module || above == ItemKind::Branch || above == ItemKind::Loop ? 1 : 0);
+            item.level =
+                items_[parent].level +
+                (above == ItemKind::Module || above == ItemKind::Branch || above == ItemKind::Loop ? 1 : 0);
         }
         item.key = keyOf(item);
         items_.push_back(item);

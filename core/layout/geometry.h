@@ -25,7 +25,9 @@ struct Rect {
     Point center() const { return {x + width / 2, y + height / 2}; }
     Rect moved(Point by) const { return {x + by.x, y + by.y, width, height}; }
     Rect grown(double by) const { return {x - by, y - by, width + 2 * by, height + 2 * by}; }
-    bool contains(Point point) const { return point.x >= x && point.x < right() && point.y >= y && point.y < bottom(); }
+    bool contains(Point point) const {
+        return point.x >= x && point.x < right() && point.y >= y && point.y < bottom();
+    }
     bool overlaps(const Rect& other) const {
         return x < other.right() && other.x < right() && y < other.bottom() && other.y < bottom();
     }

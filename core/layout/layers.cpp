@@ -17,7 +17,8 @@ constexpr int longestLine = 28;
 
 class Layerer {
 public:
-    explicit Layerer(const Problem& problem) : problem_(problem), count_(static_cast<int>(problem.blocks.size())) {}
+    explicit Layerer(const Problem& problem)
+        : problem_(problem), count_(static_cast<int>(problem.blocks.size())) {}
 
     Layers run() && {
         assignRows();
@@ -25,7 +26,9 @@ public:
         lanesInRow_.resize(layers_.rows);
         std::vector<int> order(problem_.connections.size());
         std::iota(order.begin(), order.end(), 0);
-        const auto length = [this](int at) { return toRow(problem_.connections[at]) - fromRow(problem_.connections[at]); };
+        const auto length = [this](int at) {
+            return toRow(problem_.connections[at]) - fromRow(problem_.connections[at]);
+        };
         std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return length(a) < length(b); });
         for (const int at : order) {
             const Connection& connection = problem_.connections[at];
@@ -39,8 +42,12 @@ public:
     }
 
 private:
-    int fromRow(const Connection& each) const { return each.from == border ? 0 : layers_.cells[each.from].row; }
-    int toRow(const Connection& each) const { return each.to == border ? layers_.rows - 1 : layers_.cells[each.to].row; }
+    int fromRow(const Connection& each) const {
+        return each.from == border ? 0 : layers_.cells[each.from].row;
+    }
+    int toRow(const Connection& each) const {
+        return each.to == border ? layers_.rows - 1 : layers_.cells[each.to].row;
+    }
 
     /// Each block goes as high as its inputs allow, then sinks towards its users where that shortens lines.
     void assignRows() {
@@ -71,7 +78,9 @@ private:
         for (int block = count_ - 1; block >= 0; --block) {
             if (users[block].empty() || inputs[block].size() > users[block].size())
                 continue;
-            int row = rows[*std::min_element(users[block].begin(), users[block].end(), [&](int a, int b) { return rows[a] < rows[b]; })] - 1;
+            int row = rows[*std::min_element(users[block].begin(), users[block].end(),
+                                             [&](int a, int b) { return rows[a] < rows[b]; })] -
+                      1;
             while (row > rows[block] && filled[row] >= widestRow)
                 --row;
             --filled[rows[block]];
@@ -85,7 +94,8 @@ private:
         const std::set<int> used(rows.begin(), rows.end());
         for (int block = 0; block < count_; ++block) {
             const int row = static_cast<int>(std::distance(used.begin(), used.find(rows[block]))) + 1;
-            layers_.cells.push_back({row, std::max(problem_.blocks[block].width, problem_.blocks[block].pillWidth)});
+            layers_.cells.push_back(
+                {row, std::max(problem_.blocks[block].width, problem_.blocks[block].pillWidth)});
         }
         layers_.rows = static_cast<int>(used.size()) + 2;
     }
@@ -93,7 +103,8 @@ private:
     bool hasRoom(const Connection& connection) const {
         int fresh = 0;
         for (int row = fromRow(connection) + 1; row < toRow(connection); ++row)
-            if (!shared_.contains({row, connection.wire}) && (lanesInRow_[row] >= mostLanes || ++fresh > longestLine))
+            if (!shared_.contains({row, connection.wire}) &&
+                (lanesInRow_[row] >= mostLanes || ++fresh > longestLine))
                 return false;
         return true;
     }
@@ -101,7 +112,8 @@ private:
     void makeRoomForTags(const Connection& connection) {
         for (const int end : {connection.from, connection.to})
             if (end != border)
-                layers_.cells[end].width = std::max(layers_.cells[end].width, problem_.blocks[end].width + 2 * tagWidth);
+                layers_.cells[end].width =
+                    std::max(layers_.cells[end].width, problem_.blocks[end].width + 2 * tagWidth);
     }
 
     int sharedCell(int row, int wire) {
@@ -117,9 +129,12 @@ private:
         std::vector<int> path{connection.from == border ? sharedCell(0, connection.wire) : connection.from};
         for (int row = fromRow(connection) + 1; row < toRow(connection); ++row)
             path.push_back(sharedCell(row, connection.wire));
-        path.push_back(connection.to == border ? sharedCell(layers_.rows - 1, connection.exit) : connection.to);
+        path.push_back(connection.to == border ? sharedCell(layers_.rows - 1, connection.exit)
+                                               : connection.to);
 
-        const auto offset = [this](int block, int x) { return x == Connection::anywhere ? 0 : x - problem_.blocks[block].width / 2; };
+        const auto offset = [this](int block, int x) {
+            return x == Connection::anywhere ? 0 : x - problem_.blocks[block].width / 2;
+        };
         for (std::size_t at = 1; at < path.size(); ++at)
             steps_.insert({path[at - 1], path[at], at == 1 ? offset(connection.from, connection.fromX) : 0,
                            at + 1 == path.size() ? offset(connection.to, connection.toX) : 0});
@@ -136,6 +151,8 @@ private:
 
 } // namespace
 
-Layers makeLayers(const Problem& problem) { return Layerer(problem).run(); }
+Layers makeLayers(const Problem& problem) {
+    return Layerer(problem).run();
+}
 
 } // namespace fusescope::layout

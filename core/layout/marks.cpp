@@ -33,7 +33,8 @@ bool holdsWork(const Outline& outline, ItemId arm) {
 
 ChangeMarks markChanges(const Outline& outline, ir::GraphId other, bool otherIsEarlier) {
     const ir::Graph& graph = outline.graph();
-    const ir::Diff diff = otherIsEarlier ? ir::diff(graph.program(), other, graph.id()) : ir::diff(graph.program(), graph.id(), other);
+    const ir::Diff diff = otherIsEarlier ? ir::diff(graph.program(), other, graph.id())
+                                         : ir::diff(graph.program(), graph.id(), other);
     ChangeMarks marks{std::vector(outline.size(), ir::Change::None), std::vector<int>(outline.size())};
     const auto mark = [&](const std::vector<ir::NodeId>& nodes, ir::Change change) {
         for (const ir::NodeId node : nodes) {
@@ -48,13 +49,16 @@ ChangeMarks markChanges(const Outline& outline, ir::GraphId other, bool otherIsE
     };
     mark(diff.changed, ir::Change::Changed);
     mark(diff.moved, ir::Change::Moved);
-    mark(otherIsEarlier ? diff.added : diff.removed, otherIsEarlier ? ir::Change::Added : ir::Change::Removed);
+    mark(otherIsEarlier ? diff.added : diff.removed,
+         otherIsEarlier ? ir::Change::Added : ir::Change::Removed);
     for (ItemId item = outline.size() - 1; item > 0; --item)
-        marks.inside[outline[item].parent] += marks.inside[item] + (marks.own[item] == ir::Change::None ? 0 : 1);
+        marks.inside[outline[item].parent] +=
+            marks.inside[item] + (marks.own[item] == ir::Change::None ? 0 : 1);
     return marks;
 }
 
-std::vector<double> sumAmounts(const Outline& outline, const ir::Lineage& lineage, const NodeAmounts& amounts) {
+std::vector<double> sumAmounts(const Outline& outline, const ir::Lineage& lineage,
+                               const NodeAmounts& amounts) {
     std::vector<double> sums(outline.size());
     for (const auto& [node, amount] : amounts) {
         ItemId holder = noItem;
@@ -82,8 +86,10 @@ std::vector<bool> markIdle(const Outline& outline, const ir::Lineage& lineage, c
             idle[item] = runs[0] > 0 && runs[item] == 0 && holdsWork(outline, item);
         } else if (outline[parent].kind == ItemKind::Guarded && outline[item].kind != ItemKind::Guard) {
             const auto verdict = path.verdicts.find(outline.nodeOf(parent));
-            const bool fastPath = outline[item].node == ir::Graph::none || outline.graph()[outline[item].node].block == 0;
-            idle[item] = verdict != path.verdicts.end() && !(fastPath ? verdict->second.first : verdict->second.second);
+            const bool fastPath =
+                outline[item].node == ir::Graph::none || outline.graph()[outline[item].node].block == 0;
+            idle[item] = verdict != path.verdicts.end() &&
+                         !(fastPath ? verdict->second.first : verdict->second.second);
         }
     }
     return idle;
@@ -94,7 +100,8 @@ std::vector<bool> markHolders(const Outline& outline, std::span<const ir::NodeId
     for (const ir::NodeId node : nodes) {
         ItemId item = outline.itemOf(node);
         // A shared constant is folded into one of its users, which has nothing to do with the others.
-        if (item != noItem && nodes.size() > 1 && outline.nodeOf(item) != node && ir::isPlumbing(outline.graph().find(node)->kind))
+        if (item != noItem && nodes.size() > 1 && outline.nodeOf(item) != node &&
+            ir::isPlumbing(outline.graph().find(node)->kind))
             continue;
         for (; item > 0 && !marked[item]; item = outline[item].parent)
             marked[item] = true;

@@ -22,7 +22,8 @@ using NodeAmounts = std::vector<std::pair<ir::NodeId, double>>;
 
 /// Each container's sum includes its contents. A node that came later than this graph counts for what it
 /// was made from; where that is several nodes, as for a fusion group, for the container that holds them all.
-std::vector<double> sumAmounts(const Outline& outline, const ir::Lineage& lineage, const NodeAmounts& amounts);
+std::vector<double> sumAmounts(const Outline& outline, const ir::Lineage& lineage,
+                               const NodeAmounts& amounts);
 
 /// What some calls did.
 struct Path {

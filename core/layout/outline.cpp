@@ -27,14 +27,17 @@ Outline::Outline(const ir::Program& program, ir::GraphId graph, const FoldOption
 void Outline::placeFlows(const Wiring& wiring) {
     // Finds an Input or an Arm among siblings that share a node. Sections may lie between them.
     const auto withSlot = [this](ItemId first, ItemKind kind, int slot) {
-        for (ItemId item = first; item < size() && items_[item].node <= items_[first].node; item = items_[item].kind == ItemKind::Arm ? items_[item].end : item + 1)
+        for (ItemId item = first; item < size() && items_[item].node <= items_[first].node;
+             item = items_[item].kind == ItemKind::Arm ? items_[item].end : item + 1)
             if (items_[item].kind == kind && items_[item].slot == slot)
                 return item;
         return noItem;
     };
     const auto itemAt = [&](Terminal terminal) {
         const ItemId item = itemsByNode_[terminal.node];
-        return item != noItem && items_[item].kind == ItemKind::Input ? withSlot(item, ItemKind::Input, terminal.slot) : item;
+        return item != noItem && items_[item].kind == ItemKind::Input
+                   ? withSlot(item, ItemKind::Input, terminal.slot)
+                   : item;
     };
     flows_.reserve(wiring.flows.size());
     for (const Flow& flow : wiring.flows) {
@@ -53,7 +56,8 @@ void Outline::placeFlows(const Wiring& wiring) {
     std::stable_sort(flows_.begin(), flows_.end(), [](const Link& a, const Link& b) { return a.to < b.to; });
     bySource_.resize(flows_.size());
     std::iota(bySource_.begin(), bySource_.end(), 0);
-    std::stable_sort(bySource_.begin(), bySource_.end(), [this](int a, int b) { return flows_[a].from < flows_[b].from; });
+    std::stable_sort(bySource_.begin(), bySource_.end(),
+                     [this](int a, int b) { return flows_[a].from < flows_[b].from; });
 }
 
 bool Outline::canClose(ItemId item) const {
@@ -95,7 +99,8 @@ ItemId Outline::childHolding(ItemId container, ItemId item) const {
 std::vector<Link> Outline::links(ItemId container) const {
     const ItemId end = items_[container].end;
     std::vector<Link> found;
-    auto inward = std::partition_point(flows_.begin(), flows_.end(), [&](const Link& flow) { return flow.to < container; });
+    auto inward = std::partition_point(flows_.begin(), flows_.end(),
+                                       [&](const Link& flow) { return flow.to < container; });
     for (; inward != flows_.end() && inward->to < end; ++inward) {
         Link link = *inward;
         const bool leaves = link.to == container && link.toWire != 0;
@@ -105,17 +110,23 @@ std::vector<Link> Outline::links(ItemId container) const {
         if (link.from != link.to || leaves)
             found.push_back(link);
     }
-    auto outward = std::partition_point(bySource_.begin(), bySource_.end(), [&](int flow) { return flows_[flow].from <= container; });
+    auto outward = std::partition_point(bySource_.begin(), bySource_.end(),
+                                        [&](int flow) { return flows_[flow].from <= container; });
     for (; outward != bySource_.end() && flows_[*outward].from < end; ++outward)
         if (const Link& flow = flows_[*outward]; !holds(container, flow.to))
-            found.push_back({childHolding(container, flow.from), container, flow.wire, flow.wire, flow.value, flow.kind});
+            found.push_back(
+                {childHolding(container, flow.from), container, flow.wire, flow.wire, flow.value, flow.kind});
 
     const auto ends = [](const Link& link) { return std::tie(link.from, link.to, link.wire, link.toWire); };
-    std::stable_sort(found.begin(), found.end(), [&](const Link& a, const Link& b) { return ends(a) < ends(b); });
-    found.erase(std::unique(found.begin(), found.end(), [&](const Link& a, const Link& b) { return ends(a) == ends(b); }), found.end());
+    std::stable_sort(found.begin(), found.end(),
+                     [&](const Link& a, const Link& b) { return ends(a) < ends(b); });
+    found.erase(std::unique(found.begin(), found.end(),
+                            [&](const Link& a, const Link& b) { return ends(a) == ends(b); }),
+                found.end());
     // A change in place in one arm comes before nothing in the other.
     std::erase_if(found, [&](const Link& link) {
-        return link.from != container && link.to != container && (link.from > link.to || items_[link.to].kind == ItemKind::Arm);
+        return link.from != container && link.to != container &&
+               (link.from > link.to || items_[link.to].kind == ItemKind::Arm);
     });
     return found;
 }

@@ -34,7 +34,7 @@ struct Item {
     ItemId parent = noItem;
     ItemId end = 0;                   ///< One past the last item inside it.
     NodeIndex node = ir::Graph::none; ///< None for the root, modules and sections.
-    int slot = 0;                     ///< An Input's output, an Arm's block, or a Section's place among its siblings.
+    int slot = 0; ///< An Input's output, an Arm's block, or a Section's place among its siblings.
     ir::ModuleId module = 0;
     int level = 0; ///< How many modules, branches and loops it is in.
     ItemKey key = 0;
@@ -63,10 +63,14 @@ public:
     ItemId size() const { return static_cast<ItemId>(items_.size()); }
     const Item& operator[](ItemId item) const { return items_[item]; }
 
-    bool isContainer(ItemId item) const { return items_[item].end > item + 1 || items_[item].kind == ItemKind::Arm; }
+    bool isContainer(ItemId item) const {
+        return items_[item].end > item + 1 || items_[item].kind == ItemKind::Arm;
+    }
     /// Arms, guarded units and the root are open whenever their parent is.
     bool canClose(ItemId item) const;
-    bool holds(ItemId container, ItemId item) const { return item >= container && item < items_[container].end; }
+    bool holds(ItemId container, ItemId item) const {
+        return item >= container && item < items_[container].end;
+    }
     std::vector<ItemId> children(ItemId container) const;
     ItemId commonContainer(ItemId first, ItemId second) const;
 
@@ -86,7 +90,7 @@ private:
     FoldOptions options_;
     std::vector<Item> items_;
     std::vector<ItemId> itemsByNode_;
-    std::vector<Link> flows_;    ///< Between the items at their very ends, sorted by target.
+    std::vector<Link> flows_;   ///< Between the items at their very ends, sorted by target.
     std::vector<int> bySource_; ///< Places in `flows_`, sorted by source.
 };
 

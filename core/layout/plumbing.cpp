@@ -11,13 +11,29 @@ namespace {
 using Names = std::unordered_set<std::string_view>;
 
 /// Ops that read what a tensor is, never what it holds.
-const Names metadataReads = {"aten::size",   "aten::dim",     "aten::len",       "aten::numel",         "aten::stride",
-                             "prim::dtype",  "prim::device",  "prim::layout",    "prim::is_cuda",       "prim::is_nested",
-                             "prim::is_cpu", "aten::__is__",  "aten::__isnot__", "prim::requires_grad", "prim::isinstance",
-                             "prim::shape",  "prim::BroadcastSizes", "aten::is_floating_point", "aten::_size_if_not_equal"};
+const Names metadataReads = {"aten::size",
+                             "aten::dim",
+                             "aten::len",
+                             "aten::numel",
+                             "aten::stride",
+                             "prim::dtype",
+                             "prim::device",
+                             "prim::layout",
+                             "prim::is_cuda",
+                             "prim::is_nested",
+                             "prim::is_cpu",
+                             "aten::__is__",
+                             "aten::__isnot__",
+                             "prim::requires_grad",
+                             "prim::isinstance",
+                             "prim::shape",
+                             "prim::BroadcastSizes",
+                             "aten::is_floating_point",
+                             "aten::_size_if_not_equal"};
 
 /// Tracing does its arithmetic on sizes with these, in tensors of one element.
-const Names tracedArithmetic = {"aten::add", "aten::sub", "aten::mul", "aten::div", "aten::floor_divide", "aten::remainder", "aten::rsub", "aten::neg"};
+const Names tracedArithmetic = {"aten::add",          "aten::sub",       "aten::mul",  "aten::div",
+                                "aten::floor_divide", "aten::remainder", "aten::rsub", "aten::neg"};
 
 /// Packing more values than this for several users stays in view: folding would multiply its edges.
 constexpr std::size_t mostSharedInputs = 4;
@@ -27,7 +43,8 @@ public:
     explicit Classifier(const ir::Graph& graph)
         : graph_(graph), visibility_(graph.size(), Visibility::Shown), tracedSize_(graph.size()) {
         for (const std::string& type : graph.program().types)
-            tensorTypes_.push_back(type.find("Tensor") != std::string::npos || type.find('(') != std::string::npos);
+            tensorTypes_.push_back(type.find("Tensor") != std::string::npos ||
+                                   type.find('(') != std::string::npos);
     }
 
     std::vector<Visibility> run() && {
@@ -52,12 +69,14 @@ private:
 
     bool readsOnlyAmbient(NodeIndex index) const {
         const auto inputs = graph_.definitions(index);
-        return std::all_of(inputs.begin(), inputs.end(), [this](const auto& input) { return isAmbient(input); });
+        return std::all_of(inputs.begin(), inputs.end(),
+                           [this](const auto& input) { return isAmbient(input); });
     }
 
     bool givesTensor(const ir::Node& node) const {
-        return std::any_of(node.outputs.begin(), node.outputs.end(),
-                           [this](const ir::Output& output) { return output.type == 0 || tensorTypes_[output.type - 1]; });
+        return std::any_of(node.outputs.begin(), node.outputs.end(), [this](const ir::Output& output) {
+            return output.type == 0 || tensorTypes_[output.type - 1];
+        });
     }
 
     bool isMutated(NodeIndex index) const {
@@ -96,9 +115,10 @@ private:
         if (!givesTensor(node))
             return true;
         const auto inputs = graph_.definitions(index);
-        tracedSize_[index] = tracedArithmetic.contains(node.kind) && std::any_of(inputs.begin(), inputs.end(), [this](const auto& input) {
-                return input.node != ir::Graph::none && tracedSize_[input.node];
-            });
+        tracedSize_[index] = tracedArithmetic.contains(node.kind) &&
+                             std::any_of(inputs.begin(), inputs.end(), [this](const auto& input) {
+                                 return input.node != ir::Graph::none && tracedSize_[input.node];
+                             });
         return tracedSize_[index];
     }
 
@@ -113,7 +133,8 @@ private:
         case ir::Role::Control:
             return hiddenIf(readsOnlyAmbient(index) && holdsOnlyAmbient(index));
         case ir::Role::Op:
-            return hiddenIf(node.blocks.empty() && (metadataReads.contains(node.kind) || isSizeArithmetic(index)));
+            return hiddenIf(node.blocks.empty() &&
+                            (metadataReads.contains(node.kind) || isSizeArithmetic(index)));
         default:
             return Visibility::Shown;
         }
@@ -127,7 +148,9 @@ private:
 
 } // namespace
 
-std::vector<Visibility> classifyPlumbing(const ir::Graph& graph) { return Classifier(graph).run(); }
+std::vector<Visibility> classifyPlumbing(const ir::Graph& graph) {
+    return Classifier(graph).run();
+}
 
 bool isSelf(const ir::Program& program, const ir::Output& output) {
     return program.types.has(output.type) && program.types[output.type].starts_with("__torch__.") &&

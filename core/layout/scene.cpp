@@ -13,7 +13,8 @@ int rounded(double width) {
 }
 
 double lineWidth(const Caption& caption, Font font) {
-    return textWidth(caption.title, font) + (caption.detail.empty() ? 0 : 7 + textWidth(caption.detail, Font::Detail));
+    return textWidth(caption.title, font) +
+           (caption.detail.empty() ? 0 : 7 + textWidth(caption.detail, Font::Detail));
 }
 
 Block closedSize(const Outline& outline, const Box& box) {
@@ -36,7 +37,8 @@ int portOf(const Frame& frame, Wire wire, bool top) {
     for (std::size_t at = 0; at < frame.links.size(); ++at) {
         const Link& link = frame.links[at];
         const std::vector<Point>& route = frame.arrangement->routes[at];
-        if (!route.empty() && (top ? link.from : link.to) == frame.item && (top ? link.wire : link.toWire) == wire)
+        if (!route.empty() && (top ? link.from : link.to) == frame.item &&
+            (top ? link.wire : link.toWire) == wire)
             return static_cast<int>((top ? route.front() : route.back()).x);
     }
     return Connection::anywhere;
@@ -55,7 +57,8 @@ void addTag(std::string& tag, const std::string& name) {
 
 class SceneBuilder {
 public:
-    SceneBuilder(Scene& scene, const ir::ValueTypes& types, const OpenState& open, const std::atomic<bool>* cancelled)
+    SceneBuilder(Scene& scene, const ir::ValueTypes& types, const OpenState& open,
+                 const std::atomic<bool>* cancelled)
         : scene_(scene), outline_(scene.outline()), types_(types), open_(open), cancelled_(cancelled) {}
 
     /// False when cancelled.
@@ -86,7 +89,9 @@ private:
     Problem emptyProblem(ItemId container, const Caption& caption) const {
         const ItemKind kind = outline_[container].kind;
         const int header = kind == ItemKind::Arm ? 14 : outline_.canClose(container) ? headerHeight : 0;
-        return {.header = header, .padding = kind == ItemKind::Guarded ? 10 : 14, .minWidth = rounded(lineWidth(caption, Font::Strong) + 48)};
+        return {.header = header,
+                .padding = kind == ItemKind::Guarded ? 10 : 14,
+                .minWidth = rounded(lineWidth(caption, Font::Strong) + 48)};
     }
 
     Block measure(Box& box, const std::vector<Link>& links) {
@@ -95,10 +100,13 @@ private:
             return {static_cast<int>(inner.width), static_cast<int>(std::ceil(inner.height))};
         }
         ++scene_.boxCount_;
-        const auto first = std::partition_point(links.begin(), links.end(), [&](const Link& link) { return link.from < box.item; });
-        const auto last = std::partition_point(first, links.end(), [&](const Link& link) { return link.from == box.item; });
+        const auto first = std::partition_point(links.begin(), links.end(),
+                                                [&](const Link& link) { return link.from < box.item; });
+        const auto last =
+            std::partition_point(first, links.end(), [&](const Link& link) { return link.from == box.item; });
         // A profile node passes on what it was given, and a fallback gives what its group would have.
-        if (const ItemKind kind = outline_[box.item].kind; kind != ItemKind::Profile && kind != ItemKind::Fallback)
+        if (const ItemKind kind = outline_[box.item].kind;
+            kind != ItemKind::Profile && kind != ItemKind::Fallback)
             box.pill = typeLabel(types_, {first, last});
         Block block = closedSize(outline_, box);
         block.pillWidth = box.pill.empty() ? 0 : rounded(textWidth(box.pill, Font::Code) + 10);
@@ -107,16 +115,24 @@ private:
 
     void connect(Frame& frame, Problem& problem) const {
         std::unordered_map<Wire, int> wires;
-        const auto numbered = [&](Wire wire) { return wires.try_emplace(wire, static_cast<int>(wires.size())).first->second; };
-        const auto place = [&](ItemId item) { return item == frame.item ? Connection::border : scene_.placeOf_[item]; };
+        const auto numbered = [&](Wire wire) {
+            return wires.try_emplace(wire, static_cast<int>(wires.size())).first->second;
+        };
+        const auto place = [&](ItemId item) {
+            return item == frame.item ? Connection::border : scene_.placeOf_[item];
+        };
         const auto port = [&](ItemId item, Wire wire, bool top) {
-            return item != frame.item && scene_.isOpen(item) ? portOf(scene_.frames_[scene_.frameOf_[item]], wire, top) : Connection::anywhere;
+            return item != frame.item && scene_.isOpen(item)
+                       ? portOf(scene_.frames_[scene_.frameOf_[item]], wire, top)
+                       : Connection::anywhere;
         };
         for (const Link& link : frame.links) {
-            problem.connections.push_back({place(link.from), place(link.to), numbered(link.wire), numbered(link.toWire),
-                                           port(link.from, link.wire, false), port(link.to, link.wire, true),
+            problem.connections.push_back({place(link.from), place(link.to), numbered(link.wire),
+                                           numbered(link.toWire), port(link.from, link.wire, false),
+                                           port(link.to, link.wire, true),
                                            link.kind == FlowKind::Passed || link.kind == FlowKind::Failed});
-            frame.arrows.push_back(link.to != frame.item && problem.connections.back().toX == Connection::anywhere);
+            frame.arrows.push_back(link.to != frame.item &&
+                                   problem.connections.back().toX == Connection::anywhere);
         }
     }
 
@@ -126,7 +142,8 @@ private:
             const Link& link = frame.links[at];
             if (!frame.arrangement->routes[at].empty())
                 continue;
-            const std::string name = program.values.has(link.value.value) ? program.values[link.value.value] : "guard";
+            const std::string name =
+                program.values.has(link.value.value) ? program.values[link.value.value] : "guard";
             if (link.from != frame.item)
                 addTag(frame.boxes[scene_.placeOf_[link.from]].outTag, name);
             if (link.to != frame.item)
@@ -176,13 +193,14 @@ int firstLevels(const Outline& outline) {
         return count;
     };
     int levels = 0;
-    while (levels < deepest && (countOps(levels) < tooFew || countOps(levels + 1) <= std::max(tooMany, countOps(levels))))
+    while (levels < deepest &&
+           (countOps(levels) < tooFew || countOps(levels + 1) <= std::max(tooMany, countOps(levels))))
         ++levels;
     return levels;
 }
 
-std::shared_ptr<const Scene> Scene::make(std::shared_ptr<const Outline> outline, const ir::ValueTypes& types, const OpenState& open,
-                                         const std::atomic<bool>* cancelled) {
+std::shared_ptr<const Scene> Scene::make(std::shared_ptr<const Outline> outline, const ir::ValueTypes& types,
+                                         const OpenState& open, const std::atomic<bool>* cancelled) {
     auto scene = std::make_shared<Scene>();
     scene->frameOf_.assign(outline->size(), -1);
     scene->placeOf_.assign(outline->size(), -1);
@@ -207,7 +225,8 @@ Rect Scene::rectOf(ItemId item) const {
 ItemId Scene::itemAt(Point point) const {
     for (const Frame* frame = &root();;) {
         const std::vector<Rect>& blocks = frame->arrangement->blocks;
-        const auto hit = std::find_if(blocks.begin(), blocks.end(), [&](const Rect& block) { return block.contains(point); });
+        const auto hit = std::find_if(blocks.begin(), blocks.end(),
+                                      [&](const Rect& block) { return block.contains(point); });
         if (hit == blocks.end())
             return frame->item;
         const Box& box = frame->boxes[hit - blocks.begin()];
@@ -218,7 +237,8 @@ ItemId Scene::itemAt(Point point) const {
     }
 }
 
-void Scene::collect(const Frame& frame, const Rect& area, std::size_t most, std::vector<ItemId>& found) const {
+void Scene::collect(const Frame& frame, const Rect& area, std::size_t most,
+                    std::vector<ItemId>& found) const {
     for (std::size_t at = 0; at < frame.boxes.size() && found.size() < most; ++at) {
         const Rect& block = frame.arrangement->blocks[at];
         if (!block.overlaps(area))

@@ -12,7 +12,8 @@ namespace fusescope::layout {
 struct OpenState {
     static constexpr int everything = 1 << 20;
 
-    int levels = 0; ///< Of modules, branches and loops. Only `everything` opens groups, checks and all sections.
+    int levels =
+        0; ///< Of modules, branches and loops. Only `everything` opens groups, checks and all sections.
     std::unordered_map<ItemKey, bool> chosen; ///< What was opened or closed one by one.
 
     bool isOpen(const Outline& outline, ItemId item) const;
@@ -36,8 +37,8 @@ struct Box {
 /// An open container. Its coordinates start at its own top left corner.
 struct Frame {
     ItemId item = 0;
-    std::vector<Box> boxes;  ///< In step with the arrangement's blocks.
-    std::vector<Link> links; ///< In step with its routes.
+    std::vector<Box> boxes;   ///< In step with the arrangement's blocks.
+    std::vector<Link> links;  ///< In step with its routes.
     std::vector<bool> arrows; ///< Whether each link ends here, and does not go on through a port.
     std::shared_ptr<const Arrangement> arrangement;
 };
@@ -49,8 +50,9 @@ inline constexpr int lineHeight = 28; ///< Of a box with one line of text.
 class Scene {
 public:
     /// Null when `cancelled` became true meanwhile.
-    static std::shared_ptr<const Scene> make(std::shared_ptr<const Outline> outline, const ir::ValueTypes& types,
-                                             const OpenState& open, const std::atomic<bool>* cancelled = nullptr);
+    static std::shared_ptr<const Scene> make(std::shared_ptr<const Outline> outline,
+                                             const ir::ValueTypes& types, const OpenState& open,
+                                             const std::atomic<bool>* cancelled = nullptr);
 
     const Outline& outline() const { return *outline_; }
     const std::shared_ptr<const Outline>& sharedOutline() const { return outline_; }

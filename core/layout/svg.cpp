@@ -10,11 +10,14 @@ namespace {
 /// To a tenth of a pixel, whatever the locale.
 std::string number(double value) {
     std::array<char, 32> digits{};
-    const auto written = std::to_chars(digits.begin(), digits.end(), std::round(value * 10) / 10, std::chars_format::fixed);
+    const auto written =
+        std::to_chars(digits.begin(), digits.end(), std::round(value * 10) / 10, std::chars_format::fixed);
     return {digits.data(), written.ptr};
 }
 
-std::string pair(Point point) { return number(point.x) + "," + number(point.y); }
+std::string pair(Point point) {
+    return number(point.x) + "," + number(point.y);
+}
 
 std::vector<Point> corners(Shape shape, const Rect& box) {
     const double left = box.x;
@@ -26,11 +29,13 @@ std::vector<Point> corners(Shape shape, const Rect& box) {
     const double cut = std::min(box.height * 0.28, 7.0);
     switch (shape) {
     case Shape::Guard:
-        return {{left, middle.y}, {left + slant, top}, {right - slant, top}, {right, middle.y}, {right - slant, bottom}, {left + slant, bottom}};
+        return {{left, middle.y},  {left + slant, top},     {right - slant, top},
+                {right, middle.y}, {right - slant, bottom}, {left + slant, bottom}};
     case Shape::Fallback:
         return {{left + slant, top}, {right, top}, {right - slant, bottom}, {left, bottom}};
     case Shape::Group:
-        return {{left + cut, top}, {right, top}, {right, bottom - cut}, {right - cut, bottom}, {left, bottom}, {left, top + cut}};
+        return {{left + cut, top},     {right, top},   {right, bottom - cut},
+                {right - cut, bottom}, {left, bottom}, {left, top + cut}};
     case Shape::PointsDown:
         return {{left, top}, {right, top}, {middle.x, bottom}};
     case Shape::PointsRight:
@@ -51,8 +56,9 @@ public:
                 out_ << pair(point) << ' ';
         } else {
             const double radius = shape == Shape::Pill ? rect.height / 2 : shape == Shape::Box ? 5 : 0;
-            out_ << "<rect x=\"" << number(rect.x) << "\" y=\"" << number(rect.y) << "\" width=\"" << number(rect.width)
-                 << "\" height=\"" << number(rect.height) << "\" rx=\"" << number(radius);
+            out_ << "<rect x=\"" << number(rect.x) << "\" y=\"" << number(rect.y) << "\" width=\""
+                 << number(rect.width) << "\" height=\"" << number(rect.height) << "\" rx=\""
+                 << number(radius);
         }
         finish(fill, stroke);
     }
@@ -73,8 +79,8 @@ public:
 
     void text(Point start, std::string_view text, const TextStyle& style) override {
         const double size = fontSize(style.font) * style.scale;
-        out_ << "<text x=\"" << number(start.x) << "\" y=\"" << number(start.y + size * 0.36) << "\" font-size=\"" << number(size)
-             << "\" fill=\"" << hexColor(style.color) << '"';
+        out_ << "<text x=\"" << number(start.x) << "\" y=\"" << number(start.y + size * 0.36)
+             << "\" font-size=\"" << number(size) << "\" fill=\"" << hexColor(style.color) << '"';
         if (style.font == Font::Code)
             out_ << R"( font-family="JetBrains Mono, monospace")";
         if (style.font == Font::Strong)
@@ -88,7 +94,8 @@ private:
     void finish(Color fill, const Stroke& stroke) {
         out_ << "\" fill=\"" << hexColor(fill) << '"';
         if (stroke.color != noColor)
-            out_ << " stroke=\"" << hexColor(stroke.color) << "\" stroke-width=\"" << number(stroke.width) << '"' << (stroke.dashed ? R"( stroke-dasharray="4 3")" : "");
+            out_ << " stroke=\"" << hexColor(stroke.color) << "\" stroke-width=\"" << number(stroke.width)
+                 << '"' << (stroke.dashed ? R"( stroke-dasharray="4 3")" : "");
         out_ << "/>\n";
     }
 
@@ -121,7 +128,12 @@ std::string xmlText(std::string_view text) {
     while (!text.empty()) {
         const std::size_t length = characterLength(text);
         const char first = text.front();
-        escaped += length == 0 ? "\uFFFD" : first == '&' ? "&amp;" : first == '<' ? "&lt;" : first == '>' ? "&gt;" : first == '"' ? "&quot;" : text.substr(0, length);
+        escaped += length == 0    ? "\uFFFD"
+                   : first == '&' ? "&amp;"
+                   : first == '<' ? "&lt;"
+                   : first == '>' ? "&gt;"
+                   : first == '"' ? "&quot;"
+                                  : text.substr(0, length);
         text.remove_prefix(std::max<std::size_t>(length, 1));
     }
     return escaped;
@@ -138,8 +150,9 @@ std::string hexColor(Color color) {
 
 void writeSvg(const Scene& scene, const Marks& marks, const Palette& palette, std::ostream& out) {
     const Rect page = scene.bounds().grown(8);
-    out << R"(<svg xmlns="http://www.w3.org/2000/svg" font-family="Inter, Helvetica, Arial, sans-serif" width=")" << number(page.width)
-        << "\" height=\"" << number(page.height) << "\" viewBox=\"" << pair(page.origin()) << ',' << pair({page.width, page.height}) << "\">\n";
+    out << R"(<svg xmlns="http://www.w3.org/2000/svg" font-family="Inter, Helvetica, Arial, sans-serif" width=")"
+        << number(page.width) << "\" height=\"" << number(page.height) << "\" viewBox=\""
+        << pair(page.origin()) << ',' << pair({page.width, page.height}) << "\">\n";
     SvgCanvas canvas(out);
     canvas.shape(Shape::Block, page, palette.canvas, {});
     draw(scene, marks, palette, {page}, canvas);

@@ -13,7 +13,9 @@ constexpr NodeIndex none = ir::Graph::none;
 constexpr std::size_t mostSeparateWires = 5;
 
 enum class Extra { Bundle, Mutation, Verdict };
-Wire extraWire(NodeIndex node, Extra purpose) { return -(3 * node + static_cast<int>(purpose) + 1); }
+Wire extraWire(NodeIndex node, Extra purpose) {
+    return -(3 * node + static_cast<int>(purpose) + 1);
+}
 
 class Wirer {
 public:
@@ -36,7 +38,8 @@ private:
     /// A differentiable subgraph's reverse graph belongs to the backward plan.
     bool isDrawnBlock(NodeIndex index) const {
         const NodeIndex owner = graph_.parentOf(index);
-        return owner == none || (wiring_.shown[owner] && (graph_[index].block == 0 || graph_[owner].kind == ir::kind::branch));
+        return owner == none ||
+               (wiring_.shown[owner] && (graph_[index].block == 0 || graph_[owner].kind == ir::kind::branch));
     }
 
     /// Appends a flow, still without its target, from each shown node that the input leads back to.
@@ -55,8 +58,10 @@ private:
             if (found.size() == first + 1 && producer.kind.ends_with("Unpack"))
                 unpack(found.back(), producer, output);
         } else if (wiring_.shown[input.node] && !isQuiet(producer, output)) {
-            const bool bundled = producer.outputs.size() > mostSeparateWires && producer.blocks.empty() && producer.kind != ir::kind::param;
-            found.push_back({{input.node, input.output}, {}, bundled ? producer.outputs[0].value : output.value, output});
+            const bool bundled = producer.outputs.size() > mostSeparateWires && producer.blocks.empty() &&
+                                 producer.kind != ir::kind::param;
+            found.push_back(
+                {{input.node, input.output}, {}, bundled ? producer.outputs[0].value : output.value, output});
         }
     }
 
@@ -71,7 +76,8 @@ private:
     }
 
     bool isQuiet(const ir::Node& producer, const ir::Output& output) const {
-        return !showPlumbing_ && (producer.kind == "prim::BailoutTemplate" || (producer.kind == ir::kind::param && isSelf(graph_.program(), output)));
+        return !showPlumbing_ && (producer.kind == "prim::BailoutTemplate" ||
+                                  (producer.kind == ir::kind::param && isSelf(graph_.program(), output)));
     }
 
     void add(ir::Graph::Definition input, Terminal to, Wire exit = 0) {
@@ -112,7 +118,8 @@ private:
         if (node.inputs.empty() || !ir::mutatesFirstInput(node.kind) || node.kind == "prim::SetAttr")
             return;
         // Later readers take the value from before any profile node.
-        for (auto input = graph_.definitions(index)[0]; input.node != none; input = graph_.definitions(input.node)[0]) {
+        for (auto input = graph_.definitions(index)[0]; input.node != none;
+             input = graph_.definitions(input.node)[0]) {
             mutators_[graph_[input.node].outputs[input.output].value] = index;
             if (!ir::isProfile(graph_[input.node].kind) || graph_[input.node].inputs.empty())
                 break;
@@ -136,7 +143,8 @@ private:
         int position = 0;
         for (const ir::Graph::Definition& input : graph_.definitions(index)) {
             const int slot = loop ? std::max(position - 1, 0) : position;
-            add(input, hasParam && slot < std::ssize(graph_[param].outputs) ? Terminal{param, slot} : Terminal{index});
+            add(input, hasParam && slot < std::ssize(graph_[param].outputs) ? Terminal{param, slot}
+                                                                            : Terminal{index});
             ++position;
         }
     }
@@ -150,7 +158,12 @@ private:
             else if (input.node != guard && fastPath)
                 add(input, {guard});
         }
-        wiring_.flows.push_back({{guard}, {index}, extraWire(index, Extra::Verdict), {}, 0, fastPath ? FlowKind::Passed : FlowKind::Failed});
+        wiring_.flows.push_back({{guard},
+                                 {index},
+                                 extraWire(index, Extra::Verdict),
+                                 {},
+                                 0,
+                                 fastPath ? FlowKind::Passed : FlowKind::Failed});
     }
 
     void findHosts() {
@@ -158,7 +171,8 @@ private:
         hosts.assign(graph_.size(), none);
         for (NodeIndex index = graph_.size() - 1; index >= 0; --index) {
             const auto users = graph_.users(index);
-            const auto hosted = std::find_if(users.begin(), users.end(), [&](NodeIndex user) { return hosts[user] != none; });
+            const auto hosted =
+                std::find_if(users.begin(), users.end(), [&](NodeIndex user) { return hosts[user] != none; });
             hosts[index] = wiring_.shown[index] ? index : hosted == users.end() ? none : hosts[*hosted];
         }
         for (NodeIndex index = 0; index < graph_.size(); ++index) {
@@ -166,7 +180,8 @@ private:
                 continue;
             const auto inputs = graph_.definitions(index);
             const NodeIndex owner = graph_.parentOf(index);
-            if (visibility_[index] == Visibility::Transparent && graph_[index].kind.ends_with("Unpack") && inputs[0].node != none)
+            if (visibility_[index] == Visibility::Transparent && graph_[index].kind.ends_with("Unpack") &&
+                inputs[0].node != none)
                 hosts[index] = hosts[inputs[0].node];
             else if (hosts[index] == none && owner != none)
                 hosts[index] = hosts[owner];
@@ -192,7 +207,8 @@ NodeIndex guardOf(const ir::Graph& graph, NodeIndex branch) {
     if (graph[branch].kind != ir::kind::branch || graph[branch].inputs.empty())
         return none;
     const NodeIndex condition = graph.definitions(branch)[0].node;
-    const bool guarded = condition != none && ir::isGuard(graph[condition].kind) && graph.users(condition).front() == branch &&
+    const bool guarded = condition != none && ir::isGuard(graph[condition].kind) &&
+                         graph.users(condition).front() == branch &&
                          graph.parentOf(condition) == graph.parentOf(branch);
     return guarded ? condition : none;
 }

@@ -11,10 +11,14 @@ using layout::noItem;
 
 std::vector<ItemId> candidates(const GraphView& view) {
     constexpr std::size_t most = 400;
-    std::vector<ItemId> items = view.scene()->itemsIn(toScene(view.camera().toScene(QRectF(view.rect()))), most);
-    const auto distance = [&](ItemId item) { return (view.rectOf(item).center() - view.room().center()).manhattanLength(); };
+    std::vector<ItemId> items =
+        view.scene()->itemsIn(toScene(view.camera().toScene(QRectF(view.rect()))), most);
+    const auto distance = [&](ItemId item) {
+        return (view.rectOf(item).center() - view.room().center()).manhattanLength();
+    };
     std::sort(items.begin(), items.end(), [&](ItemId a, ItemId b) { return distance(a) < distance(b); });
-    if (const ItemId selected = view.picture().marks.selected; selected > 0 && view.rectOf(selected).intersects(view.rect()))
+    if (const ItemId selected = view.picture().marks.selected;
+        selected > 0 && view.rectOf(selected).intersects(view.rect()))
         items.insert(items.begin(), selected);
     return items;
 }

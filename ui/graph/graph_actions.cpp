@@ -24,23 +24,31 @@ GraphActions::GraphActions(GraphPane& pane) : QObject(&pane), pane_(pane) {
     addSeparator();
     addExports();
     const std::initializer_list<std::pair<const char*, const char*>> buttons = {
-        {"graph.closeLevel", "graph-collapse"}, {"graph.openLevel", "graph-expand"}, {"graph.zoomOut", "graph-zoom-out"}, {"graph.zoomIn", "plus"}, {"graph.fit", "graph-fit"}};
+        {"graph.closeLevel", "graph-collapse"},
+        {"graph.openLevel", "graph-expand"},
+        {"graph.zoomOut", "graph-zoom-out"},
+        {"graph.zoomIn", "plus"},
+        {"graph.fit", "graph-fit"}};
     for (const auto& [name, icon] : buttons)
         pane_.bar_->addButton(findChild<QAction*>(name), Theme::icon(icon));
     pane_.bar_->addMenu(pane_.actions());
 }
 
-QAction* GraphActions::add(const char* name, const QString& text, const QList<QKeySequence>& keys, const std::function<void()>& run, Test enabled, Test checked) {
+QAction* GraphActions::add(const char* name, const QString& text, std::initializer_list<QKeySequence> keys,
+                           const std::function<void()>& run, Test enabled, Test checked) {
     auto* action = new QAction(text, this);
     action->setObjectName(QStringLiteral("graph.") + name);
     action->setShortcuts(keys);
     action->setShortcutContext(Qt::WidgetWithChildrenShortcut);
     action->setCheckable(checked != nullptr);
-    if (!keys.empty())
-        action->setToolTip(QStringLiteral("%1 (%2)").arg(text, keys.front().toString(QKeySequence::NativeText)));
+    if (keys.size() > 0)
+        action->setToolTip(
+            QStringLiteral("%1 (%2)").arg(text, keys.begin()->toString(QKeySequence::NativeText)));
     connect(action, &QAction::triggered, this, run);
     pane_.addAction(action);
-    entries_.push_back({action, enabled ? std::move(enabled) : [this] { return pane_.view_->scene() != nullptr; }, std::move(checked)});
+    entries_.push_back({action,
+                        enabled ? std::move(enabled) : [this] { return pane_.view_->scene() != nullptr; },
+                        std::move(checked)});
     return action;
 }
 
@@ -57,8 +65,10 @@ void GraphActions::update() {
     }
     const auto metric = settings().metric;
     const DocumentPtr& document = pane_.selection_.document();
-    const QString cost = metric == CostMetric::GpuTime ? tr("GPU time") : metric == CostMetric::Launches ? tr("Launches")
-                         : document && document->run().gpuMeasured ? tr("Host time") : tr("CPU time");
+    const QString cost = metric == CostMetric::GpuTime             ? tr("GPU time")
+                         : metric == CostMetric::Launches          ? tr("Launches")
+                         : document && document->run().gpuMeasured ? tr("Host time")
+                                                                   : tr("CPU time");
     pane_.bar_->describe(cost, settings().fold.focus.reach != Reach::Everything);
 }
 
@@ -83,11 +93,16 @@ void GraphActions::addCamera() {
         if (pane_.partner_ && settings().linked)
             pane_.partner_->view_->showStart();
     });
-    add("link", tr("Move Panes Together"), {Qt::Key_L}, [this] { link(); }, [this] { return pane_.partner_ != nullptr; }, [this] { return settings().linked; });
-    add("minimap", tr("Show Minimap"), {Qt::Key_M}, [this] {
-        settings().minimap = !settings().minimap;
-        pane_.requestBoth();
-    }, {}, [this] { return settings().minimap; });
+    add(
+        "link", tr("Move Panes Together"), {Qt::Key_L}, [this] { link(); },
+        [this] { return pane_.partner_ != nullptr; }, [this] { return settings().linked; });
+    add(
+        "minimap", tr("Show Minimap"), {Qt::Key_M},
+        [this] {
+            settings().minimap = !settings().minimap;
+            pane_.requestBoth();
+        },
+        {}, [this] { return settings().minimap; });
 }
 
 void GraphActions::link() {
@@ -101,16 +116,26 @@ void GraphActions::link() {
 
 void GraphActions::addStructure() {
     const Test hasPass = [this] { return pane_.pass_ != 0; };
-    add("toggle", tr("Open or Close Selected"), {Qt::Key_Return, Qt::Key_Enter, Qt::Key_Space}, [this] { pane_.toggle(pane_.selectedItem()); },
-        [this] { return pane_.selectedItem() > 0 && pane_.view_->scene()->outline().canClose(pane_.selectedItem()); });
+    add(
+        "toggle", tr("Open or Close Selected"), {Qt::Key_Return, Qt::Key_Enter, Qt::Key_Space},
+        [this] { pane_.toggle(pane_.selectedItem()); },
+        [this] {
+            return pane_.selectedItem() > 0 && pane_.view_->scene()->outline().canClose(pane_.selectedItem());
+        });
     add("openLevel", tr("Open One More Level"), {Qt::Key_E}, [this] { openOneLevel(1); });
-    add("closeLevel", tr("Close One Level"), {Qt::SHIFT | Qt::Key_E}, [this] { openOneLevel(-1); });
+    add("closeLevel", tr("Close One Level"), {QKeySequence(Qt::SHIFT | Qt::Key_E)},
+        [this] { openOneLevel(-1); });
     add("openAll", tr("Open Everything"), {Qt::Key_O}, [this] { openLevels(OpenState::everything); });
-    add("closeAll", tr("Close Everything"), {Qt::SHIFT | Qt::Key_O}, [this] { openLevels(0); }, hasPass);
-    add("plumbing", tr("Show Plumbing"), {Qt::Key_P}, [this] {
-        settings().fold.showPlumbing = !settings().fold.showPlumbing;
-        pane_.requestBoth();
-    }, hasPass, [this] { return settings().fold.showPlumbing; });
+    add(
+        "closeAll", tr("Close Everything"), {QKeySequence(Qt::SHIFT | Qt::Key_O)}, [this] { openLevels(0); },
+        hasPass);
+    add(
+        "plumbing", tr("Show Plumbing"), {Qt::Key_P},
+        [this] {
+            settings().fold.showPlumbing = !settings().fold.showPlumbing;
+            pane_.requestBoth();
+        },
+        hasPass, [this] { return settings().fold.showPlumbing; });
 }
 
 void GraphActions::openLevels(int levels) {
@@ -138,13 +163,17 @@ void GraphActions::openOneLevel(int direction) {
 void GraphActions::addFocus() {
     const auto addReach = [this](const char* name, const QString& text, Qt::Key key, Reach reach) {
         const Test active = [this, reach] { return settings().fold.focus.reach == reach; };
-        add(name, text, {key}, [this, reach] { focus(reach); }, [this, active] { return active() || (pane_.view_->scene() && pane_.selection_.node() != 0); }, active);
+        add(
+            name, text, {key}, [this, reach] { focus(reach); },
+            [this, active] { return active() || (pane_.view_->scene() && pane_.selection_.node() != 0); },
+            active);
     };
     addReach("neighbours", tr("Focus on Neighbourhood"), Qt::Key_H, Reach::Neighbours);
     addReach("producers", tr("Focus on Producers"), Qt::Key_U, Reach::Producers);
     addReach("consumers", tr("Focus on Consumers"), Qt::Key_D, Reach::Consumers);
-    const QAction* whole = add("wholeGraph", tr("Show Whole Graph"), {Qt::Key_Escape}, [this] { focus(Reach::Everything); },
-                               [this] { return settings().fold.focus.reach != Reach::Everything; });
+    const QAction* whole = add(
+        "wholeGraph", tr("Show Whole Graph"), {Qt::Key_Escape}, [this] { focus(Reach::Everything); },
+        [this] { return settings().fold.focus.reach != Reach::Everything; });
     connect(pane_.bar_, &GraphBar::focusDismissed, whole, &QAction::trigger);
 }
 
@@ -167,12 +196,17 @@ void GraphActions::addCosts() {
     const auto addMetric = [this](const char* name, const QString& text, Qt::Key key, CostMetric metric) {
         const auto measured = [this, metric] {
             const DocumentPtr& document = pane_.selection_.document();
-            return document && pane_.pass_ != 0 && (metric == CostMetric::HostTime ? !document->trace().events.empty() : document->run().gpuMeasured);
+            return document && pane_.pass_ != 0 &&
+                   (metric == CostMetric::HostTime ? !document->trace().events.empty()
+                                                   : document->run().gpuMeasured);
         };
-        add(name, text, {key}, [this, metric] {
-            settings().metric = settings().metric == metric ? CostMetric::None : metric;
-            pane_.requestBoth();
-        }, measured, [this, metric] { return settings().metric == metric; });
+        add(
+            name, text, {key},
+            [this, metric] {
+                settings().metric = settings().metric == metric ? CostMetric::None : metric;
+                pane_.requestBoth();
+            },
+            measured, [this, metric] { return settings().metric == metric; });
     };
     addMetric("hostTime", tr("Colour by Host Time"), Qt::Key_C, CostMetric::HostTime);
     addMetric("gpuTime", tr("Colour by GPU Time"), Qt::Key_G, CostMetric::GpuTime);
@@ -180,9 +214,12 @@ void GraphActions::addCosts() {
 }
 
 void GraphActions::addExports() {
-    add("exportSvg", tr("Export Graph as SVG…"), {}, [this] { askAndExportGraph(*pane_.view_, GraphFormat::Svg); });
-    add("exportPng", tr("Export Graph as PNG…"), {}, [this] { askAndExportGraph(*pane_.view_, GraphFormat::Png); });
-    add("exportDot", tr("Export Graph as DOT…"), {}, [this] { askAndExportGraph(*pane_.view_, GraphFormat::Dot); });
+    add("exportSvg", tr("Export Graph as SVG…"), {},
+        [this] { askAndExportGraph(*pane_.view_, GraphFormat::Svg); });
+    add("exportPng", tr("Export Graph as PNG…"), {},
+        [this] { askAndExportGraph(*pane_.view_, GraphFormat::Png); });
+    add("exportDot", tr("Export Graph as DOT…"), {},
+        [this] { askAndExportGraph(*pane_.view_, GraphFormat::Dot); });
 }
 
 } // namespace fusescope::ui

@@ -25,7 +25,8 @@ private:
     };
 
     /// Without `enabled`, it is enabled whenever there is a graph. With `checked`, it is checkable.
-    QAction* add(const char* name, const QString& text, const QList<QKeySequence>& keys, const std::function<void()>& run, Test enabled = {}, Test checked = {});
+    QAction* add(const char* name, const QString& text, std::initializer_list<QKeySequence> keys,
+                 const std::function<void()>& run, Test enabled = {}, Test checked = {});
     void addSeparator();
     void addCamera();
     void addStructure();

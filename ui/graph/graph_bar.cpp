@@ -13,7 +13,8 @@
 namespace fusescope::ui {
 
 GraphBar::GraphBar(GraphView& view, QWidget* parent)
-    : QFrame(parent), row_(new QHBoxLayout(this)), legend_(new Legend(view, this)), progress_(new QWidget(this)) {
+    : QFrame(parent), row_(new QHBoxLayout(this)), legend_(new Legend(view, this)),
+      progress_(new QWidget(this)) {
     setFixedHeight(26);
     row_->setContentsMargins(8, 1, 4, 1);
     row_->setSpacing(0);

@@ -18,7 +18,10 @@ namespace {
 QByteArray renderPng(const GraphView& view, const layout::Marks& marks) {
     constexpr double mostPixels = 32e6;
     constexpr double longestSide = 32000; // QPainter's limit.
-    const auto fits = [](const QSizeF& size) { return size.width() * size.height() <= mostPixels && std::max(size.width(), size.height()) <= longestSide; };
+    const auto fits = [](const QSizeF& size) {
+        return size.width() * size.height() <= mostPixels &&
+               std::max(size.width(), size.height()) <= longestSide;
+    };
     QRectF area = toQt(view.scene()->bounds().grown(8));
     double zoom = fits(area.size() * 2) ? 2 : 1;
     if (!fits(area.size())) {
@@ -57,7 +60,8 @@ void exportGraph(const GraphView& view, GraphFormat format, const QString& path)
 
 void askAndExportGraph(GraphView& view, GraphFormat format) {
     const QString suffix = format == GraphFormat::Svg ? "svg" : format == GraphFormat::Png ? "png" : "dot";
-    QFileDialog dialog(&view, GraphView::tr("Export Graph"), {}, QStringLiteral("%1 (*.%2)").arg(suffix.toUpper(), suffix));
+    QFileDialog dialog(&view, GraphView::tr("Export Graph"), {},
+                       QStringLiteral("%1 (*.%2)").arg(suffix.toUpper(), suffix));
     dialog.setAcceptMode(QFileDialog::AcceptSave);
     dialog.setDefaultSuffix(suffix);
     dialog.selectFile(QFileInfo(qs(view.picture().document->run().name)).completeBaseName() + "." + suffix);
@@ -66,7 +70,8 @@ void askAndExportGraph(GraphView& view, GraphFormat format) {
     try {
         exportGraph(view, format, dialog.selectedFiles().constFirst());
     } catch (const UserError& error) {
-        QMessageBox message(QMessageBox::Warning, dialog.windowTitle(), qs(error.what()), QMessageBox::Ok, &view);
+        QMessageBox message(QMessageBox::Warning, dialog.windowTitle(), qs(error.what()), QMessageBox::Ok,
+                            &view);
         message.setTextFormat(Qt::PlainText);
         message.exec();
     }

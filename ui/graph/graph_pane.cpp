@@ -51,7 +51,8 @@ void GraphPane::pair(GraphPane& first, GraphPane& second) {
 
 void GraphPane::reset() {
     pass_ = comparedPass_ = revealNode_ = revealModule_ = 0;
-    *settings_ = {.fold = {settings_->fold.showPlumbing}, .minimap = settings_->minimap, .linked = settings_->linked};
+    *settings_ = {
+        .fold = {settings_->fold.showPlumbing}, .minimap = settings_->minimap, .linked = settings_->linked};
     request();
 }
 
@@ -67,7 +68,8 @@ void GraphPane::compareWith(ir::PassId other) {
 
 void GraphPane::revealModule(ir::ModuleId module) {
     const ItemId selected = view_->picture().marks.selected;
-    if (selected > 0 && view_->scene()->outline()[selected].kind == ItemKind::Module && view_->scene()->outline()[selected].module == module)
+    if (selected > 0 && view_->scene()->outline()[selected].kind == ItemKind::Module &&
+        view_->scene()->outline()[selected].module == module)
         return view_->showItem(selected);
     revealModule_ = module;
     revealNode_ = 0;
@@ -78,8 +80,9 @@ void GraphPane::request() {
     const DocumentPtr& document = selection_.document();
     if (document && document->program().passes.has(pass_)) {
         const bool reusable = view_->scene() && view_->picture().document == document;
-        job_.start({document, pass_, comparedPass_, settings_->fold, settings_->open, settings_->levelsChosen, settings_->metric,
-                    selection_.call(), revealNode_, revealModule_, reusable ? view_->scene()->sharedOutline() : nullptr});
+        job_.start({document, pass_, comparedPass_, settings_->fold, settings_->open, settings_->levelsChosen,
+                    settings_->metric, selection_.call(), revealNode_, revealModule_,
+                    reusable ? view_->scene()->sharedOutline() : nullptr});
     } else {
         job_.cancel();
         cursor_ = toggled_ = noItem;
@@ -145,7 +148,8 @@ ItemId GraphPane::selectedItem() const {
 
 void GraphPane::highlight() {
     if (view_->scene())
-        view_->setHighlight(selectedItem(), layout::markHolders(view_->scene()->outline(), selection_.related()));
+        view_->setHighlight(selectedItem(),
+                            layout::markHolders(view_->scene()->outline(), selection_.related()));
     actions_->update();
 }
 
@@ -208,10 +212,14 @@ bool GraphPane::goToChange(int direction) {
     // A closed group is one stop, not one for each member.
     const auto isStop = [&](ItemId item) {
         const ItemId shown = view_->scene()->visibleItem(item);
-        const bool folded = shown != item && (outline[shown].kind == ItemKind::Group || outline[shown].kind == ItemKind::Fallback);
+        const bool folded = shown != item && (outline[shown].kind == ItemKind::Group ||
+                                              outline[shown].kind == ItemKind::Fallback);
         return changes[item] != ir::Change::None && !(folded && changes[shown] != ir::Change::None);
     };
-    for (ItemId item = from != noItem ? from + step : step > 0 ? 1 : outline.size() - 1; item > 0 && item < outline.size(); item += step) {
+    for (ItemId item = from != noItem ? from + step
+                       : step > 0     ? 1
+                                      : outline.size() - 1;
+         item > 0 && item < outline.size(); item += step) {
         if (isStop(item)) {
             const ir::NodeId node = outline.nodeOf(item);
             choose(item);
@@ -236,7 +244,9 @@ void GraphPane::stepCursor(int direction) {
         item = inSight.empty() ? 1 : inSight.front();
     } else {
         do
-            item = direction < 0 ? scene.visibleItem(item - 1) : scene.isOpen(item) ? item + 1 : outline[item].end;
+            item = direction < 0        ? scene.visibleItem(item - 1)
+                   : scene.isOpen(item) ? item + 1
+                                        : outline[item].end;
         while (item > 0 && item < outline.size() && scene.isOpen(item) && !outline.canClose(item));
     }
     if (item > 0 && item < outline.size()) {
@@ -248,10 +258,13 @@ void GraphPane::stepCursor(int direction) {
 void GraphPane::keyPressEvent(QKeyEvent* event) {
     constexpr double stride = 80;
     const int key = event->key();
-    const int down = key == Qt::Key_Down || key == Qt::Key_PageDown ? 1 : key == Qt::Key_Up || key == Qt::Key_PageUp ? -1 : 0;
+    const int down = key == Qt::Key_Down || key == Qt::Key_PageDown ? 1
+                     : key == Qt::Key_Up || key == Qt::Key_PageUp   ? -1
+                                                                    : 0;
     const int right = key == Qt::Key_Right ? 1 : key == Qt::Key_Left ? -1 : 0;
     ItemId item = selectedItem();
-    if (!view_->scene() || (down == 0 && right == 0) || event->modifiers().testAnyFlags(Qt::AltModifier | Qt::ControlModifier)) {
+    if (!view_->scene() || (down == 0 && right == 0) ||
+        event->modifiers().testAnyFlags(Qt::AltModifier | Qt::ControlModifier)) {
         QWidget::keyPressEvent(event);
     } else if (key == Qt::Key_PageDown || key == Qt::Key_PageUp) {
         view_->steer({0, -down * view_->height() * 0.85}, 1, {});

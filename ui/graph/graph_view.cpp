@@ -44,9 +44,13 @@ void GraphView::setHighlight(ItemId selected, std::vector<bool> related) {
     update();
 }
 
-QRectF GraphView::room() const { return QRectF(rect()).adjusted(10, 10, -10, -10); }
+QRectF GraphView::room() const {
+    return QRectF(rect()).adjusted(10, 10, -10, -10);
+}
 
-QRectF GraphView::rectOf(ItemId item) const { return camera_.toWidget(toQt(scene()->rectOf(item))); }
+QRectF GraphView::rectOf(ItemId item) const {
+    return camera_.toWidget(toQt(scene()->rectOf(item)));
+}
 
 void GraphView::setCamera(const Camera& camera) {
     camera_ = camera;
@@ -123,12 +127,14 @@ void GraphView::paintEvent(QPaintEvent* event) {
         return;
     }
     // Whole pixels keep outlines sharp at 100%.
-    const Camera snapped{camera_.zoom, QPointF(std::round(camera_.offset.x()), std::round(camera_.offset.y()))};
+    const Camera snapped{camera_.zoom,
+                         QPointF(std::round(camera_.offset.x()), std::round(camera_.offset.y()))};
     painter.setRenderHint(QPainter::Antialiasing, snapped.zoom >= layout::legibleZoom);
     painter.translate(snapped.offset);
     painter.scale(snapped.zoom, snapped.zoom);
     PainterCanvas canvas(painter);
-    layout::draw(*scene(), picture_.marks, colors_, {toScene(snapped.toScene(QRectF(rect()))), snapped.zoom}, canvas);
+    layout::draw(*scene(), picture_.marks, colors_, {toScene(snapped.toScene(QRectF(rect()))), snapped.zoom},
+                 canvas);
 }
 
 void GraphView::resizeEvent(QResizeEvent* event) {
@@ -145,12 +151,14 @@ ItemId GraphView::itemAt(QPointF point) const {
     const ItemId item = scene()->itemAt({at.x(), at.y()});
     if (!scene()->isOpen(item))
         return item;
-    return scene()->outline().canClose(item) && at.y() < scene()->rectOf(item).y + layout::headerHeight ? item : 0;
+    return scene()->outline().canClose(item) && at.y() < scene()->rectOf(item).y + layout::headerHeight ? item
+                                                                                                        : 0;
 }
 
 bool GraphView::isOnChevron(ItemId item, QPointF point) const {
     constexpr double chevronWidth = 26;
-    return item > 0 && scene()->outline().canClose(item) && camera_.toScene(point).x() < scene()->rectOf(item).x + chevronWidth;
+    return item > 0 && scene()->outline().canClose(item) &&
+           camera_.toScene(point).x() < scene()->rectOf(item).x + chevronWidth;
 }
 
 void GraphView::hover(ItemId item) {
@@ -163,7 +171,8 @@ bool GraphView::event(QEvent* event) {
     if (event->type() == QEvent::ToolTip) {
         const auto* help = static_cast<QHelpEvent*>(event);
         const ItemId item = itemAt(help->pos());
-        QToolTip::showText(help->globalPos(), item > 0 ? plainTooltip(describeItem(picture_, item)) : QString(), this);
+        QToolTip::showText(help->globalPos(),
+                           item > 0 ? plainTooltip(describeItem(picture_, item)) : QString(), this);
         return true;
     }
     if (event->type() == QEvent::NativeGesture) {
@@ -177,7 +186,8 @@ bool GraphView::event(QEvent* event) {
 
 void GraphView::wheelEvent(QWheelEvent* event) {
     constexpr double zoomPerEighth = 1.0015; // Of a degree: about 20% for each notch.
-    const QPointF pixels = event->pixelDelta().isNull() ? QPointF(event->angleDelta()) * 0.75 : QPointF(event->pixelDelta());
+    const QPointF pixels =
+        event->pixelDelta().isNull() ? QPointF(event->angleDelta()) * 0.75 : QPointF(event->pixelDelta());
     if (event->modifiers().testFlag(Qt::ControlModifier))
         steer({}, std::pow(zoomPerEighth, event->angleDelta().y()), event->position());
     else
@@ -221,10 +231,13 @@ void GraphView::mouseReleaseEvent(QMouseEvent* event) {
 void GraphView::mouseDoubleClickEvent(QMouseEvent* event) {
     const ItemId item = itemAt(event->position());
     // The first click of the two has already toggled by the chevron.
-    if (event->button() == Qt::LeftButton && item > 0 && scene()->outline().canClose(item) && !isOnChevron(item, event->position()))
+    if (event->button() == Qt::LeftButton && item > 0 && scene()->outline().canClose(item) &&
+        !isOnChevron(item, event->position()))
         emit toggled(item);
 }
 
-void GraphView::leaveEvent(QEvent* /*event*/) { hover(noItem); }
+void GraphView::leaveEvent(QEvent* /*event*/) {
+    hover(noItem);
+}
 
 } // namespace fusescope::ui

@@ -44,28 +44,34 @@ struct WholePath {
 };
 
 struct SteadyCosts {
-    explicit SteadyCosts(const profiler::Trace& trace) : costs(analysis::nodeCosts(trace, analysis::steadyCalls(trace))) {}
+    explicit SteadyCosts(const profiler::Trace& trace)
+        : costs(analysis::nodeCosts(trace, analysis::steadyCalls(trace))) {}
     analysis::NodeCosts costs;
 };
 
 /// Chosen on one graph for the whole run, so that every pass and both panes start alike.
 struct FirstLevels {
     explicit FirstLevels(const ir::Program& program)
-        : levels(layout::firstLevels(Outline(program, program.passes[std::max(ir::lastPass(program, ir::topPlan), 1)].graph))) {}
+        : levels(layout::firstLevels(
+              Outline(program, program.passes[std::max(ir::lastPass(program, ir::topPlan), 1)].graph))) {}
     int levels;
 };
 
 layout::NodeAmounts amountsOf(const analysis::NodeCosts& costs, CostMetric metric) {
     layout::NodeAmounts amounts;
     for (const auto& [node, cost] : costs)
-        amounts.emplace_back(node, metric == CostMetric::GpuTime ? cost.gpuNs : metric == CostMetric::HostTime ? cost.hostNs : cost.launches);
+        amounts.emplace_back(node, metric == CostMetric::GpuTime    ? cost.gpuNs
+                                   : metric == CostMetric::HostTime ? cost.hostNs
+                                                                    : cost.launches);
     return amounts;
 }
 
 void markCosts(const GraphRequest& request, const layout::Scene& scene, layout::Marks& marks) {
     const Document& document = *request.document;
-    const layout::NodeAmounts amounts = request.call == 0 ? amountsOf(document.index<SteadyCosts>().costs, request.metric)
-                                                          : amountsOf(analysis::nodeCosts(document.trace(), {{request.call}}), request.metric);
+    const layout::NodeAmounts amounts =
+        request.call == 0
+            ? amountsOf(document.index<SteadyCosts>().costs, request.metric)
+            : amountsOf(analysis::nodeCosts(document.trace(), {{request.call}}), request.metric);
     marks.costs = layout::sumAmounts(scene.outline(), document.index<ir::Lineage>(), amounts);
     for (const layout::Frame& frame : scene.frames())
         for (const layout::Box& box : frame.boxes)
@@ -83,7 +89,8 @@ layout::Marks marksOf(const GraphRequest& request, const layout::Scene& scene) {
     const auto& lineage = document.index<ir::Lineage>();
     layout::Marks marks;
     if (document.program().passes.has(request.comparedPass) && request.comparedPass != request.pass)
-        marks.changes = layout::markChanges(outline, document.program().passes[request.comparedPass].graph, request.comparedPass < request.pass);
+        marks.changes = layout::markChanges(outline, document.program().passes[request.comparedPass].graph,
+                                            request.comparedPass < request.pass);
     if (request.metric != CostMetric::None)
         markCosts(request, scene, marks);
     marks.idle = request.call == 0 ? layout::markIdle(outline, lineage, document.index<WholePath>().path)
@@ -96,20 +103,24 @@ layout::Marks marksOf(const GraphRequest& request, const layout::Scene& scene) {
 /// The module's own container, or else the first thing that it holds.
 ItemId itemOfModule(const Outline& outline, ir::ModuleId module) {
     for (ItemId item = 1; item < outline.size(); ++item)
-        if (outline[item].module != 0 && ir::commonModule(outline.graph().program(), outline[item].module, module) == module)
+        if (outline[item].module != 0 &&
+            ir::commonModule(outline.graph().program(), outline[item].module, module) == module)
             return item;
     return noItem;
 }
 
 void reveal(GraphRequest& request, const Outline& outline, GraphPicture& picture) {
-    picture.revealed = request.revealModule != 0 ? itemOfModule(outline, request.revealModule) : itemFor(*request.document, outline, request.revealNode);
+    picture.revealed = request.revealModule != 0 ? itemOfModule(outline, request.revealModule)
+                                                 : itemFor(*request.document, outline, request.revealNode);
     if (picture.revealed == noItem)
         return;
     for (ItemId above = outline[picture.revealed].parent; above > 0; above = outline[above].parent) {
         if (request.open.isOpen(outline, above))
             continue;
-        const bool differentiable = outline[above].kind == ItemKind::Group && outline[above].groups > 0 && outline[picture.revealed].parent != above;
-        if (!differentiable && (outline[above].kind == ItemKind::Group || outline[above].kind == ItemKind::Fallback))
+        const bool differentiable = outline[above].kind == ItemKind::Group && outline[above].groups > 0 &&
+                                    outline[picture.revealed].parent != above;
+        if (!differentiable &&
+            (outline[above].kind == ItemKind::Group || outline[above].kind == ItemKind::Fallback))
             picture.opened.clear();
         else
             picture.opened.push_back(outline[above].key);
@@ -123,7 +134,8 @@ GraphPicture makePicture(GraphRequest request, const std::atomic<bool>& cancelle
     const ir::GraphId graph = document.program().passes[request.pass].graph;
     std::shared_ptr<const Outline> outline = request.lastOutline;
     if (layout::Focus& focus = request.fold.focus; focus.node != 0) {
-        const auto here = document.index<ir::Lineage>().counterparts(focus.node, ir::Graph(document.program(), graph));
+        const auto here =
+            document.index<ir::Lineage>().counterparts(focus.node, ir::Graph(document.program(), graph));
         focus.node = here.empty() ? 0 : here.back();
     }
     if (!outline || outline->graph().id() != graph || outline->options() != request.fold)
@@ -165,7 +177,9 @@ ItemId itemFor(const Document& document, const Outline& outline, ir::NodeId node
     return folded;
 }
 
-LayoutJob::~LayoutJob() { cancel(); }
+LayoutJob::~LayoutJob() {
+    cancel();
+}
 
 void LayoutJob::cancel() {
     if (cancelled_)

@@ -19,7 +19,8 @@ struct GraphRequest {
     layout::OpenState open;
     bool levelsChosen = false; ///< Until they are, the job chooses `open.levels` for a first look.
     CostMetric metric = CostMetric::None;
-    profiler::CallId call = 0; ///< Whose path and costs to show; 0 for all calls' paths and the steady calls' costs.
+    profiler::CallId call =
+        0; ///< Whose path and costs to show; 0 for all calls' paths and the steady calls' costs.
     /// To open the containers around, short of groups and fallbacks.
     ir::NodeId revealNode = 0;
     ir::ModuleId revealModule = 0;

@@ -29,8 +29,11 @@ void Legend::collect() {
     const std::vector<ir::Change>& own = view_.picture().marks.changes.own;
     for (layout::ItemId item = 1; view_.scene() && item < view_.scene()->outline().size(); ++item) {
         const layout::Item& shown = view_.scene()->outline()[item];
-        const Role role = shown.groups > 0 ? Role::Group : shown.kind == ItemKind::Guard ? Role::Guard
-                          : shown.kind == ItemKind::Fallback ? Role::Fallback : shown.kind == ItemKind::Profile ? Role::Profile : Role::Op;
+        const Role role = shown.groups > 0                   ? Role::Group
+                          : shown.kind == ItemKind::Guard    ? Role::Guard
+                          : shown.kind == ItemKind::Fallback ? Role::Fallback
+                          : shown.kind == ItemKind::Profile  ? Role::Profile
+                                                             : Role::Op;
         roles.at(static_cast<std::size_t>(role)) = true;
         changes.at(own.empty() ? 0 : static_cast<std::size_t>(own[item])) = true;
     }
@@ -38,9 +41,13 @@ void Legend::collect() {
         if (roles.at(static_cast<std::size_t>(role)))
             entries_.push_back({Theme::name(role), theme().icon(role)});
     const std::array names{QString(), tr("Added"), tr("Removed"), tr("Changed"), tr("Moved")};
-    for (const ir::Change change : {ir::Change::Added, ir::Change::Removed, ir::Change::Changed, ir::Change::Moved})
+    for (const ir::Change change :
+         {ir::Change::Added, ir::Change::Removed, ir::Change::Changed, ir::Change::Moved})
         if (changes.at(static_cast<std::size_t>(change)))
-            entries_.push_back({names.at(static_cast<std::size_t>(change)), {}, qs(layout::symbolOf(change)), QColor(layout::colorOf(change, view_.colors()))});
+            entries_.push_back({names.at(static_cast<std::size_t>(change)),
+                                {},
+                                qs(layout::symbolOf(change)),
+                                QColor(layout::colorOf(change, view_.colors()))});
 
     QStringList lines;
     for (const Entry& entry : entries_)
@@ -56,13 +63,15 @@ int Legend::paintCosts(QPainter& painter) const {
     const layout::Marks& marks = view_.picture().marks;
     if (marks.costs.empty())
         return 0;
-    const QString start = marks.costliest > 0 ? costName_ + "  0" : tr("%1: none in this graph").arg(costName_);
+    const QString start =
+        marks.costliest > 0 ? costName_ + "  0" : tr("%1: none in this graph").arg(costName_);
     painter.drawText(rect(), Qt::AlignVCenter, start);
     const QRect ramp(painter.fontMetrics().horizontalAdvance(start) + 5, height() / 2 - 4, 56, 8);
     if (marks.costliest <= 0)
         return ramp.left() + 10;
     for (int x = 0; x < ramp.width(); ++x)
-        painter.fillRect(ramp.left() + x, ramp.top(), 1, ramp.height(), theme().heat((x + 1.0) / ramp.width()));
+        painter.fillRect(ramp.left() + x, ramp.top(), 1, ramp.height(),
+                         theme().heat((x + 1.0) / ramp.width()));
     const QString end = qs(marks.formatCost(marks.costliest));
     painter.drawText(rect().adjusted(ramp.right() + 6, 0, 0, 0), Qt::AlignVCenter, end);
     return ramp.right() + painter.fontMetrics().horizontalAdvance(end) + 20;

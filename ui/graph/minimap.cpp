@@ -18,7 +18,8 @@ constexpr int inset = 4;
 class MapPainter {
 public:
     MapPainter(const GraphView& view, QPainter& painter, const QTransform& toMap)
-        : scene_(*view.scene()), marks_(view.picture().marks), colors_(view.colors()), painter_(painter), toMap_(toMap) {}
+        : scene_(*view.scene()), marks_(view.picture().marks), colors_(view.colors()), painter_(painter),
+          toMap_(toMap) {}
 
     void run() {
         frame(scene_.root(), {});
@@ -36,7 +37,8 @@ private:
             return marks_.costs[item] > marks_.costliest / 3 ? colors_.heat.back() : layout::noColor;
         if (scene_.outline()[item].groups > 0)
             return colors_.group.stroke;
-        if (!marks_.changes.own.empty() && (marks_.changes.own[item] != ir::Change::None || marks_.changes.inside[item] > 0))
+        if (!marks_.changes.own.empty() &&
+            (marks_.changes.own[item] != ir::Change::None || marks_.changes.inside[item] > 0))
             return layout::mixColors(colors_.base, layout::colorOf(marks_.changes.own[item], colors_), 0.6);
         return layout::noColor;
     }
@@ -86,11 +88,13 @@ void Minimap::setWanted(bool wanted) {
 void Minimap::follow() {
     constexpr int leastViewSide = 240;
     const bool roomy = std::min(view_.width(), view_.height()) >= leastViewSide;
-    setVisible(wanted_ && roomy && view_.scene() && !QRectF(view_.rect()).adjusted(-16, -16, 16, 16).contains(view_.rectOf(0)));
+    setVisible(wanted_ && roomy && view_.scene() &&
+               !QRectF(view_.rect()).adjusted(-16, -16, 16, 16).contains(view_.rectOf(0)));
     if (isHidden())
         return;
     const QSizeF most(std::min(view_.width() / 5, 120), std::min(view_.height() * 0.45, 260.0));
-    const QSize wanted = toQt(view_.scene()->bounds()).size().scaled(most, Qt::KeepAspectRatio).toSize().expandedTo({44, 44});
+    const QSize wanted =
+        toQt(view_.scene()->bounds()).size().scaled(most, Qt::KeepAspectRatio).toSize().expandedTo({44, 44});
     if (wanted != size())
         map_ = {};
     setGeometry({QPoint(view_.width() - wanted.width() - margin, margin), wanted});
@@ -131,12 +135,15 @@ void Minimap::paintEvent(QPaintEvent* /*event*/) {
     painter.drawRoundedRect(seen, 2, 2);
 }
 
-void Minimap::mousePressEvent(QMouseEvent* event) { mouseMoveEvent(event); }
+void Minimap::mousePressEvent(QMouseEvent* event) {
+    mouseMoveEvent(event);
+}
 
 void Minimap::mouseMoveEvent(QMouseEvent* event) {
     if (!view_.scene() || !event->buttons().testFlag(Qt::LeftButton))
         return;
-    QPointF pixels = QRectF(view_.rect()).center() - view_.camera().toWidget(sceneToMap().inverted().map(event->position()));
+    QPointF pixels = QRectF(view_.rect()).center() -
+                     view_.camera().toWidget(sceneToMap().inverted().map(event->position()));
     if (view_.rectOf(0).width() <= view_.width())
         pixels.setX(0);
     view_.steer(pixels, 1, {});

@@ -14,7 +14,9 @@ namespace {
 using layout::Font;
 using layout::Shape;
 
-layout::Color packed(const QColor& color) { return color.rgb() & 0xffffff; }
+layout::Color packed(const QColor& color) {
+    return color.rgb() & 0xffffff;
+}
 
 layout::Look lookOf(Role role) {
     const RoleColors colors = theme().colors(role);
@@ -31,7 +33,8 @@ const QFont& fontFor(Font wanted) {
             font.setPixelSize(static_cast<int>(layout::fontSize(each)));
             font.setWeight(each == Font::Strong ? QFont::DemiBold : QFont::Normal);
             font.setHintingPreference(QFont::PreferNoHinting);
-            font.setStyleStrategy(static_cast<QFont::StyleStrategy>(font.styleStrategy() | QFont::NoSubpixelAntialias));
+            font.setStyleStrategy(
+                static_cast<QFont::StyleStrategy>(font.styleStrategy() | QFont::NoSubpixelAntialias));
         }
         return made;
     }();
@@ -41,7 +44,8 @@ const QFont& fontFor(Font wanted) {
 QPainterPath triangle(Shape shape, const QRectF& box) {
     QPainterPath path(box.topLeft());
     path.lineTo(shape == Shape::PointsDown ? box.topRight() : box.bottomLeft());
-    path.lineTo(shape == Shape::PointsDown ? QPointF(box.center().x(), box.bottom()) : QPointF(box.right(), box.center().y()));
+    path.lineTo(shape == Shape::PointsDown ? QPointF(box.center().x(), box.bottom())
+                                           : QPointF(box.right(), box.center().y()));
     path.closeSubpath();
     return path;
 }
@@ -65,10 +69,12 @@ Role roleOf(Shape shape) {
 
 layout::Palette graphPalette() {
     const Colors& colors = theme().colors();
-    layout::Palette palette{packed(colors.canvas), packed(colors.base), packed(colors.raised), packed(colors.border),
-                            packed(colors.edge), packed(colors.text), packed(colors.muted), packed(colors.accent),
-                            packed(colors.related), packed(colors.added), packed(colors.removed), packed(colors.changed),
-                            lookOf(Role::Op), lookOf(Role::Guard), lookOf(Role::Fallback), lookOf(Role::Group), lookOf(Role::Profile), {}};
+    layout::Palette palette{packed(colors.canvas), packed(colors.base),    packed(colors.raised),
+                            packed(colors.border), packed(colors.edge),    packed(colors.text),
+                            packed(colors.muted),  packed(colors.accent),  packed(colors.related),
+                            packed(colors.added),  packed(colors.removed), packed(colors.changed),
+                            lookOf(Role::Op),      lookOf(Role::Guard),    lookOf(Role::Fallback),
+                            lookOf(Role::Group),   lookOf(Role::Profile),  {}};
     constexpr int heatSteps = 64;
     for (int step = 0; step <= heatSteps; ++step)
         palette.heat.push_back(packed(theme().heat(static_cast<double>(step) / heatSteps)));
@@ -86,7 +92,8 @@ void PainterCanvas::use(const layout::Stroke& stroke) {
     painter_.setPen(pen);
 }
 
-void PainterCanvas::shape(Shape shape, const layout::Rect& rect, layout::Color fill, const layout::Stroke& stroke) {
+void PainterCanvas::shape(Shape shape, const layout::Rect& rect, layout::Color fill,
+                          const layout::Stroke& stroke) {
     const QRectF box = toQt(rect);
     if (shape == Shape::Block && stroke.color == layout::noColor) {
         painter_.fillRect(box, QColor(fill));
@@ -132,6 +139,8 @@ void PainterCanvas::text(layout::Point start, std::string_view text, const layou
     painter_.restore();
 }
 
-double PainterCanvas::measure(std::string_view text, Font font) { return QFontMetricsF(fontFor(font)).horizontalAdvance(qs(text)); }
+double PainterCanvas::measure(std::string_view text, Font font) {
+    return QFontMetricsF(fontFor(font)).horizontalAdvance(qs(text));
+}
 
 } // namespace fusescope::ui
