@@ -34,16 +34,20 @@ void writeStream(const fs::path& file, const fs::path& target,
 
 } // namespace
 
-PartialFile::PartialFile(const fs::path& target) : target_(target) {
+fs::path PartialFile::pathFor(const fs::path& target) {
+    std::error_code error;
+    const fs::path resolved = fs::canonical(target, error);
+    return (error ? fs::absolute(target) : resolved).string() + ".partial";
+}
+
+PartialFile::PartialFile(const fs::path& target) : path_(pathFor(target)) {
     std::error_code ignored;
     const fs::file_status status = fs::status(target, ignored);
     if (fs::is_directory(status) || !target.has_filename())
         refuse(target, "it is a folder. Name a file");
     if (fs::exists(status) && !fs::is_regular_file(status))
         refuse(target, "it is not a regular file");
-    if (fs::exists(status) && fs::is_symlink(target, ignored))
-        target_ = fs::canonical(target);
-    path_ = fs::absolute(target_) += ".partial";
+    target_ = fs::path(path_).replace_extension();
 
     descriptor_ = ::open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
     if (descriptor_ < 0)
@@ -80,7 +84,7 @@ void PartialFile::commit() {
 void requireDistinct(const fs::path& input, const fs::path& output) {
     std::error_code ignored;
     if (fs::equivalent(input, output, ignored) ||
-        fs::equivalent(input, output.string() + ".partial", ignored))
+        fs::equivalent(input, PartialFile::pathFor(output), ignored))
         refuse(output, concat("that would replace ", input.string(), ". Name another file"));
 }
 

@@ -15,6 +15,9 @@ public:
     PartialFile(const PartialFile&) = delete;
     PartialFile& operator=(const PartialFile&) = delete;
 
+    /// Beside the file that `target` links to, if it is a link.
+    static std::filesystem::path pathFor(const std::filesystem::path& target);
+
     const std::filesystem::path& path() const { return path_; }
     void commit();
 

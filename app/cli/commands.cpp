@@ -60,10 +60,6 @@ ExitStatus statusOf(const sessions::CaptureResult& result) {
     return ModelFailed;
 }
 
-sessions::Session load(const CommandLine& line) {
-    return sessions::readSession(line.files[0]);
-}
-
 ExitStatus captureAndReport(CommandLine line) {
     const TemporaryFolder folder;
     line.capture.output = folder / "capture.fscope";

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "app/options/command_line.h"
+#include "sessions/session.h"
 
 /// Each throws UserError for what ends in ExitStatus::BadInput.
 namespace fusescope::app {
@@ -10,5 +11,10 @@ ExitStatus openWindow(const CommandLine& line, char** argv);
 ExitStatus capture(const CommandLine& line);
 ExitStatus report(const CommandLine& line);
 ExitStatus show(const CommandLine& line);
+ExitStatus importFiles(const CommandLine& line);
+ExitStatus exportSession(const CommandLine& line);
+
+/// The session that the arguments name, or their traces imported.
+sessions::Session load(const CommandLine& line);
 
 } // namespace fusescope::app

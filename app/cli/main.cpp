@@ -17,9 +17,14 @@ ExitStatus run(const CommandLine& line, char** argv) {
         return report(line);
     case Command::Show:
         return show(line);
-    default:
-        return openWindow(line, argv);
+    case Command::Import:
+        return importFiles(line);
+    case Command::Export:
+        return exportSession(line);
+    case Command::Window:
+        break;
     }
+    return openWindow(line, argv);
 }
 
 } // namespace

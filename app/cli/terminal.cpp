@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <iostream>
 
@@ -13,6 +14,13 @@ namespace {
 constexpr std::size_t maxCellWidth = 72;
 
 std::atomic<bool> interrupted = false;
+std::array<std::string, 2> unfinished;
+
+void onInterrupt(void (*handler)(int)) {
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP})
+        if (std::signal(signal, handler) == SIG_IGN && signal == SIGHUP)
+            std::signal(signal, SIG_IGN); // Under nohup.
+}
 
 bool startsCharacter(char byte) {
     return (static_cast<unsigned char>(byte) & 0xc0U) != 0x80;
@@ -51,10 +59,18 @@ std::string printable(std::string_view text) {
 }
 
 const std::atomic<bool>& catchInterrupts() {
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP})
-        if (std::signal(signal, [](int) { interrupted = true; }) == SIG_IGN && signal == SIGHUP)
-            std::signal(signal, SIG_IGN); // Under nohup.
+    onInterrupt([](int) { interrupted = true; });
     return interrupted;
+}
+
+void removeOnInterrupt(const std::filesystem::path& file) {
+    unfinished = {file.string(), file.string() + "-journal"};
+    onInterrupt([](int signal) {
+        for (const std::string& path : unfinished)
+            ::unlink(path.c_str());
+        std::signal(signal, SIG_DFL);
+        std::raise(signal);
+    });
 }
 
 void StatusLine::show(std::string_view text) {

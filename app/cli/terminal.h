@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <filesystem>
 #include <ostream>
 #include <string>
 #include <vector>
@@ -13,6 +14,9 @@ std::string printable(std::string_view text);
 
 /// From now on Ctrl-C, SIGTERM and SIGHUP set the returned flag instead of ending the process.
 const std::atomic<bool>& catchInterrupts();
+
+/// From now on they remove this unfinished file, and its journal, as they end the process.
+void removeOnInterrupt(const std::filesystem::path& file);
 
 /// One line of standard error that each message overwrites. It stays silent unless that is a terminal.
 class StatusLine {

@@ -86,7 +86,7 @@ private:
 };
 
 CLI::Option* many(CLI::Option* positional) {
-    return positional->expected(1, 100'000)->take_all();
+    return positional->expected(-1)->allow_extra_args()->take_all();
 }
 
 bool isNumbered(std::string_view text, std::string_view prefix) {
@@ -191,6 +191,19 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
     CLI::Option* pass = addPass(show, "A pass's name or number, or saved, inlined, profiled or optimized");
     show.number("--cuda", "GROUP_ID", "A fusion group, as `report` numbers them", line.cudaGroup, 1, maxCount)
         ->excludes(pass);
+
+    Options importing(*command(Command::Import, "import", "Make a session of profiler traces"));
+    many(importing.files(
+             "FILE", "A PyTorch profiler trace or an Nsight Systems SQLite export. One for each rank", line))
+        ->required();
+    importing.text("-o,--output", "OUT.fscope", "The session to write", line.output)->required();
+
+    Options exporting = onSession(command(Command::Export, "export", "Write a session for other tools"));
+    exporting
+        .choice("--format", {"chrome", "csv"}, "A trace for Perfetto, or a table of events", line.format)
+        ->required();
+    exporting.text("-o,--output", "OUT", "The file to write, or - for standard output", line.output)
+        ->required();
 }
 
 void useExample(const std::string& name, CommandLine& line) {
@@ -226,7 +239,7 @@ std::optional<CommandLine> parseCommandLine(int argc, const char* const* argv) {
     Options add(app);
     std::optional<std::string> example;
     CLI::Option* files = many(add.files("FILE", "A model, a session, or one trace for each rank", line));
-    add.value("--example", "[NAME]", "Open a bundled example",
+    add.value("--example", "[NAME]", "Open the bundled example with the name that follows, or the first",
               [&](const std::string& name) { example = name; })
         ->type_size(0, 1)
         ->excludes(files);

@@ -7,7 +7,7 @@
 namespace fusescope::sessions {
 
 /// For one file, packed or unpacked.
-inline constexpr std::int64_t maxTraceBytes = 32'000'000'000;
+inline constexpr std::int64_t maxTraceBytes = 16'000'000'000;
 
 /// Told the share that is done, from 0 to 1. It may throw to stop the import.
 using ImportProgress = std::function<void(double done)>;

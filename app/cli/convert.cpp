@@ -1,0 +1,72 @@
+#include "app/cli/commands.h"
+#include "app/cli/lookup.h"
+#include "app/cli/terminal.h"
+#include "core/support/error.h"
+#include "core/support/text.h"
+#include "sessions/atomic_file.h"
+#include "sessions/export/export.h"
+#include "sessions/file_kind.h"
+#include "sessions/import/import.h"
+
+#include <iostream>
+
+namespace fusescope::app {
+namespace {
+
+sessions::Session importWithProgress(const CommandLine& line) {
+    StatusLine status;
+    return sessions::importTraces(line.files,
+                                  [&](double done) { status.show("Importing: " + formatShare(done)); });
+}
+
+void writeExport(const sessions::Session& session, const CommandLine& line, std::ostream& out) {
+    if (line.format == "chrome") {
+        sessions::exportChromeTrace(findRun(session, line), out);
+    } else {
+        if (line.run != 0)
+            findRun(session, line);
+        sessions::exportCsv(session, out, line.run);
+    }
+}
+
+} // namespace
+
+sessions::Session load(const CommandLine& line) {
+    const sessions::FileKind kind = sessions::identify(line.files[0]);
+    const bool isTrace = kind == sessions::FileKind::PytorchTrace || kind == sessions::FileKind::NsightExport;
+    return isTrace ? importWithProgress(line) : sessions::readSession(line.files[0]);
+}
+
+ExitStatus importFiles(const CommandLine& line) {
+    for (const std::filesystem::path& file : line.files)
+        sessions::requireDistinct(file, line.output);
+    { // A wrong output is refused before the long part.
+        const sessions::PartialFile trial(line.output);
+    }
+    const sessions::Session session = importWithProgress(line);
+    std::int64_t events = 0;
+    for (const profiler::Run& run : session.runs) {
+        events += run.trace.events.size();
+        for (const std::string& warning : run.warnings)
+            std::cerr << printable(concat("Warning: ", run.name, ": ", warning, '\n'));
+    }
+    removeOnInterrupt(sessions::PartialFile::pathFor(line.output));
+    sessions::writeSession(session, line.output);
+    std::cerr << "Wrote " << printable(line.output.string()) << ": "
+              << plural(std::ssize(session.runs), "run") << ", " << plural(events, "event") << ".\n";
+    return Done;
+}
+
+ExitStatus exportSession(const CommandLine& line) {
+    sessions::requireDistinct(line.files[0], line.output);
+    const sessions::Session session = load(line);
+    if (line.output == "-") {
+        writeExport(session, line, std::cout);
+        return Done;
+    }
+    removeOnInterrupt(sessions::PartialFile::pathFor(line.output));
+    sessions::writeAtomically(line.output, [&](std::ostream& out) { writeExport(session, line, out); });
+    return Done;
+}
+
+} // namespace fusescope::app
