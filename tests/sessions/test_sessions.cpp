@@ -1,0 +1,227 @@
+#include "app/options/command_line.h"
+#include "core/support/error.h"
+#include "sessions/atomic_file.h"
+#include "sessions/format/database.h"
+#include "sessions/format/lists.h"
+#include "sessions/format/tables.h"
+#include "sessions/protocol.h"
+#include "sessions/session.h"
+#include "tests/sessions/sample_run.h"
+
+#include <QFile>
+#include <QProcess>
+#include <QTemporaryDir>
+#include <QTest>
+#include <SQLiteCpp/Statement.h>
+#include <nlohmann/json.hpp>
+
+#include <random>
+
+using namespace fusescope;
+using namespace fusescope::sessions;
+namespace fs = std::filesystem;
+using profiler::Outcome;
+using profiler::Run;
+
+namespace {
+
+template <class Action>
+QString errorOf(Action action) {
+    try {
+        action();
+    } catch (const UserError& error) {
+        return error.what();
+    }
+    return {};
+}
+
+QByteArray bytesOf(const fs::path& path) {
+    QFile file(path);
+    return file.open(QFile::ReadOnly) ? file.readAll() : QByteArray();
+}
+
+CaptureRequest requestWithEverySetting() {
+    return {{"my model's.pt", "encode", "cuda:1", "bailout", {{false, 1}, {true, 3}}, 2, true, false, UINT64_MAX, {"a b.so", "c.so"}, "sm_80"},
+            {"[1,2], {\"a\": 'b'}", "-1", "[3,4]", ""}, 0, 2.5, "out $1.fscope"};
+}
+
+} // namespace
+
+class TestSessions : public QObject {
+    Q_OBJECT
+
+    QTemporaryDir folder_;
+    const fs::path path_ = fs::path(folder_.path().toStdString()) / "a ?#%41 é.fscope";
+    const Run sample_ = testing::sampleRun();
+
+    QString ask(const std::string& sql) const { return SQLite::Database(path_.string()).execAndGet(sql).getText(); }
+
+private slots:
+    void init() { writeSession({{sample_}}, path_); }
+
+    void readsBackEveryTable() {
+        format::forEachTable(sample_, [](const char* table, const auto& rows, auto) { QVERIFY2(!rows.empty(), table); });
+        const Session session{{sample_, Run{.name = "empty", .outcome = Outcome::TimedOut, .error = "late"}, sample_}};
+        writeSession(session, path_);
+        const QByteArray before = bytesOf(path_);
+        QVERIFY(readSession(path_) == session);
+        QCOMPARE(bytesOf(path_), before);
+        QCOMPARE(QDir(folder_.path()).entryList(QDir::Files).size(), 1);
+    }
+
+    void commitsAsTheRunGrows() {
+        SessionWriter writer(path_);
+        Run early = sample_;
+        early.outcome = Outcome::Running;
+        early.trace = {};
+        early.environment["gone"] = "later";
+        early.program.guards[1].fallback = 0;
+        writer.commit(early);
+        writer.commit(sample_);
+        writer.commit(sample_);
+        QVERIFY(readSession(path_).runs[0] == sample_);
+    }
+
+    void recoversARunThatEndedInACall() {
+        Run run = sample_;
+        run.outcome = Outcome::Running;
+        run.program.passes[2].call = run.program.groups[1].call = 4;
+        run.trace.guardOutcomes.add({4, 1});
+        {
+            SessionWriter writer(path_);
+            QVERIFY(!recoverSession(path_, Outcome::Crashed, "", 0));
+            writer.commit(run);
+        }
+        QVERIFY(recoverSession(path_, Outcome::Crashed, "signal 11", 3));
+        QVERIFY(recoverSession(path_, Outcome::Cancelled, "too late to count", 1));
+        const Run recovered = readSession(path_).runs[0];
+        QVERIFY(recovered.outcome == Outcome::Crashed && recovered.error == "signal 11" && recovered.failedNode == 3);
+        QCOMPARE(recovered.program.groups[1].call, 0);
+        QVERIFY(recovered.trace == sample_.trace);
+    }
+
+    void storesGraphsAsSpans() {
+        const ir::Snapshot graph{1, 2, 3, 9, 5, 6};
+        QCOMPARE(format::encodeSpans(graph), "[[1,3],9,[5,6]]");
+        QVERIFY(format::decodeSpans("[[1,3],9,[5,6]]", 9) == graph);
+    }
+
+    void viewsAnswerQuestions() {
+        QCOMPARE(ask("SELECT duration_ns || ' ' || running_ns FROM call_times WHERE call_id = 2"), "7500 2500");
+        QCOMPARE(ask("SELECT group_concat(call_id || property || actual) FROM guard_failures"), "3shape[3, 4]");
+        QCOMPARE(ask("SELECT name || ' ' || total_ns FROM op_times"), "fused_sin_add 800");
+        QCOMPARE(ask("SELECT group_concat(name || ' ' || total_ns) FROM kernel_times"), "fused_sin_add 1001");
+        QCOMPARE(ask("SELECT node_id FROM node_kernels").toInt(), sample_.program.groups[1].node);
+        QCOMPARE(ask("SELECT count(*) FROM node_lines"), ask("SELECT count(location_id) FROM nodes"));
+        const Id last = sample_.program.graphs.size();
+        const QString listed = ask("SELECT json_group_array(version_id) FROM (SELECT * FROM graph_nodes WHERE graph_id = " +
+                                   std::to_string(last) + " ORDER BY span, version_id)");
+        QCOMPARE(listed.toStdString(), nlohmann::json(sample_.program.graphs[last]).dump());
+    }
+
+    void docsListEveryTableViewAndColumn() {
+        const QStringList docs = QString(bytesOf(qgetenv("FUSESCOPE_SOURCE_DIR").toStdString() + "/docs/session-format.md")).split('\n');
+        SQLite::Database database(path_.string());
+        for (SQLite::Statement names(database, "SELECT name FROM sqlite_master"); names.executeStep();) {
+            const std::string table = names.getColumn(0);
+            const QString row = docs.filter(QRegularExpression(QString("^\\| `%1` \\|").arg(table.c_str()))).join("");
+            for (const std::string& column : format::columnsOf(database, table))
+                QVERIFY2(column == "run" || column == "id" || row.contains(QString("`%1`").arg(column.c_str())), (table + '.' + column).c_str());
+        }
+    }
+
+    void refusesDamage() {
+        const std::pair<const char*, const char*> cases[] = {
+            {"PRAGMA user_version = 2", "format 2"},
+            {"PRAGMA application_id = 5", "neither a Fusescope session"},
+            {"DELETE FROM runs", "no run"},
+            {"UPDATE runs SET device = 'tpu'", "device is none of"},
+            {"UPDATE runs SET failed_node_id = 999", "failed_node_id"},
+            {"DELETE FROM events WHERE id = 2", "row 2 of events: it is missing"},
+            {"UPDATE events SET parent_id = id", "not an earlier row"},
+            {"UPDATE events SET name_id = NULL", "name_id"},
+            {"UPDATE events SET track_id = 4294967297", "out of range"},
+            {"UPDATE events SET kind = 0", "kind is unknown"},
+            {"UPDATE events SET end_ns = start_ns - 1", "ends before"},
+            {"UPDATE calls SET end_ns = 9e18", "out of range"},
+            {"UPDATE calls SET passes_ns = -1", "out of range"},
+            {"UPDATE nodes SET origins = '[' || id || ']'", "origins"},
+            {"UPDATE node_versions SET inputs = '[0]'", "inputs"},
+            {"UPDATE node_versions SET inputs = '{'", "JSON array"},
+            {"UPDATE node_versions SET outputs = '[[1]]'", "wrong shape"},
+            {"UPDATE node_versions SET outputs = '[[1,999]]'", "output's type"},
+            {"UPDATE node_versions SET parent_id = node_id", "outside its parent's block"},
+            {"UPDATE node_versions SET block = 7 WHERE parent_id", "outside its parent's block"},
+            {"UPDATE graphs SET versions = '[[1,2000000000]]'", "do not exist"},
+            {"UPDATE graphs SET versions = '[1,1]'", "twice"},
+            {"UPDATE guards SET fallback_id = plan_id", "later plan"},
+            {"UPDATE guard_outcomes SET input = 9", "no such input"},
+            {"WITH RECURSIVE n(i) AS (SELECT 6 UNION ALL SELECT i + 1 FROM n WHERE i < 2000) "
+             "INSERT INTO events SELECT 1, i, 3, 0, 0, 1, 1, i - 1, NULL, NULL, NULL FROM n", "nested deeper"},
+            {"DROP TABLE warnings; CREATE VIEW warnings AS WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n) "
+             "SELECT 1 AS run, id, '' AS text FROM n", "view"}};
+        for (const auto& [damage, reason] : cases) {
+            init();
+            SQLite::Database(path_.string(), SQLite::OPEN_READWRITE).exec(damage);
+            const QString error = errorOf([&] { readSession(path_); });
+            QVERIFY2(error.contains(reason), qPrintable(QString(damage) + " gave: " + error));
+        }
+    }
+
+    void survivesRandomBytes() {
+        const QByteArray whole = bytesOf(path_);
+        std::mt19937 random(7);
+        int refused = 0;
+        for (int trial = 0; trial < 200; ++trial) {
+            QByteArray bytes = trial % 10 == 0 ? whole.left(static_cast<int>(random() % whole.size()) + 1) : whole;
+            for (int flips = 0; flips < 12; ++flips)
+                bytes[static_cast<int>(random() % bytes.size())] = static_cast<char>(random());
+            writeAtomically(path_, [&](std::ostream& out) { out << bytes.toStdString(); });
+            refused += errorOf([&] { readSession(path_); }).isEmpty() ? 0 : 1;
+        }
+        QVERIFY(refused > 20);
+    }
+
+    void laterAdditionsAreCompatible() {
+        SQLite::Database(path_.string(), SQLite::OPEN_READWRITE).exec("ALTER TABLE gpus ADD COLUMN colour; CREATE TABLE notes (text); "
+                                                                      "DROP TABLE memory_samples; ALTER TABLE launches DROP COLUMN in_graph");
+        Run expected = sample_;
+        expected.trace.memory = {};
+        QVERIFY(readSession(path_).runs[0] == expected);
+    }
+
+    void aFailedWriteHarmsNothing() {
+        const QByteArray before = bytesOf(path_);
+        QCOMPARE(errorOf([&] { writeAtomically(path_, [](std::ostream& out) { out << "half"; throw UserError("stop"); }); }), "stop");
+        {
+            const PartialFile other(path_);
+            QVERIFY(errorOf([&] { writeSession({{Run{}}}, path_); }).contains("another process"));
+            QVERIFY(fs::exists(other.path()));
+        }
+        QCOMPARE(bytesOf(path_), before);
+        QCOMPARE(QDir(folder_.path()).entryList(QDir::Files).size(), 1);
+        QVERIFY(errorOf([&] { writeSession({}, path_.parent_path() / "no/x"); }).contains("folder does not exist"));
+        QVERIFY(errorOf([&] { writeSession({}, path_.parent_path()); }).contains("is a folder"));
+    }
+
+    void settingsSurviveTheProtocol() {
+        for (const inputs::CaptureSettings& settings : {requestWithEverySetting().settings, inputs::CaptureSettings{}})
+            QVERIFY(protocol::settingsFromJson(nlohmann::json::parse(protocol::toLine(protocol::toJson(settings)))) == settings);
+    }
+
+    void theEquivalentCommandMakesTheSameRequest() {
+        QProcess shell;
+        shell.start("sh", {"-c", "printf '%s\\n' " + QString::fromStdString(commandLine(requestWithEverySetting()))});
+        QVERIFY(shell.waitForFinished());
+        const QByteArrayList words = shell.readAllStandardOutput().chopped(1).split('\n');
+        std::vector<const char*> argv;
+        for (const QByteArray& word : words)
+            argv.push_back(word.constData());
+        const auto line = app::parseCommandLine(static_cast<int>(argv.size()), argv.data());
+        QVERIFY(line && line->capture == requestWithEverySetting());
+        QCOMPARE(commandLine({.settings = {.model = "dir/m.pt"}}), "fusescope capture dir/m.pt -o m.fscope");
+    }
+};
+
+QTEST_GUILESS_MAIN(TestSessions)
+#include "test_sessions.moc"
