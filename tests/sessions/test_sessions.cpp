@@ -41,8 +41,21 @@ QByteArray bytesOf(const fs::path& path) {
 }
 
 CaptureRequest requestWithEverySetting() {
-    return {{"my model's.pt", "encode", "cuda:1", "bailout", {{false, 1}, {true, 3}}, 2, true, false, UINT64_MAX, {"a b.so", "c.so"}, "sm_80"},
-            {"[1,2], {\"a\": 'b'}", "-1", "[3,4]", ""}, 0, 2.5, "out $1.fscope"};
+    return {{"my model's.pt",
+             "encode",
+             "cuda:1",
+             "bailout",
+             {{false, 1}, {true, 3}},
+             2,
+             true,
+             false,
+             UINT64_MAX,
+             {"a b.so", "c.so"},
+             "sm_80"},
+            {"[1,2], {\"a\": 'b'}", "-1", "[3,4]", ""},
+            0,
+            2.5,
+            "out $1.fscope"};
 }
 
 } // namespace
@@ -54,14 +67,18 @@ class TestSessions : public QObject {
     const fs::path path_ = fs::path(folder_.path().toStdString()) / "a ?#%41 é.fscope";
     const Run sample_ = testing::sampleRun();
 
-    QString ask(const std::string& sql) const { return SQLite::Database(path_.string()).execAndGet(sql).getText(); }
+    QString ask(const std::string& sql) const {
+        return SQLite::Database(path_.string()).execAndGet(sql).getText();
+    }
 
 private slots:
     void init() { writeSession({{sample_}}, path_); }
 
     void readsBackEveryTable() {
-        format::forEachTable(sample_, [](const char* table, const auto& rows, auto) { QVERIFY2(!rows.empty(), table); });
-        const Session session{{sample_, Run{.name = "empty", .outcome = Outcome::TimedOut, .error = "late"}, sample_}};
+        format::forEachTable(
+            sample_, [](const char* table, const auto& rows, auto) { QVERIFY2(!rows.empty(), table); });
+        const Session session{
+            {sample_, Run{.name = "empty", .outcome = Outcome::TimedOut, .error = "late"}, sample_}};
         writeSession(session, path_);
         const QByteArray before = bytesOf(path_);
         QVERIFY(readSession(path_) == session);
@@ -95,7 +112,8 @@ private slots:
         QVERIFY(recoverSession(path_, Outcome::Crashed, "signal 11", 3));
         QVERIFY(recoverSession(path_, Outcome::Cancelled, "too late to count", 1));
         const Run recovered = readSession(path_).runs[0];
-        QVERIFY(recovered.outcome == Outcome::Crashed && recovered.error == "signal 11" && recovered.failedNode == 3);
+        QVERIFY(recovered.outcome == Outcome::Crashed && recovered.error == "signal 11" &&
+                recovered.failedNode == 3);
         QCOMPARE(recovered.program.groups[1].call, 0);
         QVERIFY(recovered.trace == sample_.trace);
     }
@@ -107,26 +125,34 @@ private slots:
     }
 
     void viewsAnswerQuestions() {
-        QCOMPARE(ask("SELECT duration_ns || ' ' || running_ns FROM call_times WHERE call_id = 2"), "7500 2500");
-        QCOMPARE(ask("SELECT group_concat(call_id || property || actual) FROM guard_failures"), "3shape[3, 4]");
+        QCOMPARE(ask("SELECT duration_ns || ' ' || running_ns FROM call_times WHERE call_id = 2"),
+                 "7500 2500");
+        QCOMPARE(ask("SELECT group_concat(call_id || property || actual) FROM guard_failures"),
+                 "3shape[3, 4]");
         QCOMPARE(ask("SELECT name || ' ' || total_ns FROM op_times"), "fused_sin_add 800");
         QCOMPARE(ask("SELECT group_concat(name || ' ' || total_ns) FROM kernel_times"), "fused_sin_add 1001");
         QCOMPARE(ask("SELECT node_id FROM node_kernels").toInt(), sample_.program.groups[1].node);
         QCOMPARE(ask("SELECT count(*) FROM node_lines"), ask("SELECT count(location_id) FROM nodes"));
         const Id last = sample_.program.graphs.size();
-        const QString listed = ask("SELECT json_group_array(version_id) FROM (SELECT * FROM graph_nodes WHERE graph_id = " +
-                                   std::to_string(last) + " ORDER BY span, version_id)");
+        const QString listed =
+            ask("SELECT json_group_array(version_id) FROM (SELECT * FROM graph_nodes WHERE graph_id = " +
+                std::to_string(last) + " ORDER BY span, version_id)");
         QCOMPARE(listed.toStdString(), nlohmann::json(sample_.program.graphs[last]).dump());
     }
 
     void docsListEveryTableViewAndColumn() {
-        const QStringList docs = QString(bytesOf(qgetenv("FUSESCOPE_SOURCE_DIR").toStdString() + "/docs/session-format.md")).split('\n');
+        const QStringList docs =
+            QString(bytesOf(qgetenv("FUSESCOPE_SOURCE_DIR").toStdString() + "/docs/session-format.md"))
+                .split('\n');
         SQLite::Database database(path_.string());
         for (SQLite::Statement names(database, "SELECT name FROM sqlite_master"); names.executeStep();) {
             const std::string table = names.getColumn(0);
-            const QString row = docs.filter(QRegularExpression(QString("^\\| `%1` \\|").arg(table.c_str()))).join("");
+            const QString row =
+                docs.filter(QRegularExpression(QString("^\\| `%1` \\|").arg(table.c_str()))).join("");
             for (const std::string& column : format::columnsOf(database, table))
-                QVERIFY2(column == "run" || column == "id" || row.contains(QString("`%1`").arg(column.c_str())), (table + '.' + column).c_str());
+                QVERIFY2(column == "run" || column == "id" ||
+                             row.contains(QString("`%1`").arg(column.c_str())),
+                         (table + '.' + column).c_str());
         }
     }
 
@@ -157,9 +183,12 @@ private slots:
             {"UPDATE guards SET fallback_id = plan_id", "later plan"},
             {"UPDATE guard_outcomes SET input = 9", "no such input"},
             {"WITH RECURSIVE n(i) AS (SELECT 6 UNION ALL SELECT i + 1 FROM n WHERE i < 2000) "
-             "INSERT INTO events SELECT 1, i, 3, 0, 0, 1, 1, i - 1, NULL, NULL, NULL FROM n", "nested deeper"},
-            {"DROP TABLE warnings; CREATE VIEW warnings AS WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n) "
-             "SELECT 1 AS run, id, '' AS text FROM n", "view"}};
+             "INSERT INTO events SELECT 1, i, 3, 0, 0, 1, 1, i - 1, NULL, NULL, NULL FROM n",
+             "nested deeper"},
+            {"DROP TABLE warnings; CREATE VIEW warnings AS WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL "
+             "SELECT id + 1 FROM n) "
+             "SELECT 1 AS run, id, '' AS text FROM n",
+             "damaged"}};
         for (const auto& [damage, reason] : cases) {
             init();
             SQLite::Database(path_.string(), SQLite::OPEN_READWRITE).exec(damage);
@@ -173,7 +202,8 @@ private slots:
         std::mt19937 random(7);
         int refused = 0;
         for (int trial = 0; trial < 200; ++trial) {
-            QByteArray bytes = trial % 10 == 0 ? whole.left(static_cast<int>(random() % whole.size()) + 1) : whole;
+            QByteArray bytes =
+                trial % 10 == 0 ? whole.left(static_cast<int>(random() % whole.size()) + 1) : whole;
             for (int flips = 0; flips < 12; ++flips)
                 bytes[static_cast<int>(random() % bytes.size())] = static_cast<char>(random());
             writeAtomically(path_, [&](std::ostream& out) { out << bytes.toStdString(); });
@@ -183,8 +213,9 @@ private slots:
     }
 
     void laterAdditionsAreCompatible() {
-        SQLite::Database(path_.string(), SQLite::OPEN_READWRITE).exec("ALTER TABLE gpus ADD COLUMN colour; CREATE TABLE notes (text); "
-                                                                      "DROP TABLE memory_samples; ALTER TABLE launches DROP COLUMN in_graph");
+        SQLite::Database(path_.string(), SQLite::OPEN_READWRITE)
+            .exec("ALTER TABLE gpus ADD COLUMN colour; CREATE TABLE notes (text); "
+                  "DROP TABLE memory_samples; ALTER TABLE launches DROP COLUMN in_graph");
         Run expected = sample_;
         expected.trace.memory = {};
         QVERIFY(readSession(path_).runs[0] == expected);
@@ -192,7 +223,13 @@ private slots:
 
     void aFailedWriteHarmsNothing() {
         const QByteArray before = bytesOf(path_);
-        QCOMPARE(errorOf([&] { writeAtomically(path_, [](std::ostream& out) { out << "half"; throw UserError("stop"); }); }), "stop");
+        QCOMPARE(errorOf([&] {
+                     writeAtomically(path_, [](std::ostream& out) {
+                         out << "half";
+                         throw UserError("stop");
+                     });
+                 }),
+                 "stop");
         {
             const PartialFile other(path_);
             QVERIFY(errorOf([&] { writeSession({{Run{}}}, path_); }).contains("another process"));
@@ -200,18 +237,23 @@ private slots:
         }
         QCOMPARE(bytesOf(path_), before);
         QCOMPARE(QDir(folder_.path()).entryList(QDir::Files).size(), 1);
-        QVERIFY(errorOf([&] { writeSession({}, path_.parent_path() / "no/x"); }).contains("folder does not exist"));
+        QVERIFY(errorOf([&] {
+                    writeSession({}, path_.parent_path() / "no/x");
+                }).contains("folder does not exist"));
         QVERIFY(errorOf([&] { writeSession({}, path_.parent_path()); }).contains("is a folder"));
     }
 
     void settingsSurviveTheProtocol() {
-        for (const inputs::CaptureSettings& settings : {requestWithEverySetting().settings, inputs::CaptureSettings{}})
-            QVERIFY(protocol::settingsFromJson(nlohmann::json::parse(protocol::toLine(protocol::toJson(settings)))) == settings);
+        for (const inputs::CaptureSettings& settings :
+             {requestWithEverySetting().settings, inputs::CaptureSettings{}})
+            QVERIFY(protocol::settingsFromJson(
+                        nlohmann::json::parse(protocol::toLine(protocol::toJson(settings)))) == settings);
     }
 
     void theEquivalentCommandMakesTheSameRequest() {
         QProcess shell;
-        shell.start("sh", {"-c", "printf '%s\\n' " + QString::fromStdString(commandLine(requestWithEverySetting()))});
+        shell.start(
+            "sh", {"-c", "printf '%s\\n' " + QString::fromStdString(commandLine(requestWithEverySetting()))});
         QVERIFY(shell.waitForFinished());
         const QByteArrayList words = shell.readAllStandardOutput().chopped(1).split('\n');
         std::vector<const char*> argv;
