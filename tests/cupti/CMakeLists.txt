@@ -15,3 +15,8 @@ if(TARGET test_collector)
     # Loaded as LibTorch would load it, for loadCupti() to find.
     target_link_libraries(test_collector PRIVATE "-Wl,--push-state,--no-as-needed" ${cupti_library} "-Wl,--pop-state")
 endif()
+
+add_executable(fusescope-capture-fake fake_worker.cpp)
+target_link_libraries(fusescope-capture-fake PRIVATE fusescope_worker fusescope_fake_cupti fusescope_torch)
+set_target_properties(fusescope-capture-fake PROPERTIES
+    SKIP_BUILD_RPATH ON RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")

@@ -135,34 +135,6 @@ CUptiResult flushAll(std::uint32_t flag) {
     return result;
 }
 
-CUresult deviceAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
-    const std::map<CUdevice_attribute, int> values{
-        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 9},
-        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0},
-        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 132},
-        {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 2048},
-        {CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR, 65536},
-        {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, 233472}};
-    *value = values.at(attribute);
-    return CUDA_SUCCESS;
-}
-
-void fakeTwoDevices(profiler::CuptiApi& api) {
-    api.device = [](CUdevice* device, int index) {
-        *device = index;
-        return index < 2 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
-    };
-    api.deviceName = [](char* name, int length, CUdevice) {
-        std::string_view("Fake GPU").copy(name, static_cast<std::size_t>(length));
-        return CUDA_SUCCESS;
-    };
-    api.deviceAttribute = deviceAttribute;
-    api.deviceMemory = [](std::size_t* bytes, CUdevice) {
-        *bytes = std::size_t{1} << 33U;
-        return CUDA_SUCCESS;
-    };
-}
-
 } // namespace
 
 FakeCupti::FakeCupti(unsigned seed) : state_(std::make_unique<State>()) {
@@ -201,7 +173,6 @@ profiler::CuptiApi FakeCupti::api() const {
     api.droppedRecords = [](CUcontext, std::uint32_t, std::size_t* dropped) {
         return call("droppedRecords", [&](State& state) { *dropped = std::exchange(state.dropped, 0); });
     };
-    fakeTwoDevices(api);
     return api;
 }
 

@@ -24,12 +24,6 @@ std::string loadedCuptiPath() {
     return found;
 }
 
-template <class Function>
-bool resolve(void* library, const char* name, Function& function) {
-    function = reinterpret_cast<Function>(dlsym(library, name));
-    return function != nullptr;
-}
-
 } // namespace
 
 CuptiApi loadCupti() {
@@ -39,8 +33,9 @@ CuptiApi loadCupti() {
         throw UserError("This PyTorch was built without CUPTI, which times GPU work. Install a CUDA build of "
                         "torch, or use --device preview.");
     CuptiApi api;
-    const auto require = [&](const char* name, auto& function) {
-        if (!resolve(cupti, name, function))
+    const auto require = [&]<class Function>(const char* name, Function& function) {
+        function = reinterpret_cast<Function>(dlsym(cupti, name));
+        if (!function)
             throw UserError(concat(path, " has no ", name, ". Use a PyTorch built for CUDA 12.1 or later."));
     };
     require("cuptiSubscribe", api.subscribe);
@@ -57,13 +52,6 @@ CuptiApi loadCupti() {
     require("cuptiActivityGetNumDroppedRecords", api.droppedRecords);
     require("cuptiGetCallbackName", api.callbackName);
     require("cuptiGetResultString", api.resultString);
-
-    if (void* driver = dlopen("libcuda.so.1", RTLD_LAZY)) {
-        resolve(driver, "cuDeviceGet", api.device);
-        resolve(driver, "cuDeviceGetName", api.deviceName);
-        resolve(driver, "cuDeviceGetAttribute", api.deviceAttribute);
-        resolve(driver, "cuDeviceTotalMem_v2", api.deviceMemory);
-    }
     return api;
 }
 

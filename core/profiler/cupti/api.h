@@ -4,7 +4,7 @@
 
 namespace fusescope::profiler {
 
-/// Every call that the collector makes into NVIDIA's libraries.
+/// Every call that the collector makes into CUPTI.
 struct CuptiApi {
     decltype(&cuptiSubscribe) subscribe = nullptr;
     decltype(&cuptiUnsubscribe) unsubscribe = nullptr;
@@ -20,12 +20,6 @@ struct CuptiApi {
     decltype(&cuptiActivityGetNumDroppedRecords) droppedRecords = nullptr;
     decltype(&cuptiGetCallbackName) callbackName = nullptr;
     decltype(&cuptiGetResultString) resultString = nullptr;
-
-    /// The driver's; null where it is not installed.
-    decltype(&cuDeviceGet) device = nullptr;
-    decltype(&cuDeviceGetName) deviceName = nullptr;
-    decltype(&cuDeviceGetAttribute) deviceAttribute = nullptr;
-    decltype(&cuDeviceTotalMem_v2) deviceMemory = nullptr;
 };
 
 /// The functions of the CUPTI that LibTorch has loaded: a second copy would see nothing. Throws UserError.

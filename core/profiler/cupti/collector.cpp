@@ -14,30 +14,6 @@
 namespace fusescope::profiler {
 namespace {
 
-std::vector<Gpu> describeGpus(const CuptiApi& api) {
-    std::vector<Gpu> gpus;
-    if (!api.device || !api.deviceName || !api.deviceAttribute || !api.deviceMemory)
-        return gpus;
-    CUdevice device = 0;
-    for (int index = 0; api.device(&device, index) == CUDA_SUCCESS; ++index) {
-        Gpu& gpu = gpus.emplace_back(Gpu{index});
-        std::array<char, 256> name{};
-        api.deviceName(name.data(), name.size() - 1, device);
-        gpu.name = name.data();
-        api.deviceAttribute(&gpu.computeMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
-        api.deviceAttribute(&gpu.computeMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
-        api.deviceAttribute(&gpu.multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
-        api.deviceAttribute(&gpu.maxThreads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, device);
-        api.deviceAttribute(&gpu.registers, CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR, device);
-        api.deviceAttribute(&gpu.sharedBytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR,
-                            device);
-        std::size_t memory = 0;
-        api.deviceMemory(&memory, device);
-        gpu.memoryBytes = static_cast<std::int64_t>(memory);
-    }
-    return gpus;
-}
-
 /// NNC's names are not mangled, and a plain "f" would come back as "float".
 std::string demangle(const std::string& name) {
     if (!name.starts_with("_Z"))
@@ -69,7 +45,7 @@ thread_local int unpushedOps = 0;
 
 class CuptiCollector final : public GpuCollector {
 public:
-    explicit CuptiCollector(const CuptiApi& api) : api_(api), gpus_(describeGpus(api)), subscription_(api) {}
+    explicit CuptiCollector(const CuptiApi& api) : api_(api), subscription_(api) {}
 
     void enterOp(std::uint64_t token) override {
         if (unpushedOps == 0 && api_.push(tokenKind, token) == CUPTI_SUCCESS)
@@ -92,11 +68,8 @@ public:
 private:
     /// A record whose token, op or API call may still come is held back, unless this is the last chance.
     void join(Subscription::Delivery delivery, const Destination& to, bool last) {
-        if (!joiner_) {
+        if (!joiner_)
             joiner_.emplace(to.builder.trace());
-            for (const Gpu& gpu : gpus_)
-                to.builder.trace().gpus.add(gpu);
-        }
         held_.absorb(std::move(delivery.records));
         joiner_->add(takeApiCalls(to, delivery.whole || last, last));
         const bool settled = last || (delivery.whole && held_.apiCalls.empty());
@@ -192,7 +165,6 @@ private:
     }
 
     CuptiApi api_;
-    std::vector<Gpu> gpus_;
     Subscription subscription_;
     std::atomic<std::size_t> failedPushes_ = 0;
     std::optional<Joiner> joiner_;
