@@ -1,5 +1,6 @@
 #include "app/cli/report.h"
 
+#include "core/analysis/findings.h"
 #include "core/analysis/gpu_summary.h"
 #include "core/ir/passes.h"
 
@@ -62,6 +63,20 @@ Json gpuOf(const profiler::Run& run) {
             {"idle_ns", gpu.idleNs}};
 }
 
+Json findingsJson(const profiler::Run& run) {
+    Json findings = Json::array();
+    for (const analysis::Finding& finding : analysis::findingsOf(run))
+        findings.push_back({{"code", finding.code},
+                            {"title", finding.title},
+                            {"message", finding.message},
+                            {"advice", finding.advice},
+                            {"source", textOrNull(finding.source)},
+                            {"stake_ns", finding.stakeNs},
+                            {"nodes", finding.nodes},
+                            {"call", finding.call != 0 ? Json(finding.call) : Json()}});
+    return findings;
+}
+
 } // namespace
 
 void printJsonReport(const sessions::Session& session, const profiler::Run& run, std::ostream& out) {
@@ -76,7 +91,7 @@ void printJsonReport(const sessions::Session& session, const profiler::Run& run,
                       {"passes", passesOf(run.program)},
                       {"groups", groupsOf(run.program)},
                       {"gpu", gpuOf(run)},
-                      {"findings", Json::array()}};
+                      {"findings", findingsJson(run)}};
     out << report.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
 }
 

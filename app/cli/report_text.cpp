@@ -1,13 +1,16 @@
 #include "app/cli/report.h"
 
 #include "app/cli/terminal.h"
+#include "core/analysis/findings.h"
 #include "core/analysis/gpu_summary.h"
 #include "core/analysis/kernels.h"
 #include "core/analysis/statistics.h"
+#include "core/ir/kinds.h"
 #include "core/ir/passes.h"
 #include "core/support/text.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace fusescope::app {
 namespace {
@@ -17,6 +20,7 @@ using profiler::CallId;
 using profiler::Device;
 using profiler::Run;
 
+constexpr std::size_t maxKinds = 6;
 constexpr int maxListed = 20;
 constexpr std::size_t maxTimed = 10;
 
@@ -38,12 +42,59 @@ void printHeading(const Run& run, std::ostream& out) {
         text += concat("PyTorch ", torch, fact(run, "strategy").empty() ? "" : ", strategy ",
                        fact(run, "strategy"), '\n');
     if (const std::string reason = fact(run, "inputs_chosen"); !reason.empty())
-        text += concat("Inputs were inferred: ", reason, '\n');
+        text += concat("Inputs: ", reason, '\n');
     if (run.outcome != profiler::Outcome::Completed)
         text += concat("Did not complete (", sessions::nameOf(run.outcome), "): ", trim(run.error), '\n');
     for (const std::string& warning : run.warnings)
         text += concat("Warning: ", warning, '\n');
     out << printable(text);
+}
+
+void printWrapped(std::string_view text, std::ostream& out) {
+    constexpr std::size_t width = 96;
+    std::string line;
+    for (const std::string_view word : split(text, ' ')) {
+        if (!line.empty() && line.size() + word.size() >= width)
+            out << "    " << printable(std::exchange(line, {})) << '\n';
+        line += concat(' ', word);
+    }
+    out << "    " << printable(line) << '\n';
+}
+
+void printFindings(const Run& run, std::ostream& out) {
+    const std::vector<analysis::Finding> findings = analysis::findingsOf(run);
+    out << (findings.empty() ? "\nNo findings.\n" : "\nFindings\n");
+    for (int number = 0; const analysis::Finding& finding : findings) {
+        out << "  " << ++number << ". " << printable(finding.title) << " [" << finding.code
+            << (finding.stakeNs > 0 ? ", " + formatDuration(finding.stakeNs) : "") << "]\n";
+        printWrapped(finding.message, out);
+        printWrapped("Try: " + finding.advice, out);
+    }
+}
+
+/// The method's own plan, one line for each reason.
+void printRefusals(const ir::Program& program, std::ostream& out) {
+    std::map<ir::NodeId, std::string_view> kinds;
+    for (const ir::Node& version : program.versions)
+        kinds[version.id] = version.kind;
+    std::map<std::string, std::map<std::string_view, int>> byReason;
+    for (const ir::Refusal& refusal : program.refusals)
+        if (refusal.plan == ir::topPlan)
+            ++byReason[refusal.reason][ir::unqualified(kinds[refusal.node])];
+    if (byReason.empty())
+        return;
+    TextTable table({"Reason", "Ops"});
+    for (const auto& [reason, counts] : byReason) {
+        std::vector<std::pair<std::string_view, int>> commonest(counts.begin(), counts.end());
+        std::ranges::stable_sort(commonest, std::greater(), [](const auto& entry) { return entry.second; });
+        std::vector<std::string> ops;
+        for (const auto& [kind, count] : commonest)
+            if (ops.size() < maxKinds)
+                ops.push_back(concat(count, ' ', kind));
+        table.add({reason, join(ops, ", ") + (counts.size() > maxKinds ? ", and others" : "")});
+    }
+    out << "\nNot fused\n";
+    table.print(out);
 }
 
 std::string describeCall(const Call& call, const profiler::GuardOutcome* failure) {
@@ -185,9 +236,11 @@ bool printTimes(const Run& run, analysis::Subject subject, const std::string& no
 
 void printReport(const Run& run, std::ostream& out) {
     printHeading(run, out);
+    printFindings(run, out);
     printCalls(run, out);
     printPasses(run.program, out);
     printGroups(run, out);
+    printRefusals(run.program, out);
     printGpu(run, out);
     printTimes(run, analysis::Subject::Kernels, "Kernel", out);
     if (!printTimes(run, analysis::Subject::Ops, "Op", out))

@@ -139,8 +139,8 @@ struct KernelBuild {
 struct Refusal {
     PlanId plan = 0;
     NodeId node = 0;
-    /// "in-place", "unsupported-op", "unsupported-type", "never-profiled", "alone", "control-flow",
-    /// "aliasing", "device" or "needs-grad".
+    /// "in-place", "unsupported-op", "unsupported-type", "never-profiled", "unknown-shapes", "not-constant",
+    /// "alone", "control-flow", "aliasing", "device", "needs-grad" or "depth-exhausted".
     std::string reason;
     std::string detail; ///< A sentence for the user.
     bool operator==(const Refusal&) const = default;

@@ -14,7 +14,7 @@
 #define CONSTRUCT_CODE                                                                                       \
     "_ZN5torch3jit4CodeC1ERKSt10shared_ptrINS0_5GraphEENSt7__cxx1112basic_stringIcSt11char_"                 \
     "traitsIcESaIcEEEm"
-#define FORMAT_STACK_TRACE "_ZN5torch3jit18format_stack_traceERSoRKSt6vectorINS0_10StackEntryESaIS2_EE"
+#define FORMAT_STACK_TRACE "_ZN5torch3jit18format_stack_traceERSoRKSt6vectorINS0_10StackEntryESaIS3_EE"
 
 namespace fusescope::optimizer {
 

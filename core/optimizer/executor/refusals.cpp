@@ -136,6 +136,12 @@ void FuserLog::explainSupported(jit::Node& node, ir::Refusal& refusal) const {
                std::ranges::any_of(tensorTypes(node.inputs()), isExotic)) {
         give("unsupported-type", concat("The fuser does not take ", node.kind().toQualString(), " on ",
                                         dtypesOf(node), " with these arguments."));
+    } else if (checks.own.find("prim::Constant") != std::string::npos) {
+        give("not-constant",
+             node.kind() == c10::aten::batch_norm
+                 ? "It fuses only when `training` is a constant; here it is read from the module. "
+                   "torch.jit.freeze fixes that."
+                 : "It fuses only when its other arguments are constants, and here one is computed.");
     } else if (!checks.own.empty() && checks.own != "passed") {
         give("unsupported-op", concat("The fuser refused it: ", checks.own, " does not hold."));
     } else if (!checks.merge.empty()) {

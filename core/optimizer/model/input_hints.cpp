@@ -4,18 +4,35 @@
 #include "core/support/text.h"
 
 #include <torch/csrc/jit/ir/constants.h>
+#include <torch/csrc/jit/passes/inline_fork_wait.h>
+#include <torch/csrc/jit/passes/inliner.h>
 
 namespace fusescope::optimizer {
 namespace {
 
 using Use = InputHint::Use;
 
+std::shared_ptr<jit::Graph> withForksInlined(jit::Graph& graph) {
+    std::shared_ptr<jit::Graph> copy = graph.copy();
+    jit::InlineForkWait(copy);
+    jit::Inline(*copy);
+    return copy;
+}
+
 /// Follows one value through the graph, in program order, to the first op whose weights fix its shape.
 class HintFinder {
 public:
     explicit HintFinder(const Model& model)
-        : model_(model), graph_(model.graph()), nodes_(allNodes(*graph_->block())) {}
+        : model_(model), graph_(withForksInlined(*model.graph())), nodes_(allNodes(*graph_->block())) {}
 
+    InputHints hints() const {
+        InputHints found{.checkedSizes = checkedSizes()};
+        for (const jit::Value* argument : graph_->inputs().slice(1))
+            found.arguments.push_back(hintFor({argument}));
+        return found;
+    }
+
+private:
     InputHint hintFor(const std::vector<const jit::Value*>& values) const {
         InputHint hint = firstDemand({values.begin(), values.end()});
         std::vector<std::pair<c10::IValue, std::vector<const jit::Value*>>> reads;
@@ -38,7 +55,6 @@ public:
         return sizes;
     }
 
-private:
     using Reads = std::vector<std::pair<c10::IValue, std::vector<const jit::Value*>>>;
 
     void findReads(const jit::Value& container, Reads& reads) const {
@@ -204,11 +220,7 @@ private:
 } // namespace
 
 InputHints findInputHints(const Model& model) {
-    const HintFinder finder(model);
-    InputHints hints{.checkedSizes = finder.checkedSizes()};
-    for (const jit::Value* argument : model.graph()->inputs().slice(1))
-        hints.arguments.push_back(finder.hintFor({argument}));
-    return hints;
+    return HintFinder(model).hints();
 }
 
 } // namespace fusescope::optimizer

@@ -22,7 +22,6 @@ struct InputHints {
     std::vector<std::int64_t> checkedSizes; ///< Constants that the code compares some size with.
 };
 
-/// The method's graph must have been inlined.
 InputHints findInputHints(const Model& model);
 
 } // namespace fusescope::optimizer

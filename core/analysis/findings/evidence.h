@@ -1,0 +1,64 @@
+#pragma once
+
+#include "core/analysis/findings.h"
+#include "core/analysis/node_costs.h"
+#include "core/ir/graph.h"
+
+#include <map>
+#include <unordered_set>
+
+namespace fusescope::analysis::rules {
+
+/// An op that the fuser left out and that ran, with what lies on either side of it.
+struct UnfusedOp {
+    const ir::Refusal* refusal = nullptr;
+    std::string_view kind;
+    bool fusibleBefore = false;
+    bool fusibleAfter = false;
+};
+
+/// What several rules need to know of a run, worked out once.
+class Evidence {
+public:
+    explicit Evidence(const profiler::Run& whole);
+
+    /// GPU time where it was measured, otherwise host time, summed over the steady calls.
+    std::int64_t timeOf(ir::NodeId node) const;
+    /// How much longer a call took than the steady ones; 0 without any to compare with.
+    std::int64_t excessOf(profiler::CallId call) const;
+    /// The median of the steady calls, or 0.
+    std::int64_t steadyNs() const { return steadyNs_; }
+
+    std::string_view kindOf(ir::NodeId node) const;
+    std::string setting(const std::string& key) const;
+    /// " at model.py:14", or nothing.
+    std::string at(ir::NodeId node) const;
+    /// A sentence to end a time-based message with in preview; otherwise empty.
+    std::string_view caveat() const;
+
+    /// Fills in a finding's places, costliest first, and their time.
+    void place(const std::vector<const UnfusedOp*>& ops, Finding& finding) const;
+
+    const profiler::Run& run;
+    const ir::Program& program;
+    const profiler::Trace& trace;
+    Scope steady;
+    NodeCosts costs;
+    std::vector<UnfusedOp> unfused;
+    /// Groups, their members, and ops that only circumstances keep out of one.
+    std::unordered_set<ir::NodeId> fusible;
+
+private:
+    void findUnfused();
+
+    std::int64_t steadyNs_ = 0;
+    std::vector<const ir::Node*> versions_; ///< By NodeId: any one of its versions.
+};
+
+/// The graph as saved, with its calls inlined; empty if the run has none or was not traced.
+ir::Graph tracedGraph(const Evidence& evidence);
+
+/// Convolutions, matrix products and the like, which libraries do better than any fuser.
+bool isLibraryOp(std::string_view kind);
+
+} // namespace fusescope::analysis::rules

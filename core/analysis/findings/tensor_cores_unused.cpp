@@ -1,0 +1,111 @@
+#include "core/analysis/findings/rules.h"
+
+#include "core/analysis/gpu_summary.h"
+#include "core/analysis/kernels.h"
+#include "core/support/text.h"
+
+#include <algorithm>
+#include <array>
+
+namespace fusescope::analysis::rules {
+namespace {
+
+struct Verdict {
+    bool isMatrix = false;
+    TensorCoreUse use;
+};
+
+struct Kernels {
+    std::int64_t count = 0;
+    std::int64_t totalNs = 0;
+    profiler::EventId longest = 0;
+    std::vector<ir::NodeId> nodes;
+};
+
+bool mentions(std::string_view name, std::initializer_list<const char*> words) {
+    return std::ranges::any_of(words,
+                               [&](const char* word) { return name.find(word) != std::string_view::npos; });
+}
+
+enum class Cause { Float, Double, HalfConvolution, HalfProduct };
+
+Cause likelyCause(std::string_view kernel) {
+    if (mentions(kernel, {"half", "hgemm", "hcudnn", "fp16", "f16", "bfloat16"}))
+        return mentions(kernel, {"conv", "cudnn", "fprop", "dgrad", "wgrad"}) ? Cause::HalfConvolution
+                                                                              : Cause::HalfProduct;
+    return mentions(kernel, {"dgemm", "<double"}) ? Cause::Double : Cause::Float;
+}
+
+/// The likely reason, and what to try.
+std::pair<const char*, const char*> explain(Cause cause) {
+    switch (cause) {
+    case Cause::HalfConvolution:
+        return {"They are in half precision already, so cuDNN probably has no tensor-core kernel for this "
+                "layout or these channel counts.",
+                "Use torch.channels_last (channels_last_3d for 3-D convolutions), and channel counts that "
+                "are multiples of 8."};
+    case Cause::HalfProduct:
+        return {"They are in half precision already, so the matrices' sizes are the likely reason.",
+                "Pad the matrices' dimensions to multiples of 8."};
+    case Cause::Double:
+        return {"They compute in float64.", "Use float32 with TF32, or half precision."};
+    case Cause::Float:
+        break;
+    }
+    return {"They compute in float32, which uses tensor cores only as TF32, from Ampere on.",
+            "Use half precision or autocast; on Ampere and later, "
+            "torch.set_float32_matmul_precision(\"high\") also does it."};
+}
+
+} // namespace
+
+void tensorCoresUnused(const Evidence& evidence, Findings& findings) {
+    const profiler::Trace& trace = evidence.trace;
+    std::unordered_map<profiler::NameId, Verdict> verdicts;
+    std::map<Cause, Kernels> byCause;
+    std::int64_t withTensorCores = 0;
+    for (profiler::EventId id = 1; id <= trace.events.size(); ++id) {
+        const profiler::Event& kernel = trace.events[id];
+        if (kernel.kind != profiler::EventKind::Kernel || !evidence.steady.holds(kernel))
+            continue;
+        const std::string& name = trace.names[kernel.name];
+        const auto [verdict, isNew] = verdicts.try_emplace(kernel.name);
+        if (isNew)
+            verdict->second = {isMatrixKernel(name), tensorCoreUse(name)};
+        withTensorCores += verdict->second.use.used == TensorCores::Yes ? 1 : 0;
+        if (!verdict->second.isMatrix || verdict->second.use.used != TensorCores::No)
+            continue;
+        if (const profiler::Gpu* gpu = gpuOf(trace, kernel);
+            gpu != nullptr && gpu->computeMajor > 0 && gpu->computeMajor < 7)
+            continue; // It has none.
+        Kernels& kernels = byCause[likelyCause(name)];
+        ++kernels.count;
+        kernels.totalNs += kernel.durationNs();
+        if (kernels.longest == 0 || kernel.durationNs() > trace.events[kernels.longest].durationNs())
+            kernels.longest = id;
+        if (kernel.node != 0 && std::ranges::count(kernels.nodes, kernel.node) == 0)
+            kernels.nodes.push_back(kernel.node);
+    }
+    for (const auto& [cause, kernels] : byCause) {
+        const profiler::Event& longest = trace.events[kernels.longest];
+        const profiler::EventId op = owningOp(trace, longest);
+        findings.push_back({
+            .code = "tensor-cores-unused",
+            .title = concat(plural(kernels.count, "matrix kernel"), " ran without tensor cores"),
+            .message =
+                concat("They took ", formatDuration(kernels.totalNs), "; ", formatCount(withTensorCores),
+                       " others did use them. The longest is ", shortKernelName(trace.names[longest.name]),
+                       op == 0 ? "" : ", from " + trace.names[trace.events[op].name],
+                       longest.node == 0 ? "" : evidence.at(longest.node), ": ",
+                       verdicts[longest.name].use.evidence, ". ", explain(cause).first),
+            .advice = explain(cause).second,
+            .stakeNs = kernels.totalNs,
+            .plan = kernels.nodes.empty() ? 0 : 1,
+            .nodes = kernels.nodes,
+            .call = longest.call,
+            .event = kernels.longest,
+        });
+    }
+}
+
+} // namespace fusescope::analysis::rules

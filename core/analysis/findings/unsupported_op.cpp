@@ -1,0 +1,45 @@
+#include "core/analysis/findings/rules.h"
+
+#include "core/support/text.h"
+
+namespace fusescope::analysis::rules {
+namespace {
+
+bool breaksAChain(const UnfusedOp& op) {
+    const std::string& reason = op.refusal->reason;
+    if (reason == "unsupported-op")
+        return op.fusibleBefore && op.fusibleAfter && !isLibraryOp(op.kind);
+    return (reason == "unsupported-type" || reason == "not-constant") &&
+           (op.fusibleBefore || op.fusibleAfter);
+}
+
+const char* adviceFor(const std::string& reason) {
+    if (reason == "unsupported-type")
+        return "Convert to a floating-point dtype before the chain, or move this op out of it.";
+    if (reason == "not-constant")
+        return "Put the model in eval() mode and pass it through torch.jit.freeze, which makes attributes "
+               "constants.";
+    return "Spell it with ops that fuse (x * x for torch.square(x), say), or move it before or after the "
+           "chain.";
+}
+
+} // namespace
+
+void unsupportedOp(const Evidence& evidence, Findings& findings) {
+    std::map<std::pair<std::string, std::string_view>, std::vector<const UnfusedOp*>> byCause;
+    for (const UnfusedOp& op : evidence.unfused)
+        if (breaksAChain(op))
+            byCause[{op.refusal->reason, op.kind}].push_back(&op);
+    for (const auto& [cause, ops] : byCause) {
+        Finding finding{.code = cause.first == "unsupported-type" ? cause.first : "unsupported-op",
+                        .title = concat(cause.second, " breaks a chain that could fuse"),
+                        .advice = adviceFor(cause.first)};
+        evidence.place(ops, finding);
+        finding.message = concat(cause.second, " stands next to fusible ops in ",
+                                 plural(std::ssize(ops), "place"), ops.size() > 1 ? ", the costliest" : "",
+                                 evidence.at(finding.nodes.front()), ". ", ops.front()->refusal->detail);
+        findings.push_back(std::move(finding));
+    }
+}
+
+} // namespace fusescope::analysis::rules
