@@ -24,6 +24,7 @@ public:
         : problem_(problem), layers_(makeLayers(problem)), centres_(placeWithDot(layers_)) {}
 
     Arrangement run() && {
+        centreOnVerdicts();
         fitWidth();
         stackRows();
         for (std::size_t block = 0; block < problem_.blocks.size(); ++block) {
@@ -46,6 +47,32 @@ private:
         double height = 0;
         double gapAbove = rowGap;
     };
+
+    /// dot would put a guard over either its group or its fallback. Midway, the unit keeps one axis.
+    void centreOnVerdicts() {
+        std::vector<double> targets;
+        int guardRow = 0;
+        for (const Connection& connection : problem_.connections) {
+            if (connection.labelled && connection.from != border && connection.to != border) {
+                targets.push_back(centres_[connection.to]);
+                guardRow = layers_.cells[connection.from].row;
+            }
+        }
+        if (targets.size() != 2)
+            return;
+        for (const int row : {0, guardRow, layers_.rows - 1}) {
+            std::vector<double*> cells;
+            double sum = 0;
+            for (std::size_t cell = 0; cell < centres_.size(); ++cell) {
+                if (layers_.cells[cell].row == row) {
+                    cells.push_back(&centres_[cell]);
+                    sum += centres_[cell];
+                }
+            }
+            for (double* centre : cells)
+                *centre += (targets[0] + targets[1]) / 2 - sum / static_cast<double>(cells.size());
+        }
+    }
 
     void fitWidth() {
         double left = centres_.empty() ? 0 : centres_[0];

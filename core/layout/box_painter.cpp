@@ -1,7 +1,5 @@
 #include "core/layout/box_painter.h"
 
-#include "core/ir/kinds.h"
-
 #include <array>
 #include <cmath>
 #include <utility>
@@ -49,9 +47,7 @@ Look lookOf(const Outline& outline, ItemId item, const Palette& palette) {
     case ItemKind::Profile:
         return palette.profile;
     case ItemKind::Group:
-        return ir::isFusionGroup(outline.graph()[outline[item].node].kind)
-                   ? palette.group
-                   : Look{palette.raised, palette.group.stroke, palette.text};
+        return palette.group;
     case ItemKind::Input:
     case ItemKind::Output:
         return {mixColors(palette.base, palette.muted, 0.2), noColor, palette.text};
@@ -98,6 +94,7 @@ Look BoxPainter::markedLook(ItemId item) const {
         look.text = palette_.text;
     } else if (markAt(marks_.related, item) && shapeOf(outline_[item].kind) == Shape::Box) {
         look.fill = palette_.related;
+        look.stroke = palette_.accent;
     }
     if (item == marks_.failed)
         look.stroke = palette_.removed;
@@ -121,7 +118,8 @@ void BoxPainter::body(Shape shape, const Rect& rect, Color fill, Stroke stroke) 
 
 void BoxPainter::halo(ItemId item, Shape shape, const Rect& rect) {
     const bool selected = item == marks_.selected;
-    if (!selected && !markAt(marks_.related, item))
+    const bool tinted = shape == Shape::Box && legible() && markAt(marks_.costs, item) <= 0;
+    if (!selected && (tinted || !markAt(marks_.related, item)))
         return;
     const bool wasIdle = std::exchange(idle_, false);
     if (legible())
@@ -161,8 +159,7 @@ void BoxPainter::closedText(const Box& box, const Rect& rect, const Look& look) 
     if (!twoLines)
         return;
     canvas_.text({left + chevron, middle + 16}, box.caption.summary, {Font::Detail, faded(palette_.muted)});
-    if (item.groups > 0 && !(item.kind == ItemKind::Group && item.groups == 1 &&
-                             ir::isFusionGroup(outline_.graph()[item.node].kind))) {
+    if (item.groups > 0 && item.kind != ItemKind::Group) {
         const std::string count = std::to_string(item.groups);
         const double width = canvas_.measure(count, Font::Code) + 14;
         const Rect chip{rect.right() - width - 8, middle + 9, width, 14};

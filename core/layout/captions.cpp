@@ -30,6 +30,12 @@ std::string pathFromParent(const Outline& outline, ItemId item) {
     return path.starts_with(prefix) ? path.substr(prefix.size()) : path;
 }
 
+/// A bare number after an op's name would read as its operand.
+std::string moduleNote(const std::string& path) {
+    return !path.empty() && path.find_first_not_of("0123456789.") == std::string::npos ? "[" + path + "]"
+                                                                                       : path;
+}
+
 std::string valueName(const ir::Program& program, ir::ValueId value) {
     return program.values.has(value) ? program.values[value] : "";
 }
@@ -67,7 +73,7 @@ Caption opCaption(const Outline& outline, ItemId item) {
     if (caption.detail.empty())
         caption.detail = scalarOperand(graph, index);
     if (caption.detail.empty())
-        caption.detail = pathFromParent(outline, item);
+        caption.detail = moduleNote(pathFromParent(outline, item));
     return caption;
 }
 
@@ -91,8 +97,7 @@ std::string contents(const Outline& outline, ItemId item) {
 Caption groupCaption(const Outline& outline, ItemId item) {
     const ir::Program& program = outline.graph().program();
     const ir::Node& node = outline.graph()[outline[item].node];
-    if (!ir::isFusionGroup(node.kind))
-        return {"Differentiable graph", "", contents(outline, item)};
+
     const auto group = std::find_if(program.groups.begin(), program.groups.end(),
                                     [&](const ir::Group& each) { return each.node == node.id; });
     const std::string number =
@@ -143,6 +148,8 @@ Caption fullCaption(const Outline& outline, ItemId item) {
     case ItemKind::Fallback:
         return {graph[shown.node].kind == "prim::BailoutTemplate" ? "Bailout template" : "Fallback"};
     case ItemKind::Subgraph:
+        if (graph[shown.node].kind == ir::kind::differentiable)
+            return {"Differentiable graph", "", contents(outline, item)};
         return {std::string(ir::unqualified(graph[shown.node].kind)), pathFromParent(outline, item),
                 contents(outline, item)};
     case ItemKind::Op:

@@ -140,7 +140,7 @@ void writeDot(const Scene& scene, const Palette& palette, std::ostream& out) {
 std::shared_ptr<const Scene> layOut(const ir::Program& program, ir::GraphId graph, std::optional<int> levels,
                                     const FoldOptions& options) {
     const auto outline = std::make_shared<const Outline>(program, graph, options);
-    return Scene::make(outline, ir::ValueTypes(program), {levels ? *levels : firstLevels(*outline)});
+    return Scene::make(outline, ir::ValueTypes(program), levels ? OpenState{*levels} : firstLook(*outline));
 }
 
 } // namespace fusescope::layout

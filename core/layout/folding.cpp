@@ -167,7 +167,7 @@ private:
             return {{.kind = ItemKind::Guard, .node = index}, index};
         case ir::Role::Group:
             item.groups = ir::isFusionGroup(node.kind) ? 1 : 0;
-            return subgraph(item, ItemKind::Group);
+            return subgraph(item, item.groups > 0 ? ItemKind::Group : ItemKind::Subgraph);
         case ir::Role::Fallback:
             return subgraph(item, ItemKind::Fallback);
         default:
@@ -189,9 +189,9 @@ private:
     Draft subgraph(Item item, ItemKind kind) const {
         Drafts body = block(item.node, 0);
         item.kind = kind;
-        item.module = kind == ItemKind::Subgraph ? item.module : commonModule(body);
+        item.module = kind == ItemKind::Subgraph && item.module != 0 ? item.module : commonModule(body);
         // A fusion group is small, and reads best as one flat formula.
-        const bool flat = ir::isFusionGroup(graph_[item.node].kind) || kind == ItemKind::Fallback;
+        const bool flat = kind != ItemKind::Subgraph;
         return container(item, flat ? std::move(body) : inModules(std::move(body), std::max(item.module, 1)));
     }
 

@@ -78,6 +78,12 @@ ItemId Outline::commonContainer(ItemId first, ItemId second) const {
     return first;
 }
 
+ItemId Outline::firstOfKind(ItemKind kind) const {
+    const auto found =
+        std::find_if(items_.begin(), items_.end(), [kind](const Item& item) { return item.kind == kind; });
+    return found == items_.end() ? noItem : static_cast<ItemId>(found - items_.begin());
+}
+
 ItemId Outline::itemOf(ir::NodeId node) const {
     const NodeIndex index = graph_.indexOf(node);
     return index == ir::Graph::none ? noItem : itemsByNode_[index];

@@ -23,9 +23,9 @@ enum class ItemKind : std::uint8_t {
     Check, ///< A branch that does nothing but raise an error.
     Arm,   ///< One block of a branch.
     Loop,
-    Subgraph,
-    Guarded, ///< A guard, its group and its fallback.
-    Group,
+    Subgraph, ///< Any other nested graph, such as a differentiable one.
+    Guarded,  ///< A guard, its group and its fallback.
+    Group,    ///< A fusion group.
     Fallback,
 };
 
@@ -73,6 +73,8 @@ public:
     }
     std::vector<ItemId> children(ItemId container) const;
     ItemId commonContainer(ItemId first, ItemId second) const;
+    /// noItem when there is none.
+    ItemId firstOfKind(ItemKind kind) const;
 
     /// The item that draws the node, or that it is folded into. noItem when there is none.
     ItemId itemOf(ir::NodeId node) const;

@@ -178,7 +178,7 @@ bool opensByLevel(const Item& container) {
     return container.kind == ItemKind::Loop || container.kind == ItemKind::Subgraph;
 }
 
-int firstLevels(const Outline& outline) {
+OpenState firstLook(const Outline& outline) {
     constexpr int tooFew = 8;
     constexpr int tooMany = 64;
     constexpr int deepest = 8;
@@ -196,7 +196,11 @@ int firstLevels(const Outline& outline) {
     while (levels < deepest &&
            (countOps(levels) < tooFew || countOps(levels + 1) <= std::max(tooMany, countOps(levels))))
         ++levels;
-    return levels;
+    OpenState look{levels};
+    for (ItemId item = outline.firstOfKind(ItemKind::Group); item > 0; item = outline[item].parent)
+        if (outline[item].kind != ItemKind::Group && !look.isOpen(outline, item))
+            look.chosen[outline[item].key] = true;
+    return look;
 }
 
 std::shared_ptr<const Scene> Scene::make(std::shared_ptr<const Outline> outline, const ir::ValueTypes& types,

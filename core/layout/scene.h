@@ -22,8 +22,8 @@ struct OpenState {
 /// Whether OpenState::levels decides about it. A module around one op and its checks stays closed.
 bool opensByLevel(const Item& container);
 
-/// How many levels to open for a first look: as many as leave a picture that can be taken in.
-int firstLevels(const Outline& outline);
+/// As many levels as leave a picture that can be taken in, and the way to the first fusion group.
+OpenState firstLook(const Outline& outline);
 
 struct Box {
     ItemId item = 0;

@@ -14,7 +14,8 @@ const std::string guardedGroup = inputs + R"(
                                  matrix + R"(]](x) from group
     #if result = prim::If(ok) from group
       block:
-        #group fused = prim::TensorExprGroup(checked)
+        #group fused : )" + matrix +
+                                 R"( = prim::TensorExprGroup(checked)
           Subgraph:
             gx : )" + matrix + R"( = prim::Param
             one : int = prim::Constant[value=1]

@@ -7,7 +7,8 @@ namespace fusescope::ui {
 /// Maps a scene into a widget: a point is drawn at `point * zoom + offset`.
 struct Camera {
     static constexpr double mostZoom = 3;
-    /// The first look at a graph is never smaller than this.
+    /// A graph is first shown whole if it fits at this zoom, and otherwise in part, at least at the next.
+    static constexpr double smallestFirstFit = 0.7;
     static constexpr double readableZoom = 0.8;
 
     double zoom = 1;

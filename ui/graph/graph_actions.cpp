@@ -88,10 +88,10 @@ void GraphActions::addCamera() {
         if (pane_.partner_ && settings().linked)
             pane_.partner_->view_->fit();
     });
-    add("start", tr("Go to Start"), {Qt::Key_Home}, [this, view] {
-        view->showStart();
+    add("top", tr("Go to Top"), {Qt::Key_Home}, [this, view] {
+        view->showTop();
         if (pane_.partner_ && settings().linked)
-            pane_.partner_->view_->showStart();
+            pane_.partner_->view_->showTop();
     });
     add(
         "link", tr("Move Panes Together"), {Qt::Key_L}, [this] { link(); },
@@ -140,7 +140,7 @@ void GraphActions::addStructure() {
 
 void GraphActions::openLevels(int levels) {
     settings().open = {levels};
-    settings().levelsChosen = true;
+    settings().openChosen = true;
     pane_.requestBoth();
 }
 

@@ -80,7 +80,7 @@ void GraphPane::request() {
     const DocumentPtr& document = selection_.document();
     if (document && document->program().passes.has(pass_)) {
         const bool reusable = view_->scene() && view_->picture().document == document;
-        job_.start({document, pass_, comparedPass_, settings_->fold, settings_->open, settings_->levelsChosen,
+        job_.start({document, pass_, comparedPass_, settings_->fold, settings_->open, settings_->openChosen,
                     settings_->metric, selection_.call(), revealNode_, revealModule_,
                     reusable ? view_->scene()->sharedOutline() : nullptr});
     } else {
@@ -128,8 +128,8 @@ void GraphPane::receive(const GraphPicture& picture) {
         view_->showStart();
     if (picture.revealed != noItem)
         view_->showItem(picture.revealed);
-    if (picture.scene && !std::exchange(settings_->levelsChosen, true))
-        settings_->open.levels = picture.levels;
+    if (picture.scene && !std::exchange(settings_->openChosen, true))
+        settings_->open = picture.open;
     for (const layout::ItemKey key : picture.opened)
         settings_->open.chosen[key] = true;
     if (partner_ && !picture.opened.empty())

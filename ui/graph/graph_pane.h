@@ -17,7 +17,7 @@ class Minimap;
 struct GraphSettings {
     layout::FoldOptions fold;
     layout::OpenState open;
-    bool levelsChosen = false;
+    bool openChosen = false;
     CostMetric metric = CostMetric::None;
     bool minimap = true;
     bool linked = false;

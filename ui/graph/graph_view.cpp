@@ -61,24 +61,36 @@ void GraphView::setCamera(const Camera& camera) {
     update();
 }
 
+Camera GraphView::readableCamera(ItemId landmark) const {
+    const QRectF bounds = toQt(scene()->bounds());
+    Camera camera;
+    camera.fit(bounds, room());
+    if (camera.zoom >= Camera::smallestFirstFit)
+        return camera;
+    camera.zoom = std::clamp(room().width() / bounds.width(), Camera::readableZoom, 1.0);
+    QRectF band(0, 0, bounds.width(), room().height() / camera.zoom);
+    if (landmark != noItem && scene()->rectOf(landmark).y > band.height() * 0.7)
+        band.moveTop(std::max(
+            std::min(scene()->rectOf(landmark).y - band.height() * 0.45, bounds.height() - band.height()),
+            0.0));
+    // Of something wider than the widget, the boxes in sight are a better guide than the middle.
+    QRectF boxes;
+    for (const ItemId item : scene()->itemsIn(toScene(band), 12))
+        boxes |= toQt(scene()->rectOf(item));
+    const bool wide = bounds.width() * camera.zoom > room().width() + 1 && !boxes.isNull();
+    camera.pin({(wide ? boxes : bounds).center().x(), band.top()}, {room().center().x(), 2});
+    return camera;
+}
+
 void GraphView::showStart() {
-    if (scene()) {
-        const QRectF bounds = toQt(scene()->bounds());
-        Camera start;
-        start.fit(bounds, room());
-        if (start.zoom < Camera::readableZoom) {
-            // The line of work is a better guide than the middle of something wider than the widget.
-            const std::vector<ItemId> first = scene()->itemsIn({0, 0, bounds.width(), room().height()}, 12);
-            QRectF head;
-            for (const ItemId item : first)
-                head |= toQt(scene()->rectOf(item));
-            start.zoom = std::clamp(room().width() / bounds.width(), Camera::readableZoom, 1.0);
-            const bool wide = bounds.width() * start.zoom > room().width() + 1 && !head.isNull();
-            start.pin({(wide ? head : bounds).center().x(), 0}, {room().center().x(), room().top() - 8});
-        }
-        setCamera(start);
-    }
+    if (scene())
+        setCamera(readableCamera(picture_.landmark));
     atStart_ = true;
+}
+
+void GraphView::showTop() {
+    if (scene())
+        setCamera(readableCamera(noItem));
 }
 
 void GraphView::fit() {

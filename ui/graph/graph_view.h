@@ -25,8 +25,10 @@ public:
 
     const Camera& camera() const { return camera_; }
     void setCamera(const Camera& camera);
-    /// The top of the graph, large enough to read. It follows the widget's size until the camera is moved.
+    /// Large enough to read: the picture's landmark, or else its top. It follows the widget's size until the
+    /// camera is moved.
     void showStart();
+    void showTop();
     bool isAtStart() const { return atStart_; }
     void fit();
     /// Zooms about a point of the widget, then pans.
@@ -62,6 +64,7 @@ private:
     layout::ItemId itemAt(QPointF point) const;
     bool isOnChevron(layout::ItemId item, QPointF point) const;
     void hover(layout::ItemId item);
+    Camera readableCamera(layout::ItemId landmark) const;
 
     GraphPicture picture_;
     layout::Palette colors_;

@@ -50,11 +50,17 @@ struct SteadyCosts {
 };
 
 /// Chosen on one graph for the whole run, so that every pass and both panes start alike.
-struct FirstLevels {
-    explicit FirstLevels(const ir::Program& program)
-        : levels(layout::firstLevels(
-              Outline(program, program.passes[std::max(ir::lastPass(program, ir::topPlan), 1)].graph))) {}
-    int levels;
+struct FirstLook {
+    explicit FirstLook(const ir::Program& program)
+        : outline(std::make_shared<const Outline>(
+              program, program.passes[std::max(ir::lastPass(program, ir::topPlan), 1)].graph)),
+          open(layout::firstLook(*outline)) {
+        if (const ItemId first = outline->firstOfKind(ItemKind::Group); first != noItem)
+            group = outline->nodeOf(first);
+    }
+    std::shared_ptr<const Outline> outline;
+    layout::OpenState open;
+    ir::NodeId group = 0;
 };
 
 layout::NodeAmounts amountsOf(const analysis::NodeCosts& costs, CostMetric metric) {
@@ -117,10 +123,7 @@ void reveal(GraphRequest& request, const Outline& outline, GraphPicture& picture
     for (ItemId above = outline[picture.revealed].parent; above > 0; above = outline[above].parent) {
         if (request.open.isOpen(outline, above))
             continue;
-        const bool differentiable = outline[above].kind == ItemKind::Group && outline[above].groups > 0 &&
-                                    outline[picture.revealed].parent != above;
-        if (!differentiable &&
-            (outline[above].kind == ItemKind::Group || outline[above].kind == ItemKind::Fallback))
+        if (outline[above].kind == ItemKind::Group || outline[above].kind == ItemKind::Fallback)
             picture.opened.clear();
         else
             picture.opened.push_back(outline[above].key);
@@ -138,12 +141,17 @@ GraphPicture makePicture(GraphRequest request, const std::atomic<bool>& cancelle
             document.index<ir::Lineage>().counterparts(focus.node, ir::Graph(document.program(), graph));
         focus.node = here.empty() ? 0 : here.back();
     }
-    if (!outline || outline->graph().id() != graph || outline->options() != request.fold)
+    const auto& first = document.index<FirstLook>();
+    if (!outline || outline->graph().id() != graph)
+        outline = first.outline;
+    if (outline->graph().id() != graph || outline->options() != request.fold)
         outline = std::make_shared<const Outline>(document.program(), graph, request.fold);
-    if (!request.levelsChosen)
-        request.open.levels = document.index<FirstLevels>().levels;
+    if (!request.openChosen)
+        request.open = first.open;
 
-    GraphPicture picture{.document = request.document, .levels = request.open.levels};
+    GraphPicture picture{.document = request.document, .open = request.open};
+    if (request.fold.focus.node == 0)
+        picture.landmark = itemFor(document, *outline, first.group);
     if (request.fold.focus.reach == layout::Focus::Reach::Neighbours)
         request.open.levels = std::max(request.open.levels, layout::OpenState::everything - 1);
     reveal(request, *outline, picture);

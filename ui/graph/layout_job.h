@@ -17,7 +17,7 @@ struct GraphRequest {
     ir::PassId comparedPass = 0;
     layout::FoldOptions fold;
     layout::OpenState open;
-    bool levelsChosen = false; ///< Until they are, the job chooses `open.levels` for a first look.
+    bool openChosen = false; ///< Until it is, the job chooses `open` for a first look.
     CostMetric metric = CostMetric::None;
     profiler::CallId call =
         0; ///< Whose path and costs to show; 0 for all calls' paths and the steady calls' costs.
@@ -31,8 +31,9 @@ struct GraphPicture {
     DocumentPtr document; ///< Keeps alive what the scene refers to.
     std::shared_ptr<const layout::Scene> scene;
     layout::Marks marks;
-    int levels = 0;
-    std::vector<layout::ItemKey> opened; ///< To reveal `revealed`.
+    layout::OpenState open;                   ///< As requested, or as chosen for a first look.
+    layout::ItemId landmark = layout::noItem; ///< The first fusion group, or what became it.
+    std::vector<layout::ItemKey> opened;      ///< To reveal `revealed`.
     layout::ItemId revealed = layout::noItem;
     QString error; ///< Why there is no scene.
 };
