@@ -18,6 +18,9 @@ namespace {
 using namespace format;
 using profiler::Run;
 
+/// Inserting many rows with one statement is faster than one by one.
+constexpr Id batchRows = 64;
+
 template <class Field>
 constexpr bool isInteger = std::is_integral_v<Field> || std::is_same_v<Field, profiler::EventKind>;
 
@@ -34,10 +37,10 @@ struct Declarer {
     }
 };
 
-/// Binds a row's fields to an INSERT, after its key.
+/// Binds a row's fields to an INSERT, one after another.
 struct Binder {
     SQLite::Statement& insert;
-    int index;
+    int index = 0;
 
     void operator()(const char*, const ir::Snapshot& graph, Spans) {
         insert.bind(++index, encodeSpans(graph));
@@ -82,13 +85,15 @@ public:
         RowCounts counts = written_[number];
         counts["plans"] = counts["guards"] = 0;
         forEachTable(run, [&](const char* table, const auto& rows, auto describe) {
-            SQLite::Statement& insert = inserts_.at(table);
             for (Id& id = counts[table]; id < rows.size();) {
-                insert.bind(1, number);
-                insert.bind(2, ++id);
-                Binder binder{insert, 2};
-                describe(binder, rows[id]);
-                execute(insert);
+                const Id batch = rows.size() - id >= batchRows ? batchRows : 1;
+                Binder binder{insertInto(table, batch)};
+                for (const Id last = id + batch; id < last;) {
+                    binder("run", number);
+                    binder("id", ++id);
+                    describe(binder, rows[id]);
+                }
+                execute(binder.insert);
             }
         });
         transaction.commit();
@@ -114,10 +119,20 @@ private:
 
     void create(const char* table, const std::string& columns, const std::string& key,
                 const std::string& values) {
-        database_.exec(
-            concat("CREATE TABLE ", table, " (", columns, ", PRIMARY KEY (", key, ")) WITHOUT ROWID"));
-        inserts_.try_emplace(table, database_,
-                             concat("INSERT OR REPLACE INTO ", table, " VALUES (", values, ")"));
+        // Without a rowid a table needs no separate index, but each row over 1 kB takes a page of its own.
+        const std::string_view name = table;
+        const bool hasLongRows = name == "sources" || name == "fusion_groups" || name == "kernel_builds";
+        database_.exec(concat("CREATE TABLE ", table, " (", columns, ", PRIMARY KEY (", key, "))",
+                              hasLongRows ? "" : " WITHOUT ROWID"));
+        placeholders_[table] = concat('(', values, ')');
+    }
+
+    SQLite::Statement& insertInto(std::string_view table, Id rows = 1) {
+        if (const auto prepared = inserts_.find({table, rows}); prepared != inserts_.end())
+            return prepared->second;
+        const std::vector<std::string> values(static_cast<std::size_t>(rows), placeholders_.at(table));
+        const std::string sql = concat("INSERT OR REPLACE INTO ", table, " VALUES ", join(values, ", "));
+        return inserts_.try_emplace({table, rows}, database_, sql).first->second;
     }
 
     void createTables() {
@@ -134,7 +149,7 @@ private:
                    "?, ?" + columns.placeholders);
         });
         create("event_kinds", "id INTEGER, name TEXT", "id", "?, ?");
-        SQLite::Statement& insert = inserts_.at("event_kinds");
+        SQLite::Statement& insert = insertInto("event_kinds");
         for (Id id = 0; const char* name : eventKinds) {
             insert.bind(1, ++id);
             insert.bind(2, name);
@@ -143,13 +158,13 @@ private:
     }
 
     void writeFields(Id number, const Run& run) {
-        Binder binder{inserts_.at("runs"), 1};
-        binder.insert.bind(1, number);
+        Binder binder{insertInto("runs")};
+        binder("id", number);
         describeRun(binder, run);
         execute(binder.insert);
 
         database_.exec(concat("DELETE FROM environment WHERE run = ", number));
-        SQLite::Statement& insert = inserts_.at("environment");
+        SQLite::Statement& insert = insertInto("environment");
         for (const auto& [key, value] : run.environment) {
             insert.bind(1, number);
             insert.bind(2, key);
@@ -159,7 +174,8 @@ private:
     }
 
     SQLite::Database database_;
-    std::map<std::string_view, SQLite::Statement> inserts_;
+    std::map<std::string_view, std::string> placeholders_;
+    std::map<std::pair<std::string_view, Id>, SQLite::Statement> inserts_;
     std::map<Id, RowCounts> written_;
 };
 

@@ -145,7 +145,8 @@ private slots:
             QString(bytesOf(qgetenv("FUSESCOPE_SOURCE_DIR").toStdString() + "/docs/session-format.md"))
                 .split('\n');
         SQLite::Database database(path_.string());
-        for (SQLite::Statement names(database, "SELECT name FROM sqlite_master"); names.executeStep();) {
+        for (SQLite::Statement names(database, "SELECT name FROM sqlite_master WHERE type != 'index'");
+             names.executeStep();) {
             const std::string table = names.getColumn(0);
             const QString row =
                 docs.filter(QRegularExpression(QString("^\\| `%1` \\|").arg(table.c_str()))).join("");

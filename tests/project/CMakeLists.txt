@@ -1,0 +1,2 @@
+fusescope_python_test(project_includes test_includes.py)
+fusescope_python_test(project_setup test_setup.py)
