@@ -31,7 +31,8 @@ std::unique_ptr<at::ObserverContext> launchFor(const at::RecordFunction& functio
     fake().launch(FakeCupti::Route::Bookkeeping, {});
     if (name.starts_with("fused_"))
         fake().launch(FakeCupti::Route::Driver, {{name.c_str()}});
-    else if (computing.contains(name))
+    // The overloads for scalars call those for tensors.
+    else if (computing.contains(name) && std::string_view(function.overload_name()) != "Scalar")
         fake().launch(FakeCupti::Route::RuntimeAroundDriver, {{("fake_" + name.substr(6)).c_str()}});
     return nullptr;
 }

@@ -1,0 +1,45 @@
+"""Makes binaries that need only the C++ runtime and the torch package."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from gpu_check import ROOT, expect
+
+MAX_BYTES = 64 * 2**20
+PORTABLE = re.compile(r"(lib(c|m|dl|pthread|gcc_s|stdc\+\+|torch\w*|c10\w*)|ld-linux[\w-]*)\.so")
+
+
+def foreign_libraries(program: Path) -> list[str]:
+    """Those it needs that a bare machine with PyTorch may lack."""
+    dynamic = subprocess.run(["readelf", "-d", program], check=True, capture_output=True, text=True).stdout
+    return [name for name in re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic) if not PORTABLE.match(name)]
+
+
+def pack(programs: list[Path], folder: Path) -> int:
+    """Copies them stripped, with the libraries that the build put beside them. Returns the size."""
+    beside = [program.with_name(name) for program in programs for name in foreign_libraries(program)]
+    programs = programs + [library for library in beside if library.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    for program in programs:
+        subprocess.run(["strip", "-o", folder / program.name, program], check=True)
+    size = sum((folder / program.name).stat().st_size for program in programs)
+    expect(size <= MAX_BYTES, f"The binaries take {size:,} bytes, over the limit of {MAX_BYTES:,}.")
+    return size
+
+
+def build_and_pack(folder: Path) -> int:
+    # The worker is the same in every build, and takes minutes to compile; only the command differs.
+    subprocess.run([ROOT / "scripts/build", "fusescope-capture"], check=True)
+    server = ROOT / "build-server"
+    options = ["-DFUSESCOPE_GUI=OFF", "-DFUSESCOPE_TESTS=OFF", f"-DFUSESCOPE_PYTHON={sys.executable}"]
+    subprocess.run(
+        ["cmake", "-S", ROOT, "-B", server, "-G", "Ninja", "--log-level=WARNING", *options], check=True
+    )
+    subprocess.run(["cmake", "--build", server, "--target", "fusescope"], check=True)
+    programs = [server / "bin/fusescope", ROOT / "build/bin/fusescope-capture"]
+    for program in programs:
+        foreign = [name for name in foreign_libraries(program) if not program.with_name(name).exists()]
+        expect(not foreign, f"{program.name} needs {', '.join(foreign)}, which a GPU server may not have.")
+    return pack(programs, folder)

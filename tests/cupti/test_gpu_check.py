@@ -1,0 +1,134 @@
+"""The parts of scripts/gpu-check that need no GPU."""
+
+import gzip
+import importlib.util
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from command import BUILD, FUSESCOPE, SOURCE, CommandTest
+
+sys.path.insert(0, str(SOURCE / "scripts"))
+from gpu_check import Failed, compare, pack, reference  # noqa: E402
+from gpu_check.session import Kernel, Session  # noqa: E402
+
+MODELS = BUILD / "tests/models"
+WORKER = BUILD / "bin/fusescope-capture"
+TRACE = SOURCE / "../shared/traces/a100_alexnet_2023.json.gz"
+
+
+class Packing(CommandTest):
+    def test_binaries_run_elsewhere_on_a_moved_torch_with_no_environment(self):
+        self.assertLess(pack.pack([FUSESCOPE, WORKER], self.folder / "other folder"), 32 * 2**20)
+        self.assertEqual(pack.foreign_libraries(WORKER), [])
+
+        # Links to files, not to folders, which would lead back to the original place.
+        site = Path(importlib.util.find_spec("torch").origin).parents[1]
+        moved = self.folder.resolve() / "moved"
+        for file in [site / "torch/version.py", *site.glob("torch/lib/*"), *site.glob("nvidia/*/lib/*")]:
+            link = moved / file.relative_to(site)
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(file)
+
+        # The loader's log shows where each library came from.
+        log = self.folder / "loader"
+        environment = {"FUSESCOPE_TORCH_DIR": moved / "torch", "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": log}
+        command = [self.folder / "other folder/fusescope", "capture", MODELS / "gate.pt", "-o", "out.fscope"]
+        command += ["--device", "preview", "--runs", "2"]
+        subprocess.run(command, cwd=self.folder, env=environment, check=True, capture_output=True)
+        self.assertEqual(self.report("out.fscope")["groups"][0]["kernel"], "fused_mul_sigmoid_mul_add")
+        loaded = "".join(path.read_text() for path in self.folder.glob("loader.*"))
+        self.assertIn(f"calling init: {moved}/torch/lib/libtorch_cuda.so", loaded)
+        self.assertNotIn(f"calling init: {site.resolve()}", loaded)
+        self.assertNotIn(f"calling init: {BUILD.resolve()}", loaded)
+
+    def test_a_library_that_a_server_may_lack_is_noticed(self):
+        self.assertIn("libselinux.so.1", pack.foreign_libraries(Path("/bin/ls")))
+
+    def test_without_a_gpu_nothing_passes(self):
+        environment = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+        result = subprocess.run(
+            [SOURCE / "scripts/gpu-check"], env=environment, capture_output=True, text=True
+        )
+        self.assertEqual(result.returncode, 2)
+        self.assertIn("finds no GPU here, so nothing was checked", result.stderr)
+
+
+class Comparison(CommandTest):
+    def capture(self, name, model, inputs, worker=BUILD / "tests/bin/fusescope-capture-fake"):
+        self.env["FUSESCOPE_WORKER"] = str(worker)
+        options = ["--device", "preview", "--runs", 3, "--inputs", inputs]
+        self.fusescope("capture", MODELS / model, "-o", name, *options)
+        return Session(self.folder / name)
+
+    def changed(self, session, sql):
+        copy = self.folder / "changed.fscope"
+        copy.write_bytes(session.path.read_bytes())
+        with closing(sqlite3.connect(copy)) as database, database:
+            self.assertGreater(database.execute(sql).rowcount, 0)
+        return Session(copy)
+
+    def test_a_mislabelled_kernel_fails(self):
+        session = self.capture("out.fscope", "gate.pt", "f32[2,4]")
+        ops = enumerate(["mul", "sigmoid", "mul", "add"])
+        expected = [Kernel(f"fake_{op}", f"aten::{op}", site) for site, op in ops]
+        compare.same_kernels_on_the_same_nodes(session.kernels(1), expected)
+        compare.kernels_sit_in_their_nodes(session)
+
+        kernels = (
+            "SELECT {} FROM named_events WHERE kind = 'kernel' AND call_id = 1 ORDER BY start_ns LIMIT 1"
+        )
+        first = kernels.format("id")
+
+        def moved_to(position):
+            node = f"{kernels.format('node_id')} OFFSET {position}"
+            return self.changed(session, f"UPDATE events SET node_id = ({node}) WHERE id = ({first})")
+
+        with self.assertRaisesRegex(Failed, r"kernel 1 \(fake_mul\) is on aten::sigmoid, but aten::mul"):
+            compare.same_kernels_on_the_same_nodes(moved_to(1).kernels(1), expected)
+        with self.assertRaisesRegex(Failed, "1 kernels were launched outside their op"):
+            compare.kernels_sit_in_their_nodes(moved_to(2))
+        lost = self.changed(session, f"DELETE FROM events WHERE id = ({first})")
+        with self.assertRaisesRegex(Failed, "kernels missing: {'fake_mul': 1}"):
+            compare.same_kernels_on_the_same_nodes(lost.kernels(1), expected)
+
+    def test_a_kernel_on_a_neighbour_of_the_same_kind_fails(self):
+        apart, together = ([Kernel("k", "aten::mm", site) for site in sites] for sites in ((1, 2), (1, 1)))
+        with self.assertRaisesRegex(Failed, "kernels 1 and 2 should be on two nodes"):
+            compare.same_kernels_on_the_same_nodes(together, apart)
+
+    def test_another_source_than_previews_fails(self):
+        fused = self.capture("fused.fscope", "gate.pt", "f32[2,4]")
+        preview = self.capture("preview.fscope", "gate.pt", "f32[2,4]", WORKER)
+        compare.same_plan(fused, preview)
+        other = self.changed(fused, "UPDATE fusion_groups SET cuda = replace(cuda, '0.25', '0.75')")
+        with self.assertRaisesRegex(Failed, "(?s)group 1 differs.*0.75"):
+            compare.same_plan(other, preview)
+
+    def test_the_reference_profiles_the_last_call(self):
+        command = [
+            sys.executable,
+            "-m",
+            "gpu_check.reference",
+            MODELS / "gate.pt",
+            "out.json",
+            "cpu",
+            "forward",
+        ]
+        environment = {**self.env, "PYTHONPATH": str(SOURCE / "scripts")}
+        specs = ["f32[2,4]", "bf16[3,4]:transposed"]
+        subprocess.run([*command, *specs], cwd=self.folder, env=environment, check=True, capture_output=True)
+        names = [event["name"] for event in json.loads((self.folder / "out.json").read_text())["traceEvents"]]
+        self.assertEqual(names.count("aten::sigmoid"), 1)
+
+    def test_the_reference_reads_a_real_trace(self):
+        if not TRACE.exists():
+            self.skipTest(f"{TRACE.name} is not in ../shared/traces")
+        kernels = reference.kernels_of(json.loads(gzip.decompress(TRACE.read_bytes())))
+        self.assertEqual(len(kernels), 79)
+        self.assertNotIn(None, {kernel.owner for kernel in kernels})
+        self.assertEqual({kernel.owner for kernel in kernels if "sgemm" in kernel.name}, {"aten::linear"})
