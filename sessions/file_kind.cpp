@@ -184,6 +184,8 @@ FileKind identify(const fs::path& path) {
     const std::string_view text = trim(head.substr(head.starts_with("\xef\xbb\xbf") ? 3 : 0));
     if (text.starts_with('{') || text.starts_with('['))
         return identifyJson(path, text);
+    if (contains(text, "\"traceEvents\"") && !contains(text, "\0"sv))
+        refuse(path, "has other text before its trace. Remove what comes before the opening '{'.");
     if (stream.isPacked() && head.empty())
         refuse(path, "is a gzip file that is empty, damaged or cut short. Copy it again.");
     if (stream.isPacked())

@@ -85,7 +85,15 @@ private:
 
     Json call(const std::string& spec) {
         report(concat("Call ", ++calls_, ": ", spec));
-        return worker_.ask({{"request", "call"}, {"inputs", spec}});
+        try {
+            return worker_.ask({{"request", "call"}, {"inputs", spec}});
+        } catch (const CaptureEnded& ended) {
+            if (ended.outcome == Outcome::Raised)
+                throw;
+            // The session has no row for a call that never returned.
+            throw CaptureEnded(ended.outcome,
+                               concat("Call ", calls_, " (", spec, ") did not return. ", ended.what()));
+        }
     }
 
     void callRepeatedly(const std::string& spec) {

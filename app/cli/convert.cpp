@@ -19,6 +19,12 @@ sessions::Session importWithProgress(const CommandLine& line) {
                                   [&](double done) { status.show("Importing: " + formatShare(done)); });
 }
 
+void printWarnings(const sessions::Session& session) {
+    for (const profiler::Run& run : session.runs)
+        for (const std::string& warning : run.warnings)
+            std::cerr << printable(concat("Warning: ", run.name, ": ", warning, '\n'));
+}
+
 void writeExport(const sessions::Session& session, const CommandLine& line, std::ostream& out) {
     if (line.format == "chrome") {
         sessions::exportChromeTrace(findRun(session, line), out);
@@ -45,11 +51,9 @@ ExitStatus importFiles(const CommandLine& line) {
     }
     const sessions::Session session = importWithProgress(line);
     std::int64_t events = 0;
-    for (const profiler::Run& run : session.runs) {
+    for (const profiler::Run& run : session.runs)
         events += run.trace.events.size();
-        for (const std::string& warning : run.warnings)
-            std::cerr << printable(concat("Warning: ", run.name, ": ", warning, '\n'));
-    }
+    printWarnings(session);
     removeOnInterrupt(sessions::PartialFile::pathFor(line.output));
     sessions::writeSession(session, line.output);
     std::cerr << "Wrote " << printable(line.output.string()) << ": "
@@ -60,6 +64,7 @@ ExitStatus importFiles(const CommandLine& line) {
 ExitStatus exportSession(const CommandLine& line) {
     sessions::requireDistinct(line.files[0], line.output);
     const sessions::Session session = load(line);
+    printWarnings(session);
     if (line.output == "-") {
         writeExport(session, line, std::cout);
         return Done;

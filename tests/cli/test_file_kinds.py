@@ -36,6 +36,7 @@ class FileKinds(CommandTest):
             ("web page", b"\n<!DOCTYPE html><title>404</title>"),
             ("is JSON, but not", b'{"architectures": ["BertModel"]}'),
             ("is JSON, but not", b"[1, 2]"),
+            ("other text before its trace", b'```json\n{"traceEvents": []}\n```'),
             ("is gzipped", gzip.compress(b"PK\3\4")),
             ("gzip file that is empty, damaged or cut short", gzip.compress(b"{}")[:11]),
             ("UTF-16", '{"traceEvents": []}'.encode("utf-16")),

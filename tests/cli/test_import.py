@@ -168,6 +168,10 @@ class Import(CommandTest):
             ],
         )
 
+    def test_exporting_a_damaged_trace_warns(self):
+        (self.folder / "trace").write_text(trace(events())[:-30])
+        self.assertIn("cut short", self.fusescope("export", "trace", "--format", "csv", "-o", "-").stderr)
+
     def test_deep_nesting_is_flattened(self):
         report = self.load(trace(events() + [span("cpu_op", "recursion", 0, 100)] * 1500))
         self.assertEqual(report["gpu"], FIGURES)

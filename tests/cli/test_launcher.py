@@ -72,6 +72,7 @@ class Launcher(ScriptedWorkerTest):
         for behaviour, outcome, node, words in [
             ("raise", "raised", None, "shapes differ"),
             ("crash", "crashed", 3, "Segmentation fault"),
+            ("crash", "crashed", 3, "Call 1 (f32[2,4]) did not return"),
             ("out-of-memory", "crashed", None, "memory ran out"),
             ("exit", "crashed", None, "exit status 0"),
         ]:
