@@ -42,6 +42,7 @@ bool Selection::isRelated(ir::NodeId other) const {
 Selection::State Selection::withNode(ir::NodeId chosen) const {
     State next = state_;
     next.event = 0;
+    next.latest = Node;
     next.node = document_ && document_->program().nodes.has(chosen) ? chosen : 0;
     if (next.node)
         next.plan = planShowing(*document_, next.node, next.plan);
@@ -59,6 +60,7 @@ void Selection::selectEvent(profiler::EventId chosen) {
         const profiler::Event& row = document_->trace().events[chosen];
         next = withNode(row.node);
         next.event = chosen;
+        next.latest = Event;
         next.call = row.call;
     }
     go(next);
@@ -68,6 +70,7 @@ void Selection::selectCall(profiler::CallId chosen) {
     State next = state_;
     next.call = document_ && document_->trace().calls.has(chosen) ? chosen : 0;
     next.range.reset();
+    next.latest = next.call ? Call : next.latest;
     if (next.event && document_->trace().events[next.event].call != next.call)
         next.event = 0;
     go(next);
@@ -127,11 +130,12 @@ void Selection::apply(const State& next) {
     what.setFlag(Call, next.call != state_.call);
     what.setFlag(Range, next.range != state_.range);
     what.setFlag(Plan, next.plan != state_.plan);
+    const bool moved = next != state_;
     state_ = next;
     if (what.testFlag(Node))
         related_ =
             state_.node ? document_->index<ir::Lineage>().related(state_.node) : std::vector<ir::NodeId>();
-    if (what)
+    if (moved)
         emit changed(what);
 }
 

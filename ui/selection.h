@@ -39,6 +39,8 @@ public:
     const std::optional<TimeRange>& range() const { return state_.range; }
     /// The plan whose graphs are shown; 0 only when the run has none.
     ir::PlanId plan() const { return state_.plan; }
+    /// Which of node, event and call the user chose last.
+    Change latest() const { return state_.latest; }
 
     /// Drops the event, and moves to the node's plan if the current one never held it. 0 deselects.
     void selectNode(ir::NodeId chosen);
@@ -58,6 +60,7 @@ public:
 
 signals:
     void documentChanged();
+    /// `what` is empty when only latest() changed.
     void changed(fusescope::ui::Selection::Changes what);
 
 private:
@@ -67,6 +70,7 @@ private:
         profiler::CallId call = 0;
         std::optional<TimeRange> range;
         ir::PlanId plan = 0;
+        Change latest = Node;
         bool operator==(const State&) const = default;
     };
 

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "ui/panels/panel.h"
+
+class QLabel;
+class QListWidget;
+
+namespace fusescope::ui {
+
+/// The calls from left to right, with runs of like calls as one chip.
+class CallsStrip : public Panel {
+    Q_OBJECT
+
+public:
+    explicit CallsStrip(Selection& selection);
+
+private:
+    void rebuild() override;
+    void follow() override;
+    void addChip(profiler::CallId first, profiler::CallId last);
+
+    QListWidget* chips_;
+    QLabel* settled_;
+};
+
+} // namespace fusescope::ui

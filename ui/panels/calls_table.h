@@ -1,0 +1,23 @@
+#pragma once
+
+#include "ui/panels/panel.h"
+
+class QTreeWidget;
+
+namespace fusescope::ui {
+
+/// Every call, with where its time went.
+class CallsTable : public Panel {
+    Q_OBJECT
+
+public:
+    explicit CallsTable(Selection& selection);
+
+private:
+    void rebuild() override;
+    void follow() override;
+
+    QTreeWidget* table_;
+};
+
+} // namespace fusescope::ui

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "ui/panels/panel.h"
+#include "ui/panels/pass_choice.h"
+
+class QCheckBox;
+class QLabel;
+class QTreeWidget;
+
+namespace fusescope::ui {
+
+/// The tree of plans, and the selected plan's passes with what each did.
+class PassesPanel : public Panel {
+    Q_OBJECT
+
+public:
+    PassesPanel(Selection& selection, PassChoice& passes);
+
+private:
+    void rebuild() override;
+    void follow() override;
+    void listPasses();
+    void describeChoice();
+
+    PassChoice& passes_;
+    std::vector<ir::PassId> listed_;
+    QTreeWidget* plans_;
+    QTreeWidget* list_;
+    QLabel* purpose_;
+    QCheckBox* unchanged_;
+};
+
+} // namespace fusescope::ui

@@ -1,0 +1,163 @@
+#include "ui/window/loader.h"
+
+#include "core/ir/lineage.h"
+#include "core/ir/tensor_type.h"
+#include "core/support/error.h"
+#include "sessions/import/import.h"
+#include "ui/panels/costs.h"
+#include "ui/panels/pass_choice.h"
+#include "ui/panels/source_files.h"
+#include "ui/plain_text.h"
+
+#include <QDir>
+#include <QTemporaryDir>
+#include <QThread>
+
+namespace fusescope::ui {
+namespace {
+
+struct Cancelled : std::exception {};
+
+/// Builds here the indexes that the first picture needs, to spare the window's thread.
+DocumentPtr prepared(sessions::Session session, const QString& path = {}) {
+    DocumentPtr document = Document::create(std::move(session.runs), path);
+    document->index<ir::Lineage>();
+    document->index<ir::ValueTypes>();
+    document->index<PassChanges>();
+    document->index<SteadyCosts>();
+    document->index<SourceFiles>();
+    return document;
+}
+
+/// Why `work` failed; empty if it did not, or was cancelled.
+QString attempt(const std::function<void()>& work) {
+    try {
+        work();
+    } catch (const Cancelled&) {
+        return {};
+    } catch (const std::bad_alloc&) {
+        return "There is not enough memory for this file.";
+    } catch (const std::exception& error) {
+        return error.what();
+    }
+    return {};
+}
+
+} // namespace
+
+std::filesystem::path toPath(const QString& path) {
+    return QFile::encodeName(path).toStdString();
+}
+
+Loader::~Loader() {
+    abandon();
+    for (QThread* thread : threads_)
+        thread->wait();
+}
+
+void Loader::capture(sessions::CaptureRequest request) {
+    load("Loading the model", [this, request = std::move(request)](const Job& job) mutable {
+        const QTemporaryDir folder(QDir::temp().filePath("fusescope-XXXXXX"));
+        if (!folder.isValid())
+            throw UserError("Cannot make a temporary folder: " + folder.errorString().toStdString());
+        request.output = toPath(folder.filePath("capture.fscope"));
+        const sessions::CaptureResult result = sessions::capture(request, callbacksFor(job), *job);
+        if (result.written)
+            return prepared(sessions::readSession(request.output));
+        if (result.outcome == profiler::Outcome::Cancelled)
+            throw Cancelled();
+        throw UserError(result.error);
+    });
+}
+
+sessions::CaptureCallbacks Loader::callbacksFor(const Job& job) {
+    sessions::CaptureCallbacks callbacks;
+    callbacks.progress = [this, job](const std::string& text) {
+        post(job, [this, text] { emit progressed(qs(text), -1); });
+    };
+    callbacks.graphSaved = [this, job](const std::filesystem::path& session) {
+        post(job,
+             [this, document = prepared(sessions::readSession(session))] { emit graphLoaded(document); });
+    };
+    callbacks.inputsInferred = [this, job](const std::string& spec, const std::string& reason) {
+        post(job, [this, spec, reason] { emit inputsInferred(qs(spec), qs(reason)); });
+    };
+    return callbacks;
+}
+
+void Loader::read(const QString& session) {
+    load("Reading the session", [session](const Job& job) {
+        DocumentPtr document = prepared(sessions::readSession(toPath(session)), session);
+        return *job ? nullptr : document;
+    });
+}
+
+void Loader::import(const QStringList& traces) {
+    load("Importing", [this, traces](const Job& job) {
+        std::vector<std::filesystem::path> paths;
+        for (const QString& trace : traces)
+            paths.push_back(toPath(trace));
+        return prepared(sessions::importTraces(paths, [this, &job](double done) {
+            if (*job)
+                throw Cancelled();
+            post(job, [this, done] { emit progressed("Importing", done); });
+        }));
+    });
+}
+
+void Loader::write(const QString& path, std::function<void()> work) {
+    start([this, path, work = std::move(work)] {
+        QMetaObject::invokeMethod(this, [this, path, error = attempt(work)] { emit written(path, error); });
+    });
+}
+
+void Loader::cancel() {
+    if (current_) {
+        *current_ = true;
+        emit progressed("Stopping", -1);
+    }
+}
+
+void Loader::abandon() {
+    if (const Job job = std::exchange(current_, nullptr))
+        *job = true;
+}
+
+void Loader::load(const QString& text, std::function<DocumentPtr(const Job&)> work) {
+    abandon();
+    current_ = std::make_shared<std::atomic<bool>>(false);
+    emit progressed(text, -1);
+    start([this, job = current_, work = std::move(work)] {
+        DocumentPtr document;
+        const QString error = attempt([&] { document = work(job); });
+        post(job, [this, document, error] {
+            current_.reset();
+            emit stopped();
+            if (document)
+                emit loaded(document);
+            else if (!error.isEmpty())
+                emit failed(error);
+        });
+    });
+}
+
+void Loader::start(std::function<void()> work) {
+    QThread* thread = QThread::create(std::move(work));
+    thread->setParent(this);
+    threads_.push_back(thread);
+    connect(thread, &QThread::finished, this, [this, thread] {
+        threads_.remove(thread);
+        thread->wait();
+        thread->deleteLater();
+    });
+    thread->start();
+}
+
+void Loader::post(const Job& job, std::function<void()> act) {
+    QMetaObject::invokeMethod(this, [this, job, act = std::move(act)] {
+        if (job == current_)
+            act();
+    });
+}
+
+} // namespace fusescope::ui

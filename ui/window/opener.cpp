@@ -1,0 +1,186 @@
+#include "ui/window/opener.h"
+
+#include "core/ir/source.h"
+#include "core/support/text.h"
+#include "sessions/file_kind.h"
+#include "ui/plain_text.h"
+#include "ui/widgets/banner.h"
+#include "ui/window/preferences.h"
+
+#include <QFileInfo>
+
+namespace fusescope::ui {
+namespace {
+
+using profiler::Outcome;
+using Tone = Banner::Tone;
+
+QString describeFailure(const profiler::Run& run) {
+    const ir::LocationId frame = run.failedNode ? ir::userFrame(run.program, run.failedNode) : 0;
+    std::string text =
+        run.outcome == Outcome::Raised ? "The model raised an exception" : "The run did not complete";
+    if (frame)
+        text +=
+            concat(" at ", ir::locationLabel(run.program, frame), ":  ", ir::sourceLine(run.program, frame));
+    return qs(text + "\n" + run.error);
+}
+
+} // namespace
+
+Opener::Opener(Selection& selection, Banner& banner) : selection_(selection), banner_(banner) {
+    connect(&loader_, &Loader::graphLoaded, this, &Opener::showSavedGraph);
+    connect(&loader_, &Loader::loaded, this, &Opener::show);
+    connect(&loader_, &Loader::failed, this, &Opener::tellFailure);
+    connect(&loader_, &Loader::stopped, this, &Opener::changed);
+    connect(&loader_, &Loader::inputsInferred, this, [this](const QString& spec, const QString& reason) {
+        inferred_ = spec;
+        reason_ = reason;
+        banner_.tell(Tone::Info, ("Inputs were inferred as " + spec + ". " + reason).simplified(), "Change…",
+                     [this] { emit settingsWanted(request_.value_or(sessions::CaptureRequest())); });
+        emit changed();
+    });
+    // A model is written in many pieces; wait for the last.
+    quietAfterChange_.setSingleShot(true);
+    quietAfterChange_.setInterval(400);
+    connect(&watcher_, &QFileSystemWatcher::fileChanged, &quietAfterChange_, qOverload<>(&QTimer::start));
+    connect(&quietAfterChange_, &QTimer::timeout, this, &Opener::offerRerun);
+}
+
+void Opener::open(const QStringList& paths) {
+    open(paths, preferences::requestFor(paths.value(0)));
+}
+
+void Opener::open(const QStringList& paths, const sessions::CaptureRequest& options) {
+    using sessions::FileKind;
+    if (paths.isEmpty())
+        return;
+    std::vector<FileKind> kinds;
+    try {
+        for (const QString& path : paths)
+            kinds.push_back(sessions::identify(toPath(path)));
+    } catch (const std::exception& error) {
+        status_ = Status::BadInput;
+        banner_.tell(Tone::Error, error.what());
+        return;
+    }
+    const auto isTrace = [](FileKind kind) { return kind != FileKind::Model && kind != FileKind::Session; };
+    if (std::all_of(kinds.begin(), kinds.end(), isTrace)) {
+        begin(paths.size() == 1 ? paths.front() : QString(), std::nullopt);
+        loader_.import(paths);
+    } else if (kinds.size() > 1) {
+        status_ = Status::BadInput;
+        banner_.tell(
+            Tone::Error,
+            "Open one model or session at a time. Only traces open together, as the ranks of one job.");
+    } else if (kinds.front() == FileKind::Session) {
+        begin(paths.front(), std::nullopt);
+        loader_.read(paths.front());
+    } else {
+        sessions::CaptureRequest request = options;
+        request.settings.model = toPath(QFileInfo(paths.front()).absoluteFilePath());
+        run(request);
+    }
+    emit changed();
+}
+
+void Opener::run(const sessions::CaptureRequest& request) {
+    begin(qs(request.settings.model), request);
+    if (isRerun()) {
+        request_ = pending_;
+        inferred_.clear();
+        reason_.clear();
+    }
+    loader_.capture(*pending_);
+    emit changed();
+}
+
+void Opener::close() {
+    loader_.abandon();
+    begin({}, std::nullopt);
+    adopt(nullptr);
+}
+
+std::vector<std::string> Opener::inputs() const {
+    if (request_ && request_->inputs.empty() && !inferred_.isEmpty())
+        return {inferred_.toStdString()};
+    return request_ ? request_->inputs : std::vector<std::string>();
+}
+
+void Opener::begin(const QString& path, std::optional<sessions::CaptureRequest> request) {
+    pendingPath_ = path;
+    pending_ = std::move(request);
+    status_ = Status::Fine;
+    banner_.hide();
+}
+
+bool Opener::isRerun() const {
+    return pending_ && request_ && pending_->settings.model == request_->settings.model;
+}
+
+void Opener::showSavedGraph(const DocumentPtr& document) {
+    // Earlier results outlive a second run that turns out to be refused.
+    const bool sameMethod =
+        isRerun() && selection_.document()->environment("method") == document->environment("method");
+    if (!sameMethod || selection_.document()->trace().calls.empty())
+        adopt(document);
+}
+
+void Opener::adopt(const DocumentPtr& document) {
+    if (!isRerun()) {
+        inferred_.clear();
+        reason_.clear();
+    }
+    request_ = pending_;
+    if (!watcher_.files().isEmpty())
+        watcher_.removePaths(watcher_.files());
+    if (request_)
+        watcher_.addPath(pendingPath_);
+    if (!pendingPath_.isEmpty())
+        preferences::addRecentFile(pendingPath_);
+    selection_.setDocument(document);
+    emit changed();
+}
+
+void Opener::show(const DocumentPtr& document) {
+    adopt(document);
+    if (request_ && document->run().outcome == Outcome::Completed)
+        preferences::rememberRequest(*request_);
+    tellOutcome(document->run());
+}
+
+void Opener::tellOutcome(const profiler::Run& run) {
+    if (run.outcome == Outcome::Cancelled) {
+        banner_.tell(Tone::Warning, "The run was cancelled. This is what had been recorded by then.");
+    } else if (run.outcome != Outcome::Completed) {
+        // A session that tells of a failure has itself opened well.
+        status_ = request_ ? Status::ModelFailed : Status::Fine;
+        banner_.tell(Tone::Error, describeFailure(run), request_ ? "Change inputs…" : "",
+                     [this] { emit settingsWanted(request_.value_or(sessions::CaptureRequest())); });
+    } else if (!run.warnings.empty()) {
+        banner_.tell(Tone::Warning, qs(join(run.warnings, " ")));
+    }
+}
+
+void Opener::tellFailure(const QString& message) {
+    status_ = Status::BadInput;
+    banner_.tell(
+        Tone::Error, message, pending_ ? "Run settings…" : "",
+        [this, request = pending_.value_or(sessions::CaptureRequest())] { emit settingsWanted(request); });
+}
+
+void Opener::offerRerun() {
+    if (!request_)
+        return;
+    const QFileInfo model(qs(request_->settings.model));
+    if (!model.exists())
+        return;
+    // Replacing a file ends the watch on it.
+    if (watcher_.files().isEmpty())
+        watcher_.addPath(model.filePath());
+    banner_.tell(Tone::Info, model.fileName() + " has changed on disk.", "Run again", [this] {
+        if (request_)
+            run(*request_);
+    });
+}
+
+} // namespace fusescope::ui

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "ui/selection.h"
+#include "ui/window/loader.h"
+
+#include <QFileSystemWatcher>
+#include <QTimer>
+
+namespace fusescope::ui {
+
+class Banner;
+
+/// Turns files and requests into the selection's document, and tells the user how that went. What is open
+/// stays open until something can take its place.
+class Opener : public QObject {
+    Q_OBJECT
+
+public:
+    enum class Status { Fine, ModelFailed, BadInput };
+
+    Opener(Selection& selection, Banner& banner);
+
+    /// One model or session, or several ranks' traces. A model is run as it was the last time.
+    void open(const QStringList& paths);
+    /// With these options, where the file is a model.
+    void open(const QStringList& paths, const sessions::CaptureRequest& options);
+    void run(const sessions::CaptureRequest& request);
+    void close();
+
+    Loader& loader() { return loader_; }
+    /// How the open model was last asked to run. Empty for a session or a trace, which never run anything.
+    const std::optional<sessions::CaptureRequest>& request() const { return request_; }
+    /// The specs of that request, or the one that was inferred for it.
+    std::vector<std::string> inputs() const;
+    /// Why those inputs were chosen; empty when the user gave them.
+    const QString& inputsReason() const { return reason_; }
+    Status status() const { return status_; }
+
+signals:
+    /// The request, its inputs or whether something is loading.
+    void changed();
+    void settingsWanted(const fusescope::sessions::CaptureRequest& request);
+
+private:
+    void begin(const QString& path, std::optional<sessions::CaptureRequest> request);
+    void showSavedGraph(const DocumentPtr& document);
+    void show(const DocumentPtr& document);
+    void tellOutcome(const profiler::Run& run);
+    void tellFailure(const QString& message);
+    void adopt(const DocumentPtr& document);
+    bool isRerun() const;
+    void offerRerun();
+
+    Selection& selection_;
+    Banner& banner_;
+    Loader loader_;
+    QFileSystemWatcher watcher_;
+    QTimer quietAfterChange_;
+    QString pendingPath_;
+    std::optional<sessions::CaptureRequest> pending_;
+    std::optional<sessions::CaptureRequest> request_;
+    QString inferred_;
+    QString reason_;
+    Status status_ = Status::Fine;
+};
+
+} // namespace fusescope::ui

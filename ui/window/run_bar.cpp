@@ -1,0 +1,112 @@
+#include "ui/window/run_bar.h"
+
+#include "core/support/text.h"
+#include "ui/plain_text.h"
+#include "ui/theme.h"
+#include "ui/widgets/controls.h"
+
+#include <QComboBox>
+#include <QLineEdit>
+
+namespace fusescope::ui {
+namespace {
+
+QLabel* chip(const QString& name) {
+    QLabel* label = plainLabel();
+    label->setObjectName(name);
+    label->setProperty("chip", true);
+    return label;
+}
+
+} // namespace
+
+std::vector<std::string> splitInputSets(const QString& text) {
+    QStringList pieces{QString()};
+    QChar quote;
+    bool escaping = false;
+    for (const QChar each : text) {
+        if (each == ';' && quote.isNull()) {
+            pieces.append(QString());
+            continue;
+        }
+        pieces.back() += each;
+        if (quote.isNull() && (each == '"' || each == '\''))
+            quote = each;
+        else if (each == quote && !escaping)
+            quote = QChar();
+        escaping = each == '\\' && !escaping;
+    }
+    std::vector<std::string> specs;
+    for (const QString& piece : pieces)
+        if (!piece.trimmed().isEmpty())
+            specs.push_back(piece.trimmed().toStdString());
+    return specs;
+}
+
+RunBar::RunBar(Selection& selection, Opener& opener)
+    : selection_(selection), opener_(opener), inputs_(new QLineEdit), runs_(narrowCombo("Run")),
+      device_(chip("Times measured on")), executor_(chip("Executor design")) {
+    inputs_->setObjectName("Inputs");
+    inputs_->setAccessibleName("Inputs");
+    inputs_->setFont(Theme::codeFont());
+    inputs_->setFocusPolicy(Qt::ClickFocus);
+    inputs_->setMaximumWidth(560);
+    runs_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
+    executor_->setText("Bailouts: PyTorch 1.5's design");
+    executor_->setToolTip(
+        "Today's executor makes no prim::BailOut. This run used LibTorch's own older passes.");
+    setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Preferred);
+    auto* row = new QHBoxLayout(this);
+    row->setContentsMargins(2, 0, 2, 0);
+    row->addWidget(inputs_, 10);
+    for (QWidget* widget : std::initializer_list<QWidget*>{runs_, device_, executor_})
+        row->addWidget(widget);
+    row->addStretch(1);
+
+    connect(&selection, &Selection::documentChanged, this, &RunBar::showDocument);
+    connect(&opener, &Opener::changed, this, &RunBar::showInputs);
+    connect(inputs_, &QLineEdit::returnPressed, this, [this] {
+        if (opener_.request())
+            opener_.run(request());
+    });
+    connect(runs_, &QComboBox::activated, this, [this](int run) {
+        selection_.setDocument(selection_.document()->withRun(static_cast<std::size_t>(run)));
+    });
+    showDocument();
+    showInputs();
+}
+
+sessions::CaptureRequest RunBar::request() const {
+    sessions::CaptureRequest request = opener_.request().value_or(sessions::CaptureRequest());
+    if (inputs_->isModified())
+        request.inputs = splitInputSets(inputs_->text());
+    return request;
+}
+
+void RunBar::showInputs() {
+    inputs_->setVisible(opener_.request().has_value());
+    inputs_->setText(qs(join(opener_.inputs(), "; ")));
+    inputs_->setCursorPosition(0);
+    inputs_->setPlaceholderText("Inputs, such as f32[8,128]");
+    const QString reason = opener_.inputsReason();
+    inputs_->setToolTip(
+        plainTooltip((reason.isEmpty() ? "" : "Inferred. " + reason + "\n") +
+                     "Enter runs the model with these inputs. Put “;” between sets that follow each other."));
+}
+
+void RunBar::showDocument() {
+    const DocumentPtr& document = selection_.document();
+    runs_->clear();
+    runs_->setVisible(document && document->runs().size() > 1);
+    device_->setVisible(document != nullptr);
+    executor_->setVisible(document && document->environment("executor") == "bailout");
+    if (!document)
+        return;
+    for (const profiler::Run& run : document->runs())
+        runs_->addItem(qs(run.name).left(60));
+    runs_->setCurrentIndex(static_cast<int>(document->runPosition()));
+    device_->setText(document->timesLabel().left(60));
+    device_->setToolTip(plainTooltip(document->timesExplanation()));
+}
+
+} // namespace fusescope::ui
