@@ -1,0 +1,41 @@
+#pragma once
+
+#include <QCoreApplication>
+#include <QThreadPool>
+
+#include <memory>
+
+namespace fusescope::ui {
+
+/// Work off the UI thread, of which only the latest is answered, and none once this is destroyed.
+class LatestJob {
+public:
+    /// `work` must own all that it reads. `done` gets its result on the UI thread; `quick` work is done at
+    /// once, which spares a frame with nothing in it.
+    template <class Work, class Done>
+    void start(bool quick, Work work, Done done) {
+        cancel();
+        if (quick)
+            return done(work());
+        ticket_ = std::make_shared<bool>();
+        QThreadPool::globalInstance()->start([this, ticket = std::weak_ptr(ticket_), work, done] {
+            if (ticket.expired())
+                return;
+            const auto result = std::make_shared<decltype(work())>(work());
+            QMetaObject::invokeMethod(QCoreApplication::instance(), [this, ticket, result, done] {
+                if (ticket.expired())
+                    return;
+                cancel();
+                done(std::move(*result));
+            });
+        });
+    }
+
+    void cancel() { ticket_.reset(); }
+    bool isBusy() const { return ticket_ != nullptr; }
+
+private:
+    std::shared_ptr<bool> ticket_;
+};
+
+} // namespace fusescope::ui

@@ -1,0 +1,71 @@
+#include "ui/timeline/section.h"
+
+#include <numeric>
+
+namespace fusescope::ui::timeline {
+namespace {
+
+constexpr std::uint8_t maxLanes = 64;
+
+/// Times rounded to microseconds make neighbours overlap a little, which is not worth a lane.
+bool fitsAfter(const Slice& earlier, const Slice& slice) {
+    const std::int64_t overlap = earlier.end - slice.start;
+    return overlap <= 0 ||
+           (overlap <= 1000 && slice.start > earlier.start && slice.end - earlier.end > overlap);
+}
+
+/// A counting sort in place, since a second copy of millions of slices would not fit.
+std::vector<std::size_t> groupByDepth(std::vector<Slice>& slices, std::size_t depths) {
+    std::vector<std::size_t> starts(depths + 1);
+    for (const Slice& slice : slices)
+        ++starts[slice.depth + 1U];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    std::vector<std::size_t> next = starts;
+    std::vector<std::uint32_t> targets(slices.size());
+    for (std::size_t i = 0; i < slices.size(); ++i)
+        targets[i] = static_cast<std::uint32_t>(next[slices[i].depth]++);
+    for (std::size_t i = 0; i < slices.size(); ++i) {
+        while (targets[i] != i) {
+            const std::uint32_t target = targets[i];
+            std::swap(slices[i], slices[target]);
+            std::swap(targets[i], targets[target]);
+        }
+    }
+    return starts;
+}
+
+} // namespace
+
+Lane Section::lane(int depth, const std::vector<std::uint32_t>* chosen) const {
+    return Lane(std::span(slices).subspan(laneStarts[depth], laneStarts[depth + 1] - laneStarts[depth]),
+                chosen);
+}
+
+void Section::arrange() {
+    const auto outerFirst = [](const Slice& a, const Slice& b) {
+        if (a.start != b.start)
+            return a.start < b.start;
+        return a.end != b.end
+                   ? a.end > b.end
+                   : std::pair(a.style != Style::Call, a.id) < std::pair(b.style != Style::Call, b.id);
+    };
+    if (!std::is_sorted(slices.begin(), slices.end(), outerFirst))
+        std::sort(slices.begin(), slices.end(), outerFirst);
+
+    std::vector<Slice*> latest;
+    for (Slice& slice : slices) {
+        const auto vacant = std::find_if(latest.begin(), latest.end(),
+                                         [&](const Slice* earlier) { return fitsAfter(*earlier, slice); });
+        slice.depth = static_cast<std::uint8_t>(vacant - latest.begin());
+        if (vacant != latest.end()) {
+            (*vacant)->end = std::min((*vacant)->end, slice.start);
+            *vacant = &slice;
+        } else if (slice.depth < maxLanes) {
+            latest.push_back(&slice);
+        }
+    }
+    tooDeep = std::erase_if(slices, [](const Slice& slice) { return slice.depth == maxLanes; });
+    laneStarts = groupByDepth(slices, latest.size());
+}
+
+} // namespace fusescope::ui::timeline

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "ui/timeline/counter.h"
+#include "ui/timeline/lane.h"
+
+namespace fusescope::ui::timeline {
+
+/// One titled track of the timeline: lanes of slices, or a counter.
+struct Section {
+    enum class Kind { Calls, Nodes, Ops, Api, Projection, Stream, Queue, Memory };
+
+    Kind kind = Kind::Calls;
+    std::string title;
+    std::string place;                   ///< Its thread or GPU, where there are several.
+    std::vector<Slice> slices;           ///< By depth, then time.
+    std::vector<std::size_t> laneStarts; ///< Into `slices`, and then their count.
+    std::size_t tooDeep = 0;             ///< Slices that found no lane.
+    Counter counter;
+
+    bool isCounter() const { return kind == Kind::Queue || kind == Kind::Memory; }
+    int lanes() const { return laneStarts.empty() ? 0 : static_cast<int>(laneStarts.size()) - 1; }
+    Lane lane(int depth, const std::vector<std::uint32_t>* chosen = nullptr) const;
+    /// Gives each slice the topmost lane that is free when it starts.
+    void arrange();
+};
+
+} // namespace fusescope::ui::timeline

@@ -1,0 +1,91 @@
+#include "ui/timeline/timeline_pane.h"
+
+#include "core/support/text.h"
+#include "ui/plain_text.h"
+#include "ui/timeline/overview.h"
+#include "ui/timeline/statistics_panel.h"
+#include "ui/timeline/track_view.h"
+#include "ui/widgets/controls.h"
+
+#include <QAction>
+#include <QLineEdit>
+#include <QSplitter>
+#include <QToolButton>
+
+namespace fusescope::ui {
+
+using timeline::TrackView;
+
+TimelinePane::TimelinePane(Selection& selection, QWidget* parent)
+    : QWidget(parent), selection_(selection), tracks_(new TrackView(selection)),
+      statistics_(new timeline::StatisticsPanel(selection)), times_(new ElidedLabel(true)),
+      search_(new QLineEdit), matches_(mutedLabel({})) {
+    auto* left = new QWidget;
+    stack(left, {makeBar(), tracks_});
+    auto* splitter = new QSplitter;
+    splitter->setObjectName("timelineSplitter");
+    splitter->addWidget(left);
+    splitter->addWidget(statistics_);
+    splitter->setCollapsible(0, false);
+    splitter->setSizes({6600, 3400});
+    stack(this, {splitter});
+    setFocusProxy(tracks_);
+
+    connect(command("Show Event Details", {}, Qt::Key_E), &QAction::triggered, statistics_,
+            &timeline::StatisticsPanel::showDetails);
+    addAction(statistics_->exportAction());
+    connect(&selection, &Selection::documentChanged, this, &TimelinePane::showTimesLabel);
+    connect(tracks_, &TrackView::matchesChanged, this, &TimelinePane::showMatchCount);
+    showTimesLabel();
+    showMatchCount();
+}
+
+bool TimelinePane::isBusy() const {
+    return tracks_->isBusy() || statistics_->isBusy();
+}
+
+QWidget* TimelinePane::makeBar() {
+    QAction* fitSelection = command("Fit Timeline to Selection", "time-selection", Qt::Key_F);
+    QAction* fitAll = command("Fit Whole Timeline", "time-all", Qt::Key_Home);
+    connect(fitSelection, &QAction::triggered, tracks_, &TrackView::fitSelection);
+    connect(fitAll, &QAction::triggered, tracks_, &TrackView::fitAll);
+    connect(command("Search Timeline", {}, Qt::Key_Slash), &QAction::triggered, search_, [this] {
+        search_->setFocus();
+        search_->selectAll();
+    });
+    const auto next = [this] { tracks_->selectNextMatch(true); };
+    connect(command("Next Timeline Match", {}, Qt::Key_F3), &QAction::triggered, this, next);
+    connect(command("Previous Timeline Match", {}, QKeySequence("Shift+F3")), &QAction::triggered, this,
+            [this] { tracks_->selectNextMatch(false); });
+    connect(search_, &QLineEdit::returnPressed, this, next);
+    connect(search_, &QLineEdit::textChanged, tracks_, &TrackView::search);
+
+    search_->setPlaceholderText("Search events");
+    search_->setAccessibleName("Search events");
+    search_->setToolTip("Enter or F3 goes to the next match, Shift+F3 to the previous one");
+    search_->setClearButtonEnabled(true);
+    search_->setFixedWidth(140);
+    times_->setFixedWidth(timeline::gutterWidth - 12);
+    auto* overview = new timeline::Overview(*tracks_);
+    return headerBar({times_, overview, toolButton(fitSelection), toolButton(fitAll), matches_, search_},
+                     overview);
+}
+
+QAction* TimelinePane::command(const QString& text, const QString& icon, const QKeySequence& keys) {
+    QAction* action = makeAction(this, text, icon, keys);
+    action->setShortcutContext(Qt::WidgetWithChildrenShortcut);
+    addAction(action);
+    return action;
+}
+
+void TimelinePane::showMatchCount() {
+    const timeline::Scene& scene = tracks_->scene();
+    matches_->setVisible(scene.searching);
+    matches_->setText(qs(plural(static_cast<std::int64_t>(scene.matches.count()), "match", "matches")));
+}
+
+void TimelinePane::showTimesLabel() {
+    times_->setText(selection_.document() ? selection_.document()->timesLabel() : QString());
+}
+
+} // namespace fusescope::ui

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "ui/selection.h"
+#include "ui/timeline/marks.h"
+#include "ui/timeline/time_axis.h"
+#include "ui/timeline/track_layout.h"
+
+#include <QColor>
+#include <QHash>
+#include <QStaticText>
+
+class QPainter;
+
+namespace fusescope::ui::timeline {
+
+/// Everything that a frame shows.
+struct Scene {
+    DocumentPtr document;
+    const TrackIndex* index = nullptr; ///< Null until it is built.
+    TimeAxis axis;
+    TrackLayout layout;
+    Marks related; ///< The selected node's events.
+    Marks matches;
+    bool searching = false;
+    std::vector<Arrow> arrows;
+    std::optional<Place> selected;
+    std::optional<TimeRange> range;
+    int hoveredHeader = -1; ///< A section.
+
+    /// At least a pixel wide, and cut off a little outside the view.
+    QRect rectOf(std::int64_t start, std::int64_t end, int top) const;
+    QRect rectOf(const Place& place) const;
+    static QRect pinRect(const TrackLayout::Row& row);
+};
+
+/// The theme's font, this many points larger, without the ligatures that would redraw "128x64" and "->".
+QFont nameFont(double larger);
+/// The colour of a style's narrow slices.
+QColor barColor(Style style);
+
+/// Paints the slices, counters, headers and arrows of a scene.
+class TrackPainter {
+public:
+    void paint(QPainter& painter, const Scene& scene, QSize size);
+    /// After a change of document.
+    void forgetLabels() { labels_.clear(); }
+
+private:
+    struct Look {
+        QColor fill;
+        QColor bar;
+        QColor text;
+    };
+    enum class Tone { Plain, Dimmed, Lit };
+
+    void chooseLooks();
+    void paintRow(QPainter& painter, const Scene& scene, const TrackLayout::Row& row);
+    void paintLane(QPainter& painter, const Scene& scene, const Lane& lane, int top, Tone tone);
+    void paintSlice(QPainter& painter, const Scene& scene, const Slice& slice, const QRect& box, Tone tone);
+    const QStaticText& label(const QPainter& painter, const Scene& scene, const Slice& slice, int room);
+
+    std::array<std::array<Look, static_cast<std::size_t>(Style::Count)>, 3> looks_; ///< By tone and style.
+    QHash<quint64, QStaticText> labels_;
+};
+
+} // namespace fusescope::ui::timeline

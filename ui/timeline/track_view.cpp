@@ -1,0 +1,321 @@
+#include "ui/timeline/track_view.h"
+
+#include "core/analysis/scope.h"
+#include "ui/plain_text.h"
+#include "ui/theme.h"
+
+#include <QPainter>
+#include <QScrollBar>
+
+namespace fusescope::ui::timeline {
+
+using namespace profiler;
+
+namespace {
+
+/// The steady call of median length; 0 without calls.
+CallId typicalCall(const Trace& trace) {
+    std::vector<CallId> calls = analysis::steadyCalls(trace).calls;
+    std::stable_sort(calls.begin(), calls.end(), [&](CallId a, CallId b) {
+        return trace.calls[a].durationNs() < trace.calls[b].durationNs();
+    });
+    return calls.empty() ? 0 : calls[(calls.size() - 1) / 2];
+}
+
+/// GPU work may go on after the call that launched it has returned.
+TimeRange extentOf(const Trace& trace, const TrackIndex& index, CallId id) {
+    TimeRange extent{trace.calls[id].start, trace.calls[id].end};
+    for (const Section& section : index.sections()) {
+        if (section.kind != Section::Kind::Stream)
+            continue;
+        const Lane lane = section.lane(0);
+        for (std::size_t i = lane.firstReaching(static_cast<double>(trace.calls[id].end));
+             i < lane.size() && trace.events[lane[i].id].call <= id && trace.events[lane[i].id].call != 0;
+             ++i)
+            extent.end = std::max(extent.end, lane[i].end);
+    }
+    return extent;
+}
+
+bool descendsFrom(const Trace& trace, EventId event, EventId ancestor) {
+    while (event > ancestor)
+        event = trace.events[event].parent;
+    return event == ancestor;
+}
+
+struct Related {
+    Marks marks;
+    std::vector<Arrow> arrows;
+};
+
+Related findRelated(const Document& document, const std::vector<ir::NodeId>& nodes, EventId event,
+                    std::int64_t viewStart) {
+    const Trace& trace = document.trace();
+    const auto& index = document.index<TrackIndex>();
+    std::vector<bool> isRelated(document.program().nodes.size() + 1U);
+    for (const ir::NodeId node : nodes)
+        isRelated[node] = true;
+    const auto ofNode = [&](EventId id) {
+        return isRelated[trace.events[id].node] && trace.events[id].kind != EventKind::Phase;
+    };
+    Related related;
+    if (!nodes.empty())
+        related.marks = Marks(index, ofNode);
+    related.arrows = arrowsTo(index, trace, [&](EventId work) {
+        if (event != 0)
+            return descendsFrom(trace, work, event);
+        return ofNode(work) && trace.events[work].end >= viewStart;
+    });
+    return related;
+}
+
+Marks findMatches(const Document& document, const QString& text) {
+    const Trace& trace = document.trace();
+    std::vector<bool> named(1);
+    for (const std::string& name : trace.names)
+        named.push_back(qs(name).contains(text, Qt::CaseInsensitive));
+    return {document.index<TrackIndex>(), [&](EventId id) -> bool { return named[trace.events[id].name]; }};
+}
+
+} // namespace
+
+TrackView::TrackView(Selection& selection, QWidget* parent)
+    : QAbstractScrollArea(parent), selection_(selection) {
+    setAccessibleName("Timeline tracks");
+    setFrameShape(NoFrame);
+    setFocusPolicy(Qt::StrongFocus);
+    setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOn);
+    verticalScrollBar()->setSingleStep(laneHeight);
+    viewport()->setMouseTracking(true);
+    viewport()->setAttribute(Qt::WA_OpaquePaintEvent);
+    connect(&selection, &Selection::documentChanged, this, &TrackView::openDocument);
+    connect(&selection, &Selection::changed, this, &TrackView::follow);
+    connect(&theme(), &Theme::changed, viewport(), qOverload<>(&QWidget::update));
+    openDocument();
+}
+
+QRect TrackView::rectOf(EventId event) const {
+    const auto place = scene_.index ? scene_.index->find(event) : std::nullopt;
+    if (!place)
+        return {};
+    const TrackLayout::Row& row = *scene_.layout.rowOf(place->section);
+    const QPoint corner(gutterWidth, row.pinned ? rulerHeight : scene_.layout.pinnedBottom());
+    const QRect shown = scene_.rectOf(*place) & QRect(corner, viewport()->rect().bottomRight());
+    return place->depth < row.lanes && !shown.isEmpty() ? shown : QRect();
+}
+
+void TrackView::reveal(EventId event) {
+    const auto place = scene_.index ? scene_.index->find(event) : std::nullopt;
+    if (!place)
+        return;
+    TimeAxis& axis = scene_.axis;
+    const Event& shown = scene_.document->trace().events[event];
+    if (!axis.shows(shown.start, shown.end) && shown.call != 0) {
+        const TimeRange call = extentOf(scene_.document->trace(), *scene_.index, shown.call);
+        if (!axis.shows(call.start, call.end))
+            axis.fit(call.start, call.end);
+    }
+    const auto length = static_cast<double>(shown.durationNs());
+    const bool tooNarrow = length > 0 && length < 4 * axis.nsPerPixel();
+    if (tooNarrow || !axis.shows(shown.start, shown.end)) {
+        const double span = tooNarrow ? length * 20 : std::max(axis.span(), length * 1.2);
+        axis.show(static_cast<double>(shown.start) + (length - span) / 2, span);
+    }
+
+    if (place->depth >= scene_.layout.rowOf(place->section)->lanes) {
+        scene_.layout.toggleCollapsed(place->section);
+        changeLayout();
+    }
+    const TrackLayout::Row& row = *scene_.layout.rowOf(place->section);
+    const int above = row.laneTop(place->depth) - sectionPadding - scene_.layout.pinnedBottom();
+    const int below = row.laneTop(place->depth) + laneHeight + sectionPadding - viewport()->height();
+    if (!row.pinned)
+        verticalScrollBar()->setValue(verticalScrollBar()->value() +
+                                      (above < 0 ? above : std::max(0, below)));
+    changeView();
+}
+
+void TrackView::showTime(double from, double span) {
+    scene_.axis.show(from, span);
+    changeView();
+}
+
+void TrackView::fitAll() {
+    if (scene_.index)
+        fit(scene_.index->start(), scene_.index->end());
+}
+
+void TrackView::fitSelection() {
+    if (!scene_.index)
+        return;
+    const Trace& trace = scene_.document->trace();
+    if (const auto& range = selection_.range())
+        return fit(range->start, range->end);
+    if (const EventId id = selection_.eventId() != 0 ? selection_.eventId() : nearestRelated()) {
+        TimeRange extent{trace.events[id].start, trace.events[id].end};
+        if (selection_.eventId() != 0)
+            for (const Arrow& arrow : scene_.arrows)
+                extent.end = std::max(extent.end, scene_.index->at(arrow.to).end);
+        reveal(id);
+        return fit(extent.start, extent.end);
+    }
+    if (const CallId call = selection_.call() != 0 ? selection_.call() : typicalCall(trace)) {
+        const TimeRange extent = extentOf(trace, *scene_.index, call);
+        return fit(extent.start, extent.end);
+    }
+    fitAll();
+}
+
+void TrackView::search(const QString& text) {
+    query_ = text.trimmed();
+    const auto show = [this](Marks matches) {
+        scene_.matches = std::move(matches);
+        scene_.searching = scene_.index && !query_.isEmpty();
+        viewport()->update();
+        emit matchesChanged();
+    };
+    searching_.cancel();
+    if (!scene_.index || query_.isEmpty())
+        return show({});
+    searching_.start(
+        isSmall(*scene_.document),
+        [document = scene_.document, query = query_] { return findMatches(*document, query); }, show);
+}
+
+void TrackView::selectNextMatch(bool forwards) {
+    if (scene_.matches.count() == 0)
+        return;
+    const EventId current = selection_.eventId();
+    const auto time = current != 0
+                          ? scene_.document->trace().events[current].start
+                          : static_cast<std::int64_t>(forwards ? scene_.axis.from() : scene_.axis.to());
+    const EventId next = scene_.matches.next(time, current, forwards);
+    selection_.selectEvent(next);
+    reveal(next);
+}
+
+void TrackView::paintEvent(QPaintEvent*) {
+    QPainter painter(viewport());
+    painter.setFont(nameFont(-1));
+    if (!scene_.layout.rows().empty())
+        return painter_.paint(painter, scene_, viewport()->size());
+    painter.fillRect(viewport()->rect(), theme().colors().canvas);
+    painter.setFont(Theme::font());
+    painter.setPen(theme().colors().muted);
+    painter.drawText(viewport()->rect(), Qt::AlignCenter,
+                     indexing_.isBusy() ? "Arranging the events…"
+                                        : "Nothing has run, so there are no times to show.");
+}
+
+void TrackView::resizeEvent(QResizeEvent*) {
+    scene_.axis.setPixels(gutterWidth, viewport()->width() - gutterWidth);
+    changeLayout();
+}
+
+void TrackView::scrollContentsBy(int, int) {
+    scene_.layout.scrollTo(verticalScrollBar()->value());
+    viewport()->update();
+}
+
+void TrackView::openDocument() {
+    for (LatestJob* job : {&indexing_, &relating_, &searching_})
+        job->cancel();
+    scene_ = {.document = selection_.document(), .axis = scene_.axis};
+    painter_.forgetLabels();
+    drag_ = Drag::None;
+    changeLayout();
+    changeView();
+    search(query_);
+    if (!scene_.document)
+        return;
+    indexing_.start(
+        isSmall(*scene_.document), [document = scene_.document] { return &document->index<TrackIndex>(); },
+        [this](const TrackIndex* index) {
+            scene_.index = index;
+            scene_.layout.reset(index);
+            scene_.axis.setBounds(index->start(), index->end());
+            changeLayout();
+            fitSelection();
+            follow(Selection::Node | Selection::Event);
+            search(query_);
+        });
+}
+
+void TrackView::follow(Selection::Changes what) {
+    if (!scene_.index)
+        return;
+    const EventId event = selection_.eventId();
+    scene_.range = selection_.range();
+    scene_.selected = scene_.index->find(event);
+    if (event != 0 && what.testFlag(Selection::Event) && !clicking_) {
+        reveal(event);
+    } else if (event == 0 && what.testFlag(Selection::Call) && selection_.call() != 0 && !clicking_) {
+        const TimeRange call = extentOf(scene_.document->trace(), *scene_.index, selection_.call());
+        fit(call.start, call.end);
+    }
+    if (what & (Selection::Node | Selection::Event | Selection::Call))
+        markRelated(event == 0 && what.testFlag(Selection::Node));
+    viewport()->update();
+}
+
+void TrackView::markRelated(bool bringIntoView) {
+    relating_.cancel();
+    scene_.arrows.clear();
+    if (selection_.node() == 0 && selection_.eventId() == 0) {
+        scene_.related = {};
+        return;
+    }
+    const auto viewStart = static_cast<std::int64_t>(scene_.axis.from());
+    relating_.start(
+        isSmall(*scene_.document),
+        [document = scene_.document, nodes = selection_.related(), event = selection_.eventId(), viewStart] {
+            return findRelated(*document, nodes, event, viewStart);
+        },
+        [this, bringIntoView](Related related) {
+            scene_.related = std::move(related.marks);
+            scene_.arrows = std::move(related.arrows);
+            viewport()->update();
+            if (bringIntoView && scene_.related.count() > 0 &&
+                !scene_.related.anyWithin(scene_.axis.from(), scene_.axis.to())) {
+                reveal(nearestRelated());
+                markRelated(false);
+            }
+        });
+}
+
+EventId TrackView::nearestRelated() const {
+    const Trace& trace = scene_.document->trace();
+    const double middle = scene_.axis.timeAt(gutterWidth + scene_.axis.width() / 2.0);
+    const auto distance = [&](EventId id) {
+        return std::abs(static_cast<double>(trace.events[id].start) - middle);
+    };
+    EventId nearest = 0;
+    for (const bool forwards : {true, false}) {
+        const EventId id = scene_.related.next(static_cast<std::int64_t>(middle), 0, forwards);
+        nearest = id != 0 && (nearest == 0 || distance(id) < distance(nearest)) ? id : nearest;
+    }
+    // The node's own event rather than an op or a kernel of it.
+    while (nearest != 0 && trace.events[nearest].parent != 0 &&
+           trace.events[trace.events[nearest].parent].node == trace.events[nearest].node)
+        nearest = trace.events[nearest].parent;
+    return nearest;
+}
+
+void TrackView::fit(std::int64_t start, std::int64_t end) {
+    scene_.axis.fit(start, end);
+    changeView();
+}
+
+void TrackView::changeView() {
+    viewport()->update();
+    emit viewChanged();
+}
+
+void TrackView::changeLayout() {
+    verticalScrollBar()->setPageStep(viewport()->height());
+    verticalScrollBar()->setRange(0, std::max(0, scene_.layout.height() - viewport()->height()));
+    scrollContentsBy(0, 0);
+}
+
+} // namespace fusescope::ui::timeline
