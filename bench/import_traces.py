@@ -27,7 +27,8 @@ print(time.perf_counter() - start)
 SCAN_WITH_SQLITE = """
 import sqlite3, sys
 columns = "kind, start_ns, end_ns, name_id, track_id, parent_id, node_id, call_id, launch_id".split(", ")
-sqlite3.connect(sys.argv[1]).execute(f"SELECT {', '.join(f'max({c})' for c in columns)} FROM events").fetchall()
+query = f"SELECT {', '.join(f'max({column})' for column in columns)} FROM events"
+sqlite3.connect(sys.argv[1]).execute(query).fetchall()
 """
 # An op, its launch and its kernel, without the flow events and long names that pad a real trace.
 STEP = (
@@ -78,9 +79,7 @@ def against_hta(folder: Path, python: str) -> bool:
         printed = subprocess.check_output([python, "-c", LOAD_WITH_HTA, V100], stderr=subprocess.DEVNULL)
         theirs.append(float(printed.split()[-1]))
     mine, baseline = statistics.median(ours), statistics.median(theirs)
-    print(
-        f"V100 trace: {mine:.2f} s; HolisticTraceAnalysis {baseline:.2f} s; {baseline / mine:.1f} times faster"
-    )
+    print(f"V100 trace: {mine:.2f} s; HolisticTraceAnalysis {baseline:.2f} s; ratio {baseline / mine:.1f}")
     return baseline >= 10 * mine
 
 
@@ -102,8 +101,8 @@ def large_session(folder: Path) -> bool:
         while events < 10**7:
             (span,) = database.execute("SELECT max(end_ns) FROM events").fetchone()
             events += database.execute(
-                f"""INSERT INTO events SELECT run, id + {events}, kind, start_ns + {span}, end_ns + {span}, name_id,
-                    track_id, parent_id + {events}, node_id, call_id, launch_id
+                f"""INSERT INTO events SELECT run, id + {events}, kind, start_ns + {span},
+                    end_ns + {span}, name_id, track_id, parent_id + {events}, node_id, call_id, launch_id
                     FROM events ORDER BY id LIMIT {10**7 - events}"""
             ).rowcount
     cost = measure(FUSESCOPE, "report", "--json", session)

@@ -89,7 +89,8 @@ private:
             std::cout << "not JSON\n{\"progress\":\"a pass\"}\n";
         }
         const bool settled = ++calls_ >= 3 && behaviour_ != "restless";
-        return {{"reply", {{"settled", settled}, {"duration_ns", behaviour_ == "slow" ? 5'000'000'000 : 1000}}}};
+        return {
+            {"reply", {{"settled", settled}, {"duration_ns", behaviour_ == "slow" ? 5'000'000'000 : 1000}}}};
     }
 
     profiler::Run run_ = testing::sampleRun();

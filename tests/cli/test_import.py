@@ -201,16 +201,18 @@ class Import(CommandTest):
                 INSERT INTO NVTX_EVENTS VALUES (0, 50, 'aten::mm, seq = 1, op_id = 2', NULL, {first + 1}),
                     (0, 50, NULL, 4, {second + 1}), (5, NULL, 'a mark', NULL, {first + 1});
                 CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (start, end, globalTid, correlationId, nameId);
-                INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (10, 20, {first + 1}, 7, 1), (11, 21, {second + 1}, 7, 1);
+                INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME
+                    VALUES (10, 20, {first + 1}, 7, 1), (11, 21, {second + 1}, 7, 1);
                 CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, end, deviceId, streamId, correlationId,
                     globalPid, demangledName);
-                INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (30, 40, 0, 7, 7, {first}, 2), (35, 60, 1, 7, 7, {second}, 3);
+                INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL
+                    VALUES (30, 40, 0, 7, 7, {first}, 2), (35, 60, 1, 7, 7, {second}, 3);
             """)
         self.fusescope("import", "trace", "-o", "out.fscope")
         chains = self.query(
             "out.fscope",
-            """SELECT k.name, a.name, o.name, o.kind FROM named_events k JOIN named_events a ON a.id = k.parent_id
-               JOIN named_events o ON o.id = a.parent_id""",
+            """SELECT k.name, a.name, o.name, o.kind FROM named_events k
+               JOIN named_events a ON a.id = k.parent_id JOIN named_events o ON o.id = a.parent_id""",
         )
         self.assertCountEqual(
             chains,

@@ -23,7 +23,8 @@ std::vector<Slot> slotsOf(const QString& signature) {
     for (QString part : signature.split("; ", Qt::SkipEmptyParts)) {
         const bool hasDefault = part.endsWith('=');
         part.chop(hasDefault ? 1 : 0);
-        found.push_back({part.section(": ", 0, 0).toStdString(), part.section(": ", 1).toStdString(), hasDefault});
+        found.push_back(
+            {part.section(": ", 0, 0).toStdString(), part.section(": ", 1).toStdString(), hasDefault});
     }
     return found;
 }
@@ -40,8 +41,8 @@ QString errorIn(std::string text, Action action) {
 }
 
 bool same(const Spec& a, const Spec& b) {
-    return a.kind == b.kind && a.integer == b.integer && a.real == b.real && a.text == b.text && a.tensor == b.tensor &&
-           std::ranges::equal(a.items, b.items, same);
+    return a.kind == b.kind && a.integer == b.integer && a.real == b.real && a.text == b.text &&
+           a.tensor == b.tensor && std::ranges::equal(a.items, b.items, same);
 }
 
 class Generator {
@@ -49,7 +50,8 @@ public:
     int below(int limit) { return static_cast<int>(random_() % static_cast<unsigned>(limit)); }
 
     std::string text() {
-        const std::array pieces{"a", "Z", " ", ",", "\"", "'", "\\", "\n", "\x01", "é", "×", "]", ")", ":", "~/", "@", "=", "“"};
+        const std::array pieces{"a", "Z", " ", ",", "\"", "'",  "\\", "\n", "\x01",
+                                "é", "×", "]", ")", ":",  "~/", "@",  "=",  "“"};
         std::string made;
         for (int left = below(6); left >= 0; --left)
             made += pieces.at(static_cast<std::size_t>(below(pieces.size())));
@@ -73,7 +75,8 @@ public:
     Spec value(int depth = 0) {
         Spec made{.kind = static_cast<Kind>(below(depth < 3 ? 10 : 7))};
         if (made.kind == Kind::Bool || made.kind == Kind::Int)
-            made.integer = made.kind == Kind::Bool ? below(2) : static_cast<std::int64_t>(random_()) >> below(64);
+            made.integer =
+                made.kind == Kind::Bool ? below(2) : static_cast<std::int64_t>(random_()) >> below(64);
         if (const auto bits = std::bit_cast<double>(random_()); made.kind == Kind::Float)
             made.real = std::isnormal(bits) && below(2) == 0 ? bits : below(100) / 4.0;
         if (made.kind == Kind::String || made.kind == Kind::File)
@@ -99,10 +102,12 @@ class TestInputs : public QObject {
 
 private slots:
     void readsTheGrammar() {
-        for (const char* text : {"", "f32[8,3,224,224]", "f32[]", "bool[0,2]", "f32[2,4]:transposed:grad", "i64[1,128]:0..30522",
-                                 "f16[8,64,32,32]:channels_last", "f32[4]:ones", "f64[4]:-0.5..0.25", "@batch.npy", "@\"a, b.pt\"",
-                                 "f32[1,512], 16000, mask=None", R"({"signal": f32[2,4]}, [f32[2,4]], (1.0, "text", True))",
-                                 "(1,), (), [], {}, -inf, nan, 1e-07, -9223372036854775808"})
+        for (const char* text :
+             {"", "f32[8,3,224,224]", "f32[]", "bool[0,2]", "f32[2,4]:transposed:grad", "i64[1,128]:0..30522",
+              "f16[8,64,32,32]:channels_last", "f32[4]:ones", "f64[4]:-0.5..0.25", "@batch.npy",
+              "@\"a, b.pt\"", "f32[1,512], 16000, mask=None",
+              R"({"signal": f32[2,4]}, [f32[2,4]], (1.0, "text", True))",
+              "(1,), (), [], {}, -inf, nan, 1e-07, -9223372036854775808"})
             QCOMPARE(canonical(text), text);
         const TensorSpec expected{Dtype::I64, {1, 128}, Layout::Transposed, Fill::Range, 5, 30522};
         QVERIFY(parse("long[1,128]:5..30522:transposed")[0].value.tensor == expected);
@@ -110,26 +115,45 @@ private slots:
 
     void readsWhatPeopleType() {
         const std::vector<Slot> image = slotsOf("x: Tensor");
-        for (const char* text : {"1x3x224x224", "1 X 3 X 224 X 224", "1×3×224×224", "1*3*224*224", "[1, 3, 224, 224]", "(1,3,224,224,)",
-                                 "torch.Size([1, 3, 224, 224])", "1, 3, 224, 224", " F32 [ 1 ,3,224, 224, ],\r\n", "float32(1x3x224x224)",
-                                 "torch.float[1,\u00a03,\u2009224\uff0c224]", "\ufefff32[1,3,224,224]\u200b", "torch.randn(1, 3, 224, 224)",
-                                 "x = [1,3,224,224]", "(f32[1,3,224,224],)", "'f32[1,3,224,224]'", "Float(1, 3, 224, 224)"})
+        for (const char* text : {"1x3x224x224", "1 X 3 X 224 X 224", "1×3×224×224", "1*3*224*224",
+                                 "[1, 3, 224, 224]", "(1,3,224,224,)", "torch.Size([1, 3, 224, 224])",
+                                 "1, 3, 224, 224", " F32 [ 1 ,3,224, 224, ],\r\n", "float32(1x3x224x224)",
+                                 "torch.float[1,\u00a03,\u2009224\uff0c224]", "\ufefff32[1,3,224,224]\u200b",
+                                 "torch.randn(1, 3, 224, 224)", "x = [1,3,224,224]", "(f32[1,3,224,224],)",
+                                 "'f32[1,3,224,224]'", "Float(1, 3, 224, 224)"})
             QCOMPARE(QString::fromStdString(print(fusescope::inputs::bind(text, image))), "f32[1,3,224,224]");
-        QCOMPARE(canonical("[2,4]:GRAD, 2x4:zeros, none, TRUE, 16_000, −1.5, .5, 2."), "f32[2,4]:grad, f32[2,4]:zeros, None, True, 16000, -1.5, 0.5, 2.0");
+        QCOMPARE(canonical("[2,4]:GRAD, 2x4:zeros, none, TRUE, 16_000, −1.5, .5, 2."),
+                 "f32[2,4]:grad, f32[2,4]:zeros, None, True, 16000, -1.5, 0.5, 2.0");
         QCOMPARE(canonical("{signal: “a”, 'b': ‘\\u00e9\\d’}"), R"({"signal": "a", "b": "é\\d"})");
         QCOMPARE(canonical("[@my batch (1).npy , @b.pt]"), R"([@"my batch (1).npy", @b.pt])");
     }
 
     void pointsAtTheFault() {
-        const std::pair<const char*, const char*> cases[] = {
-            {"f32[2,4^", "Expected ',' or ']'"}, {"^f33[2]", "Unknown dtype"}, {"f32^", "Expected a shape"},
-            {"f32[^-1,4]", "negative"}, {"f32[^N,4]", "Expected a size"}, {"f32[^2.5]", "whole number"},
-            {"f32[2,^,4]", "Expected a size"}, {"i64[2]:^grad", "floating-point"}, {"f32[2]:^transposed", "2 dimensions"},
-            {"f32[2,4]:^channels_last", "4 or 5"}, {"f32[2]:^fast", "Expected grad"}, {"f32[2]:ones:^zeros", "already"},
-            {"i64[2]:5..^5", "empty"}, {"u8[2]:0..^300", "outside"}, {"i32[2]:^0.5..3", "whole"},
-            {"f32[9999999999,^9999999999]", "too large"}, {"^99999999999999999999", "64 bits"}, {"^\"abc", "never closed"},
-            {"f32[2] ^f32[2]", "Expected ','"}, {"a=1, ^2", "without a name"}, {"a=1, ^a=2", "twice"},
-            {"{'a': 1, ^a: 2}", "twice"}, {"^batch.npy", "@batch.npy"}, {"@^", "path"}, {"^1e", "not a number"}};
+        const std::pair<const char*, const char*> cases[] = {{"f32[2,4^", "Expected ',' or ']'"},
+                                                             {"^f33[2]", "Unknown dtype"},
+                                                             {"f32^", "Expected a shape"},
+                                                             {"f32[^-1,4]", "negative"},
+                                                             {"f32[^N,4]", "Expected a size"},
+                                                             {"f32[^2.5]", "whole number"},
+                                                             {"f32[2,^,4]", "Expected a size"},
+                                                             {"i64[2]:^grad", "floating-point"},
+                                                             {"f32[2]:^transposed", "2 dimensions"},
+                                                             {"f32[2,4]:^channels_last", "4 or 5"},
+                                                             {"f32[2]:^fast", "Expected grad"},
+                                                             {"f32[2]:ones:^zeros", "already"},
+                                                             {"i64[2]:5..^5", "empty"},
+                                                             {"u8[2]:0..^300", "outside"},
+                                                             {"i32[2]:^0.5..3", "whole"},
+                                                             {"f32[9999999999,^9999999999]", "too large"},
+                                                             {"^99999999999999999999", "64 bits"},
+                                                             {"^\"abc", "never closed"},
+                                                             {"f32[2] ^f32[2]", "Expected ','"},
+                                                             {"a=1, ^2", "without a name"},
+                                                             {"a=1, ^a=2", "twice"},
+                                                             {"{'a': 1, ^a: 2}", "twice"},
+                                                             {"^batch.npy", "@batch.npy"},
+                                                             {"@^", "path"},
+                                                             {"^1e", "not a number"}};
         for (const auto& [marked, reason] : cases) {
             const QString error = errorIn(QString(marked).remove('^').toStdString(), parse);
             QCOMPARE(error.section(" | ", 0, 0), marked);
@@ -140,7 +164,9 @@ private slots:
 
     void caretCountsCharacters() {
         QCOMPARE(SpecError("1×3×?", 6, "Why.").what(), "Why.\n    1×3×?\n        ^");
-        const QStringList lines = QString(SpecError(std::string(500, 'a') + "\n!" + std::string(500, 'a'), 501, "Why.").what()).split('\n');
+        const QStringList lines =
+            QString(SpecError(std::string(500, 'a') + "\n!" + std::string(500, 'a'), 501, "Why.").what())
+                .split('\n');
         QCOMPARE(lines.size(), 3);
         QVERIFY(lines[1].size() < 160);
         QCOMPARE(lines[1].indexOf('!'), lines[2].indexOf('^'));
@@ -153,7 +179,8 @@ private slots:
             {"a: Tensor; b: Tensor", "(2x4, [3])", "f32[2,4], f32[3]"},
             {"a: int; b: int=; c: Optional[Tensor]=", "c=[2], a=1", "1, c=f32[2]"},
             {"a: int; b: Optional[Tensor]=", "b=None, a=1", "1, None"},
-            {"d: Dict[str, List[Tensor]]; t: Tuple[Tensor, float]", "{a: ([2], @b.pt)}, [[3], 1]", R"({"a": [f32[2], @b.pt]}, (f32[3], 1.0))"},
+            {"d: Dict[str, List[Tensor]]; t: Tuple[Tensor, float]", "{a: ([2], @b.pt)}, [[3], 1]",
+             R"({"a": [f32[2], @b.pt]}, (f32[3], 1.0))"},
             {"u: Union[Tensor, List[int]]; v: Union[float, str]", "[2], 1", "[2], 1.0"},
             {"p: __torch__.Point; e: Tuple[()]", "(1, 'x'), []", R"((1, "x"), ())"}};
         for (const auto& [signature, text, bound] : cases)
@@ -172,7 +199,9 @@ private slots:
             {"t: Tuple[int, int]", "^(1, 2, 3)", "(1, 1)"},
             {"n: int", "^1.5", "n is int."}};
         for (const auto& row : cases) {
-            const QString error = errorIn(QString(row[1]).remove('^').toStdString(), [&](std::string_view text) { fusescope::inputs::bind(text, slotsOf(row[0])); });
+            const QString error =
+                errorIn(QString(row[1]).remove('^').toStdString(),
+                        [&](std::string_view text) { fusescope::inputs::bind(text, slotsOf(row[0])); });
             QCOMPARE(error.section(" | ", 0, 0), row[1]);
             QVERIFY2(error.contains(row[2]), qPrintable(error));
         }
@@ -194,7 +223,9 @@ private slots:
         for (int trial = 0; trial < 5000; ++trial) {
             std::string text = print(generator.value());
             const auto at = static_cast<std::size_t>(generator.below(static_cast<int>(text.size())));
-            text.replace(at, static_cast<std::size_t>(generator.below(3)), static_cast<std::size_t>(generator.below(2)), static_cast<char>(generator.below(256)));
+            text.replace(at, static_cast<std::size_t>(generator.below(3)),
+                         static_cast<std::size_t>(generator.below(2)),
+                         static_cast<char>(generator.below(256)));
             std::string printed;
             try {
                 printed = print(parse(text));
@@ -208,10 +239,13 @@ private slots:
     }
 
     void readsStrategies() {
-        for (const char* text : {"static:2,dynamic:10", " STATIC : 2 , Dynamic=10, ", R"([("STATIC", 2), ('DYNAMIC', 10)])"})
+        for (const char* text :
+             {"static:2,dynamic:10", " STATIC : 2 , Dynamic=10, ", R"([("STATIC", 2), ('DYNAMIC', 10)])"})
             QCOMPARE(printStrategy(parseStrategy(text)), "static:2,dynamic:10");
-        for (const char* marked : {"^", "^fast:2", "static^", "static:^-1", "static:^1.5", "static:400,dynamic:^400", "static:2^;"})
-            QCOMPARE(errorIn(QString(marked).remove('^').toStdString(), parseStrategy).section(" | ", 0, 0), marked);
+        for (const char* marked : {"^", "^fast:2", "static^", "static:^-1", "static:^1.5",
+                                   "static:400,dynamic:^400", "static:2^;"})
+            QCOMPARE(errorIn(QString(marked).remove('^').toStdString(), parseStrategy).section(" | ", 0, 0),
+                     marked);
     }
 };
 

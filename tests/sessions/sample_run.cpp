@@ -22,17 +22,21 @@ void addTrace(Trace& trace, ir::NodeId group) {
     const TrackId thread = builder.track({TrackKind::Thread, 100, 101, "main"});
     const TrackId stream = builder.track({TrackKind::Stream, 0, 7, "Stream 7"});
     const Id launch = builder.launch({{2, 1, 1}, {512, 1, 1}, 16, 64});
-    trace.events.add({7000, 8000, 0, group, 2, builder.name("prim::TensorExprGroup"), thread, 0, EventKind::Node});
+    trace.events.add(
+        {7000, 8000, 0, group, 2, builder.name("prim::TensorExprGroup"), thread, 0, EventKind::Node});
     trace.events.add({7100, 7900, 1, group, 2, builder.name("fused_sin_add"), thread, 0, EventKind::Op});
     trace.events.add({7200, 7300, 2, group, 2, builder.name("cuLaunchKernel"), thread, 0, EventKind::Api});
-    trace.events.add({7400, 8401, 3, group, 2, builder.name("fused_sin_add"), stream, launch, EventKind::Kernel});
-    trace.events.add({10'100, 10'400, 0, 0, 3, builder.name("=cmd|\"a,b\"\x1b[2J"), thread, 0, EventKind::Op});
+    trace.events.add(
+        {7400, 8401, 3, group, 2, builder.name("fused_sin_add"), stream, launch, EventKind::Kernel});
+    trace.events.add(
+        {10'100, 10'400, 0, 0, 3, builder.name("=cmd|\"a,b\"\x1b[2J"), thread, 0, EventKind::Op});
 }
 
 } // namespace
 
 Run sampleRun() {
-    Run run{.name = "modèle '1'.pt", .device = Device::Cuda, .gpuMeasured = true, .outcome = Outcome::Completed};
+    Run run{
+        .name = "modèle '1'.pt", .device = Device::Cuda, .gpuMeasured = true, .outcome = Outcome::Completed};
     run.environment = {{"torch", "2.11.0"}, {"method", "forward"}};
     run.warnings.add("A warning; DROP TABLE runs; --");
     run.methods.add({"forward", {{"x", "Tensor", ""}, {"mode", "str", "\"a\\b\""}}, "Tensor"});
