@@ -1,0 +1,1 @@
+fusescope_add_subfolders()

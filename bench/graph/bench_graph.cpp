@@ -1,0 +1,185 @@
+// bench_graph [--no-dot] [SESSION...]: see docs/graphs.md.
+
+#include "core/ir/kinds.h"
+#include "core/ir/passes.h"
+#include "sessions/session.h"
+#include "tests/support/program_builder.h"
+#include "ui/graph/graph_view.h"
+#include "ui/graph/minimap.h"
+
+#include <QApplication>
+#include <QElapsedTimer>
+#include <QProcess>
+
+#include <malloc.h>
+
+#include <cstdio>
+#include <fstream>
+
+using namespace fusescope;
+
+namespace {
+
+constexpr int dotLimitMs = 120'000;
+constexpr auto dotCommand = "ulimit -v 8000000; exec dot -Tsvg";
+
+template <class Work>
+double milliseconds(Work work) {
+    QElapsedTimer timer;
+    timer.start();
+    work();
+    return static_cast<double>(timer.nsecsElapsed()) / 1e6;
+}
+
+double median(std::vector<double> values) {
+    std::sort(values.begin(), values.end());
+    return values[values.size() / 2];
+}
+
+/// A view as large as one of the window's two at 1920×1080, fed as a pane feeds it.
+class Viewer {
+public:
+    Viewer() {
+        view.resize(640, 640);
+        view.show();
+        QObject::connect(&job_, &ui::LayoutJob::finished, &view, &ui::GraphView::setPicture);
+    }
+
+    /// Until it is painted.
+    void show(const ui::DocumentPtr& document, ir::PassId pass, int levels, ir::PassId compared = 0) {
+        job_.start({.document = document,
+                    .pass = pass,
+                    .comparedPass = compared,
+                    .open = {levels},
+                    .openChosen = true});
+        while (job_.isRunning())
+            QApplication::processEvents(QEventLoop::WaitForMoreEvents);
+        view.showStart();
+        view.repaint();
+    }
+
+    double frameMs() {
+        std::vector<double> times;
+        for (int frame = 0; frame < 120; ++frame)
+            times.push_back(milliseconds([&] {
+                view.moveBy({0, frame < 60 ? -2.0 : 2.0}, 1, {});
+                view.repaint();
+            }));
+        return median(times);
+    }
+
+    ui::GraphView view{nullptr};
+
+private:
+    ui::Minimap minimap_{view};
+    ui::LayoutJob job_;
+};
+
+/// The nodes and edges that the window would draw with everything open, without their containers.
+QByteArray flatDot(const ir::Graph& graph) {
+    const layout::Wiring wiring = layout::wire(graph, {});
+    const auto drawnAs = [&](int node) {
+        return graph[node].kind == ir::kind::result && graph.parentOf(node) >= 0 ? graph.parentOf(node)
+                                                                                 : node;
+    };
+    std::string text = "strict digraph { node [shape=box];\n";
+    for (int node = 0; node < graph.size(); ++node)
+        if (wiring.shown[node] && drawnAs(node) == node)
+            text += std::to_string(node) + " [label=\"" + graph[node].kind + "\"];\n";
+    for (const layout::Flow& flow : wiring.flows)
+        text += std::to_string(flow.from.node) + " -> " + std::to_string(drawnAs(flow.to.node)) + ";\n";
+    return QByteArray::fromStdString(text + "}\n");
+}
+
+void timeDot(const ir::Graph& graph, double ours) {
+    const QByteArray text = flatDot(graph);
+    QProcess dot;
+    dot.setStandardOutputFile(QProcess::nullDevice());
+    bool finished = false;
+    const double time = milliseconds([&] {
+        dot.start("sh", {"-c", dotCommand});
+        dot.write(text);
+        dot.closeWriteChannel();
+        finished = dot.waitForFinished(dotLimitMs);
+    });
+    dot.kill();
+    dot.waitForFinished();
+    const char* ending = !finished                                                         ? ", stopped"
+                         : dot.exitStatus() != QProcess::NormalExit || dot.exitCode() != 0 ? ", failed"
+                                                                                           : "";
+    std::printf("  dot on the flat graph: %.0f ms%s, %.0f times as long\n", time, ending, time / ours);
+}
+
+void benchSession(const std::string& path, bool withDot) {
+    const ui::DocumentPtr document = ui::Document::create(sessions::readSession(path).runs);
+    const ir::Program& program = document->program();
+    const ir::PassId inlined = std::max(ir::passAt(program, ir::topPlan, ir::Stage::Inlined), 1);
+    const ir::GraphId graph = program.passes[inlined].graph;
+    Viewer viewer;
+    layout::forgetArrangements();
+    const double first = milliseconds([&] { viewer.show(document, inlined, 2); });
+    std::printf("%s: %d nodes; first picture, of %d boxes: %.0f ms\n", document->run().name.c_str(),
+                ir::countNodes(program, graph), viewer.view.scene()->boxCount(), first);
+
+    std::vector<double> steps;
+    for (const ir::PassId pass : ir::passesOf(program, ir::topPlan))
+        if (pass > inlined && ir::passChanged(program, pass))
+            steps.push_back(
+                milliseconds([&] { viewer.show(document, pass, 2, ir::previousPass(program, pass)); }));
+    if (!steps.empty())
+        std::printf("  a step to the next pass: median %.0f ms, longest %.0f ms\n", median(steps),
+                    *std::max_element(steps.begin(), steps.end()));
+    if (withDot)
+        timeDot(ir::Graph(program, graph), first);
+}
+
+double statusMegabytes(const std::string& field) {
+    std::ifstream status("/proc/self/status");
+    double kilobytes = 0;
+    for (std::string word; status >> word;)
+        if (word == field)
+            status >> kilobytes;
+    return kilobytes / 1000;
+}
+
+void benchSize(int nodes) {
+    const ui::DocumentPtr document = ui::Document::create({.program = testing::unrolledLstm(nodes).program});
+    const auto& types = document->index<ir::ValueTypes>();
+    std::vector<double> times;
+    double peak = 0;
+    for (int attempt = 0; attempt < 5; ++attempt) {
+        layout::forgetArrangements();
+        malloc_trim(0);
+        std::ofstream("/proc/self/clear_refs") << "5"; // Resets the peak.
+        const double before = statusMegabytes("VmRSS:");
+        times.push_back(milliseconds([&] {
+            layout::Scene::make(std::make_shared<const layout::Outline>(document->program(), 1), types,
+                                {layout::OpenState::everything});
+        }));
+        peak = std::max(peak, statusMegabytes("VmHWM:") - before);
+    }
+    Viewer viewer;
+    viewer.show(document, 1, layout::OpenState::everything);
+    viewer.view.showItem(viewer.view.scene()->outline().itemOf(nodes / 2));
+    const double readable = viewer.frameMs();
+    viewer.view.fit();
+    std::printf("%d nodes, all open: layout %.0f ms and %.1f MB; a frame %.2f ms readable, %.2f ms fitted\n",
+                nodes, median(times), peak, readable, viewer.frameMs());
+}
+
+} // namespace
+
+int main(int argc, char** argv) try {
+    qputenv("QT_QPA_PLATFORM", "offscreen");
+    const QApplication application(argc, argv);
+    QStringList paths = QApplication::arguments().mid(1);
+    const bool withDot = paths.removeAll("--no-dot") == 0;
+    for (const QString& path : paths)
+        benchSession(path.toStdString(), withDot);
+    for (const int nodes : {1'000, 10'000, 100'000})
+        benchSize(nodes);
+    return 0;
+} catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 2;
+}

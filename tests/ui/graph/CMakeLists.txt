@@ -1,0 +1,1 @@
+fusescope_test(graph_pane SOURCES test_graph_pane.cpp LINKS fusescope_ui fusescope_test_support)
