@@ -1,4 +1,5 @@
 #include "app/cli/commands.h"
+#include "app/cli/graph_export.h"
 #include "app/cli/lookup.h"
 #include "app/cli/terminal.h"
 #include "core/support/error.h"
@@ -28,6 +29,8 @@ void printWarnings(const sessions::Session& session) {
 void writeExport(const sessions::Session& session, const CommandLine& line, std::ostream& out) {
     if (line.format == "chrome") {
         sessions::exportChromeTrace(findRun(session, line), out);
+    } else if (line.format == "svg" || line.format == "dot") {
+        writeGraph(findRun(session, line).program, line, out);
     } else {
         if (line.run != 0)
             findRun(session, line);

@@ -200,8 +200,13 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
 
     Options exporting = onSession(command(Command::Export, "export", "Write a session for other tools"));
     exporting
-        .choice("--format", {"chrome", "csv"}, "A trace for Perfetto, or a table of events", line.format)
+        .choice("--format", {"chrome", "csv", "svg", "dot"},
+                "A trace for Perfetto, a table of events, or a picture of a graph", line.format)
         ->required();
+    addPass(exporting, "The graph to draw, named as for `show`. Default: the plan's last");
+    exporting.text("--open", "LEVELS|all",
+                   "How many levels of modules to draw open. Default: as the window starts", line.open);
+    exporting.flag("--plumbing", "Draw constants, attribute reads and lists too", line.plumbing);
     exporting.text("-o,--output", "OUT", "The file to write, or - for standard output", line.output)
         ->required();
 }

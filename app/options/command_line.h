@@ -27,6 +27,8 @@ struct CommandLine {
     std::string pass;
     int cudaGroup = 0;
     std::string format;
+    std::string open; ///< For a picture of a graph: a number of levels, "all", or empty when not given.
+    bool plumbing = false;
 };
 
 /// Empty once it has printed the help or the version. Throws UserError.

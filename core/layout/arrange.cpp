@@ -5,6 +5,8 @@
 #include <cmath>
 #include <map>
 #include <mutex>
+#include <optional>
+#include <set>
 
 namespace fusescope::layout {
 namespace {
@@ -24,7 +26,7 @@ public:
         : problem_(problem), layers_(makeLayers(problem)), centres_(placeWithDot(layers_)) {}
 
     Arrangement run() && {
-        centreOnVerdicts();
+        keepOneAxis();
         fitWidth();
         stackRows();
         for (std::size_t block = 0; block < problem_.blocks.size(); ++block) {
@@ -48,30 +50,35 @@ private:
         double gapAbove = rowGap;
     };
 
-    /// dot would put a guard over either its group or its fallback. Midway, the unit keeps one axis.
-    void centreOnVerdicts() {
-        std::vector<double> targets;
-        int guardRow = 0;
-        for (const Connection& connection : problem_.connections) {
-            if (connection.labelled && connection.from != border && connection.to != border) {
-                targets.push_back(centres_[connection.to]);
-                guardRow = layers_.cells[connection.from].row;
-            }
+    /// Empty for a row without cells.
+    std::optional<double> middleOfRow(int row) const {
+        double sum = 0;
+        int count = 0;
+        for (std::size_t cell = 0; cell < centres_.size(); ++cell) {
+            sum += layers_.cells[cell].row == row ? centres_[cell] : 0;
+            count += layers_.cells[cell].row == row ? 1 : 0;
         }
-        if (targets.size() != 2)
-            return;
-        for (const int row : {0, guardRow, layers_.rows - 1}) {
-            std::vector<double*> cells;
-            double sum = 0;
-            for (std::size_t cell = 0; cell < centres_.size(); ++cell) {
-                if (layers_.cells[cell].row == row) {
-                    cells.push_back(&centres_[cell]);
-                    sum += centres_[cell];
-                }
-            }
-            for (double* centre : cells)
-                *centre += (targets[0] + targets[1]) / 2 - sum / static_cast<double>(cells.size());
-        }
+        return count == 0 ? std::nullopt : std::optional(sum / count);
+    }
+
+    void centreRow(int row, double x) {
+        const double shift = x - middleOfRow(row).value_or(x);
+        for (std::size_t cell = 0; cell < centres_.size(); ++cell)
+            centres_[cell] += layers_.cells[cell].row == row ? shift : 0;
+    }
+
+    /// Lines enter above where they leave, or a stack of like containers would drift sideways. A guard, which
+    /// dot would put over either its group or its fallback, goes midway.
+    void keepOneAxis() {
+        std::vector<Connection> verdicts;
+        std::copy_if(
+            problem_.connections.begin(), problem_.connections.end(), std::back_inserter(verdicts),
+            [](const Connection& each) { return each.labelled && each.from != border && each.to != border; });
+        if (verdicts.size() == 2)
+            for (const int row : {layers_.cells[verdicts[0].from].row, layers_.rows - 1})
+                centreRow(row, (centres_[verdicts[0].to] + centres_[verdicts[1].to]) / 2);
+        if (const std::optional<double> axis = middleOfRow(layers_.rows - 1))
+            centreRow(0, *axis);
     }
 
     void fitWidth() {
@@ -113,8 +120,9 @@ private:
         double total = 0;
         for (const Row& row : rows_)
             total += row.gapAbove + row.height;
-        const double limit =
-            problem_.wraps ? std::max(tallestColumn, std::sqrt(total * columnWidth_)) : total;
+        const double limit = problem_.wraps && total > 2 * tallestColumn
+                                 ? std::max(tallestColumn, std::sqrt(total * columnWidth_))
+                                 : total;
         constexpr double gutter = 16 * gutterSpacing;
         Point next{0, static_cast<double>(problem_.header)};
         for (std::size_t at = 0; at < rows_.size(); ++at) {
@@ -133,6 +141,16 @@ private:
 
     double centreOf(int cell) const { return rows_[layers_.cells[cell].row].left + centres_[cell]; }
 
+    /// The x of a connection's second point from its start, or from its end.
+    double heading(std::size_t at, bool fromStart) const {
+        const Connection& connection = problem_.connections[at];
+        const std::vector<int>& path = layers_.paths[at];
+        const int cell = fromStart ? path[1] : path[path.size() - 2];
+        const int port = fromStart ? connection.toX : connection.fromX;
+        return path.size() == 2 && port != Connection::anywhere ? result_.blocks[cell].x + port
+                                                                : centreOf(cell);
+    }
+
     /// Where each connection starts, or ends. Lines that share a side of a block are ordered so as not to
     /// cross.
     std::vector<double> spreadEnds(bool starts) const {
@@ -149,7 +167,7 @@ private:
             xs[at] = port == Connection::anywhere ? centreOf(starts ? path.front() : path.back())
                                                   : result_.blocks[block].x + port;
             if (block != border && port == Connection::anywhere)
-                headings[block].emplace(connection.wire, centres_[starts ? path[1] : path[path.size() - 2]]);
+                headings[block].emplace(connection.wire, heading(at, starts));
         }
         for (std::size_t at = 0; at < xs.size(); ++at) {
             const Connection& connection = problem_.connections[at];
@@ -194,7 +212,14 @@ private:
             if (points.back().x != point.x || points.back().y != point.y)
                 points.push_back(point);
         };
-        for (std::size_t step = 1; step < path.size(); ++step) {
+        // A trunk that an earlier route has drawn is not drawn again, which would darken it.
+        const bool endReached = !arrivals_.emplace(connection.wire, path.back()).second;
+        std::size_t step = 1;
+        for (; !endReached && step + 1 < path.size() && drawn_.contains({path[step - 1], path[step]}); ++step)
+            points.front() = {centreOf(path[step]), rows_[layers_.cells[path[step]].row].top};
+        for (; step < path.size(); ++step) {
+            if (!drawn_.emplace(path[step - 1], path[step]).second && step > 1 && endReached)
+                return points;
             const Row& above = rows_[layers_.cells[path[step - 1]].row];
             const Row& below = rows_[layers_.cells[path[step]].row];
             const double x = step + 1 == path.size() ? endX : centreOf(path[step]);
@@ -214,6 +239,8 @@ private:
     double columnWidth_ = 0;
     std::vector<Row> rows_;
     std::map<int, int> gutterLanes_;
+    std::set<std::pair<int, int>> drawn_;    ///< Steps, by their cells.
+    std::set<std::pair<int, int>> arrivals_; ///< Wires, each with a cell that it ends at.
     Arrangement result_;
 };
 

@@ -46,7 +46,8 @@ struct Arrangement {
     double height = 0;
     std::vector<Rect> blocks;
     /// For each connection, the points that it passes. Between two that differ in both x and y it is an
-    /// S-curve, vertical at its ends. Empty for one that is too long to draw, and gets a tag at each end.
+    /// S-curve, vertical at its ends. A route leaves out what it shares with an earlier one. It is empty for
+    /// a connection that is too long to draw, and gets a tag at each end.
     std::vector<std::vector<Point>> routes;
 };
 

@@ -69,6 +69,13 @@ Color colorOf(ir::Change change, const Palette& palette) {
                                            : palette.changed;
 }
 
+Look badgeLook(ir::Change change, const Palette& palette) {
+    const Color color = colorOf(change, palette);
+    const bool loud = change == ir::Change::Added || change == ir::Change::Removed;
+    return loud ? Look{color, color, palette.base}
+                : Look{palette.base, mixColors(palette.base, color, 0.6), color};
+}
+
 std::string_view symbolOf(ir::Change change) {
     return change == ir::Change::Added     ? "+"
            : change == ir::Change::Removed ? "−"
@@ -200,7 +207,7 @@ Color BoxPainter::frame(const Box& box, const Rect& rect) {
     const bool tinted = kind == ItemKind::Group || kind == ItemKind::Fallback;
     const bool plain = kind == ItemKind::Arm || kind == ItemKind::Guarded;
     const Color fill = tinted                       ? mixColors(palette_.canvas, look.fill, 0.55)
-                       : kind == ItemKind::Guarded  ? mixColors(ground_, palette_.guard.fill, 0.22)
+                       : kind == ItemKind::Guarded  ? mixColors(palette_.canvas, palette_.guard.fill, 0.25)
                        : plain                      ? ground_
                        : ground_ == palette_.canvas ? mixColors(palette_.canvas, palette_.raised, 0.55)
                                                     : palette_.canvas;
@@ -253,9 +260,9 @@ void BoxPainter::badges(const Box& box, const Rect& rect) {
     const Point left{rect.x - 6, rect.y - 1};
     const Point right{rect.right() + 6, rect.y - 3};
     if (const ir::Change change = markAt(marks_.changes.own, box.item); change != ir::Change::None)
-        badge(left, false, symbolOf(change), {colorOf(change, palette_), noColor, palette_.base});
+        badge(left, false, symbolOf(change), badgeLook(change, palette_));
     else if (const int inside = markAt(marks_.changes.inside, box.item); inside > 0 && box.frame < 0)
-        badge(left, false, "~" + std::to_string(inside), {palette_.base, palette_.changed, palette_.changed});
+        badge(left, false, "~" + std::to_string(inside), badgeLook(ir::Change::Changed, palette_));
 
     if (box.item == marks_.failed)
         badge(right, true, "failed here", {palette_.removed, noColor, palette_.base});

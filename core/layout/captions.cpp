@@ -37,7 +37,8 @@ std::string moduleNote(const std::string& path) {
 }
 
 std::string valueName(const ir::Program& program, ir::ValueId value) {
-    return program.values.has(value) ? program.values[value] : "";
+    const std::string name = program.values.has(value) ? program.values[value] : "";
+    return name.find_first_not_of("0123456789") == std::string::npos ? "%" + name : name;
 }
 
 /// The "0.5" of `x * 0.5`.
@@ -77,21 +78,46 @@ Caption opCaption(const Outline& outline, ItemId item) {
     return caption;
 }
 
+/// "mul ×6, add ×2, tanh", in order of first use. Of a large container, only the kinds that it starts with.
 std::string opList(const Outline& outline, ItemId container) {
+    constexpr ItemId mostCounted = 200;
+    const ItemId end = std::min(outline[container].end, container + mostCounted);
+    std::vector<std::pair<std::string_view, int>> counts;
+    for (ItemId item = container + 1; item<end; item = outline[item].ops> 0 ? item + 1 : outline[item].end) {
+        if (outline[item].kind != ItemKind::Op || outline[item].ops == 0)
+            continue;
+        const std::string_view name = ir::unqualified(outline.graph()[outline[item].node].kind);
+        auto known = std::find_if(counts.begin(), counts.end(),
+                                  [name](const auto& each) { return each.first == name; });
+        ++(known == counts.end() ? counts.emplace_back(name, 0) : *known).second;
+    }
     std::string list;
-    for (ItemId item = container + 1; item < outline[container].end && list.size() <= longestSummary; ++item)
-        if (outline[item].kind == ItemKind::Op && outline[item].ops > 0)
-            list.append(list.empty() ? "" : ", ")
-                .append(ir::unqualified(outline.graph()[outline[item].node].kind));
+    for (const auto& [name, count] : counts) {
+        list.append(list.empty() ? "" : ", ").append(name);
+        if (count > 1 && end == outline[container].end)
+            list += " ×" + std::to_string(count);
+    }
     return list;
 }
 
 /// A few ops are named; more are counted.
 std::string contents(const Outline& outline, ItemId item) {
     const int ops = outline[item].ops;
-    if (ops == 0)
-        return {};
-    return ops <= 3 && outline[item].end - item == ops + 1 ? opList(outline, item) : plural(ops, "op");
+    return ops <= 2 ? opList(outline, item) : plural(ops, "op");
+}
+
+/// "if training", where the condition is an attribute; otherwise "if".
+std::string branchTitle(const ir::Graph& graph, NodeIndex branch) {
+    const NodeIndex condition =
+        graph[branch].inputs.empty() ? ir::Graph::none : graph.definitions(branch)[0].node;
+    if (condition == ir::Graph::none || graph[condition].kind != ir::kind::getAttr)
+        return "if";
+    return std::string("if ").append(ir::attribute(graph[condition], "name"));
+}
+
+bool raises(const ir::Graph& graph, NodeIndex owner) {
+    return std::any_of(graph.nodes().begin() + owner, graph.nodes().begin() + graph.endOf(owner),
+                       [](const ir::Node* node) { return node->kind == ir::kind::raise; });
 }
 
 Caption groupCaption(const Outline& outline, ItemId item) {
@@ -136,9 +162,10 @@ Caption fullCaption(const Outline& outline, ItemId item) {
     case ItemKind::Section:
         return sectionCaption(outline, item);
     case ItemKind::Branch:
-        return {"if", ir::sourceLabel(program, outline.nodeOf(item)), contents(outline, item)};
+        return {branchTitle(graph, shown.node), ir::sourceLabel(program, outline.nodeOf(item)),
+                contents(outline, item)};
     case ItemKind::Check:
-        return {"check"};
+        return {raises(graph, shown.node) ? "check" : branchTitle(graph, shown.node)};
     case ItemKind::Arm:
         return {shown.slot == 0 ? "then" : "else"};
     case ItemKind::Loop:

@@ -106,6 +106,11 @@ private:
         }
     }
 
+    bool isLane(int cell) const {
+        const Layers::Cell& each = layers_.cells[cell];
+        return each.width == 0 && each.row > 0 && each.row < layers_.rows - 1;
+    }
+
     void addSteps() {
         for (const Layers::Step& step : layers_.steps) {
             Agedge_t* edge = agedge(graph_.get(), nodes_[step.from], nodes_[step.to], nullptr, 1);
@@ -114,8 +119,8 @@ private:
             if (step.toOffset != 0)
                 set(edge, "headport", portName(step.toOffset));
             // Lanes stay straight, then chains of blocks; a line bends where it meets a block.
-            const bool fromLane = layers_.cells[step.from].width == 0;
-            const bool toLane = layers_.cells[step.to].width == 0;
+            const bool fromLane = isLane(step.from);
+            const bool toLane = isLane(step.to);
             set(edge, "weight", fromLane && toLane ? "12" : fromLane || toLane ? "1" : "4");
         }
     }

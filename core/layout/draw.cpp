@@ -65,7 +65,8 @@ private:
 
     void open(const Box& box, const Rect& rect, bool idle) {
         const Color fill = boxes_.frame(box, rect);
-        if (view_.zoom < legibleZoom && scene_.outline().canClose(box.item))
+        if (view_.zoom < legibleZoom && scene_.outline().canClose(box.item) &&
+            scene_.outline()[box.item].ops > 0)
             signposts_.emplace_back(&box, rect);
         contents(scene_.frames()[box.frame], rect.origin(), fill, idle);
         boxes_.setGround(fill, idle);

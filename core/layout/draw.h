@@ -19,6 +19,7 @@ void draw(const Scene& scene, const Marks& marks, const Palette& palette, const 
 /// The colours of a closed box, before any marks.
 Look lookOf(const Outline& outline, ItemId item, const Palette& palette);
 Color colorOf(ir::Change change, const Palette& palette);
+Look badgeLook(ir::Change change, const Palette& palette);
 /// "+", "−", "~" or "↕".
 std::string_view symbolOf(ir::Change change);
 

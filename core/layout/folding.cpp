@@ -151,7 +151,7 @@ private:
 
     Draft draftOf(NodeIndex index) const {
         const ir::Node& node = graph_[index];
-        Item item{.node = index, .module = program_.nodes[node.id].module};
+        Item item{.node = index, .module = moduleOf(index)};
         if (const NodeIndex guard = guardOf(graph_, index); guard != none)
             return guarded(item, guard);
         if (node.kind == ir::kind::branch)
@@ -215,22 +215,39 @@ private:
                 arms.push_back(
                     container({.kind = ItemKind::Arm, .node = item.node, .slot = number}, std::move(body)));
         }
-        item.kind = onlyRaises(item.node) ? ItemKind::Check : ItemKind::Branch;
+        item.kind = isBookkeeping(item.node) ? ItemKind::Check : ItemKind::Branch;
         return container(item, std::move(arms));
     }
 
-    bool onlyRaises(NodeIndex owner) const {
-        bool raises = false;
+    /// Gives no tensor, and neither changes one that flows in nor computes one from it.
+    bool isBookkeeping(NodeIndex owner) const {
         for (NodeIndex index = owner + 1; index < graph_.endOf(owner); ++index) {
             const ir::Node& node = graph_[index];
-            raises = raises || node.kind == ir::kind::raise;
-            const bool givesTensor = !node.outputs.empty() && program_.types.has(node.outputs[0].type) &&
-                                     program_.types[node.outputs[0].type] == "Tensor";
-            if (wiring_.shown[index] && givesTensor && !ir::isProfile(node.kind) &&
-                !ir::isPlumbing(node.kind))
+            const bool computes = ir::roleOf(node.kind) == ir::Role::Op && node.kind != "aten::__getitem__" &&
+                                  (givesTensor(program_, node) || ir::mutatesFirstInput(node.kind));
+            if (ir::isGroup(node.kind) || (computes && hasInflow_[index]))
                 return false;
         }
-        return raises;
+        return !givesTensor(program_, graph_[owner]);
+    }
+
+    /// Saving a scripted model loses the call stacks of its branches and loops, but not of their conditions.
+    ir::ModuleId moduleOf(NodeIndex index) const {
+        ir::ModuleId best = program_.nodes[graph_[index].id].module;
+        while (!graph_[index].inputs.empty() &&
+               (ir::roleOf(graph_[index].kind) == ir::Role::Control || ir::isProfile(graph_[index].kind))) {
+            const auto inputs = graph_.definitions(index);
+            const auto computed = std::find_if(inputs.begin(), inputs.end(), [this](const auto& input) {
+                return input.node != none && graph_[input.node].kind != ir::kind::constant;
+            });
+            if (computed == inputs.end() || computed - inputs.begin() > 1)
+                break;
+            index = computed->node;
+            if (const ir::ModuleId module = program_.nodes[graph_[index].id].module;
+                stepTowards(best, module) != 0)
+                best = module;
+        }
+        return best;
     }
 
     ItemKey keyOf(const Item& item) {

@@ -11,7 +11,8 @@ namespace {
 constexpr int border = Connection::border;
 
 constexpr int widestRow = 5;
-constexpr int mostLanes = 8;
+/// Lines that may pass one row, and likewise ports on one side. More become tags.
+constexpr int mostLanes = 10;
 /// A line that would pass more rows than this without meeting a block becomes tags.
 constexpr int longestLine = 28;
 
@@ -100,7 +101,15 @@ private:
         layers_.rows = static_cast<int>(used.size()) + 2;
     }
 
-    bool hasRoom(const Connection& connection) const {
+    bool isFull(int row, int wire) const {
+        return lanesInRow_[row] >= mostLanes && !shared_.contains({row, wire});
+    }
+
+    bool hasRoom(const Connection& connection) {
+        if ((connection.from == border && isFull(0, connection.wire)) ||
+            (connection.to == border && isFull(layers_.rows - 1, connection.exit)) ||
+            ++parallel_[{connection.from, connection.to}] > mostLanes)
+            return false;
         int fresh = 0;
         for (int row = fromRow(connection) + 1; row < toRow(connection); ++row)
             if (!shared_.contains({row, connection.wire}) &&
@@ -146,6 +155,7 @@ private:
     Layers layers_;
     std::map<std::pair<int, int>, int> shared_; ///< Ports and lanes, by row and wire.
     std::vector<int> lanesInRow_;
+    std::map<std::pair<int, int>, int> parallel_; ///< Lines so far between two blocks.
     std::set<Layers::Step> steps_;
 };
 

@@ -20,7 +20,7 @@ enum class ItemKind : std::uint8_t {
     Module,  ///< An unbroken run of one module's nodes. Being unbroken, no path leaves it and comes back.
     Section, ///< A piece of a container that has too many children to lay out at once.
     Branch,
-    Check, ///< A branch that does nothing but raise an error.
+    Check, ///< A branch that computes no tensor: it raises an error, counts batches or works out a size.
     Arm,   ///< One block of a branch.
     Loop,
     Subgraph, ///< Any other nested graph, such as a differentiable one.

@@ -41,11 +41,7 @@ constexpr std::size_t mostSharedInputs = 4;
 class Classifier {
 public:
     explicit Classifier(const ir::Graph& graph)
-        : graph_(graph), visibility_(graph.size(), Visibility::Shown), tracedSize_(graph.size()) {
-        for (const std::string& type : graph.program().types)
-            tensorTypes_.push_back(type.find("Tensor") != std::string::npos ||
-                                   type.find('(') != std::string::npos);
-    }
+        : graph_(graph), visibility_(graph.size(), Visibility::Shown), tracedSize_(graph.size()) {}
 
     std::vector<Visibility> run() && {
         classifyRange(0, graph_.size());
@@ -73,17 +69,19 @@ private:
                            [this](const auto& input) { return isAmbient(input); });
     }
 
-    bool givesTensor(const ir::Node& node) const {
-        return std::any_of(node.outputs.begin(), node.outputs.end(), [this](const ir::Output& output) {
-            return output.type == 0 || tensorTypes_[output.type - 1];
-        });
-    }
-
     bool isMutated(NodeIndex index) const {
         const auto users = graph_.users(index);
         return std::any_of(users.begin(), users.end(), [&](NodeIndex user) {
             return ir::mutatesFirstInput(graph_[user].kind) && graph_.definitions(user)[0].node == index;
         });
+    }
+
+    /// Stacking a thousand steps' outputs puts a thousand profile nodes in a row.
+    bool feedsLongList(NodeIndex index) const {
+        constexpr std::size_t longList = 8;
+        const auto users = graph_.users(index);
+        return users.size() == 1 && ir::isPlumbing(graph_[users[0]].kind) &&
+               graph_[users[0]].inputs.size() >= longList;
     }
 
     /// A branch or loop that does nothing but work out sizes.
@@ -98,7 +96,7 @@ private:
 
     Visibility classifyPacking(NodeIndex index) {
         const ir::Node& node = graph_[index];
-        if (node.kind == "prim::ListConstruct" && givesTensor(node) && isMutated(index))
+        if (node.kind == "prim::ListConstruct" && givesTensor(graph_.program(), node) && isMutated(index))
             return Visibility::Shown;
         if (readsOnlyAmbient(index)) {
             tracedSize_[index] = node.kind == "prim::NumToTensor";
@@ -112,7 +110,7 @@ private:
         const ir::Node& node = graph_[index];
         if (node.outputs.empty() || node.kind.starts_with("prim::Call") || !readsOnlyAmbient(index))
             return false;
-        if (!givesTensor(node))
+        if (!givesTensor(graph_.program(), node))
             return true;
         const auto inputs = graph_.definitions(index);
         tracedSize_[index] = tracedArithmetic.contains(node.kind) &&
@@ -129,7 +127,9 @@ private:
         case ir::Role::Plumbing:
             return classifyPacking(index);
         case ir::Role::Profile:
-            return hiddenIf(readsOnlyAmbient(index));
+            if (readsOnlyAmbient(index))
+                return Visibility::Ambient;
+            return feedsLongList(index) ? Visibility::Transparent : Visibility::Shown;
         case ir::Role::Control:
             return hiddenIf(readsOnlyAmbient(index) && holdsOnlyAmbient(index));
         case ir::Role::Op:
@@ -143,13 +143,20 @@ private:
     const ir::Graph& graph_;
     std::vector<Visibility> visibility_;
     std::vector<bool> tracedSize_;
-    std::vector<bool> tensorTypes_;
 };
 
 } // namespace
 
 std::vector<Visibility> classifyPlumbing(const ir::Graph& graph) {
     return Classifier(graph).run();
+}
+
+bool givesTensor(const ir::Program& program, const ir::Node& node) {
+    return std::any_of(node.outputs.begin(), node.outputs.end(), [&](const ir::Output& output) {
+        const std::string_view type =
+            program.types.has(output.type) ? std::string_view(program.types[output.type]) : "Tensor";
+        return type.find("Tensor") != std::string_view::npos || type.find('(') != std::string_view::npos;
+    });
 }
 
 bool isSelf(const ir::Program& program, const ir::Output& output) {

@@ -15,6 +15,8 @@ enum class Visibility : std::uint8_t {
 /// What to make of each node, by index. Blocks' Param and Return nodes count as shown.
 std::vector<Visibility> classifyPlumbing(const ir::Graph& graph);
 
+/// Whether any output is a tensor, or may hold one.
+bool givesTensor(const ir::Program& program, const ir::Node& node);
 /// Whether a Param's output is the model itself.
 bool isSelf(const ir::Program& program, const ir::Output& output);
 

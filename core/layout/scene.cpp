@@ -79,6 +79,7 @@ public:
             return false;
         connect(frame, problem);
         frame.arrangement = arrange(problem);
+        findArrows(frame, problem);
         tagLongLinks(frame);
         scene_.frameOf_[container] = static_cast<int>(scene_.frames_.size());
         scene_.frames_.push_back(std::move(frame));
@@ -113,7 +114,7 @@ private:
         return block;
     }
 
-    void connect(Frame& frame, Problem& problem) const {
+    void connect(const Frame& frame, Problem& problem) const {
         std::unordered_map<Wire, int> wires;
         const auto numbered = [&](Wire wire) {
             return wires.try_emplace(wire, static_cast<int>(wires.size())).first->second;
@@ -131,8 +132,15 @@ private:
                                            numbered(link.toWire), port(link.from, link.wire, false),
                                            port(link.to, link.wire, true),
                                            link.kind == FlowKind::Passed || link.kind == FlowKind::Failed});
-            frame.arrows.push_back(link.to != frame.item &&
-                                   problem.connections.back().toX == Connection::anywhere);
+        }
+    }
+
+    static void findArrows(Frame& frame, const Problem& problem) {
+        for (const Connection& connection : problem.connections) {
+            const std::vector<Point>& route = frame.arrangement->routes[frame.arrows.size()];
+            frame.arrows.push_back(connection.to != Connection::border &&
+                                   connection.toX == Connection::anywhere && !route.empty() &&
+                                   route.back().y == frame.arrangement->blocks[connection.to].y);
         }
     }
 
@@ -166,9 +174,11 @@ bool OpenState::isOpen(const Outline& outline, ItemId item) const {
         return choice->second;
     if (levels == everything)
         return true;
-    constexpr int fewOps = 250;
-    if (container.kind == ItemKind::Section)
-        return container.slot == 0 || outline[container.parent].ops <= fewOps;
+    if (container.kind == ItemKind::Section) {
+        constexpr int fewOps = 250;
+        const Item& parent = outline[container.parent];
+        return container.slot == 0 || (parent.kind != ItemKind::Section && parent.ops <= fewOps);
+    }
     return opensByLevel(container) && container.level < levels;
 }
 

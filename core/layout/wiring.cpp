@@ -3,6 +3,7 @@
 #include "core/ir/kinds.h"
 
 #include <algorithm>
+#include <optional>
 
 namespace fusescope::layout {
 namespace {
@@ -53,6 +54,8 @@ private:
             found.push_back({{mutator}, {}, extraWire(mutator, Extra::Mutation), output, 0, FlowKind::Order});
         } else if (visibility_[input.node] == Visibility::Transparent) {
             const std::size_t first = found.size();
+            if (const auto element = packedElement(input))
+                return trace(*element, found, depth + 1);
             for (const ir::Graph::Definition& packed : graph_.definitions(input.node))
                 trace(packed, found, depth + 1);
             if (found.size() == first + 1 && producer.kind.ends_with("Unpack"))
@@ -63,6 +66,18 @@ private:
             found.push_back(
                 {{input.node, input.output}, {}, bundled ? producer.outputs[0].value : output.value, output});
         }
+    }
+
+    /// What an unpacked value was before it was packed, as when a module returns a tuple.
+    std::optional<ir::Graph::Definition> packedElement(ir::Graph::Definition part) const {
+        const ir::Node& unpacking = graph_[part.node];
+        const NodeIndex packing =
+            unpacking.kind.ends_with("Unpack") ? graph_.definitions(part.node)[0].node : none;
+        if (packing == none || visibility_[packing] != Visibility::Transparent ||
+            !graph_[packing].kind.ends_with("Construct") ||
+            graph_[packing].inputs.size() != unpacking.outputs.size())
+            return std::nullopt;
+        return graph_.definitions(packing)[part.output];
     }
 
     /// An op whose result is unpacked is drawn as giving the parts.

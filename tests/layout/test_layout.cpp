@@ -188,6 +188,52 @@ private slots:
         QVERIFY(!OpenState{9}.isOpen(outline, outline.itemOf(model.node("check"))));
     }
 
+    void givesABranchTheModuleOfItsCondition() {
+        const ProgramBuilder model = built(R"(
+            self : __torch__.M, x = prim::Param
+            a = aten::conv2d(x) @block.conv
+            training : bool = prim::GetAttr[name="training"](self) @block.bn
+            prim::If(training) @
+              block:
+                count = prim::GetAttr[name="count"](self) @
+                more = aten::add_(count) @
+              block:
+            b = aten::batch_norm(a) @block.bn)");
+        QCOMPARE(tree(Outline(model.program, 1)), "x block{conv2d bn{if training{then{add_}} batch_norm}}"s);
+    }
+
+    void followsValuesThroughTuplesAndLongLists() {
+        const ProgramBuilder tuple =
+            built("a = A\nb = B\nt = prim::TupleConstruct(a, b)\np, q = prim::TupleUnpack(t)\nc = C(q)");
+        QCOMPARE(links(Outline(tuple.program, 1)), "B>C"s);
+
+        std::string steps = "v0 = prim::Param\n";
+        std::string profiles;
+        std::string list = "v0";
+        for (int at = 1; at <= 400; ++at) {
+            steps += concat("v", at, " = aten::sin(v", at - 1, ")\n");
+            profiles += concat("p", at, " = prim::profile(v", at, ")\n");
+            list += concat(", p", at);
+        }
+        const ProgramBuilder stacked =
+            built(concat(steps, profiles, "all = prim::ListConstruct(", list, ")\ns = aten::stack(all)"));
+        const Outline outline(stacked.program, 1);
+        QVERIFY(outline.links(0).size() < 3 * outline.children(0).size());
+    }
+
+    void stacksOpenModulesWithoutDrift() {
+        std::string text = "c0 = prim::Param\n";
+        for (int at = 1; at <= 12; ++at)
+            text += concat("a", at, " = aten::linear(c", at - 1, ") @m", at, "\nb", at, " = aten::gelu(a", at,
+                           ") @m", at, "\nc", at, " = aten::add(b", at, ", c", at - 1, ") @m", at, "\n");
+        const ProgramBuilder model = built(text + "prim::Return(c12)");
+        const auto scene = layOut(model.program, 1, 1);
+        const auto left = [&](const char* label) {
+            return scene->rectOf(scene->outline().itemOf(model.node(label))).x;
+        };
+        QVERIFY(std::abs(left("c12") - left("c1")) <= 12);
+    }
+
     void drawsMutationAsOrder() {
         const ProgramBuilder model = built(R"(
             x = prim::Param

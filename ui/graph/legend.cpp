@@ -47,7 +47,7 @@ void Legend::collect() {
             entries_.push_back({names.at(static_cast<std::size_t>(change)),
                                 {},
                                 qs(layout::symbolOf(change)),
-                                QColor(layout::colorOf(change, view_.colors()))});
+                                layout::badgeLook(change, view_.colors())});
 
     QStringList lines;
     for (const Entry& entry : entries_)
@@ -93,10 +93,10 @@ void Legend::paintEvent(QPaintEvent* /*event*/) {
         const QRect box(x, (height() - swatch) / 2, swatch, swatch);
         entry.icon.paint(&painter, box);
         if (!entry.symbol.isEmpty()) {
-            painter.setPen(Qt::NoPen);
-            painter.setBrush(entry.color);
+            painter.setPen(QColor(entry.look.stroke));
+            painter.setBrush(QColor(entry.look.fill));
             painter.drawEllipse(box.adjusted(2, 2, -2, -2));
-            painter.setPen(theme().colors().base);
+            painter.setPen(QColor(entry.look.text));
             painter.drawText(box.translated(0, -1), Qt::AlignCenter, entry.symbol);
         }
         painter.setPen(theme().colors().muted);

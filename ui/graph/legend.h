@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/layout/canvas.h"
+
 #include <QIcon>
 #include <QWidget>
 
@@ -24,7 +26,7 @@ private:
         QString text;
         QIcon icon;     ///< A role's shape, or else
         QString symbol; ///< a change's sign.
-        QColor color;
+        layout::Look look;
     };
 
     void collect();

@@ -92,9 +92,9 @@ void Minimap::follow() {
                !QRectF(view_.rect()).adjusted(-16, -16, 16, 16).contains(view_.rectOf(0)));
     if (isHidden())
         return;
-    const QSizeF most(std::min(view_.width() / 5, 120), std::min(view_.height() * 0.45, 260.0));
+    const QSizeF most(std::min(view_.width() / 8, 96), std::min(view_.height() * 0.45, 260.0));
     const QSize wanted =
-        toQt(view_.scene()->bounds()).size().scaled(most, Qt::KeepAspectRatio).toSize().expandedTo({44, 44});
+        toQt(view_.scene()->bounds()).size().scaled(most, Qt::KeepAspectRatio).toSize().expandedTo({34, 34});
     if (wanted != size())
         map_ = {};
     setGeometry({QPoint(view_.width() - wanted.width() - margin, margin), wanted});
