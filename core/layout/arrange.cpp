@@ -96,7 +96,7 @@ private:
     void measureRows() {
         rows_.resize(layers_.rows);
         rows_.front().gapAbove = 0;
-        rows_.back().gapAbove = problem_.padding * 0.75;
+        rows_.back().gapAbove = std::round(problem_.padding * 0.75);
         for (std::size_t block = 0; block < problem_.blocks.size(); ++block) {
             const Block& size = problem_.blocks[block];
             double& height = rows_[layers_.cells[block].row].height;

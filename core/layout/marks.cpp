@@ -1,20 +1,64 @@
 #include "core/layout/marks.h"
 
 #include "core/ir/kinds.h"
+#include "core/ir/passes.h"
 
 #include <algorithm>
 
 namespace fusescope::layout {
 namespace {
 
-/// The items that draw a node, or what it was made from. A copy in another plan does not stand for it.
-std::vector<ItemId> itemsFor(const Outline& outline, const ir::Lineage& lineage, ir::NodeId node) {
-    std::vector<ItemId> items;
-    for (const ir::NodeId counterpart : lineage.counterparts(node, outline.graph()))
-        if (const ItemId item = outline.itemOf(counterpart); item != noItem && counterpart <= node)
-            items.push_back(item);
-    return items;
-}
+/// Finds where in an outline to book what any node of the run did.
+class NodeOwners {
+public:
+    NodeOwners(const Outline& outline, const ir::Lineage& lineage)
+        : outline_(outline), lineage_(lineage), program_(outline.graph().program()),
+          plans_(program_.nodes.size() + 1) {
+        std::vector<bool> seen(program_.graphs.size() + 1);
+        for (const ir::Pass& pass : program_.passes) {
+            if (pass.plan == ir::topPlan || !program_.graphs.has(pass.graph) || seen[pass.graph])
+                continue;
+            seen[pass.graph] = true;
+            for (const ir::VersionId version : program_.graphs[pass.graph]) {
+                ir::PlanId& plan = plans_[program_.versions[version].id];
+                plan = std::max(plan, pass.plan);
+            }
+        }
+    }
+
+    /// The node's own item; else the fallback that ran it; else the items of what it was made from. A copy
+    /// in another plan does not stand for it.
+    std::vector<ItemId> itemsFor(ir::NodeId node) const {
+        if (const ItemId fallback = fallbackOf(node); fallback != noItem)
+            return {fallback};
+        std::vector<ItemId> items;
+        for (const ir::NodeId counterpart : lineage_.counterparts(node, outline_.graph()))
+            if (const ItemId item = outline_.itemOf(counterpart); item != noItem && counterpart <= node)
+                items.push_back(item);
+        return items;
+    }
+
+private:
+    ItemId fallbackOf(ir::NodeId node) const {
+        if (!program_.nodes.has(node) || outline_.graph().contains(node))
+            return noItem;
+        for (ir::PlanId plan = plans_[node]; plan != 0; plan = program_.plans[plan].parent) {
+            const ItemId owner = outline_.itemOf(program_.plans[plan].owner);
+            if (owner == noItem || program_.plans[plan].kind != ir::PlanKind::Fallback)
+                continue;
+            for (const ItemId part : outline_.children(owner))
+                if (outline_[part].kind == ItemKind::Fallback)
+                    return part;
+            return owner;
+        }
+        return noItem;
+    }
+
+    const Outline& outline_;
+    const ir::Lineage& lineage_;
+    const ir::Program& program_;
+    std::vector<ir::PlanId> plans_; ///< By node: the last plan to hold it, or 0 for the top one.
+};
 
 template <class Amount>
 void sumUpwards(const Outline& outline, std::vector<Amount>& amounts) {
@@ -59,10 +103,11 @@ ChangeMarks markChanges(const Outline& outline, ir::GraphId other, bool otherIsE
 
 std::vector<double> sumAmounts(const Outline& outline, const ir::Lineage& lineage,
                                const NodeAmounts& amounts) {
+    const NodeOwners owners(outline, lineage);
     std::vector<double> sums(outline.size());
     for (const auto& [node, amount] : amounts) {
         ItemId holder = noItem;
-        for (const ItemId item : itemsFor(outline, lineage, node))
+        for (const ItemId item : owners.itemsFor(node))
             holder = holder == noItem ? item : outline.commonContainer(holder, item);
         if (holder != noItem)
             sums[holder] += amount;
@@ -72,10 +117,12 @@ std::vector<double> sumAmounts(const Outline& outline, const ir::Lineage& lineag
 }
 
 std::vector<bool> markIdle(const Outline& outline, const ir::Lineage& lineage, const Path& path) {
+    const NodeOwners owners(outline, lineage);
     std::vector<int> runs(outline.size());
     for (const ir::NodeId node : path.ran)
-        for (const ItemId item : itemsFor(outline, lineage, node))
-            if (outline[item].kind == ItemKind::Op || outline[item].kind == ItemKind::Group)
+        for (const ItemId item : owners.itemsFor(node))
+            if (outline[item].kind == ItemKind::Op || outline[item].kind == ItemKind::Group ||
+                outline[item].kind == ItemKind::Fallback)
                 ++runs[item];
     sumUpwards(outline, runs);
 
