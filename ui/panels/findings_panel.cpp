@@ -1,11 +1,14 @@
 #include "ui/panels/findings_panel.h"
 
+#include "core/ir/source.h"
 #include "core/support/text.h"
 #include "ui/panels/call_states.h"
 #include "ui/panels/details/pages.h"
 #include "ui/panels/naming.h"
 #include "ui/widgets/controls.h"
 #include "ui/widgets/page_view.h"
+
+#include <QScrollBar>
 
 namespace fusescope::ui {
 namespace {
@@ -41,21 +44,89 @@ void summarize(Page& page, const Document& document) {
                                        : Html("Had not settled by the last call")));
 }
 
+void describeEvidence(Page& page, const Document& document, const analysis::Finding& finding) {
+    std::vector<Html> places;
+    for (const ir::NodeId node : finding.nodes) {
+        const ir::Program& program = document.program();
+        const std::string module = ir::modulePath(program, ir::moduleOf(program, node));
+        places.push_back(nodeLink(document, node) + " " + html::muted(module.empty() ? ir::sourceLabel(program, node) : module));
+    }
+    std::vector<Html> evidence{html::list(places, "\n", 6)};
+    if (finding.call)
+        evidence.push_back(html::link(Target::Call, finding.call, concat("Call ", finding.call)));
+    if (finding.event)
+        evidence.push_back(html::link(Target::Event, finding.event, "Show on the timeline"));
+    std::erase_if(evidence, [](const Html& each) { return each.isEmpty(); });
+    page.paragraph(html::list(evidence, "\n"));
+}
+
+void describeFinding(Page& page, const Document& document, Id number, bool whole) {
+    const analysis::Finding& finding = document.index<Findings>().all[number - 1];
+    page.rule();
+    page.paragraph(html::link(Target::Finding, number, html::strong(html::colored(finding.title, theme().colors().text))));
+    std::vector<Html> facts;
+    if (finding.stakeNs > 0)
+        facts.push_back(html::colored(formatDuration(finding.stakeNs) + " at stake", theme().colors().changed));
+    if (!finding.source.empty())
+        facts.push_back(html::muted(finding.source));
+    if (!whole)
+        facts.push_back(html::link(Target::Finding, number, "More"));
+    page.paragraph(html::list(facts, html::muted(" · ")));
+    if (!whole)
+        return;
+    page.paragraph(finding.message);
+    if (!finding.advice.empty())
+        page.paragraph(html::strong("Try: ") + finding.advice);
+    describeEvidence(page, document, finding);
+}
+
 } // namespace
 
 FindingsPanel::FindingsPanel(Selection& selection) : Panel(selection), view_(new PageView) {
     view_->setAccessibleName("Findings");
     stack(this, {view_});
-    connect(view_, &PageView::followed, this, &FindingsPanel::followed);
+    connect(view_, &PageView::followed, this, [this](Target target, Id id) {
+        if (target == Target::Finding)
+            open(id);
+        else
+            emit followed(target, id);
+    });
 }
 
 void FindingsPanel::rebuild() {
+    const auto count = static_cast<Id>(document().index<Findings>().all.size());
+    const bool graphless = program().passes.empty();
+    open_ = open_ > count ? 1 : open_;
     Page page;
-    if (program().passes.empty())
-        details::describeRun(page, document());
+    if (graphless)
+        page.title(document().run().name, document().timesLabel());
     else
         summarize(page, document());
+    for (Id finding = 1; finding <= count; ++finding)
+        describeFinding(page, document(), finding, finding == open_);
+    if (count == 0 && !document().trace().events.empty()) {
+        page.rule();
+        page.paragraph(html::muted("No findings: nothing in this run looks wrong."));
+    }
+    // Without graphs there is no Details panel to say this.
+    if (graphless)
+        details::describeEnvironment(page, document());
     view_->setPage(page);
+}
+
+void FindingsPanel::open(Id finding) {
+    const int scrolled = view_->verticalScrollBar()->value();
+    open_ = finding;
+    rebuild();
+    view_->verticalScrollBar()->setValue(scrolled);
+    const analysis::Finding& chosen = document().index<Findings>().all.at(finding - 1);
+    selection().selectPlan(chosen.plan);
+    if (chosen.call)
+        emit followed(Target::Call, chosen.call);
+    if (!chosen.nodes.empty())
+        emit followed(Target::Node, chosen.nodes.front());
+    else if (chosen.event)
+        emit followed(Target::Event, chosen.event);
 }
 
 } // namespace fusescope::ui

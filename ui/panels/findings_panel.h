@@ -1,11 +1,18 @@
 #pragma once
 
+#include "core/analysis/findings.h"
 #include "ui/panels/panel.h"
 #include "ui/widgets/page.h"
 
 namespace fusescope::ui {
 
 class PageView;
+
+/// A Document's index.
+struct Findings {
+    explicit Findings(const profiler::Run& run) : all(analysis::findingsOf(run)) {}
+    std::vector<analysis::Finding> all;
+};
 
 /// The run in a few lines, then what is worth knowing about it, each with links to its evidence.
 class FindingsPanel : public Panel {
@@ -19,8 +26,10 @@ signals:
 
 private:
     void rebuild() override;
+    void open(Id finding);
 
     PageView* view_;
+    Id open_ = 1; ///< The one finding that is shown whole, from 1.
 };
 
 } // namespace fusescope::ui

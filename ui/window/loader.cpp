@@ -5,6 +5,7 @@
 #include "core/support/error.h"
 #include "sessions/import/import.h"
 #include "ui/panels/costs.h"
+#include "ui/panels/findings_panel.h"
 #include "ui/panels/pass_choice.h"
 #include "ui/panels/source_files.h"
 #include "ui/plain_text.h"
@@ -26,6 +27,7 @@ DocumentPtr prepared(sessions::Session session, const QString& path = {}) {
     document->index<PassChanges>();
     document->index<SteadyCosts>();
     document->index<SourceFiles>();
+    document->index<Findings>();
     return document;
 }
 

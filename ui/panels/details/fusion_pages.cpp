@@ -1,5 +1,6 @@
 #include "ui/panels/details/pages.h"
 
+#include "core/analysis/traffic.h"
 #include "core/ir/kinds.h"
 #include "core/ir/lineage.h"
 #include "core/support/text.h"
@@ -89,6 +90,18 @@ void describeFallback(Page& page, const Document& document, const ir::Guard& gua
                                       : "none: the fallback runs unfused");
 }
 
+void describeTraffic(Page& page, const Document& document, ir::GroupId group) {
+    const auto traffic = analysis::groupTraffic(document.program(), document.index<ir::ValueTypes>(), group);
+    if (!traffic)
+        return;
+    page.section("Memory read and written, from the shapes");
+    page.field("Fused", formatBytes(traffic->fusedBytes));
+    page.field("Op by op", formatBytes(traffic->unfusedBytes));
+    const auto time = analysis::medianKernelNs(document.trace(), document.program().groups[group].node);
+    if (time && *time > 0)
+        page.field("Achieved", formatBandwidth(traffic->fusedBytes, static_cast<double>(*time)) + html::muted(" in its median kernel"));
+}
+
 } // namespace
 
 void describeFailure(Page& page, const Document& document, const GuardOutcome& outcome) {
@@ -140,6 +153,7 @@ void describeGroup(Page& page, const Document& document, ir::GroupId group) {
                                                        ? plural(build.registers, "register") + ", " +
                                                              formatBytes(build.spillBytes) + " spilled"
                                                        : build.error);
+    describeTraffic(page, document, group);
 }
 
 } // namespace fusescope::ui::details

@@ -9,6 +9,7 @@
 namespace fusescope::ui::details {
 
 void describeRun(Page& page, const Document& document);
+void describeEnvironment(Page& page, const Document& document);
 void describeCall(Page& page, const Document& document, profiler::CallId call);
 void describeEvent(Page& page, const Document& document, profiler::EventId event);
 /// `call` may be 0, for the steady calls.

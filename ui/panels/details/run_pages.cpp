@@ -73,6 +73,11 @@ void describeRun(Page& page, const Document& document) {
         page.section("Methods");
     for (const profiler::Method& method : run.methods)
         page.codeBlock(signature(method));
+    describeEnvironment(page, document);
+}
+
+void describeEnvironment(Page& page, const Document& document) {
+    const profiler::Run& run = document.run();
     if (!run.environment.empty())
         page.section("Environment");
     constexpr int longest = 200;

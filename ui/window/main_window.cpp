@@ -1,0 +1,207 @@
+#include "ui/window/main_window.h"
+
+#include "sessions/atomic_file.h"
+#include "ui/panels/cuda_panel.h"
+#include "ui/widgets/controls.h"
+#include "ui/window/preferences.h"
+#include "ui/window/run_bar.h"
+#include "ui/window/run_dialog.h"
+#include "ui/window/status_line.h"
+#include "ui/window/welcome.h"
+#include "ui/window/workspace.h"
+
+#include <QAction>
+#include <QDropEvent>
+#include <QFileDialog>
+#include <QMimeData>
+#include <QSettings>
+#include <QStackedWidget>
+#include <QToolBar>
+
+namespace fusescope::ui {
+namespace {
+
+QStringList localFiles(const QMimeData& dropped) {
+    QStringList paths;
+    for (const QUrl& url : dropped.urls())
+        if (url.isLocalFile())
+            paths << url.toLocalFile();
+    return paths;
+}
+
+} // namespace
+
+MainWindow::MainWindow()
+    : passes_(selection_), banner_(new Banner), opener_(selection_, *banner_),
+      previousChange_(
+          command("Previous change", "up", "Shift+N", Needs::Graph, [this] { passes_.selectChange(-1); })),
+      nextChange_(command("Next change", "down", "N", Needs::Graph, [this] { passes_.selectChange(1); })),
+      pages_(new QStackedWidget),
+      workspace_(new Workspace(selection_, passes_, previousChange_, nextChange_)),
+      runBar_(new RunBar(selection_, opener_)) {
+    setWindowIcon(Theme::icon("fusescope"));
+    setAcceptDrops(true);
+    setContextMenuPolicy(Qt::NoContextMenu);
+    auto* welcome = new Welcome(sessions::bundledExamples());
+    pages_->addWidget(welcome);
+    pages_->addWidget(workspace_);
+    setCentralWidget(new QWidget);
+    stack(centralWidget(), {banner_, pages_});
+    setStatusBar(new StatusLine(selection_, opener_));
+
+    QToolBar* tools = addToolBar("Tools");
+    tools->setObjectName("mainToolBar");
+    tools->setMovable(false);
+    tools->setIconSize({16, 16});
+    addFileMenu(tools);
+    addRunMenu(tools);
+    addGoMenu(tools);
+    addViewMenus();
+    addHelpMenu();
+
+    connect(welcome, &Welcome::browseRequested, this, &MainWindow::browse);
+    connect(welcome, &Welcome::fileChosen, this, [this](const QString& path) { opener_.open({path}); });
+    connect(welcome, &Welcome::exampleChosen, &opener_, &Opener::run);
+    connect(&opener_, &Opener::settingsWanted, this, &MainWindow::editRun);
+    connect(&opener_, &Opener::changed, this, &MainWindow::updateActions);
+    connect(&selection_, &Selection::changed, this, &MainWindow::updateActions);
+    connect(&selection_, &Selection::documentChanged, this, &MainWindow::showDocument);
+    connect(&opener_.loader(), &Loader::written, this, [this](const QString& path, const QString& error) {
+        if (error.isEmpty())
+            statusBar()->showMessage("  Saved " + path, 6000);
+        else
+            banner_->tell(Banner::Tone::Error, error);
+    });
+    connect(&workspace_->cuda(), &CudaPanel::saveRequested, this,
+            [this](const QString& text, const QString& name) {
+                saveAs("Save kernel source", name,
+                       [bytes = text.toStdString()](const std::filesystem::path& path) {
+                           sessions::writeAtomically(path, [&](std::ostream& out) { out << bytes; });
+                       });
+            });
+    showDocument();
+}
+
+MainWindow::~MainWindow() {
+    // These refer to members, which would otherwise go first.
+    delete runBar_;
+    delete statusBar();
+    delete workspace_;
+}
+
+bool MainWindow::isBusy() {
+    return opener_.loader().isBusy() || workspace_->isBusy();
+}
+
+void MainWindow::rememberLayout() {
+    remembersLayout_ = true;
+    const QSettings saved;
+    restoreGeometry(saved.value("geometry").toByteArray());
+    workspace_->setArrangement(saved.value("docks").toByteArray());
+}
+
+void MainWindow::closeEvent(QCloseEvent* event) {
+    if (remembersLayout_) {
+        QSettings saved;
+        saved.setValue("geometry", saveGeometry());
+        saved.setValue("docks", workspace_->arrangement());
+    }
+    QMainWindow::closeEvent(event);
+}
+
+void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
+    if (!localFiles(*event->mimeData()).isEmpty())
+        event->acceptProposedAction();
+}
+
+void MainWindow::dropEvent(QDropEvent* event) {
+    opener_.open(localFiles(*event->mimeData()));
+    event->acceptProposedAction();
+}
+
+QAction* MainWindow::command(const QString& text, const QString& icon, const QString& keys, Needs needs,
+                             const std::function<void()>& act) {
+    QAction* action = makeAction(this, text, icon, QKeySequence(keys));
+    connect(action, &QAction::triggered, this, act);
+    commands_.emplace_back(action, needs);
+    return action;
+}
+
+bool MainWindow::isMet(Needs needs) {
+    switch (needs) {
+    case Needs::Document:
+        return selection_.document() != nullptr;
+    case Needs::Graph:
+        return passes_.after() != 0;
+    case Needs::Model:
+        return opener_.request().has_value();
+    case Needs::Loading:
+        return opener_.loader().isLoading();
+    case Needs::Past:
+        return selection_.canGoBack();
+    case Needs::Future:
+        return selection_.canGoForward();
+    case Needs::Nothing:
+        break;
+    }
+    return true;
+}
+
+void MainWindow::updateActions() {
+    for (const auto& [action, needs] : commands_)
+        action->setEnabled(isMet(needs));
+}
+
+void MainWindow::showDocument() {
+    const DocumentPtr& document = selection_.document();
+    pages_->setCurrentIndex(document ? 1 : 0);
+    // "[*]" is Qt's placeholder for the mark of unsaved changes, and doubling it keeps it as text.
+    setWindowTitle(document ? qs(document->run().name).replace("[*]", "[*][*]") + " – Fusescope"
+                            : "Fusescope");
+    updateActions();
+}
+
+void MainWindow::browse() {
+    const QString folder = QFileInfo(preferences::recentFiles().value(0)).path();
+    auto* dialog = new QFileDialog(this, "Open a model, a session or traces", folder);
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    dialog->setFileMode(QFileDialog::ExistingFiles);
+    dialog->setNameFilters({"All files (*)", "Models (*.pt *.pth *.ptl *.ts *.jit)", "Sessions (*.fscope)",
+                            "Traces (*.json *.json.gz *.sqlite)"});
+    connect(dialog, &QFileDialog::filesSelected, this,
+            [this](const QStringList& paths) { opener_.open(paths); });
+    dialog->open();
+}
+
+void MainWindow::editRun(sessions::CaptureRequest request) {
+    const bool isOpen = opener_.request() && opener_.request()->settings.model == request.settings.model;
+    if (isOpen && request.inputs.empty())
+        request.inputs = opener_.inputs();
+    auto* dialog = new RunDialog(
+        std::move(request), isOpen ? selection_.document()->run().methods : Table<profiler::Method>(), this);
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    connect(dialog, &QDialog::accepted, this, [this, dialog] {
+        preferences::rememberRequest(dialog->request());
+        opener_.run(dialog->request());
+    });
+    dialog->open();
+}
+
+QString MainWindow::suggestedName(const QString& extension) const {
+    return QFileInfo(qs(selection_.document()->run().name)).baseName() + extension;
+}
+
+void MainWindow::saveAs(const QString& title, const QString& name,
+                        const std::function<void(const std::filesystem::path&)>& write) {
+    auto* dialog = new QFileDialog(this, title);
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    dialog->setAcceptMode(QFileDialog::AcceptSave);
+    dialog->setDefaultSuffix(QFileInfo(name).suffix());
+    dialog->selectFile(name);
+    connect(dialog, &QFileDialog::fileSelected, this, [this, write](const QString& path) {
+        opener_.loader().write(path, [write, target = toPath(path)] { write(target); });
+    });
+    dialog->open();
+}
+
+} // namespace fusescope::ui

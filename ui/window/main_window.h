@@ -1,0 +1,76 @@
+#pragma once
+
+#include "ui/panels/pass_choice.h"
+#include "ui/widgets/banner.h"
+#include "ui/window/opener.h"
+
+#include <QMainWindow>
+
+class QStackedWidget;
+
+namespace fusescope::ui {
+
+class RunBar;
+class Workspace;
+
+/// The menus and the toolbar, around the welcome screen or the workspace.
+class MainWindow : public QMainWindow {
+    Q_OBJECT
+
+public:
+    MainWindow();
+    ~MainWindow() override;
+
+    Opener& opener() { return opener_; }
+    Selection& selection() { return selection_; }
+    const PassChoice& passes() const { return passes_; }
+    Workspace& workspace() { return *workspace_; }
+    const Banner& banner() const { return *banner_; }
+    /// Whether anything is still being captured, read, written or laid out.
+    bool isBusy();
+
+    /// Restores the geometry and docks of the last time, and saves them on closing.
+    void rememberLayout();
+
+protected:
+    void closeEvent(QCloseEvent* event) override;
+    void dragEnterEvent(QDragEnterEvent* event) override;
+    void dropEvent(QDropEvent* event) override;
+
+private:
+    /// When an action can be used.
+    enum class Needs { Nothing, Document, Graph, Model, Loading, Past, Future };
+
+    QAction* command(const QString& text, const QString& icon, const QString& keys, Needs needs,
+                     const std::function<void()>& act);
+    void addFileMenu(QToolBar* tools);
+    void addRunMenu(QToolBar* tools);
+    void addGoMenu(QToolBar* tools);
+    void addViewMenus();
+    void addHelpMenu();
+    QMenu* exportMenu();
+    bool isMet(Needs needs);
+    void updateActions();
+    void showDocument();
+
+    void browse();
+    void editRun(sessions::CaptureRequest request);
+    /// Asks where, then writes on another thread.
+    void saveAs(const QString& title, const QString& name,
+                const std::function<void(const std::filesystem::path&)>& write);
+    QString suggestedName(const QString& extension) const;
+
+    Selection selection_;
+    PassChoice passes_;
+    Banner* banner_;
+    Opener opener_;
+    std::vector<std::pair<QAction*, Needs>> commands_;
+    QAction* previousChange_;
+    QAction* nextChange_;
+    QStackedWidget* pages_;
+    Workspace* workspace_;
+    RunBar* runBar_;
+    bool remembersLayout_ = false;
+};
+
+} // namespace fusescope::ui

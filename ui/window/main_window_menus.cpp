@@ -1,0 +1,156 @@
+#include "ui/window/main_window.h"
+
+#include "sessions/atomic_file.h"
+#include "sessions/export/export.h"
+#include "sessions/installation.h"
+#include "ui/graph/graph_pane.h"
+#include "ui/panels/cuda_panel.h"
+#include "ui/panels/graph_pair.h"
+#include "ui/timeline/timeline_pane.h"
+#include "ui/widgets/controls.h"
+#include "ui/window/preferences.h"
+#include "ui/window/run_bar.h"
+#include "ui/window/search.h"
+#include "ui/window/workspace.h"
+
+#include <QMenuBar>
+#include <QMessageBox>
+#include <QToolBar>
+#include <QToolButton>
+
+namespace fusescope::ui {
+namespace {
+
+void addLabelled(QToolBar* tools, QAction* action) {
+    tools->addWidget(toolButton(action, Qt::ToolButtonTextBesideIcon));
+}
+
+} // namespace
+
+void MainWindow::addFileMenu(QToolBar* tools) {
+    QMenu* menu = menuBar()->addMenu("&File");
+    QAction* open = command("&Open…", "open", "Ctrl+O", Needs::Nothing, [this] { browse(); });
+    menu->addAction(open);
+    QMenu* recent = menu->addMenu("Open &recent");
+    const auto listRecent = [this, recent] {
+        recent->clear();
+        for (const QString& path : preferences::recentFiles())
+            recent->addAction(withoutMnemonics(path), this, [this, path] { opener_.open({path}); });
+        recent->setEnabled(!recent->isEmpty());
+    };
+    listRecent();
+    connect(&selection_, &Selection::documentChanged, this, listRecent, Qt::QueuedConnection);
+    menu->addSeparator();
+    QAction* save = command("&Save session…", "save", "Ctrl+S", Needs::Document, [this] {
+        saveAs("Save session", suggestedName(".fscope"),
+               [document = selection_.document()](const auto& path) {
+                   sessions::writeSession(document->session(), path);
+               });
+    });
+    save->setIconText("Save");
+    menu->addAction(save);
+    menu->addMenu(exportMenu());
+    menu->addSeparator();
+    menu->addAction(command("&Close", {}, "Ctrl+W", Needs::Document, [this] { opener_.close(); }));
+    menu->addAction(command("&Quit", {}, "Ctrl+Q", Needs::Nothing, [this] { close(); }));
+    addLabelled(tools, open);
+    addLabelled(tools, save);
+    tools->addSeparator();
+}
+
+QMenu* MainWindow::exportMenu() {
+    using Export = void (*)(const Document&, std::ostream&);
+    auto* menu = new QMenu("&Export", this);
+    const auto offer = [&](const QString& text, const QString& extension, Export write) {
+        menu->addAction(command(text, {}, {}, Needs::Document, [this, extension, write] {
+            saveAs("Export", suggestedName(extension),
+                   [write, document = selection_.document()](const auto& path) {
+                       sessions::writeAtomically(path, [&](std::ostream& out) { write(*document, out); });
+                   });
+        }));
+    };
+    offer("Trace for Perfetto…", ".trace.json", [](const Document& document, std::ostream& out) {
+        sessions::exportChromeTrace(document.run(), out);
+    });
+    offer("Events as CSV…", ".csv",
+          [](const Document& document, std::ostream& out) { sessions::exportCsv(document.session(), out); });
+    menu->addSeparator();
+    menu->addActions(workspace_->cuda().actions());
+    return menu;
+}
+
+void MainWindow::addRunMenu(QToolBar* tools) {
+    QMenu* menu = menuBar()->addMenu("&Run");
+    QAction* run = command("&Run", "run", "F5", Needs::Model, [this] { opener_.run(runBar_->request()); });
+    QAction* settings = command("Run &settings…", "settings", "Ctrl+R", Needs::Model,
+                                [this] { editRun(runBar_->request()); });
+    settings->setIconText("Settings");
+    menu->addActions({run, settings, command("&Cancel", {}, "Shift+F5", Needs::Loading, [this] {
+                          opener_.loader().cancel();
+                      })});
+    addLabelled(tools, run);
+    addLabelled(tools, settings);
+    tools->addWidget(runBar_);
+}
+
+void MainWindow::addGoMenu(QToolBar* tools) {
+    QMenu* menu = menuBar()->addMenu("&Go");
+    QAction* back = command("&Back", "back", "Alt+Left", Needs::Past, [this] { selection_.back(); });
+    QAction* forward =
+        command("&Forward", "forward", "Alt+Right", Needs::Future, [this] { selection_.forward(); });
+    QAction* search = command("&Search…", "search", "Ctrl+F", Needs::Document, [this] {
+        new Picker(this, "Search by op, value, module, source line or kernel",
+                   thingsToFind(selection_, passes_));
+    });
+    QAction* palette = command("&Commands…", {}, "Ctrl+K", Needs::Nothing,
+                               [this] { new Picker(this, "Type a command", commandsIn(*menuBar())); });
+    menu->addActions(
+        {search, palette, back, forward,
+         command("C&lear selection", {}, "Ctrl+Shift+A", Needs::Document, [this] { selection_.clear(); })});
+    menu->addSeparator();
+    menu->addActions(
+        {command("Next pass", {}, "]", Needs::Graph, [this] { passes_.step(1); }),
+         command("Previous pass", {}, "[", Needs::Graph, [this] { passes_.step(-1); }),
+         command("Before and after fusion", {}, "\\", Needs::Graph, [this] { passes_.chooseOverview(); }),
+         nextChange_, previousChange_});
+    tools->addWidget(toolButton(back));
+    tools->addWidget(toolButton(forward));
+    addLabelled(tools, search);
+}
+
+void MainWindow::addViewMenus() {
+    QMenu* view = menuBar()->addMenu("&View");
+    view->addActions(workspace_->panelActions());
+    view->addSeparator();
+    view->addMenu("&Layout")->addActions(workspace_->layoutActions());
+    QAction* dark = command("&Dark theme", {}, "Ctrl+Shift+D", Needs::Nothing, [] {
+        theme().apply(!theme().isDark());
+        preferences::setPrefersDark(theme().isDark());
+    });
+    dark->setCheckable(true);
+    dark->setChecked(theme().isDark());
+    view->addAction(dark);
+
+    QMenu* graph = menuBar()->addMenu("Gr&aph");
+    const auto listActions = [this, graph] {
+        graph->clear();
+        graph->addActions(workspace_->graphs().active().actions());
+    };
+    listActions();
+    connect(&workspace_->graphs(), &GraphPair::activeChanged, graph, listActions);
+    commands_.emplace_back(graph->menuAction(), Needs::Graph);
+    QMenu* timeline = menuBar()->addMenu("&Timeline");
+    timeline->addActions(workspace_->timeline().actions());
+    commands_.emplace_back(timeline->menuAction(), Needs::Document);
+}
+
+void MainWindow::addHelpMenu() {
+    menuBar()->addMenu("&Help")->addAction(command("&About Fusescope", {}, {}, Needs::Nothing, [this] {
+        QMessageBox::about(
+            this, "About Fusescope",
+            "Fusescope " + qs(sessions::version()) +
+                "\n\nAn inspector and profiler for TorchScript.\n\nCtrl+K lists every command with its key.");
+    }));
+}
+
+} // namespace fusescope::ui

@@ -1,0 +1,262 @@
+#include "ui/window/workspace.h"
+
+#include "ui/graph/graph_pane.h"
+#include "ui/panels/calls_strip.h"
+#include "ui/panels/calls_table.h"
+#include "ui/panels/cuda_panel.h"
+#include "ui/panels/details/details_panel.h"
+#include "ui/panels/findings_panel.h"
+#include "ui/panels/graph_pair.h"
+#include "ui/panels/ir_panel.h"
+#include "ui/panels/modules_panel.h"
+#include "ui/panels/naming.h"
+#include "ui/panels/passes_panel.h"
+#include "ui/panels/python_panel.h"
+#include "ui/timeline/timeline_pane.h"
+#include "ui/widgets/controls.h"
+
+#include <QAbstractScrollArea>
+#include <QAction>
+#include <QApplication>
+#include <QDockWidget>
+#include <QStackedWidget>
+#include <QTabBar>
+#include <QTabWidget>
+
+namespace fusescope::ui {
+
+Workspace::Workspace(Selection& selection, PassChoice& passes, QAction* previousChange, QAction* nextChange)
+    : selection_(selection), passes_(passes), centre_(new QStackedWidget), guides_(new QTabWidget),
+      inspectors_(new QTabWidget), graphs_(new GraphPair(selection, passes)),
+      timeline_(new TimelinePane(selection)), cuda_(new CudaPanel(selection)),
+      python_(new PythonPanel(selection, passes)) {
+    setWindowFlags(Qt::Widget);
+    setContextMenuPolicy(Qt::NoContextMenu);
+    setDockOptions(AllowNestedDocks);
+    centre_->addWidget(graphs_);
+    setCentralWidget(centre_);
+
+    auto* findings = new FindingsPanel(selection);
+    auto* modules = new ModulesPanel(selection, passes);
+    auto* details = new DetailsPanel(selection);
+    details_ = details;
+    addPanel(guides_, findings, "Findings");
+    addPanel(guides_, new PassesPanel(selection, passes), "Passes");
+    addPanel(guides_, modules, "Modules");
+    addPanel(inspectors_, details, "Details");
+    addPanel(inspectors_, cuda_, "CUDA");
+    addPanel(inspectors_, python_, "Python");
+    addPanel(inspectors_, new IrPanel(selection, passes, previousChange, nextChange), "IR");
+    time_ = arrangeTime();
+    guideDock_ = addDock("Findings, passes and modules", Qt::LeftDockWidgetArea, guides_);
+    inspectorDock_ = addDock("Details and source", Qt::RightDockWidgetArea, inspectors_);
+    timeDock_ = addDock("Timeline and calls", Qt::BottomDockWidgetArea, time_);
+    addLayoutActions();
+
+    connect(findings, &FindingsPanel::followed, this, &Workspace::follow);
+    connect(modules, &ModulesPanel::moduleChosen, graphs_, &GraphPair::revealModule);
+    for (const GraphPane* pane : {&graphs_->before(), &graphs_->after()})
+        connect(pane, &GraphPane::moduleClicked, modules, &ModulesPanel::showModule);
+    connect(details, &DetailsPanel::followed, this, &Workspace::follow);
+    connect(&selection, &Selection::changed, this, &Workspace::answerSelection);
+    // Queued, so that every view has the new document before anything in it is selected.
+    connect(&selection, &Selection::documentChanged, this, &Workspace::adaptToDocument, Qt::QueuedConnection);
+}
+
+bool Workspace::isBusy() const {
+    return graphs_->isBusy() || timeline_->isBusy();
+}
+
+QDockWidget* Workspace::addDock(const QString& title, Qt::DockWidgetArea area, QWidget* content) {
+    auto* dock = new QDockWidget(title, this);
+    dock->setObjectName(title);
+    dock->setWidget(content);
+    dock->setTitleBarWidget(new QWidget);
+    addDockWidget(area, dock);
+    layoutActions_ << dock->toggleViewAction();
+    return dock;
+}
+
+void Workspace::addPanel(QTabWidget* tabs, QWidget* panel, const QString& title) {
+    tabs->addTab(panel, title);
+    addPanelAction(title, [this, tabs, panel] {
+        bringForward(panel);
+        tabs->parentWidget()->show();
+        for (auto* view : panel->findChildren<QAbstractScrollArea*>(Qt::FindDirectChildrenOnly))
+            if (view->isVisible() && view->minimumHeight() != view->maximumHeight())
+                view->setFocus();
+    });
+}
+
+void Workspace::addPanelAction(const QString& title, const std::function<void()>& raise) {
+    QAction* action =
+        makeAction(this, title, {}, QKeySequence(QString("Ctrl+%1").arg(panelActions_.size() + 1)));
+    connect(action, &QAction::triggered, this, raise);
+    panelActions_ << action;
+}
+
+QWidget* Workspace::arrangeTime() {
+    auto* views = new QStackedWidget;
+    views->addWidget(timeline_);
+    views->addWidget(new CallsTable(selection_));
+    timeTabs_ = new QTabBar;
+    for (const QString title : {"Timeline", "Calls"}) {
+        const int tab = timeTabs_->addTab(title);
+        addPanelAction(title, [this, tab, views] {
+            timeDock_->setVisible(!graphless_);
+            timeTabs_->setCurrentIndex(tab);
+            views->currentWidget()->setFocus();
+        });
+    }
+    timeTabs_->setUsesScrollButtons(false);
+    connect(timeTabs_, &QTabBar::currentChanged, views, &QStackedWidget::setCurrentIndex);
+    auto* strip = new CallsStrip(selection_);
+    QFrame* header = headerBar({timeTabs_, strip}, strip);
+    header->layout()->setContentsMargins(0, 0, 6, 1);
+    header->layout()->setAlignment(timeTabs_, Qt::AlignBottom);
+    auto* time = new QWidget;
+    stack(time, {header, views});
+    return time;
+}
+
+void Workspace::addLayoutActions() {
+    QAction* unlock = makeAction(this, "Rearrange panels");
+    unlock->setCheckable(true);
+    connect(unlock, &QAction::toggled, this, [this](bool unlocked) {
+        for (QDockWidget* dock : {guideDock_, inspectorDock_, timeDock_}) {
+            const QWidget* old = dock->titleBarWidget();
+            dock->setTitleBarWidget(unlocked ? nullptr : new QWidget);
+            delete old;
+        }
+    });
+    for (QDockWidget* dock : {guideDock_, inspectorDock_, timeDock_})
+        connect(dock, &QDockWidget::topLevelChanged, unlock, [unlock](bool floating) {
+            if (floating)
+                unlock->setChecked(true); // Without its title a floating dock could not be moved.
+        });
+    QAction* reset = makeAction(this, "Reset layout");
+    connect(reset, &QAction::triggered, this, &Workspace::resetDocks);
+    layoutActions_ << unlock << reset;
+}
+
+void Workspace::resetDocks() {
+    const auto place = [this](QDockWidget* dock, Qt::DockWidgetArea area, bool shown) {
+        dock->setFloating(false);
+        addDockWidget(area, dock);
+        dock->setVisible(shown);
+    };
+    place(guideDock_, Qt::LeftDockWidgetArea, true);
+    place(inspectorDock_, Qt::RightDockWidgetArea, !graphless_);
+    place(timeDock_, Qt::BottomDockWidgetArea, !graphless_);
+    const QSize room = window()->size();
+    resizeDocks(
+        {guideDock_, inspectorDock_},
+        {std::clamp(room.width() * 18 / 100, 250, 380), std::clamp(room.width() * 26 / 100, 330, 620)},
+        Qt::Horizontal);
+    resizeDocks({timeDock_}, {std::clamp(room.height() * 28 / 100, 200, 380)}, Qt::Vertical);
+}
+
+void Workspace::showEvent(QShowEvent* event) {
+    QMainWindow::showEvent(event);
+    if (!std::exchange(sized_, true))
+        resetDocks();
+}
+
+QByteArray Workspace::arrangement() const {
+    if (!sized_)
+        return {};
+    return graphless_ ? withGraphs_ : saveState();
+}
+
+void Workspace::setArrangement(const QByteArray& state) {
+    sized_ = restoreState(state);
+}
+
+void Workspace::adaptToDocument() {
+    const DocumentPtr document = selection_.document();
+    if (!document)
+        return;
+    const ir::Program& program = document->program();
+    setGraphless(program.passes.empty());
+    if (const ir::NodeId failed = document->run().failedNode) {
+        selection_.selectNode(failed);
+        bringForward(python_);
+    } else if (!program.groups.empty()) {
+        selection_.selectNode(program.groups[1].node);
+        bringForward(cuda_);
+    } else {
+        bringForward(details_);
+    }
+}
+
+void Workspace::setGraphless(bool graphless) {
+    if (graphless == graphless_)
+        return;
+    if (graphless)
+        withGraphs_ = saveState();
+    graphless_ = graphless;
+    for (int tab = 1; tab < guides_->count(); ++tab)
+        guides_->setTabVisible(tab, !graphless);
+    for (int panel = 1; panel < guides_->count() + inspectors_->count(); ++panel)
+        panelActions_[panel]->setVisible(!graphless);
+    for (QDockWidget* dock : {inspectorDock_, timeDock_}) {
+        dock->setVisible(!graphless);
+        dock->toggleViewAction()->setVisible(!graphless);
+    }
+    if (graphless) {
+        guides_->setCurrentIndex(0);
+        timeDock_->setWidget(nullptr);
+        centre_->setCurrentIndex(centre_->addWidget(time_));
+    } else {
+        centre_->removeWidget(time_);
+        timeDock_->setWidget(time_);
+        restoreState(withGraphs_);
+    }
+    time_->show();
+}
+
+void Workspace::answerSelection(Selection::Changes what) {
+    const QWidget* current = inspectors_->currentWidget();
+    const ir::NodeId node = selection_.node();
+    const bool workingInside = current != details_ && current->isAncestorOf(QApplication::focusWidget());
+    if (what == Selection::Range || what == Selection::Plan || workingInside)
+        return;
+    const Document& document = *selection_.document();
+    const Role role = node ? nodeRole(document, node) : Role::Op;
+    const bool isMember = role == Role::Op && groupAt(document, node);
+    if (selection_.latest() == Selection::Call && selection_.call())
+        bringForward(details_);
+    else if (role == Role::Group && selection_.latest() == Selection::Node &&
+             !current->isAncestorOf(QApplication::focusWidget()))
+        bringForward(cuda_);
+    else if (current == cuda_ && node &&
+             (selection_.latest() == Selection::Event || (!isMember && role != Role::Group)))
+        bringForward(details_);
+}
+
+void Workspace::follow(Target target, Id id) {
+    switch (target) {
+    case Target::Node:
+        return selection_.selectNode(id);
+    case Target::Event:
+        timeTabs_->setCurrentIndex(0);
+        return selection_.selectEvent(id);
+    case Target::Call:
+        return selection_.selectCall(id);
+    case Target::Plan:
+        return selection_.selectPlan(id);
+    case Target::Pass:
+        return passes_.choose(id);
+    case Target::Source:
+        bringForward(python_);
+        return python_->showFrame(id);
+    case Target::Finding:
+        return;
+    }
+}
+
+void Workspace::bringForward(QWidget* panel) {
+    (guides_->indexOf(panel) >= 0 ? guides_ : inspectors_)->setCurrentWidget(panel);
+}
+
+} // namespace fusescope::ui

@@ -1,0 +1,77 @@
+#pragma once
+
+#include "ui/panels/pass_choice.h"
+#include "ui/widgets/page.h"
+
+#include <QMainWindow>
+
+class QStackedWidget;
+class QTabBar;
+class QTabWidget;
+
+namespace fusescope::ui {
+
+class CudaPanel;
+class GraphPair;
+class PythonPanel;
+class TimelinePane;
+
+/// The panels of an open session, in their docks. It brings forward whichever answers the selection.
+class Workspace : public QMainWindow {
+    Q_OBJECT
+
+public:
+    Workspace(Selection& selection, PassChoice& passes, QAction* previousChange, QAction* nextChange);
+
+    GraphPair& graphs() { return *graphs_; }
+    TimelinePane& timeline() { return *timeline_; }
+    CudaPanel& cuda() { return *cuda_; }
+    /// Each brings one panel forward.
+    const QList<QAction*>& panelActions() const { return panelActions_; }
+    /// These show, hide, unlock and reset the docks.
+    const QList<QAction*>& layoutActions() const { return layoutActions_; }
+    /// Whether a layout or an index is still being made.
+    bool isBusy() const;
+
+    QByteArray arrangement() const;
+    void setArrangement(const QByteArray& state);
+
+protected:
+    void showEvent(QShowEvent* event) override;
+
+private:
+    QDockWidget* addDock(const QString& title, Qt::DockWidgetArea area, QWidget* content);
+    void addPanel(QTabWidget* tabs, QWidget* panel, const QString& title);
+    void addPanelAction(const QString& title, const std::function<void()>& raise);
+    QWidget* arrangeTime();
+    void addLayoutActions();
+    void resetDocks();
+    void adaptToDocument();
+    void setGraphless(bool graphless);
+    void answerSelection(Selection::Changes what);
+    void follow(Target target, Id id);
+    void bringForward(QWidget* panel);
+
+    Selection& selection_;
+    PassChoice& passes_;
+    QStackedWidget* centre_;
+    QTabWidget* guides_;
+    QTabWidget* inspectors_;
+    GraphPair* graphs_;
+    TimelinePane* timeline_;
+    CudaPanel* cuda_;
+    PythonPanel* python_;
+    QWidget* details_;
+    QWidget* time_ = nullptr;
+    QTabBar* timeTabs_ = nullptr;
+    QDockWidget* guideDock_ = nullptr;
+    QDockWidget* inspectorDock_ = nullptr;
+    QDockWidget* timeDock_ = nullptr;
+    QList<QAction*> panelActions_;
+    QList<QAction*> layoutActions_;
+    QByteArray withGraphs_; ///< The arrangement to go back to, while a session without graphs is open.
+    bool graphless_ = false;
+    bool sized_ = false;
+};
+
+} // namespace fusescope::ui
