@@ -110,6 +110,33 @@ void timeDot(const ir::Graph& graph, double ours) {
     std::printf("  dot on the flat graph: %.0f ms%s, %.0f times as long\n", time, ending, time / ours);
 }
 
+double statusMegabytes(const std::string& field) {
+    std::ifstream status("/proc/self/status");
+    double kilobytes = 0;
+    for (std::string word; status >> word;)
+        if (word == field)
+            status >> kilobytes;
+    return kilobytes / 1000;
+}
+
+void benchAllOpen(const ui::Document& document, ir::GraphId graph) {
+    const auto& types = document.index<ir::ValueTypes>();
+    std::vector<double> times;
+    double peak = 0;
+    for (int attempt = 0; attempt < 5; ++attempt) {
+        layout::forgetArrangements();
+        malloc_trim(0);
+        std::ofstream("/proc/self/clear_refs") << "5"; // Resets the peak.
+        const double before = statusMegabytes("VmRSS:");
+        times.push_back(milliseconds([&] {
+            layout::Scene::make(std::make_shared<const layout::Outline>(document.program(), graph), types,
+                                {layout::OpenState::everything});
+        }));
+        peak = std::max(peak, statusMegabytes("VmHWM:") - before);
+    }
+    std::printf("  layout with everything open: %.0f ms, %.1f MB\n", median(times), peak);
+}
+
 void benchSession(const std::string& path, bool withDot) {
     const ui::DocumentPtr document = ui::Document::create(sessions::readSession(path).runs);
     const ir::Program& program = document->program();
@@ -129,42 +156,21 @@ void benchSession(const std::string& path, bool withDot) {
     if (!steps.empty())
         std::printf("  a step to the next pass: median %.0f ms, longest %.0f ms\n", median(steps),
                     *std::max_element(steps.begin(), steps.end()));
+    benchAllOpen(*document, graph);
     if (withDot)
         timeDot(ir::Graph(program, graph), first);
 }
 
-double statusMegabytes(const std::string& field) {
-    std::ifstream status("/proc/self/status");
-    double kilobytes = 0;
-    for (std::string word; status >> word;)
-        if (word == field)
-            status >> kilobytes;
-    return kilobytes / 1000;
-}
-
 void benchSize(int nodes) {
     const ui::DocumentPtr document = ui::Document::create({.program = testing::unrolledLstm(nodes).program});
-    const auto& types = document->index<ir::ValueTypes>();
-    std::vector<double> times;
-    double peak = 0;
-    for (int attempt = 0; attempt < 5; ++attempt) {
-        layout::forgetArrangements();
-        malloc_trim(0);
-        std::ofstream("/proc/self/clear_refs") << "5"; // Resets the peak.
-        const double before = statusMegabytes("VmRSS:");
-        times.push_back(milliseconds([&] {
-            layout::Scene::make(std::make_shared<const layout::Outline>(document->program(), 1), types,
-                                {layout::OpenState::everything});
-        }));
-        peak = std::max(peak, statusMegabytes("VmHWM:") - before);
-    }
+    std::printf("%d nodes\n", nodes);
+    benchAllOpen(*document, 1);
     Viewer viewer;
     viewer.show(document, 1, layout::OpenState::everything);
     viewer.view.showItem(viewer.view.scene()->outline().itemOf(nodes / 2));
     const double readable = viewer.frameMs();
     viewer.view.fit();
-    std::printf("%d nodes, all open: layout %.0f ms and %.1f MB; a frame %.2f ms readable, %.2f ms fitted\n",
-                nodes, median(times), peak, readable, viewer.frameMs());
+    std::printf("  a frame while panning: %.2f ms readable, %.2f ms fitted\n", readable, viewer.frameMs());
 }
 
 } // namespace

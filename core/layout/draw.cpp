@@ -57,7 +57,7 @@ private:
     }
 
     bool holdsLargeFrames(const Frame& frame) const {
-        constexpr double fewPixels = 2500;
+        constexpr double fewPixels = 400;
         const double pixels = frame.arrangement->width * frame.arrangement->height * view_.zoom * view_.zoom;
         return pixels > fewPixels && std::any_of(frame.boxes.begin(), frame.boxes.end(),
                                                  [](const Box& box) { return box.frame >= 0; });
