@@ -72,14 +72,16 @@ void printFindings(const Run& run, std::ostream& out) {
     }
 }
 
-/// The method's own plan, one line for each reason.
-void printRefusals(const ir::Program& program, std::ostream& out) {
+/// The ops that ran in the method's own plan, one line for each reason.
+void printRefusals(const Run& run, std::ostream& out) {
+    const ir::Program& program = run.program;
     std::map<ir::NodeId, std::string_view> kinds;
-    for (const ir::Node& version : program.versions)
-        kinds[version.id] = version.kind;
+    for (const profiler::Event& event : run.trace.events)
+        if (event.kind == profiler::EventKind::Node)
+            kinds[event.node] = run.trace.names[event.name];
     std::map<std::string, std::map<std::string_view, int>> byReason;
     for (const ir::Refusal& refusal : program.refusals)
-        if (refusal.plan == ir::topPlan)
+        if (refusal.plan == ir::topPlan && kinds.contains(refusal.node))
             ++byReason[refusal.reason][ir::unqualified(kinds[refusal.node])];
     if (byReason.empty())
         return;
@@ -240,7 +242,7 @@ void printReport(const Run& run, std::ostream& out) {
     printCalls(run, out);
     printPasses(run.program, out);
     printGroups(run, out);
-    printRefusals(run.program, out);
+    printRefusals(run, out);
     printGpu(run, out);
     printTimes(run, analysis::Subject::Kernels, "Kernel", out);
     if (!printTimes(run, analysis::Subject::Ops, "Op", out))

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 
 def gelu(x: Tensor) -> Tensor:
-    """Written by hand, as in GPT-2: eight ops that fuse into one kernel."""
+    """Written by hand, as in GPT-2: nine ops that fuse into one kernel."""
     inner = 0.7978845608 * (x + 0.044715 * x * x * x)
     return 0.5 * x * (1.0 + torch.tanh(inner))
 

@@ -138,16 +138,33 @@ class Expects(nn.Module):
         return x
 
 
+class Narrow(nn.Module):
+    """The fuser takes aten::pow for floating-point tensors only."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x + x).pow(2) - x
+
+
+class Reshapes(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.reshape(int(x.size(0)), 2, 2)
+
+
 class Reasons(nn.Module):
     """Each line leaves an op outside every group, for another reason."""
 
-    def forward(self, x: Tensor, flags: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def forward(self, x: Tensor, count: int) -> list[Tensor]:
         alone = torch.sin(x)
         outside = torch.cos(x)
         if count > 0:
             outside = torch.exp(outside)
         on_host = torch.tanh(x.cpu())
-        return alone, outside, on_host, torch.neg(flags.to(torch.complex64))
+        early = torch.erf(x)
+        x.copy_(alone)
+        late = early * x
+        first = torch.log(late.t())
+        second = first - torch.softmax(first, 0)
+        return [outside, on_host, second]
 
 
 def quantized():
@@ -174,5 +191,6 @@ SCRIPTED = {
     "fields": Fields,
     "expects": Expects,
     "reasons": Reasons,
+    "narrow": Narrow,
     "quantized": quantized,
 }

@@ -69,6 +69,7 @@ def special_files(folder):
     }
     torch.jit.trace(awkward.Fields().eval(), (batch,)).save(folder / "traced_fields.pt")
 
+    cases.save(awkward.Reshapes(), (3, 4), folder / "baked_shape.pt")
     script(Custom()).save(folder / "custom.pt")
     script(Crashes()).save(folder / "crashes.pt")
     script(Divides()).save(folder / "divides.pt")

@@ -37,16 +37,19 @@ Ops outermostOps(const Evidence& evidence) {
 std::pair<ir::NodeId, std::int64_t> busiestLoop(const Evidence& evidence) {
     const ir::PassId last = ir::lastPass(evidence.program, ir::topPlan);
     const ir::Graph graph(evidence.program, last == 0 ? 0 : evidence.program.passes[last].graph);
-    std::map<ir::NodeId, std::int64_t> counts;
+    // By location, since unrolling leaves two loops for one line.
+    std::map<ir::LocationId, std::pair<ir::NodeId, std::int64_t>> counts;
     for (const Statistics& row : statistics(evidence.trace, Subject::Nodes, evidence.steady)) {
         ir::NodeId loop = 0;
         for (auto index = graph.indexOf(row.node); index != ir::Graph::none; index = graph.parentOf(index))
             loop = graph[index].kind == ir::kind::loop ? graph[index].id : loop;
-        counts[loop] += row.count;
+        auto& entry =
+            counts.try_emplace(loop == 0 ? -1 : evidence.program.nodes[loop].location, loop, 0).first->second;
+        entry.second += row.count;
     }
-    const auto busiest = std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
-    return busiest == counts.end() ? std::pair<ir::NodeId, std::int64_t>()
-                                   : std::pair<ir::NodeId, std::int64_t>(*busiest);
+    const auto busiest =
+        std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second.second; });
+    return busiest == counts.end() ? std::pair<ir::NodeId, std::int64_t>() : busiest->second;
 }
 
 } // namespace

@@ -18,12 +18,14 @@ void inPlaceOp(const Evidence& evidence, Findings& findings) {
             continue;
         Finding finding{.code = "in-place-op", .title = concat(kind, " is in place, so it cannot fuse")};
         evidence.place(ops, finding);
-        finding.message = concat("The fuser never takes an op that writes to its input. ", kind, " is in ",
-                                 plural(std::ssize(ops), "place"), ops.size() > 1 ? ", the costliest" : "",
-                                 evidence.at(finding.nodes.front()),
-                                 breaking == std::ssize(ops) ? (breaking == 1 ? ", and is" : ", and each is")
-                                                             : concat(", and ", breaking, " of them are"),
-                                 " next to an op that could fuse.");
+        finding.message =
+            concat("The fuser never takes an op that writes to its input. ", kind,
+                   ops.size() > 1 ? concat(" is in ", plural(std::ssize(ops), "place"), ", the costliest")
+                                  : " is used",
+                   evidence.at(finding.nodes.front()),
+                   breaking == std::ssize(ops) ? (breaking == 1 ? ", and is" : ", and each is")
+                                               : concat(", and ", breaking, " of them are"),
+                   " next to an op that could fuse.");
         finding.advice = concat("Use ", kind.substr(0, kind.size() - 1),
                                 " instead: write y = y + z for y += z, and give modules inplace=False.");
         findings.push_back(std::move(finding));

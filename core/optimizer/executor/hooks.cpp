@@ -6,7 +6,7 @@
 
 #include <torch/csrc/jit/runtime/graph_executor.h>
 
-// Mangled names, because one is private and one is a constructor: neither can be defined and also called
+// Mangled names, because a private member and a constructor cannot be defined here and also called
 // through a pointer. `this` is the first parameter, and a std::string passed by value arrives as a pointer.
 #define GET_OPTIMIZED_PLAN                                                                                   \
     "_ZN5torch3jit26ProfilingGraphExecutorImpl19getOptimizedPlanForERSt6vectorIN3c106IValueESaIS4_"          \
@@ -14,6 +14,7 @@
 #define CONSTRUCT_CODE                                                                                       \
     "_ZN5torch3jit4CodeC1ERKSt10shared_ptrINS0_5GraphEENSt7__cxx1112basic_stringIcSt11char_"                 \
     "traitsIcESaIcEEEm"
+#define PREOPTIMIZE "_ZN5torch3jit16preoptimizeGraphERSt10shared_ptrINS0_5GraphEEb"
 #define FORMAT_STACK_TRACE "_ZN5torch3jit18format_stack_traceERSoRKSt6vectorINS0_10StackEntryESaIS3_EE"
 
 namespace fusescope::optimizer {
@@ -22,6 +23,7 @@ const jit::ExecutionPlan* getOptimizedPlan(void* executor, jit::Stack& stack,
                                            std::optional<std::size_t> depthLeft) __asm__(GET_OPTIMIZED_PLAN);
 void constructCode(void* code, const std::shared_ptr<jit::Graph>& graph, std::string* name,
                    std::size_t depthLeft) __asm__(CONSTRUCT_CODE);
+void preoptimize(std::shared_ptr<jit::Graph>& graph, bool disableAutocast) __asm__(PREOPTIMIZE);
 void formatStackTrace(std::ostream& out,
                       const std::vector<jit::StackEntry>& entries) __asm__(FORMAT_STACK_TRACE);
 
@@ -40,6 +42,7 @@ public:
         heardCode_ = true;
         emit(graph);
     }
+    void preoptimizing(const std::function<void()>& work) override { work(); }
     void raised(const jit::SourceRange& /*where*/) override {}
     bool wants(std::string_view file) const override { return file == "profiling_graph_executor_impl.cpp"; }
     void graph(std::string_view /*heading*/, jit::Graph& /*graph*/) override { heardGraph_ = true; }
@@ -75,6 +78,15 @@ void constructCode(void* code, const std::shared_ptr<jit::Graph>& graph, std::st
         observer->emitting(graph, emit);
     else
         emit(graph);
+}
+
+void preoptimize(std::shared_ptr<jit::Graph>& graph, bool disableAutocast) {
+    static auto* const original = codegen::original(preoptimize, PREOPTIMIZE);
+    const auto work = [&] { original(graph, disableAutocast); };
+    if (ExecutorObserver* observer = current)
+        observer->preoptimizing(work);
+    else
+        work();
 }
 
 // Prints nothing: the session knows the node's whole Python stack, and the message is made from that.

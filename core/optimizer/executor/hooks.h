@@ -15,6 +15,8 @@ public:
 
     virtual ~ExecutorObserver() = default;
 
+    /// A function's graph is inlined and tidied before its executor is made. Must call `work`.
+    virtual void preoptimizing(const std::function<void()>& work) = 0;
     /// An executor is asked for a plan that it has not yet optimized. Must call `work`, which does that.
     virtual void planRequested(const void* executor, std::optional<std::size_t> depthLeft,
                                const std::function<void()>& work) = 0;

@@ -23,14 +23,14 @@ std::string realName(const std::string& logged) {
         {"inlining", "Inline"},
         {"Fusion", "FuseTensorExprs"},
         {"specializeAutogradZero", "SpecializeAutogradZero"},
-        {"InlineAutodiffSubgraphs", "Differentiate"},
+        {"customPostPasses", "CustomPostPasses"},
         {"runProfilingOptimizations", "EliminateDeadCode"},
         {"customPrePasses", "CustomPrePasses"},
     }};
     for (const auto& [from, to] : names)
         if (logged == from)
             return std::string(to);
-    return logged == "customPostPasses" ? "CustomPostPasses" : logged;
+    return logged;
 }
 
 } // namespace

@@ -29,7 +29,7 @@ public:
         return inFuser_ || file == "profiling_graph_executor_impl.cpp";
     }
     void node(std::string_view heading, const jit::Node& node) override { fuser_.node(heading, node); }
-    void message(std::string_view text) override { fuser_.message(text); }
+    void message(std::string_view text) override;
     void graph(std::string_view heading, jit::Graph& graph) override;
 
     void emit(jit::Graph& graph, const Emit& emit);
@@ -51,6 +51,7 @@ private:
     mutable bool inFuser_ = false;
     bool optimizing_ = false;
     bool reachedFuser_ = false;
+    jit::Graph* differentiating_ = nullptr;
 };
 
 thread_local PlanRecorder::Request* PlanRecorder::Request::current = nullptr;
@@ -101,10 +102,26 @@ void PlanRecorder::Request::graph(std::string_view heading, jit::Graph& graph) {
            });
     if (preview && isFirst)
         preview->noteHostNodes(graph);
+    differentiating_ = pass->name == "CreateAutodiffSubgraphs" ? &graph : nullptr;
     if (pass->name == "FuseTensorExprs") {
         reachedFuser_ = true;
         fuser_.explain(graph, plan_, recorder_.program_);
     }
+}
+
+void PlanRecorder::Request::message(std::string_view text) {
+    fuser_.message(text);
+    // The executor's next dump comes too late: by then the fallbacks have been copied out with their nodes'
+    // old tags.
+    if (differentiating_ == nullptr ||
+        !(text.starts_with("Finished optimizing diff") || text.starts_with("Could not guard")))
+        return;
+    const auto isPending = [](const jit::Node* node) {
+        return node->kind() == c10::prim::DifferentiableGraph &&
+               !node->hasAttribute(c10::attr::ReverseSubgraph);
+    };
+    if (std::ranges::none_of(allNodes(*differentiating_->block()), isPending))
+        record(*std::exchange(differentiating_, nullptr), {"Differentiate"});
 }
 
 void PlanRecorder::Request::record(jit::Graph& graph, const PassNames::Pass& pass,
@@ -224,6 +241,13 @@ ir::PlanId PlanRecorder::planFor(jit::Graph& graph, std::optional<std::size_t> d
         }
     }
     return id;
+}
+
+void PlanRecorder::preoptimizing(const std::function<void()>& work) {
+    std::optional<HostRecorder::Phase> phase;
+    if (Request::current == nullptr)
+        phase.emplace(context_.host, profiler::phase::passes);
+    work();
 }
 
 void PlanRecorder::planRequested(const void* executor, std::optional<std::size_t> depthLeft,

@@ -30,6 +30,7 @@ public:
     /// Held while a plan is being made, which a fork may do on any thread.
     std::recursive_mutex& mutex() { return mutex_; }
 
+    void preoptimizing(const std::function<void()>& work) override;
     void planRequested(const void* executor, std::optional<std::size_t> depthLeft,
                        const std::function<void()>& work) override;
     void emitting(const std::shared_ptr<jit::Graph>& graph, const Emit& emit) override;

@@ -63,6 +63,29 @@ std::vector<c10::TensorTypePtr> tensorTypes(at::ArrayRef<jit::Value*> values) {
     return types;
 }
 
+bool writes(jit::Node& node) {
+    return (node.maybeSchema() != nullptr && node.schema().is_mutable()) || node.hasSideEffects() ||
+           std::ranges::any_of(node.blocks(), [](jit::Block* block) {
+               return std::ranges::any_of(allNodes(*block), [](jit::Node* inner) { return writes(*inner); });
+           });
+}
+
+/// The fuser's alias check also fails for a plain dependency, so look for a write that is really in the way.
+bool writeSeparatesNeighbour(jit::Node& node) {
+    jit::Node* first = &node;
+    jit::Node* last = &node;
+    for (jit::Value* input : node.inputs())
+        if (isOp(*input->node()) && input->node()->owningBlock() == node.owningBlock() && input->node()->isBefore(first))
+            first = input->node();
+    for (const jit::Use& use : node.output(0)->uses())
+        if (isOp(*use.user) && use.user->owningBlock() == node.owningBlock() && use.user->isAfter(last))
+            last = use.user;
+    for (jit::Node* between = first; between != last; between = between->next())
+        if (writes(*between))
+            return true;
+    return false;
+}
+
 std::string dtypesOf(jit::Node& node) {
     std::set<std::string> names;
     for (const auto& values : {node.inputs(), node.outputs()})
@@ -95,7 +118,7 @@ void FuserLog::message(std::string_view text) {
         if (std::string& own = checks_[considered_].own; own.empty())
             own = check;
     } else if (check.starts_with("aliasDb_")) {
-        checks_[considered_].merge = checks_[producer_].merge = check;
+        checks_[considered_].keptApart = checks_[producer_].keptApart = true;
     }
 }
 
@@ -144,8 +167,10 @@ void FuserLog::explainSupported(jit::Node& node, ir::Refusal& refusal) const {
                  : "It fuses only when its other arguments are constants, and here one is computed.");
     } else if (!checks.own.empty() && checks.own != "passed") {
         give("unsupported-op", concat("The fuser refused it: ", checks.own, " does not hold."));
-    } else if (!checks.merge.empty()) {
+    } else if (checks.keptApart && writeSeparatesNeighbour(node)) {
         give("aliasing", "Joining its neighbour would move it past a write to memory that it may share.");
+    } else if (checks.keptApart) {
+        give("alone", "It could fuse, but an op that cannot must run between it and the one that it could join.");
     } else if (crossesBlocks) {
         give("control-flow", "The ops it could join are on the other side of a branch or a loop.");
     } else {

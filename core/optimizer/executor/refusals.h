@@ -20,7 +20,7 @@ public:
 private:
     struct Checks {
         std::string own;   ///< The check that the node itself failed.
-        std::string merge; ///< One that kept it from a neighbour that passed its own.
+        bool keptApart = false; ///< It could not be moved next to a neighbour that passed its own.
     };
 
     void explainSupported(jit::Node& node, ir::Refusal& refusal) const;

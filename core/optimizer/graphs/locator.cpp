@@ -9,18 +9,25 @@
 namespace fusescope::optimizer {
 namespace {
 
-void tagCalls(jit::Graph& graph, std::unordered_set<const jit::Graph*>& done) {
+/// `fork` is the node whose graph this is, if any: its inputs stand for the graph's.
+void tagCalls(jit::Graph& graph, const jit::Node* fork, std::unordered_set<const jit::Graph*>& done) {
     if (!done.insert(&graph).second)
         return;
     forEachNode(*graph.block(), [&](jit::Node& node) {
         if (jit::Graph* forked = subgraphOf(node))
-            tagCalls(*forked, done);
+            tagCalls(*forked, &node, done);
         if (node.kind() != c10::prim::CallMethod)
             return;
-        retag(node, [&](Tag& tag) { tag.receiver = attributePath(node.input(0)).second; });
+        const auto path = attributePath(node.input(0));
+        retag(node, [&](Tag& tag) {
+            const bool isCaptured = fork != nullptr && path.first->node() == graph.param_node();
+            tag.receiver = isCaptured ? attributePath(fork->input(path.first->offset())).second
+                                      : std::vector<std::string>();
+            tag.receiver.insert(tag.receiver.end(), path.second.begin(), path.second.end());
+        });
         if (const auto type = node.input(0)->type()->cast<c10::ClassType>())
             if (auto* method = jit::tryToGraphFunction(type->getMethod(node.s(c10::attr::name))))
-                tagCalls(*method->graph(), done);
+                tagCalls(*method->graph(), nullptr, done);
     });
 }
 
@@ -33,7 +40,7 @@ Locator::Locator(ir::Program& program) : program_(program), table_(program) {
 
 void Locator::tagReceivers(jit::Graph& graph) {
     std::unordered_set<const jit::Graph*> done;
-    tagCalls(graph, done);
+    tagCalls(graph, nullptr, done);
 }
 
 ir::NodeIdentity Locator::locate(const jit::Node& node, ir::NodeId call) {

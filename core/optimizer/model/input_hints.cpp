@@ -4,26 +4,17 @@
 #include "core/support/text.h"
 
 #include <torch/csrc/jit/ir/constants.h>
-#include <torch/csrc/jit/passes/inline_fork_wait.h>
-#include <torch/csrc/jit/passes/inliner.h>
 
 namespace fusescope::optimizer {
 namespace {
 
 using Use = InputHint::Use;
 
-std::shared_ptr<jit::Graph> withForksInlined(jit::Graph& graph) {
-    std::shared_ptr<jit::Graph> copy = graph.copy();
-    jit::InlineForkWait(copy);
-    jit::Inline(*copy);
-    return copy;
-}
-
 /// Follows one value through the graph, in program order, to the first op whose weights fix its shape.
 class HintFinder {
 public:
     explicit HintFinder(const Model& model)
-        : model_(model), graph_(withForksInlined(*model.graph())), nodes_(allNodes(*graph_->block())) {}
+        : model_(model), graph_(model.flatGraph()), nodes_(allNodes(*graph_->block())) {}
 
     InputHints hints() const {
         InputHints found{.checkedSizes = checkedSizes()};

@@ -1,11 +1,13 @@
 #include "core/optimizer/model/input_search.h"
 
 #include "core/optimizer/executor/preview.h"
+#include "core/optimizer/graphs/walk.h"
 #include "core/optimizer/model/error_text.h"
 #include "core/optimizer/model/input_guesses.h"
 #include "core/optimizer/model/values.h"
 #include "core/support/text.h"
 
+#include <torch/csrc/jit/ir/alias_analysis.h>
 #include <torch/csrc/jit/runtime/graph_executor.h>
 
 namespace fusescope::optimizer {
@@ -44,13 +46,8 @@ private:
     };
 
     static c10::IValue copyOf(const c10::IValue& value) {
-        if (value.isTensor()) {
-            // Copy-on-write, so a large buffer that is only read costs nothing.
-            const at::Tensor& tensor = value.toTensor();
-            const bool isPlain =
-                tensor.defined() && !tensor.requires_grad() && !tensor.is_quantized() && tensor.has_storage();
-            return isPlain ? tensor._lazy_clone() : tensor;
-        }
+        if (value.isTensor())
+            return value.toTensor().defined() ? value.toTensor().clone() : value;
         if (value.isList()) {
             c10::impl::GenericList list = value.toList().copy();
             for (std::size_t index = 0; index < list.size(); ++index)
@@ -75,11 +72,36 @@ private:
     std::vector<Original> originals_;
 };
 
+bool mayChangeState(const std::shared_ptr<jit::Graph>& graph) {
+    const jit::AliasDb aliases(graph);
+    return std::ranges::any_of(allNodes(*graph->block()), [&](const jit::Node* node) {
+        return node->kind() == c10::prim::SetAttr || node->kind() == c10::prim::CallMethod ||
+               (node->kind() == c10::prim::GetAttr && aliases.hasWriters(node->output()));
+    });
+}
+
+/// A call through an interface reaches a method's own executor. A function keeps the graph that it first
+/// prepared, so that must happen with optimization on, or the real calls would get another plan.
+void prepareInterfaceCalls(const Model& model, jit::Graph& graph) {
+    std::set<std::string> called;
+    forEachNode(*graph.block(), [&](const jit::Node& node) {
+        if (node.kind() == c10::prim::CallMethod)
+            called.insert(node.s(c10::attr::name));
+    });
+    for (const std::string& name : called)
+        for (const auto& module : model.module().named_modules())
+            if (auto method = module.value.find_method(name); method && !module.name.empty())
+                method->get_executor();
+}
+
 /// Empty if the call succeeds.
-std::string tryInputs(const Model& model, const jit::Code& code, const std::string& spec) {
+std::string tryInputs(const Model& model, const jit::Code& code, bool isStateful, const std::string& spec) {
     try {
         Arguments arguments = makeArguments(model, spec, 0);
-        const BorrowedState borrowed(model.module());
+        std::optional<BorrowedState> borrowed;
+        if (isStateful)
+            borrowed.emplace(model.module());
+        const jit::GraphOptimizerEnabledGuard unprofiled(false);
         jit::InterpreterState(code).run(arguments.stack);
         return {};
     } catch (const std::exception& error) {
@@ -92,17 +114,18 @@ std::string tryInputs(const Model& model, const jit::Code& code, const std::stri
 Capture::ChosenInputs searchInputs(const Model& model,
                                    const std::function<void(const std::string&)>& progress) {
     const c10::NoGradGuard noGrad;
-    const jit::GraphOptimizerEnabledGuard unoptimized(false);
-    const std::shared_ptr<jit::Graph> graph = model.graph()->copy();
+    const std::shared_ptr<jit::Graph> graph = model.flatGraph();
+    prepareInterfaceCalls(model, *graph);
     if (model.device().is_cpu())
         Preview::placeOnHost(*graph);
     const jit::Code code(graph, "trial");
+    const bool isStateful = mayChangeState(graph);
 
     const InputGuesses guesses = guessInputs(model);
     std::string firstError;
     for (const Capture::ChosenInputs& candidate : guesses.candidates) {
         progress(concat("Trying inputs ", candidate.spec));
-        const std::string error = tryInputs(model, code, candidate.spec);
+        const std::string error = tryInputs(model, code, isStateful, candidate.spec);
         if (error.empty())
             return {candidate.spec, candidate.reason + ". A trial run confirmed them."};
         if (firstError.empty())

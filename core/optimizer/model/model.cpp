@@ -4,6 +4,9 @@
 #include "core/optimizer/model/operators.h"
 #include "core/support/text.h"
 
+#include <caffe2/serialize/inline_container.h>
+#include <torch/csrc/jit/passes/inline_fork_wait.h>
+#include <torch/csrc/jit/passes/inliner.h>
 #include <torch/csrc/jit/serialization/import.h>
 
 #define XXH_INLINE_ALL
@@ -20,6 +23,21 @@ std::string nameOf(const std::string& path) {
     return std::filesystem::path(path).filename();
 }
 
+bool codeMentions(const std::string& path, std::string_view word) {
+    try {
+        caffe2::serialize::PyTorchStreamReader archive(path);
+        return std::ranges::any_of(archive.getAllRecords(), [&](const std::string& name) {
+            if (!name.ends_with(".py"))
+                return false;
+            const auto [data, size] = archive.getRecord(name);
+            return std::string_view(static_cast<const char*>(data.get()), size).find(word) !=
+                   std::string_view::npos;
+        });
+    } catch (const c10::Error&) {
+        return false;
+    }
+}
+
 jit::Module load(const inputs::CaptureSettings& settings, c10::Device device) {
     for (const std::string& library : settings.libraries)
         loadLibrary(library);
@@ -29,7 +47,7 @@ jit::Module load(const inputs::CaptureSettings& settings, c10::Device device) {
         } catch (const std::exception& error) {
             const std::string text = errorText(error);
             const std::string missing = missingOperator(text);
-            if (text.find("ConstantMKLDNNTensor") != std::string::npos)
+            if (codeMentions(settings.model, "ConstantMKLDNNTensor"))
                 throw UserError(
                     nameOf(settings.model) +
                     " was saved after torch.jit.optimize_for_inference, and PyTorch cannot load such "
@@ -130,6 +148,13 @@ void Model::describe(profiler::Run& run) const {
     for (const jit::Method& method : ownMethods(module_))
         run.methods.add(describeMethod(method));
     addModules(module_, {}, run.program);
+}
+
+std::shared_ptr<jit::Graph> Model::flatGraph() const {
+    std::shared_ptr<jit::Graph> copy = graph()->copy();
+    jit::InlineForkWait(copy);
+    jit::Inline(*copy);
+    return copy;
 }
 
 std::vector<inputs::Slot> Model::slots() const {

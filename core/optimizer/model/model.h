@@ -25,6 +25,8 @@ public:
     const c10::FunctionSchema& schema() const { return method_.function().getSchema(); }
     /// The method's own graph, from which its executor is made at the first call.
     std::shared_ptr<jit::Graph> graph() const { return method_.graph(); }
+    /// A copy with forks inlined too, to read or to try inputs on.
+    std::shared_ptr<jit::Graph> flatGraph() const;
     std::vector<inputs::Slot> slots() const;
 
     /// The first of the method's bundled input sets, if it has any.

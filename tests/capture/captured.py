@@ -1,0 +1,71 @@
+"""Real captures of the test models."""
+
+import json
+
+from command import BUILD, CommandTest
+
+MODELS = BUILD / "tests/models"
+EXAMPLES = BUILD / "share/fusescope/examples"
+OPERATORS = MODELS / "libsample_operators.so"
+SESSION = "out.fscope"
+
+
+class CaptureTest(CommandTest):
+    def arguments(self, model, *inputs, runs=3, options=()):
+        path = MODELS / (model if "." in str(model) else f"{model}.pt")
+        words = ["capture", path, "-o", SESSION, *options]
+        if "--device" not in options:
+            words += ["--device", "preview"]
+        if runs is not None:
+            words += ["--runs", runs]
+        for spec in inputs:
+            words += ["--inputs", spec]
+        return words
+
+    def capture(self, model, *inputs, status=0, **more):
+        """Returns the JSON report, and keeps what the command said in self.said."""
+        self.said = self.fusescope(*self.arguments(model, *inputs, **more), status=status).stderr
+        return self.report(SESSION)
+
+    def rows(self, sql):
+        return self.query(SESSION, sql)
+
+    def column(self, sql):
+        return [row[0] for row in self.rows(sql)]
+
+    def origins(self):
+        return {
+            node: json.loads(origins or "[]") for node, origins in self.rows("SELECT id, origins FROM nodes")
+        }
+
+    def kinds(self):
+        return dict(self.rows("SELECT node_id, kind FROM node_versions"))
+
+    def nodes_of(self, stage):
+        return self.column(
+            "SELECT node_id FROM passes p JOIN graph_nodes g USING (graph_id) "
+            f"WHERE plan_id = 1 AND stage = '{stage}' ORDER BY span, version_id"
+        )
+
+    def module_paths(self):
+        """Each node's module, as "encoder.0"."""
+        paths = {None: None}
+        for module, parent, name in self.rows("SELECT id, parent_id, name FROM modules"):
+            paths[module] = f"{paths[parent]}.{name}" if paths[parent] else name
+        return {node: paths[module] for node, module in self.rows("SELECT id, module_id FROM nodes")}
+
+    def line_of(self, node):
+        """The text of the node's innermost frame."""
+        [(text, first, line)] = self.rows(
+            "SELECT text, first_line, line FROM nodes n JOIN locations l ON l.id = n.location_id "
+            f"JOIN sources s ON s.id = l.source_id WHERE n.id = {node}"
+        )
+        return text.split("\n")[line - first].strip()
+
+
+def short(ops):
+    return "+".join(op.removeprefix("aten::") for op in ops)
+
+
+def codes(report):
+    return {finding["code"] for finding in report["findings"]}
