@@ -36,6 +36,7 @@ void addBusyAndIdle(GpuSummary& summary, std::vector<Work> works, bool withinCal
 GpuSummary summarizeGpu(const Trace& trace, const Scope& scope) {
     GpuSummary summary;
     std::vector<Work> works;
+    works.reserve(static_cast<std::size_t>(trace.events.size())); // Pages that stay empty cost nothing.
     for (const Event& event : trace.events) {
         if (!event.onGpu() || !scope.holds(event))
             continue;

@@ -1,1 +1,1 @@
-fusescope_test(statistics SOURCES test_statistics.cpp LINKS fusescope_analysis)
+fusescope_test(statistics SOURCES test_statistics.cpp LINKS fusescope_analysis fusescope_test_support)

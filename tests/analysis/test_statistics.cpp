@@ -2,9 +2,11 @@
 #include "core/analysis/kernels.h"
 #include "core/analysis/node_costs.h"
 #include "core/analysis/statistics.h"
+#include "core/analysis/traffic.h"
 #include "core/profiler/join.h"
 #include "core/profiler/trace_builder.h"
 #include "core/support/text.h"
+#include "tests/support/program_builder.h"
 
 #include <QTest>
 
@@ -185,6 +187,18 @@ private slots:
                                         verdicts.at(static_cast<std::size_t>(tensorCoreUse(name).used)) +
                                         (isMatrixKernel(name) ? " matrix" : " other")),
                  expected);
+    }
+
+    void countsAGroupsBytes() {
+        ir::Program program = testing::fusedProgram().program;
+        const Traffic traffic = groupTraffic(program, ir::ValueTypes(program), 1).value();
+        // sin(x) + x on 32 bytes: one read and one write, against sin's two and add's three.
+        QCOMPARE(traffic.fusedBytes, 64);
+        QCOMPARE(traffic.unfusedBytes, 160);
+        program.guards[1].kind = "prim::TensorExprDynamicGuard";
+        QVERIFY(!groupTraffic(program, ir::ValueTypes(program), 1));
+        QCOMPARE(medianKernelNs(twoCalls(), 2).value(), 200);
+        QVERIFY(!medianKernelNs(twoCalls(), 1));
     }
 
     void estimatesOccupancy() {

@@ -7,6 +7,11 @@ namespace {
 constexpr std::size_t fanOut = 8;
 }
 
+void Counter::reserve(std::size_t values) {
+    times_.reserve(values);
+    levels_[0].reserve(values);
+}
+
 void Counter::append(std::int64_t time, float value) {
     if (!times_.empty() && times_.back() == time) {
         levels_[0].back() = value;

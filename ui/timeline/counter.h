@@ -8,6 +8,7 @@ namespace fusescope::ui::timeline {
 /// A value that changes in steps, with its maximum over any time in logarithmic time.
 class Counter {
 public:
+    void reserve(std::size_t values);
     /// In order of time. A second value for the same moment replaces the first.
     void append(std::int64_t time, float value);
     /// Once, after the last value.

@@ -33,6 +33,13 @@ EventId projectedOwner(const Trace& trace, EventId work) {
     return op != 0 ? op : range;
 }
 
+std::size_t workIn(const std::vector<const Section*>& streams) {
+    std::size_t count = 0;
+    for (const Section* stream : streams)
+        count += stream->slices.size();
+    return count;
+}
+
 } // namespace
 
 Styles::Styles(const Trace& trace) : names_(1) {
@@ -66,16 +73,20 @@ Style Styles::of(const Event& event) const {
     return Style::Range;
 }
 
-std::vector<Slice> projectOntoGpu(const Trace& trace, const Styles& styles, const Section& stream) {
+std::vector<Slice> projectOntoGpu(const Trace& trace, const Styles& styles,
+                                  const std::vector<const Section*>& streams) {
     std::vector<Slice> projected;
-    EventId previous = 0;
-    for (const Slice& work : stream.slices) {
-        const EventId owner = work.style == Style::Range ? 0 : projectedOwner(trace, work.id);
-        if (owner != 0 && owner == previous && work.start >= projected.back().start)
-            projected.back().end = std::max(projected.back().end, work.end);
-        else if (owner != 0)
-            projected.push_back({work.start, work.end, owner, styles.of(trace.events[owner])});
-        previous = owner;
+    projected.reserve(workIn(streams));
+    for (const Section* stream : streams) {
+        EventId previous = 0;
+        for (const Slice& work : stream->slices) {
+            const EventId owner = projectedOwner(trace, work.id);
+            if (owner != 0 && owner == previous && work.start >= projected.back().start)
+                projected.back().end = std::max(projected.back().end, work.end);
+            else if (owner != 0)
+                projected.push_back({work.start, work.end, owner, styles.of(trace.events[owner])});
+            previous = owner;
+        }
     }
     return projected;
 }
@@ -83,6 +94,8 @@ std::vector<Slice> projectOntoGpu(const Trace& trace, const Styles& styles, cons
 Counter queueDepth(const Trace& trace, const std::vector<const Section*>& streams) {
     std::vector<std::int64_t> launches;
     std::vector<std::int64_t> starts;
+    launches.reserve(workIn(streams));
+    starts.reserve(workIn(streams));
     for (const Section* stream : streams) {
         for (const Slice& work : stream->slices) {
             const EventId launch = analysis::launchCall(trace, trace.events[work.id]);
@@ -95,6 +108,7 @@ Counter queueDepth(const Trace& trace, const std::vector<const Section*>& stream
     std::sort(launches.begin(), launches.end());
     std::sort(starts.begin(), starts.end());
     Counter depth;
+    depth.reserve(2 * starts.size());
     for (std::size_t launched = 0, started = 0; started < starts.size();) {
         const bool launch = launched < launches.size() && launches[launched] <= starts[started];
         const std::int64_t time = launch ? launches[launched++] : starts[started++];

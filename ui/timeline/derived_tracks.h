@@ -23,7 +23,8 @@ private:
 
 /// A slice for each node, from its first GPU work on a stream to its last. A trace without nodes has its
 /// outermost ops projected, and one without ops its annotations.
-std::vector<Slice> projectOntoGpu(const profiler::Trace& trace, const Styles& styles, const Section& stream);
+std::vector<Slice> projectOntoGpu(const profiler::Trace& trace, const Styles& styles,
+                                  const std::vector<const Section*>& streams);
 /// How many of these streams' kernels, copies and memsets had been launched and had not started.
 Counter queueDepth(const profiler::Trace& trace, const std::vector<const Section*>& streams);
 Counter memoryInUse(const profiler::Trace& trace, int device);

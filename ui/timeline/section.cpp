@@ -34,7 +34,42 @@ std::vector<std::size_t> groupByDepth(std::vector<Slice>& slices, std::size_t de
     return starts;
 }
 
+/// Each is about half as long as the one before, and the first a sixteenth of the lane.
+std::vector<Section::Summary> summarize(const Lane& lane) {
+    constexpr std::size_t shortLane = 512;
+    std::vector<Section::Summary> summaries;
+    const auto from = static_cast<double>(lane[0].start);
+    const auto to = static_cast<double>(lane[lane.size() - 1].end);
+    Lane finer = lane;
+    std::size_t limit = lane.size() / 16;
+    const double typical = static_cast<double>(lane[lane.size() / 2].end - lane[lane.size() / 2].start);
+    double grain = std::exp2(std::ceil(std::log2(std::max(typical, 1.0))));
+    while (limit >= shortLane) {
+        grain *= 2;
+        std::size_t count = 0;
+        finer.forEachBlock(from, to, grain, [&](const Slice&, const Slice&) { ++count; });
+        if (count > limit)
+            continue;
+        std::vector<Slice> blocks;
+        blocks.reserve(count);
+        finer.forEachBlock(from, to, grain, [&](const Slice& first, const Slice& last) {
+            blocks.push_back({first.start, last.end, first.id, first.style});
+        });
+        finer = Lane(summaries.emplace_back(Section::Summary{grain, std::move(blocks)}).blocks);
+        limit = count * 5 / 9;
+    }
+    return summaries;
+}
+
 } // namespace
+
+Lane Section::laneAt(int depth, double grain) const {
+    Lane chosen = lane(depth);
+    for (const Summary& summary : summaries[depth])
+        if (summary.grain <= grain)
+            chosen = Lane(summary.blocks);
+    return chosen;
+}
 
 Lane Section::lane(int depth, const std::vector<std::uint32_t>* chosen) const {
     return Lane(std::span(slices).subspan(laneStarts[depth], laneStarts[depth + 1] - laneStarts[depth]),
@@ -66,6 +101,9 @@ void Section::arrange() {
     }
     tooDeep = std::erase_if(slices, [](const Slice& slice) { return slice.depth == maxLanes; });
     laneStarts = groupByDepth(slices, latest.size());
+    summaries.clear();
+    for (int depth = 0; depth < lanes(); ++depth)
+        summaries.push_back(summarize(lane(depth)));
 }
 
 } // namespace fusescope::ui::timeline

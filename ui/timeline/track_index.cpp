@@ -164,11 +164,11 @@ void TrackIndex::fillSections() {
             projection = &section;
             streams.clear();
         } else if (section.kind == Kind::Stream && projection) {
-            const std::vector<Slice> projected = projectOntoGpu(trace_, styles, section);
-            projection->slices.insert(projection->slices.end(), projected.begin(), projected.end());
+
             streams.push_back(&section);
         } else if (section.kind == Kind::Queue && projection) {
             section.counter = queueDepth(trace_, streams);
+            projection->slices = projectOntoGpu(trace_, styles, streams);
             projection->arrange();
             const EventKind owner =
                 projection->slices.empty() ? EventKind::Node : trace_.events[projection->slices[0].id].kind;

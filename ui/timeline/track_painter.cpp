@@ -128,7 +128,8 @@ void TrackPainter::paintRow(QPainter& painter, const Scene& scene, const TrackLa
         if (top > visible.bottom() || top + laneHeight < visible.top())
             continue;
         if (depth < row.lanes || section.kind == Section::Kind::Calls)
-            paintLane(painter, scene, section.lane(depth), top, scene.searching ? Tone::Dimmed : Tone::Plain);
+            paintLane(painter, scene, section.laneAt(depth, grainPixels * scene.axis.nsPerPixel()), top,
+                      scene.searching ? Tone::Dimmed : Tone::Plain);
         if (marks.count() > 0)
             paintLane(painter, scene, marks.lane(row.section, depth), top, Tone::Lit);
     }

@@ -80,6 +80,28 @@ private slots:
         }
     }
 
+    void summariesHideNothing() {
+        std::mt19937 random(5);
+        Section longest;
+        for (std::int64_t time = 0; time < 1'000'000'000;
+             time += static_cast<std::int64_t>(random() % 5000)) {
+            const std::int64_t length =
+                random() % 5000 == 0 ? 5'000'000 : static_cast<std::int64_t>(random() % 5000);
+            longest.slices.push_back({time, time + length});
+            time += length;
+        }
+        longest.arrange();
+        const double grain = 300'000;
+        const Lane summary = longest.laneAt(0, grain);
+        QVERIFY(summary.size() * 16 <= longest.lane(0).size());
+        for (const Slice& slice : longest.slices) {
+            const Slice& block = summary[summary.firstReaching(static_cast<double>(slice.end))];
+            const bool itself = block.start == slice.start && block.end == slice.end;
+            QVERIFY(itself || (block.start <= slice.end &&
+                               (block.end - block.start < 2 * grain || block.end == slice.end)));
+        }
+    }
+
     void counterKeepsEveryPeak() {
         std::mt19937 random(3);
         Counter counter;

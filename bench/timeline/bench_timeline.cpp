@@ -1,0 +1,149 @@
+// Frame times of the timeline at 10 million events beside 10,000, and the cost of opening such a session.
+// The events are made up, in the shape of a GPU capture.
+
+#include "core/profiler/clock.h"
+#include "core/profiler/trace_builder.h"
+#include "core/support/text.h"
+#include "sessions/session.h"
+#include "ui/theme.h"
+#include "ui/timeline/timeline_pane.h"
+#include "ui/timeline/track_view.h"
+
+#include <QApplication>
+#include <QProcess>
+#include <QTemporaryDir>
+
+#include <ctime>
+#include <fstream>
+#include <iomanip>
+#include <iostream>
+#include <random>
+
+using namespace fusescope;
+using namespace fusescope::profiler;
+
+namespace {
+
+constexpr int nodesInCall = 200;
+
+Run madeUpRun(int events) {
+    Run run{.name = "made up", .device = Device::Cuda, .gpuMeasured = true, .outcome = Outcome::Completed};
+    for (int node = 0; node < nodesInCall; ++node)
+        run.program.nodes.add({});
+    TraceBuilder builder(run.trace);
+    const TrackId thread = builder.track({TrackKind::Thread, 1, 1, "main thread"});
+    const TrackId stream = builder.track({TrackKind::Stream, 0, 7, "Stream 7"});
+    std::vector<NameId> names;
+    for (int i = 0; i < 40; ++i)
+        names.push_back(builder.name(concat("aten::operation_", i)));
+    std::mt19937 random(1);
+    std::int64_t time = 0;
+    std::int64_t gpuTime = 0;
+    for (CallId call = 1; run.trace.events.size() < events; ++call) {
+        const std::int64_t callStart = time;
+        for (ir::NodeId node = 1; node <= nodesInCall; ++node) {
+            const std::int64_t unit = 500 + static_cast<std::int64_t>(random() % 2000);
+            EventId parent = 0;
+            int inset = 0;
+            for (const EventKind kind : {EventKind::Node, EventKind::Op, EventKind::Op, EventKind::Api}) {
+                parent = run.trace.events.add({time + inset * unit, time + (10 - inset) * unit, parent, node,
+                                               call, names[(node + inset) % names.size()], thread, 0, kind});
+                ++inset;
+            }
+            const std::int64_t start = std::max(gpuTime, time + 8 * unit) + 1000;
+            gpuTime = start + 1000 + static_cast<std::int64_t>(random() % 22'000);
+            run.trace.events.add({start, gpuTime, parent, node, call, names[node % names.size()], stream, 0,
+                                  EventKind::Kernel});
+            time += 10 * unit;
+        }
+        time = std::max(time, gpuTime);
+        run.trace.calls.add({.start = callStart, .end = time});
+        time += 50'000;
+    }
+    return run;
+}
+
+struct Window {
+    explicit Window(ui::DocumentPtr document) {
+        pane.resize(1920, 400);
+        pane.show();
+        selection.setDocument(std::move(document));
+        do
+            QCoreApplication::processEvents(QEventLoop::WaitForMoreEvents);
+        while (pane.isBusy());
+        pane.repaint();
+    }
+
+    /// The median of the UI thread's CPU time over frames of a pan, each to a place not painted before.
+    double frameMs(double span) {
+        ui::timeline::TrackView& tracks = *pane.tracks();
+        const auto end = static_cast<double>(tracks.scene().index->end());
+        span = std::min(span, end);
+        std::vector<double> times;
+        for (int frame = -20; frame <= 20; ++frame) {
+            tracks.showTime((end - span) / 2 + frame * span / 1000 * (span * 2 < end ? 20 : 1), span);
+            const std::clock_t before = std::clock();
+            tracks.viewport()->repaint();
+            times.push_back(1000.0 * static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC);
+        }
+        std::sort(times.begin(), times.end());
+        return times[times.size() / 2];
+    }
+
+    ui::Selection selection;
+    ui::TimelinePane pane{selection};
+};
+
+std::string peakMemory() {
+    std::ifstream status("/proc/self/status");
+    std::string word;
+    while (status >> word && word != "VmHWM:") {
+    }
+    std::int64_t kibibytes = 0;
+    status >> kibibytes;
+    return formatBytes(kibibytes * 1024);
+}
+
+void measure(const std::string& path) {
+    const std::int64_t start = nowNs();
+    sessions::Session session = sessions::readSession(path);
+    const std::int64_t read = nowNs();
+    Window large(ui::Document::create(std::move(session.runs)));
+    std::cout << "Opening " << plural(large.selection.document()->trace().events.size(), "event") << ": "
+              << formatDuration(nowNs() - start) << " (" << formatDuration(read - start)
+              << " of it reading), " << formatDuration(std::clock() * (1'000'000'000 / CLOCKS_PER_SEC))
+              << " of CPU, peak memory " << peakMemory()
+              << "\n\nTime in view   10,000 events   this session   ratio\n";
+    Window small(ui::Document::create(madeUpRun(10'000)));
+    const auto whole = static_cast<double>(large.pane.tracks()->scene().index->end());
+    for (int zoom = 0; whole / std::pow(10, zoom) > 1000; ++zoom) {
+        const double span = whole / std::pow(10, zoom);
+        const double baseline = small.frameMs(span);
+        const double frame = large.frameMs(span);
+        std::cout << std::fixed << std::setprecision(2) << std::setw(9) << span / 1e6 << " ms"
+                  << std::setw(13) << baseline << " ms" << std::setw(12) << frame << " ms" << std::setw(8)
+                  << frame / baseline << '\n';
+    }
+}
+
+} // namespace
+
+int main(int argc, char** argv) {
+    if (qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM"))
+        qputenv("QT_QPA_PLATFORM", "offscreen");
+    const QApplication application(argc, argv);
+    ui::theme().apply(false);
+    if (argc > 1) {
+        measure(argv[1]);
+        return 0;
+    }
+    // A process of its own opens the file, so that its peak memory is that of opening.
+    const QTemporaryDir folder;
+    const QString path = folder.filePath("large.fscope");
+    {
+        sessions::Session session;
+        session.runs.push_back(madeUpRun(10'000'000));
+        sessions::writeSession(session, path.toStdString());
+    }
+    return QProcess::execute(QApplication::applicationFilePath(), {path});
+}
