@@ -7,6 +7,7 @@
 
 #include <QApplication>
 #include <QBuffer>
+#include <QLoggingCategory>
 #include <QScreen>
 #include <QSettings>
 #include <QSocketNotifier>
@@ -77,8 +78,10 @@ int takeScreenshot(ui::MainWindow& window, const std::filesystem::path& target) 
 
 int runWindow(const CommandLine& line, char** argv) {
     const bool screenshot = !line.screenshot.empty();
-    if (screenshot)
+    if (screenshot) {
         qputenv("QT_QPA_PLATFORM", "offscreen");
+        QLoggingCategory::setFilterRules("default.warning=false"); // It warns of having no desktop.
+    }
     int argc = 1; // Qt would take options such as -style for its own.
     const QApplication application(argc, argv);
     std::setlocale(LC_NUMERIC, "C"); // Qt has just set the user's, and Graphviz reads numbers by it.

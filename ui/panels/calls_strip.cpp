@@ -15,13 +15,17 @@ namespace {
 enum Datum { FirstCall = Qt::UserRole, LastCall, StateOfCall, Time };
 constexpr int chipHeight = 26;
 
+int chipWidth(const QFontMetrics& metrics, const QModelIndex& chip, bool withTime) {
+    return 40 + metrics.horizontalAdvance(chip.data().toString()) +
+           (withTime ? 10 + metrics.horizontalAdvance(chip.data(Time).toString()) : 0);
+}
+
 class ChipDelegate : public QStyledItemDelegate {
 public:
     using QStyledItemDelegate::QStyledItemDelegate;
 
     QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override {
-        const QString text = index.data().toString() + index.data(Time).toString();
-        return {option.fontMetrics.horizontalAdvance(text) + 50, chipHeight};
+        return {chipWidth(option.fontMetrics, index, showsTimes()), chipHeight};
     }
 
     void paint(QPainter* painter, const QStyleOptionViewItem& option,
@@ -41,10 +45,14 @@ public:
         painter->setPen(colors.text);
         painter->drawText(box.adjusted(27, 0, 0, 0), Qt::AlignVCenter, index.data().toString());
         painter->setPen(theme().colors().muted);
-        painter->drawText(box.adjusted(0, 0, -8, 0), Qt::AlignVCenter | Qt::AlignRight,
-                          index.data(Time).toString());
+        if (showsTimes())
+            painter->drawText(box.adjusted(0, 0, -8, 0), Qt::AlignVCenter | Qt::AlignRight,
+                              index.data(Time).toString());
         painter->restore();
     }
+
+private:
+    bool showsTimes() const { return parent()->property("showsTimes").toBool(); }
 };
 
 std::int64_t medianDuration(const profiler::Trace& trace, profiler::CallId first, profiler::CallId last) {
@@ -92,6 +100,7 @@ void CallsStrip::rebuild() {
             ++last;
         addChip(first, last);
     }
+    fitChips();
     if (calls.empty())
         settled_->setText("No calls were recorded ");
     else if (document().run().device == profiler::Device::Imported)
@@ -112,7 +121,25 @@ void CallsStrip::addChip(profiler::CallId first, profiler::CallId last) {
     chip->setData(StateOfCall, static_cast<int>(state));
     chip->setData(Time, time);
     chip->setToolTip(plainTooltip(qs(document().trace().calls[first].inputs) + "\n" +
-                                  CallStates::meaning(state) + "\n" + document().timesLabel()));
+                                  CallStates::meaning(state) + "\n" + time + ", " + document().timesLabel()));
+}
+
+void CallsStrip::resizeEvent(QResizeEvent* event) {
+    Panel::resizeEvent(event);
+    fitChips();
+}
+
+/// Seeing every state matters more than seeing times, which the tooltips and the table also give.
+void CallsStrip::fitChips() {
+    int needed = 0;
+    for (int row = 0; row < chips_->count(); ++row)
+        needed += chipWidth(chips_->fontMetrics(), chips_->model()->index(row, 0), true);
+    const bool steps = chips_->count() > 0 && chips_->item(0)->data(StateOfCall).toInt() ==
+                                                  static_cast<int>(CallStates::State::Step);
+    chips_->setProperty("showsTimes",
+                        steps ||
+                            needed <= width() - fontMetrics().horizontalAdvance("Settles at call 1000") - 16);
+    chips_->doItemsLayout();
 }
 
 void CallsStrip::follow() {

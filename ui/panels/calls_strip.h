@@ -17,6 +17,8 @@ public:
 private:
     void rebuild() override;
     void follow() override;
+    void resizeEvent(QResizeEvent* event) override;
+    void fitChips();
     void addChip(profiler::CallId first, profiler::CallId last);
 
     QListWidget* chips_;

@@ -96,8 +96,10 @@ CudaPanel::CudaPanel(Selection& selection)
 
 void CudaPanel::rebuild() {
     groups_->clear();
-    for (const ir::Group& group : program().groups)
-        groups_->addItem(theme().icon(Role::Group), qs(concat(groups_->count() + 1, "  ", group.kernel)));
+    for (ir::GroupId group = 1; group <= program().groups.size(); ++group)
+        groups_->addItem(theme().icon(Role::Group),
+                         QString("Group %1 · ").arg(group) +
+                             qs(plural(std::ssize(program().groups[group].ops), "op")));
     groups_->parentWidget()->setVisible(groups_->count() > 0);
     showGroup(program().groups.has(group_) ? group_ : std::min(program().groups.size(), 1));
 }

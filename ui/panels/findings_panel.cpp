@@ -1,5 +1,8 @@
 #include "ui/panels/findings_panel.h"
 
+#include "core/ir/kinds.h"
+#include "core/ir/lineage.h"
+#include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
 #include "ui/panels/call_states.h"
@@ -8,7 +11,10 @@
 #include "ui/widgets/controls.h"
 #include "ui/widgets/page_view.h"
 
+#include <QResizeEvent>
 #include <QScrollBar>
+
+#include <set>
 
 namespace fusescope::ui {
 namespace {
@@ -44,12 +50,48 @@ void summarize(Page& page, const Document& document) {
                                        : Html("Had not settled by the last call")));
 }
 
+void listGroups(Page& page, const Document& document) {
+    const ir::Program& program = document.program();
+    if (program.groups.empty())
+        return;
+    std::vector<Html> rows;
+    for (const ir::Group& group : program.groups) {
+        const std::string module = ir::modulePath(program, ir::moduleOf(program, group.node));
+        const QString where = group.plan != ir::topPlan ? planTitle(document, group.plan) : qs(module);
+        rows.push_back(html::link(Target::Node, group.node, concat("Group ", rows.size() + 1)) + " " +
+                       plural(std::ssize(group.ops), "op") +
+                       html::muted(where.isEmpty() ? "" : " · " + where));
+    }
+    page.section("Fused");
+    page.paragraph(html::list(rows, "\n"));
+}
+
+void listRefusals(Page& page, const Document& document) {
+    std::map<std::string, std::vector<ir::NodeId>> byReason;
+    for (const ir::Refusal& refusal : document.program().refusals)
+        if (refusal.plan == ir::topPlan)
+            byReason[refusal.reason].push_back(refusal.node);
+    if (!byReason.empty())
+        page.section("Not fused");
+    for (const auto& [reason, nodes] : byReason) {
+        std::vector<Html> kinds;
+        std::set<std::string_view> seen;
+        for (const ir::NodeId node : nodes)
+            if (const ir::Node* row = document.index<ir::Lineage>().latest(node);
+                row && seen.insert(row->kind).second)
+                kinds.push_back(html::link(Target::Node, node, qs(ir::unqualified(row->kind))));
+        page.paragraph(reasonInWords(reason) + html::muted(concat(" (", nodes.size(), "): ")) +
+                       html::list(kinds, ", ", 8));
+    }
+}
+
 void describeEvidence(Page& page, const Document& document, const analysis::Finding& finding) {
     std::vector<Html> places;
     for (const ir::NodeId node : finding.nodes) {
         const ir::Program& program = document.program();
         const std::string module = ir::modulePath(program, ir::moduleOf(program, node));
-        places.push_back(nodeLink(document, node) + " " + html::muted(module.empty() ? ir::sourceLabel(program, node) : module));
+        places.push_back(nodeLink(document, node) + " " +
+                         html::muted(module.empty() ? ir::sourceLabel(program, node) : module));
     }
     std::vector<Html> evidence{html::list(places, "\n", 6)};
     if (finding.call)
@@ -63,10 +105,12 @@ void describeEvidence(Page& page, const Document& document, const analysis::Find
 void describeFinding(Page& page, const Document& document, Id number, bool whole) {
     const analysis::Finding& finding = document.index<Findings>().all[number - 1];
     page.rule();
-    page.paragraph(html::link(Target::Finding, number, html::strong(html::colored(finding.title, theme().colors().text))));
+    page.paragraph(html::link(Target::Finding, number,
+                              html::strong(html::colored(finding.title, theme().colors().text))));
     std::vector<Html> facts;
-    if (finding.stakeNs > 0)
-        facts.push_back(html::colored(formatDuration(finding.stakeNs) + " at stake", theme().colors().changed));
+    if (finding.stakeNs > 0 && finding.title.find(formatDuration(finding.stakeNs)) == std::string::npos)
+        facts.push_back(
+            html::colored(formatDuration(finding.stakeNs) + " at stake", theme().colors().changed));
     if (!finding.source.empty())
         facts.push_back(html::muted(finding.source));
     if (!whole)
@@ -94,24 +138,36 @@ FindingsPanel::FindingsPanel(Selection& selection) : Panel(selection), view_(new
 }
 
 void FindingsPanel::rebuild() {
+    if (std::exchange(shown_, selection().document()).lock() != selection().document())
+        open_ = 0;
     const auto count = static_cast<Id>(document().index<Findings>().all.size());
     const bool graphless = program().passes.empty();
-    open_ = open_ > count ? 1 : open_;
+    // Until one is chosen, as many are shown whole as leave room for every title.
+    const int line = fontMetrics().height();
+    const int roomFor = std::max((height() - (7 + 4 * count) * line) / (12 * line), count == 1 ? 1 : 0);
     Page page;
     if (graphless)
         page.title(document().run().name, document().timesLabel());
     else
         summarize(page, document());
     for (Id finding = 1; finding <= count; ++finding)
-        describeFinding(page, document(), finding, finding == open_);
+        describeFinding(page, document(), finding, open_ ? finding == open_ : finding <= roomFor);
     if (count == 0 && !document().trace().events.empty()) {
         page.rule();
         page.paragraph(html::muted("No findings: nothing in this run looks wrong."));
     }
+    listGroups(page, document());
+    listRefusals(page, document());
     // Without graphs there is no Details panel to say this.
     if (graphless)
         details::describeEnvironment(page, document());
     view_->setPage(page);
+}
+
+void FindingsPanel::resizeEvent(QResizeEvent* event) {
+    Panel::resizeEvent(event);
+    if (!open_ && event->size().height() != event->oldSize().height())
+        invalidate();
 }
 
 void FindingsPanel::open(Id finding) {

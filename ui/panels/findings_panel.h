@@ -26,10 +26,12 @@ signals:
 
 private:
     void rebuild() override;
+    void resizeEvent(QResizeEvent* event) override;
     void open(Id finding);
 
     PageView* view_;
-    Id open_ = 1; ///< The one finding that is shown whole, from 1.
+    std::weak_ptr<const Document> shown_;
+    Id open_ = 0; ///< The finding that the user chose, from 1.
 };
 
 } // namespace fusescope::ui

@@ -115,6 +115,20 @@ QString passTitle(const ir::Program& program, ir::PassId pass) {
     return QString::number(number) + "  " + qs(program.passes[pass].name);
 }
 
+QString reasonInWords(const std::string& reason) {
+    const QString words = qs(reason).replace('-', ' ');
+    return words.left(1).toUpper() + words.mid(1);
+}
+
+std::vector<std::string> inputsOf(const profiler::Run& run) {
+    std::vector<std::string> specs;
+    for (const profiler::Call& call : run.trace.calls)
+        if (run.device != profiler::Device::Imported && !call.inputs.empty() &&
+            (specs.empty() || specs.back() != call.inputs))
+            specs.push_back(call.inputs);
+    return specs;
+}
+
 QString typeInWords(const std::string& type) {
     const auto tensor = ir::parseTensorType(type);
     if (!tensor)

@@ -22,6 +22,10 @@ QString passTitle(const ir::Program& program, ir::PassId pass);
 /// One sentence on what the pass is for.
 QString passPurpose(const ir::Pass& pass);
 
+/// A Refusal's reason as a label: "In place".
+QString reasonInWords(const std::string& reason);
+/// The inputs of the run's calls, without repeats that follow each other. None for an imported trace.
+std::vector<std::string> inputsOf(const profiler::Run& run);
 /// "f32 tensor, shape [2, 4], strides [4, 1], on cuda:0, not requiring grad"
 QString typeInWords(const std::string& type);
 QString duration(double nanoseconds);

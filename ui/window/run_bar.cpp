@@ -1,8 +1,7 @@
 #include "ui/window/run_bar.h"
 
 #include "core/support/text.h"
-#include "ui/plain_text.h"
-#include "ui/theme.h"
+#include "ui/panels/naming.h"
 #include "ui/widgets/controls.h"
 
 #include <QComboBox>
@@ -48,8 +47,8 @@ RunBar::RunBar(Selection& selection, Opener& opener)
       device_(chip("Times measured on")), executor_(chip("Executor design")) {
     inputs_->setObjectName("Inputs");
     inputs_->setAccessibleName("Inputs");
+    inputs_->setPlaceholderText("Inputs, such as f32[8,128]");
     inputs_->setFont(Theme::codeFont());
-    inputs_->setFocusPolicy(Qt::ClickFocus);
     inputs_->setMaximumWidth(560);
     runs_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
     executor_->setText("Bailouts: PyTorch 1.5's design");
@@ -84,14 +83,18 @@ sessions::CaptureRequest RunBar::request() const {
 }
 
 void RunBar::showInputs() {
-    inputs_->setVisible(opener_.request().has_value());
-    inputs_->setText(qs(join(opener_.inputs(), "; ")));
+    const bool runnable = opener_.request().has_value();
+    const bool recorded = !runnable && selection_.document();
+    inputs_->setText(qs(join(recorded ? inputsOf(selection_.document()->run()) : opener_.inputs(), "; ")));
     inputs_->setCursorPosition(0);
-    inputs_->setPlaceholderText("Inputs, such as f32[8,128]");
-    const QString reason = opener_.inputsReason();
-    inputs_->setToolTip(
-        plainTooltip((reason.isEmpty() ? "" : "Inferred. " + reason + "\n") +
-                     "Enter runs the model with these inputs. Put “;” between sets that follow each other."));
+    setStyleProperty(inputs_, "readOnly", !runnable);
+    inputs_->setVisible(runnable || !inputs_->text().isEmpty());
+    const QString reason =
+        opener_.inputsReason().isEmpty() ? "" : "Inferred. " + opener_.inputsReason() + "\n";
+    inputs_->setToolTip(plainTooltip(
+        runnable
+            ? reason + "Enter runs the model with these inputs. Put “;” between sets that follow each other."
+            : "The inputs of this session's calls. Open the model to run it with others."));
 }
 
 void RunBar::showDocument() {

@@ -99,8 +99,8 @@ QLayout* Welcome::arrangeExamples(const std::vector<sessions::Example>& examples
     for (int at = 0; at < std::ssize(examples); ++at) {
         QLabel* description = mutedLabel(qs(examples[at].description));
         description->setWordWrap(true);
-        QPushButton* button =
-            card(qs(examples[at].title), description, 24 + (columns + 1) * fontMetrics().height() + 4);
+        QPushButton* button = card(qs(examples[at].title), description, 28 + 3 * fontMetrics().height());
+        button->setToolTip(plainTooltip(description->text()));
         connect(button, &QPushButton::clicked, this,
                 [this, request = examples[at].request] { emit exampleChosen(request); });
         grid->addWidget(button, at / columns, at % columns);

@@ -19,11 +19,22 @@
 #include <QAction>
 #include <QApplication>
 #include <QDockWidget>
+#include <QLineEdit>
 #include <QStackedWidget>
 #include <QTabBar>
 #include <QTabWidget>
 
 namespace fusescope::ui {
+namespace {
+
+/// A dock's tabs say what it is, so it has a title only while it can be moved.
+QWidget* noTitle() {
+    auto* title = new QWidget;
+    (new QHBoxLayout(title))->setContentsMargins({});
+    return title;
+}
+
+} // namespace
 
 Workspace::Workspace(Selection& selection, PassChoice& passes, QAction* previousChange, QAction* nextChange)
     : selection_(selection), passes_(passes), centre_(new QStackedWidget), guides_(new QTabWidget),
@@ -71,7 +82,7 @@ QDockWidget* Workspace::addDock(const QString& title, Qt::DockWidgetArea area, Q
     auto* dock = new QDockWidget(title, this);
     dock->setObjectName(title);
     dock->setWidget(content);
-    dock->setTitleBarWidget(new QWidget);
+    dock->setTitleBarWidget(noTitle());
     addDockWidget(area, dock);
     layoutActions_ << dock->toggleViewAction();
     return dock;
@@ -125,7 +136,7 @@ void Workspace::addLayoutActions() {
     connect(unlock, &QAction::toggled, this, [this](bool unlocked) {
         for (QDockWidget* dock : {guideDock_, inspectorDock_, timeDock_}) {
             const QWidget* old = dock->titleBarWidget();
-            dock->setTitleBarWidget(unlocked ? nullptr : new QWidget);
+            dock->setTitleBarWidget(unlocked ? nullptr : noTitle());
             delete old;
         }
     });
@@ -178,6 +189,9 @@ void Workspace::adaptToDocument() {
         return;
     const ir::Program& program = document->program();
     setGraphless(program.passes.empty());
+    // The keys go to the picture, unless the user is typing.
+    if (const auto* field = qobject_cast<QLineEdit*>(window()->focusWidget()); !field || !field->isModified())
+        (graphless_ ? static_cast<QWidget*>(timeline_) : graphs_)->setFocus();
     if (const ir::NodeId failed = document->run().failedNode) {
         selection_.selectNode(failed);
         bringForward(python_);

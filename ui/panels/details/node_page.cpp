@@ -29,7 +29,7 @@ void describeFusion(Page& page, const Document& document, ir::NodeId node, ir::P
     for (const ir::Refusal& refusal : program.refusals) {
         if (refusal.node == node && refusal.plan == plan) {
             page.section("Why it is not fused");
-            page.paragraph(refusal.detail.empty() ? refusal.reason : refusal.detail);
+            page.paragraph(html::strong(reasonInWords(refusal.reason) + ". ") + refusal.detail);
         }
     }
 }

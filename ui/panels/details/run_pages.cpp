@@ -18,17 +18,11 @@ std::string signature(const profiler::Method& method) {
 }
 
 void describeInputs(Page& page, const Document& document) {
-    std::vector<Html> specs;
-    const std::string* previous = nullptr;
-    for (const profiler::Call& call : document.trace().calls) {
-        if (!call.inputs.empty() && (!previous || *previous != call.inputs))
-            specs.emplace_back(call.inputs);
-        previous = &call.inputs;
-    }
-    if (specs.empty() || document.run().device == profiler::Device::Imported)
+    const std::vector<std::string> specs = inputsOf(document.run());
+    if (specs.empty())
         return;
     page.section("Inputs");
-    page.codeBlock(html::list(specs, "\n"));
+    page.codeBlock(html::list({specs.begin(), specs.end()}, "\n"));
     page.paragraph(html::muted(document.environment("inputs_chosen")));
 }
 

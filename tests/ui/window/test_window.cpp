@@ -1,0 +1,255 @@
+// The whole window on real captures, by clicks and keys.
+#include "core/ir/lineage.h"
+#include "core/ir/passes.h"
+#include "tests/ui/window/user.h"
+#include "ui/graph/graph_pane.h"
+#include "ui/panels/graph_pair.h"
+#include "ui/plain_text.h"
+#include "ui/widgets/code_view.h"
+#include "ui/window/workspace.h"
+
+#include <QClipboard>
+#include <QGuiApplication>
+#include <QTest>
+
+using namespace fusescope;
+using profiler::EventKind;
+using testing::User;
+
+namespace {
+
+QString built(const QString& path) {
+    return qEnvironmentVariable("FUSESCOPE_BUILD_DIR") + "/" + path;
+}
+
+QString model(const QString& name) {
+    return built("tests/models/" + name + ".pt");
+}
+
+/// As `fusescope MODEL --device preview --inputs INPUTS --runs RUNS` does.
+void start(User& user, const QString& path, const std::string& inputs, int runs) {
+    user.window().opener().open({path},
+                                {.settings = {.device = "preview"}, .inputs = {inputs}, .runs = runs});
+}
+
+void capture(User& user, const QString& path, const std::string& inputs, int runs) {
+    start(user, path, inputs, runs);
+    user.settle();
+    if (!user.selection().document())
+        qFatal("%s", qPrintable(user.window().banner().message()));
+}
+
+/// The first of that kind and node in the last call.
+profiler::EventId eventOf(User& user, EventKind kind, ir::NodeId node) {
+    const profiler::Trace& trace = user.document().trace();
+    for (profiler::EventId id = 1; id <= trace.events.size(); ++id)
+        if (const profiler::Event& event = trace.events[id];
+            event.kind == kind && event.node == node && event.call == trace.calls.size())
+            return id;
+    qFatal("Node %d has no such event", node);
+}
+
+ir::NodeId firstNode(User& user, ir::PassId pass, std::string_view kind) {
+    const ir::Graph graph(user.document().program(), user.window().passes().graphOf(pass));
+    for (const ir::Node* node : graph.nodes())
+        if (node->kind == kind)
+            return node->id;
+    qFatal("The graph has no %s", kind.data());
+}
+
+QString contentsOf(const QString& path) {
+    QFile file(path);
+    return file.open(QIODevice::ReadOnly) ? file.readAll() : QString();
+}
+
+} // namespace
+
+class TestWindow : public QObject {
+    Q_OBJECT
+
+private slots:
+    void init() { qputenv("FUSESCOPE_WORKER", built("bin/fusescope-capture").toLocal8Bit()); }
+
+    void showsBeforeAndAfterFusion() {
+        User user;
+        capture(user, model("mlp"), "f32[2,4]", 3);
+        const ir::Program& program = user.document().program();
+        ui::GraphPair& graphs = user.window().workspace().graphs();
+        QCOMPARE(graphs.before().pass(), ir::passAt(program, 1, ir::Stage::Profiled));
+        QCOMPARE(graphs.after().pass(), ir::passAt(program, 1, ir::Stage::Optimized));
+        QCOMPARE(user.textOf("Times measured on"), "CPU times (preview)");
+
+        const ir::NodeId group = program.groups[1].node;
+        QCOMPARE(user.selection().node(), group);
+        const int height = graphs.after().nodeRect(group).height();
+        user.clickNode(graphs.after(), group, true);
+        QVERIFY(graphs.after().nodeRect(group).height() != height);
+        user.clickNode(graphs.after(), group, true);
+        const int width = graphs.after().nodeRect(group).width();
+        user.press(Qt::Key_Minus);
+        QVERIFY(graphs.after().nodeRect(group).width() < width);
+    }
+
+    void stepsThroughThePasses() {
+        User user;
+        capture(user, model("mlp"), "f32[2,4]", 3);
+        const ui::GraphPane& after = user.window().workspace().graphs().after();
+        user.clickTab("Passes");
+        user.clickTab("IR");
+        user.choose("IR shown", "After");
+        user.press(Qt::Key_BracketRight);
+        QCOMPARE(after.pass(), 1);
+        VERIFY_CONTAINS(user.textOf("IR text"), "prim::CallMethod");
+        user.clickRow("Passes", user.rowsOf("Passes")[2]);
+        QVERIFY(!user.textOf("IR text").contains("prim::CallMethod"));
+
+        bool sawProfiles = false;
+        for (qsizetype left = user.rowsOf("Passes").size() - 3; left > 0; --left) {
+            const ir::PassId previous = after.pass();
+            user.press(Qt::Key_Down);
+            QVERIFY(after.pass() > previous);
+            sawProfiles = sawProfiles || user.textOf("IR text").contains("prim::profile");
+        }
+        QVERIFY(sawProfiles);
+        QCOMPARE(after.pass(), ir::passAt(user.document().program(), 1, ir::Stage::Optimized));
+        VERIFY_CONTAINS(user.textOf("IR text"), "prim::TensorExprGroup");
+    }
+
+    void showsCopiesAndSavesAGroupsCuda() {
+        User user;
+        capture(user, model("mlp"), "f32[2,4]", 3);
+        const ir::Group& group = user.document().program().groups[1];
+        ui::GraphPane& after = user.window().workspace().graphs().after();
+        user.clickNode(after, user.document().program().guards[group.guard].node);
+        VERIFY_CONTAINS(user.textOf("Details"), "f32 tensor, shape [2, 6]");
+        user.clickNode(after, group.node);
+        const auto& source = user.see<ui::CodeView>("Kernel source");
+        VERIFY_CONTAINS(source.lines().at(source.topRow()).text, "__global__");
+        VERIFY_CONTAINS(user.textOf("Launch shape"), ">" + ui::qs(group.block) + "<");
+        user.click("Copy kernel source");
+        QCOMPARE(QGuiApplication::clipboard()->text(), ui::qs(group.cuda));
+        user.click("Save kernel source…");
+        user.chooseFile(user.path("kernel"));
+        QCOMPARE(contentsOf(user.path("kernel.cu")), ui::qs(group.cuda));
+    }
+
+    void linksEventsNodesAndPython() {
+        User user;
+        capture(user, model("mlp"), "f32[2,4]", 3);
+        ui::GraphPair& graphs = user.window().workspace().graphs();
+        const ir::NodeId sigmoid = firstNode(user, graphs.before().pass(), "aten::sigmoid");
+        const ir::NodeId linear = firstNode(user, graphs.after().pass(), "aten::linear");
+        user.clickEvent(eventOf(user, EventKind::Node, linear));
+        QCOMPARE(user.selection().node(), linear);
+        QCOMPARE(user.selection().call(), 3);
+        for (const ui::GraphPane* pane : {&graphs.before(), &graphs.after()})
+            QVERIFY(pane->rect().intersects(pane->nodeRect(linear)));
+        VERIFY_CONTAINS(user.textOf("Details"), "F.linear(");
+
+        user.clickNode(graphs.before(), sigmoid);
+        QVERIFY(user.selection().isRelated(user.document().program().groups[1].node));
+        user.clickTab("Python");
+        VERIFY_CONTAINS(user.markedLines("Python source"), "torch.sigmoid(x * 1.5)");
+    }
+
+    void opensASavedSessionWithNoModelOrWorker() {
+        User user;
+        QVERIFY(QFile::copy(model("mlp"), user.path("modèle 1.pt")));
+        capture(user, user.path("modèle 1.pt"), "f32[2,4]", 3);
+        const profiler::Run captured = user.document().run();
+        user.press(Qt::Key_S, Qt::ControlModifier);
+        user.chooseFile(user.path("saved"));
+        user.press(Qt::Key_W, Qt::ControlModifier);
+        QVERIFY(!user.selection().document());
+
+        QVERIFY(QFile::remove(user.path("modèle 1.pt")));
+        qputenv("FUSESCOPE_WORKER", user.path("no worker").toLocal8Bit());
+        user.click("Open a file…");
+        user.chooseFile(user.path("saved.fscope"));
+        QVERIFY(user.document().run() == captured);
+        VERIFY_CONTAINS(user.textOf("Kernel source"), "__global__");
+        QVERIFY(!user.window().opener().request());
+    }
+
+    void goesFromNodeToKernelAndBack() {
+        if (!QFile::exists(built("tests/bin/fusescope-capture-fake")))
+            QSKIP("This PyTorch has no CUPTI, so fusescope-capture-fake was not built");
+        qputenv("FUSESCOPE_WORKER", built("tests/bin/fusescope-capture-fake").toLocal8Bit());
+        User user;
+        capture(user, model("deep_stack"), "f32[2,4]", 3);
+        const auto& groups = user.document().program().groups;
+        QCOMPARE(groups[1].kernel, groups[2].kernel);
+        ui::GraphPane& after = user.window().workspace().graphs().after();
+        for (const ir::GroupId group : {2, 1}) {
+            const profiler::EventId kernel = eventOf(user, EventKind::Kernel, groups[group].node);
+            user.clickEvent(kernel);
+            QCOMPARE(user.selection().eventId(), kernel);
+            QCOMPARE(user.selection().node(), groups[group].node);
+            QVERIFY(!user.selection().isRelated(groups[3 - group].node));
+
+            user.clickNode(after, groups[group].node);
+            QCOMPARE(user.selection().eventId(), 0);
+            user.clickTab("Details");
+            user.clickLink("Details", ui::qs(groups[group].kernel));
+            QCOMPARE(user.selection().eventId(), kernel);
+        }
+    }
+
+    void infersInputsThenRunsWithOthers() {
+        User user;
+        user.drop(model("mlp"));
+        user.settle();
+        VERIFY_CONTAINS(user.textOf("Inputs"), ",4]");
+        QVERIFY(!user.window().opener().inputsReason().isEmpty());
+        VERIFY_CONTAINS(user.window().banner().message(), user.window().opener().inputsReason().simplified());
+
+        user.click("Change…");
+        user.click("Add a set");
+        user.fill("input in set 2", "7x4");
+        user.click("Run");
+        VERIFY_CONTAINS(user.rowsOf("Calls strip").join('|'), "guard failed");
+        QCOMPARE(user.document().trace().calls[user.document().trace().calls.size()].inputs, "f32[7,4]");
+
+        const ui::DocumentPtr good = user.selection().document();
+        user.fill("Inputs", "f32[2,4], 1, 2");
+        user.press(Qt::Key_Return);
+        QVERIFY(user.window().banner().isVisible());
+        QCOMPARE(user.selection().document(), good);
+    }
+
+    void showsWhereTheModelRaised() {
+        User user;
+        capture(user, model("mlp"), "f32[2,5]", 1);
+        QVERIFY(user.document().run().failedNode != 0);
+        QCOMPARE(user.selection().node(), user.document().run().failedNode);
+        VERIFY_CONTAINS(user.window().banner().message(), "cannot be multiplied");
+        VERIFY_CONTAINS(user.markedLines("Python source"), "F.linear(");
+    }
+
+    void showsTheGraphWhileRunningAndCancels() {
+        User user;
+        start(user, model("window_loop"), "f32[64]", 1'000'000'000);
+        QTRY_VERIFY_WITH_TIMEOUT(user.selection().document(), 120'000);
+        QVERIFY(user.window().opener().loader().isLoading());
+        QCOMPARE(user.document().run().methods[1].name, "forward");
+        QVERIFY(!user.textOf("Activity").isEmpty());
+        user.click("Cancel");
+        QCOMPARE(user.document().run().outcome, profiler::Outcome::Cancelled);
+        QVERIFY(user.window().workspace().graphs().after().pass() != 0);
+    }
+
+    void offersToRunAChangedModel() {
+        User user;
+        QVERIFY(QFile::copy(model("mlp"), user.path("model.pt")));
+        capture(user, user.path("model.pt"), "f32[2,4]", 2);
+        QVERIFY(QFile::copy(model("split_chain"), user.path("next.pt")));
+        std::filesystem::rename(ui::toPath(user.path("next.pt")), ui::toPath(user.path("model.pt")));
+        QTRY_VERIFY_WITH_TIMEOUT(user.window().banner().isVisible(), 30'000);
+        user.settle();
+        user.click("Run again");
+        QCOMPARE(user.document().program().groups.size(), 2);
+    }
+};
+
+QTEST_MAIN(TestWindow)
+#include "test_window.moc"
