@@ -12,6 +12,7 @@
 #include <QProcess>
 
 #include <malloc.h>
+#include <sys/resource.h>
 
 #include <cstdio>
 #include <fstream>
@@ -91,19 +92,26 @@ QByteArray flatDot(const ir::Graph& graph) {
     return QByteArray::fromStdString(text + "}\n");
 }
 
+/// Processor time, so that a busy machine counts against us and never against dot.
+double childProcessorMs() {
+    rusage usage{};
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1e3 +
+           static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e3;
+}
+
 void timeDot(const ir::Graph& graph, double ours) {
     const QByteArray text = flatDot(graph);
     QProcess dot;
     dot.setStandardOutputFile(QProcess::nullDevice());
-    bool finished = false;
-    const double time = milliseconds([&] {
-        dot.start("sh", {"-c", dotCommand});
-        dot.write(text);
-        dot.closeWriteChannel();
-        finished = dot.waitForFinished(dotLimitMs);
-    });
+    const double before = childProcessorMs();
+    dot.start("sh", {"-c", dotCommand});
+    dot.write(text);
+    dot.closeWriteChannel();
+    const bool finished = dot.waitForFinished(dotLimitMs);
     dot.kill();
     dot.waitForFinished();
+    const double time = childProcessorMs() - before;
     const char* ending = !finished                                                         ? ", stopped"
                          : dot.exitStatus() != QProcess::NormalExit || dot.exitCode() != 0 ? ", failed"
                                                                                            : "";
@@ -137,6 +145,32 @@ void benchAllOpen(const ui::Document& document, ir::GraphId graph) {
     std::printf("  layout with everything open: %.0f ms, %.1f MB\n", median(times), peak);
 }
 
+void benchSteps(Viewer& viewer, const ui::DocumentPtr& document, ir::PassId from) {
+    const ir::Program& program = document->program();
+    std::vector<double> steps;
+    for (const ir::PassId pass : ir::passesOf(program, ir::topPlan))
+        if (pass > from && ir::passChanged(program, pass))
+            steps.push_back(
+                milliseconds([&] { viewer.show(document, pass, 2, ir::previousPass(program, pass)); }));
+    if (!steps.empty())
+        std::printf("  a step to the next pass: median %.0f ms, longest %.0f ms\n", median(steps),
+                    *std::max_element(steps.begin(), steps.end()));
+}
+
+/// With a few passes that each change one node.
+ir::Program steppedLstm(int nodes) {
+    ir::Program program = testing::unrolledLstm(nodes).program;
+    for (int pass = 1; pass <= 6; ++pass) {
+        ir::Snapshot snapshot = program.graphs[pass];
+        ir::VersionId& version = snapshot[snapshot.size() * pass / 8];
+        ir::Node changed = program.versions[version];
+        changed.attributes.push_back({"pass", std::to_string(pass)});
+        version = program.versions.add(changed);
+        program.passes.add({ir::topPlan, "Change", ir::Stage::Step, program.graphs.add(snapshot)});
+    }
+    return program;
+}
+
 void benchSession(const std::string& path, bool withDot) {
     const ui::DocumentPtr document = ui::Document::create(sessions::readSession(path).runs);
     const ir::Program& program = document->program();
@@ -148,24 +182,19 @@ void benchSession(const std::string& path, bool withDot) {
     std::printf("%s: %d nodes; first picture, of %d boxes: %.0f ms\n", document->run().name.c_str(),
                 ir::countNodes(program, graph), viewer.view.scene()->boxCount(), first);
 
-    std::vector<double> steps;
-    for (const ir::PassId pass : ir::passesOf(program, ir::topPlan))
-        if (pass > inlined && ir::passChanged(program, pass))
-            steps.push_back(
-                milliseconds([&] { viewer.show(document, pass, 2, ir::previousPass(program, pass)); }));
-    if (!steps.empty())
-        std::printf("  a step to the next pass: median %.0f ms, longest %.0f ms\n", median(steps),
-                    *std::max_element(steps.begin(), steps.end()));
+    benchSteps(viewer, document, inlined);
     benchAllOpen(*document, graph);
     if (withDot)
         timeDot(ir::Graph(program, graph), first);
 }
 
 void benchSize(int nodes) {
-    const ui::DocumentPtr document = ui::Document::create({.program = testing::unrolledLstm(nodes).program});
+    const ui::DocumentPtr document = ui::Document::create({.program = steppedLstm(nodes)});
     std::printf("%d nodes\n", nodes);
     benchAllOpen(*document, 1);
     Viewer viewer;
+    viewer.show(document, 1, 2);
+    benchSteps(viewer, document, 1);
     viewer.show(document, 1, layout::OpenState::everything);
     viewer.view.showItem(viewer.view.scene()->outline().itemOf(nodes / 2));
     const double readable = viewer.frameMs();

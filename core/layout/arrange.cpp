@@ -48,6 +48,8 @@ private:
         double top = 0;
         double height = 0;
         double gapAbove = rowGap;
+
+        double bottom() const { return top + height; }
     };
 
     /// Empty for a row without cells.
@@ -127,13 +129,13 @@ private:
         Point next{0, static_cast<double>(problem_.header)};
         for (std::size_t at = 0; at < rows_.size(); ++at) {
             Row& row = rows_[at];
-            if (at > 1 && at + 2 < rows_.size() && next.y + row.height > limit + problem_.header + 1) {
+            if (at > 1 && at + 1 < rows_.size() && next.y + row.height > limit + problem_.header + 1) {
                 next = {next.x + columnWidth_ + gutter, problem_.header + gutter};
                 result_.height += gutter;
             }
             row.left = next.x;
             row.top = next.y + row.gapAbove;
-            next.y = row.top + row.height;
+            next.y = row.bottom();
             result_.height = std::max(result_.height, next.y);
         }
         result_.width = next.x + columnWidth_;
@@ -216,14 +218,14 @@ private:
         const bool endReached = !arrivals_.emplace(connection.wire, path.back()).second;
         std::size_t step = 1;
         for (; !endReached && step + 1 < path.size() && drawn_.contains({path[step - 1], path[step]}); ++step)
-            points.front() = {centreOf(path[step]), rows_[layers_.cells[path[step]].row].top};
+            points.front() = {centreOf(path[step]), rows_[layers_.cells[path[step]].row].bottom()};
         for (; step < path.size(); ++step) {
             if (!drawn_.emplace(path[step - 1], path[step]).second && step > 1 && endReached)
                 return points;
             const Row& above = rows_[layers_.cells[path[step - 1]].row];
             const Row& below = rows_[layers_.cells[path[step]].row];
             const double x = step + 1 == path.size() ? endX : centreOf(path[step]);
-            lineTo({points.back().x, above.top + above.height});
+            lineTo({points.back().x, above.bottom()});
             if (above.left != below.left)
                 crossGutter(points, path[step - 1], below, x);
             lineTo({x, below.top});

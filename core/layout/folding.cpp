@@ -129,7 +129,7 @@ private:
                 continue;
             if (node.kind == ir::kind::param) {
                 for (int slot = 0; slot < std::ssize(node.outputs); ++slot)
-                    if (showPlumbing_ || !isSelf(program_, node.outputs[slot]))
+                    if (showPlumbing_ || !isAmbientParam(graph_, {index, slot}))
                         drafts.push_back({{.kind = ItemKind::Input, .node = index, .slot = slot}, index});
             } else if (node.kind != ir::kind::result) {
                 drafts.push_back(draftOf(index));

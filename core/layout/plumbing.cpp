@@ -38,6 +38,14 @@ const Names tracedArithmetic = {"aten::add",          "aten::sub",       "aten::
 /// Packing more values than this for several users stays in view: folding would multiply its edges.
 constexpr std::size_t mostSharedInputs = 4;
 
+std::string_view typeOf(const ir::Program& program, const ir::Output& output) {
+    return program.types.has(output.type) ? std::string_view(program.types[output.type]) : "Tensor";
+}
+
+bool mayHoldTensor(std::string_view type) {
+    return type.find("Tensor") != std::string_view::npos || type.find('(') != std::string_view::npos;
+}
+
 class Classifier {
 public:
     explicit Classifier(const ir::Graph& graph)
@@ -57,10 +65,8 @@ private:
     }
 
     bool isAmbient(const ir::Graph::Definition& input) const {
-        if (input.node == ir::Graph::none || visibility_[input.node] == Visibility::Ambient)
-            return true;
-        const ir::Node& producer = graph_[input.node];
-        return producer.kind == ir::kind::param && isSelf(graph_.program(), producer.outputs[input.output]);
+        return input.node == ir::Graph::none || visibility_[input.node] == Visibility::Ambient ||
+               isAmbientParam(graph_, input);
     }
 
     bool readsOnlyAmbient(NodeIndex index) const {
@@ -152,16 +158,19 @@ std::vector<Visibility> classifyPlumbing(const ir::Graph& graph) {
 }
 
 bool givesTensor(const ir::Program& program, const ir::Node& node) {
-    return std::any_of(node.outputs.begin(), node.outputs.end(), [&](const ir::Output& output) {
-        const std::string_view type =
-            program.types.has(output.type) ? std::string_view(program.types[output.type]) : "Tensor";
-        return type.find("Tensor") != std::string_view::npos || type.find('(') != std::string_view::npos;
-    });
+    return std::any_of(node.outputs.begin(), node.outputs.end(),
+                       [&](const ir::Output& output) { return mayHoldTensor(typeOf(program, output)); });
 }
 
-bool isSelf(const ir::Program& program, const ir::Output& output) {
-    return program.types.has(output.type) && program.types[output.type].starts_with("__torch__.") &&
-           program.values.has(output.value) && program.values[output.value].starts_with("self");
+bool isAmbientParam(const ir::Graph& graph, ir::Graph::Definition value) {
+    if (graph[value.node].kind != ir::kind::param)
+        return false;
+    const ir::Output& output = graph[value.node].outputs[value.output];
+    const std::string_view type = typeOf(graph.program(), output);
+    if (const NodeIndex owner = graph.parentOf(value.node);
+        owner != ir::Graph::none && graph[owner].kind == ir::kind::loop)
+        return type == "int" || type == "bool";
+    return type.starts_with("__torch__.") && graph.program().values[output.value].starts_with("self");
 }
 
 } // namespace fusescope::layout

@@ -17,7 +17,7 @@ std::vector<Visibility> classifyPlumbing(const ir::Graph& graph);
 
 /// Whether any output is a tensor, or may hold one.
 bool givesTensor(const ir::Program& program, const ir::Node& node);
-/// Whether a Param's output is the model itself.
-bool isSelf(const ir::Program& program, const ir::Output& output);
+/// Whether it is an output of a Param that counts as ambient: the model itself, or a loop's counter.
+bool isAmbientParam(const ir::Graph& graph, ir::Graph::Definition value);
 
 } // namespace fusescope::layout

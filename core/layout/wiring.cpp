@@ -3,6 +3,7 @@
 #include "core/ir/kinds.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 
 namespace fusescope::layout {
@@ -16,6 +17,14 @@ constexpr std::size_t mostSeparateWires = 5;
 enum class Extra { Bundle, Mutation, Verdict };
 Wire extraWire(NodeIndex node, Extra purpose) {
     return -(3 * node + static_cast<int>(purpose) + 1);
+}
+
+bool aliasesFirstInput(const ir::Node& node) {
+    static constexpr std::array<std::string_view, 9> views = {
+        "aten::select",    "aten::slice", "aten::narrow",  "aten::view",     "aten::permute",
+        "aten::transpose", "aten::t",     "aten::squeeze", "aten::unsqueeze"};
+    return !node.inputs.empty() &&
+           (ir::isProfile(node.kind) || std::find(views.begin(), views.end(), node.kind) != views.end());
 }
 
 class Wirer {
@@ -60,7 +69,7 @@ private:
                 trace(packed, found, depth + 1);
             if (found.size() == first + 1 && producer.kind.ends_with("Unpack"))
                 unpack(found.back(), producer, output);
-        } else if (wiring_.shown[input.node] && !isQuiet(producer, output)) {
+        } else if (wiring_.shown[input.node] && !isQuiet(input)) {
             const bool bundled = producer.outputs.size() > mostSeparateWires && producer.blocks.empty() &&
                                  producer.kind != ir::kind::param;
             found.push_back(
@@ -90,9 +99,9 @@ private:
             flow.wire = part.value;
     }
 
-    bool isQuiet(const ir::Node& producer, const ir::Output& output) const {
-        return !showPlumbing_ && (producer.kind == "prim::BailoutTemplate" ||
-                                  (producer.kind == ir::kind::param && isSelf(graph_.program(), output)));
+    bool isQuiet(ir::Graph::Definition value) const {
+        return !showPlumbing_ &&
+               (graph_[value.node].kind == "prim::BailoutTemplate" || isAmbientParam(graph_, value));
     }
 
     void add(ir::Graph::Definition input, Terminal to, Wire exit = 0) {
@@ -120,7 +129,8 @@ private:
         } else if (!node.blocks.empty() && node.kind != ir::kind::branch) {
             connectParams(index);
         } else if (node.kind == "prim::BailOut" && inputs.size() > 1 && !showPlumbing_) {
-            add(inputs[1], {index}); // The rest are all the values that are live here.
+            // After its template comes the guarded value, then every value that is live here.
+            add(inputs[inputs[0].node != none && isQuiet(inputs[0]) ? 1 : 0], {index});
         } else if (guardOf(graph_, index) == none) {
             for (const ir::Graph::Definition& input : inputs)
                 add(input, {index});
@@ -132,11 +142,11 @@ private:
         const ir::Node& node = graph_[index];
         if (node.inputs.empty() || !ir::mutatesFirstInput(node.kind) || node.kind == "prim::SetAttr")
             return;
-        // Later readers take the value from before any profile node.
+        // Later readers take the value from before any profile node or view.
         for (auto input = graph_.definitions(index)[0]; input.node != none;
              input = graph_.definitions(input.node)[0]) {
             mutators_[graph_[input.node].outputs[input.output].value] = index;
-            if (!ir::isProfile(graph_[input.node].kind) || graph_[input.node].inputs.empty())
+            if (!aliasesFirstInput(graph_[input.node]))
                 break;
         }
     }
@@ -158,8 +168,9 @@ private:
         int position = 0;
         for (const ir::Graph::Definition& input : graph_.definitions(index)) {
             const int slot = loop ? std::max(position - 1, 0) : position;
-            add(input, hasParam && slot < std::ssize(graph_[param].outputs) ? Terminal{param, slot}
-                                                                            : Terminal{index});
+            const bool drawn =
+                hasParam && slot < std::ssize(graph_[param].outputs) && !isQuiet({param, slot});
+            add(input, drawn ? Terminal{param, slot} : Terminal{index});
             ++position;
         }
     }

@@ -180,11 +180,11 @@ private slots:
             prim::Return(out))");
         const Outline outline(model.program, 1);
         QCOMPARE(tree(outline),
-                 "x c n check{then{RaiseException}} if{then{sin} else{}} loop{i h tanh} return"s);
+                 "x c n check{then{RaiseException}} if{then{sin} else{}} loop{h tanh} return"s);
         const ItemId branch = outline.itemOf(model.node("r"));
         QCOMPARE(links(outline, branch), "|>then |>else then>| else>|"s);
         QCOMPARE(links(outline, outline.children(branch)[1]), "|>|"s);
-        QCOMPARE(links(outline, outline.itemOf(model.node("out"))), "|>i |>i |>h h>tanh tanh>|"s);
+        QCOMPARE(links(outline, outline.itemOf(model.node("out"))), "|>h h>tanh tanh>|"s);
         QVERIFY(!OpenState{9}.isOpen(outline, outline.itemOf(model.node("check"))));
     }
 
@@ -243,6 +243,9 @@ private slots:
             b = aten::stack(list))");
         QCOMPARE(links(Outline(model.program, 1)),
                  "x>ListConstruct ListConstruct>cat ListConstruct>append cat>append append~stack"s);
+        const ProgramBuilder view =
+            built("out = aten::zeros\nrow = aten::select(out)\nr = aten::fill_(row)\nprim::Return(out)");
+        QCOMPARE(links(Outline(view.program, 1)), "zeros>select select>fill_ fill_~return"s);
     }
 
     void focusesAroundANode() {
