@@ -1,11 +1,15 @@
 """The importers, on small traces made up here."""
 
 import gzip
+import importlib.util
 import json
+import random
 import sqlite3
+import subprocess
+import unittest
 from contextlib import closing
 
-from command import CommandTest
+from command import FUSESCOPE, CommandTest
 
 EPOCH_US = 1_700_000_000_000_000
 NEW = dict(op="cpu_op", api="cuda_runtime", kernel="kernel", copy="gpu_memcpy", memset="gpu_memset")
@@ -176,6 +180,43 @@ class Import(CommandTest):
         report = self.load(trace(events() + [span("cpu_op", "recursion", 0, 100)] * 1500))
         self.assertEqual(report["gpu"], FIGURES)
         self.assertIn("nested more than 1,000 deep", report["warnings"][0])
+
+    def test_random_damage_gives_a_valid_session_or_a_message(self):
+        chance = random.Random(5)
+        clean = trace(
+            events(), deviceProperties=[dict(id=0, name="GPU")], distributedInfo={"rank": 1}
+        ).encode()
+        pieces = [b"", b"-", b"9" * 19, b"e99", b"\0", b"\n", b"\xff", *(bytes([c]) for c in b'{}[]",:\\.')]
+        imported = 0
+        for _ in range(150):
+            content = bytearray(clean)
+            for _ in range(chance.randint(1, 6)):
+                at = chance.randrange(len(content))
+                content[at : at + chance.randrange(4)] = chance.choice(pieces)
+            (self.folder / "trace").write_bytes(content)
+            command = [FUSESCOPE, "import", "trace", "-o", "out.fscope"]
+            result = subprocess.run(command, cwd=self.folder, capture_output=True)
+            if result.returncode == 0:
+                imported += len(self.report("out.fscope")["environment"]) > 0
+            else:
+                self.assertEqual(result.returncode, 2, content)
+                self.assertRegex(result.stderr, rb"^fusescope: (Cannot import )?trace")
+        self.assertGreater(imported, 100)
+
+    @unittest.skipUnless(importlib.util.find_spec("torch"), "needs PyTorch")
+    def test_what_the_installed_profiler_writes(self):
+        import torch
+
+        with torch.profiler.profile(
+            activities=[torch.profiler.ProfilerActivity.CPU], with_stack=True, profile_memory=True
+        ) as profile:
+            torch.nn.Linear(4, 4)(torch.ones(2, 4)).sum().backward()
+        profile.export_chrome_trace(str(self.folder / "real.json"))
+        self.assertEqual(self.load((self.folder / "real.json").read_bytes())["warnings"], [])
+        counts = dict(self.query("out.fscope", "SELECT name, count FROM op_times"))
+        self.assertEqual(counts["aten::addmm"], 1)
+        self.assertIn(("aten::addmm", "aten::linear"), self.query("out.fscope", FAMILIES.format("op")))
+        self.assertEqual(self.query("out.fscope", "SELECT DISTINCT device FROM memory_samples"), [(-1,)])
 
     def test_limits(self):
         path, start = self.folder / "trace", b'{"traceEvents": ['
