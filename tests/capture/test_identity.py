@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from captured import CaptureTest
+from captured import EXAMPLES, CaptureTest
 
 GATE = ["aten::mul", "aten::sigmoid", "aten::mul", "aten::add"]
 
@@ -70,6 +70,13 @@ class IdentityTest(CaptureTest):
             self.capture(model, "f32[2,4]", runs=1)
             lines = {self.line_of(node) for name, node in self.ops_by_call()[1] if name in GATE}
             self.assertEqual(lines, {"return torch.sigmoid(x * 1.5) * x + 0.25"})
+
+    def test_numbers_on_the_left_and_function_calls_keep_their_lines(self):
+        self.capture(EXAMPLES / "transformer.pt", "f32[1,2,128]", runs=2)
+        [group] = self.column("SELECT node_id FROM fusion_groups")
+        lines = [self.line_of(node).split()[0] for node in self.origins()[group]]
+        self.assertEqual(lines, ["inner"] * 5 + ["return"] * 4)
+        self.assertEqual(self.column("SELECT DISTINCT kind FROM sources"), ["saved"])
 
     def test_unrolled_copies_name_their_original(self):
         self.capture("window_loop", "f32[20]", runs=2)

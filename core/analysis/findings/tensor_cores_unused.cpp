@@ -92,12 +92,13 @@ void tensorCoresUnused(const Evidence& evidence, Findings& findings) {
         findings.push_back({
             .code = "tensor-cores-unused",
             .title = concat(plural(kernels.count, "matrix kernel"), " ran without tensor cores"),
-            .message =
-                concat("They took ", formatDuration(kernels.totalNs), "; ", formatCount(withTensorCores),
-                       " others did use them. The longest is ", shortKernelName(trace.names[longest.name]),
-                       op == 0 ? "" : ", from " + trace.names[trace.events[op].name],
-                       longest.node == 0 ? "" : evidence.at(longest.node), ": ",
-                       verdicts[longest.name].use.evidence, ". ", explain(cause).first),
+            .message = concat("They took ", formatDuration(kernels.totalNs), "; ",
+                              withTensorCores == 0 ? "no kernel is known to have used them"
+                                                   : plural(withTensorCores, "other") + " did use them",
+                              ". The longest is ", shortKernelName(trace.names[longest.name]),
+                              op == 0 ? "" : ", from " + trace.names[trace.events[op].name],
+                              longest.node == 0 ? "" : evidence.at(longest.node), ": ",
+                              verdicts[longest.name].use.evidence, ". ", explain(cause).first),
             .advice = explain(cause).second,
             .stakeNs = kernels.totalNs,
             .plan = kernels.nodes.empty() ? 0 : 1,

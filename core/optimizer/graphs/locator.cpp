@@ -31,6 +31,37 @@ void tagCalls(jit::Graph& graph, const jit::Node* fork, std::unordered_set<const
     });
 }
 
+bool isPython(const std::optional<jit::SourceRange>& range) {
+    return range && range->source() && range->source()->size() > 0 &&
+           range->source()->filename().value_or("<string>") != "<string>";
+}
+
+/// The Python that a piece of saved code was made from. Calls map to nothing, and operators such as `0.5 * x`
+/// to a built-in function, so those borrow from the rest of their statement.
+std::optional<jit::SourceRange> originalOf(const jit::SourceRange& range) {
+    auto own = range.findSourceRangeThatGenerated();
+    if (!own || isPython(own))
+        return own;
+    jit::Source& saved = *range.source();
+    const std::size_t line = saved.lineno_for_offset(range.start());
+    const std::size_t first = saved.offset_for_line(line);
+    const std::string text = saved.get_line(line).str();
+    std::optional<jit::SourceRange> number; // The last resort, as equal numbers all name their first use.
+    for (std::size_t step = 0; step < std::min<std::size_t>(text.size(), 400); ++step) {
+        const std::size_t at = (range.start() - first + step) % text.size();
+        auto near = jit::SourceRange(range.source(), first + at, first + at).findSourceRangeThatGenerated();
+        if (!isPython(near))
+            continue;
+        if (near->size() > 0 &&
+            std::isdigit(static_cast<unsigned char>(near->source()->char_at(near->start()))) != 0 &&
+            near->text().str().find(' ') == std::string::npos)
+            number = number ? number : near;
+        else
+            return near;
+    }
+    return number ? number : own;
+}
+
 } // namespace
 
 Locator::Locator(ir::Program& program) : program_(program), table_(program) {
@@ -70,9 +101,9 @@ ir::LocationId Locator::frameAt(const jit::SourceRange& range, ir::LocationId ca
                                 const std::string& function) {
     if (!range.source())
         return caller;
-    const auto original = range.findSourceRangeThatGenerated();
+    const auto original = originalOf(range);
     if (!original || !original->source() || original->source()->size() == 0) {
-        // A trace's calls have no source, and its ops bring whole stacks; other gaps show the saved code.
+        // The file has no map back to Python here, so show the code that it holds.
         const bool isSaved = range.source()->filename().value_or("").starts_with("code/");
         return isSaved ? textFrame(range, ir::SourceKind::Serialized, caller, function) : caller;
     }

@@ -1,0 +1,82 @@
+"""Findings about a GPU, on traces from real ones and on small made-up traces with names of cuDNN's kind."""
+
+import json
+import unittest
+
+from command import SOURCE, CommandTest
+
+TRACES = SOURCE.parent / "shared/traces"
+HALF_2D = "sm80_xmma_fprop_implicit_gemm_f16f16_f16f32_f32_nhwckrsc_nhwc_tilesize128x128x32_tensor16x8x16"
+HALF_3D = "void implicit_convolveNd_sgemm<__half, 3, 1024, 5, 5, 3, 3, 3, 1, false, false, true>(int, int)"
+
+
+class GpuFindingsTest(CommandTest):
+    def findings(self, path):
+        return {finding["code"]: finding for finding in self.report(path)["findings"]}
+
+    def trace(self, ops, period, kernel_time, wait=0):
+        """One launch every `period` microseconds, cycling through (op, kernel) pairs."""
+        events = []
+        for index in range(40):
+            op, kernel = ops[index % len(ops)]
+            start, link = index * period, {"correlation": index + 1, "device": 0, "stream": 7}
+            rows = [
+                ("cpu_op", op, start, 8 + wait, {}),
+                ("cuda_runtime", "cudaLaunchKernel", start + 1, 4, link),
+            ]
+            if wait:
+                rows.append(
+                    ("cuda_runtime", "cudaStreamSynchronize", start + 6, wait, {"correlation": 100 + index})
+                )
+            rows.append(("kernel", kernel, start + 6, kernel_time, link))
+            for category, name, time, length, args in rows:
+                thread = 7 if category == "kernel" else 1
+                events.append(
+                    {
+                        "ph": "X",
+                        "cat": category,
+                        "name": name,
+                        "ts": time,
+                        "dur": length,
+                        "pid": 0,
+                        "tid": thread,
+                        "args": args,
+                    }
+                )
+        (self.folder / "trace.json").write_text(json.dumps({"traceEvents": events}))
+        return self.findings("trace.json")
+
+    def test_half_precision_helps_2d_but_not_3d_convolutions(self):
+        found = self.trace([("aten::conv2d", HALF_2D), ("aten::conv3d", HALF_3D)], 100, 99)[
+            "tensor-cores-unused"
+        ]
+        self.assertEqual(found["stake_ns"], 20 * 99_000)
+        self.assertIn(
+            "20 others did use them. The longest is implicit_convolveNd_sgemm, from aten::conv3d",
+            found["message"],
+        )
+        self.assertIn("channels_last_3d", found["advice"])
+
+    def test_a_busy_gpu_on_tensor_cores_is_left_alone(self):
+        self.assertEqual(set(self.trace([("aten::conv2d", HALF_2D)], 100, 99)), {"little-to-fuse"})
+
+    def test_short_kernels_are_launch_bound(self):
+        found = self.trace([("aten::add", "vectorized_elementwise_kernel")], 20, 2)
+        self.assertEqual(set(found), {"launch-bound"})
+        self.assertIn("CUDA graph", found["launch-bound"]["advice"])
+
+    def test_waits_inside_ops(self):
+        found = self.trace([("aten::item", "reduce_kernel")], 100, 90, wait=90)
+        self.assertEqual(found["host-sync"]["stake_ns"], 40 * 90_000)
+
+    @unittest.skipUnless(TRACES.is_dir(), "needs the real GPU traces in ../shared/traces")
+    def test_real_traces(self):
+        v100 = self.findings(TRACES / "v100_resnet50_2021.json.gz")
+        self.assertEqual(list(v100), ["little-to-fuse", "launch-bound", "tensor-cores-unused"])
+        self.assertIn("sgemm, from aten::cudnn_convolution", v100["tensor-cores-unused"]["message"])
+        a100 = self.findings(TRACES / "a100_nccl.json.gz")["tensor-cores-unused"]
+        self.assertIn("489 others did use them", a100["message"])
+        h100 = self.findings(TRACES / "h100_nsys.sqlite")
+        self.assertIn("aten::is_nonzero", h100["host-sync"]["title"])
+        self.assertIn("ffma", h100["tensor-cores-unused"]["message"])
+        self.assertEqual(self.findings(TRACES / "a100_triton.json.gz"), {})
