@@ -3,8 +3,7 @@ project(Fusescope VERSION 0.1.0 DESCRIPTION "Inspector and profiler for TorchScr
 
 option(FUSESCOPE_GUI "Build the window (needs Qt 6 and Graphviz)" ON)
 option(FUSESCOPE_CAPTURE "Build the capture worker (needs PyTorch)" ON)
-option(FUSESCOPE_TESTS "Build the tests" ON)
-option(FUSESCOPE_BENCH "Build the benchmarks" OFF)
+option(FUSESCOPE_TESTS "Build the tests, and the benchmarks when asked for by name" ON)
 
 include(cmake/Project.cmake)
 include(cmake/Dependencies.cmake)
@@ -22,7 +21,5 @@ add_subdirectory(app)
 if(FUSESCOPE_TESTS)
     enable_testing()
     add_subdirectory(tests)
-endif()
-if(FUSESCOPE_BENCH)
-    add_subdirectory(bench)
+    add_subdirectory(bench EXCLUDE_FROM_ALL)
 endif()

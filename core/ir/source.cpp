@@ -61,8 +61,8 @@ std::vector<LocationId> stackOf(const Program& program, NodeId node) {
 
 bool isUserSource(const Source& source) {
     const auto under = [&](std::string_view folder) { return source.path.find(folder) != std::string::npos; };
-    return isFile(source) && !under("-packages/torch/") && !under("-packages\\torch\\") &&
-           !under("/torch/nn/");
+    return isFile(source) && source.kind != SourceKind::Serialized && !under("-packages/torch/") &&
+           !under("-packages\\torch\\") && !under("/torch/nn/");
 }
 
 LocationId userFrame(const Program& program, NodeId node) {

@@ -7,7 +7,7 @@ namespace fusescope::ir {
 
 /// Innermost frame first. A node that the executor made up has the stack of the first origin with one.
 std::vector<LocationId> stackOf(const Program& program, NodeId node);
-/// False for PyTorch's own files and for generated code ("<string>").
+/// False for PyTorch's own files and for generated code: "<string>", or the TorchScript in a model's file.
 bool isUserSource(const Source& source);
 /// The innermost frame in the user's own code; failing that the innermost in any file; 0 without a stack.
 LocationId userFrame(const Program& program, NodeId node);

@@ -1,3 +1,2 @@
 fusescope_test(statistics SOURCES test_statistics.cpp LINKS fusescope_analysis fusescope_test_support)
-fusescope_test(statistics SOURCES test_statistics.cpp LINKS fusescope_analysis)
 fusescope_python_test(gpu_findings test_gpu_findings.py)

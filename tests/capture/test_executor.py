@@ -74,7 +74,8 @@ class ExecutorTest(CaptureTest):
         self.assertIn("with prim::BailoutTemplate_0", self.show("--pass", "InsertBailOuts"))
         self.assertEqual(
             self.rows(
-                "SELECT call_id, kind, failures, fallback_id FROM guard_outcomes JOIN guards g ON g.id = guard_id"
+                "SELECT call_id, kind, failures, fallback_id "
+                "FROM guard_outcomes JOIN guards g ON g.id = guard_id"
             ),
             [(2, "prim::BailOut", 0, 2), (3, "prim::BailOut", 1, 2), (4, "prim::BailOut", 1, 2)],
         )

@@ -14,7 +14,7 @@ class FindingsTest(CaptureTest):
         return finding
 
     def with_times(self, calls_ns, events_ns):
-        """Rewrites the session's durations from two SQL expressions, over `calls` and over an event's `name`."""
+        """Sets durations from two SQL expressions: over `calls`, and over an event's `name`."""
         with closing(sqlite3.connect(self.folder / SESSION)) as database, database:
             database.execute(
                 f"UPDATE calls SET end_ns = start_ns + {calls_ns}, recording_ns = 0, "

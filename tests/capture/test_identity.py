@@ -17,14 +17,15 @@ class IdentityTest(CaptureTest):
         """The outermost ops of each call in order, each with its node."""
         calls = defaultdict(list)
         for call, name, node in self.rows(
-            "SELECT e.call_id, e.name, e.node_id FROM named_events e LEFT JOIN named_events p ON p.id = e.parent_id "
+            "SELECT e.call_id, e.name, e.node_id FROM named_events e "
+            "LEFT JOIN named_events p ON p.id = e.parent_id "
             "WHERE e.kind = 'op' AND p.kind IS NOT 'op' ORDER BY e.start_ns"
         ):
             calls[call].append((name, node))
         return calls
 
     def assert_each_op_on_its_saved_node(self, count):
-        """For straight-line models: the n-th op of every call descends from the n-th op of the saved graph."""
+        """With no branches, the n-th op of every call descends from the n-th op of the saved graph."""
         kinds, origins = self.kinds(), self.origins()
         saved = [node for node in self.nodes_of("inlined") if kinds[node].startswith("aten::")]
         calls = self.ops_by_call()

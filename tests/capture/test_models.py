@@ -115,6 +115,13 @@ class ElsewhereTest(CaptureTest):
             self.column("SELECT DISTINCT kind FROM sources WHERE path LIKE 'code/%'"), ["serialized"]
         )
 
+    def test_traced_where_its_source_is_not(self):
+        report = self.capture("traced_elsewhere", "f32[2,4]", "f32[3,4]", runs=1)
+        self.assertIn("gone.py:3", self.fusescope("show", "out.fscope", "--pass", "Inlined").stdout)
+        [group] = self.column("SELECT node_id FROM fusion_groups")
+        self.assertIn("torch.tanh(x)", self.line_of(group))
+        self.assertIn("gone.py:3", [finding["source"] for finding in report["findings"]])
+
     def test_lite_interpreter_files(self):
         for name in ("lite.ptl", "flatbuffer.ptl"):
             self.assert_fuses(name, "relu+mul+sigmoid+mul+add")

@@ -3,7 +3,9 @@ if(NOT FUSESCOPE_CAPTURE)
 endif()
 
 add_library(sample_operators MODULE sample_operators.cpp)
-target_link_libraries(sample_operators PRIVATE fusescope_torch)
+# With libtorch_python, as torch.utils.cpp_extension links such libraries.
+target_link_libraries(sample_operators PRIVATE fusescope_torch
+    "-Wl,--push-state,--no-as-needed,${TORCH_DIR}/lib/libtorch_python.so,--pop-state")
 target_compile_options(sample_operators PRIVATE -O0)
 
 add_custom_command(

@@ -70,6 +70,11 @@ def special_files(folder):
     torch.jit.trace(awkward.Fields().eval(), (batch,)).save(folder / "traced_fields.pt")
 
     cases.save(awkward.Reshapes(), (3, 4), folder / "baked_shape.pt")
+    gone = {"torch": torch}
+    source = "class Net(torch.nn.Module):\n  def forward(self, x):\n    return torch.tanh(x) * x"
+    exec(compile(source, "/nowhere/gone.py", "exec"), gone)
+    gone["Net"].__module__ = __name__
+    cases.save(gone["Net"](), (2, 4), folder / "traced_elsewhere.pt")
     script(Custom()).save(folder / "custom.pt")
     script(Crashes()).save(folder / "crashes.pt")
     script(Divides()).save(folder / "divides.pt")

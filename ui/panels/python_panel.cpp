@@ -22,6 +22,16 @@ QString originOf(ir::SourceKind kind) {
     return kind == ir::SourceKind::Serialized ? "TorchScript's own code" : "";
 }
 
+/// The user's own line, or where its file is missing, the innermost frame that has any text.
+ir::LocationId frameToShow(const ir::Program& program, ir::NodeId node) {
+    const ir::LocationId own = ir::userFrame(program, node);
+    if (ir::sourceLine(program, own).empty())
+        for (const ir::LocationId frame : ir::stackOf(program, node))
+            if (!ir::sourceLine(program, frame).empty())
+                return frame;
+    return own;
+}
+
 } // namespace
 
 PythonPanel::PythonPanel(Selection& selection, const PassChoice& passes)
@@ -59,7 +69,7 @@ void PythonPanel::follow() {
         return;
     const QSignalBlocker quiet(frames_);
     frames_->clear();
-    const ir::LocationId own = node_ ? ir::userFrame(program(), node_) : 0;
+    const ir::LocationId own = node_ ? frameToShow(program(), node_) : 0;
     for (const ir::LocationId frame : node_ ? ir::stackOf(program(), node_) : std::vector<ir::LocationId>()) {
         const QString function = qs(program().locations[frame].function);
         auto* item = new QTreeWidgetItem(

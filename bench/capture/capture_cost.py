@@ -1,6 +1,6 @@
 """Time and peak memory of a capture, beside loading and calling the same model in plain LibTorch.
 
-python run.py BUILD_DIR MODELS_DIR
+python capture_cost.py BUILD_DIR MODELS_DIR
 """
 
 import os

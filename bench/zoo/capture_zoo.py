@@ -1,6 +1,6 @@
 """Captures every model of the zoo without --inputs, opens each in the window, and prints a table.
 
-python run.py BUILD_DIR MODELS_DIR      leaves sessions and screenshots in MODELS_DIR
+python capture_zoo.py BUILD_DIR MODELS_DIR      leaves sessions and screenshots in MODELS_DIR
 """
 
 import json
