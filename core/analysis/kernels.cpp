@@ -60,8 +60,7 @@ std::string_view payload(const std::vector<std::string_view>& names) {
                               name.starts_with("TensorIterator") || name == "ReduceOp" ||
                               name == "func_wrapper_t";
         if (!plumbing &&
-            !firstContained(lowerCase(name), {"functor", "kernel", "ops", "cuda", "cutlass_", "launch_"})
-                 .empty())
+            !firstContained(lowerCase(name), {"functor", "kernel", "ops", "cuda", "launch_"}).empty())
             return name;
     }
     return {};
@@ -93,8 +92,8 @@ std::string shortKernelName(std::string_view name) {
         return std::string(name);
     const std::string_view function = names.front();
     const std::string_view inner = payload(names);
-    if (!inner.empty() && function.starts_with("Kernel"))
-        return std::string(inner);
+    if (names.size() > 1 && (function == "Kernel" || function == "Kernel2"))
+        return std::string(names[1]);
     if (!inner.empty() && (function.ends_with("elementwise_kernel") || function == "reduce_kernel"))
         return concat(function, '<', inner, '>');
     return std::string(function);

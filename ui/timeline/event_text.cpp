@@ -38,6 +38,13 @@ std::string nameOf(const Trace& trace, const Event& event) {
     return trace.names.has(event.name) ? trace.names[event.name] : std::string();
 }
 
+/// "vectorized_elementwise_kernel<AddFunctor>" would be cut off before it says what it computes.
+std::string withoutWrapperWords(const std::string& name) {
+    constexpr std::string_view wrapper = "elementwise_kernel<";
+    const std::size_t at = name.find(wrapper);
+    return at == std::string::npos ? name : "elementwise<" + name.substr(at + wrapper.size());
+}
+
 std::string extents(const std::array<int, 3>& sizes) {
     return sizes[0] == 0 ? "" : join(sizes, " × ");
 }
@@ -93,7 +100,7 @@ QString eventLabel(const Document& document, const Event& event) {
     const ir::Program& program = document.program();
     std::string label = nameOf(document.trace(), event);
     if (event.kind == EventKind::Kernel)
-        label = analysis::shortKernelName(label);
+        label = withoutWrapperWords(analysis::shortKernelName(label));
     if (event.kind == EventKind::Node && program.nodes.has(event.node)) {
         const auto& groups = document.index<GroupsByNode>().ids;
         if (const auto group = groups.find(event.node); group != groups.end())

@@ -70,7 +70,9 @@ Ticks TimeAxis::ticks(int spacing) const {
         unit *= 10;
 
     Ticks result;
-    result.origin = static_cast<std::int64_t>(std::max(from_, 0.0)) / unit * unit;
+    // Labels that are short in full need no origin.
+    if (to() >= 2000 * static_cast<double>(step))
+        result.origin = static_cast<std::int64_t>(std::max(from_, 0.0)) / unit * unit;
     for (auto time = static_cast<std::int64_t>(std::ceil(from_ / static_cast<double>(step))) * step;
          static_cast<double>(time) <= to(); time += step)
         result.times.push_back(time);

@@ -10,7 +10,7 @@ namespace fusescope::ui::timeline {
 std::string exactDuration(std::int64_t nanoseconds);
 
 struct Ticks {
-    std::int64_t origin = 0; ///< A round time at or before the view, which the ticks' labels add to.
+    std::int64_t origin = 0; ///< 0, or a round time before the view, which the ticks' labels add to.
     std::vector<std::int64_t> times;
 };
 
