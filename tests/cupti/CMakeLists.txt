@@ -21,5 +21,5 @@ target_link_libraries(fusescope-capture-fake PRIVATE fusescope_worker fusescope_
 set_target_properties(fusescope-capture-fake PROPERTIES
     SKIP_BUILD_RPATH ON RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
 
-fusescope_python_test(fake_captures cupti/test_fake_captures.py)
-fusescope_python_test(gpu_check cupti/test_gpu_check.py)
+fusescope_python_test(fake_captures test_fake_captures.py)
+fusescope_python_test(gpu_check test_gpu_check.py)

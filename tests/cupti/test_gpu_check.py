@@ -47,7 +47,7 @@ class Packing(CommandTest):
         self.assertNotIn(f"calling init: {BUILD.resolve()}", loaded)
 
     def test_a_library_that_a_server_may_lack_is_noticed(self):
-        self.assertIn("libselinux.so.1", pack.foreign_libraries(Path("/bin/ls")))
+        self.assertTrue(any(name.startswith("libsimdjson") for name in pack.foreign_libraries(FUSESCOPE)))
 
     def test_without_a_gpu_nothing_passes(self):
         environment = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}

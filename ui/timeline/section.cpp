@@ -42,7 +42,8 @@ std::vector<Section::Summary> summarize(const Lane& lane) {
     const auto to = static_cast<double>(lane[lane.size() - 1].end);
     Lane finer = lane;
     std::size_t limit = lane.size() / 16;
-    const double typical = static_cast<double>(lane[lane.size() / 2].end - lane[lane.size() / 2].start);
+    const Slice& middle = lane[lane.size() / 2];
+    const auto typical = static_cast<double>(middle.end - middle.start);
     double grain = std::exp2(std::ceil(std::log2(std::max(typical, 1.0))));
     while (limit >= shortLane) {
         grain *= 2;

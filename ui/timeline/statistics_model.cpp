@@ -42,7 +42,7 @@ std::int64_t figure(const Statistics& row, int column) {
 
 } // namespace
 
-void StatisticsModel::setRows(DocumentPtr document, std::vector<Statistics> rows) {
+void StatisticsModel::setRows(DocumentPtr document, const std::vector<Statistics>& rows) {
     beginResetModel();
     document_ = std::move(document);
     rows_.clear();

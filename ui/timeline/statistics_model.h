@@ -18,7 +18,7 @@ public:
 
     using QAbstractTableModel::QAbstractTableModel;
 
-    void setRows(DocumentPtr document, std::vector<analysis::Statistics> rows);
+    void setRows(DocumentPtr document, const std::vector<analysis::Statistics>& rows);
     /// Keeps the rows whose short or full name contains the text, in any case.
     void setFilter(const QString& text);
     const analysis::Statistics& at(int row) const { return rows_[shown_[row]].figures; }

@@ -195,10 +195,10 @@ void StatisticsPanel::count() {
             return Figures{analysis::statistics(counted->trace(), wanted.first, wanted.second),
                            analysis::summarizeGpu(counted->trace(), wanted.second)};
         },
-        [this, counted](Figures figures) {
+        [this, counted](const Figures& figures) {
             if (counted != selection().document())
                 return;
-            model_->setRows(counted, std::move(figures.rows));
+            model_->setRows(counted, figures.rows);
             gpuTime_->setSummary(figures.gpu);
         });
 }

@@ -22,6 +22,8 @@
 #include <QTimer>
 #include <QToolTip>
 
+#include <random>
+
 using namespace fusescope;
 using namespace fusescope::profiler;
 using namespace fusescope::ui;
@@ -287,6 +289,34 @@ private slots:
         QVERIFY(tracks().rectOf(row.longest).width() >= 4);
         QCOMPARE(trace().events[tracks().scene().index->at(tracks().scene().arrows.back().to).id].kind,
                  EventKind::Kernel);
+    }
+
+    void anyInputKeepsTheTraceInView() {
+        std::mt19937 random(1);
+        Run odd = sampleRun(3);
+        for (int i = 0; i < 200; ++i) {
+            const auto start = static_cast<std::int64_t>(random() % 200'000'000) - 50'000'000;
+            odd.trace.events.add(
+                {start, start + static_cast<std::int64_t>(random() % 2 * (random() % 30'000'000)),
+                 static_cast<EventId>(random() % 30), static_cast<ir::NodeId>(random() % 3),
+                 static_cast<CallId>(random() % 4), 1, static_cast<TrackId>(1 + random() % 2), 0,
+                 static_cast<EventKind>(1 + random() % 8)});
+        }
+        selection->setDocument(Document::create(odd));
+        constexpr std::array keys{Qt::Key_W,     Qt::Key_W,  Qt::Key_A,    Qt::Key_S,
+                                  Qt::Key_D,     Qt::Key_F,  Qt::Key_Home, Qt::Key_Left,
+                                  Qt::Key_Right, Qt::Key_Up, Qt::Key_Down, Qt::Key_PageDown};
+        for (int step = 0; step < 600; ++step) {
+            click({static_cast<int>(random() % 900), static_cast<int>(random() % 280)});
+            if (step % 7 == 0)
+                selection->selectEvent(static_cast<EventId>(random() % 230));
+            if (step % 11 == 0)
+                clickTab(static_cast<int>(random() % 5));
+            QTest::keyClick(&tracks(), keys.at(random() % keys.size()));
+            tracks().viewport()->repaint();
+            QVERIFY(axis().span() >= 10 &&
+                    axis().shows(tracks().scene().index->start(), tracks().scene().index->end()));
+        }
     }
 
     void aLargeTraceOpensInTheBackground() {
