@@ -192,6 +192,7 @@ const profiler::Call& Capture::call(const std::string& spec) {
 void Capture::finish() {
     State& state = *state_;
     ir::Program& program = state.run.program;
+    const std::lock_guard lock(state.plans->mutex());
     state.host.finish();
     for (ir::GroupId id = 1; id <= program.groups.size(); ++id) {
         if (program.groups[id].cuda.empty())

@@ -1,6 +1,6 @@
 """Passes, guards, kernels and the reasons for not fusing, as the real executor gives them."""
 
-from captured import SESSION, CaptureTest
+from captured import EXAMPLES, SESSION, CaptureTest
 
 
 class ExecutorTest(CaptureTest):
@@ -79,6 +79,15 @@ class ExecutorTest(CaptureTest):
             ),
             [(2, "prim::BailOut", 0, 2), (3, "prim::BailOut", 1, 2), (4, "prim::BailOut", 1, 2)],
         )
+
+    def test_classic_bailouts_with_optional_tensors_and_branches(self):
+        inputs = ["f32[1,32,4,4]", "f32[2,32,4,4]"]
+        report = self.capture(EXAMPLES / "residual.pt", *inputs, runs=2, options=["--executor", "bailout"])
+        self.assertEqual([len(call["guard_failures"]) for call in report["calls"]], [0, 0, 1, 1])
+
+    def test_classic_bailouts_pass_uninitialized_values(self):
+        report = self.capture("returns_early", "f32[2,2]", options=["--executor", "bailout"])
+        self.assertEqual([call["guard_failures"] for call in report["calls"]], [[], [], []])
 
     def test_every_unfused_op_has_its_true_reason(self):
         self.capture("reasons", "f32[2,4], 1")

@@ -29,8 +29,8 @@ class FindingsTest(CaptureTest):
 
 class StructureTest(FindingsTest):
     def test_a_healthy_model_has_none(self):
-        for model in ("mlp", "size_arithmetic"):
-            self.assertEqual(codes(self.capture(model, "f32[2,4]")) - TIMED, set())
+        for model in ("mlp", "size_arithmetic", "function"):
+            self.assertEqual(codes(self.capture(model)) - TIMED, set())
 
     def test_one_finding_for_forty_guards(self):
         report = self.capture("deep_stack", "f32[2,4]", "f32[3,4]", runs=2)

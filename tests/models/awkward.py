@@ -150,6 +150,17 @@ class Reshapes(nn.Module):
         return x.reshape(int(x.size(0)), 2, 2)
 
 
+class ReturnsEarly(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        if x.size(0) > 1:
+            if x.size(1) > 1:
+                return x * 2.0
+            y = x + 1.0
+        else:
+            y = x - 1.0
+        return y.sin()
+
+
 class Reasons(nn.Module):
     """Each line leaves an op outside every group, for another reason."""
 
@@ -191,6 +202,7 @@ SCRIPTED = {
     "fields": Fields,
     "expects": Expects,
     "reasons": Reasons,
+    "returns_early": ReturnsEarly,
     "narrow": Narrow,
     "quantized": quantized,
 }

@@ -23,6 +23,10 @@ class Crashes(nn.Module):
         return torch.ops.sample.crash(y) if x.size(0) > 2 else y
 
 
+def plain_function(a: Tensor, b: Tensor) -> Tensor:
+    return (a * b).relu()
+
+
 def rewrite(source, target, edit):
     """Copies an archive through edit(name, content), which returns None to leave a record out."""
     with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
@@ -75,6 +79,7 @@ def special_files(folder):
     exec(compile(source, "/nowhere/gone.py", "exec"), gone)
     gone["Net"].__module__ = __name__
     cases.save(gone["Net"](), (2, 4), folder / "traced_elsewhere.pt")
+    torch.jit.script(plain_function).save(str(folder / "function.pt"))
     script(Custom()).save(folder / "custom.pt")
     script(Crashes()).save(folder / "crashes.pt")
     script(Divides()).save(folder / "divides.pt")

@@ -8,7 +8,9 @@ namespace fusescope::analysis::rules {
 
 void trainingMode(const Evidence& evidence, Findings& findings) {
     const auto& modules = evidence.program.modules;
-    if (modules.empty() || !modules[1].training || evidence.setting("backward") == "true")
+    // A saved function is wrapped in a PlaceholderModule, whose mode means nothing.
+    if (modules.empty() || !modules[1].training || modules[1].type == "PlaceholderModule" ||
+        evidence.setting("backward") == "true")
         return;
     const auto affected = std::ranges::count_if(modules, [](const ir::Module& module) {
         return module.training &&

@@ -27,8 +27,9 @@ const char* adviceFor(const std::string& reason) {
 
 void unsupportedOp(const Evidence& evidence, Findings& findings) {
     std::map<std::pair<std::string, std::string_view>, std::vector<const UnfusedOp*>> byCause;
-    for (const UnfusedOp& op : evidence.unfused)
-        if (breaksAChain(op))
+    for (const UnfusedOp& op :
+         evidence.unfused) // Autodiff writes the backward graph, so nobody can mend that.
+        if (breaksAChain(op) && evidence.program.plans[op.refusal->plan].kind != ir::PlanKind::Backward)
             byCause[{op.refusal->reason, op.kind}].push_back(&op);
     for (const auto& [cause, ops] : byCause) {
         Finding finding{.code = cause.first == "unsupported-type" ? cause.first : "unsupported-op",

@@ -1,5 +1,6 @@
 #include "core/optimizer/executor/bailout_executor.h"
 
+#include "core/optimizer/graphs/walk.h"
 #include "core/profiler/clock.h"
 
 #include <torch/csrc/jit/passes/bailout_graph.h>
@@ -11,6 +12,20 @@
 #include <torch/csrc/jit/passes/peephole.h>
 
 namespace fusescope::optimizer {
+
+namespace {
+
+/// Today's profiler also watches optional tensors, which a prim::Guard cannot take.
+void dropOptionalProfiles(jit::Graph& graph) {
+    for (jit::Node* node : allNodes(*graph.block())) {
+        if (node->kind() == c10::prim::profile && !isTensor(*node->input())) {
+            node->output()->replaceAllUsesWith(node->input());
+            node->destroy();
+        }
+    }
+}
+
+} // namespace
 
 void BailoutExecutor::run(jit::Stack& stack) {
     if (!profile_ || (!optimized_ && profile_->profiling_count_ == 0)) {
@@ -33,6 +48,7 @@ void BailoutExecutor::optimize() {
     const auto takeProfile = [&] {
         graph_ = graph_->copy();
         jit::ProfilingRecord::removeProfileCounter(graph_->block());
+        dropOptionalProfiles(*graph_);
     };
     pass("Profiled", takeProfile, ir::Stage::Profiled);
     pass("InsertGuards", [&] { jit::InsertGuards(graph_); });

@@ -161,8 +161,8 @@ void Instrumenter::watchBailOut(jit::Node& bailOut) {
     const ir::GuardId id = addGuard(bailOut, bailOut, {expected});
     CallTally::GuardCount& count = context_.tally.addGuard(id);
     const auto test = [&count, expected, fail = failureProbe(bailOut, id, count)](jit::Stack& stack) mutable {
-        const at::Tensor& tensor = stack.back().toTensor();
-        if (tensor.defined() && !expected->matchTensor(tensor))
+        // An early return leaves values uninitialized, and those always pass.
+        if (stack.back().isTensor() && !expected->matchTensor(stack.back().toTensor()))
             return fail(stack);
         ++count.passes;
         stack.pop_back();

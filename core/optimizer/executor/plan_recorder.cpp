@@ -38,12 +38,15 @@ public:
 private:
     std::int64_t clock() const { return nowNs() - recorder_.recordingNs_; }
     void begin(jit::Graph& graph, bool isNewPlan);
-    void record(jit::Graph& graph, const PassNames::Pass& pass, const std::function<void()>& before = {});
+    /// Ends the timing of a pass, and does work of our own that counts toward no pass.
+    void offTheClock(const std::function<void()>& work);
+    void record(jit::Graph& graph, const PassNames::Pass& pass);
 
     PlanRecorder& recorder_;
     const void* executor_;
     std::optional<std::size_t> depthLeft_;
     std::int64_t lastPassEnd_;
+    std::int64_t passNs_ = 0;
     ir::PlanId plan_ = 0;
     std::optional<HostRecorder::Phase> phase_;
     PassNames names_;
@@ -91,22 +94,22 @@ void PlanRecorder::Request::graph(std::string_view heading, jit::Graph& graph) {
     if (plan_ == 0)
         begin(graph, isFirst);
     optimizing_ = optimizing_ || pass->stage == ir::Stage::Profiled;
+    differentiating_ = pass->name == "CreateAutodiffSubgraphs" ? &graph : nullptr;
     auto& preview = recorder_.preview_;
     // Twice, because constant folding makes new tensors in between.
     const bool places = preview && (pass->stage == ir::Stage::Profiled || pass->name == "CustomPrePasses");
-    record(graph,
-           {places && pass->onlyIfChanged ? "PreviewDevices" : pass->name, pass->stage, pass->onlyIfChanged},
-           [&] {
-               if (places)
-                   preview->placeOnGpu(graph);
-           });
-    if (preview && isFirst)
-        preview->noteHostNodes(graph);
-    differentiating_ = pass->name == "CreateAutodiffSubgraphs" ? &graph : nullptr;
-    if (pass->name == "FuseTensorExprs") {
-        reachedFuser_ = true;
-        fuser_.explain(graph, plan_, recorder_.program_);
-    }
+    offTheClock([&] {
+        if (places)
+            preview->placeOnGpu(graph);
+        record(graph, {places && pass->onlyIfChanged ? "PreviewDevices" : pass->name, pass->stage,
+                       pass->onlyIfChanged});
+        if (preview && isFirst)
+            preview->noteHostNodes(graph);
+        if (pass->name == "FuseTensorExprs") {
+            reachedFuser_ = true;
+            fuser_.explain(graph, plan_, recorder_.program_);
+        }
+    });
 }
 
 void PlanRecorder::Request::message(std::string_view text) {
@@ -121,48 +124,39 @@ void PlanRecorder::Request::message(std::string_view text) {
                !node->hasAttribute(c10::attr::ReverseSubgraph);
     };
     if (std::ranges::none_of(allNodes(*differentiating_->block()), isPending))
-        record(*std::exchange(differentiating_, nullptr), {"Differentiate"});
+        offTheClock([&] { record(*std::exchange(differentiating_, nullptr), {"Differentiate"}); });
 }
 
-void PlanRecorder::Request::record(jit::Graph& graph, const PassNames::Pass& pass,
-                                   const std::function<void()>& before) {
-    const std::int64_t duration = clock() - lastPassEnd_;
+void PlanRecorder::Request::offTheClock(const std::function<void()>& work) {
     const std::int64_t start = nowNs();
+    passNs_ = clock() - lastPassEnd_;
     {
         const HostRecorder::Phase phase(recorder_.context_.host, profiler::phase::recording);
-        if (before)
-            before();
-        recorder_.addPass(graph,
-                          {.plan = plan_, .name = pass.name, .stage = pass.stage, .durationNs = duration},
-                          pass.onlyIfChanged);
+        work();
     }
     recorder_.recordingNs_ += nowNs() - start;
     lastPassEnd_ = clock();
 }
 
+void PlanRecorder::Request::record(jit::Graph& graph, const PassNames::Pass& pass) {
+    recorder_.addPass(graph, {.plan = plan_, .name = pass.name, .stage = pass.stage, .durationNs = passNs_},
+                      pass.onlyIfChanged);
+}
+
 void PlanRecorder::Request::emit(jit::Graph& graph, const Emit& emit) {
     const bool hasDepth = recorder_.program_.plans[plan_].depthLeft > 0;
     const bool isProfiling = hasDepth && !optimizing_;
-    record(graph, isProfiling ? PassNames::Pass{"InsertProfiling", ir::Stage::Profiling}
-                              : PassNames::Pass{"Optimized", ir::Stage::Optimized});
     if (optimizing_)
         recorder_.context_.tally.optimized = true;
-    if (!isProfiling && !reachedFuser_) {
-        const ir::Refusal refusal =
-            hasDepth
-                ? ir::Refusal{plan_, 0, "needs-grad",
-                              "Gradients are on, and only ops inside a differentiable subgraph can fuse "
-                              "then."}
-                : ir::Refusal{plan_, 0, "depth-exhausted",
-                              "The fusion strategy's depth is used up, so this plan is never specialized."};
-        FuserLog::explainUnfused(graph, refusal, recorder_.program_);
-    }
     Instrumenter instrumenter(recorder_.context_, plan_);
     std::shared_ptr<jit::Graph> instrumented;
-    {
-        const HostRecorder::Phase phase(recorder_.context_.host, profiler::phase::recording);
+    offTheClock([&] {
+        record(graph, isProfiling ? PassNames::Pass{"InsertProfiling", ir::Stage::Profiling}
+                                  : PassNames::Pass{"Optimized", ir::Stage::Optimized});
+        if (!isProfiling && !reachedFuser_)
+            FuserLog::explainUnfused(graph, plan_, recorder_.program_);
         instrumented = instrumenter.instrument(graph, isProfiling);
-    }
+    });
     emit(instrumented);
 }
 

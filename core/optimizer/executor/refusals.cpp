@@ -75,7 +75,8 @@ bool writeSeparatesNeighbour(jit::Node& node) {
     jit::Node* first = &node;
     jit::Node* last = &node;
     for (jit::Value* input : node.inputs())
-        if (isOp(*input->node()) && input->node()->owningBlock() == node.owningBlock() && input->node()->isBefore(first))
+        if (isOp(*input->node()) && input->node()->owningBlock() == node.owningBlock() &&
+            input->node()->isBefore(first))
             first = input->node();
     for (const jit::Use& use : node.output(0)->uses())
         if (isOp(*use.user) && use.user->owningBlock() == node.owningBlock() && use.user->isAfter(last))
@@ -170,7 +171,8 @@ void FuserLog::explainSupported(jit::Node& node, ir::Refusal& refusal) const {
     } else if (checks.keptApart && writeSeparatesNeighbour(node)) {
         give("aliasing", "Joining its neighbour would move it past a write to memory that it may share.");
     } else if (checks.keptApart) {
-        give("alone", "It could fuse, but an op that cannot must run between it and the one that it could join.");
+        give("alone",
+             "It could fuse, but an op that cannot must run between it and the one that it could join.");
     } else if (crossesBlocks) {
         give("control-flow", "The ops it could join are on the other side of a branch or a loop.");
     } else {
@@ -189,11 +191,19 @@ void FuserLog::explain(jit::Graph& graph, ir::PlanId plan, ir::Program& program)
     }
 }
 
-void FuserLog::explainUnfused(jit::Graph& graph, ir::Refusal otherwise, ir::Program& program) {
+void FuserLog::explainUnfused(jit::Graph& graph, ir::PlanId plan, ir::Program& program) {
     for (jit::Node* node : allNodes(*graph.block())) {
-        ir::Refusal refusal{.plan = otherwise.plan, .node = otherwise.node = idOf(*node)};
-        if (isOp(*node))
-            program.refusals.add(explainOp(*node, refusal) ? refusal : otherwise);
+        ir::Refusal refusal{.plan = plan, .node = idOf(*node)};
+        if (!isOp(*node))
+            continue;
+        if (!explainOp(*node, refusal)) {
+            const bool hasDepth = program.plans[plan].depthLeft > 0;
+            refusal.reason = hasDepth ? "needs-grad" : "depth-exhausted";
+            refusal.detail =
+                hasDepth ? "Gradients are on, and only ops inside a differentiable subgraph can fuse then."
+                         : "The fusion strategy's depth is used up, so this plan is never specialized.";
+        }
+        program.refusals.add(std::move(refusal));
     }
 }
 

@@ -13,13 +13,12 @@ public:
     /// Gives every op outside a group its reason. The graph is as the fuser left it, with its types.
     void explain(jit::Graph& graph, ir::PlanId plan, ir::Program& program) const;
 
-    /// The same for a plan that never reached the fuser; `otherwise` is the reason for ops that could have
-    /// fused.
-    static void explainUnfused(jit::Graph& graph, ir::Refusal otherwise, ir::Program& program);
+    /// The same for a plan that never reached the fuser.
+    static void explainUnfused(jit::Graph& graph, ir::PlanId plan, ir::Program& program);
 
 private:
     struct Checks {
-        std::string own;   ///< The check that the node itself failed.
+        std::string own;        ///< The check that the node itself failed.
         bool keptApart = false; ///< It could not be moved next to a neighbour that passed its own.
     };
 
