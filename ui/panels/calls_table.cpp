@@ -5,23 +5,53 @@
 #include "ui/widgets/controls.h"
 
 #include <QHeaderView>
+#include <QPainter>
+#include <QStyledItemDelegate>
 #include <QTreeWidget>
 
 namespace fusescope::ui {
 namespace {
 
-enum Column { Call, Time, Profiling, Passes, Compiling, Running, Inputs };
+enum Column { Call, Time, Profiling, Passes, Compiling, Running, Split, Inputs };
+constexpr std::array parts{Profiling, Passes, Compiling, Running};
+
+QColor colorOf(Column part) {
+    const Colors& colors = theme().colors();
+    if (part == Passes || part == Compiling)
+        return blend(colors.base, colors.compile, part == Passes ? 0.45 : 1);
+    return theme().colors(part == Profiling ? Role::Profile : Role::Op).stroke;
+}
+
+/// A row's parts end to end. Each part's cell holds its share of the longest call.
+class SplitDelegate : public QStyledItemDelegate {
+public:
+    using QStyledItemDelegate::QStyledItemDelegate;
+
+    void paint(QPainter* painter, const QStyleOptionViewItem& option,
+               const QModelIndex& index) const override {
+        QStyledItemDelegate::paint(painter, option, index);
+        const QRectF room = option.rect.adjusted(16, 6, -16, -6);
+        double left = room.left();
+        for (const Column part : {Passes, Compiling, Profiling, Running}) {
+            const double share = index.siblingAtColumn(part).data(Qt::UserRole).toDouble();
+            const double width = share > 0 ? std::max(share * room.width(), 1.0) : 0;
+            painter->fillRect(QRectF(left, room.top(), width, room.height()), colorOf(part));
+            left += width;
+        }
+    }
+};
 
 } // namespace
 
 CallsTable::CallsTable(Selection& selection)
     : Panel(selection), table_(columnTree("Calls table", {"Call", "Time", "Profiling", "Passes", "Compiling",
-                                                          "Running", "Inputs"})) {
+                                                          "Running", "", "Inputs"})) {
     table_->header()->setSectionResizeMode(QHeaderView::Interactive);
     table_->header()->setStretchLastSection(true);
     table_->headerItem()->setTextAlignment(Inputs, Qt::AlignLeft | Qt::AlignVCenter);
     table_->headerItem()->setToolTip(Time, "Without the time that Fusescope spent recording graphs");
     table_->headerItem()->setToolTip(Profiling, "Running, in a call that ran a graph with profile nodes");
+    table_->setItemDelegateForColumn(Split, new SplitDelegate(table_));
     stack(this, {table_});
     connect(table_, &QTreeWidget::itemSelectionChanged, this, [this] {
         const QList<QTreeWidgetItem*> chosen = table_->selectedItems();
@@ -32,6 +62,9 @@ CallsTable::CallsTable(Selection& selection)
 void CallsTable::rebuild() {
     const QSignalBlocker quiet(table_);
     const auto& states = document().index<CallStates>();
+    std::int64_t longest = 1;
+    for (const profiler::Call& call : document().trace().calls)
+        longest = std::max(longest, call.durationNs());
     table_->clear();
     for (profiler::CallId id = 1; id <= document().trace().calls.size(); ++id) {
         const profiler::Call& call = document().trace().calls[id];
@@ -41,7 +74,8 @@ void CallsTable::rebuild() {
         row->setText(Call, QString::number(id) + "  " + CallStates::name(state) +
                                (id == states.settledAt() ? ", settled" : ""));
         row->setToolTip(Call, plainTooltip(CallStates::meaning(state)));
-        const auto showTime = [row](Column column, std::int64_t time) {
+        const auto showTime = [row, longest](Column column, std::int64_t time) {
+            row->setData(column, Qt::UserRole, static_cast<double>(time) / static_cast<double>(longest));
             row->setText(column, time > 0 ? duration(static_cast<double>(time)) : QString());
             row->setTextAlignment(column, Qt::AlignRight | Qt::AlignVCenter);
         };
@@ -52,11 +86,21 @@ void CallsTable::rebuild() {
         row->setText(Inputs, qs(call.inputs));
         row->setToolTip(Inputs, plainTooltip(qs(call.inputs)));
     }
-    for (int column = Call; column <= Inputs; ++column) {
-        const bool executors = column >= Profiling && column <= Running;
-        table_->setColumnHidden(column, executors && document().run().device == profiler::Device::Imported);
-        table_->resizeColumnToContents(column);
+    arrangeColumns();
+}
+
+void CallsTable::arrangeColumns() {
+    for (const Column part : parts) {
+        QPixmap swatch(9, 9);
+        swatch.fill(colorOf(part));
+        table_->headerItem()->setIcon(part, swatch);
+        table_->setColumnHidden(part, document().run().device == profiler::Device::Imported);
     }
+    for (int column = Call; column <= Running; ++column) {
+        table_->resizeColumnToContents(column);
+        table_->setColumnWidth(column, table_->columnWidth(column) + (column <= Time ? 14 : 0));
+    }
+    table_->setColumnWidth(Split, 320);
 }
 
 void CallsTable::follow() {

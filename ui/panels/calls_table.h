@@ -16,6 +16,7 @@ public:
 private:
     void rebuild() override;
     void follow() override;
+    void arrangeColumns();
 
     QTreeWidget* table_;
 };

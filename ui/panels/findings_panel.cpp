@@ -11,7 +11,6 @@
 #include "ui/widgets/controls.h"
 #include "ui/widgets/page_view.h"
 
-#include <QResizeEvent>
 #include <QScrollBar>
 
 #include <set>
@@ -22,8 +21,11 @@ namespace {
 void summarize(Page& page, const Document& document) {
     const ir::Program& program = document.program();
     const auto& states = document.index<CallStates>();
+    if (const profiler::Run& run = document.run(); !run.error.empty())
+        page.paragraph(html::icon("warning") + "The run did not complete" +
+                       (run.failedNode ? ": it ended in " + nodeLink(document, run.failedNode) : Html()));
     if (document.trace().calls.empty()) {
-        page.paragraph(html::muted("This is the model as it was saved. It has not run."));
+        page.paragraph(html::muted("This is the model as it was saved. No call has finished."));
         return;
     }
     std::size_t ops = 0;
@@ -105,16 +107,15 @@ void describeEvidence(Page& page, const Document& document, const analysis::Find
 void describeFinding(Page& page, const Document& document, Id number, bool whole) {
     const analysis::Finding& finding = document.index<Findings>().all[number - 1];
     page.rule();
-    page.paragraph(html::link(Target::Finding, number,
-                              html::strong(html::colored(finding.title, theme().colors().text))));
+    page.paragraph(html::link(
+        Target::Finding, number,
+        html::strong(whole ? html::colored(finding.title, theme().colors().text) : Html(finding.title))));
     std::vector<Html> facts;
     if (finding.stakeNs > 0 && finding.title.find(formatDuration(finding.stakeNs)) == std::string::npos)
         facts.push_back(
             html::colored(formatDuration(finding.stakeNs) + " at stake", theme().colors().changed));
     if (!finding.source.empty())
         facts.push_back(html::muted(finding.source));
-    if (!whole)
-        facts.push_back(html::link(Target::Finding, number, "More"));
     page.paragraph(html::list(facts, html::muted(" · ")));
     if (!whole)
         return;
@@ -142,19 +143,19 @@ void FindingsPanel::rebuild() {
         open_ = 0;
     const auto count = static_cast<Id>(document().index<Findings>().all.size());
     const bool graphless = program().passes.empty();
-    // Until one is chosen, as many are shown whole as leave room for every title.
-    const int line = fontMetrics().height();
-    const int roomFor = std::max((height() - (7 + 4 * count) * line) / (12 * line), count == 1 ? 1 : 0);
+    const Id whole = roomFor();
     Page page;
     if (graphless)
         page.title(document().run().name, document().timesLabel());
     else
         summarize(page, document());
+    for (const std::string& warning : document().run().warnings)
+        page.paragraph(html::icon("warning") + warning);
     for (Id finding = 1; finding <= count; ++finding)
-        describeFinding(page, document(), finding, open_ ? finding == open_ : finding <= roomFor);
-    if (count == 0 && !document().trace().events.empty()) {
+        describeFinding(page, document(), finding, open_ ? finding == open_ : finding <= whole);
+    if (count == 0 && !document().trace().events.empty() && document().run().error.empty()) {
         page.rule();
-        page.paragraph(html::muted("No findings: nothing in this run looks wrong."));
+        page.paragraph(html::muted("No findings."));
     }
     listGroups(page, document());
     listRefusals(page, document());
@@ -164,9 +165,27 @@ void FindingsPanel::rebuild() {
     view_->setPage(page);
 }
 
+/// How many findings can be shown whole with every title still in sight, by an estimate of their lines.
+Id FindingsPanel::roomFor() const {
+    const std::vector<analysis::Finding>& all = document().index<Findings>().all;
+    const auto linesOf = [this](const std::string& text) {
+        return 1 + fontMetrics().horizontalAdvance(qs(text)) / std::max(width() - 60, 1);
+    };
+    int left = height() / (fontMetrics().height() + 2) - 5;
+    for (const analysis::Finding& finding : all)
+        left -= linesOf(finding.title) + 2;
+    Id count = 0;
+    for (const analysis::Finding& finding : all) {
+        left -= linesOf(finding.message) + linesOf(finding.advice) +
+                std::min<int>(static_cast<int>(finding.nodes.size()), 7);
+        count += left >= 0 || all.size() == 1 ? 1 : 0;
+    }
+    return count;
+}
+
 void FindingsPanel::resizeEvent(QResizeEvent* event) {
     Panel::resizeEvent(event);
-    if (!open_ && event->size().height() != event->oldSize().height())
+    if (!open_)
         invalidate();
 }
 

@@ -27,6 +27,7 @@ signals:
 private:
     void rebuild() override;
     void resizeEvent(QResizeEvent* event) override;
+    Id roomFor() const;
     void open(Id finding);
 
     PageView* view_;

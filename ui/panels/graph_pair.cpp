@@ -49,8 +49,10 @@ GraphPair::GraphPair(Selection& selection, PassChoice& passes)
 GraphPair::Side GraphPair::addSide(const QString& name, QWidget* extra) {
     const Side side{new GraphPane(selection_, nullptr), narrowCombo(name)};
     QFrame* header = headerBar({mutedLabel(name), side.pass}, side.pass);
-    if (extra)
-        static_cast<QBoxLayout*>(header->layout())->addWidget(extra, 1);
+    if (auto* row = static_cast<QBoxLayout*>(header->layout()); extra) {
+        row->setStretch(1, 3);
+        row->addWidget(extra, 2);
+    }
     auto* column = new QWidget;
     stack(column, {header, side.pane});
     addWidget(column);

@@ -1,6 +1,6 @@
 #include "ui/panels/ir_panel.h"
 
-#include "core/ir/diff.h"
+#include "core/ir/tensor_type.h"
 #include "ui/panels/naming.h"
 #include "ui/widgets/code_view.h"
 #include "ui/widgets/controls.h"
@@ -22,61 +22,86 @@ CodeLine::Mark markOf(ir::Change change) {
     return change == ir::Change::Added ? CodeLine::Mark::Added : CodeLine::Mark::Removed;
 }
 
-/// As the view shows it, with a difference's signs.
-QString textOf(const std::vector<CodeLine>& lines) {
-    const auto marked = [](const CodeLine& line) { return line.mark != CodeLine::Mark::None; };
+/// As PyTorch prints it, with a difference's signs.
+QString textOf(const std::vector<ir::DiffLine>& lines) {
+    const auto marked = [](const ir::DiffLine& line) { return line.change != ir::Change::None; };
     const bool difference = std::any_of(lines.begin(), lines.end(), marked);
     QString text;
-    for (const CodeLine& line : lines) {
+    for (const ir::DiffLine& line : lines) {
         if (difference)
-            text += line.mark == CodeLine::Mark::Added ? '+' : (marked(line) ? '-' : ' ');
-        text += line.text + '\n';
+            text += line.change == ir::Change::Added ? '+' : (marked(line) ? '-' : ' ');
+        text += qs(line.line.text) + '\n';
     }
     return text;
+}
+
+/// Full types push the ops off the screen. `known` spares parsing the same type again.
+QString withShortTypes(const QString& line, QHash<QString, QString>& known) {
+    static const QRegularExpression types(
+        R"((?<=: |=|\[|, )(?:[A-Z]\w*\((?:[^()]++|\(-\d+\))*+\)|__torch__[\w.]+))");
+    QString shorter;
+    qsizetype done = 0;
+    for (const QRegularExpressionMatch& match : types.globalMatch(line)) {
+        QString& replacement = known[match.captured()];
+        if (replacement.isEmpty())
+            replacement = qs(ir::shortType(match.captured().toStdString()));
+        shorter += line.mid(done, match.capturedStart() - done) + replacement;
+        done = match.capturedEnd();
+    }
+    return shorter + line.mid(done);
 }
 
 } // namespace
 
 IrPanel::IrPanel(Selection& selection, PassChoice& passes, QAction* previousChange, QAction* nextChange)
-    : Panel(selection), passes_(passes), mode_(narrowCombo("IR shown")), text_(new CodeView) {
+    : Panel(selection), passes_(passes), mode_(narrowCombo("IR shown")), text_(new CodeView),
+      fullTypes_(makeAction(this, "Full types", "types")) {
     text_->setAccessibleName("IR text");
     mode_->addItems({"Difference", "Before", "After"});
     QAction* copy = makeAction(this, "Copy IR text", "copy");
-    addAction(copy);
-    stack(this,
-          {headerBar({mode_, toolButton(previousChange), toolButton(nextChange), toolButton(copy)}, mode_),
-           text_});
+    QAction* wrap = makeAction(this, "Wrap lines", "wrap");
+    wrap->setCheckable(true);
+    fullTypes_->setCheckable(true);
+    fullTypes_->setToolTip("Full types, with strides and devices, as PyTorch prints them");
+    mode_->setMinimumContentsLength(8);
+    stack(this, {headerBar({mode_, toolButton(previousChange), toolButton(nextChange), toolButton(fullTypes_),
+                            toolButton(wrap), toolButton(copy)},
+                           mode_),
+                 text_});
+    connect(fullTypes_, &QAction::toggled, this, &IrPanel::invalidate);
+    connect(wrap, &QAction::toggled, this, [this](bool wrapped) {
+        text_->setLineWrapMode(wrapped ? QPlainTextEdit::WidgetWidth : QPlainTextEdit::NoWrap);
+    });
     connect(&passes, &PassChoice::changed, this, &IrPanel::invalidate);
     connect(mode_, &QComboBox::currentIndexChanged, this, &IrPanel::invalidate);
     connect(text_, &CodeView::rowActivated, this,
             [this](int row) { this->selection().selectNode(nodes_.at(row)); });
     connect(copy, &QAction::triggered, this,
-            [this] { QGuiApplication::clipboard()->setText(textOf(text_->lines())); });
+            [this] { QGuiApplication::clipboard()->setText(textOf(printed())); });
+}
+
+std::vector<ir::DiffLine> IrPanel::printed() const {
+    const ir::GraphId after = passes_.graphOf(passes_.after());
+    const ir::GraphId before = passes_.before() ? passes_.graphOf(passes_.before()) : after;
+    return ir::diffLines(ir::Graph(program(), mode_->currentIndex() == After ? after : before),
+                         ir::Graph(program(), mode_->currentIndex() == Before ? before : after));
 }
 
 void IrPanel::rebuild() {
     nodes_.clear();
     if (!passes_.after()) {
-        text_->setMessage("This session holds no graph.");
+        text_->setMessage("There is no graph to show.");
         return;
     }
-    const ir::PassId before = passes_.before() ? passes_.before() : passes_.after();
-    const auto name = [this](ir::PassId pass) { return qs(program().passes[pass].name); };
-    mode_->setItemText(Difference, "Difference: " + name(before) + " → " + name(passes_.after()));
-    mode_->setItemText(Before, "Before: " + name(before));
-    mode_->setItemText(After, "After: " + name(passes_.after()));
-
-    const ir::Graph first(program(),
-                          passes_.graphOf(mode_->currentIndex() == After ? passes_.after() : before));
-    const ir::Graph second(program(),
-                           passes_.graphOf(mode_->currentIndex() == Before ? before : passes_.after()));
+    QHash<QString, QString> shortTypes;
     std::vector<CodeLine> lines;
     int number = 0;
     int firstChange = -1;
-    for (const ir::DiffLine& each : ir::diffLines(first, second)) {
+    for (const ir::DiffLine& each : printed()) {
         if (each.change != ir::Change::None && firstChange < 0)
             firstChange = static_cast<int>(lines.size());
-        lines.push_back({.text = qs(each.line.text),
+        lines.push_back({.text = fullTypes_->isChecked() ? qs(each.line.text)
+                                                         : withShortTypes(qs(each.line.text), shortTypes),
                          .number = each.change == ir::Change::Removed ? 0 : ++number,
                          .mark = markOf(each.change)});
         nodes_.push_back(each.line.node);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/ir/diff.h"
 #include "ui/panels/panel.h"
 #include "ui/panels/pass_choice.h"
 
@@ -20,10 +21,12 @@ public:
 private:
     void rebuild() override;
     void follow() override;
+    std::vector<ir::DiffLine> printed() const;
 
     PassChoice& passes_;
     QComboBox* mode_;
     CodeView* text_;
+    QAction* fullTypes_;
     std::vector<ir::NodeId> nodes_; ///< By row.
 };
 

@@ -3,6 +3,8 @@
 #include "core/ir/diff.h"
 #include "core/ir/passes.h"
 
+#include <QScopedValueRollback>
+
 #include <algorithm>
 #include <unordered_set>
 
@@ -117,6 +119,7 @@ void PassChoice::selectChange(int direction) {
     const auto count = std::ssize(nodes);
     const auto at = std::find(nodes.begin(), nodes.end(), selection_.node()) - nodes.begin();
     const auto start = direction > 0 ? 0 : count - 1;
+    const QScopedValueRollback selecting(selectingChange_, true);
     selection_.selectNode(nodes[at == count ? start : (at + direction + count) % count]);
 }
 

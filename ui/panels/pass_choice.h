@@ -47,6 +47,8 @@ public:
     void setListsUnchanged(bool listed);
     /// Selects the next node that differs between the two, or with -1 the previous one.
     void selectChange(int direction);
+    /// Whether the selection is changing because of that.
+    bool isSelectingChange() const { return selectingChange_; }
 
 signals:
     void changed();
@@ -59,6 +61,7 @@ private:
     ir::PassId before_ = 0;
     ir::PassId after_ = 0;
     bool unchanged_ = false;
+    bool selectingChange_ = false;
 };
 
 } // namespace fusescope::ui

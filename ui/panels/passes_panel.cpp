@@ -52,6 +52,8 @@ PassesPanel::PassesPanel(Selection& selection, PassChoice& passes)
     list_->headerItem()->setToolTip(1, "Nodes added");
     list_->headerItem()->setToolTip(2, "Nodes removed");
     list_->headerItem()->setToolTip(3, "Nodes changed or moved");
+    for (QTreeWidget* tree : {plans_, list_})
+        tree->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Ignored);
     purpose_->setTextFormat(Qt::RichText);
     purpose_->setWordWrap(true);
     purpose_->setAlignment(Qt::AlignTop);
@@ -61,7 +63,8 @@ PassesPanel::PassesPanel(Selection& selection, PassChoice& passes)
     notes->setContentsMargins(10, 8, 10, 6);
     notes->setSpacing(4);
     QVBoxLayout* layout = stack(this, {plans_, list_, footer});
-    layout->setStretch(1, 1);
+    layout->setStretch(0, 1);
+    layout->setStretch(1, 2);
     layout->setStretch(2, 0);
 
     connect(&passes, &PassChoice::changed, this, &PassesPanel::refresh);
@@ -79,7 +82,7 @@ PassesPanel::PassesPanel(Selection& selection, PassChoice& passes)
 }
 
 void PassesPanel::rebuild() {
-    constexpr int mostRows = 5;
+    constexpr int mostRows = 8;
     const QSignalBlocker quiet(plans_);
     plans_->clear();
     listed_.clear();
@@ -99,9 +102,9 @@ void PassesPanel::rebuild() {
     }
     plans_->expandAll();
     plans_->setVisible(program().plans.size() > 1);
-    plans_->setFixedHeight(plans_->header()->sizeHint().height() + 4 +
-                           std::min(program().plans.size(), mostRows) *
-                               std::max(plans_->sizeHintForRow(0), 0));
+    plans_->setMaximumHeight(plans_->header()->sizeHint().height() + 4 +
+                             std::min(program().plans.size(), mostRows) *
+                                 std::max(plans_->sizeHintForRow(0), 0));
 }
 
 void PassesPanel::follow() {

@@ -38,6 +38,7 @@ PythonPanel::PythonPanel(Selection& selection, const PassChoice& passes)
     : Panel(selection), passes_(passes), files_(narrowCombo("Python file")), origin_(mutedLabel({})),
       text_(new CodeView), frames_(columnTree("Python stack", {"Stack, innermost first", ""})) {
     text_->setAccessibleName("Python source");
+    text_->setLineWrapMode(QPlainTextEdit::WidgetWidth);
     QVBoxLayout* layout = stack(this, {headerBar({files_, origin_}, files_), text_, frames_});
     layout->setStretch(1, 1);
     layout->setStretch(2, 0);

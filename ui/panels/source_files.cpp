@@ -18,12 +18,24 @@ std::string fileKey(const ir::Program& program, ir::SourceId id) {
     return source.path.empty() || source.path.starts_with('<') ? concat(source.path, id) : source.path;
 }
 
+qsizetype commonIndent(const std::map<int, QString>& texts) {
+    qsizetype least = std::numeric_limits<int>::max();
+    for (const auto& [number, text] : texts) {
+        const auto* first =
+            std::find_if(text.begin(), text.end(), [](QChar each) { return !each.isSpace(); });
+        if (first != text.end())
+            least = std::min<qsizetype>(least, first - text.begin());
+    }
+    return least;
+}
+
 void list(const std::map<int, QString>& texts, SourceFiles::File& file) {
+    const qsizetype indent = commonIndent(texts);
     for (const auto& [number, text] : texts) {
         if (!file.lines.empty() && file.lines.back().number != number - 1)
             file.lines.push_back({.text = "⋯"});
         file.rows[number] = static_cast<int>(file.lines.size());
-        file.lines.push_back({.text = text, .number = number});
+        file.lines.push_back({.text = text.mid(indent), .number = number});
     }
 }
 

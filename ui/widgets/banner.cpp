@@ -13,13 +13,13 @@
 namespace fusescope::ui {
 namespace {
 
-/// A traceback says the most at its end.
-QString lastLines(const QString& text) {
-    constexpr qsizetype mostLines = 6;
+/// The banner must leave room for the window; Copy gives the whole.
+QString firstLines(const QString& text) {
+    constexpr qsizetype mostLines = 5;
     constexpr qsizetype mostCharacters = 900;
-    const QStringList lines = text.right(mostCharacters).split('\n', Qt::SkipEmptyParts);
+    const QStringList lines = text.left(mostCharacters).split('\n', Qt::SkipEmptyParts);
     const bool cut = lines.size() > mostLines || text.size() > mostCharacters;
-    return (cut ? "…\n" : "") + lines.last(std::min(lines.size(), mostLines)).join('\n');
+    return lines.mid(0, mostLines).join('\n') + (cut ? " …" : "");
 }
 
 } // namespace
@@ -64,7 +64,7 @@ void Banner::tell(Tone tone, const QString& message, const QString& action, std:
                             : Theme::icon("warning", error ? &Colors::removed : &Colors::changed);
     icon_->setPixmap(icon.pixmap(QSize(16, 16), devicePixelRatioF()));
     headline_->setText(message_.section('\n', 0, 0).left(longestHeadline));
-    detail_->setText(lastLines(message_.section('\n', 1)));
+    detail_->setText(firstLines(message_.section('\n', 1)));
     detail_->setVisible(!detail_->text().isEmpty());
     button_->setText(action);
     button_->setVisible(!action.isEmpty());

@@ -92,6 +92,7 @@ QTreeWidget* columnTree(const QString& name, const QStringList& headings) {
     tree->setObjectName(name);
     tree->setAccessibleName(name);
     tree->setHeaderLabels(headings);
+    tree->setProperty("padded", true);
     tree->setUniformRowHeights(true);
     tree->setRootIsDecorated(false);
     tree->setIndentation(14);

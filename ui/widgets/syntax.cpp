@@ -43,7 +43,7 @@ const QRegularExpression& grammarOf(Language language) {
                 "@[\\w.]+|" + words("Tensor int float bool str List Dict Tuple Optional"), call);
     static const QRegularExpression ir =
         grammar("#.*", "(?<!%)" + words("graph return with block\\d+"),
-                R"((?<![%\w.])\b(?:[A-Z]\w*|int|float|bool|str)\b)", R"(\b\w+::\w+)");
+                R"((?<![%\w.])\b(?:[A-Z]\w*|int|float|bool|str|b?[fiu]\d\d?)\b)", R"(\b\w+::\w+)");
     if (language == Language::Cuda)
         return cuda;
     if (language == Language::Ptx)

@@ -17,12 +17,11 @@ using Tone = Banner::Tone;
 
 QString describeFailure(const profiler::Run& run) {
     const ir::LocationId frame = run.failedNode ? ir::userFrame(run.program, run.failedNode) : 0;
-    std::string text =
-        run.outcome == Outcome::Raised ? "The model raised an exception" : "The run did not complete";
-    if (frame)
-        text +=
-            concat(" at ", ir::locationLabel(run.program, frame), ":  ", ir::sourceLine(run.program, frame));
-    return qs(text + "\n" + run.error);
+    const std::string place = ir::locationLabel(run.program, frame);
+    std::string text = run.error.empty() ? "The run did not complete." : run.error;
+    if (text.find(place) == std::string::npos)
+        text += concat("\n", place, "  ", ir::sourceLine(run.program, frame));
+    return qs(text);
 }
 
 } // namespace
@@ -35,7 +34,7 @@ Opener::Opener(Selection& selection, Banner& banner) : selection_(selection), ba
     connect(&loader_, &Loader::inputsInferred, this, [this](const QString& spec, const QString& reason) {
         inferred_ = spec;
         reason_ = reason;
-        banner_.tell(Tone::Info, ("Inputs were inferred as " + spec + ". " + reason).simplified(), "Change…",
+        banner_.tell(Tone::Info, ("The inputs above were inferred. " + reason).simplified(), "Change…",
                      [this] { emit settingsWanted(request_.value_or(sessions::CaptureRequest())); });
         emit changed();
     });
@@ -151,7 +150,7 @@ void Opener::show(const DocumentPtr& document) {
 void Opener::tellOutcome(const profiler::Run& run) {
     if (run.outcome == Outcome::Cancelled) {
         banner_.tell(Tone::Warning, "The run was cancelled. This is what had been recorded by then.");
-    } else if (run.outcome != Outcome::Completed) {
+    } else if (run.outcome != Outcome::Completed && run.outcome != Outcome::Running) {
         // A session that tells of a failure has itself opened well.
         status_ = request_ ? Status::ModelFailed : Status::Fine;
         banner_.tell(Tone::Error, describeFailure(run), request_ ? "Change inputs…" : "",

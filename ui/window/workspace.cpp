@@ -1,5 +1,6 @@
 #include "ui/window/workspace.h"
 
+#include "core/ir/lineage.h"
 #include "ui/graph/graph_pane.h"
 #include "ui/panels/calls_strip.h"
 #include "ui/panels/calls_table.h"
@@ -94,7 +95,7 @@ void Workspace::addPanel(QTabWidget* tabs, QWidget* panel, const QString& title)
         bringForward(panel);
         tabs->parentWidget()->show();
         for (auto* view : panel->findChildren<QAbstractScrollArea*>(Qt::FindDirectChildrenOnly))
-            if (view->isVisible() && view->minimumHeight() != view->maximumHeight())
+            if (view->isVisible() && view->maximumHeight() == QWIDGETSIZE_MAX)
                 view->setFocus();
     });
 }
@@ -231,20 +232,16 @@ void Workspace::setGraphless(bool graphless) {
 
 void Workspace::answerSelection(Selection::Changes what) {
     const QWidget* current = inspectors_->currentWidget();
-    const ir::NodeId node = selection_.node();
-    const bool workingInside = current != details_ && current->isAncestorOf(QApplication::focusWidget());
-    if (what == Selection::Range || what == Selection::Plan || workingInside)
+    const bool workingInside = current->isAncestorOf(QApplication::focusWidget());
+    if (what == Selection::Range || what == Selection::Plan || workingInside || passes_.isSelectingChange())
         return;
-    const Document& document = *selection_.document();
-    const Role role = node ? nodeRole(document, node) : Role::Op;
-    const bool isMember = role == Role::Op && groupAt(document, node);
-    if (selection_.latest() == Selection::Call && selection_.call())
-        bringForward(details_);
-    else if (role == Role::Group && selection_.latest() == Selection::Node &&
-             !current->isAncestorOf(QApplication::focusWidget()))
+    const ir::NodeId node = selection_.node();
+    const bool ofCall = selection_.latest() == Selection::Call && selection_.call();
+    const bool ofNode = selection_.latest() == Selection::Node;
+    const bool fused = ofNode && selection_.document()->index<ir::Lineage>().groupOf(node);
+    if (fused && nodeRole(*selection_.document(), node) == Role::Group)
         bringForward(cuda_);
-    else if (current == cuda_ && node &&
-             (selection_.latest() == Selection::Event || (!isMember && role != Role::Group)))
+    else if (ofCall || (current == cuda_ && node && !fused))
         bringForward(details_);
 }
 

@@ -1,13 +1,16 @@
 // The window on a hand-built session: it needs neither PyTorch nor a model.
+#include "core/ir/printer.h"
 #include "tests/support/program_builder.h"
 #include "tests/ui/window/user.h"
 #include "ui/panels/call_states.h"
+#include "ui/panels/findings_panel.h"
 #include "ui/widgets/code_view.h"
 #include "ui/window/preferences.h"
 #include "ui/window/run_bar.h"
 #include "ui/window/run_dialog.h"
 #include "ui/window/workspace.h"
 
+#include <QClipboard>
 #include <QDockWidget>
 #include <QLabel>
 #include <QPushButton>
@@ -132,6 +135,34 @@ private slots:
             QVERIFY(text.lines()[row].mark != ui::CodeLine::Mark::None);
         user.press(Qt::Key_N, Qt::ShiftModifier);
         QCOMPARE(user.selection().node(), first);
+    }
+
+    void shortensTypesButCopiesThemWhole() {
+        User user;
+        open(user);
+        user.clickTab("IR");
+        user.choose("IR shown", "Before");
+        VERIFY_CONTAINS(user.textOf("IR text"), "profiled_type=f32[2,4]]");
+        user.click("Copy IR text");
+        const ir::Program& program = user.document().program();
+        QCOMPARE(QGuiApplication::clipboard()->text().toStdString(),
+                 ir::printGraph({program, program.passes[3].graph}));
+        user.click("Full types");
+        QCOMPARE(user.textOf("IR text") + '\n', QGuiApplication::clipboard()->text());
+    }
+
+    void leadsFromAFindingToItsEvidence() {
+        User user;
+        open(user);
+        const auto& findings = user.document().index<ui::Findings>().all;
+        const auto guard = std::find_if(findings.begin(), findings.end(),
+                                        [](const auto& each) { return each.code == "guard-failure"; });
+        QVERIFY(guard != findings.end());
+        user.clickLink("Findings", ui::qs(guard->title));
+        VERIFY_CONTAINS(user.textOf("Findings"), ui::qs(guard->advice));
+        QCOMPARE(user.selection().node(), node("check"));
+        QCOMPARE(user.selection().call(), 5);
+        VERIFY_CONTAINS(user.textOf("Details"), "Guard 1");
     }
 
     void linksPythonAndNodesBothWays() {

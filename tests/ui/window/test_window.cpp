@@ -5,6 +5,8 @@
 #include "ui/graph/graph_pane.h"
 #include "ui/panels/graph_pair.h"
 #include "ui/plain_text.h"
+#include "ui/timeline/timeline_pane.h"
+#include "ui/timeline/track_view.h"
 #include "ui/widgets/code_view.h"
 #include "ui/window/workspace.h"
 
@@ -90,6 +92,13 @@ private slots:
         QVERIFY(graphs.after().nodeRect(group).width() < width);
     }
 
+    void runsAnExampleFromTheWelcomeScreen() {
+        User user;
+        user.click("A guard that fails");
+        VERIFY_CONTAINS(user.rowsOf("Calls strip").join('|'), "guard failed");
+        VERIFY_CONTAINS(user.textOf("Kernel source"), "__global__");
+    }
+
     void stepsThroughThePasses() {
         User user;
         capture(user, model("mlp"), "f32[2,4]", 3);
@@ -148,6 +157,8 @@ private slots:
 
         user.clickNode(graphs.before(), sigmoid);
         QVERIFY(user.selection().isRelated(user.document().program().groups[1].node));
+        const ui::timeline::TrackView& tracks = *user.window().workspace().timeline().tracks();
+        QVERIFY(!tracks.rectOf(eventOf(user, EventKind::Node, sigmoid)).isNull());
         user.clickTab("Python");
         VERIFY_CONTAINS(user.markedLines("Python source"), "torch.sigmoid(x * 1.5)");
     }
