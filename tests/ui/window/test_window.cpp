@@ -158,7 +158,9 @@ private slots:
         user.clickNode(graphs.before(), sigmoid);
         QVERIFY(user.selection().isRelated(user.document().program().groups[1].node));
         const ui::timeline::TrackView& tracks = *user.window().workspace().timeline().tracks();
-        QVERIFY(!tracks.rectOf(eventOf(user, EventKind::Node, sigmoid)).isNull());
+        const profiler::EventId marked = tracks.scene().related.next(0, 0, true);
+        QVERIFY(marked != 0);
+        QCOMPARE(user.document().trace().events[marked].node, sigmoid);
         user.clickTab("Python");
         VERIFY_CONTAINS(user.markedLines("Python source"), "torch.sigmoid(x * 1.5)");
     }
