@@ -57,7 +57,7 @@ private:
             const Caption& caption = box.caption;
             const Look look = lookOf(scene_.outline(), box.item, palette_);
             const std::string title =
-                dotText(caption.detail.empty() ? caption.title : caption.title + " " + caption.detail);
+                dotText(caption.detail.empty() ? caption.title : caption.title + " · " + caption.detail);
             const std::string color = hexColor(look.stroke == noColor ? look.fill : look.stroke);
             if (box.frame >= 0) {
                 out_ << indent << "subgraph cluster_" << box.item << " {\n"
