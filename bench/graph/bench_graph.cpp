@@ -76,19 +76,33 @@ private:
     ui::LayoutJob job_;
 };
 
-/// The nodes and edges that the window would draw with everything open, without their containers.
-QByteArray flatDot(const ir::Graph& graph) {
-    const layout::Wiring wiring = layout::wire(graph, {});
+/// The graph without containers, and without constants, attribute reads and the construction of lists.
+/// With `folded`, also without all else that the window folds away.
+QByteArray flatDot(const ir::Graph& graph, bool folded) {
+    const layout::Wiring wiring = layout::wire(graph, {.showPlumbing = !folded});
     const auto drawnAs = [&](int node) {
         return graph[node].kind == ir::kind::result && graph.parentOf(node) >= 0 ? graph.parentOf(node)
                                                                                  : node;
     };
+    const auto removed = [&](int node) {
+        const std::string& kind = graph[node].kind;
+        return !folded &&
+               (kind == ir::kind::constant || kind == ir::kind::getAttr || kind == "prim::ListConstruct");
+    };
     std::string text = "strict digraph { node [shape=box];\n";
     for (int node = 0; node < graph.size(); ++node)
-        if (wiring.shown[node] && drawnAs(node) == node)
+        if (wiring.shown[node] && drawnAs(node) == node && !removed(node))
             text += std::to_string(node) + " [label=\"" + graph[node].kind + "\"];\n";
-    for (const layout::Flow& flow : wiring.flows)
-        text += std::to_string(flow.from.node) + " -> " + std::to_string(drawnAs(flow.to.node)) + ";\n";
+    std::vector<std::vector<int>> elements(graph.size()); // Of removed lists.
+    for (const layout::Flow& flow : wiring.flows) {
+        for (const int from :
+             removed(flow.from.node) ? elements[flow.from.node] : std::vector{flow.from.node}) {
+            if (!removed(flow.to.node))
+                text += std::to_string(from) + " -> " + std::to_string(drawnAs(flow.to.node)) + ";\n";
+            else if (graph[flow.to.node].kind != ir::kind::getAttr)
+                elements[flow.to.node].push_back(from);
+        }
+    }
     return QByteArray::fromStdString(text + "}\n");
 }
 
@@ -100,8 +114,8 @@ double childProcessorMs() {
            static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e3;
 }
 
-void timeDot(const ir::Graph& graph, double ours) {
-    const QByteArray text = flatDot(graph);
+void timeDot(const ir::Graph& graph, bool folded, double ours) {
+    const QByteArray text = flatDot(graph, folded);
     QProcess dot;
     dot.setStandardOutputFile(QProcess::nullDevice());
     const double before = childProcessorMs();
@@ -115,7 +129,8 @@ void timeDot(const ir::Graph& graph, double ours) {
     const char* ending = !finished                                                         ? ", stopped"
                          : dot.exitStatus() != QProcess::NormalExit || dot.exitCode() != 0 ? ", failed"
                                                                                            : "";
-    std::printf("  dot on the flat graph: %.0f ms%s, %.0f times as long\n", time, ending, time / ours);
+    std::printf("  dot on the flat graph%s: %.0f ms%s, %.0f times as long\n",
+                folded ? ", folded as ours" : "", time, ending, time / ours);
 }
 
 double statusMegabytes(const std::string& field) {
@@ -185,7 +200,8 @@ void benchSession(const std::string& path, bool withDot) {
     benchSteps(viewer, document, inlined);
     benchAllOpen(*document, graph);
     if (withDot)
-        timeDot(ir::Graph(program, graph), first);
+        for (const bool folded : {false, true})
+            timeDot(ir::Graph(program, graph), folded, first);
 }
 
 void benchSize(int nodes) {

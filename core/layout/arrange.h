@@ -13,8 +13,8 @@ namespace fusescope::layout {
 struct Block {
     int width = 0;
     int height = 0;
-    int pillWidth = 0; ///< Of the label under it; 0 without one.
-    auto operator<=>(const Block&) const = default;
+    int pillWidth = 0;                              ///< Of the label under it; 0 without one.
+    auto operator<=>(const Block&) const = default; // NOLINT(modernize-use-nullptr): a false alarm.
 };
 
 struct Connection {
@@ -27,8 +27,8 @@ struct Connection {
     int exit = 0;         ///< Those to the border that have the same exit share a port at the bottom.
     int fromX = anywhere; ///< Where the block has a port of its own for it, from its left side.
     int toX = anywhere;
-    bool labelled = false; ///< It needs room for a word half-way.
-    auto operator<=>(const Connection&) const = default;
+    bool labelled = false;                               ///< It needs room for a word half-way.
+    auto operator<=>(const Connection&) const = default; // NOLINT(modernize-use-nullptr): a false alarm.
 };
 
 struct Problem {
@@ -37,8 +37,8 @@ struct Problem {
     int header = 0;
     int padding = 0;
     int minWidth = 0;
-    bool wraps = false; ///< A very tall result may be cut into columns.
-    auto operator<=>(const Problem&) const = default;
+    bool wraps = false;                               ///< A very tall result may be cut into columns.
+    auto operator<=>(const Problem&) const = default; // NOLINT(modernize-use-nullptr): a false alarm.
 };
 
 struct Arrangement {

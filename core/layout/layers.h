@@ -16,7 +16,7 @@ struct Layers {
         int to = 0;
         int fromOffset = 0; ///< From the cell's centre.
         int toOffset = 0;
-        auto operator<=>(const Step&) const = default;
+        auto operator<=>(const Step&) const = default; // NOLINT(modernize-use-nullptr): a false alarm.
     };
 
     int rows = 0;
