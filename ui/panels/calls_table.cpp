@@ -22,6 +22,20 @@ QColor colorOf(Column part) {
     return theme().colors(part == Profiling ? Role::Profile : Role::Op).stroke;
 }
 
+/// Keys a time to its colour in the bar.
+class PartDelegate : public QStyledItemDelegate {
+public:
+    using QStyledItemDelegate::QStyledItemDelegate;
+
+    void paint(QPainter* painter, const QStyleOptionViewItem& option,
+               const QModelIndex& index) const override {
+        QStyledItemDelegate::paint(painter, option, index);
+        const int width = option.fontMetrics.horizontalAdvance(index.data().toString());
+        painter->fillRect(option.rect.right() - 4 - width, option.rect.bottom() - 2, width, 2,
+                          colorOf(static_cast<Column>(index.column())));
+    }
+};
+
 /// A row's parts end to end. Each part's cell holds its share of the longest call.
 class SplitDelegate : public QStyledItemDelegate {
 public:
@@ -52,6 +66,8 @@ CallsTable::CallsTable(Selection& selection)
     table_->headerItem()->setToolTip(Time, "Without the time that Fusescope spent recording graphs");
     table_->headerItem()->setToolTip(Profiling, "Running, in a call that ran a graph with profile nodes");
     table_->setItemDelegateForColumn(Split, new SplitDelegate(table_));
+    for (const Column part : parts)
+        table_->setItemDelegateForColumn(part, new PartDelegate(table_));
     stack(this, {table_});
     connect(table_, &QTreeWidget::itemSelectionChanged, this, [this] {
         const QList<QTreeWidgetItem*> chosen = table_->selectedItems();
@@ -91,14 +107,11 @@ void CallsTable::rebuild() {
 
 void CallsTable::arrangeColumns() {
     for (const Column part : parts) {
-        QPixmap swatch(9, 9);
-        swatch.fill(colorOf(part));
-        table_->headerItem()->setIcon(part, swatch);
         table_->setColumnHidden(part, document().run().device == profiler::Device::Imported);
     }
     for (int column = Call; column <= Running; ++column) {
         table_->resizeColumnToContents(column);
-        table_->setColumnWidth(column, table_->columnWidth(column) + (column <= Time ? 14 : 0));
+        table_->setColumnWidth(column, table_->columnWidth(column) + 14);
     }
     table_->setColumnWidth(Split, 320);
 }

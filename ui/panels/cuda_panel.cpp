@@ -2,6 +2,7 @@
 
 #include "core/ir/kinds.h"
 #include "core/ir/lineage.h"
+#include "core/ir/source.h"
 #include "core/support/text.h"
 #include "ui/panels/naming.h"
 #include "ui/widgets/code_view.h"
@@ -60,7 +61,8 @@ QString whyNoGroups(const profiler::Run& run) {
 
 CudaPanel::CudaPanel(Selection& selection)
     : Panel(selection), groups_(narrowCombo("Fusion group")), form_(narrowCombo("Form of the source")),
-      launch_(new QLabel), text_(new CodeView), copy_(makeAction(this, "Copy kernel source", "copy")),
+      launch_(new QLabel), text_(new CodeView), origin_(new ElidedLabel(true)), python_(new CodeView),
+      copy_(makeAction(this, "Copy kernel source", "copy")),
       save_(makeAction(this, "Save kernel source…", "save")) {
     form_->addItems({"CUDA", "Loop nest", "PTX"});
     form_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
@@ -71,8 +73,17 @@ CudaPanel::CudaPanel(Selection& selection)
     text_->setAccessibleName("Kernel source");
     text_->setLineWrapMode(QPlainTextEdit::WidgetWidth);
     addActions({copy_, save_});
-    stack(this, {headerBar({groups_, form_, toolButton(copy_), toolButton(save_)}, groups_),
-                 headerBar({launch_}, launch_), text_});
+    python_->setAccessibleName("Python of the kernel");
+    python_->setLineWrapMode(QPlainTextEdit::WidgetWidth);
+    python_->setCenterOnScroll(false);
+    python_->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Ignored);
+    origin_->setProperty("caption", true);
+    QVBoxLayout* layout =
+        stack(this, {headerBar({groups_, form_, toolButton(copy_), toolButton(save_)}, groups_),
+                     headerBar({launch_}, launch_), text_, origin_, python_});
+    layout->setStretch(2, 3);
+
+    connect(python_, &CodeView::rowActivated, this, [this](int row) { selectNextOf(members_.at(row)); });
 
     connect(groups_, &QComboBox::activated, this,
             [this](int row) { this->selection().selectNode(program().groups[row + 1].node); });
@@ -136,6 +147,7 @@ QString CudaPanel::fileName() const {
 
 void CudaPanel::showGroup(ir::GroupId group) {
     group_ = group;
+    showPython();
     const QString text = source().trimmed();
     copy_->setEnabled(!text.isEmpty());
     save_->setEnabled(!text.isEmpty());
@@ -159,9 +171,46 @@ void CudaPanel::showGroup(ir::GroupId group) {
     text_->scrollToTop(kernelRow_);
 }
 
+void CudaPanel::showPython() {
+    constexpr int mostRows = 10;
+    const auto& lineage = document().index<ir::Lineage>();
+    std::vector<CodeLine> lines;
+    std::map<std::string, std::size_t> rows; // By "model.py:14".
+    QStringList files;
+    members_.clear();
+    for (const ir::NodeId member : lineage.members(group_ ? program().groups[group_].node : 0)) {
+        const ir::LocationId frame = ir::userFrame(program(), member);
+        if (!frame || !lineage.latest(member)->kind.starts_with("aten::") ||
+            ir::sourceLine(program(), frame).empty())
+            continue;
+        const auto entry = rows.emplace(ir::locationLabel(program(), frame), lines.size());
+        if (entry.second) {
+            lines.push_back({.text = qs(ir::sourceLine(program(), frame)),
+                             .number = program().locations[frame].line,
+                             .tooltip = qs(entry.first->first)});
+            files << qs(entry.first->first).section(':', 0, -2);
+            members_.emplace_back();
+        }
+        members_[entry.first->second].push_back(member);
+    }
+    files.removeDuplicates();
+    origin_->setText("Fused from " + files.join(", "));
+    origin_->setVisible(!lines.empty());
+    python_->setVisible(!lines.empty());
+    // Most lines wrap once.
+    python_->setMaximumHeight(
+        std::min(2 * static_cast<int>(lines.size()), mostRows) * python_->fontMetrics().height() + 14);
+    python_->setLines(std::move(lines), Language::Python);
+}
+
 void CudaPanel::markMember() {
     const auto& lineage = document().index<ir::Lineage>();
     const ir::NodeId node = selection().node();
+    std::set<int> pythonRows;
+    for (int row = 0; row < std::ssize(members_); ++row)
+        if (std::count(members_[row].begin(), members_[row].end(), node) > 0)
+            pythonRows.insert(row);
+    python_->setSelectedRows(pythonRows);
     if (!group_ || lineage.groupOf(node) != group_ || program().groups[group_].node == node ||
         form() == Ptx) {
         text_->setSelectedRows({});

@@ -9,7 +9,8 @@ namespace fusescope::ui {
 
 class CodeView;
 
-/// One fusion group's CUDA source, loop nest or PTX. It keeps its group until another is selected.
+/// One fusion group's CUDA source, loop nest or PTX, over the Python that it came from. It keeps its group
+/// until another is selected.
 class CudaPanel : public Panel {
     Q_OBJECT
 
@@ -25,6 +26,7 @@ private:
     void rebuild() override;
     void follow() override;
     void showGroup(ir::GroupId group);
+    void showPython();
     void markMember();
     Form form() const;
     const ir::KernelBuild* build() const;
@@ -35,6 +37,9 @@ private:
     QComboBox* form_;
     QLabel* launch_;
     CodeView* text_;
+    QLabel* origin_;
+    CodeView* python_;
+    std::vector<std::vector<ir::NodeId>> members_; ///< By row of `python_`.
     QAction* copy_;
     QAction* save_;
     ir::GroupId group_ = 0;

@@ -58,8 +58,9 @@ void listGroups(Page& page, const Document& document) {
         return;
     std::vector<Html> rows;
     for (const ir::Group& group : program.groups) {
-        const std::string module = ir::modulePath(program, ir::moduleOf(program, group.node));
-        const QString where = group.plan != ir::topPlan ? planTitle(document, group.plan) : qs(module);
+
+        const QString where =
+            group.plan != ir::topPlan ? planTitle(document, group.plan) : moduleTitle(program, group.node);
         rows.push_back(html::link(Target::Node, group.node, concat("Group ", rows.size() + 1)) + " " +
                        plural(std::ssize(group.ops), "op") +
                        html::muted(where.isEmpty() ? "" : " · " + where));

@@ -3,6 +3,7 @@
 #include "core/ir/kinds.h"
 #include "core/ir/lineage.h"
 #include "core/ir/passes.h"
+#include "core/ir/source.h"
 #include "core/ir/tensor_type.h"
 #include "core/support/text.h"
 
@@ -88,6 +89,15 @@ Html nodeLink(const Document& document, ir::NodeId node) {
     return html::link(Target::Node, node, nodeTitle(document, node));
 }
 
+QString moduleTitle(const ir::Program& program, ir::NodeId node) {
+    const ir::ModuleId module = ir::moduleOf(program, node);
+    if (!module)
+        return {};
+    const std::string path = ir::modulePath(program, module);
+    const std::string& type = program.modules[module].type;
+    return qs(path.empty() ? type : path + " (" + type + ")");
+}
+
 QString planTitle(const Document& document, ir::PlanId plan) {
     const ir::Plan& row = document.program().plans[plan];
     switch (row.kind) {
@@ -98,7 +108,7 @@ QString planTitle(const Document& document, ir::PlanId plan) {
             return QString("Fallback of guard %1").arg(guard);
         return QString("Fallback (plan %1)").arg(plan);
     case ir::PlanKind::Forward:
-        return QString("Differentiable subgraph (plan %1)").arg(plan);
+        return QString("Forward graph (plan %1)").arg(plan);
     case ir::PlanKind::Backward:
         return QString("Backward graph (plan %1)").arg(plan);
     case ir::PlanKind::Fork:

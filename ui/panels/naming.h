@@ -14,6 +14,8 @@ Role nodeRole(const Document& document, ir::NodeId node);
 /// "Fusion group 2", "Guard 1", "aten::sin".
 QString nodeTitle(const Document& document, ir::NodeId node);
 Html nodeLink(const Document& document, ir::NodeId node);
+/// The node's module: "layer1.0.conv1 (Conv2d)". Empty if it has none.
+QString moduleTitle(const ir::Program& program, ir::NodeId node);
 
 /// "forward", "Fallback of guard 2", "Backward graph".
 QString planTitle(const Document& document, ir::PlanId plan);

@@ -27,6 +27,11 @@ void Panel::showEvent(QShowEvent* event) {
     catchUp();
 }
 
+void Panel::selectNextOf(const std::vector<ir::NodeId>& nodes) {
+    const auto current = std::find(nodes.begin(), nodes.end(), selection_.node());
+    selection_.selectNode(nodes.end() - current > 1 ? *(current + 1) : nodes.front());
+}
+
 void Panel::catchUp() {
     if (!document_)
         return;

@@ -26,6 +26,8 @@ protected:
     const Document& document() const { return *document_; }
     const ir::Program& program() const { return document_->program(); }
     Selection& selection() const { return selection_; }
+    /// For clicks that select several nodes in turn: the one after the selected node, or else the first.
+    void selectNextOf(const std::vector<ir::NodeId>& nodes);
 
 private:
     void catchUp();

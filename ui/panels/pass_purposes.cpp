@@ -6,7 +6,8 @@ namespace {
 /// By a part of the pass's name, in any case. The first that fits is taken.
 const std::initializer_list<std::pair<const char*, const char*>> purposes = {
     {"Preoptimize", "The simple clean-ups that a function gets before any executor sees it."},
-    {"PreviewDevices", "Fusescope's own step: it marks the profiled tensors as CUDA ones, so that the fuser follows the GPU's rules."},
+    {"PreviewDevices", "Fusescope's own step: it marks the profiled tensors as CUDA ones, so that the fuser "
+                       "follows the GPU's rules."},
     {"InlineAutodiff",
      "Dissolves differentiable subgraphs too small to be worth a backward graph of their own."},
     {"CreateAutodiff",
@@ -73,7 +74,8 @@ QString passPurpose(const ir::Pass& pass) {
         if (found != purposes.end())
             sentences << found->second;
     }
-    return sentences.isEmpty() ? "A step of the executor that Fusescope has no description for." : sentences.join(' ');
+    return sentences.isEmpty() ? "A step of the executor that Fusescope has no description for."
+                               : sentences.join(' ');
 }
 
 } // namespace fusescope::ui

@@ -54,6 +54,7 @@ PassesPanel::PassesPanel(Selection& selection, PassChoice& passes)
     list_->headerItem()->setToolTip(3, "Nodes changed or moved");
     for (QTreeWidget* tree : {plans_, list_})
         tree->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Ignored);
+    plans_->setRootIsDecorated(true);
     purpose_->setTextFormat(Qt::RichText);
     purpose_->setWordWrap(true);
     purpose_->setAlignment(Qt::AlignTop);

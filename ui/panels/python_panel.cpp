@@ -155,10 +155,8 @@ void PythonPanel::selectNodeOn(int row) {
                 nodes.push_back(node->id);
         if (nodes.empty())
             continue;
-        const auto current = std::find(nodes.begin(), nodes.end(), selection().node());
         const QScopedValueRollback here(choosing_, true);
-        selection().selectNode(current == nodes.end() || current + 1 == nodes.end() ? nodes.front()
-                                                                                    : *(current + 1));
+        selectNextOf(nodes);
         return;
     }
 }

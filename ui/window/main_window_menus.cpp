@@ -122,7 +122,10 @@ void MainWindow::addViewMenus() {
     QMenu* view = menuBar()->addMenu("&View");
     view->addActions(workspace_->panelActions());
     view->addSeparator();
-    view->addMenu("&Layout")->addActions(workspace_->layoutActions());
+    QMenu* docks = view->addMenu("&Layout");
+    docks->addActions(workspace_->layoutActions());
+    for (QAction* action : view->actions())
+        commands_.emplace_back(action, Needs::Document);
     QAction* dark = command("&Dark theme", {}, "Ctrl+Shift+D", Needs::Nothing, [] {
         theme().apply(!theme().isDark());
         preferences::setPrefersDark(theme().isDark());

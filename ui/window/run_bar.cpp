@@ -85,8 +85,13 @@ sessions::CaptureRequest RunBar::request() const {
 void RunBar::showInputs() {
     const bool runnable = opener_.request().has_value();
     const bool recorded = !runnable && selection_.document();
-    inputs_->setText(qs(join(recorded ? inputsOf(selection_.document()->run()) : opener_.inputs(), "; ")));
-    inputs_->setCursorPosition(0);
+    const QString text = qs(join(recorded ? inputsOf(selection_.document()->run()) : opener_.inputs(), "; "));
+    // News of a capture must not undo what the user is typing meanwhile.
+    const QString source = text + '\n' + qs(request().settings.model);
+    if (std::exchange(shown_, source) != source) {
+        inputs_->setText(text);
+        inputs_->setCursorPosition(0);
+    }
     setStyleProperty(inputs_, "readOnly", !runnable);
     inputs_->setVisible(runnable || !inputs_->text().isEmpty());
     const QString reason =

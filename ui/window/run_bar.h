@@ -33,6 +33,7 @@ private:
     QComboBox* runs_;
     QLabel* device_;
     QLabel* executor_;
+    QString shown_; ///< The inputs and the model that the field was last filled from.
 };
 
 } // namespace fusescope::ui

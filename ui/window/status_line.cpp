@@ -47,8 +47,7 @@ void StatusLine::showSelection() {
         const ir::Program& program = selection_.document()->program();
         const ir::LocationId frame = ir::userFrame(program, node);
         parts
-            << nodeTitle(*selection_.document(), node)
-            << qs(ir::modulePath(program, ir::moduleOf(program, node)))
+            << nodeTitle(*selection_.document(), node) << moduleTitle(program, node)
             << qs(concat(ir::locationLabel(program, frame), "   ", ir::sourceLine(program, frame))).trimmed();
         parts.removeAll("");
     }

@@ -82,6 +82,7 @@ bool Workspace::isBusy() const {
 QDockWidget* Workspace::addDock(const QString& title, Qt::DockWidgetArea area, QWidget* content) {
     auto* dock = new QDockWidget(title, this);
     dock->setObjectName(title);
+    dock->setFeatures(QDockWidget::DockWidgetMovable | QDockWidget::DockWidgetClosable);
     dock->setWidget(content);
     dock->setTitleBarWidget(noTitle());
     addDockWidget(area, dock);
@@ -141,11 +142,6 @@ void Workspace::addLayoutActions() {
             delete old;
         }
     });
-    for (QDockWidget* dock : {guideDock_, inspectorDock_, timeDock_})
-        connect(dock, &QDockWidget::topLevelChanged, unlock, [unlock](bool floating) {
-            if (floating)
-                unlock->setChecked(true); // Without its title a floating dock could not be moved.
-        });
     QAction* reset = makeAction(this, "Reset layout");
     connect(reset, &QAction::triggered, this, &Workspace::resetDocks);
     layoutActions_ << unlock << reset;
@@ -153,7 +149,6 @@ void Workspace::addLayoutActions() {
 
 void Workspace::resetDocks() {
     const auto place = [this](QDockWidget* dock, Qt::DockWidgetArea area, bool shown) {
-        dock->setFloating(false);
         addDockWidget(area, dock);
         dock->setVisible(shown);
     };

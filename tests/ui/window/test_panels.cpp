@@ -192,6 +192,9 @@ private slots:
         VERIFY_CONTAINS(user.textOf("Details"), "FuseTensorExprs: taken into Fusion group 1");
         user.clickTab("CUDA");
         QCOMPARE(user.markedLines("Kernel source"), "float v = sinf(tx[i]);");
+        user.clickLine("Python of the kernel", "return y + x");
+        QCOMPARE(user.selection().node(), node("add"));
+        QCOMPARE(user.markedLines("Kernel source"), "aten_add[i] = v + tx[i];");
         user.choose("Form of the source", "PTX");
         VERIFY_CONTAINS(user.textOf("Kernel source"), ".entry");
     }

@@ -12,6 +12,7 @@
 
 #include <QClipboard>
 #include <QGuiApplication>
+#include <QLineEdit>
 #include <QTest>
 
 using namespace fusescope;
@@ -230,6 +231,24 @@ private slots:
         QCOMPARE(user.selection().document(), good);
     }
 
+    void keepsTheSavedGraphWhenInputsAreRefused() {
+        User user;
+        capture(user, model("mlp"), "f32[2,4], 1", 1);
+        QVERIFY(user.window().banner().isVisible());
+        user.clickTab("Modules");
+        QVERIFY(user.rowsOf("Modules").contains("1 · Gate"));
+        VERIFY_CONTAINS(user.textOf("Details"), "forward(input: Tensor)");
+        user.press(Qt::Key_S, Qt::ControlModifier);
+        user.chooseFile(user.path("graph.fscope"));
+        QVERIFY(sessions::readSession(ui::toPath(user.path("graph.fscope"))) == user.document().session());
+
+        user.click("Run settings…");
+        user.fill("input in set 1", "2x4");
+        user.click("Run");
+        QCOMPARE(user.document().trace().calls.size(), 1);
+        QVERIFY(!user.window().banner().isVisible());
+    }
+
     void showsWhereTheModelRaised() {
         User user;
         capture(user, model("mlp"), "f32[2,5]", 1);
@@ -246,7 +265,10 @@ private slots:
         QVERIFY(user.window().opener().loader().isLoading());
         QCOMPARE(user.document().run().methods[1].name, "forward");
         QVERIFY(!user.textOf("Activity").isEmpty());
+        auto& inputs = user.see<QLineEdit>("Inputs");
+        QTest::keyClicks(&inputs, "half typed");
         user.click("Cancel");
+        VERIFY_CONTAINS(inputs.text(), "half typed");
         QCOMPARE(user.document().run().outcome, profiler::Outcome::Cancelled);
         QVERIFY(user.window().workspace().graphs().after().pass() != 0);
     }

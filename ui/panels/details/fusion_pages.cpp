@@ -99,7 +99,8 @@ void describeTraffic(Page& page, const Document& document, ir::GroupId group) {
     page.field("Op by op", formatBytes(traffic->unfusedBytes));
     const auto time = analysis::medianKernelNs(document.trace(), document.program().groups[group].node);
     if (time && *time > 0)
-        page.field("Achieved", formatBandwidth(traffic->fusedBytes, static_cast<double>(*time)) + html::muted(" in its median kernel"));
+        page.field("Achieved", formatBandwidth(traffic->fusedBytes, static_cast<double>(*time)) +
+                                   html::muted(" in its median kernel"));
 }
 
 } // namespace

@@ -158,11 +158,8 @@ void describeNode(Page& page, const Document& document, ir::NodeId node, ir::Pla
     std::vector<Html> subtitle;
     if (row && qs(row->kind) != title)
         subtitle.emplace_back(row->kind);
-    if (const ir::ModuleId module = ir::moduleOf(program, node)) {
-        const std::string path = ir::modulePath(program, module);
-        subtitle.emplace_back("in " + (path.empty() ? program.modules[module].type
-                                                    : path + " (" + program.modules[module].type + ")"));
-    }
+    if (const QString module = moduleTitle(program, node); !module.isEmpty())
+        subtitle.emplace_back("in " + module);
     page.title(html::icon(nodeRole(document, node)) + title, html::list(subtitle, " "));
     describeSource(page, document, node);
     if (node == document.run().failedNode) {
