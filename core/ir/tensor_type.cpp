@@ -81,13 +81,15 @@ std::string shortSize(std::int64_t size) {
     return size < 0 ? "s" + std::to_string(size).substr(1) : std::to_string(size);
 }
 
-/// Orders the types of one value by how much they say. From `shapedDetail` up they give a shape.
-constexpr int shapedDetail = 3;
-int detailOf(std::string_view text) {
+/// Orders the types of one value by how much they say. A shape that profiling saw beats a declared one,
+/// which a bailout's graph inherits from the very plan that failed.
+enum Detail { NameOnly = 1, DtypeOnly, SomeSizes, AllSizes, Observed };
+
+Detail detailOf(std::string_view text) {
     const std::optional<TensorType> type = parseTensorType(text);
     if (!type || type->dtype.empty())
-        return 1;
-    return !type->sizes ? 2 : type->elements() ? shapedDetail + 1 : shapedDetail;
+        return NameOnly;
+    return !type->sizes ? DtypeOnly : type->elements() ? AllSizes : SomeSizes;
 }
 
 } // namespace
@@ -156,42 +158,40 @@ std::string shortType(std::string_view text) {
 }
 
 ValueTypes::ValueTypes(const Program& program)
-    : program_(&program), best_(program.values.size() + 1), shaped_(1) {
-    std::vector<int> typeDetails{0};
-    for (const std::string& type : program.types) {
-        typeDetails.push_back(detailOf(type));
-        shaped_.push_back(typeDetails.back() >= shapedDetail);
-    }
-    std::vector<int> details(best_.size());
+    : program_(&program), best_(program.values.size() + 1), valueDetails_(best_.size()), typeDetails_(1) {
+    for (const std::string& type : program.types)
+        typeDetails_.push_back(detailOf(type));
     const auto offer = [&](ValueId value, std::string_view type, int detail) {
-        if (program.values.has(value) && detail > details[value]) {
+        if (program.values.has(value) && detail > valueDetails_[value]) {
             best_[value] = type;
-            details[value] = detail;
+            valueDetails_[value] = detail;
         }
     };
     std::unordered_map<std::string_view, int> profiledDetails;
     for (const Node& node : program.versions) {
         for (const Output& output : node.outputs)
             if (program.types.has(output.type))
-                offer(output.value, program.types[output.type], typeDetails[output.type]);
+                offer(output.value, program.types[output.type], typeDetails_[output.type]);
         const std::string_view seen = node.inputs.empty() ? "" : attribute(node, "profiled_type");
         if (seen.empty() || node.outputs.empty())
             continue;
         int& detail = profiledDetails[seen];
-        detail = detail ? detail : detailOf(seen);
+        if (detail == 0)
+            detail = detailOf(seen) >= SomeSizes ? Observed : detailOf(seen);
         offer(node.inputs[0], seen, detail);
         offer(node.outputs[0].value, seen, detail);
     }
 }
 
 std::string_view ValueTypes::of(ValueId value) const {
-    return value > 0 && value < static_cast<ValueId>(best_.size()) ? best_[value] : "";
+    return value > 0 && value < std::ssize(best_) ? best_[value] : "";
 }
 
 std::string_view ValueTypes::of(const Output& output) const {
-    const bool shaped =
-        output.type > 0 && output.type < static_cast<TypeId>(shaped_.size()) && shaped_[output.type];
-    return shaped ? std::string_view(program_->types[output.type]) : of(output.value);
+    const int own = output.type > 0 && output.type < std::ssize(typeDetails_) ? typeDetails_[output.type] : 0;
+    const bool observed = !of(output.value).empty() && valueDetails_[output.value] == Observed;
+    return own == SomeSizes || (own == AllSizes && !observed) ? std::string_view(program_->types[output.type])
+                                                              : of(output.value);
 }
 
 } // namespace fusescope::ir

@@ -41,13 +41,14 @@ public:
 
     /// As PyTorch prints it; empty for an unknown value.
     std::string_view of(ValueId value) const;
-    /// The output's own type where that gives a shape, else the best for its value.
+    /// The output's own type where that is dynamic, or is a shape that profiling never saw; else its value's.
     std::string_view of(const Output& output) const;
 
 private:
     const Program* program_;
     std::vector<std::string_view> best_;
-    std::vector<bool> shaped_; ///< By TypeId.
+    std::vector<int> valueDetails_;
+    std::vector<int> typeDetails_;
 };
 
 } // namespace fusescope::ir

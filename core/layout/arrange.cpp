@@ -131,7 +131,6 @@ private:
             Row& row = rows_[at];
             if (at > 1 && at + 1 < rows_.size() && next.y + row.height > limit + problem_.header + 1) {
                 next = {next.x + columnWidth_ + gutter, problem_.header + gutter};
-                result_.height += gutter;
             }
             row.left = next.x;
             row.top = next.y + row.gapAbove;
@@ -139,6 +138,10 @@ private:
             result_.height = std::max(result_.height, next.y);
         }
         result_.width = next.x + columnWidth_;
+        if (next.x > 0) { // Lines leave under where they entered.
+            result_.height += gutter + widestGap;
+            rows_.back() = {0, result_.height};
+        }
     }
 
     double centreOf(int cell) const { return rows_[layers_.cells[cell].row].left + centres_[cell]; }
@@ -226,8 +229,10 @@ private:
             const Row& below = rows_[layers_.cells[path[step]].row];
             const double x = step + 1 == path.size() ? endX : centreOf(path[step]);
             lineTo({points.back().x, above.bottom()});
-            if (above.left != below.left)
+            if (below.left > above.left)
                 crossGutter(points, path[step - 1], below, x);
+            else if (below.left < above.left)
+                lineTo({points.back().x, below.top - widestGap});
             lineTo({x, below.top});
         }
         if (connection.to == border)

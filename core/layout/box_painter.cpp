@@ -265,7 +265,8 @@ void BoxPainter::badges(const Box& box, const Rect& rect) {
         badge(left, false, "~" + std::to_string(inside), badgeLook(ir::Change::Changed, palette_));
 
     if (box.item == marks_.failed)
-        badge(right, true, "failed here", {palette_.removed, noColor, palette_.base});
+        badge(right, true, marks_.stopped ? "stopped here" : "failed here",
+              {palette_.removed, noColor, palette_.base});
     else if (const double cost = markAt(marks_.costs, box.item); cost > 0)
         badge(right, true, marks_.formatCost(cost), {palette_.base, palette_.border, palette_.text});
 }

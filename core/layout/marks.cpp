@@ -87,8 +87,8 @@ ChangeMarks markChanges(const Outline& outline, ir::GraphId other, bool otherIsE
                 continue;
             if (outline.nodeOf(item) == node)
                 marks.own[item] = change;
-            else if (marks.own[item] == ir::Change::None)
-                marks.own[item] = ir::Change::Changed;
+            else
+                ++marks.inside[item];
         }
     };
     mark(diff.changed, ir::Change::Changed);

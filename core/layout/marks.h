@@ -10,9 +10,8 @@
 namespace fusescope::layout {
 
 struct ChangeMarks {
-    /// A change to plumbing counts as Changed for the item that it is folded into.
     std::vector<ir::Change> own;
-    std::vector<int> inside; ///< Changed items in each container.
+    std::vector<int> inside; ///< Nodes that differ in its contents, or in the plumbing folded into it.
 };
 
 /// Against an earlier graph nodes are added; against a later one they are removed.
@@ -48,7 +47,8 @@ struct Marks {
     std::vector<bool> related;
     ItemId selected = noItem;
     ItemId hovered = noItem;
-    ItemId failed = noItem; ///< Where the model raised or crashed.
+    ItemId failed = noItem; ///< Where the run ended early.
+    bool stopped = false;   ///< It was cancelled or timed out there, and did not fail.
 };
 
 } // namespace fusescope::layout

@@ -148,6 +148,15 @@ with prim::TensorExprGroup_0 = graph(%p : Float(2)):
         QCOMPARE(shortType(types.of(fused.value("relu"))), "Tensor"s);
     }
 
+    void trustsProfilingOverAnInheritedShape() {
+        testing::ProgramBuilder built;
+        built.pass("", "a : Float(8, 4) = aten::sin\np = prim::profile[profiled_type=Float(16, 4)](a)");
+        built.pass("", "a : Float(SS(-2), 4) = aten::sin");
+        const ValueTypes types(built.program);
+        QCOMPARE(shortType(types.of(Graph(built.program, 1)[0].outputs[0])), "f32[16,4]"s);
+        QCOMPARE(shortType(types.of(Graph(built.program, 2)[0].outputs[0])), "f32[s2,4]"s);
+    }
+
     void prefersTheUsersFrame() {
         testing::ProgramBuilder built;
         built.pass("", R"(

@@ -17,9 +17,7 @@ std::vector<ItemId> candidates(const GraphView& view) {
         return (view.rectOf(item).center() - view.room().center()).manhattanLength();
     };
     std::sort(items.begin(), items.end(), [&](ItemId a, ItemId b) { return distance(a) < distance(b); });
-    if (const ItemId selected = view.picture().marks.selected;
-        selected > 0 && view.rectOf(selected).intersects(view.rect()))
-        items.insert(items.begin(), selected);
+
     return items;
 }
 
@@ -42,19 +40,35 @@ ItemId matchItem(const GraphPicture& from, ItemId item, const GraphPicture& to) 
     return noItem;
 }
 
-std::optional<Camera> anchoredCamera(const GraphView& view, const GraphPicture& next) {
-    if (!view.scene() || !next.scene)
+ItemId selectionInSight(const GraphView& view, ir::NodeId selected) {
+    if (!view.scene())
+        return noItem;
+    ItemId item = view.picture().marks.selected;
+    if (item == noItem)
+        item = itemFor(*view.picture().document, view.scene()->outline(), selected);
+    return item > 0 && view.rectOf(item).intersects(view.rect()) ? item : noItem;
+}
+
+std::optional<Camera> anchoredCamera(const GraphView& view, const GraphPicture& next, ir::NodeId selected) {
+    if (!view.scene() || !next.scene || view.picture().document != next.document)
         return std::nullopt;
-    for (const ItemId item : candidates(view)) {
-        const ItemId match = matchItem(view.picture(), item, next);
-        if (match == noItem)
-            continue;
+    const auto pinned = [&](ItemId item, ItemId match) {
         const QRectF was = view.rectOf(item);
         const layout::Rect now = next.scene->rectOf(match);
         Camera camera = view.camera();
         camera.pin({now.center().x, now.y}, {was.center().x(), was.top()});
         return camera;
+    };
+    if (const ItemId item = selectionInSight(view, selected); item != noItem) {
+        // The box in sight may only stand for the node, as a call does for all that was inlined from it.
+        const ItemId match = selected != 0 ? itemFor(*next.document, next.scene->outline(), selected)
+                                           : matchItem(view.picture(), item, next);
+        if (match != noItem)
+            return pinned(item, match);
     }
+    for (const ItemId item : candidates(view))
+        if (const ItemId match = matchItem(view.picture(), item, next); match != noItem)
+            return pinned(item, match);
     return std::nullopt;
 }
 

@@ -108,7 +108,8 @@ void GraphActions::addCamera() {
 void GraphActions::link() {
     settings().linked = !settings().linked;
     GraphView& other = *pane_.partner_->view_;
-    if (const auto aligned = anchoredCamera(*pane_.view_, other.picture()); aligned && settings().linked)
+    if (const auto aligned = anchoredCamera(*pane_.view_, other.picture(), pane_.selection_.node());
+        aligned && settings().linked)
         other.setCamera(*aligned);
     update();
     pane_.partner_->actions_->update();
@@ -141,6 +142,9 @@ void GraphActions::addStructure() {
 void GraphActions::openLevels(int levels) {
     settings().open = {levels};
     settings().openChosen = true;
+    for (GraphPane* pane : {&pane_, pane_.partner_.data()})
+        if (pane)
+            pane->view_->holdPlace();
     pane_.requestBoth();
 }
 

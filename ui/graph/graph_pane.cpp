@@ -105,10 +105,10 @@ void GraphPane::cancel() {
 }
 
 void GraphPane::receive(const GraphPicture& picture) {
-    const ItemId selected = view_->picture().marks.selected;
-    const bool selectionInSight = selected > 0 && view_->rectOf(selected).intersects(view_->rect());
-    const bool fromStart = std::exchange(restart_, false) || (view_->isAtStart() && !selectionInSight);
-    std::optional<Camera> camera = fromStart ? std::nullopt : anchoredCamera(*view_, picture);
+    const ir::NodeId selected = selection_.node();
+    const bool fromStart = std::exchange(restart_, false) ||
+                           (view_->isAtStart() && selectionInSight(*view_, selected) == noItem);
+    std::optional<Camera> camera = fromStart ? std::nullopt : anchoredCamera(*view_, picture, selected);
     // The corner with the chevron stays under the pointer.
     if (const ItemId toggled = matchItem(view_->picture(), toggled_, picture); toggled != noItem) {
         camera = view_->camera();
@@ -200,34 +200,6 @@ void GraphPane::toggle(ItemId item) {
     settings_->open.chosen[view_->scene()->outline()[item].key] = !view_->scene()->isOpen(item);
     toggled_ = item;
     requestBoth();
-}
-
-bool GraphPane::goToChange(int direction) {
-    if (!view_->scene() || view_->picture().marks.changes.own.empty())
-        return false;
-    const layout::Outline& outline = view_->scene()->outline();
-    const std::vector<ir::Change>& changes = view_->picture().marks.changes.own;
-    const ItemId from = cursor_ != noItem ? cursor_ : outline.itemOf(selection_.node());
-    const int step = direction < 0 ? -1 : 1;
-    // A closed group is one stop, not one for each member.
-    const auto isStop = [&](ItemId item) {
-        const ItemId shown = view_->scene()->visibleItem(item);
-        const bool folded = shown != item && (outline[shown].kind == ItemKind::Group ||
-                                              outline[shown].kind == ItemKind::Fallback);
-        return changes[item] != ir::Change::None && !(folded && changes[shown] != ir::Change::None);
-    };
-    for (ItemId item = from != noItem ? from + step
-                       : step > 0     ? 1
-                                      : outline.size() - 1;
-         item > 0 && item < outline.size(); item += step) {
-        if (isStop(item)) {
-            const ir::NodeId node = outline.nodeOf(item);
-            choose(item);
-            reveal(node);
-            return true;
-        }
-    }
-    return false;
 }
 
 QRect GraphPane::nodeRect(ir::NodeId node) const {

@@ -41,8 +41,6 @@ public:
     ir::PassId pass() const { return pass_; }
     /// Marks what was added since an earlier pass, or what a later one removes. 0 marks nothing.
     void compareWith(ir::PassId other);
-    /// Selects the next (1) or previous (-1) marked item. False when there is none in that direction.
-    bool goToChange(int direction);
     void revealModule(ir::ModuleId module);
 
     /// Whether a layout is under way. `settled` follows.

@@ -74,9 +74,11 @@ Camera GraphView::readableCamera(ItemId landmark) const {
             std::min(scene()->rectOf(landmark).y - band.height() * 0.45, bounds.height() - band.height()),
             0.0));
     // Of something wider than the widget, the boxes in sight are a better guide than the middle.
-    QRectF boxes;
+    QRectF boxes = landmark != noItem ? toQt(scene()->rectOf(landmark)) : QRectF();
     for (const ItemId item : scene()->itemsIn(toScene(band), 12))
-        boxes |= toQt(scene()->rectOf(item));
+        if (const QRectF more = boxes | toQt(scene()->rectOf(item));
+            boxes.isNull() || more.width() * camera.zoom < room().width())
+            boxes = more;
     const bool wide = bounds.width() * camera.zoom > room().width() + 1 && !boxes.isNull();
     camera.pin({(wide ? boxes : bounds).center().x(), band.top()}, {room().center().x(), 2});
     return camera;

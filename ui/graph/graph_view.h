@@ -30,6 +30,8 @@ public:
     void showStart();
     void showTop();
     bool isAtStart() const { return atStart_; }
+    /// Ends that, as a move of the camera would.
+    void holdPlace() { atStart_ = false; }
     void fit();
     /// Zooms about a point of the widget, then pans.
     void moveBy(QPointF pixels, double factor, QPointF about);

@@ -58,7 +58,8 @@ void describeMarks(const layout::Marks& marks, layout::ItemId item, Lines& lines
     if (!marks.changes.own.empty() && marks.changes.own[item] != ir::Change::None)
         lines.emplace_back(changes.at(static_cast<std::size_t>(marks.changes.own[item])));
     if (!marks.changes.inside.empty() && marks.changes.inside[item] > 0)
-        lines.push_back(plural(marks.changes.inside[item], "change") + " inside");
+        lines.push_back(plural(marks.changes.inside[item], "change") +
+                        " inside, or in plumbing that is folded into it");
     if (!marks.costs.empty() && marks.costs[item] > 0)
         lines.push_back(concat("Cost: ", marks.formatCost(marks.costs[item]), ", ",
                                formatShare(marks.costs[item] / marks.costs[0]), " of this graph's"));

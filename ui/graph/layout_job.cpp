@@ -103,6 +103,8 @@ layout::Marks marksOf(const GraphRequest& request, const layout::Scene& scene) {
                                    : layout::markIdle(outline, lineage, pathOf(document.run(), request.call));
     if (const ItemId failed = itemFor(document, outline, document.run().failedNode); failed != noItem)
         marks.failed = scene.visibleItem(failed);
+    marks.stopped = document.run().outcome == profiler::Outcome::Cancelled ||
+                    document.run().outcome == profiler::Outcome::TimedOut;
     return marks;
 }
 

@@ -37,6 +37,8 @@ void Legend::collect() {
         roles.at(static_cast<std::size_t>(role)) = true;
         changes.at(own.empty() ? 0 : static_cast<std::size_t>(own[item])) = true;
     }
+    if (!own.empty() && view_.picture().marks.changes.inside[0] > 0)
+        changes.at(static_cast<std::size_t>(ir::Change::Changed)) = true;
     for (const Role role : {Role::Profile, Role::Guard, Role::Group, Role::Fallback})
         if (roles.at(static_cast<std::size_t>(role)))
             entries_.push_back({Theme::name(role), theme().icon(role)});

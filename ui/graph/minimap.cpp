@@ -126,7 +126,7 @@ void Minimap::paintEvent(QPaintEvent* /*event*/) {
     QPainter painter(this);
     painter.drawPixmap(0, 0, map_);
     QRectF seen = sceneToMap().mapRect(view_.camera().toScene(QRectF(view_.rect())));
-    seen = seen.adjusted(-1, -1, 1, 1).intersected(QRectF(rect()).adjusted(1.5, 1.5, -1.5, -1.5));
+    seen = seen.adjusted(-2, -2, 2, 2).intersected(QRectF(rect()).adjusted(1.5, 1.5, -1.5, -1.5));
     QColor tint = theme().colors().accent;
     painter.setRenderHint(QPainter::Antialiasing);
     painter.setPen(tint);

@@ -134,9 +134,34 @@ private slots:
         QVERIFY(panes.after.view().scene()->isOpen(panes.itemOf(panes.after, "group")));
     }
 
-    void marksAndWalksChanges() {
+    void keepsAnInlinedNodeInPlaceThroughItsCall() {
         Panes panes(testing::fusedProgram());
-        QVERIFY(!panes.after.goToChange(1));
+        panes.click(panes.before, "add");
+        const int top = panes.rectOf(panes.before, "add").top();
+        for (const auto& [pass, label] : {std::pair{1, "call"}, {2, "add"}}) {
+            panes.before.showPass(pass);
+            panes.settle();
+            QVERIFY(std::abs(panes.rectOf(panes.before, label).top() - top) <= 1);
+        }
+    }
+
+    void keepsBoxesInSightWhenEverythingOpens() {
+        Panes panes(testing::unrolledLstm(9000));
+        const auto inSight = [&] {
+            const QRectF area = panes.after.view().camera().toScene(panes.after.view().room());
+            return panes.after.view()
+                .scene()
+                ->itemsIn({area.x(), area.y(), area.width(), area.height()}, 99)
+                .size();
+        };
+        panes.press(panes.after, Qt::Key_O);
+        QVERIFY(inSight() >= 5);
+        panes.press(panes.after, Qt::Key_Home);
+        QVERIFY(inSight() >= 1);
+    }
+
+    void marksChanges() {
+        Panes panes(testing::fusedProgram());
         panes.after.compareWith(panes.before.pass());
         panes.before.compareWith(panes.after.pass());
         panes.settle();
@@ -144,12 +169,11 @@ private slots:
                 ir::Change::Added);
         QVERIFY(Panes::marks(panes.before).changes.own[panes.itemOf(panes.before, "px")] ==
                 ir::Change::Removed);
-        std::vector<ir::NodeId> stops;
-        for (; panes.after.goToChange(1) && stops.size() < 20; panes.settle())
-            stops.push_back(panes.selection.node());
-        QCOMPARE(panes.model.labels(stops), std::string("if check group called relu"));
-        QVERIFY(panes.after.goToChange(-1));
-        QCOMPARE(panes.selection.node(), panes.model.node("called"));
+        // The constant that moved into the group is folded into its user.
+        QCOMPARE(Panes::marks(panes.before).changes.inside[panes.itemOf(panes.before, "add")], 1);
+        panes.after.compareWith(0);
+        panes.settle();
+        QVERIFY(Panes::marks(panes.after).changes.own.empty());
     }
 
     void revealsANodeSelectedElsewhere() {
