@@ -21,6 +21,7 @@ void forEachSetting(Settings& settings, Visit visit) {
     visit("seed", settings.seed);
     visit("libraries", settings.libraries);
     visit("architecture", settings.architecture);
+    visit("variant", settings.variant);
 }
 
 } // namespace

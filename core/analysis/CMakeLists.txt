@@ -1,1 +1,1 @@
-fusescope_library(analysis RECURSE LINKS fusescope_profiler)
+fusescope_library(analysis RECURSE LINKS fusescope_profiler fusescope_inputs)

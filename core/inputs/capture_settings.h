@@ -25,6 +25,7 @@ struct CaptureSettings {
     std::uint64_t seed = 0;
     std::vector<std::string> libraries;
     std::string architecture; ///< For NVRTC. Empty: the GPU's, or sm_90 without one.
+    std::string variant;      ///< Such as "frozen+fp16"; see variant.h. Empty: the model as it is.
     bool operator==(const CaptureSettings&) const = default;
 };
 

@@ -236,6 +236,19 @@ void forEachTable(Run& run, Visit table) {
     forEachPlanTable(run.program, run.trace.calls, table);
     forEachTraceTable(run.trace, run.program, table);
     forEachDeviceTable(run.trace, table);
+    table("mismatches", run.mismatches, [&](auto& column, auto& row) {
+        column("call_id", row.call, optional(run.trace.calls));
+        column("gradient", row.gradient);
+        column("value", row.value);
+        column("stage", row.stage);
+        column("group_id", row.group, optional(run.program.groups));
+        column("difference", row.difference);
+    });
+    table("measurements", run.measurements, [](auto& column, auto& row) {
+        column("warm_up_ns", row.warmUpNs, Amount{});
+        column("rounds_ns", row.roundsNs);
+        column("largest_error", row.largestError);
+    });
 }
 
 } // namespace fusescope::sessions::format

@@ -1,0 +1,188 @@
+#include "core/analysis/comparison.h"
+
+#include "core/analysis/kernels.h"
+#include "core/analysis/statistics.h"
+#include "core/inputs/variant.h"
+#include "core/support/error.h"
+#include "core/support/text.h"
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+
+namespace fusescope::analysis {
+namespace {
+
+using profiler::Run;
+
+/// Two processes that do the same work differ by a few percent for as long as they live, which no number of
+/// rounds averages out.
+constexpr double noiseFloor = 1.05;
+
+/// The interval is between two order statistics, so it assumes nothing of the distribution.
+Estimate medianOf(std::vector<double> samples) {
+    std::ranges::sort(samples);
+    const std::size_t count = samples.size();
+    const auto size = static_cast<double>(count);
+    const auto rank =
+        static_cast<std::size_t>(std::max(0.0, std::floor((size - 1.96 * std::sqrt(size)) / 2 - 0.5)));
+    return {(samples[(count - 1) / 2] + samples[count / 2]) / 2, samples[rank], samples[count - 1 - rank]};
+}
+
+std::span<const std::int64_t> roundsOf(const Run& run) {
+    return run.measurements.empty() ? std::span<const std::int64_t>() : run.measurements[1].roundsNs;
+}
+
+/// Round by round, so that whatever slowed a whole round cancels.
+std::optional<Estimate> speedUpOver(const Run& baseline, const Run& run) {
+    const auto before = roundsOf(baseline);
+    const auto after = roundsOf(run);
+    std::vector<double> ratios;
+    for (std::size_t round = 0; round < std::min(before.size(), after.size()); ++round)
+        ratios.push_back(static_cast<double>(before[round]) /
+                         static_cast<double>(std::max<std::int64_t>(after[round], 1)));
+    return ratios.empty() ? std::nullopt : std::optional(medianOf(ratios));
+}
+
+Verdict verdictOn(const std::optional<Estimate>& speedUp) {
+    if (!speedUp)
+        return Verdict::Untimed;
+    return speedUp->low > noiseFloor        ? Verdict::Faster
+           : speedUp->high < 1 / noiseFloor ? Verdict::Slower
+                                            : Verdict::WithinNoise;
+}
+
+std::string fact(const Run& run, const char* key) {
+    const auto found = run.environment.find(key);
+    return found == run.environment.end() ? "" : found->second;
+}
+
+std::vector<const inputs::Change*> changesOf(const Run& run) {
+    try {
+        return inputs::Variant(fact(run, "variant")).changes();
+    } catch (const UserError&) {
+        return {}; // From a later version.
+    }
+}
+
+void addRecordedFigures(const Run& run, VariantSummary& summary) {
+    const profiler::Trace& trace = run.trace;
+    const Scope steady = steadyCalls(trace);
+    if (steady.calls.empty())
+        return;
+    const profiler::Call& last = trace.calls[steady.calls.back()];
+    summary.groups = last.groupsRun;
+    for (const profiler::MemorySample& sample : trace.memory)
+        if (sample.time >= last.start && sample.time <= last.end &&
+            (sample.device >= 0) == (run.device == profiler::Device::Cuda))
+            summary.peakBytes = std::max(summary.peakBytes.value_or(0), sample.bytes);
+    if (!run.gpuMeasured)
+        return;
+    std::int64_t launches = 0;
+    double share = 0;
+    for (const Statistics& row : statistics(trace, Subject::Kernels, steady)) {
+        launches += row.count;
+        share += tensorCoreUse(trace.names[row.name]).used == TensorCores::Yes ? row.share : 0;
+    }
+    summary.launches = static_cast<double>(launches) / static_cast<double>(steady.calls.size());
+    summary.tensorCoreShare = share;
+}
+
+VariantSummary summarize(const Run& run, const Run& baseline) {
+    VariantSummary summary{.name = fact(run, "variant"), .problem = run.error};
+    if (run.outcome != profiler::Outcome::Completed || run.measurements.empty())
+        return summary;
+    addRecordedFigures(run, summary);
+    const profiler::Measurement& measured = run.measurements[1];
+    if (measured.largestError >= 0)
+        summary.largestError = measured.largestError;
+    if (measured.roundsNs.empty())
+        return summary;
+    summary.warmUpNs = measured.warmUpNs;
+    summary.steadyNs = medianOf({measured.roundsNs.begin(), measured.roundsNs.end()});
+    summary.speedUp = speedUpOver(baseline, run);
+    summary.verdict = &run == &baseline ? Verdict::Baseline : verdictOn(summary.speedUp);
+    return summary;
+}
+
+std::optional<std::size_t> winnerOf(std::span<const Run> runs, const std::vector<VariantSummary>& variants) {
+    std::vector<std::size_t> faster;
+    for (std::size_t index = 0; index < variants.size(); ++index)
+        if (variants[index].verdict == Verdict::Faster &&
+            std::isfinite(variants[index].largestError.value_or(0)))
+            faster.push_back(index);
+    if (faster.empty())
+        return std::nullopt;
+    std::ranges::stable_sort(faster, std::greater(),
+                             [&](std::size_t index) { return variants[index].speedUp->median; });
+    const Run& fastest = runs[faster.front()];
+    std::erase_if(faster, [&](std::size_t index) {
+        return verdictOn(speedUpOver(fastest, runs[index])) == Verdict::Slower;
+    });
+    return std::ranges::min(faster, {}, [&](std::size_t index) {
+        return std::ranges::count_if(changesOf(runs[index]),
+                                     [](const inputs::Change* change) { return !change->python.empty(); });
+    });
+}
+
+/// In double quotes, as both Python and C++ read it.
+std::string literal(std::string_view text) {
+    std::string quoted = "\"";
+    for (const unsigned char letter : text)
+        quoted += letter < ' ' || letter == '"' || letter == '\\'
+                      ? concat('\\', std::oct, std::setfill('0'), std::setw(3), static_cast<int>(letter))
+                      : std::string(1, static_cast<char>(letter));
+    return quoted + '"';
+}
+
+} // namespace
+
+bool isComparison(std::span<const Run> runs) {
+    return !runs.empty() && runs.front().environment.contains("variant");
+}
+
+Comparison compareVariants(std::span<const Run> runs) {
+    Comparison comparison;
+    for (const Run& run : runs)
+        comparison.variants.push_back(summarize(run, runs.front()));
+    comparison.winner = winnerOf(runs, comparison.variants);
+    if (comparison.winner) {
+        const VariantSummary& best = comparison.variants[*comparison.winner];
+        comparison.conclusion = concat(best.name, " wins: ", std::setprecision(3), best.speedUp->median,
+                                       " times as fast as unoptimized.");
+        if (best.largestError.value_or(0) > 0)
+            comparison.conclusion +=
+                concat(" Its results differ by up to ", std::setprecision(2), *best.largestError, '.');
+    } else if (runs.front().device == profiler::Device::Preview) {
+        comparison.conclusion =
+            "A preview shows each variant's structure and errors, but not its speed. Time them "
+            "with --device cuda, or with --device cpu if that is where the model will run.";
+    } else if (!comparison.variants.front().steadyNs) {
+        comparison.conclusion = "The baseline was not timed, so there is nothing to compare with.";
+    } else {
+        comparison.conclusion = "No variant with finite results is faster than unoptimized beyond noise.";
+    }
+    return comparison;
+}
+
+std::string_view nameOf(Verdict verdict) {
+    constexpr std::array names{"not timed", "baseline", "faster", "slower", "within noise"};
+    return names.at(static_cast<std::size_t>(verdict));
+}
+
+Recipe recipeFor(const Run& variant) {
+    const bool onGpu = variant.device != profiler::Device::Cpu;
+    Recipe recipe{
+        concat("model = torch.jit.load(", literal(variant.name), ", ", onGpu ? "\"cuda\"" : "\"cpu\"", ")\n"),
+        concat("auto model = torch::jit::load(", literal(variant.name), ", ",
+               onGpu ? "torch::kCUDA" : "torch::kCPU", ");\n")};
+    for (const inputs::Change* change : changesOf(variant)) {
+        if (change->python.empty())
+            continue;
+        recipe.python += concat(change->python, '\n');
+        recipe.cpp += concat(change->cpp, '\n');
+    }
+    return recipe;
+}
+
+} // namespace fusescope::analysis
