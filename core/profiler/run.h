@@ -49,6 +49,26 @@ struct Measurement {
     bool operator==(const Measurement&) const = default;
 };
 
+/// What the user wrote about a node or, without one, about a range of time.
+struct Note {
+    ir::NodeId node = 0;
+    std::int64_t start = 0;
+    std::int64_t end = 0;
+    std::string text;
+    bool operator==(const Note&) const = default;
+};
+
+/// What was selected when the session was saved. 0 is none, and so is an empty range.
+struct SavedSelection {
+    ir::PlanId plan = 0;
+    ir::NodeId node = 0;
+    EventId event = 0;
+    CallId call = 0;
+    std::int64_t start = 0;
+    std::int64_t end = 0;
+    bool operator==(const SavedSelection&) const = default;
+};
+
 /// A capture, a variant or an imported rank.
 struct Run {
     std::string name; ///< The model's or trace's file name.
@@ -65,6 +85,8 @@ struct Run {
     Table<Method> methods;
     Table<Mismatch> mismatches;
     Table<Measurement> measurements; ///< At most one.
+    Table<Note> notes;
+    Table<SavedSelection> selections; ///< At most one, in the run that was shown.
     ir::Program program;
     Trace trace;
     bool operator==(const Run&) const = default;

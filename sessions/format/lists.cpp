@@ -33,10 +33,11 @@ void fromJson(const Json& json, std::string& text) {
     json.get_to(text);
 }
 
-void fromJson(const Json& json, int& number) {
-    if (!json.is_number_integer() || json < std::numeric_limits<int>::min() ||
-        json > std::numeric_limits<int>::max())
-        throw UserError("a list holds something other than a 32-bit integer");
+template <std::integral Number>
+void fromJson(const Json& json, Number& number) {
+    if (!json.is_number_integer() || json < std::numeric_limits<Number>::min() ||
+        json > std::numeric_limits<Number>::max())
+        throw UserError("a list holds something other than an integer in range");
     json.get_to(number);
 }
 
@@ -111,6 +112,7 @@ ir::Snapshot decodeSpans(std::string_view text, Id rows) {
 
 template struct JsonList<std::array<int, 3>>;
 template struct JsonList<std::vector<Id>>;
+template struct JsonList<std::vector<std::int64_t>>;
 template struct JsonList<std::vector<std::string>>;
 template struct JsonList<std::vector<ir::Attribute>>;
 template struct JsonList<std::vector<ir::Output>>;

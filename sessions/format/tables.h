@@ -221,6 +221,41 @@ void forEachDeviceTable(Trace& trace, Visit& table) {
     });
 }
 
+template <class Run, class Visit>
+void forEachCheckTable(Run& run, Visit& table) {
+    table("mismatches", run.mismatches, [&](auto& column, auto& row) {
+        column("call_id", row.call, optional(run.trace.calls));
+        column("gradient", row.gradient);
+        column("value", row.value);
+        column("stage", row.stage);
+        column("group_id", row.group, optional(run.program.groups));
+        column("difference", row.difference);
+    });
+    table("measurements", run.measurements, [](auto& column, auto& row) {
+        column("warm_up_ns", row.warmUpNs, Amount{});
+        column("rounds_ns", row.roundsNs);
+        column("largest_error", row.largestError);
+    });
+}
+
+template <class Run, class Visit>
+void forEachUserTable(Run& run, Visit& table) {
+    table("notes", run.notes, [&](auto& column, auto& row) {
+        column("node_id", row.node, optional(run.program.nodes));
+        column("start_ns", row.start, Signed{});
+        column("end_ns", row.end, Signed{});
+        column("text", row.text);
+    });
+    table("selections", run.selections, [&](auto& column, auto& row) {
+        column("plan_id", row.plan, optional(run.program.plans));
+        column("node_id", row.node, optional(run.program.nodes));
+        column("event_id", row.event, optional(run.trace.events));
+        column("call_id", row.call, optional(run.trace.calls));
+        column("start_ns", row.start, Signed{});
+        column("end_ns", row.end, Signed{});
+    });
+}
+
 /// Calls `table(name, rows, describe)` for each table keyed by (run, id). `describe(column, row)` then calls
 /// `column(name, field)` for each field, with its mark as a third argument if it has one.
 template <class Run, class Visit>
@@ -236,19 +271,8 @@ void forEachTable(Run& run, Visit table) {
     forEachPlanTable(run.program, run.trace.calls, table);
     forEachTraceTable(run.trace, run.program, table);
     forEachDeviceTable(run.trace, table);
-    table("mismatches", run.mismatches, [&](auto& column, auto& row) {
-        column("call_id", row.call, optional(run.trace.calls));
-        column("gradient", row.gradient);
-        column("value", row.value);
-        column("stage", row.stage);
-        column("group_id", row.group, optional(run.program.groups));
-        column("difference", row.difference);
-    });
-    table("measurements", run.measurements, [](auto& column, auto& row) {
-        column("warm_up_ns", row.warmUpNs, Amount{});
-        column("rounds_ns", row.roundsNs);
-        column("largest_error", row.largestError);
-    });
+    forEachCheckTable(run, table);
+    forEachUserTable(run, table);
 }
 
 } // namespace fusescope::sessions::format
