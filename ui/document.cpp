@@ -34,7 +34,7 @@ QString Document::environment(const std::string& key) const {
 
 QString Document::timesLabel() const {
     if (trace().calls.empty() && trace().events.empty())
-        return "Not run: no times";
+        return run().failedNode ? "No call finished: no times" : "Not run: no times";
     if (run().gpuMeasured) {
         const QString gpu = environment("gpu");
         return gpu.isEmpty() ? "GPU times" : "GPU times: " + gpu;
@@ -44,7 +44,7 @@ QString Document::timesLabel() const {
 
 QString Document::timesExplanation() const {
     if (trace().calls.empty() && trace().events.empty())
-        return "Nothing has run, so nothing was measured.";
+        return "No call has finished, so nothing was measured.";
     if (run().device == Device::Preview)
         return "Groups, guards and CUDA source are the GPU's plan, but the model ran on the CPU with each "
                "group op by op. Every time shown is a CPU time, and says nothing of what fusion gains.";

@@ -60,7 +60,7 @@ std::int64_t medianDuration(const profiler::Trace& trace, profiler::CallId first
     for (profiler::CallId call = first; call <= last; ++call)
         times.push_back(trace.calls[call].durationNs());
     std::sort(times.begin(), times.end());
-    return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
+    return times[(times.size() - 1) / 2]; // By nearest rank, as in the findings and the tables.
 }
 
 } // namespace

@@ -70,10 +70,7 @@ void listGroups(Page& page, const Document& document) {
 }
 
 void listRefusals(Page& page, const Document& document) {
-    std::map<std::string, std::vector<ir::NodeId>> byReason;
-    for (const ir::Refusal& refusal : document.program().refusals)
-        if (refusal.plan == ir::topPlan)
-            byReason[refusal.reason].push_back(refusal.node);
+    const auto& byReason = document.index<Findings>().unfused;
     if (!byReason.empty())
         page.section("Not fused");
     for (const auto& [reason, nodes] : byReason) {
@@ -88,7 +85,11 @@ void listRefusals(Page& page, const Document& document) {
     }
 }
 
-void describeEvidence(Page& page, const Document& document, const analysis::Finding& finding) {
+/// How much of a finding is shown.
+enum class Extent { Title, Text, EveryPlace };
+
+void describeEvidence(Page& page, const Document& document, Id number, Extent extent) {
+    const analysis::Finding& finding = document.index<Findings>().all[number - 1];
     std::vector<Html> places;
     for (const ir::NodeId node : finding.nodes) {
         const ir::Program& program = document.program();
@@ -96,7 +97,12 @@ void describeEvidence(Page& page, const Document& document, const analysis::Find
         places.push_back(nodeLink(document, node) + " " +
                          html::muted(module.empty() ? ir::sourceLabel(program, node) : module));
     }
-    std::vector<Html> evidence{html::list(places, "\n", 6)};
+    if (constexpr std::size_t few = 5; extent != Extent::EveryPlace && places.size() > few + 1) {
+        places.resize(few);
+        places.push_back(
+            html::link(Target::Finding, number, concat("and ", finding.nodes.size() - few, " more")));
+    }
+    std::vector<Html> evidence{html::list(places, "\n", 500)};
     if (finding.call)
         evidence.push_back(html::link(Target::Call, finding.call, concat("Call ", finding.call)));
     if (finding.event)
@@ -105,7 +111,8 @@ void describeEvidence(Page& page, const Document& document, const analysis::Find
     page.paragraph(html::list(evidence, "\n"));
 }
 
-void describeFinding(Page& page, const Document& document, Id number, bool whole) {
+void describeFinding(Page& page, const Document& document, Id number, Extent extent) {
+    const bool whole = extent != Extent::Title;
     const analysis::Finding& finding = document.index<Findings>().all[number - 1];
     page.rule();
     page.paragraph(html::link(
@@ -123,10 +130,19 @@ void describeFinding(Page& page, const Document& document, Id number, bool whole
     page.paragraph(finding.message);
     if (!finding.advice.empty())
         page.paragraph(html::strong("Try: ") + finding.advice);
-    describeEvidence(page, document, finding);
+    describeEvidence(page, document, number, extent);
 }
 
 } // namespace
+
+Findings::Findings(const profiler::Run& run) : all(analysis::findingsOf(run)) {
+    std::vector<bool> ran(run.program.nodes.size() + 1);
+    for (const profiler::Event& event : run.trace.events)
+        ran[event.node] = true;
+    for (const ir::Refusal& refusal : run.program.refusals)
+        if (refusal.plan == ir::topPlan && ran[refusal.node])
+            unfused[refusal.reason].push_back(refusal.node);
+}
 
 FindingsPanel::FindingsPanel(Selection& selection) : Panel(selection), view_(new PageView) {
     view_->setAccessibleName("Findings");
@@ -144,7 +160,7 @@ void FindingsPanel::rebuild() {
         open_ = 0;
     const auto count = static_cast<Id>(document().index<Findings>().all.size());
     const bool graphless = program().passes.empty();
-    const Id whole = roomFor();
+    const Id whole = open_ ? 0 : roomFor();
     Page page;
     if (graphless)
         page.title(document().run().name, document().timesLabel());
@@ -153,7 +169,9 @@ void FindingsPanel::rebuild() {
     for (const std::string& warning : document().run().warnings)
         page.paragraph(html::icon("warning") + warning);
     for (Id finding = 1; finding <= count; ++finding)
-        describeFinding(page, document(), finding, open_ ? finding == open_ : finding <= whole);
+        describeFinding(page, document(), finding,
+                        finding == open_ ? Extent::EveryPlace
+                                         : (finding <= whole ? Extent::Text : Extent::Title));
     if (count == 0 && !document().trace().events.empty() && document().run().error.empty()) {
         page.rule();
         page.paragraph(html::muted("No findings."));

@@ -10,8 +10,11 @@ class PageView;
 
 /// A Document's index.
 struct Findings {
-    explicit Findings(const profiler::Run& run) : all(analysis::findingsOf(run)) {}
+    explicit Findings(const profiler::Run& run);
+
     std::vector<analysis::Finding> all;
+    /// The top plan's unfused ops, by reason, without those in branches that never ran.
+    std::map<std::string, std::vector<ir::NodeId>> unfused;
 };
 
 /// The run in a few lines, then what is worth knowing about it, each with links to its evidence.

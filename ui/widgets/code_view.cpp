@@ -50,6 +50,7 @@ CodeView::CodeView(QWidget* parent) : QPlainTextEdit(parent), gutter_(new QWidge
     setLineWrapMode(NoWrap);
     setCenterOnScroll(true);
     gutter_->installEventFilter(this);
+    connect(verticalScrollBar(), &QScrollBar::actionTriggered, this, [this] { revealed_ = -1; });
     connect(this, &QPlainTextEdit::updateRequest, gutter_, qOverload<>(&QWidget::update));
     connect(&theme(), &Theme::changed, this, &CodeView::recolor);
 }
@@ -58,6 +59,7 @@ void CodeView::setLines(std::vector<CodeLine> lines, Language language) {
     lines_ = std::move(lines);
     language_ = language;
     selected_.clear();
+    revealed_ = -1;
     QStringList texts;
     int highest = 0;
     noteWidth_ = markWidth_ = 0;
@@ -95,13 +97,21 @@ void CodeView::setSelectedRows(std::set<int> rows, const QRegularExpression& wor
 }
 
 void CodeView::reveal(int row) {
+    constexpr int context = 3;
     const QTextBlock block = document()->findBlockByNumber(row);
-    const int bottomRow = cursorForPosition(viewport()->rect().bottomLeft()).blockNumber();
-    const bool onScreen = row >= topRow() && (row < bottomRow || bottomRow == blockCount() - 1);
-    if (block.isValid() && !onScreen) {
-        setTextCursor(QTextCursor(block));
-        centerCursor();
-    }
+    if (!block.isValid())
+        return;
+    for (int above = std::min(row, context); above >= 0 && !showsWhole(block); --above)
+        scrollToTop(row - above);
+    revealed_ = row;
+}
+
+bool CodeView::showsWhole(const QTextBlock& block) const {
+    const int row = block.blockNumber();
+    if (row < topRow() || row - topRow() > viewport()->height() / fontMetrics().height())
+        return false;
+    const QRectF box = blockBoundingGeometry(block).translated(contentOffset());
+    return box.top() >= 0 && box.bottom() <= viewport()->height();
 }
 
 void CodeView::scrollToTop(int row) {
@@ -209,6 +219,7 @@ void CodeView::placeGutter() {
 void CodeView::resizeEvent(QResizeEvent* event) {
     QPlainTextEdit::resizeEvent(event);
     placeGutter();
+    reveal(revealed_);
 }
 
 void CodeView::mouseReleaseEvent(QMouseEvent* event) {

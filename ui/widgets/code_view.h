@@ -57,6 +57,7 @@ private:
     template <class Visit>
     void forVisibleRows(Visit visit);
     void colorRow(QTextBlock block);
+    bool showsWhole(const QTextBlock& block) const;
     void recolor();
     void placeGutter();
     void paintGutter();
@@ -66,7 +67,8 @@ private:
     Language language_ = Language::Plain;
     std::set<int> selected_;
     QRegularExpression words_;
-    int coloring_ = 0; ///< A block whose user state differs has stale colours.
+    int coloring_ = 0;  ///< A block whose user state differs has stale colours.
+    int revealed_ = -1; ///< A row that stays in sight through resizing, until the user scrolls.
     int numberWidth_ = 0;
     int noteWidth_ = 0;
     int markWidth_ = 0;

@@ -9,10 +9,37 @@
 #include <QHeaderView>
 #include <QPainter>
 #include <QPushButton>
+#include <QStylePainter>
 #include <QToolButton>
 #include <QTreeWidget>
 
 namespace fusescope::ui {
+namespace {
+
+class ElidedCombo : public QComboBox {
+public:
+    void showPopup() override {
+        view()->setMinimumWidth(view()->sizeHintForColumn(0) + 24);
+        QComboBox::showPopup();
+    }
+
+protected:
+    void paintEvent(QPaintEvent*) override {
+        QStylePainter painter(this);
+        QStyleOptionComboBox option;
+        initStyleOption(&option);
+        const int room =
+            style()
+                ->subControlRect(QStyle::CC_ComboBox, &option, QStyle::SC_ComboBoxEditField, this)
+                .width() -
+            (option.currentIcon.isNull() ? 0 : iconSize().width() + 4);
+        option.currentText = fontMetrics().elidedText(option.currentText, Qt::ElideRight, room);
+        painter.drawComplexControl(QStyle::CC_ComboBox, option);
+        painter.drawControl(QStyle::CE_ComboBoxLabel, option);
+    }
+};
+
+} // namespace
 
 ElidedLabel::ElidedLabel(bool muted) {
     setTextFormat(Qt::PlainText);
@@ -77,13 +104,13 @@ QPushButton* primaryButton(const QString& text) {
 }
 
 QComboBox* narrowCombo(const QString& name) {
-    auto* combo = new QComboBox;
+    auto* combo = new ElidedCombo;
     combo->setObjectName(name);
     combo->setAccessibleName(name);
     combo->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
     combo->setMinimumContentsLength(5);
     combo->setMaxVisibleItems(24);
-    combo->setFocusPolicy(Qt::TabFocus);
+    combo->setFocusPolicy(Qt::StrongFocus);
     return combo;
 }
 

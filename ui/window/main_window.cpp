@@ -67,10 +67,11 @@ MainWindow::MainWindow()
     connect(&selection_, &Selection::changed, this, &MainWindow::updateActions);
     connect(&selection_, &Selection::documentChanged, this, &MainWindow::showDocument);
     connect(&opener_.loader(), &Loader::written, this, [this](const QString& path, const QString& error) {
-        if (error.isEmpty())
-            statusBar()->showMessage("  Saved " + path, 6000);
-        else
-            banner_->tell(Banner::Tone::Error, error);
+        if (!error.isEmpty())
+            return banner_->tell(Banner::Tone::Error, error);
+        statusBar()->showMessage("  Saved " + path, 6000);
+        if (path.endsWith(".fscope"))
+            preferences::addRecentFile(path);
     });
     connect(&workspace_->cuda(), &CudaPanel::saveRequested, this,
             [this](const QString& text, const QString& name) {

@@ -39,6 +39,7 @@ void MainWindow::addFileMenu(QToolBar* tools) {
         recent->setEnabled(!recent->isEmpty());
     };
     listRecent();
+    connect(&opener_.loader(), &Loader::written, this, listRecent, Qt::QueuedConnection);
     connect(&selection_, &Selection::documentChanged, this, listRecent, Qt::QueuedConnection);
     menu->addSeparator();
     QAction* save = command("&Save session…", "save", "Ctrl+S", Needs::Document, [this] {

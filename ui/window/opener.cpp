@@ -35,7 +35,7 @@ Opener::Opener(Selection& selection, Banner& banner) : selection_(selection), ba
         inferred_ = spec;
         reason_ = reason;
         banner_.tell(Tone::Info, ("The inputs above were inferred. " + reason).simplified(), "Change…",
-                     [this] { emit settingsWanted(request_.value_or(sessions::CaptureRequest())); });
+                     [this] { offerSettings(); });
         emit changed();
     });
     // A model is written in many pieces; wait for the last.
@@ -149,14 +149,24 @@ void Opener::show(const DocumentPtr& document) {
 
 void Opener::tellOutcome(const profiler::Run& run) {
     if (run.outcome == Outcome::Cancelled) {
-        banner_.tell(Tone::Warning, "The run was cancelled. This is what had been recorded by then.");
+        const std::string place = run.failedNode ? ir::sourceLabel(run.program, run.failedNode) : "";
+        banner_.tell(
+            Tone::Warning,
+            qs(concat("Cancelled after ", plural(run.trace.calls.size(), "finished call"),
+                      place.empty() ? "" : ", at " + place, ". This is what had been recorded by then.")));
     } else if (run.outcome != Outcome::Completed && run.outcome != Outcome::Running) {
         // A session that tells of a failure has itself opened well.
         status_ = request_ ? Status::ModelFailed : Status::Fine;
         banner_.tell(Tone::Error, describeFailure(run), request_ ? "Change inputs…" : "",
-                     [this] { emit settingsWanted(request_.value_or(sessions::CaptureRequest())); });
+                     [this] { offerSettings(); });
     } else if (!run.warnings.empty()) {
         banner_.tell(Tone::Warning, qs(join(run.warnings, " ")));
+    } else if (const QString method = selection_.document()->environment("method");
+               request_ && request_->settings.method.empty() && method != "forward") {
+        banner_.tell(Tone::Info,
+                     "This model has no forward, so " + method + " was called. " +
+                         (banner_.isHidden() ? "" : banner_.message()),
+                     "Change…", [this] { offerSettings(); });
     }
 }
 
@@ -165,6 +175,11 @@ void Opener::tellFailure(const QString& message) {
     banner_.tell(
         Tone::Error, message, pending_ ? "Run settings…" : "",
         [this, request = pending_.value_or(sessions::CaptureRequest())] { emit settingsWanted(request); });
+}
+
+void Opener::offerSettings() {
+    if (request_)
+        emit settingsWanted(*request_);
 }
 
 void Opener::offerRerun() {

@@ -49,6 +49,7 @@ private:
     void tellFailure(const QString& message);
     void adopt(const DocumentPtr& document);
     bool isRerun() const;
+    void offerSettings();
     void offerRerun();
 
     Selection& selection_;

@@ -14,6 +14,7 @@
 #include "ui/panels/passes_panel.h"
 #include "ui/panels/python_panel.h"
 #include "ui/timeline/timeline_pane.h"
+#include "ui/timeline/track_view.h"
 #include "ui/widgets/controls.h"
 
 #include <QAbstractScrollArea>
@@ -33,6 +34,14 @@ QWidget* noTitle() {
     auto* title = new QWidget;
     (new QHBoxLayout(title))->setContentsMargins({});
     return title;
+}
+
+/// Guard 1 if none failed.
+ir::GuardId firstFailedGuard(const profiler::Trace& trace) {
+    for (const profiler::GuardOutcome& outcome : trace.guardOutcomes)
+        if (outcome.failures > 0)
+            return outcome.guard;
+    return 1;
 }
 
 } // namespace
@@ -191,12 +200,28 @@ void Workspace::adaptToDocument() {
     if (const ir::NodeId failed = document->run().failedNode) {
         selection_.selectNode(failed);
         bringForward(python_);
+    } else if (document->environment("executor") == "bailout" && !program.guards.empty()) {
+        selection_.selectNode(program.guards[firstFailedGuard(document->trace())].node);
+        bringForward(details_);
     } else if (!program.groups.empty()) {
         selection_.selectNode(program.groups[1].node);
         bringForward(cuda_);
+        showLastCallOf(program.groups[1].node);
     } else {
         bringForward(details_);
     }
+}
+
+/// The timeline opens on a typical call, which may be of later inputs that this node never saw.
+void Workspace::showLastCallOf(ir::NodeId node) {
+    const profiler::Trace& trace = selection_.document()->trace();
+    profiler::CallId last = 0;
+    for (const profiler::Event& event : trace.events)
+        last = event.node == node ? std::max(last, event.call) : last;
+    if (!last || last == trace.calls.size())
+        return;
+    const auto span = static_cast<double>(trace.calls[last].end - trace.calls[last].start);
+    timeline_->tracks()->showTime(static_cast<double>(trace.calls[last].start) - span / 50, span * 1.04);
 }
 
 void Workspace::setGraphless(bool graphless) {
@@ -226,6 +251,8 @@ void Workspace::setGraphless(bool graphless) {
 }
 
 void Workspace::answerSelection(Selection::Changes what) {
+    if (what.testFlag(Selection::Event) && selection_.eventId())
+        timeTabs_->setCurrentIndex(0);
     const QWidget* current = inspectors_->currentWidget();
     const bool workingInside = current->isAncestorOf(QApplication::focusWidget());
     if (what == Selection::Range || what == Selection::Plan || workingInside || passes_.isSelectingChange())
@@ -245,7 +272,6 @@ void Workspace::follow(Target target, Id id) {
     case Target::Node:
         return selection_.selectNode(id);
     case Target::Event:
-        timeTabs_->setCurrentIndex(0);
         return selection_.selectEvent(id);
     case Target::Call:
         return selection_.selectCall(id);

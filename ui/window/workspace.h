@@ -47,6 +47,7 @@ private:
     void addLayoutActions();
     void resetDocks();
     void adaptToDocument();
+    void showLastCallOf(ir::NodeId node);
     void setGraphless(bool graphless);
     void answerSelection(Selection::Changes what);
     void follow(Target target, Id id);

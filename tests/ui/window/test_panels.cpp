@@ -190,6 +190,7 @@ private slots:
         user.clickTab("Details");
         user.clickLink("Details", "sin");
         VERIFY_CONTAINS(user.textOf("Details"), "FuseTensorExprs: taken into Fusion group 1");
+        VERIFY_CONTAINS(user.textOf("Details"), "Profiled: its inputs changed");
         user.clickTab("CUDA");
         QCOMPARE(user.markedLines("Kernel source"), "float v = sinf(tx[i]);");
         user.clickLine("Python of the kernel", "return y + x");
@@ -197,6 +198,8 @@ private slots:
         QCOMPARE(user.markedLines("Kernel source"), "aten_add[i] = v + tx[i];");
         user.choose("Form of the source", "PTX");
         VERIFY_CONTAINS(user.textOf("Kernel source"), ".entry");
+        user.clickTab("Details");
+        VERIFY_CONTAINS(user.textOf("Details"), "int = 1");
     }
 
     void leadsFromAFailedCallToItsGuardAndFallback() {

@@ -155,6 +155,7 @@ private slots:
         for (const ui::GraphPane* pane : {&graphs.before(), &graphs.after()})
             QVERIFY(pane->rect().intersects(pane->nodeRect(linear)));
         VERIFY_CONTAINS(user.textOf("Details"), "F.linear(");
+        VERIFY_CONTAINS(user.textOf("Details"), "f32[6,4] = 0.weight");
 
         user.clickNode(graphs.before(), sigmoid);
         QVERIFY(user.selection().isRelated(user.document().program().groups[1].node));
@@ -175,6 +176,7 @@ private slots:
         user.chooseFile(user.path("saved"));
         user.press(Qt::Key_W, Qt::ControlModifier);
         QVERIFY(!user.selection().document());
+        user.see<QWidget>("saved.fscope"); // Among the recent files.
 
         QVERIFY(QFile::remove(user.path("modèle 1.pt")));
         qputenv("FUSESCOPE_WORKER", user.path("no worker").toLocal8Bit());
@@ -247,6 +249,18 @@ private slots:
         user.click("Run");
         QCOMPARE(user.document().trace().calls.size(), 1);
         QVERIFY(!user.window().banner().isVisible());
+    }
+
+    void opensTheOlderExecutorOnItsBailout() {
+        User user;
+        user.window().opener().open({model("mlp")}, {.settings = {.device = "preview", .executor = "bailout"},
+                                                     .inputs = {"f32[2,4]", "f32[3,4]"},
+                                                     .runs = 3});
+        user.settle();
+        QCOMPARE(user.selection().plan(), 1);
+        VERIFY_CONTAINS(user.textOf("Details"), "prim::BailOut");
+        VERIFY_CONTAINS(user.textOf("Details"), "shape was [3, 4]");
+        VERIFY_CONTAINS(user.textOf("Executor design"), "PyTorch 1.5");
     }
 
     void showsWhereTheModelRaised() {

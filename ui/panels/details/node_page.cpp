@@ -12,7 +12,7 @@
 namespace fusescope::ui::details {
 namespace {
 
-constexpr int mostValues = 24;
+constexpr std::size_t mostValues = 24;
 
 void describeFusion(Page& page, const Document& document, ir::NodeId node, ir::PlanId plan) {
     const ir::Program& program = document.program();
@@ -80,29 +80,86 @@ void describeCost(Page& page, const Document& document, ir::NodeId node, profile
         page.paragraph(html::muted("Its ops ran one by one on the CPU; this is not the kernel's time."));
 }
 
-void describeValues(Page& page, const Document& document, const ir::Node& node) {
-    const auto& types = document.index<ir::ValueTypes>();
-    const auto list = [&](const QString& heading, const auto& values, auto idOf) {
-        if (values.empty())
-            return;
-        page.section(heading);
-        for (int at = 0; at < std::min<int>(static_cast<int>(values.size()), mostValues); ++at)
-            page.field(html::code("%" + qs(document.program().values[idOf(values[at])]).left(28)),
-                       html::code(ir::shortType(types.of(values[at]))));
-        if (values.size() > mostValues)
-            page.paragraph(html::muted(concat("and ", values.size() - mostValues, " more")));
-    };
-    list("Inputs", node.inputs, [](ir::ValueId value) { return value; });
-    list("Outputs", node.outputs, [](const ir::Output& output) { return output.value; });
-    if (!node.attributes.empty())
-        page.section("Attributes");
-    constexpr int longest = 400;
-    for (const ir::Attribute& attribute : node.attributes)
-        page.field(attribute.name, html::code(qs(attribute.value).left(longest) +
-                                              (attribute.value.size() > longest ? "…" : "")));
+/// The node that last made each value. A Document's index.
+struct Producers {
+    explicit Producers(const ir::Program& program) : of(program.values.size() + 1) {
+        for (const ir::Node& node : program.versions)
+            for (const ir::Output& output : node.outputs)
+                of[output.value] = &node;
+    }
+    std::vector<const ir::Node*> of;
+};
+
+QString cutShort(const QString& text, qsizetype longest) {
+    return text.size() > longest ? text.left(longest) + "…" : text;
 }
 
-Html whatHappened(const Document& document, const ir::HistoryStep& step) {
+/// What the graph folds out of sight: "[2, 2]" for a constant, "conv1.weight" for an attribute, else nothing.
+QString knownValue(const Producers& producers, ir::ValueId value, int depthLeft) {
+    const ir::Node* node = producers.of[value];
+    if (!node || depthLeft == 0)
+        return {};
+    if (node->kind == ir::kind::constant)
+        return node->attributes.empty() ? "None" : cutShort(qs(node->attributes.front().value), 40);
+    const bool list = node->kind == "prim::ListConstruct" && node->inputs.size() <= 8;
+    if (!list &&
+        (node->inputs.size() != 1 || (node->kind != ir::kind::getAttr && !ir::isProfile(node->kind))))
+        return {};
+    QStringList parts;
+    for (const ir::ValueId input : node->inputs)
+        parts << knownValue(producers, input, list ? std::min(depthLeft - 1, 2) : depthLeft - 1);
+    if (list)
+        return parts.contains("") ? QString() : '[' + parts.join(", ") + ']';
+    if (node->kind == ir::kind::getAttr)
+        parts << qs(ir::attribute(*node, "name"));
+    parts.removeAll("");
+    return parts.join('.');
+}
+
+void describeValue(Page& page, const Document& document, ir::ValueId value, const QString& known) {
+    const std::string type = ir::shortType(document.index<ir::ValueTypes>().of(value));
+    page.field(html::code("%" + cutShort(qs(document.program().values[value]), 20)),
+               html::code(type + html::colored(known.isEmpty() || known == "None" ? "" : " = " + known,
+                                               theme().colors().literal)));
+}
+
+void describeValues(Page& page, const Document& document, const ir::Node& node) {
+    const auto list = [&](const QString& heading, std::size_t count, const auto& describe) {
+        if (count > 0)
+            page.section(heading);
+        for (std::size_t at = 0; at < std::min(count, mostValues); ++at)
+            describe(at);
+        if (count > mostValues)
+            page.paragraph(html::muted(concat("and ", count - mostValues, " more")));
+    };
+    list("Inputs", node.inputs.size(), [&](std::size_t at) {
+        describeValue(page, document, node.inputs[at],
+                      knownValue(document.index<Producers>(), node.inputs[at], 16));
+    });
+    list("Outputs", node.outputs.size(),
+         [&](std::size_t at) { describeValue(page, document, node.outputs[at].value, {}); });
+    list("Attributes", node.attributes.size(), [&](std::size_t at) {
+        page.field(node.attributes[at].name, html::code(cutShort(qs(node.attributes[at].value), 400)));
+    });
+}
+
+std::string whatChanged(const ir::Node& was, const ir::Node& now) {
+    if (was.kind != now.kind)
+        return "became " + now.kind;
+    const auto sameValue = [](const ir::Output& first, const ir::Output& second) {
+        return first.value == second.value;
+    };
+    std::vector<std::string> parts;
+    if (was.inputs != now.inputs)
+        parts.emplace_back("inputs");
+    if (was.outputs != now.outputs)
+        parts.emplace_back(std::ranges::equal(was.outputs, now.outputs, sameValue) ? "types" : "outputs");
+    if (was.attributes != now.attributes)
+        parts.emplace_back("attributes");
+    return parts.empty() ? "changed" : "its " + join(parts, " and ") + " changed";
+}
+
+Html whatHappened(const Document& document, const ir::HistoryStep& step, ir::VersionId before) {
     using What = ir::HistoryStep::What;
     const Html others = nodeLinks(document, step.others);
     const Html from = others.isEmpty() ? Html() : " from " + others;
@@ -113,7 +170,7 @@ Html whatHappened(const Document& document, const ir::HistoryStep& step) {
     case What::Created:
         return html::colored("made", theme().colors().added) + from;
     case What::Changed:
-        return "changed";
+        return whatChanged(document.program().versions[before], document.program().versions[step.version]);
     case What::Moved:
         return "moved to another block";
     case What::Fused:
@@ -145,9 +202,13 @@ void describeSource(Page& page, const Document& document, ir::NodeId node) {
 
 void describeHistory(Page& page, const Document& document, ir::NodeId node) {
     page.section("History");
-    for (const ir::HistoryStep& step : document.index<ir::Lineage>().history(node))
+    std::map<ir::PlanId, ir::VersionId> versions;
+    for (const ir::HistoryStep& step : document.index<ir::Lineage>().history(node)) {
+        const ir::VersionId before =
+            std::exchange(versions[document.program().passes[step.pass].plan], step.version);
         page.paragraph(html::link(Target::Pass, step.pass, passTitle(document.program(), step.pass)) + ": " +
-                       whatHappened(document, step));
+                       whatHappened(document, step, before));
+    }
 }
 
 void describeNode(Page& page, const Document& document, ir::NodeId node, ir::PlanId plan,
