@@ -67,16 +67,18 @@ class GpuFindingsTest(CommandTest):
 
     def test_waits_inside_ops(self):
         found = self.trace([("aten::item", "reduce_kernel")], 100, 90, wait=90)
-        self.assertEqual(found["host-sync"]["stake_ns"], 40 * 90_000)
+        self.assertIn("40 times, for 3.60 ms in all. After", found["host-sync"]["message"])
+        self.assertEqual(found["host-sync"]["stake_ns"], 39 * 10_000)
 
     @unittest.skipUnless(TRACES.is_dir(), "needs the real GPU traces in ../shared/traces")
     def test_real_traces(self):
         v100 = self.findings(TRACES / "v100_resnet50_2021.json.gz")
-        self.assertEqual(list(v100), ["little-to-fuse", "launch-bound", "tensor-cores-unused"])
+        self.assertEqual(list(v100), ["launch-bound", "tensor-cores-unused", "little-to-fuse"])
         self.assertIn("sgemm, from aten::cudnn_convolution", v100["tensor-cores-unused"]["message"])
         a100 = self.findings(TRACES / "a100_nccl.json.gz")["tensor-cores-unused"]
         self.assertIn("489 others did use them", a100["message"])
         h100 = self.findings(TRACES / "h100_nsys.sqlite")
         self.assertIn("aten::is_nonzero", h100["host-sync"]["title"])
+        self.assertIn("the GPU was copying", h100["host-sync"]["message"])
         self.assertIn("ffma", h100["tensor-cores-unused"]["message"])
         self.assertEqual(self.findings(TRACES / "a100_triton.json.gz"), {})

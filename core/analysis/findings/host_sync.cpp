@@ -4,6 +4,7 @@
 #include "core/support/text.h"
 
 #include <algorithm>
+#include <optional>
 
 namespace fusescope::analysis::rules {
 namespace {
@@ -20,6 +21,35 @@ struct Waits {
     std::int64_t totalNs = 0;
     profiler::EventId longest = 0;
     std::vector<ir::NodeId> nodes;
+    std::int64_t idleAfterNs = 0;
+    std::int64_t copyingNs = 0;
+};
+
+/// The GPU's work in order of time, to tell what a wait was for and what it cost.
+class GpuWork {
+public:
+    explicit GpuWork(const Evidence& evidence) : events_(evidence.trace.events) {
+        for (profiler::EventId id = 1; id <= events_.size(); ++id)
+            if (events_[id].onGpu() && evidence.steady.holds(events_[id]))
+                byEnd_.push_back(id);
+        std::ranges::sort(byEnd_, {}, [&](profiler::EventId id) { return events_[id].end; });
+    }
+
+    void account(const profiler::Event& wait, Waits& waits) {
+        auto work = std::ranges::upper_bound(byEnd_, wait.start, {},
+                                             [&](profiler::EventId id) { return events_[id].end; });
+        for (; work != byEnd_.end() && events_[*work].end <= wait.end; ++work)
+            if (events_[*work].kind == profiler::EventKind::Memcpy)
+                waits.copyingNs += events_[*work].end - std::max(events_[*work].start, wait.start);
+        // Several waits in a row leave one gap, and a call's end is no gap.
+        if (work != byEnd_.end() && events_[*work].call == wait.call && delayed_.insert(*work).second)
+            waits.idleAfterNs += std::max<std::int64_t>(events_[*work].start - wait.end, 0);
+    }
+
+private:
+    const Table<profiler::Event>& events_;
+    std::vector<profiler::EventId> byEnd_;
+    std::unordered_set<profiler::EventId> delayed_;
 };
 
 } // namespace
@@ -29,6 +59,7 @@ void hostSync(const Evidence& evidence, Findings& findings) {
         return;
     const profiler::Trace& trace = evidence.trace;
     std::map<profiler::NameId, Waits> byOp;
+    std::optional<GpuWork> work;
     for (profiler::EventId id = 1; id <= trace.events.size(); ++id) {
         const profiler::Event& call = trace.events[id];
         if (call.kind != profiler::EventKind::Api || !evidence.steady.holds(call) ||
@@ -41,6 +72,7 @@ void hostSync(const Evidence& evidence, Findings& findings) {
         for (profiler::EventId outer = op; outer != 0; outer = trace.events[outer].parent)
             op = trace.names[trace.events[outer].name].starts_with("aten::") ? outer : op;
         Waits& waits = byOp[trace.events[op].name];
+        (work ? *work : work.emplace(evidence)).account(call, waits);
         ++waits.count;
         waits.totalNs += call.durationNs();
         if (waits.longest == 0 || call.durationNs() > trace.events[waits.longest].durationNs())
@@ -52,17 +84,23 @@ void hostSync(const Evidence& evidence, Findings& findings) {
     for (const auto& [name, waits] : byOp) {
         if (static_cast<double>(waits.totalNs) < worthTelling * static_cast<double>(gpu.busyNs + gpu.idleNs))
             continue;
+        const bool forCopies = 2 * waits.copyingNs > waits.totalNs;
         findings.push_back({
             .code = "host-sync",
             .title = concat(trace.names[name], " makes the host wait for the GPU"),
-            .message = concat(trace.names[name], waits.nodes.empty() ? "" : evidence.at(waits.nodes.front()),
-                              " blocked in ", trace.names[trace.events[waits.longest].name], ' ',
-                              plural(waits.count, "time"), ", for ", formatDuration(waits.totalNs),
-                              " in all. After each wait the GPU's queue is empty."),
-            .advice =
-                "Keep values on the GPU: avoid .item(), `if tensor`, nonzero and boolean indexing in the hot "
-                "path, and copy from pinned memory with non_blocking=True.",
-            .stakeNs = waits.totalNs,
+            .message =
+                concat(trace.names[name], waits.nodes.empty() ? "" : evidence.at(waits.nodes.front()),
+                       " blocked in ", trace.names[trace.events[waits.longest].name], ' ',
+                       plural(waits.count, "time"), ", for ", formatDuration(waits.totalNs), " in all.",
+                       forCopies ? concat(" For ", formatDuration(waits.copyingNs),
+                                          " of that the GPU was copying, not computing.")
+                                 : "",
+                       " After the waits it stood idle for ", formatDuration(waits.idleAfterNs), '.'),
+            .advice = forCopies ? "The copies cost more than the waiting. Copy less, or earlier: from pinned "
+                                  "memory, with non_blocking=True, on a stream of its own."
+                                : "Keep values on the GPU: avoid .item(), conditions on tensors, nonzero and "
+                                  "boolean indexing in the hot path.",
+            .stakeNs = waits.idleAfterNs,
             .plan = waits.nodes.empty() ? 0 : 1,
             .nodes = waits.nodes,
             .call = trace.events[waits.longest].call,

@@ -75,7 +75,7 @@ void littleToFuse(const Evidence& evidence, Findings& findings) {
                           " faster.", evidence.caveat()),
         .advice = "Work on the large ops instead: half precision, channels-last layout, larger batches, or "
                   "torch.backends.cudnn.benchmark = True.",
-        .stakeNs = split.totalNs - split.fusibleNs,
+        .stakeNs = split.fusibleNs,
     };
     for (const auto& entry : evidence.costs)
         if (evidence.kindOf(entry.first) == top->first)

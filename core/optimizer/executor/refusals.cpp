@@ -163,7 +163,7 @@ void FuserLog::explainSupported(jit::Node& node, ir::Refusal& refusal) const {
     } else if (checks.own.find("prim::Constant") != std::string::npos) {
         give("not-constant",
              node.kind() == c10::aten::batch_norm
-                 ? "It fuses only when `training` is a constant; here it is read from the module. "
+                 ? "It fuses only when its training flag is a constant; here it is read from the module. "
                    "torch.jit.freeze fixes that."
                  : "It fuses only when its other arguments are constants, and here one is computed.");
     } else if (!checks.own.empty() && checks.own != "passed") {
