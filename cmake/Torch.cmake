@@ -30,5 +30,5 @@ target_link_libraries(fusescope_torch INTERFACE "${TORCH_DIR}/lib/libtorch_cpu.s
 if(EXISTS "${TORCH_DIR}/lib/libtorch_cuda.so")
     # Nothing calls it by name: loading it is what registers NNC's CUDA code generator.
     target_link_libraries(fusescope_torch INTERFACE
-        "-Wl,--push-state,--no-as-needed,${TORCH_DIR}/lib/libtorch_cuda.so,--pop-state")
+        "-Wl,--push-state,--no-as-needed,${TORCH_DIR}/lib/libtorch_cuda.so,--pop-state" "${TORCH_DIR}/lib/libc10_cuda.so")
 endif()

@@ -24,7 +24,29 @@ void forEachSetting(Settings& settings, Visit visit) {
     visit("variant", settings.variant);
 }
 
+template <class Mismatch, class Visit>
+void forEachField(Mismatch& mismatch, Visit visit) {
+    visit("call", mismatch.call);
+    visit("gradient", mismatch.gradient);
+    visit("value", mismatch.value);
+    visit("stage", mismatch.stage);
+    visit("group", mismatch.group);
+    visit("difference", mismatch.difference);
+}
+
 } // namespace
+
+Json toJson(const profiler::Mismatch& mismatch) {
+    Json json;
+    forEachField(mismatch, [&](const char* key, const auto& value) { json[key] = value; });
+    return json;
+}
+
+profiler::Mismatch mismatchFromJson(const Json& json) {
+    profiler::Mismatch mismatch;
+    forEachField(mismatch, [&](const char* key, auto& value) { json.at(key).get_to(value); });
+    return mismatch;
+}
 
 Json toJson(const inputs::CaptureSettings& settings) {
     Json json;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/inputs/capture_settings.h"
+#include "core/profiler/run.h"
 
 #include <nlohmann/json_fwd.hpp>
 
@@ -13,6 +14,13 @@
 ///     {"request":"call","inputs":SPEC}                       {"settled":BOOL,"duration_ns":N}
 ///     {"request":"finish"}                                   {}, and it exits
 ///
+/// That is the "record" role. `open` may name another "role", whose worker writes no file:
+///
+///     check  {"request":"verify","calls":[SPEC...],"unoptimized":BOOL,"expected":PATH,"save_to":PATH}
+///                                                            {"mismatches":[...],"warnings":[TEXT...]}
+///     check  {"request":"error","calls":[SPEC...]}           {"largest_error":X}
+///     time   {"request":"time","inputs":SPEC,"calls":N,"settled":BOOL}    {"times_ns":[N...]}
+///
 /// On standard output each request gets any number of {"progress":TEXT}, then {"reply":{...}} or
 /// {"error":TEXT,"kind":"user"|"model"}. After a model's error the session already tells of it, and `finish`
 /// follows. On a fatal signal or SIGTERM the worker first writes {"running_node":ID}.
@@ -21,6 +29,9 @@ namespace fusescope::sessions::protocol {
 nlohmann::json toJson(const inputs::CaptureSettings& settings);
 /// Missing keys keep their defaults.
 inputs::CaptureSettings settingsFromJson(const nlohmann::json& json);
+
+nlohmann::json toJson(const profiler::Mismatch& mismatch);
+profiler::Mismatch mismatchFromJson(const nlohmann::json& json);
 
 /// Ends with a line break. Bytes that are not UTF-8 are replaced.
 std::string toLine(const nlohmann::json& message);

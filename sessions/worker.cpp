@@ -40,12 +40,14 @@ std::map<std::string, std::string> workerEnvironment() {
 
 } // namespace
 
-Worker::Worker(double timeoutSeconds, const CaptureCallbacks& callbacks, const std::atomic<bool>& cancel)
-    : timeoutSeconds_(timeoutSeconds), callbacks_(callbacks), cancel_(cancel), process_([this] {
+Worker::Worker(const Job& job)
+    : timeoutSeconds_(job.request.timeoutSeconds), callbacks_(job.callbacks), cancel_(job.cancel),
+      process_([this] {
           auto command = workerCommand(); // First: without a worker, a missing PyTorch is beside the point.
           return ChildProcess(std::move(command), workerEnvironment(),
                               [this](std::string_view text) { onPrinted(text); });
-      }()) {}
+      }()),
+      started_(job.started) {}
 
 void Worker::onPrinted(std::string_view text) {
     constexpr std::size_t kept = 600;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "sessions/child_process.h"
-#include "sessions/launcher.h"
+#include "sessions/recording.h"
 
 #include <nlohmann/json_fwd.hpp>
 
@@ -18,7 +18,7 @@ public:
 /// The launcher's end of the protocol. The process is gone once this is.
 class Worker {
 public:
-    Worker(double timeoutSeconds, const CaptureCallbacks& callbacks, const std::atomic<bool>& cancel);
+    explicit Worker(const Job& job);
 
     /// Returns the reply. Throws UserError, or CaptureEnded if the model raised, the worker died, the time
     /// ran out or the capture was cancelled. Only after the first of those can it be asked again.
@@ -40,7 +40,7 @@ private:
     const CaptureCallbacks& callbacks_;
     const std::atomic<bool>& cancel_;
     ChildProcess process_;
-    ChildProcess::Clock::time_point started_ = ChildProcess::Clock::now();
+    ChildProcess::Clock::time_point started_;
     std::string lastPrinted_;
     ir::NodeId runningNode_ = 0;
 };

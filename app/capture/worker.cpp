@@ -1,5 +1,7 @@
 #include "app/capture/worker.h"
 
+#include "core/optimizer/model/error_text.h"
+#include "core/optimizer/timer.h"
 #include "core/profiler/host/recorder.h"
 #include "core/support/error.h"
 #include "sessions/protocol.h"
@@ -68,6 +70,8 @@ public:
         const std::string name = request.at("request");
         if (name == "open")
             return open(request);
+        if (name == "time" || name == "verify" || name == "error")
+            return unrecorded(name, request);
         if (!capture_)
             throw UserError("No model is open.");
         if (name == "describe") {
@@ -87,16 +91,27 @@ public:
 
 private:
     json open(const json& request) {
+        const std::string role = request.value("role", "record");
+        inputs::CaptureSettings settings = sessions::protocol::settingsFromJson(request.at("settings"));
+        if (role == "time") {
+            timer_.emplace(settings);
+            return {{"reply", json::object()}};
+        }
+        if (role == "check") {
+            settings.recordOps = false;
+            overrides_.evaluateGroups = true;
+        }
         const std::string output = request.at("output");
         const auto progress = [](const std::string& text) { send({{"progress", text}}); };
         const auto commit = [this, output](const profiler::Run& run) {
+            if (output.empty())
+                return;
             if (!writer_)
                 writer_.emplace(output);
             writer_->commit(run);
             error_ = run.error;
         };
-        capture_.emplace(sessions::protocol::settingsFromJson(request.at("settings")),
-                         optimizer::Capture::Listener{progress, commit}, overrides_);
+        capture_.emplace(settings, optimizer::Capture::Listener{progress, commit}, overrides_);
         return {{"reply", json::object()}};
     }
 
@@ -108,7 +123,27 @@ private:
             {"reply", {{"settled", !made.profiled && !made.optimized}, {"duration_ns", made.durationNs()}}}};
     }
 
+    json unrecorded(const std::string& name, const json& request) try {
+        if (name == "time")
+            return {{"reply",
+                     {{"times_ns", timer_.value().time(request.at("inputs"), request.at("calls"),
+                                                       request.at("settled"))}}}};
+        if (name == "error")
+            return {{"reply", {{"largest_error", capture_.value().largestError(request.at("calls"))}}}};
+        const auto verdict = capture_.value().verify(
+            {request.at("calls"), request.at("unoptimized"), request.at("expected"), request.at("save_to")});
+        json mismatches = json::array();
+        for (const profiler::Mismatch& mismatch : verdict.mismatches)
+            mismatches.push_back(sessions::protocol::toJson(mismatch));
+        return {{"reply", {{"mismatches", mismatches}, {"warnings", verdict.warnings}}}};
+    } catch (const UserError&) {
+        throw;
+    } catch (const std::exception& error) {
+        return {{"error", "The model raised " + optimizer::errorText(error)}, {"kind", "model"}};
+    }
+
     optimizer::Overrides overrides_;
+    std::optional<optimizer::Timer> timer_;
     std::optional<sessions::SessionWriter> writer_;
     std::optional<optimizer::Capture> capture_;
     std::string error_;

@@ -3,6 +3,7 @@
 #include "app/cli/lookup.h"
 #include "app/cli/report.h"
 #include "app/cli/terminal.h"
+#include "core/analysis/comparison.h"
 #include "core/ir/printer.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
@@ -106,6 +107,8 @@ ExitStatus openWindow(const CommandLine& line, char** argv) {
 
 ExitStatus capture(const CommandLine& line) {
     const ExitStatus status = statusOf(captureWithProgress(line.capture));
+    if (!line.capture.variants.empty())
+        printComparison(sessions::readSession(line.output), std::cout);
     std::cerr << "Wrote " << printable(line.output.string())
               << (status == Done ? ".\n" : ", with what was recorded until then.\n");
     return status;
@@ -115,6 +118,8 @@ ExitStatus report(const CommandLine& line) {
     const sessions::Session session = load(line);
     if (line.json) {
         printJsonReport(session, findRun(session, line), std::cout);
+    } else if (line.run == 0 && analysis::isComparison(session.runs)) {
+        printComparison(session, std::cout);
     } else if (line.run != 0 || session.runs.size() == 1) {
         printReport(findRun(session, line), std::cout);
     } else {

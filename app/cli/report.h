@@ -12,4 +12,7 @@ void printReport(const profiler::Run& run, std::ostream& out);
 /// One of the session's runs for scripts: see docs/commands.md.
 void printJsonReport(const sessions::Session& session, const profiler::Run& run, std::ostream& out);
 
+/// The variants of `fusescope compare`, side by side.
+void printComparison(const sessions::Session& session, std::ostream& out);
+
 } // namespace fusescope::app

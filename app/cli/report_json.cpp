@@ -1,10 +1,13 @@
 #include "app/cli/report.h"
 
+#include "core/analysis/comparison.h"
 #include "core/analysis/findings.h"
 #include "core/analysis/gpu_summary.h"
 #include "core/ir/passes.h"
 
 #include <nlohmann/json.hpp>
+
+#include <cmath>
 
 namespace fusescope::app {
 namespace {
@@ -63,6 +66,40 @@ Json gpuOf(const profiler::Run& run) {
             {"idle_ns", gpu.idleNs}};
 }
 
+template <class Number>
+Json numberOrNull(const std::optional<Number>& number) {
+    return number ? Json(*number) : Json();
+}
+
+Json estimateOrNull(const std::optional<analysis::Estimate>& estimate) {
+    return estimate ? Json{{"median", estimate->median}, {"low", estimate->low}, {"high", estimate->high}}
+                    : Json();
+}
+
+Json comparisonOf(const sessions::Session& session) {
+    if (!analysis::isComparison(session.runs))
+        return nullptr;
+    const analysis::Comparison comparison = analysis::compareVariants(session.runs);
+    Json variants = Json::array();
+    for (const analysis::VariantSummary& each : comparison.variants)
+        variants.push_back(
+            {{"name", each.name},
+             {"problem", textOrNull(each.problem)},
+             {"warm_up_ns", numberOrNull(each.warmUpNs)},
+             {"steady_ns", estimateOrNull(each.steadyNs)},
+             {"speed_up", estimateOrNull(each.speedUp)},
+             {"verdict", analysis::nameOf(each.verdict)},
+             {"groups", each.groups},
+             {"launches", numberOrNull(each.launches)},
+             {"peak_bytes", numberOrNull(each.peakBytes)},
+             {"tensor_core_share", numberOrNull(each.tensorCoreShare)},
+             {"largest_error",
+              std::isinf(each.largestError.value_or(0)) ? Json("inf") : numberOrNull(each.largestError)}});
+    return {{"variants", variants},
+            {"winner", comparison.winner ? Json(comparison.variants[*comparison.winner].name) : Json()},
+            {"conclusion", comparison.conclusion}};
+}
+
 Json findingsJson(const profiler::Run& run) {
     Json findings = Json::array();
     for (const analysis::Finding& finding : analysis::findingsOf(run))
@@ -91,7 +128,8 @@ void printJsonReport(const sessions::Session& session, const profiler::Run& run,
                       {"passes", passesOf(run.program)},
                       {"groups", groupsOf(run.program)},
                       {"gpu", gpuOf(run)},
-                      {"findings", findingsJson(run)}};
+                      {"findings", findingsJson(run)},
+                      {"comparison", comparisonOf(session)}};
     out << report.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
 }
 

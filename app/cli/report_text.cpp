@@ -43,6 +43,9 @@ void printHeading(const Run& run, std::ostream& out) {
                        fact(run, "strategy"), '\n');
     if (const std::string reason = fact(run, "inputs_chosen"); !reason.empty())
         text += concat("Inputs: ", reason, '\n');
+    for (const char* check : {"verified", "expected"})
+        if (const std::string what = fact(run, check); !what.empty())
+            text += concat("Checked: ", what, '\n');
     if (run.outcome != profiler::Outcome::Completed)
         text += concat("Did not complete (", sessions::nameOf(run.outcome), "): ", trim(run.error), '\n');
     for (const std::string& warning : run.warnings)

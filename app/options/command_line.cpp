@@ -2,6 +2,7 @@
 
 #include "core/inputs/spec.h"
 #include "core/inputs/strategy.h"
+#include "core/inputs/variant.h"
 #include "core/support/text.h"
 #include "sessions/examples.h"
 #include "sessions/installation.h"
@@ -151,6 +152,11 @@ void addCaptureOptions(CLI::App& command, sessions::CaptureRequest& request) {
     add.value("--load-library", "PATH", "A library of custom operators. Repeatable",
               [&](const std::string& path) { settings.libraries.push_back(path); })
         ->take_all();
+    add.flag("--verify", "Compare every call's results with an unoptimized run's", request.verify);
+    add.text("--expect", "FILE", "Compare the outputs with those saved in a .npy or .pt file, or a folder",
+             request.expect);
+    add.text("--save-io", "DIR", "Write the first call's inputs and outputs there as .npy files",
+             request.saveIo);
     add.flag("--nodes-only", "Do not record the ops inside nodes, which costs less", settings.recordOps,
              false);
     add.value("--arch", "sm_NN", "The architecture that PTX is built for. Default: the GPU's, or sm_90",
@@ -183,6 +189,23 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
     Options(*capture).files("MODEL", "A TorchScript file. Opening it runs its code", line)->required();
     Options(*capture).text("-o,--output", "OUT.fscope", "The session to write", line.output)->required();
     addCaptureOptions(*capture, line.capture);
+
+    CLI::App* compare = command(Command::Capture, "compare",
+                                "Run variants of a model: which is faster, and is it still right?");
+    Options comparing(*compare);
+    comparing.files("MODEL", "A TorchScript file. Opening it runs its code", line)->required();
+    std::vector<std::string_view> changes;
+    for (const inputs::Change& change : inputs::allChanges())
+        changes.push_back(change.name);
+    comparing
+        .value("--variants", "A,B,...",
+               concat("Of ", join(changes, ", "), ". They combine, as in frozen+fp16"),
+               [&](const std::string& given) { line.capture.variants = inputs::parseVariants(given); })
+        ->required();
+    comparing
+        .text("-o,--output", "OUT.fscope", "The session to write, with a run for each variant", line.output)
+        ->required();
+    addCaptureOptions(*compare, line.capture);
 
     onSession(command(Command::Report, "report", "Summarise a session"))
         .flag("--json", "Print JSON", line.json);

@@ -20,7 +20,7 @@ struct Finding {
     profiler::EventId event = 0; ///< The clearest example on the timeline.
 };
 
-/// Most time at stake first.
+/// Wrong results first, then most time at stake.
 std::vector<Finding> findingsOf(const profiler::Run& run);
 
 } // namespace fusescope::analysis

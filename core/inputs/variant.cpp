@@ -9,7 +9,7 @@
 namespace fusescope::inputs {
 namespace {
 
-constexpr std::array<Change, 13> changes{{
+constexpr std::array<Change, 13> everyChange{{
     {"unoptimized", "Op by op, with no passes: the baseline", false,
      "torch._C._set_graph_executor_optimize(False)", "torch::jit::setGraphExecutorOptimize(false);"},
     {"default", "The model as it is", false, "", ""},
@@ -22,7 +22,7 @@ constexpr std::array<Change, 13> changes{{
      "for (auto t : model.parameters()) t.set_data(t.to(torch::kHalf));\n"
      "for (auto t : model.buffers()) if (t.is_floating_point()) t.set_data(t.to(torch::kHalf));\n"
      "x = x.to(torch::kHalf);"},
-    {"bf16", "Weights and inputs in bfloat16", false, "model, x = model.bfloat16(), x.bfloat16()",
+    {"bf16", "Weights and inputs in bfloat16", false, "model, x = model.to(torch.bfloat16), x.bfloat16()",
      "for (auto t : model.parameters()) t.set_data(t.to(torch::kBFloat16));\n"
      "for (auto t : model.buffers()) if (t.is_floating_point()) t.set_data(t.to(torch::kBFloat16));\n"
      "x = x.to(torch::kBFloat16);"},
@@ -69,14 +69,14 @@ std::string tidied(std::string_view text) {
 } // namespace
 
 std::span<const Change> allChanges() {
-    return changes;
+    return everyChange;
 }
 
 Variant::Variant(std::string_view text) {
     const std::string tidy = text.empty() ? "default" : tidied(text);
     const std::vector<std::string_view> names = split(tidy, '+');
     std::vector<std::string_view> known;
-    for (const Change& change : changes) {
+    for (const Change& change : everyChange) {
         known.push_back(change.name);
         if (std::ranges::count(names, change.name) > 0)
             changes_.push_back(&change);

@@ -2,64 +2,29 @@
 
 #include "core/codegen/nvrtc_compiler.h"
 #include "core/inputs/strategy.h"
+#include "core/optimizer/check/checker.h"
 #include "core/optimizer/executor/bailout_executor.h"
-#include "core/optimizer/machine.h"
+#include "core/optimizer/executor/settings.h"
 #include "core/optimizer/model/error_text.h"
 #include "core/optimizer/model/input_search.h"
 #include "core/optimizer/model/values.h"
 #include "core/profiler/cupti/collector.h"
 #include "core/support/text.h"
 
-#include <torch/csrc/jit/codegen/fuser/interface.h>
-#include <torch/csrc/jit/runtime/graph_executor.h>
-
 namespace torch::jit::tensorexpr {
 bool& getTEMustUseLLVMOnCPU(); // Declared here, since its header would double this file's build time.
 }
 
 namespace fusescope::optimizer {
-namespace {
 
 using profiler::Device;
-
-/// Applies the settings, fills in PyTorch's defaults, and returns the strategy's total depth.
-int configureExecutor(inputs::CaptureSettings& settings) {
-    jit::FusionStrategy strategy;
-    for (const inputs::StrategyStep& step : settings.strategy)
-        strategy.emplace_back(step.dynamic ? jit::FusionBehavior::DYNAMIC : jit::FusionBehavior::STATIC,
-                              step.depth);
-    if (!strategy.empty())
-        jit::setFusionStrategy(strategy);
-    settings.strategy.clear();
-    int depth = 0;
-    for (const auto& [behavior, count] : jit::getFusionStrategy()) {
-        settings.strategy.push_back({behavior == jit::FusionBehavior::DYNAMIC, static_cast<int>(count)});
-        depth += static_cast<int>(count);
-    }
-    if (settings.profiledRuns > 0)
-        jit::getNumProfiledRuns() = settings.profiledRuns;
-    settings.profiledRuns = static_cast<int>(jit::getNumProfiledRuns());
-    return depth;
-}
-
-void runBackward(const c10::IValue& result) {
-    std::optional<at::Tensor> loss;
-    result.visit([&](const c10::IValue& part) {
-        if (part.isTensor() && part.toTensor().requires_grad())
-            loss = loss ? loss->add(part.toTensor().sum()) : part.toTensor().sum();
-        return false;
-    });
-    if (loss)
-        loss->backward();
-}
-
-} // namespace
 
 struct Capture::State {
     State(inputs::CaptureSettings chosen, Listener given, const Overrides& overrides);
     void describeEnvironment();
     void startCollector();
-    void invoke(jit::Stack& stack);
+    void forward(jit::Stack& stack);
+    Checker::Subject subject();
 
     inputs::CaptureSettings settings;
     Listener listener;
@@ -69,9 +34,11 @@ struct Capture::State {
     profiler::Run run;
     profiler::HostRecorder host;
     CallTally tally;
+    int depth;
     Model model;
     std::optional<PlanRecorder> plans;
     std::optional<BailoutExecutor> bailouts;
+    jit::Code unoptimized;
 };
 
 Capture::State::State(inputs::CaptureSettings chosen, Listener given, const Overrides& overrides)
@@ -79,18 +46,12 @@ Capture::State::State(inputs::CaptureSettings chosen, Listener given, const Over
       machine(chooseMachine(settings.device)),
       nvrtc(settings.architecture.empty() ? machine.architecture : settings.architecture),
       run{.device = machine.device}, host(run, {.ops = settings.recordOps, .backward = settings.backward}),
-      model(settings, machine.device == Device::Cuda ? c10::Device(c10::kCUDA, machine.index)
-                                                     : c10::Device(c10::kCPU)) {
+      depth(configureExecutor(settings, machine)), model(settings, machine) {
     checkHooksWork();
-    if (machine.device == Device::Preview && !jit::canFuseOnGPU())
-        throw UserError(
-            "--device preview needs a CUDA build of PyTorch, though no GPU, and this one is CPU-only. "
-            "Install one (pip install torch), or use --device cpu.");
     if (machine.device == Device::Cuda && !makeCollector)
         makeCollector = [] { return profiler::makeCuptiCollector(profiler::loadCupti()); };
     if (overrides.evaluateGroups)
         jit::tensorexpr::getTEMustUseLLVMOnCPU() = false;
-    const int depth = configureExecutor(settings);
     model.describe(run);
 
     const GroupExecution groups = machine.device != Device::Preview ? GroupExecution::Native
@@ -128,15 +89,33 @@ void Capture::State::startCollector() {
     host.attach(makeCollector());
 }
 
-void Capture::State::invoke(jit::Stack& stack) {
-    const c10::AutoGradMode gradMode(settings.backward);
+void Capture::State::forward(jit::Stack& stack) {
     if (bailouts)
-        bailouts->run(stack);
-    else
-        model.run(stack);
-    if (settings.backward)
-        runBackward(stack.back());
-    synchronize(machine);
+        return bailouts->run(stack);
+    if (!model.variant().has("unoptimized"))
+        return model.run(stack);
+    if (!unoptimized) {
+        const profiler::HostRecorder::Phase phase(host, profiler::phase::recording);
+        plans->recordPass(*model.graph(), "Unoptimized", ir::Stage::Optimized, 0);
+        plans->instrument(*model.graph(), false,
+                          [&](const auto& graph) { unoptimized = jit::Code(graph, "forward"); });
+    }
+    jit::InterpreterState(unoptimized).run(stack);
+}
+
+Checker::Subject Capture::State::subject() {
+    const auto observed = [this](jit::Stack& stack) {
+        observeExecutors(&*plans);
+        forward(stack);
+    };
+    return {settings,
+            machine,
+            model,
+            run.program,
+            tally.lastFusedGroup,
+            observed,
+            [this] { return plans->beforeAutodiff(); },
+            listener.progress};
 }
 
 Capture::Capture(const inputs::CaptureSettings& settings, Listener listener, const Overrides& overrides)
@@ -172,7 +151,8 @@ const profiler::Call& Capture::call(const std::string& spec) {
     observeExecutors(&*state.plans);
     state.host.beginCall();
     try {
-        state.invoke(arguments.stack);
+        state.model.call(arguments.stack, [&](jit::Stack& stack) { state.forward(stack); });
+        synchronize(state.machine);
     } catch (const std::exception& error) {
         call.error = errorText(error);
     }
@@ -187,6 +167,14 @@ const profiler::Call& Capture::call(const std::string& spec) {
     state.tally.settle(id, run.trace.calls[id], run.trace);
     state.listener.commit(run);
     return run.trace.calls[id];
+}
+
+Capture::Verdict Capture::verify(const Checks& checks) {
+    return Checker(state_->subject()).verify(checks);
+}
+
+double Capture::largestError(const std::vector<std::string>& calls) {
+    return Checker(state_->subject()).largestError(calls);
 }
 
 void Capture::finish() {

@@ -7,7 +7,7 @@
 
 namespace fusescope::optimizer {
 
-/// What tests put in place of the real thing.
+/// Departures from an ordinary capture.
 struct Overrides {
     /// Used whatever the device is. By default `cuda` gets CUPTI's, and the others none.
     std::function<std::unique_ptr<profiler::GpuCollector>()> makeCollector;
@@ -29,6 +29,18 @@ public:
         std::string reason;
     };
 
+    struct Checks {
+        std::vector<std::string> calls; ///< Their inputs, in order.
+        bool againstUnoptimized = false;
+        std::string expected; ///< A file or folder of outputs to compare with, or empty.
+        std::string saveTo;   ///< A folder, or empty.
+    };
+
+    struct Verdict {
+        std::vector<profiler::Mismatch> mismatches;
+        std::vector<std::string> warnings;
+    };
+
     /// Loads the model and records its saved graph. Throws UserError.
     Capture(const inputs::CaptureSettings& settings, Listener listener, const Overrides& overrides = {});
     ~Capture();
@@ -40,6 +52,12 @@ public:
     /// If the model raises, the call and the run say so.
     const profiler::Call& call(const std::string& spec);
     void finish();
+
+    /// In place of call(), for a capture of their own whose groups really run fused. They throw what the
+    /// model raises.
+    Verdict verify(const Checks& checks);
+    /// After these calls, how far the variant's results are from the unoptimized model's.
+    double largestError(const std::vector<std::string>& calls);
 
 private:
     struct State;

@@ -178,6 +178,37 @@ class Reasons(nn.Module):
         return [outside, on_host, second]
 
 
+class OneBadGroup(nn.Module):
+    """Four groups, of which the third computes frac differently."""
+
+    def forward(self, x: Tensor) -> dict[str, list[Tensor]]:
+        first = (x.sin() + 1.0).cumsum(0)
+        second = (first.cos() * 2.0).cumsum(0)
+        third = torch.frac(second * -3.0).cumsum(0)
+        return {"parts": [first, second, third.tanh() + 1.0]}
+
+
+class MutatesInput(nn.Module):
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor, float]:
+        x.mul_(2.0)
+        return torch.log(x * 0.5) + 1.0, x / 0.0, float(x.sum())
+
+
+class InPlaceBlock(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.Sequential(nn.Conv2d(3, 3, 3, padding=1), nn.BatchNorm2d(3))
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.layers(x)
+        y += x
+        return y.relu_()
+
+
+def noisy():
+    return nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4), cases.Gate(), nn.Dropout(), cases.Gate())
+
+
 def quantized():
     model = nn.Sequential(nn.Linear(12, 6), nn.ReLU(), nn.Linear(6, 2))
     return torch.ao.quantization.quantize_dynamic(model, {nn.Linear})
@@ -204,5 +235,8 @@ SCRIPTED = {
     "reasons": Reasons,
     "returns_early": ReturnsEarly,
     "narrow": Narrow,
+    "in_place_block": InPlaceBlock,
+    "one_bad_group": OneBadGroup,
+    "mutates_input": MutatesInput,
     "quantized": quantized,
 }

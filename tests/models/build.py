@@ -17,6 +17,11 @@ class Custom(nn.Module):
         return torch.ops.sample.twice(x) + 1.0
 
 
+class Bumps(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.ops.sample.bump(x) + torch.ops.sample.bump(x)
+
+
 class Crashes(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         y = torch.sin(x) * 2.0
@@ -64,6 +69,8 @@ def special_files(folder):
     convolution._save_for_lite_interpreter(str(folder / "flatbuffer.ptl"), _use_flatbuffer=True)
     torch.jit.script(nn.Sequential(nn.Linear(4, 4), nn.Dropout())).save(folder / "training.pt")
 
+    torch.jit.script(awkward.noisy()).save(folder / "noisy.pt")
+
     bundled = script(awkward.Expects())
     augment_model_with_bundled_inputs(bundled, [(torch.arange(6.0).view(2, 3),)])
     bundled.save(folder / "bundled.pt")
@@ -81,6 +88,7 @@ def special_files(folder):
     cases.save(gone["Net"](), (2, 4), folder / "traced_elsewhere.pt")
     torch.jit.script(plain_function).save(str(folder / "function.pt"))
     script(Custom()).save(folder / "custom.pt")
+    script(Bumps()).save(folder / "bumps.pt")
     script(Crashes()).save(folder / "crashes.pt")
     script(Divides()).save(folder / "divides.pt")
     rewrite(folder / "divides.pt", folder / "old.pt", as_saved_by_pytorch_1)

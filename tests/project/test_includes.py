@@ -28,7 +28,7 @@ MAY_USE = {
     "core/codegen": {"core/ir", "LibTorch", "NVRTC", "CUDA"},
     "core/optimizer": {"core/ir", "core/inputs", "core/profiler", "core/codegen", "LibTorch", "CUPTI", "CUDA"}
     | RECORDERS,
-    "core/analysis": {"core/ir", "core/profiler"},
+    "core/analysis": {"core/ir", "core/inputs", "core/profiler"},
     "core/layout": {"core/ir", "Graphviz"},
     "sessions": TORCH_FREE | {"SQLite", "JSON"},
     "ui": TORCH_FREE | {"sessions", "Qt"},

@@ -46,6 +46,10 @@ Run sampleRun() {
     run.program.builds.add({1, "sm_90", std::string("ptx\0more", 8), 16, 4, ""});
     run.program.refusals.add({1, 1, "in-place", "It writes to its input."});
     addTrace(run.trace, group.node);
+    run.mismatches.add({2, true, "the gradient of x", "fusion group", 1, "[0] is NaN, not 0."});
+    run.measurements.add({9'000'000'000, {5'000'000'000, 7}, 0.25});
+    run.notes.add({group.node, 0, 0, "Why <b>here</b>?"});
+    run.selections.add({1, group.node, 1, 1, 10, 20});
     return run;
 }
 

@@ -55,6 +55,10 @@ CaptureRequest requestWithEverySetting() {
             {"[1,2], {\"a\": 'b'}", "-1", "[3,4]", ""},
             0,
             2.5,
+            true,
+            "eager out.npy",
+            "io",
+            {},
             "out $1.fscope"};
 }
 
@@ -215,7 +219,7 @@ private slots:
 
     void laterAdditionsAreCompatible() {
         SQLite::Database(path_.string(), SQLite::OPEN_READWRITE)
-            .exec("ALTER TABLE gpus ADD COLUMN colour; CREATE TABLE notes (text); "
+            .exec("ALTER TABLE gpus ADD COLUMN colour; CREATE TABLE later (text); "
                   "DROP TABLE memory_samples; ALTER TABLE launches DROP COLUMN in_graph");
         Run expected = sample_;
         expected.trace.memory = {};

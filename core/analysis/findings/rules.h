@@ -8,6 +8,8 @@ namespace fusescope::analysis::rules {
 
 using Findings = std::vector<Finding>;
 
+/// `output-mismatch` and `gradient-mismatch`.
+void mismatch(const Evidence& evidence, Findings& findings);
 void notWarmedUp(const Evidence& evidence, Findings& findings);
 void slowWarmup(const Evidence& evidence, Findings& findings);
 void guardFailure(const Evidence& evidence, Findings& findings);

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <functional>
+#include <limits>
 #include <mutex>
 
 namespace fusescope::optimizer {
@@ -27,6 +28,8 @@ public:
     /// Moves the counts into the call and the trace, and starts again.
     void settle(profiler::CallId id, profiler::Call& call, profiler::Trace& trace);
 
+    /// Later groups run op by op, which is how a guilty one is found.
+    std::atomic<ir::GroupId> lastFusedGroup = std::numeric_limits<ir::GroupId>::max();
     std::atomic<bool> profiled = false;
     std::atomic<bool> optimized = false;
 

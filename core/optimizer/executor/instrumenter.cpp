@@ -2,6 +2,7 @@
 
 #include "core/codegen/kernel_log.h"
 #include "core/ir/kinds.h"
+#include "core/optimizer/executor/evaluator.h"
 #include "core/optimizer/executor/guard_mismatch.h"
 #include "core/optimizer/executor/preview.h"
 #include "core/optimizer/graphs/walk.h"
@@ -185,10 +186,8 @@ std::optional<jit::Operation> Instrumenter::compile(jit::Node& node, ir::Group& 
             group.error = concat("NNC could not generate this kernel: ", split(error.what(), '\n').front());
     }
     node.g_(c10::attr::Subgraph, untouched);
-    if (context_.groups == GroupExecution::Evaluator) {
-        Preview::placeOnHost(*untouched);
-        operation = node.getOperation();
-    }
+    if (context_.groups == GroupExecution::Evaluator)
+        return evaluatorFor(node);
     return context_.groups == GroupExecution::OpByOp ? std::nullopt : operation;
 }
 
@@ -204,13 +203,18 @@ void Instrumenter::runGroup(jit::Node& node) {
     const std::optional<jit::Operation> kernel = compile(node, group);
     if (group.cuda.empty() && group.error.empty())
         group.error = "This group was compiled for the CPU, so it has no CUDA source.";
-    context_.run.program.groups.add(std::move(group));
+    const ir::GroupId id = context_.run.program.groups.add(std::move(group));
 
     probe(node,
           [&ran = context_.tally.addGroup()](jit::Stack&) { ran.store(true, std::memory_order_relaxed); });
     if (kernel) {
         // The probe takes the node's place, or the interpreter would compile the kernel a second time.
-        node.replaceAllUsesWith(probe(node, *kernel, node.inputs(), node.outputs().size()));
+        const auto run = [&last = context_.tally.lastFusedGroup, id, fused = *kernel,
+                          opByOp =
+                              jit::Code(node.g(c10::attr::Subgraph), "group")](jit::Stack& stack) mutable {
+            id <= last ? fused(stack) : jit::InterpreterState(opByOp).run(stack);
+        };
+        node.replaceAllUsesWith(probe(node, run, node.inputs(), node.outputs().size()));
         node.destroy();
     } else {
         markNodes(*subgraphOf(node)->block(), 1);

@@ -103,6 +103,8 @@ void PlanRecorder::Request::graph(std::string_view heading, jit::Graph& graph) {
             preview->placeOnGpu(graph);
         record(graph, {places && pass->onlyIfChanged ? "PreviewDevices" : pass->name, pass->stage,
                        pass->onlyIfChanged});
+        if (plan_ == 1 && optimizing_ && pass->name == "CheckInplace" && c10::GradMode::is_enabled())
+            recorder_.beforeAutodiff_ = graph.copy();
         if (preview && isFirst)
             preview->noteHostNodes(graph);
         if (pass->name == "FuseTensorExprs") {

@@ -24,6 +24,8 @@ public:
     /// The graph to run for that driver, valid during `emit`.
     void instrument(jit::Graph& graph, bool isProfiling, const Emit& emit);
 
+    /// The method's graph after the passes that precede autodiff; null unless gradients are on.
+    std::shared_ptr<jit::Graph> beforeAutodiff() const { return beforeAutodiff_; }
     bool sawTrace() const { return graphs_.sawTrace(); }
     /// The node at which the interpreter first caught an exception, or 0.
     ir::NodeId raisedAt() const { return raisedAt_; }
@@ -50,6 +52,7 @@ private:
     std::recursive_mutex mutex_;
     std::unordered_map<const void*, ir::PlanId> plans_;
     std::unordered_map<ir::PlanId, ir::GraphId> lastGraphs_;
+    std::shared_ptr<jit::Graph> beforeAutodiff_;
     bool topPlanStarted_ = false;
     std::int64_t recordingNs_ = 0; ///< In total, to leave out of passes' times.
     std::atomic<ir::NodeId> raisedAt_ = 0;

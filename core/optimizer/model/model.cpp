@@ -2,6 +2,7 @@
 
 #include "core/optimizer/model/error_text.h"
 #include "core/optimizer/model/operators.h"
+#include "core/optimizer/model/variants.h"
 #include "core/support/text.h"
 
 #include <caffe2/serialize/inline_container.h>
@@ -136,9 +137,39 @@ std::string hashOfFile(const std::string& path) {
 
 } // namespace
 
-Model::Model(const inputs::CaptureSettings& settings, c10::Device device)
-    : path_(settings.model), device_(device), module_(load(settings, device)),
-      method_(chooseMethod(module_, settings)) {}
+Model::Model(const inputs::CaptureSettings& settings, const Machine& machine)
+    : path_(settings.model),
+      device_(machine.device == profiler::Device::Cuda ? c10::Device(c10::kCUDA, machine.index)
+                                                       : c10::Device(c10::kCPU)),
+      variant_(settings.variant), backward_(settings.backward), module_(load(settings, device_)),
+      method_(chooseMethod(module_, settings)) {
+    const std::string method = method_.name();
+    try {
+        module_ = transformed(module_, variant_, method, machine.device == profiler::Device::Preview);
+    } catch (const std::exception& error) {
+        throw UserError(
+            concat("PyTorch could not make the ", settings.variant, " variant: ", errorText(error)));
+    }
+    method_ = module_.get_method(method);
+}
+
+void Model::call(jit::Stack& stack, const std::function<void(jit::Stack&)>& forward) const {
+    const c10::AutoGradMode gradMode(backward_);
+    {
+        const VariantModes modes(variant_, device_.type());
+        forward(stack);
+    }
+    if (!backward_)
+        return;
+    std::optional<at::Tensor> loss;
+    stack.back().visit([&](const c10::IValue& part) {
+        if (part.isTensor() && part.toTensor().requires_grad())
+            loss = loss ? loss->add(part.toTensor().sum()) : part.toTensor().sum();
+        return false;
+    });
+    if (loss)
+        loss->backward();
+}
 
 void Model::describe(profiler::Run& run) const {
     run.name = nameOf(path_);

@@ -2,7 +2,8 @@
 
 #include "core/inputs/capture_settings.h"
 #include "core/inputs/spec.h"
-#include "core/profiler/run.h"
+#include "core/inputs/variant.h"
+#include "core/optimizer/machine.h"
 
 #include <torch/csrc/jit/api/module.h>
 
@@ -14,13 +15,14 @@ namespace jit = torch::jit;
 class Model {
 public:
     /// Throws UserError.
-    Model(const inputs::CaptureSettings& settings, c10::Device device);
+    Model(const inputs::CaptureSettings& settings, const Machine& machine);
 
     /// Fills in the run's name, methods and modules, and what its environment says of the model.
     void describe(profiler::Run& run) const;
 
     const std::string& path() const { return path_; }
     c10::Device device() const { return device_; }
+    const inputs::Variant& variant() const { return variant_; }
     const jit::Module& module() const { return module_; }
     const c10::FunctionSchema& schema() const { return method_.function().getSchema(); }
     /// The method's own graph, from which its executor is made at the first call.
@@ -34,11 +36,16 @@ public:
 
     /// Replaces `self` and the arguments with the result.
     void run(jit::Stack& stack) const { method_.function().run(stack); }
+    /// One whole call: `forward` in the variant's modes, then with --backward a backward pass from the sum of
+    /// its outputs.
+    void call(jit::Stack& stack, const std::function<void(jit::Stack&)>& forward) const;
     void clearGradients() const;
 
 private:
     std::string path_;
     c10::Device device_;
+    inputs::Variant variant_;
+    bool backward_;
     jit::Module module_;
     jit::Method method_;
 };

@@ -1,10 +1,21 @@
 #include "core/optimizer/model/npy.h"
 
 #include "core/inputs/spec.h"
+#include "core/support/text.h"
 
 #include <array>
 
 namespace fusescope::optimizer {
+
+void writeNpyHeader(std::ostream& out, const NpyHeader& header) {
+    constexpr std::string_view magicAndVersion("\x93NUMPY\1\0", 8);
+    constexpr std::size_t alignment = 64;
+    std::string text = concat("{'descr': '<", header.type, "', 'fortran_order': False, 'shape': (",
+                              join(header.shape, ", "), header.shape.size() == 1 ? "," : "", "), }");
+    text.append(alignment - 1 - (magicAndVersion.size() + 2 + text.size()) % alignment, ' ').push_back('\n');
+    out << magicAndVersion << static_cast<char>(text.size() % 256) << static_cast<char>(text.size() / 256)
+        << text;
+}
 
 NpyHeader readNpyHeader(std::istream& in) {
     constexpr std::uint32_t maxHeaderBytes = 1 << 16;

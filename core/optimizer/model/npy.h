@@ -17,5 +17,7 @@ struct NpyHeader {
 
 /// Leaves the stream at the data. Throws std::runtime_error.
 NpyHeader readNpyHeader(std::istream& in);
+/// For little-endian data in row order.
+void writeNpyHeader(std::ostream& out, const NpyHeader& header);
 
 } // namespace fusescope::optimizer

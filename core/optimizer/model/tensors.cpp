@@ -122,6 +122,21 @@ c10::IValue loadValue(const std::string& path) {
     }
 }
 
+void saveNpy(const at::Tensor& tensor, const std::string& path) {
+    const at::Tensor data =
+        tensor.to(at::kCPU, tensor.scalar_type() == at::kBFloat16 ? at::kFloat : tensor.scalar_type())
+            .contiguous();
+    const auto* dtype = std::ranges::find(dtypes, data.scalar_type(), &DtypeRow::torch);
+    if (dtype == dtypes.end())
+        throw std::runtime_error(concat("NumPy has no type for ", data.scalar_type()));
+    std::ofstream file(path, std::ios::binary);
+    writeNpyHeader(file, {.type = std::string(dtype->numpy), .shape = data.sizes().vec()});
+    if (!file.write(static_cast<const char*>(data.const_data_ptr()),
+                    static_cast<std::streamsize>(data.nbytes()))
+             .flush())
+        throw std::runtime_error(std::generic_category().message(errno));
+}
+
 inputs::TensorSpec specOf(const at::Tensor& tensor) {
     const auto* dtype = std::ranges::find(dtypes, tensor.scalar_type(), &DtypeRow::torch);
     if (dtype == dtypes.end() || !dtype->spec)

@@ -16,6 +16,9 @@ at::Tensor makeTensor(const inputs::TensorSpec& spec, const at::Generator& gener
 /// A `.npy` array, or what `torch.save` wrote, told apart by content.
 c10::IValue loadValue(const std::string& path);
 
+/// bfloat16, which NumPy lacks, is written as float32.
+void saveNpy(const at::Tensor& tensor, const std::string& path);
+
 /// The spec of tensors with this one's dtype, shape and layout; its data is not read.
 inputs::TensorSpec specOf(const at::Tensor& tensor);
 

@@ -3,6 +3,7 @@
 #include "core/optimizer/machine.h"
 #include "core/optimizer/model/error_text.h"
 #include "core/optimizer/model/tensors.h"
+#include "core/optimizer/model/variants.h"
 #include "core/support/text.h"
 
 #include <ATen/CPUGeneratorImpl.h>
@@ -90,9 +91,7 @@ private:
         if (type->kind() == c10::TypeKind::UnionType)
             return fitOneOf(value, type);
         if (value.isTensor() && c10::TensorType::get()->isSubtypeOf(*type))
-            return value.toTensor()
-                .detach()
-                .to(model_.device())
+            return adaptedInput(value.toTensor().detach().to(model_.device()), model_.variant())
                 .set_requires_grad(value.toTensor().requires_grad());
         if (value.isList() || value.isTuple() || value.isGenericDict())
             return fitContainer(value, type);

@@ -1,0 +1,70 @@
+#include "core/analysis/findings/rules.h"
+
+#include "core/support/text.h"
+
+namespace fusescope::analysis::rules {
+namespace {
+
+void blameGroup(const Evidence& evidence, const profiler::Mismatch& mismatch, Finding& finding) {
+    const ir::Group& group = evidence.program.groups[mismatch.group];
+    finding.plan = group.plan;
+    finding.nodes = {group.node};
+    finding.title += concat(" in fusion group ", mismatch.group);
+    finding.message += concat(" Group ", mismatch.group, " (", group.kernel, ')', evidence.at(group.node),
+                              " is to blame: the difference appears once it runs fused.");
+    finding.advice =
+        "Read its CUDA source for the op that it computes differently. To keep an op out of every group, "
+        "name it in PYTORCH_TENSOREXPR_DONT_FUSE, as in \"frac:round\".";
+}
+
+void blameAutodiff(const Evidence& evidence, Finding& finding) {
+    for (const ir::Plan& plan : evidence.program.plans) {
+        if (plan.kind == ir::PlanKind::Backward && plan.owner != 0) {
+            finding.plan = finding.nodes.empty() ? plan.parent : finding.plan;
+            finding.nodes.push_back(plan.owner);
+        }
+    }
+    finding.title += " through autodiff";
+    finding.message +=
+        " Autodiff is to blame: the difference stays with every group run op by op, and the graph gave "
+        "the right result before it was differentiated.";
+    finding.advice =
+        "TorchScript's own derivative formulas treat edge cases, such as an infinite slope times a zero "
+        "mask, differently from autograd's. Keep values off the edge (clamp before sqrt or log), or run "
+        "this code under torch.jit.optimized_execution(False).";
+}
+
+} // namespace
+
+void mismatch(const Evidence& evidence, Findings& findings) {
+    for (const profiler::Mismatch& found : evidence.run.mismatches) {
+        Finding finding{
+            .code = found.gradient ? "gradient-mismatch" : "output-mismatch",
+            .title = found.gradient ? "A gradient changes" : "The answer changes",
+            .message = concat("On call ", found.call, ", ", found.value, " is not the unoptimized model's. ",
+                              found.difference),
+            .advice = "Step through the passes to see what they rewrote. "
+                      "torch.jit.optimized_execution(False) turns them off.",
+            .call = found.call,
+        };
+        if (found.stage == "expected") {
+            finding.title = "The answer is not the expected one";
+            finding.message = concat("With the first call's inputs, ", found.value,
+                                     " is not what was saved. ", found.difference);
+            finding.advice = "Make sure that both sides had the same inputs (--save-io writes them) and were "
+                             "in eval mode. "
+                             "--verify tells whether optimization is the cause.";
+        } else if (found.group != 0) {
+            blameGroup(evidence, found, finding);
+        } else if (found.stage == "autodiff") {
+            blameAutodiff(evidence, finding);
+        } else {
+            finding.message += found.stage == "unknown"
+                                   ? " It did not happen again when the call was repeated."
+                                   : concat(" The stage to blame: ", found.stage, '.');
+        }
+        findings.push_back(std::move(finding));
+    }
+}
+
+} // namespace fusescope::analysis::rules

@@ -1,0 +1,178 @@
+#include "core/optimizer/check/checker.h"
+
+#include "core/optimizer/check/saved_results.h"
+#include "core/optimizer/model/borrowed_state.h"
+#include "core/optimizer/model/values.h"
+#include "core/support/text.h"
+
+#include <ATen/Context.h>
+#include <torch/csrc/jit/passes/tensorexpr_fuser.h>
+
+#include <set>
+
+namespace fusescope::optimizer {
+namespace {
+
+constexpr ir::GroupId everyGroup = std::numeric_limits<ir::GroupId>::max();
+
+Checker::Forward running(const PlainCode& code) {
+    return [&code](jit::Stack& stack) { code.run(stack); };
+}
+
+/// No gradient and a gradient of zeros mean the same, and autodiff often gives one for the other.
+void addGradient(const at::Tensor& tensor, const std::string& name, Leaves& gradients) {
+    if (tensor.defined() && tensor.requires_grad())
+        flatten(tensor.grad().defined() ? tensor.grad() : tensor.new_zeros(tensor.sizes()),
+                "the gradient of " + name, gradients);
+}
+
+} // namespace
+
+Checker::Results Checker::call(const Model& model, const Forward& forward, const std::string& spec,
+                               profiler::CallId number, std::uint64_t otherRandomState) const {
+    const std::uint64_t seed = subject_.settings.seed + number;
+    jit::Stack stack = makeArguments(model, spec, seed).stack;
+    const jit::Stack arguments = stack;
+    Results results;
+    for (std::size_t index = 1; index < arguments.size(); ++index)
+        flatten(arguments[index], {}, results.inputs);
+    at::manual_seed(seed + otherRandomState);
+    model.clearGradients();
+    model.call(stack, forward);
+    flatten(stack.back(), "output", results.outputs);
+    if (!subject_.settings.backward)
+        return results;
+    for (std::size_t index = 1; index < arguments.size(); ++index)
+        arguments[index].visit([&](const c10::IValue& part) {
+            if (part.isTensor())
+                addGradient(part.toTensor(), model.schema().arguments()[index].name(), results.gradients);
+            return false;
+        });
+    for (const auto& parameter : model.module().named_parameters())
+        addGradient(parameter.value, parameter.name, results.gradients);
+    shareScale(results.gradients);
+    return results;
+}
+
+Checker::Results Checker::trial(const Forward& forward, const std::string& spec, profiler::CallId number,
+                                std::uint64_t otherRandomState) const {
+    const BorrowedState borrowed(subject_.model.module(), plain_.isStateful());
+    return call(subject_.model, forward, spec, number, otherRandomState);
+}
+
+void Checker::warmUp(const std::vector<std::string>& calls) {
+    subject_.lastFusedGroup = 0;
+    for (profiler::CallId number = 0; const std::string& spec : calls)
+        trial(subject_.optimized, spec, ++number);
+    subject_.lastFusedGroup = everyGroup;
+}
+
+Capture::Verdict Checker::verify(const Capture::Checks& checks) {
+    Capture::Verdict verdict;
+    if (checks.againstUnoptimized)
+        compareCalls(checks.calls, verdict);
+    else
+        warmUp(checks.calls);
+    if (!checks.expected.empty() || !checks.saveTo.empty())
+        exchange(checks, verdict);
+    return verdict;
+}
+
+void Checker::compareCalls(const std::vector<std::string>& calls, Capture::Verdict& verdict) {
+    std::vector<profiler::Mismatch> found;
+    {
+        // The state moves on from call to call, as it did in the capture, and is then put back.
+        const BorrowedState borrowed(subject_.model.module(), plain_.isStateful());
+        std::set<std::pair<std::string, bool>> failing;
+        for (profiler::CallId number = 0; const std::string& spec : calls) {
+            subject_.progress(concat("Verifying call ", ++number, " of ", calls.size()));
+            const Results reference = trial(running(plain_), spec, number);
+            const Results actual = call(subject_.model, subject_.optimized, spec, number);
+            for (const bool gradient : {false, true})
+                if (const auto difference =
+                        firstDifference(actual.of(gradient), reference.of(gradient), Reference::Unoptimized);
+                    difference && failing.emplace(spec, gradient).second)
+                    found.push_back({.call = number,
+                                     .gradient = gradient,
+                                     .value = difference->name,
+                                     .difference = difference->words});
+        }
+    }
+    // Only now, since more calls in between would have changed the plans that later ones got.
+    std::set<std::tuple<bool, std::string, ir::GroupId>> causes;
+    for (profiler::Mismatch& mismatch : found) {
+        subject_.progress(concat("Finding why call ", mismatch.call, " differs"));
+        if (!blame(calls[mismatch.call - 1], mismatch))
+            verdict.warnings.push_back(
+                concat("Call ", mismatch.call, " was not verified: ", mismatch.value,
+                       " depends on random numbers, which the optimized plan may draw in another order."));
+        else if (causes.emplace(mismatch.gradient, mismatch.stage, mismatch.group).second)
+            verdict.mismatches.push_back(std::move(mismatch));
+    }
+}
+
+bool Checker::blame(const std::string& spec, profiler::Mismatch& mismatch) {
+    const Leaves reference = trial(running(plain_), spec, mismatch.call).of(mismatch.gradient);
+    const auto differs = [&](const Forward& forward, std::uint64_t otherRandomState = 0) {
+        return firstDifference(trial(forward, spec, mismatch.call, otherRandomState).of(mismatch.gradient),
+                               reference, Reference::Unoptimized)
+            .has_value();
+    };
+    const auto differsFusing = [&](ir::GroupId last) {
+        subject_.lastFusedGroup = last;
+        const bool result = differs(subject_.optimized);
+        subject_.lastFusedGroup = everyGroup;
+        return result;
+    };
+    const bool repeats = differsFusing(everyGroup);
+    if (repeats && !differsFusing(0)) {
+        ir::GroupId innocent = 0;
+        for (mismatch.group = subject_.program.groups.size(); mismatch.group - innocent > 1;) {
+            const ir::GroupId middle = (innocent + mismatch.group) / 2;
+            (differsFusing(middle) ? mismatch.group : innocent) = middle;
+        }
+        mismatch.stage = "fusion group";
+        return true;
+    }
+    if (differs(running(plain_), 1))
+        return false;
+    mismatch.stage = repeats ? "graph passes" : "unknown";
+    if (const auto kept = subject_.beforeAutodiff(); kept && repeats) {
+        std::shared_ptr<jit::Graph> graph = kept->copy();
+        jit::RemoveProfileNodesAndSpecializeTypes(graph);
+        if (!differs(running(PlainCode(subject_.model, graph))))
+            mismatch.stage = "autodiff";
+    }
+    return true;
+}
+
+void Checker::exchange(const Capture::Checks& checks, Capture::Verdict& verdict) {
+    // Read first: the folder to save to may be the same one.
+    const Leaves expected = checks.expected.empty() ? Leaves() : loadOutputs(checks.expected);
+    Results results = trial(subject_.optimized, checks.calls.front(), 1);
+    if (!checks.saveTo.empty()) {
+        saveLeaves(results.inputs, checks.saveTo, "input");
+        saveLeaves(results.outputs, checks.saveTo, "output");
+    }
+    if (expected.empty())
+        return;
+    if (std::ranges::all_of(expected, [](const Leaf& leaf) { return leaf.tensor.defined(); }))
+        std::erase_if(results.outputs, [](const Leaf& leaf) { return !leaf.tensor.defined(); });
+    if (const auto difference = firstDifference(results.outputs, expected, Reference::Expected))
+        verdict.mismatches.push_back(
+            {.call = 1, .value = difference->name, .stage = "expected", .difference = difference->words});
+}
+
+double Checker::largestError(const std::vector<std::string>& calls) {
+    warmUp(calls);
+    const Results actual = trial(subject_.optimized, calls.back(), 1);
+    inputs::CaptureSettings unchanged = subject_.settings;
+    unchanged.variant.clear();
+    const Model original(unchanged, subject_.machine);
+    const Results reference = call(original, running(PlainCode(original)), calls.back(), 1);
+    const double outputs = largestDifference(actual.outputs, reference.outputs);
+    return outputs < 0 ? outputs
+                       : std::max(outputs, largestDifference(actual.gradients, reference.gradients));
+}
+
+} // namespace fusescope::optimizer

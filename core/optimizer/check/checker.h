@@ -1,0 +1,59 @@
+#pragma once
+
+#include "core/optimizer/capture.h"
+#include "core/optimizer/check/results.h"
+#include "core/optimizer/model/plain_code.h"
+
+#include <atomic>
+
+namespace fusescope::optimizer {
+
+/// Sets an optimized model's results beside the same model's, op by op, and finds what is to blame.
+class Checker {
+public:
+    using Forward = std::function<void(jit::Stack&)>;
+
+    struct Subject {
+        const inputs::CaptureSettings& settings;
+        const Machine& machine;
+        const Model& model;
+        const ir::Program& program;
+        std::atomic<ir::GroupId>& lastFusedGroup;
+        Forward optimized;
+        std::function<std::shared_ptr<jit::Graph>()> beforeAutodiff;
+        std::function<void(const std::string&)> progress;
+    };
+
+    explicit Checker(Subject subject) : subject_(std::move(subject)), plain_(subject_.model) {}
+
+    Capture::Verdict verify(const Capture::Checks& checks);
+    double largestError(const std::vector<std::string>& calls);
+
+private:
+    struct Results {
+        Leaves inputs;
+        Leaves outputs;
+        Leaves gradients;
+
+        const Leaves& of(bool gradient) const { return gradient ? gradients : outputs; }
+    };
+
+    /// One call, with the inputs and the random state that its number gives.
+    Results call(const Model& model, const Forward& forward, const std::string& spec, profiler::CallId number,
+                 std::uint64_t otherRandomState = 0) const;
+    /// The same on the subject, leaving its state as it was.
+    Results trial(const Forward& forward, const std::string& spec, profiler::CallId number,
+                  std::uint64_t otherRandomState = 0) const;
+    /// Takes the plan through these calls quickly, with no group fused and no state changed.
+    void warmUp(const std::vector<std::string>& calls);
+
+    void compareCalls(const std::vector<std::string>& calls, Capture::Verdict& verdict);
+    /// Returns false if the difference may be no more than random numbers drawn in another order.
+    bool blame(const std::string& spec, profiler::Mismatch& mismatch);
+    void exchange(const Capture::Checks& checks, Capture::Verdict& verdict);
+
+    Subject subject_;
+    PlainCode plain_;
+};
+
+} // namespace fusescope::optimizer

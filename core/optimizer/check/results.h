@@ -1,0 +1,41 @@
+#pragma once
+
+#include <ATen/core/ivalue.h>
+
+namespace fusescope::optimizer {
+
+/// A leaf of a result. Numbers become tensors; for anything else only `text` is set.
+struct Leaf {
+    std::string name; ///< `output["score"][0]`
+    at::Tensor tensor;
+    std::string text;
+    /// The magnitude of the values around it. A sum of them that cancels keeps their rounding error.
+    double leastScale = 0;
+};
+
+using Leaves = std::vector<Leaf>;
+
+/// Walks lists, tuples, dictionaries and objects in order, and copies the tensors to the host.
+void flatten(const c10::IValue& value, const std::string& name, Leaves& leaves);
+
+/// A gradient that is zero in theory, as a bias's before a normalization is, holds nothing but the rounding
+/// error of the others. This lets each be judged on a tenth of the largest one's scale, or on its own.
+void shareScale(Leaves& gradients);
+
+struct Difference {
+    std::string name;
+    std::string words;
+};
+
+enum class Reference {
+    Unoptimized,
+    Expected, ///< From a file, where dtypes need not be the model's.
+};
+
+/// The first pair of leaves that differ by more than rounding explains. NaN equals NaN.
+std::optional<Difference> firstDifference(const Leaves& actual, const Leaves& reference, Reference kind);
+
+/// Infinite where only one side is finite, and negative where the two do not have the same form.
+double largestDifference(const Leaves& actual, const Leaves& reference);
+
+} // namespace fusescope::optimizer

@@ -1,0 +1,49 @@
+#include "core/optimizer/executor/settings.h"
+
+#include "core/inputs/variant.h"
+#include "core/support/error.h"
+#include "core/support/text.h"
+
+#include <torch/csrc/jit/api/module.h>
+#include <torch/csrc/jit/codegen/fuser/interface.h>
+#include <torch/csrc/jit/runtime/graph_executor.h>
+
+namespace fusescope::optimizer {
+
+namespace jit = torch::jit;
+
+int configureExecutor(inputs::CaptureSettings& settings, const Machine& machine) {
+    if (machine.device == profiler::Device::Preview && !jit::canFuseOnGPU())
+        throw UserError(
+            "--device preview needs a CUDA build of PyTorch, though no GPU, and this one is CPU-only. "
+            "Install one (pip install torch), or use --device cpu.");
+    const inputs::Variant variant(settings.variant);
+    for (const inputs::Change* change : variant.changes())
+        if (change->needsGpu && machine.device != profiler::Device::Cuda)
+            throw UserError(concat(change->name, " needs a GPU."));
+    if (variant.freezes() && settings.backward)
+        throw UserError("A frozen model has no parameters to take gradients of.");
+    if (variant.has("no-fusion"))
+        jit::overrideCanFuseOnGPU(false);
+    if (variant.has("dynamic"))
+        settings.strategy = {{.dynamic = true, .depth = 20}};
+
+    jit::FusionStrategy strategy;
+    for (const inputs::StrategyStep& step : settings.strategy)
+        strategy.emplace_back(step.dynamic ? jit::FusionBehavior::DYNAMIC : jit::FusionBehavior::STATIC,
+                              step.depth);
+    if (!strategy.empty())
+        jit::setFusionStrategy(strategy);
+    settings.strategy.clear();
+    int depth = 0;
+    for (const auto& [behavior, count] : jit::getFusionStrategy()) {
+        settings.strategy.push_back({behavior == jit::FusionBehavior::DYNAMIC, static_cast<int>(count)});
+        depth += static_cast<int>(count);
+    }
+    if (settings.profiledRuns > 0)
+        jit::getNumProfiledRuns() = settings.profiledRuns;
+    settings.profiledRuns = static_cast<int>(jit::getNumProfiledRuns());
+    return depth;
+}
+
+} // namespace fusescope::optimizer

@@ -1,0 +1,221 @@
+#include "core/inputs/variant.h"
+#include "core/support/error.h"
+#include "core/support/text.h"
+#include "sessions/atomic_file.h"
+#include "sessions/recording.h"
+#include "sessions/session.h"
+#include "sessions/worker.h"
+
+#include <nlohmann/json.hpp>
+
+#include <cmath>
+#include <list>
+#include <random>
+
+namespace fusescope::sessions {
+namespace {
+
+using profiler::Outcome;
+using profiler::Run;
+
+// A round gives each variant a short turn, so that all of them meet the same noise.
+constexpr std::int64_t turnNs = 20'000'000;
+constexpr std::int64_t timePerVariantNs = 3'000'000'000;
+constexpr std::int64_t maxCallsPerTurn = 200;
+constexpr std::int64_t minRounds = 10;
+constexpr std::int64_t maxRounds = 30;
+
+/// Cancelling and the deadline end the whole comparison; anything else ends one variant.
+bool endsEverything(Outcome outcome) {
+    return outcome == Outcome::Cancelled || outcome == Outcome::TimedOut;
+}
+
+/// The inputs of the calls that it took the plan to settle.
+std::vector<std::string> warmUpCalls(const Run& run) {
+    profiler::CallId last = 1;
+    for (profiler::CallId id = 1; id <= run.trace.calls.size(); ++id)
+        last = run.trace.calls[id].profiled || run.trace.calls[id].optimized ? id : last;
+    std::vector<std::string> calls;
+    for (profiler::CallId id = 1; id <= last; ++id)
+        calls.push_back(run.trace.calls[id].inputs);
+    return calls;
+}
+
+const std::string& timedInputs(const Run& run) {
+    return run.trace.calls[run.trace.calls.size()].inputs;
+}
+
+/// One variant, from its recording to its last round.
+class Contestant {
+public:
+    Contestant(const Job& job, const std::string& variant) : job_(job) {
+        job_.request.settings.variant = variant;
+    }
+
+    const Run& run() const { return run_; }
+    bool isSound() const { return run_.outcome == Outcome::Completed; }
+    Run takeRun() {
+        run_.environment["variant"] = job_.request.settings.variant;
+        if (isSound())
+            run_.measurements.add(measured_);
+        return std::move(run_);
+    }
+
+    /// Only the baseline's UserError is the user's to hear of: the model or the inputs are unusable.
+    void record(const std::filesystem::path& scratch, const Run* baseline) {
+        run_.name = std::filesystem::path(job_.request.settings.model).filename();
+        if (baseline != nullptr && job_.request.inputs.empty())
+            job_.request.inputs = {timedInputs(*baseline)};
+        try {
+            const PartialFile file(scratch);
+            const CaptureResult result = sessions::record(job_, file.path());
+            if (result.written)
+                run_ = std::move(readSession(file.path()).runs.front());
+            else
+                fail(result.outcome, result.error);
+        } catch (const UserError& error) {
+            if (baseline == nullptr)
+                throw;
+            run_.device = baseline->device;
+            fail(Outcome::Raised, error.what());
+        }
+    }
+
+    void measureError() {
+        attempt([&] {
+            std::vector<std::string> calls = warmUpCalls(run_);
+            calls.push_back(timedInputs(run_));
+            Worker worker(job_);
+            job_.open(worker, "check");
+            const nlohmann::json error =
+                worker.ask({{"request", "error"}, {"calls", calls}}).at("largest_error");
+            measured_.largestError =
+                error.is_null() ? INFINITY : error.get<double>(); // JSON has no infinity.
+        });
+    }
+
+    /// Returns how long its turns will take.
+    std::int64_t warmUp() {
+        std::int64_t callNs = 1;
+        attempt([&] {
+            job_.open(timer_.emplace(job_), "time");
+            for (const std::string& spec : warmUpCalls(run_))
+                measured_.warmUpNs += time(spec, 1, false).front();
+            time(timedInputs(run_), 1, false);
+            callNs = std::max<std::int64_t>(time(timedInputs(run_), 2, true).back(), 1);
+            callsPerTurn_ = std::clamp<std::int64_t>(turnNs / callNs, 1, maxCallsPerTurn);
+        });
+        return callNs * (callsPerTurn_ + 1);
+    }
+
+    void takeTurn() {
+        attempt([&] {
+            // The first call finds the caches, and the cores, as the last variant left them.
+            std::vector<std::int64_t> times = time(timedInputs(run_), callsPerTurn_ + 1, true);
+            const auto middle = times.begin() + 1 + callsPerTurn_ / 2;
+            std::nth_element(times.begin() + 1, middle, times.end());
+            measured_.roundsNs.push_back(*middle);
+        });
+    }
+
+private:
+    std::vector<std::int64_t> time(const std::string& spec, std::int64_t calls, bool isSettled) {
+        return timer_->ask({{"request", "time"}, {"inputs", spec}, {"calls", calls}, {"settled", isSettled}})
+            .at("times_ns");
+    }
+
+    void attempt(const std::function<void()>& step) {
+        try {
+            if (isSound())
+                step();
+        } catch (const CaptureEnded& ended) {
+            fail(ended.outcome, ended.what());
+        } catch (const UserError& error) {
+            fail(Outcome::Raised, error.what());
+        }
+    }
+
+    void fail(Outcome outcome, const std::string& why) {
+        run_.outcome = outcome;
+        run_.error = why;
+        timer_.reset();
+    }
+
+    Job job_;
+    Run run_;
+    profiler::Measurement measured_;
+    std::optional<Worker> timer_;
+    std::int64_t callsPerTurn_ = 1;
+};
+
+/// The run that ends the comparison early, if there is one.
+const Run* stopper(const std::list<Contestant>& contestants) {
+    for (const Contestant& each : contestants)
+        if (endsEverything(each.run().outcome) || (!each.isSound() && &each == &contestants.front()))
+            return &each.run();
+    return nullptr;
+}
+
+void timeInRounds(const Job& job, std::list<Contestant>& contestants) {
+    std::vector<Contestant*> order;
+    std::int64_t longestTurnNs = 1;
+    for (Contestant& each : contestants) {
+        longestTurnNs = std::max(longestTurnNs, each.warmUp());
+        order.push_back(&each);
+    }
+    std::mt19937_64 random(job.request.settings.seed);
+    const std::int64_t rounds = std::clamp(timePerVariantNs / longestTurnNs, minRounds, maxRounds);
+    for (std::int64_t round = 1; round <= rounds && stopper(contestants) == nullptr; ++round) {
+        job.report(concat("Timing: round ", round, " of ", rounds));
+        std::ranges::shuffle(order, random);
+        for (Contestant* each : order)
+            each->takeTurn();
+    }
+}
+
+} // namespace
+
+CaptureResult compare(const Job& job) {
+    std::vector<std::string> names = job.request.variants;
+    for (const std::string& name : names)
+        const inputs::Variant checked(name);
+    if (const auto baseline = std::ranges::find(names, "unoptimized"); baseline != names.end())
+        names.erase(baseline);
+    names.insert(names.begin(), "unoptimized");
+
+    // Each variant's saved graph would take the last one's place in the window, so only progress is passed
+    // on.
+    std::string current;
+    CaptureCallbacks callbacks = job.callbacks;
+    callbacks.graphSaved = nullptr;
+    callbacks.progress = [&](const std::string& text) {
+        job.report(concat(current, current.empty() ? "" : ": ", text));
+    };
+    const Job quieter{job.request, callbacks, job.cancel, job.started};
+
+    std::list<Contestant> contestants;
+    for (const std::string& name : names) {
+        if (stopper(contestants) != nullptr)
+            break;
+        current = name;
+        const Run* baseline = contestants.empty() ? nullptr : &contestants.front().run();
+        Contestant& added = contestants.emplace_back(quieter, name);
+        added.record(job.request.output, baseline);
+        added.measureError();
+    }
+    current.clear();
+    if (stopper(contestants) == nullptr && contestants.front().run().device != profiler::Device::Preview)
+        timeInRounds(quieter, contestants);
+
+    CaptureResult result;
+    if (const Run* stopped = stopper(contestants))
+        result = {stopped->outcome, stopped->error, !contestants.front().run().program.passes.empty()};
+    Session session;
+    for (Contestant& each : contestants)
+        session.runs.push_back(each.takeRun());
+    if (result.written)
+        writeSession(session, job.request.output);
+    return result;
+}
+
+} // namespace fusescope::sessions

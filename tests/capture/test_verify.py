@@ -1,0 +1,118 @@
+"""--verify, --expect and --save-io."""
+
+import json
+
+import numpy as np
+import torch
+from captured import EXAMPLES, MODELS, OPERATORS, CaptureTest
+
+
+class ChecksTest(CaptureTest):
+    def mismatches(self, model, *inputs, options, runs=3):
+        self.last = self.capture(model, *inputs, runs=runs, options=options)
+        return [each for each in self.last["findings"] if each["code"].endswith("-mismatch")]
+
+    def stages(self):
+        return self.rows("SELECT call_id, stage, group_id FROM mismatches")
+
+
+class VerifyTest(ChecksTest):
+    def test_frac_is_blamed_on_its_group(self):
+        [finding] = self.mismatches("fraction", "f32[64]", options=["--verify"])
+        self.assertEqual(self.stages(), [(2, "fusion group", 1)])
+        self.assertEqual(finding, self.last["findings"][0])
+        self.assertEqual(finding["nodes"], self.column("SELECT node_id FROM fusion_groups"))
+        self.assertRegex(
+            finding["message"], r"\d+ of 64 elements differ, by up to 1: \[\d+\] is 0\.\d+, not -0\."
+        )
+        self.assertIn("fused in NNC's CPU evaluator", self.last["environment"]["verified"])
+
+    def test_the_advice_on_frac_works(self):
+        self.env["PYTORCH_TENSOREXPR_DONT_FUSE"] = "frac:round"
+        self.assertEqual(self.mismatches("fraction", "f32[64]", options=["--verify"]), [])
+
+    def test_the_guilty_one_of_four_groups(self):
+        [finding] = self.mismatches("one_bad_group", "f32[64]", options=["--verify"])
+        [guilty] = [group["id"] for group in self.last["groups"] if "aten::frac" in group["ops"]]
+        self.assertEqual((len(self.last["groups"]), self.stages()), (4, [(2, "fusion group", guilty)]))
+        self.assertIn('output["parts"][2] is not', finding["message"])
+
+    def test_a_nan_gradient_is_blamed_on_autodiff(self):
+        [finding] = self.mismatches(
+            "root_of_relu", "f32[64]:grad", runs=4, options=["--verify", "--backward"]
+        )
+        self.assertEqual([stage for _, stage, _ in self.stages()], ["autodiff"])
+        self.assertRegex(finding["message"], r"the gradient of x .* is NaN, not 0")
+
+    def test_merged_calls_are_blamed_on_the_passes(self):
+        self.mismatches("bumps", "f32[8]", options=["--verify", "--load-library", OPERATORS])
+        self.assertEqual(self.stages(), [(1, "graph passes", None)])
+
+    def test_no_false_alarm(self):
+        for model, spec, more in [
+            ("noisy", "f32[8,4]", []),
+            ("noisy", "f32[8,4]", ["--backward"]),
+            ("mutates_input", "f32[64]", []),
+            ("counter", "f32[4]", []),
+            ("forked", "f32[4,4]", []),
+            ("gate", "f16[4,16]:transposed", []),
+            ("gate", "bf16[64]", ["--strategy", "dynamic:1"]),
+            ("mlp", "f32[2,4]", ["--backward", "--strategy", "dynamic:2"]),
+        ]:
+            with self.subTest(model=model, more=more):
+                self.assertEqual(self.mismatches(model, spec, options=["--verify", *more]), [])
+                self.assertIn("of 3 calls", self.last["environment"]["verified"])
+                self.assertEqual(self.last["warnings"], [])
+
+    def test_silent_on_the_examples(self):
+        for example in json.loads((EXAMPLES / "examples.json").read_text()):
+            with self.subTest(example["name"]):
+                path = EXAMPLES / example["file"]
+                self.assertEqual(self.mismatches(path, *example["inputs"], runs=2, options=["--verify"]), [])
+                self.assertIn("verified", self.last["environment"])
+
+    def test_there_must_be_calls(self):
+        self.assert_refused("no results to check", *self.arguments("gate", runs=0, options=["--verify"]))
+
+
+class ExchangeTest(ChecksTest):
+    def eager(self, model):
+        with torch.no_grad(), torch.jit.optimized_execution(False):
+            return torch.jit.load(MODELS / f"{model}.pt")(
+                torch.from_numpy(np.load(self.folder / "io/input_0.npy"))
+            )
+
+    def test_another_runtime_gets_the_inputs_and_agrees(self):
+        self.capture("mlp", "f32[2,4]", options=["--save-io", "io"])
+        theirs = self.eager("mlp")
+        np.testing.assert_allclose(np.load(self.folder / "io/output_0.npy"), theirs, rtol=1e-5)
+        torch.save((theirs,), self.folder / "theirs.pt")
+        np.save(self.folder / "theirs.npy", np.asfortranarray(theirs.double().numpy()))
+        for saved in ("theirs.pt", "theirs.npy", "io"):
+            self.assertEqual(self.mismatches("mlp", "f32[2,4]", options=["--expect", saved]), [])
+            self.assertIn(saved, self.last["environment"]["expected"])
+
+    def test_the_fused_result_is_what_is_compared(self):
+        self.capture("fraction", "f32[64]", options=["--save-io", "io"])
+        np.save(self.folder / "theirs.npy", self.eager("fraction"))
+        self.mismatches("fraction", "f32[64]", options=["--expect", "theirs.npy"])
+        self.assertEqual(self.stages(), [(1, "expected", None)])
+
+    def test_empty_sides_and_other_shapes_are_named(self):
+        for saved, words in [
+            (np.zeros((2, 4)), "The expected values are all zeros"),
+            (np.full((2, 4), np.nan), "The expected values are all NaN"),
+            (np.ones((4, 2), np.float32), "It is Float[2, 4], and the expected one Float[4, 2]"),
+        ]:
+            np.save(self.folder / "theirs.npy", saved)
+            [finding] = self.mismatches("gate", "f32[2,4]", options=["--expect", "theirs.npy"])
+            self.assertIn(words, finding["message"])
+
+    def test_unusable_files(self):
+        (self.folder / "text.npy").write_text("0.5, 0.25")
+        for options, words in [
+            (["--expect", "gone.npy"], "gone.npy does not exist"),
+            (["--expect", "text.npy"], "Cannot read the expected outputs in text.npy"),
+            (["--save-io", "text.npy"], "Cannot write to text.npy"),
+        ]:
+            self.assert_refused(words, *self.arguments("gate", "f32[2,4]", options=options))
