@@ -13,6 +13,7 @@ ExitStatus report(const CommandLine& line);
 ExitStatus show(const CommandLine& line);
 ExitStatus importFiles(const CommandLine& line);
 ExitStatus exportSession(const CommandLine& line);
+ExitStatus diff(const CommandLine& line);
 
 /// The session that the arguments name, or their traces imported.
 sessions::Session load(const CommandLine& line);

@@ -21,6 +21,8 @@ ExitStatus run(const CommandLine& line, char** argv) {
         return importFiles(line);
     case Command::Export:
         return exportSession(line);
+    case Command::Diff:
+        return diff(line);
     case Command::Window:
         break;
     }

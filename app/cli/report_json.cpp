@@ -100,6 +100,13 @@ Json comparisonOf(const sessions::Session& session) {
             {"conclusion", comparison.conclusion}};
 }
 
+Json gpuDevicesOf(const profiler::Run& run) {
+    Json devices = Json::array();
+    for (const auto& [index, device] : analysis::summarizeGpu(run.trace).devices)
+        devices.push_back({{"index", index}, {"busy_ns", device.busyNs}, {"idle_ns", device.idleNs}});
+    return devices;
+}
+
 Json findingsJson(const profiler::Run& run) {
     Json findings = Json::array();
     for (const analysis::Finding& finding : analysis::findingsOf(run))
@@ -128,6 +135,7 @@ void printJsonReport(const sessions::Session& session, const profiler::Run& run,
                       {"passes", passesOf(run.program)},
                       {"groups", groupsOf(run.program)},
                       {"gpu", gpuOf(run)},
+                      {"gpu_devices", gpuDevicesOf(run)},
                       {"findings", findingsJson(run)},
                       {"comparison", comparisonOf(session)}};
     out << report.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';

@@ -3,7 +3,7 @@
 #include "app/cli/terminal.h"
 #include "core/analysis/findings.h"
 #include "core/analysis/gpu_summary.h"
-#include "core/analysis/kernels.h"
+#include "core/analysis/kernel_labels.h"
 #include "core/analysis/statistics.h"
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
@@ -197,9 +197,11 @@ void printGpu(const Run& run, std::ostream& out) {
         return;
     const analysis::GpuSummary gpu = analysis::summarizeGpu(run.trace);
     out << "\nGPU\n  " << plural(gpu.kernels, "kernel") << " in " << formatDuration(gpu.kernelTimeNs) << ", "
-        << plural(gpu.memcpys, "copy", "copies") << ", " << plural(gpu.memsets, "memset") << "\n  Busy "
-        << formatDuration(gpu.busyNs) << ", idle " << formatDuration(gpu.idleNs) << " ("
-        << formatDuration(gpu.waitingForHostNs) << " of it waiting for the host)\n";
+        << plural(gpu.memcpys, "copy", "copies") << ", " << plural(gpu.memsets, "memset") << '\n';
+    for (const auto& [index, device] : gpu.devices)
+        out << (gpu.devices.size() > 1 ? concat("  GPU ", index, ": busy ") : "  Busy ")
+            << formatDuration(device.busyNs) << ", idle " << formatDuration(device.idleNs) << " ("
+            << formatDuration(device.waitingForHostNs) << " of it waiting for the host)\n";
 }
 
 /// Returns whether there was anything to print.
@@ -227,11 +229,12 @@ bool printTimes(const Run& run, analysis::Subject subject, const std::string& no
         return all;
     };
     TextTable table(cells({"Self>", "Share>", "Count>", "Median>", "On GPU>", noun}));
+    const analysis::KernelLabels labels(run.trace);
     for (const analysis::Statistics& row : rows) {
-        const std::string& name = run.trace.names[row.name];
         table.add(cells({formatDuration(row.selfNs), formatShare(row.share), formatCount(row.count),
                          formatDuration(row.medianNs), row.gpuNs > 0 ? formatDuration(row.gpuNs) : "-",
-                         onGpu ? analysis::shortKernelName(name) : name}));
+                         labels.of(run.trace.events[row.longest])}),
+                  TextTable::kernelWidth);
     }
     table.print(out);
     return true;

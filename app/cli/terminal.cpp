@@ -11,8 +11,6 @@
 namespace fusescope::app {
 namespace {
 
-constexpr std::size_t maxCellWidth = 72;
-
 std::atomic<bool> interrupted = false;
 std::array<std::string, 2> unfinished;
 
@@ -96,10 +94,10 @@ TextTable::TextTable(std::vector<std::string> headings) {
     add(std::move(headings));
 }
 
-void TextTable::add(std::vector<std::string> cells) {
+void TextTable::add(std::vector<std::string> cells, std::size_t maxWidth) {
     cells.resize(toRight_.size());
     for (std::string& cell : cells)
-        cell = oneLine(cell, maxCellWidth);
+        cell = oneLine(cell, maxWidth);
     rows_.push_back(std::move(cells));
 }
 

@@ -35,8 +35,11 @@ class TextTable {
 public:
     explicit TextTable(std::vector<std::string> headings);
 
-    /// Long cells are cut.
-    void add(std::vector<std::string> cells);
+    /// Kernels' names may differ only after the first hundred characters.
+    static constexpr std::size_t kernelWidth = 160;
+
+    /// Longer cells are cut.
+    void add(std::vector<std::string> cells, std::size_t maxWidth = 72);
     void print(std::ostream& out) const;
 
 private:

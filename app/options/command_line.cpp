@@ -167,6 +167,20 @@ void addCaptureOptions(CLI::App& command, sessions::CaptureRequest& request) {
                request.timeoutSeconds, 0.0, 1e9);
 }
 
+void addDiffOptions(CLI::App& command, CommandLine& line) {
+    Options add(command);
+    add.files("A", "The session or trace from before", line)->required();
+    add.files("B", "The one from after", line)->required();
+    add.flag("--json", "Print JSON", line.json);
+    add.number("--fail-on-regression", "PERCENT",
+               "Exit with status 3 if B's steady call takes over this much longer than A's",
+               line.regressionPercent, 0.0, 1e6)
+        ->transform(
+            [](const std::string& given) { return given.substr(0, given.find_last_not_of("% ") + 1); });
+    add.number("--run-a", "N", "Which of A's runs, from 1", line.runA, 1, maxCount);
+    add.number("--run-b", "N", "Which of B's runs, from 1", line.runB, 1, maxCount);
+}
+
 void addSessionCommands(CLI::App& app, CommandLine& line) {
     const auto command = [&](Command which, const char* name, const char* help) {
         CLI::App& added = *app.add_subcommand(name, help)->group("Commands");
@@ -214,6 +228,8 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
     CLI::Option* pass = addPass(show, "A pass's name or number, or saved, inlined, profiled or optimized");
     show.number("--cuda", "GROUP_ID", "A fusion group, as `report` numbers them", line.cudaGroup, 1, maxCount)
         ->excludes(pass);
+
+    addDiffOptions(*command(Command::Diff, "diff", "Show what changed between two sessions or traces"), line);
 
     Options importing(*command(Command::Import, "import", "Make a session of profiler traces"));
     many(importing.files(

@@ -4,9 +4,9 @@
 
 namespace fusescope::app {
 
-enum ExitStatus { Done = 0, ModelFailed = 1, BadInput = 2 };
+enum ExitStatus { Done = 0, ModelFailed = 1, BadInput = 2, Regressed = 3 };
 
-enum class Command { Window, Capture, Report, Show, Import, Export };
+enum class Command { Window, Capture, Report, Show, Import, Export, Diff };
 
 /// The arguments of `fusescope`, which hands those of Command::Window on to `fusescope-gui` as they are.
 struct CommandLine {
@@ -29,6 +29,9 @@ struct CommandLine {
     std::string format;
     std::string open; ///< For a picture of a graph: a number of levels, "all", or empty when not given.
     bool plumbing = false;
+    int runA = 0; ///< As `run`, for the two sides of a diff.
+    int runB = 0;
+    std::optional<double> regressionPercent;
 };
 
 /// Empty once it has printed the help or the version. Throws UserError.

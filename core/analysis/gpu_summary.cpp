@@ -13,21 +13,33 @@ struct Work {
     std::int64_t end;
     std::int64_t launched;
     CallId call;
+    TrackId track;
 };
 
-void addBusyAndIdle(GpuSummary& summary, std::vector<Work> works, bool withinCalls) {
-    std::sort(works.begin(), works.end(), [](const Work& a, const Work& b) { return a.start < b.start; });
-    const Work* latest = nullptr;
-    for (const Work& work : works) {
-        const std::int64_t busyUntil = latest ? latest->end : work.start;
-        if (latest && work.start > busyUntil && (!withinCalls || work.call == latest->call)) {
-            summary.idleNs += work.start - busyUntil;
-            summary.waitingForHostNs += std::clamp(work.launched, busyUntil, work.start) - busyUntil;
-        }
-        if (work.end >= busyUntil) {
-            summary.busyNs += work.end - std::max(work.start, busyUntil);
-            latest = &work;
-        }
+std::int64_t deviceOf(const Trace& trace, TrackId stream) {
+    return trace.tracks.has(stream) ? trace.tracks[stream].owner : 0;
+}
+
+void count(GpuTime& time, const Event& work, std::int64_t durationNs, bool attributed) {
+    if (work.kind == EventKind::Kernel) {
+        ++time.kernels;
+        time.kernelTimeNs += durationNs;
+        time.attributed += attributed ? 1 : 0;
+    } else {
+        ++(work.kind == EventKind::Memcpy ? time.memcpys : time.memsets);
+    }
+}
+
+/// Work comes in the order it started. `latest` is the one that ends last of those before it.
+void addBusyAndIdle(GpuTime& time, const Work*& latest, const Work& work, bool withinCalls) {
+    const std::int64_t busyUntil = latest ? latest->end : work.start;
+    if (latest && work.start > busyUntil && (!withinCalls || work.call == latest->call)) {
+        time.idleNs += work.start - busyUntil;
+        time.waitingForHostNs += std::clamp(work.launched, busyUntil, work.start) - busyUntil;
+    }
+    if (work.end >= busyUntil) {
+        time.busyNs += work.end - std::max(work.start, busyUntil);
+        latest = &work;
     }
 }
 
@@ -40,19 +52,35 @@ GpuSummary summarizeGpu(const Trace& trace, const Scope& scope) {
     for (const Event& event : trace.events) {
         if (!event.onGpu() || !scope.holds(event))
             continue;
-        if (event.kind == EventKind::Kernel) {
-            ++summary.kernels;
-            summary.kernelTimeNs += scope.timeOf(event);
-            summary.attributed += owningOp(trace, event) != 0 ? 1 : 0;
-        } else {
-            ++(event.kind == EventKind::Memcpy ? summary.memcpys : summary.memsets);
-        }
+        const bool attributed = owningOp(trace, event) != 0;
+        count(summary, event, scope.timeOf(event), attributed);
+        count(summary.devices[deviceOf(trace, event.track)], event, scope.timeOf(event), attributed);
         const EventId launch = launchCall(trace, event);
         works.push_back({std::max(event.start, scope.from), std::min(event.end, scope.to),
-                         launch != 0 ? trace.events[launch].end : scope.from, event.call});
+                         launch != 0 ? trace.events[launch].end : scope.from, event.call, event.track});
     }
-    addBusyAndIdle(summary, std::move(works), !scope.calls.empty());
+    std::sort(works.begin(), works.end(), [](const Work& a, const Work& b) { return a.start < b.start; });
+    const Work* latest = nullptr;
+    std::map<std::int64_t, const Work*> latestOn;
+    for (const Work& work : works) {
+        const std::int64_t device = deviceOf(trace, work.track);
+        addBusyAndIdle(summary, latest, work, !scope.calls.empty());
+        addBusyAndIdle(summary.devices[device], latestOn[device], work, !scope.calls.empty());
+    }
     return summary;
+}
+
+std::vector<EventId> workLaunchedIn(const Trace& trace, EventId outer) {
+    std::vector<EventId> works;
+    for (EventId id = outer + 1; id <= trace.events.size(); ++id) {
+        EventId around = trace.events[id].onGpu() ? trace.events[id].parent : 0;
+        while (around > outer)
+            around = trace.events[around].parent;
+        if (around == outer)
+            works.push_back(id);
+    }
+    std::ranges::stable_sort(works, {}, [&](EventId id) { return trace.events[id].start; });
+    return works;
 }
 
 EventId launchCall(const Trace& trace, const Event& work) {

@@ -2,9 +2,11 @@
 
 #include "core/analysis/scope.h"
 
+#include <map>
+
 namespace fusescope::analysis {
 
-struct GpuSummary {
+struct GpuTime {
     std::int64_t kernels = 0;
     std::int64_t kernelTimeNs = 0;
     std::int64_t attributed = 0; ///< Kernels tied to a host op or a node.
@@ -19,11 +21,18 @@ struct GpuSummary {
     std::int64_t gapsNs() const { return idleNs - waitingForHostNs; }
 };
 
+/// Its own figures are for all devices together: they are busy while any of them is.
+struct GpuSummary : GpuTime {
+    std::map<std::int64_t, GpuTime> devices; ///< Those that did any work, by index.
+};
+
 /// When the scope names calls, the time between them does not count as idle.
 GpuSummary summarizeGpu(const profiler::Trace& trace, const Scope& scope = {});
 
 /// The API call that made this kernel, copy or memset; 0 if it is not known.
 profiler::EventId launchCall(const profiler::Trace& trace, const profiler::Event& work);
+/// The kernels, copies and memsets launched inside an event, at any depth, in the order they started.
+std::vector<profiler::EventId> workLaunchedIn(const profiler::Trace& trace, profiler::EventId outer);
 /// The innermost op around an event, or its node's event where ops were not recorded; 0 for neither.
 profiler::EventId owningOp(const profiler::Trace& trace, const profiler::Event& event);
 

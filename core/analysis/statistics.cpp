@@ -16,7 +16,7 @@ struct Tally {
 
 class Tallies {
 public:
-    Tallies(const Trace& trace, Subject subject) : trace_(trace), subject_(subject) {}
+    Tallies(const Trace& trace, Subject subject, const Scope& scope) : trace_(trace), subject_(subject), scope_(scope) {}
 
     void add(EventId id, std::int64_t time) {
         const Event& event = trace_.events[id];
@@ -48,8 +48,12 @@ public:
     }
 
 private:
+    std::size_t keyOf(const Event& event) const {
+        return static_cast<std::size_t>(subject_ == Subject::Nodes ? event.node : event.name);
+    }
+
     Tally& tallyOf(const Event& event) {
-        const auto key = static_cast<std::size_t>(subject_ == Subject::Nodes ? event.node : event.name);
+        const std::size_t key = keyOf(event);
         if (key >= byKey_.size())
             byKey_.resize(key + 1);
         return byKey_[key];
@@ -59,6 +63,9 @@ private:
         const Event& event = trace_.events[id];
         Tally& tally = tallyOf(event);
         Statistics& row = tally.row;
+        row.selfNs += time;
+        if (isInsideItself(event))
+            return;
         if (row.count++ == 0 || time > row.maxNs) {
             row.name = event.name;
             row.node = subject_ == Subject::Nodes ? event.node : 0;
@@ -66,8 +73,15 @@ private:
             row.maxNs = time;
         }
         row.totalNs += time;
-        row.selfNs += time;
         tally.times.push_back(time);
+    }
+
+    bool isInsideItself(const Event& event) const {
+        for (EventId id = event.onGpu() ? 0 : event.parent; id != 0; id = trace_.events[id].parent)
+            if (const Event& outer = trace_.events[id]; outer.kind == event.kind && keyOf(outer) == keyOf(event) &&
+                                                        outer.track == event.track && scope_.holds(outer))
+                return true;
+        return false;
     }
 
     void addGpuTime(EventId work, std::int64_t time) {
@@ -94,6 +108,7 @@ private:
 
     const Trace& trace_;
     Subject subject_;
+    const Scope& scope_;
     std::vector<Tally> byKey_;
 };
 
@@ -114,7 +129,7 @@ bool isOf(Subject subject, const Event& event) {
 }
 
 std::vector<Statistics> statistics(const Trace& trace, Subject subject, const Scope& scope) {
-    Tallies tallies(trace, subject);
+    Tallies tallies(trace, subject, scope);
     EventId id = 0;
     for (const Event& event : trace.events) {
         ++id;

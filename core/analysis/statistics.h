@@ -12,6 +12,7 @@ enum class Subject {
 };
 
 /// The events of one name or node. Those that cross an end of the scope's range count with their part in it.
+/// One inside another of its own name or node is a part of that one, and does not count again.
 struct Statistics {
     profiler::NameId name = 0;
     ir::NodeId node = 0; ///< For Subject::Nodes.

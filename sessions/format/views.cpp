@@ -20,8 +20,16 @@ SELECT e.run, e.id, k.name AS kind, n.text AS name, e.start_ns, e.end_ns - e.sta
 FROM events e JOIN event_kinds k ON k.id = e.kind JOIN names n ON n.run = e.run AND n.id = e.name_id;
 
 CREATE VIEW op_times AS
-SELECT run, name, count(*) AS count, sum(duration_ns) AS total_ns, avg(duration_ns) AS mean_ns
-FROM named_events WHERE kind = 'op' GROUP BY run, name ORDER BY run, total_ns DESC;
+WITH RECURSIVE climb(run, kind, name_id, track_id, duration_ns, outer_id) AS (
+    SELECT run, kind, name_id, track_id, end_ns - start_ns, parent_id
+    FROM events WHERE kind = (SELECT id FROM event_kinds WHERE name = 'op')
+    UNION ALL
+    SELECT c.run, c.kind, c.name_id, c.track_id, c.duration_ns, e.parent_id
+    FROM climb c JOIN events e ON e.run = c.run AND e.id = c.outer_id
+    WHERE (e.kind, e.name_id, e.track_id) IS NOT (c.kind, c.name_id, c.track_id))
+SELECT c.run, n.text AS name, count(*) AS count, sum(duration_ns) AS total_ns, avg(duration_ns) AS mean_ns
+FROM climb c JOIN names n ON n.run = c.run AND n.id = c.name_id
+WHERE outer_id IS NULL GROUP BY c.run, name ORDER BY c.run, total_ns DESC;
 
 CREATE VIEW kernel_times AS
 SELECT run, name, count(*) AS count, sum(duration_ns) AS total_ns, avg(duration_ns) AS mean_ns

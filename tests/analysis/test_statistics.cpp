@@ -1,4 +1,5 @@
 #include "core/analysis/gpu_summary.h"
+#include "core/analysis/kernel_labels.h"
 #include "core/analysis/kernels.h"
 #include "core/analysis/node_costs.h"
 #include "core/analysis/statistics.h"
@@ -27,6 +28,7 @@ struct Row {
     std::uint64_t correlation = 0;
     ir::NodeId node = 0;
     int track = 1;
+    int device = 0;
 };
 
 Trace joined(const std::vector<Row>& rows, const std::vector<Call>& calls = {}) {
@@ -37,7 +39,7 @@ Trace joined(const std::vector<Row>& rows, const std::vector<Call>& calls = {}) 
     std::vector<LooseEvent> events;
     for (const Row& row : rows) {
         Event event{row.start, row.end, 0, row.node, 0, builder.name(row.name), 0, 0, row.kind};
-        event.track = builder.track({event.onGpu() ? TrackKind::Stream : TrackKind::Thread, 0, row.track});
+        event.track = builder.track({event.onGpu() ? TrackKind::Stream : TrackKind::Thread, row.device, row.track});
         events.push_back({event, row.correlation});
     }
     Joiner(trace).add(events);
@@ -117,6 +119,30 @@ private slots:
         QCOMPARE(summarizeGpu(trace, steadyCalls(trace)).idleNs, 0);
     }
 
+    void eachDeviceHasItsOwnIdleTime() {
+        const GpuSummary all = summarizeGpu(joined({{Kind::Kernel, "k", 0, 100},
+                                                    {Kind::Api, "launch", 50, 60, 1},
+                                                    {Kind::Kernel, "k", 10, 20, 0, 0, 1, 3},
+                                                    {Kind::Kernel, "k", 80, 90, 1, 0, 1, 3}}));
+        QCOMPARE(concat(all.busyNs, ' ', all.idleNs, ' ', all.devices.at(0).busyNs), "100 0 100");
+        const GpuTime& other = all.devices.at(3);
+        QCOMPARE(concat(other.kernels, ' ', other.busyNs, ' ', other.waitingForHostNs, ' ', other.gapsNs()), "2 20 40 20");
+    }
+
+    void anOpInsideItselfCountsOnce() {
+        const Trace trace = joined({{Kind::Op, "a", 0, 100}, {Kind::Op, "b", 10, 90}, {Kind::Op, "a", 20, 50}, {Kind::Op, "a", 200, 210}});
+        const Statistics row = statistics(trace, Subject::Ops)[0];
+        QCOMPARE(concat(trace.names[row.name], ' ', row.count, ' ', row.totalNs, ' ', row.selfNs, ' ', row.meanNs()), "a 2 110 60 55");
+    }
+
+    void labelsTellKernelsApart() {
+        QCOMPARE(join(labelKernels({"void conv<float, 128, 5>(int)", "void conv<float, 128, 6>(int)", "void conv<float, 512, 6>(int)",
+                                    "void alone<float, 1>(int)", "void f<g()::{lambda()#4}::{lambda(long)#1}>()", "void f<g()::{lambda()#7}::{lambda(float)#1}>()",
+                                    "void vectorized_elementwise_kernel<4, AddFunctor>(int)", "void unrolled_elementwise_kernel<AddFunctor>(int)",
+                                    "void p(int*)", "void p(int&)"}), "|"),
+                 "conv · 128, 5|conv · 128, 6|conv · 512|alone|f · long|f · float|elementwise<AddFunctor> · vectorized|elementwise<AddFunctor> · unrolled|p · #1|p · #2");
+    }
+
     void nodeCostsAddUp() {
         const Trace trace = twoCalls();
         QCOMPARE(steadyCalls(trace).calls, std::vector<CallId>{2});
@@ -134,7 +160,7 @@ private slots:
         const std::vector<Statistics> ops = statistics(trace, Subject::Ops);
         QCOMPARE(trace.names[ops[0].name], "aten::linear");
         QCOMPARE(concat(ops[0].count, ' ', ops[0].totalNs, ' ', ops[0].selfNs, ' ', ops[0].gpuNs),
-                 "2 100 60 200");
+                 "1 60 60 200");
         QCOMPARE(ops[0].share, 0.75);
         const std::vector<Statistics> nodes = statistics(trace, Subject::Nodes);
         QCOMPARE(nodes[0].node, 1);

@@ -77,6 +77,28 @@ class Import(CommandTest):
         in_graph = "SELECT name FROM named_events e JOIN launches l ON l.id = launch_id WHERE in_graph"
         self.assertCountEqual(self.query("out.fscope", in_graph), [("first",), ("second",)])
 
+    def test_an_op_inside_itself_counts_once(self):
+        nest = [("a", 0, 100), ("b", 10, 80), ("a", 20, 30), ("a", 200, 10)]
+        self.load(trace([span("cpu_op", *each) for each in nest]))
+        rows = self.query("out.fscope", "SELECT name, count, total_ns, mean_ns FROM op_times")
+        self.assertEqual(rows, [("a", 2, 110_000, 55_000), ("b", 1, 80_000, 80_000)])
+        self.assertRegex(self.fusescope("report", "out.fscope").stdout, r"60.0 µs +55% +2 +10.0 µs +a\n")
+
+    def test_devices_and_namesakes_are_told_apart(self):
+        work = [(0, 0, 1000)] + [(1, 10 + 50 * index, 10) for index in range(10)]
+        entries = []
+        for link, (device, start, duration) in enumerate(work, 1):
+            name, place = f"void conv<{device}>(int)", dict(device=device, stream=7, correlation=link)
+            entries.append(span("cuda_runtime", "cudaLaunchKernel", start - 2, 2, correlation=link))
+            entries.append({**span("kernel", name, start, duration, 7, **place), "pid": device})
+        report = self.load(trace(entries))
+        self.assertEqual(report["gpu"]["idle_ns"], 0)
+        devices = [dict(index=0, busy_ns=10**6, idle_ns=0), dict(index=1, busy_ns=10**5, idle_ns=360_000)]
+        self.assertEqual(report["gpu_devices"], devices)
+        text = self.fusescope("report", "out.fscope").stdout
+        for part in ("GPU 1: busy 100 µs, idle 360 µs", "GPU 1 waits for the host 78%", "conv · 0", "conv · 1"):
+            self.assertIn(part, text)
+
     def test_every_generation_and_way_of_saving(self):
         clean = trace(events())
         quoted = [{**event, "tid": str(event["tid"]), "ts": str(event["ts"])} for event in events(OLD)]

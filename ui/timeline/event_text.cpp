@@ -1,6 +1,7 @@
 #include "ui/timeline/event_text.h"
 
 #include "core/analysis/gpu_summary.h"
+#include "core/analysis/kernel_labels.h"
 #include "core/analysis/kernels.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
@@ -36,13 +37,6 @@ public:
 
 std::string nameOf(const Trace& trace, const Event& event) {
     return trace.names.has(event.name) ? trace.names[event.name] : std::string();
-}
-
-/// "vectorized_elementwise_kernel<AddFunctor>" would be cut off before it says what it computes.
-std::string withoutWrapperWords(const std::string& name) {
-    constexpr std::string_view wrapper = "elementwise_kernel<";
-    const std::size_t at = name.find(wrapper);
-    return at == std::string::npos ? name : "elementwise<" + name.substr(at + wrapper.size());
 }
 
 std::string extents(const std::array<int, 3>& sizes) {
@@ -94,13 +88,29 @@ void describeWork(Facts& facts, const Trace& trace, const Event& work) {
         facts.add("CUDA graph", "One of the nodes of a graph launch");
 }
 
+void describeLaunched(Facts& facts, const Document& document, EventId outer) {
+    constexpr std::size_t most = 6;
+    const std::vector<EventId> works = analysis::workLaunchedIn(document.trace(), outer);
+    std::int64_t total = 0;
+    for (const EventId work : works)
+        total += document.trace().events[work].durationNs();
+    if (works.size() > 1)
+        facts.add("GPU time", concat(formatDuration(total), " in ", plural(std::ssize(works), "launch", "launches")));
+    for (std::size_t index = 0; index < std::min(works.size(), most); ++index) {
+        const Event& work = document.trace().events[works[index]];
+        facts.add(index == 0 ? "Launched" : "",
+                  concat(eventLabel(document, work).toStdString(), ": ", formatDuration(work.durationNs())));
+        facts.list.back().event = works[index];
+    }
+    if (works.size() > most)
+        facts.add("", concat("and ", formatCount(static_cast<std::int64_t>(works.size() - most)), " more"));
+}
+
 } // namespace
 
 QString eventLabel(const Document& document, const Event& event) {
     const ir::Program& program = document.program();
-    std::string label = nameOf(document.trace(), event);
-    if (event.kind == EventKind::Kernel)
-        label = withoutWrapperWords(analysis::shortKernelName(label));
+    std::string label = document.index<analysis::KernelLabels>().of(event);
     if (event.kind == EventKind::Node && program.nodes.has(event.node)) {
         const auto& groups = document.index<GroupsByNode>().ids;
         if (const auto group = groups.find(event.node); group != groups.end())
@@ -119,6 +129,8 @@ std::vector<Fact> describeEvent(const Document& document, EventId id) {
     facts.add("Duration", exactDuration(event.durationNs()));
     if (event.onGpu())
         describeWork(facts, trace, event);
+    else if (document.run().gpuMeasured)
+        describeLaunched(facts, document, id);
     if (const EventId op = analysis::owningOp(trace, event); op != 0 && event.kind != EventKind::Node)
         facts.add(event.onGpu() ? "Launched by" : "Inside", nameOf(trace, trace.events[op]));
     if (document.program().nodes.has(event.node))

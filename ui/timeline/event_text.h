@@ -11,6 +11,7 @@ QString eventLabel(const Document& document, const profiler::Event& event);
 struct Fact {
     QString name;
     QString value;
+    profiler::EventId event = 0; ///< The one that the value names.
 };
 
 std::vector<Fact> describeEvent(const Document& document, profiler::EventId id);

@@ -6,7 +6,7 @@
 
 namespace fusescope::ui::timeline {
 
-/// Where GPU time went: busy, waiting for the host, and gaps, as one bar over its legend.
+/// Where GPU time went: busy, waiting for the host, and gaps, as a bar for each device.
 class GpuTimeBar : public QWidget {
     Q_OBJECT
 

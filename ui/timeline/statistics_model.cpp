@@ -20,7 +20,7 @@ struct Heading {
 
 constexpr std::array<Heading, StatisticsModel::ColumnCount> headings{{
     {"Name", "name", ""},
-    {"Count", "count", "How many times it ran"},
+    {"Count", "count", "How many times it ran, other than inside itself"},
     {"Total", "total_ns", "Its time, with all that ran inside it"},
     {"Self", "self_ns", "Its time, without the rows that ran inside it and the executor's own work"},
     {"GPU", "gpu_ns", "The time of the kernels, copies and memsets that it launched"},

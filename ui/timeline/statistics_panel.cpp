@@ -96,6 +96,7 @@ StatisticsPanel::StatisticsPanel(Selection& selection)
         refresh();
     });
     connect(filter_, &QLineEdit::textChanged, model_, &StatisticsModel::setFilter);
+    connect(details_, &PageView::followed, this, [&selection](Target, Id event) { selection.selectEvent(event); });
     connect(export_, &QAction::triggered, this, &StatisticsPanel::exportCsv);
     connect(model_, &QAbstractItemModel::modelReset, this, &StatisticsPanel::highlightRow);
     connect(table_->selectionModel(), &QItemSelectionModel::selectionChanged, this,
@@ -234,7 +235,7 @@ void StatisticsPanel::describeSelection() {
     if (const profiler::EventId event = selection().eventId()) {
         page.paragraph(html::strong(eventLabel(document(), document().trace().events[event])));
         for (const Fact& fact : describeEvent(document(), event))
-            page.field(fact.name, fact.value);
+            page.field(fact.name, fact.event ? html::link(Target::Event, fact.event, fact.value) : Html(fact.value));
     } else {
         page.paragraph(html::muted("Click an event on the timeline to see its details."));
     }

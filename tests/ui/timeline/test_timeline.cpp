@@ -262,6 +262,29 @@ private slots:
             QVERIFY2(text.contains(part), qPrintable(text));
     }
 
+    void anOpListsTheKernelsItLaunched() {
+        click(tracks().rectOf(find(EventKind::Op, 1, 3)).center());
+        QTest::keyClick(&tracks(), 'e');
+        auto& page = *pane->findChild<QTextBrowser*>();
+        QVERIFY(!page.toPlainText().contains(oddName));
+        QTextCursor link = page.document()->find("nvjet_gemm: 15.0 µs");
+        QVERIFY2(!link.isNull(), qPrintable(page.toPlainText()));
+        link.setPosition(link.selectionStart() + 2);
+        QTest::mouseClick(page.viewport(), Qt::LeftButton, {}, page.cursorRect(link).center());
+        QTRY_COMPARE(selection->eventId(), find(EventKind::Kernel, 1, 3));
+    }
+
+    void namesakesAndDevicesAreToldApart() {
+        Run run = sampleRun(1);
+        TraceBuilder builder(run.trace);
+        run.trace.events.add({0, 70'000, 0, 0, 1, builder.name("void ns::nvjet_gemm<16>(float*)"),
+                              builder.track({TrackKind::Stream, 1, 7, "Stream 7"}), 0, EventKind::Kernel});
+        selection->setDocument(Document::create(run));
+        QCOMPARE(cell(0, StatisticsModel::Name) + "|" + cell(1, StatisticsModel::Name), "nvjet_gemm · 16|nvjet_gemm · 8");
+        const QString words = pane->findChild<GpuTimeBar*>()->accessibleDescription();
+        QVERIFY2(words.contains("GPU 0\nBusy for 25.0 µs") && words.contains("GPU 1\nBusy for 70.0 µs"), qPrintable(words));
+    }
+
     void previewTimesAreMarked() {
         Run run = sampleRun(1);
         run.device = Device::Preview;

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "core/profiler/trace.h"
+
+#include <string_view>
+#include <unordered_map>
+
+namespace fusescope::analysis {
+
+/// A short name for each of these different kernels. Those that would share one add the first words in which
+/// their full names differ: "implicit_convolve_sgemm · 128, 5".
+std::vector<std::string> labelKernels(const std::vector<std::string_view>& names);
+
+/// labelKernels for all of a trace's kernels.
+class KernelLabels {
+public:
+    explicit KernelLabels(const profiler::Trace& trace);
+
+    /// Any other event keeps its name.
+    std::string of(const profiler::Event& event) const;
+
+private:
+    const profiler::Trace& trace_;
+    std::unordered_map<profiler::NameId, std::string> labels_;
+};
+
+} // namespace fusescope::analysis

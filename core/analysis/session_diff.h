@@ -1,0 +1,96 @@
+#pragma once
+
+#include "core/profiler/run.h"
+
+#include <optional>
+
+/// What changed from run A to run B: see docs/diff.md.
+namespace fusescope::analysis {
+
+/// Empty text where a run does not have it.
+struct FactChange {
+    std::string key;
+    std::string a;
+    std::string b;
+};
+
+/// A fusion group that only one run has.
+struct LoneGroup {
+    ir::GroupId id = 0;
+    ir::NodeId node = 0;
+    std::vector<std::string> ops;
+    std::string place; ///< Its module and source line.
+};
+
+/// One way in which guards failed, and how often in each run.
+struct GuardChange {
+    std::string place;
+    std::string reason; ///< "shape [3, 4], not [2, 4]"
+    std::int64_t a = 0;
+    std::int64_t b = 0;
+    ir::NodeId nodeA = 0;
+    ir::NodeId nodeB = 0;
+};
+
+/// One run's part in a TimeChange.
+struct Spent {
+    double ns = 0; ///< For one steady call.
+    ir::NodeId node = 0;
+    profiler::EventId event = 0; ///< An example; 0 where the run has none.
+};
+
+struct TimeChange {
+    std::string name;
+    std::string label; ///< The name, or a kernel's short one.
+    std::string place; ///< For nodes.
+    Spent a;
+    Spent b;
+
+    double changeNs() const { return b.ns - a.ns; }
+};
+
+/// One figure for a whole steady call, in each run. 0 where nothing was timed.
+struct PerCall {
+    double aNs = 0;
+    double bNs = 0;
+};
+
+struct SessionDiff {
+    PerCall call;
+    /// Both runs measured a GPU, so nodes and ops are compared by the GPU's time too, not the host's.
+    std::optional<PerCall> gpuBusy;
+    /// The runs' calls are not alike, or are not marked, so the GPU's busy time is what counts.
+    bool judgedByGpu = false;
+    /// Why the times say nothing of a regression; empty when they do.
+    std::string incomparable;
+    std::vector<std::string> caveats; ///< Sentences on how far the change can be trusted.
+    /// Both runs have graphs. Without that there are no groups, guards or nodes here.
+    bool graphs = false;
+
+    std::vector<FactChange> environment;
+    std::vector<LoneGroup> groupsGained;
+    std::vector<LoneGroup> groupsLost;
+    std::vector<GuardChange> guardFailures; ///< From here on, largest change first.
+    std::vector<TimeChange> nodes;
+    std::vector<TimeChange> ops;
+    std::vector<TimeChange> kernels;
+
+    const PerCall& judged() const { return judgedByGpu && gpuBusy ? *gpuBusy : call; }
+    /// Positive when B is slower. Empty when the times are incomparable.
+    std::optional<double> changePercent() const;
+    /// The two times and their difference, in a sentence.
+    std::string headline() const;
+    /// The other time, and the caveats or why there is no verdict. It may be empty.
+    std::string remarks() const;
+};
+
+SessionDiff diffRuns(const profiler::Run& a, const profiler::Run& b);
+
+/// "+1.20 ms", "-812 ns"
+std::string formatChange(double nanoseconds);
+/// "+12%"; "new" or "gone" where only one run has it.
+std::string formatRelativeChange(const TimeChange& row);
+/// A dash where the run does not have it.
+std::string formatSpent(const Spent& spent);
+
+} // namespace fusescope::analysis
