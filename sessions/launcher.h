@@ -20,6 +20,9 @@ struct CaptureRequest {
     std::filesystem::path saveIo;    ///< A folder for the first call's inputs and outputs.
     /// Makes it a comparison, with one run for each, and "unoptimized" first whether or not it is named.
     std::vector<std::string> variants;
+    std::string remote;   ///< A host for ssh to capture on. Files that are not here are looked for there.
+    std::string launcher; ///< A shell command that capture is started through, such as "srun -G1".
+    std::string remoteFusescope; ///< The shell command that is Fusescope there. Empty: the usual one.
     std::filesystem::path output;
     bool operator==(const CaptureRequest&) const = default;
 };

@@ -1,8 +1,8 @@
 #include "ui/document.h"
 
-namespace fusescope::ui {
+#include "core/analysis/times.h"
 
-using profiler::Device;
+namespace fusescope::ui {
 
 Document::Document(std::shared_ptr<const sessions::Session> shared, std::size_t position, QString path)
     : session_(std::move(shared)), position_(position), path_(std::move(path)) {}
@@ -33,29 +33,11 @@ QString Document::environment(const std::string& key) const {
 }
 
 QString Document::timesLabel() const {
-    if (trace().calls.empty() && trace().events.empty())
-        return run().failedNode ? "No call finished: no times" : "Not run: no times";
-    if (run().gpuMeasured) {
-        const QString gpu = environment("gpu");
-        return gpu.isEmpty() ? "GPU times" : "GPU times: " + gpu;
-    }
-    return run().device == Device::Preview ? "CPU times (preview)" : "CPU times";
+    return QString::fromStdString(analysis::timesLabel(run()));
 }
 
 QString Document::timesExplanation() const {
-    if (trace().calls.empty() && trace().events.empty())
-        return "No call has finished, so nothing was measured.";
-    if (run().device == Device::Preview)
-        return "Groups, guards and CUDA source are the GPU's plan, but the model ran on the CPU with each "
-               "group op by op. Every time shown is a CPU time, and says nothing of what fusion gains.";
-    if (run().device == Device::Cpu)
-        return "The model ran on the CPU with the CPU's plan. PyTorch's stock builds fuse nothing there; "
-               "choose the preview device to see the GPU's plan.";
-    if (run().device == Device::Imported)
-        return "These times were measured by the profiler that wrote the trace.";
-    return run().gpuMeasured ? "Kernels, copies and memsets were timed on the GPU by CUPTI; nodes and ops "
-                               "on the host."
-                             : "The model ran on a GPU, but only the host's times were recorded.";
+    return QString::fromStdString(analysis::timesExplanation(run()));
 }
 
 } // namespace fusescope::ui

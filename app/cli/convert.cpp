@@ -8,6 +8,7 @@
 #include "sessions/export/export.h"
 #include "sessions/file_kind.h"
 #include "sessions/import/import.h"
+#include "sessions/page/page.h"
 
 #include <iostream>
 
@@ -34,7 +35,7 @@ void writeExport(const sessions::Session& session, const CommandLine& line, std:
     } else {
         if (line.run != 0)
             findRun(session, line);
-        sessions::exportCsv(session, out, line.run);
+        (line.format == "html" ? sessions::exportPage : sessions::exportCsv)(session, out, line.run);
     }
 }
 

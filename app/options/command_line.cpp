@@ -239,8 +239,8 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
 
     Options exporting = onSession(command(Command::Export, "export", "Write a session for other tools"));
     exporting
-        .choice("--format", {"chrome", "csv", "svg", "dot"},
-                "A trace for Perfetto, a table of events, or a picture of a graph", line.format)
+        .choice("--format", {"html", "chrome", "csv", "svg", "dot"},
+                "A web page, a trace for Perfetto, a table of events, or a picture of a graph", line.format)
         ->required();
     addPass(exporting, "The graph to draw, named as for `show`. Default: the plan's last");
     exporting.text("--open", "LEVELS|all",

@@ -54,6 +54,10 @@ class Setup(unittest.TestCase):
         self.assertRegex(installed, r"(?s)clang-tidy.*pip ruff")
         self.assertNotRegex(installed, "qt6|torch")
 
+    def test_what_only_tests_need_is_installed_for_them(self):
+        self.assertNotIn("chromium", self.set_up()[1])
+        self.assertIn("chromium", self.set_up("--test")[1])
+
     def test_uses_a_named_python(self):
         self.assertNotIn("pip", self.set_up(FUSESCOPE_PYTHON="true")[1])
         self.assertIn("has no torch", self.set_up(status=2, FUSESCOPE_PYTHON="false")[0])

@@ -1,45 +1,20 @@
 #pragma once
 
+#include "core/analysis/call_states.h"
 #include "ui/document.h"
 #include "ui/theme.h"
 
 namespace fusescope::ui {
 
-/// What the executor was doing in each call. A Document's index.
-class CallStates {
+/// The states of a run's calls, with their looks. A Document's index.
+class CallStates : public analysis::CallStates {
 public:
-    enum class State {
-        Profiling,
-        Optimizing,
-        Compiling,
-        Fused,
-        Unfused,
-        GuardFailed,
-        Fallback,
-        FusedFallback,
-        Raised,
-        Step
-    };
-
-    explicit CallStates(const profiler::Run& run);
-
-    State of(profiler::CallId call) const { return states_[call]; }
-    /// The call from which on nothing is profiled or compiled again; 0 if the last one still is.
-    profiler::CallId settledAt() const { return settledAt_; }
-    /// In the order they failed.
-    const std::vector<const profiler::GuardOutcome*>& failures(profiler::CallId call) const {
-        return failures_[call];
-    }
+    using analysis::CallStates::CallStates;
 
     static QString name(State state);
     static QString meaning(State state);
     static QIcon icon(State state);
     static RoleColors colors(State state);
-
-private:
-    Table<State> states_;
-    Table<std::vector<const profiler::GuardOutcome*>> failures_;
-    profiler::CallId settledAt_ = 0;
 };
 
 } // namespace fusescope::ui

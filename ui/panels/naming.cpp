@@ -1,7 +1,6 @@
 #include "ui/panels/naming.h"
 
-#include "core/ir/kinds.h"
-#include "core/ir/lineage.h"
+#include "core/ir/node_names.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "core/ir/tensor_type.h"
@@ -13,33 +12,10 @@
 namespace fusescope::ui {
 namespace {
 
-/// Guards by their node and their branch, and each guard's group. A Document's index.
-struct GuardIndex {
-    explicit GuardIndex(const ir::Program& program) {
-        for (ir::GuardId guard = 1; guard <= program.guards.size(); ++guard) {
-            byNode.emplace(program.guards[guard].node, guard);
-            byNode.emplace(program.guards[guard].branch, guard);
-        }
-        byNode.erase(0);
-        for (ir::GroupId group = 1; group <= program.groups.size(); ++group)
-            if (program.groups[group].guard)
-                groups.emplace(program.groups[group].guard, group);
-    }
-
-    std::unordered_map<ir::NodeId, ir::GuardId> byNode;
-    std::unordered_map<ir::GuardId, ir::GroupId> groups;
+/// A Document's index.
+struct Names : ir::NodeNames {
+    explicit Names(const Document& document) : NodeNames(document.program(), document.index<ir::Lineage>()) {}
 };
-
-Id lookUp(const std::unordered_map<Id, Id>& map, Id key) {
-    const auto found = map.find(key);
-    return found == map.end() ? 0 : found->second;
-}
-
-ir::GuardId guardFallingBackTo(const Document& document, ir::NodeId node) {
-    const ir::Node* row = document.index<ir::Lineage>().latest(node);
-    const bool call = row && (row->kind == ir::kind::callFunction || ir::isFallback(row->kind));
-    return call && row->block == 1 ? lookUp(document.index<GuardIndex>().byNode, row->parent) : 0;
-}
 
 QString sizesInWords(const std::vector<std::int64_t>& sizes) {
     QStringList parts;
@@ -53,36 +29,22 @@ QString sizesInWords(const std::vector<std::int64_t>& sizes) {
 } // namespace
 
 ir::GuardId guardAt(const Document& document, ir::NodeId node) {
-    const ir::GuardId own = lookUp(document.index<GuardIndex>().byNode, node);
-    return own ? own : guardFallingBackTo(document, node);
+    return document.index<Names>().guardAt(node);
 }
 
 ir::GroupId groupAt(const Document& document, ir::NodeId node) {
-    const ir::GroupId own = document.index<ir::Lineage>().groupOf(node);
-    return own ? own : lookUp(document.index<GuardIndex>().groups, guardAt(document, node));
+    return document.index<Names>().groupAt(node);
 }
 
 Role nodeRole(const Document& document, ir::NodeId node) {
-    if (guardFallingBackTo(document, node))
-        return Role::Fallback;
-    if (guardAt(document, node))
-        return Role::Guard;
+    if (const Names& names = document.index<Names>(); names.guardAt(node))
+        return names.role(node) == ir::Role::Fallback ? Role::Fallback : Role::Guard;
     const ir::Node* row = document.index<ir::Lineage>().latest(node);
     return row ? Theme::roleOf(row->kind) : Role::Op;
 }
 
 QString nodeTitle(const Document& document, ir::NodeId node) {
-    const auto& lineage = document.index<ir::Lineage>();
-    if (const ir::GroupId group = lineage.groupOf(node);
-        group && document.program().groups[group].node == node)
-        return QString("Fusion group %1").arg(group);
-    if (const ir::GuardId guard = guardFallingBackTo(document, node))
-        return QString("Fallback of guard %1").arg(guard);
-    if (const ir::GuardId guard = guardAt(document, node))
-        return QString(document.program().guards[guard].node == node ? "Guard %1" : "Branch on guard %1")
-            .arg(guard);
-    const ir::Node* row = lineage.latest(node);
-    return row ? qs(row->kind) : QString("Node %1").arg(node);
+    return qs(document.index<Names>().title(node));
 }
 
 Html nodeLink(const Document& document, ir::NodeId node) {
@@ -99,24 +61,7 @@ QString moduleTitle(const ir::Program& program, ir::NodeId node) {
 }
 
 QString planTitle(const Document& document, ir::PlanId plan) {
-    const ir::Plan& row = document.program().plans[plan];
-    switch (row.kind) {
-    case ir::PlanKind::Top:
-        return document.environment("method").isEmpty() ? "Main plan" : document.environment("method");
-    case ir::PlanKind::Fallback:
-        if (const ir::GuardId guard = guardAt(document, row.owner))
-            return QString("Fallback of guard %1").arg(guard);
-        return QString("Fallback (plan %1)").arg(plan);
-    case ir::PlanKind::Forward:
-        return QString("Forward graph (plan %1)").arg(plan);
-    case ir::PlanKind::Backward:
-        return QString("Backward graph (plan %1)").arg(plan);
-    case ir::PlanKind::Fork:
-        return QString("Forked task (plan %1)").arg(plan);
-    case ir::PlanKind::Function:
-        break;
-    }
-    return QString("Called function (plan %1)").arg(plan);
+    return qs(document.index<Names>().planTitle(plan, document.environment("method").toStdString()));
 }
 
 QString passTitle(const ir::Program& program, ir::PassId pass) {

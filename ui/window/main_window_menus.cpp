@@ -3,6 +3,7 @@
 #include "sessions/atomic_file.h"
 #include "sessions/export/export.h"
 #include "sessions/installation.h"
+#include "sessions/page/page.h"
 #include "ui/graph/graph_pane.h"
 #include "ui/panels/cuda_panel.h"
 #include "ui/panels/graph_pair.h"
@@ -70,6 +71,8 @@ QMenu* MainWindow::exportMenu() {
                    });
         }));
     };
+    offer("Web page…", ".html",
+          [](const Document& document, std::ostream& out) { sessions::exportPage(document.session(), out); });
     offer("Trace for Perfetto…", ".trace.json", [](const Document& document, std::ostream& out) {
         sessions::exportChromeTrace(document.run(), out);
     });

@@ -1,0 +1,84 @@
+#include "core/ir/node_names.h"
+
+#include "core/support/text.h"
+
+namespace fusescope::ir {
+namespace {
+
+Id lookUp(const std::unordered_map<Id, Id>& map, Id key) {
+    const auto found = map.find(key);
+    return found == map.end() ? 0 : found->second;
+}
+
+} // namespace
+
+NodeNames::NodeNames(const Program& program, const Lineage& lineage)
+    : program_(&program), lineage_(&lineage) {
+    for (GuardId guard = 1; guard <= program.guards.size(); ++guard) {
+        guards_.emplace(program.guards[guard].node, guard);
+        guards_.emplace(program.guards[guard].branch, guard);
+    }
+    guards_.erase(0);
+    for (GroupId group = 1; group <= program.groups.size(); ++group)
+        if (program.groups[group].guard)
+            groups_.emplace(program.groups[group].guard, group);
+}
+
+GuardId NodeNames::guardFallingBackTo(NodeId node) const {
+    const Node* row = lineage_->latest(node);
+    const bool call = row && (row->kind == kind::callFunction || isFallback(row->kind));
+    return call && row->block == 1 ? lookUp(guards_, row->parent) : 0;
+}
+
+GuardId NodeNames::guardAt(NodeId node) const {
+    const GuardId own = lookUp(guards_, node);
+    return own ? own : guardFallingBackTo(node);
+}
+
+GroupId NodeNames::groupAt(NodeId node) const {
+    const GroupId own = lineage_->groupOf(node);
+    return own ? own : lookUp(groups_, guardAt(node));
+}
+
+Role NodeNames::role(NodeId node) const {
+    if (guardFallingBackTo(node))
+        return Role::Fallback;
+    if (guardAt(node))
+        return Role::Guard;
+    const Node* row = lineage_->latest(node);
+    return row && row->kind != kind::differentiable ? roleOf(row->kind) : Role::Op;
+}
+
+std::string NodeNames::title(NodeId node) const {
+    if (const GroupId group = lineage_->groupOf(node); group && program_->groups[group].node == node)
+        return concat("Fusion group ", group);
+    if (const GuardId guard = guardFallingBackTo(node))
+        return concat("Fallback of guard ", guard);
+    if (const GuardId guard = guardAt(node))
+        return concat(program_->guards[guard].node == node ? "Guard " : "Branch on guard ", guard);
+    const Node* row = lineage_->latest(node);
+    return row ? row->kind : concat("Node ", node);
+}
+
+std::string NodeNames::planTitle(PlanId plan, const std::string& method) const {
+    const Plan& row = program_->plans[plan];
+    switch (row.kind) {
+    case PlanKind::Top:
+        return method.empty() ? "Main plan" : method;
+    case PlanKind::Fallback:
+        if (const GuardId guard = guardAt(row.owner))
+            return concat("Fallback of guard ", guard);
+        return concat("Fallback (plan ", plan, ')');
+    case PlanKind::Forward:
+        return concat("Forward graph (plan ", plan, ')');
+    case PlanKind::Backward:
+        return concat("Backward graph (plan ", plan, ')');
+    case PlanKind::Fork:
+        return concat("Forked task (plan ", plan, ')');
+    case PlanKind::Function:
+        break;
+    }
+    return concat("Called function (plan ", plan, ')');
+}
+
+} // namespace fusescope::ir
