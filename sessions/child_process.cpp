@@ -114,6 +114,26 @@ void ChildProcess::write(std::string_view text) const {
     }
 }
 
+std::size_t ChildProcess::writeSome(std::string_view text) const {
+    pollfd stream{input_, POLLOUT, 0};
+    ::poll(&stream, 1, 20);
+    const auto sent = ::send(input_, text.data(), text.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    return sent < 0 ? 0 : static_cast<std::size_t>(sent);
+}
+
+void ChildProcess::closeInput() const {
+    ::shutdown(input_, SHUT_WR);
+}
+
+void ChildProcess::signalAll(int signal) const {
+    ::kill(-pid_, signal);
+}
+
+void ChildProcess::awaitSilence(Clock::time_point deadline) {
+    while (!exit_ && output_ >= 0 && Clock::now() < deadline)
+        pump(20);
+}
+
 void ChildProcess::terminate() const {
     ::kill(pid_, SIGTERM);
 }

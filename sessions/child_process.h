@@ -30,11 +30,19 @@ public:
 
     /// Does nothing if it has ended.
     void write(std::string_view text) const;
+    /// Waits for a moment at most, and returns how much it took.
+    std::size_t writeSome(std::string_view text) const;
+    void closeInput() const;
     /// The next line of its standard output; none at the deadline, or once it has ended and all is read.
     std::optional<std::string> readLine(Clock::time_point deadline);
     /// Set once readLine() has seen it end.
     const std::optional<Exit>& exit() const { return exit_; }
     void terminate() const;
+    pid_t group() const { return pid_; }
+    /// To it and to whatever it started.
+    void signalAll(int signal) const;
+    /// Until none of those holds its standard output any more.
+    void awaitSilence(Clock::time_point deadline);
 
 private:
     /// Returns whether either stream had anything to read.

@@ -6,13 +6,16 @@
 #include "sessions/atomic_file.h"
 #include "sessions/file_kind.h"
 #include "sessions/recording.h"
+#include "sessions/remote/remote.h"
 #include "sessions/session.h"
 
 namespace fusescope::sessions {
 
 CaptureResult capture(const CaptureRequest& request, const CaptureCallbacks& callbacks,
                       const std::atomic<bool>& cancel) {
-    requireKind(request.settings.model, FileKind::Model);
+    checkDestination(request);
+    if (!isModelRemote(request))
+        requireKind(request.settings.model, FileKind::Model);
     requireDistinct(request.settings.model, request.output);
     for (const std::string& spec : request.inputs)
         inputs::parse(spec);
@@ -25,10 +28,12 @@ CaptureResult capture(const CaptureRequest& request, const CaptureCallbacks& cal
         throw UserError("With --runs 0 there are no results to check or compare.");
     if (compares && request.settings.executor != "profiling")
         throw UserError("Variants are compared on the profiling executor. Leave out --executor.");
-    if (!request.expect.empty() && !std::filesystem::exists(request.expect))
+    if (request.remote.empty() && !request.expect.empty() && !std::filesystem::exists(request.expect))
         throw UserError(concat("--expect: ", request.expect.string(), " does not exist."));
 
     const Job job{request, callbacks, cancel};
+    if (!request.remote.empty() || !request.launcher.empty())
+        return captureElsewhere(job);
     if (compares)
         return compare(job);
     PartialFile file(request.output);
@@ -78,6 +83,9 @@ std::string commandLine(const CaptureRequest& request) {
         add(true, "--load-library", library);
     add(!settings.architecture.empty(), "--arch", settings.architecture);
     add(request.timeoutSeconds > 0, "--timeout", request.timeoutSeconds);
+    add(!request.remote.empty(), "--remote", request.remote);
+    add(!request.launcher.empty(), "--launcher", request.launcher);
+    add(!request.remoteFusescope.empty(), "--remote-fusescope", request.remoteFusescope);
     return line;
 }
 

@@ -9,6 +9,8 @@
 #include "core/support/text.h"
 #include "sessions/file_kind.h"
 #include "sessions/installation.h"
+#include "sessions/remote/remote.h"
+#include "sessions/temporary_folder.h"
 
 #include <unistd.h>
 
@@ -19,24 +21,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using sessions::FileKind;
-
-class TemporaryFolder {
-public:
-    TemporaryFolder() : path_(fs::temp_directory_path() / "fusescope-XXXXXX") {
-        if (!::mkdtemp(path_.data()))
-            throw UserError(
-                concat("Cannot create ", path_, ": ", std::generic_category().message(errno), '.'));
-    }
-    ~TemporaryFolder() {
-        std::error_code ignored;
-        fs::remove_all(path_, ignored);
-    }
-
-    fs::path operator/(const char* name) const { return fs::path(path_) / name; }
-
-private:
-    std::string path_;
-};
 
 sessions::CaptureResult captureWithProgress(const sessions::CaptureRequest& request) {
     StatusLine status;
@@ -62,12 +46,16 @@ ExitStatus statusOf(const sessions::CaptureResult& result) {
 }
 
 ExitStatus captureAndReport(CommandLine line) {
-    const TemporaryFolder folder;
+    const sessions::TemporaryFolder folder;
     line.capture.output = folder / "capture.fscope";
     const ExitStatus status = statusOf(captureWithProgress(line.capture));
     line.files = {line.capture.output};
     report(line);
     return status;
+}
+
+FileKind kindOf(const fs::path& file, const CommandLine& line) {
+    return sessions::isModelRemote(line.capture) ? FileKind::Model : sessions::identify(file);
 }
 
 bool hasDisplay() {
@@ -82,7 +70,7 @@ bool hasDisplay() {
 
 ExitStatus openWindow(const CommandLine& line, char** argv) {
     for (const fs::path& file : line.files) {
-        const FileKind kind = sessions::identify(file);
+        const FileKind kind = kindOf(file, line);
         if (line.files.size() > 1 && (kind == FileKind::Model || kind == FileKind::Session))
             throw UserError(concat(file.string(),
                                    " must be opened alone. Only traces, one for each rank, open together."));
@@ -102,7 +90,7 @@ ExitStatus openWindow(const CommandLine& line, char** argv) {
     if (line.files.empty())
         throw UserError(lack + ". Name a file to print its report, or see fusescope --help.");
     std::cerr << lack << ", so here is the report.\n";
-    return sessions::identify(line.files[0]) == FileKind::Model ? captureAndReport(line) : report(line);
+    return kindOf(line.files[0], line) == FileKind::Model ? captureAndReport(line) : report(line);
 }
 
 ExitStatus capture(const CommandLine& line) {

@@ -1,6 +1,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/terminal.h"
 #include "core/support/error.h"
+#include "sessions/remote/remote.h"
 
 #include <csignal>
 #include <iostream>
@@ -23,6 +24,9 @@ ExitStatus run(const CommandLine& line, char** argv) {
         return exportSession(line);
     case Command::Diff:
         return diff(line);
+    case Command::Serve:
+        fusescope::sessions::serve(catchInterrupts());
+        return Done;
     case Command::Window:
         break;
     }

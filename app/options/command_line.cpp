@@ -165,6 +165,13 @@ void addCaptureOptions(CLI::App& command, sessions::CaptureRequest& request) {
                UINT64_MAX);
     add.number("--timeout", "SECONDS", "End the capture after this long, keeping what it recorded",
                request.timeoutSeconds, 0.0, 1e9);
+    add.text("--remote", "HOST",
+             "Capture there, over ssh. Files that are here are sent, and others looked for there",
+             request.remote);
+    add.text("--launcher", "COMMAND", "Start capture through a scheduler, such as 'srun -G1'",
+             request.launcher);
+    add.text("--remote-fusescope", "COMMAND", "How to start Fusescope on the host or in the job",
+             request.remoteFusescope);
 }
 
 void addDiffOptions(CLI::App& command, CommandLine& line) {
@@ -220,6 +227,8 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
         .text("-o,--output", "OUT.fscope", "The session to write, with a run for each variant", line.output)
         ->required();
     addCaptureOptions(*compare, line.capture);
+
+    command(Command::Serve, "serve", "The other end of --remote and --launcher")->group("");
 
     onSession(command(Command::Report, "report", "Summarise a session"))
         .flag("--json", "Print JSON", line.json);

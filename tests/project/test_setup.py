@@ -12,6 +12,7 @@ from command import SOURCE
 TOOLS = {
     "dpkg-query": 'grep -qswF -- "${!#}" log && echo installed',
     "apt-get": 'echo "apt-get $*" >>log',
+    "install": 'echo "install $*" >>log',
     "sudo": '"$@"',
     "python3": "mkdir -p .venv/bin && cp tools/venv-python .venv/bin/python",
     "venv-python": """[[ $3 == install ]] || exit 0
@@ -55,8 +56,8 @@ class Setup(unittest.TestCase):
         self.assertNotRegex(installed, "qt6|torch")
 
     def test_what_only_tests_need_is_installed_for_them(self):
-        self.assertNotIn("chromium", self.set_up()[1])
-        self.assertIn("chromium", self.set_up("--test")[1])
+        self.assertNotRegex(self.set_up()[1], "chromium|ssh")
+        self.assertRegex(self.set_up("--test")[1], r"(?s)sshd_not_to_be_run.*chromium.*openssh-server")
 
     def test_uses_a_named_python(self):
         self.assertNotIn("pip", self.set_up(FUSESCOPE_PYTHON="true")[1])

@@ -1,0 +1,2 @@
+fusescope_python_test(remote test_remote.py)
+fusescope_python_test(remote_launcher test_launcher.py)
