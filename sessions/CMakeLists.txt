@@ -27,3 +27,12 @@ if(FUSESCOPE_GUI)
     target_link_libraries(fusescope_sessions INTERFACE $<LINK_ONLY:fusescope_layout>)
     set_source_files_properties(page/pictures.cpp PROPERTIES COMPILE_DEFINITIONS FUSESCOPE_HAS_LAYOUT)
 endif()
+
+add_custom_command(
+    OUTPUT repro_script.cpp
+    COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/repro_script.cpp"
+            "-DINPUTS=reproScript=${CMAKE_CURRENT_SOURCE_DIR}/share/repro.py" -DHEADER=sessions/share/repro_script.h
+            -DNAMESPACE=fusescope::sessions -P "${PROJECT_SOURCE_DIR}/cmake/Embed.cmake"
+    DEPENDS share/repro.py "${PROJECT_SOURCE_DIR}/cmake/Embed.cmake"
+    VERBATIM)
+target_sources(fusescope_sessions PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/repro_script.cpp")

@@ -5,6 +5,7 @@
 #include "sessions/byte_stream.h"
 #include "sessions/format/database.h"
 #include "sessions/session.h"
+#include "sessions/share/bundle_file.h"
 #include "sessions/zip_archive.h"
 
 #include <algorithm>
@@ -62,8 +63,10 @@ bool hasAt(std::string_view text, std::size_t offset, std::string_view part) {
 FileKind identifyZip(const fs::path& path) {
     ZipArchive zip(path);
     if (!zip.isWhole())
-        refuse(path, "is cut short: it starts as a zip archive, as models do, but its directory is missing. "
+        refuse(path, "is cut short: it starts as a zip archive, as models and bundles do, but its directory is missing. "
                      "Copy or download it again, or wait until it has been written.");
+    if (findSessionEntry(zip))
+        return FileKind::Session;
     // PyTorch puts every entry under one folder, named after the file when it was saved.
     const auto find = [&](std::string_view wanted) {
         const auto found = std::ranges::find_if(zip.names(), [&](std::string_view name) {

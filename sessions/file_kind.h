@@ -4,6 +4,7 @@
 
 namespace fusescope::sessions {
 
+/// A bundle is a Session: readSession() takes either.
 enum class FileKind { Model, Session, PytorchTrace, NsightExport };
 
 /// Decides by content, never by name, and reads little. For anything else it throws a UserError that says

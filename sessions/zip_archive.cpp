@@ -28,4 +28,27 @@ std::string ZipArchive::head(const std::string& name, unsigned bytes) {
     return text;
 }
 
+std::uint64_t ZipArchive::sizeOf(const std::string& name) {
+    unz_file_info64 info{};
+    if (unzLocateFile(handle_.get(), name.c_str(), 1) == UNZ_OK)
+        unzGetCurrentFileInfo64(handle_.get(), &info, nullptr, 0, nullptr, 0, nullptr, 0);
+    return info.uncompressed_size;
+}
+
+std::optional<std::string> ZipArchive::whole(const std::string& name) {
+    const std::uint64_t size = sizeOf(name);
+    unzFile zip = handle_.get();
+    if (unzLocateFile(zip, name.c_str(), 1) != UNZ_OK || unzOpenCurrentFile(zip) != UNZ_OK)
+        return std::nullopt;
+    std::string bytes;
+    bytes.reserve(size);
+    std::vector<char> chunk(1 << 16);
+    for (int got = 0; bytes.size() < size && (got = unzReadCurrentFile(zip, chunk.data(), chunk.size())) > 0;)
+        bytes.append(chunk.data(), got);
+    const bool matchesChecksum = unzCloseCurrentFile(zip) == UNZ_OK;
+    if (!matchesChecksum || bytes.size() != size)
+        return std::nullopt;
+    return bytes;
+}
+
 } // namespace fusescope::sessions

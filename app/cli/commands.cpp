@@ -127,7 +127,7 @@ ExitStatus show(const CommandLine& line) {
         std::cout << printable(ir::printGraph(ir::Graph(program, findPass(program, line).graph)));
         return Done;
     }
-    const ir::Group& group = findGroup(program, line);
+    const ir::Group& group = findGroup(program, line.cudaGroup);
     if (group.cuda.empty())
         throw UserError(concat("Group ", line.cudaGroup, " has no CUDA source. ", group.error));
     std::cout << printable(trim(group.cuda)) << '\n';

@@ -1,14 +1,18 @@
 #include "app/cli/commands.h"
 #include "app/cli/graph_export.h"
 #include "app/cli/lookup.h"
+#include "app/cli/share.h"
 #include "app/cli/terminal.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "sessions/atomic_file.h"
 #include "sessions/export/export.h"
 #include "sessions/file_kind.h"
+#include "sessions/format/in_memory.h"
 #include "sessions/import/import.h"
 #include "sessions/page/page.h"
+#include "sessions/share/markdown.h"
+#include "sessions/share/redact.h"
 
 #include <iostream>
 
@@ -30,6 +34,14 @@ void printWarnings(const sessions::Session& session) {
 void writeExport(const sessions::Session& session, const CommandLine& line, std::ostream& out) {
     if (line.format == "chrome") {
         sessions::exportChromeTrace(findRun(session, line), out);
+    } else if (line.format == "bundle") {
+        writeBundle(session, line, out);
+    } else if (line.format == "markdown") {
+        out << sessions::markdownSummary(session, findRun(session, line));
+    } else if (line.format == "reproducer") {
+        writeReproducer(findRun(session, line), line, out);
+    } else if (line.format == "session") {
+        out << (line.run == 0 ? sessions::sessionBytes(session) : sessions::sessionBytes({{findRun(session, line)}}));
     } else if (line.format == "svg" || line.format == "dot") {
         writeGraph(findRun(session, line).program, line, out);
     } else {
@@ -67,8 +79,11 @@ ExitStatus importFiles(const CommandLine& line) {
 
 ExitStatus exportSession(const CommandLine& line) {
     sessions::requireDistinct(line.files[0], line.output);
-    const sessions::Session session = load(line);
+    checkSharingOptions(line);
+    sessions::Session session = load(line);
     printWarnings(session);
+    if (line.redact)
+        sessions::redact(session, line.keepNotes ? sessions::NoteText::Keep : sessions::NoteText::Remove);
     if (line.output == "-") {
         writeExport(session, line, std::cout);
         return Done;

@@ -65,9 +65,9 @@ const ir::Pass& findPass(const ir::Program& program, const CommandLine& line) {
     return program.passes[chosen];
 }
 
-const ir::Group& findGroup(const ir::Program& program, const CommandLine& line) {
-    requireAmong(line.cudaGroup, program.groups.size(), "fusion group");
-    return program.groups[line.cudaGroup];
+const ir::Group& findGroup(const ir::Program& program, int number) {
+    requireAmong(number, program.groups.size(), "fusion group");
+    return program.groups[number];
 }
 
 } // namespace fusescope::app

@@ -9,6 +9,6 @@ namespace fusescope::app {
 const profiler::Run& findRun(const sessions::Session& session, const CommandLine& line);
 /// Without --pass, the furthest that the plan got.
 const ir::Pass& findPass(const ir::Program& program, const CommandLine& line);
-const ir::Group& findGroup(const ir::Program& program, const CommandLine& line);
+const ir::Group& findGroup(const ir::Program& program, int number);
 
 } // namespace fusescope::app

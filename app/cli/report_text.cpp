@@ -1,6 +1,7 @@
 #include "app/cli/report.h"
 
 #include "app/cli/terminal.h"
+#include "core/analysis/call_summary.h"
 #include "core/analysis/findings.h"
 #include "core/analysis/gpu_summary.h"
 #include "core/analysis/kernel_labels.h"
@@ -15,8 +16,6 @@
 namespace fusescope::app {
 namespace {
 
-using profiler::Call;
-using profiler::CallId;
 using profiler::Device;
 using profiler::Run;
 
@@ -102,51 +101,17 @@ void printRefusals(const Run& run, std::ostream& out) {
     table.print(out);
 }
 
-std::string describeCall(const Call& call, const profiler::GuardOutcome* failure) {
-    std::vector<std::string> parts;
-    if (failure)
-        parts.push_back(
-            concat("guard failed: ", failure->property, ' ', failure->actual, ", not ", failure->expected));
-    if (call.profiled)
-        parts.emplace_back("profiled");
-    if (call.optimized)
-        parts.emplace_back("optimized");
-    if (call.groupsCompiled > 0)
-        parts.push_back("compiled " + plural(call.groupsCompiled, "group"));
-    else if (call.groupsRun > 0)
-        parts.push_back("ran " + plural(call.groupsRun, "group"));
-    if (!call.error.empty())
-        parts.emplace_back("raised");
-    return parts.empty() ? "ran unfused" : join(parts, "; ");
-}
-
-/// Consecutive calls that did the same share a line, with their median time.
 void printCalls(const Run& run, std::ostream& out) {
-    const Table<Call>& calls = run.trace.calls;
+    const Table<profiler::Call>& calls = run.trace.calls;
     if (calls.empty() || run.device == Device::Imported)
         return;
-    std::map<CallId, const profiler::GuardOutcome*> failures;
-    for (const profiler::GuardOutcome& outcome : run.trace.guardOutcomes)
-        if (outcome.failures > 0)
-            failures.try_emplace(outcome.call, &outcome);
-    const auto describe = [&](CallId id) {
-        return describeCall(calls[id], failures.contains(id) ? failures[id] : nullptr);
-    };
-
     TextTable table({"Call>", "Time>", "Inputs", "What happened"});
-    for (CallId first = 1, last = 1, lines = 0; first <= calls.size(); first = ++last) {
+    for (int lines = 0; const analysis::CallSpan& span : analysis::summarizeCalls(run.trace)) {
         if (++lines > 2 * maxListed) {
-            table.add({"", "", "and " + plural(calls.size() - first + 1, "more call")});
+            table.add({"", "", "and " + plural(calls.size() - span.first + 1, "more call")});
             break;
         }
-        const std::string state = describe(first);
-        std::vector<std::int64_t> times{calls[first].durationNs()};
-        while (last < calls.size() && calls[last + 1].inputs == calls[first].inputs &&
-               describe(last + 1) == state)
-            times.push_back(calls[++last].durationNs());
-        std::ranges::sort(times);
-        table.add({first == last ? concat(first) : concat(first, '-', last),
-                   formatDuration(times[(times.size() - 1) / 2]), calls[first].inputs, state});
+        table.add({span.numbers(), formatDuration(span.medianNs), calls[span.first].inputs, span.what});
     }
     out << "\nCalls\n";
     table.print(out);

@@ -196,7 +196,7 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
     };
     const auto onSession = [&](CLI::App* added) {
         Options add(*added);
-        add.files("SESSION", "A session, or a trace to import on the way", line)->required();
+        add.files("SESSION", "A session or a bundle, or a trace to import on the way", line)->required();
         add.number("--run", "N", "Which of the session's runs, from 1", line.run, 1, maxCount);
         return add;
     };
@@ -246,11 +246,18 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
         ->required();
     importing.text("-o,--output", "OUT.fscope", "The session to write", line.output)->required();
 
-    Options exporting = onSession(command(Command::Export, "export", "Write a session for other tools"));
+    Options exporting = onSession(command(Command::Export, "export", "Write a session for other people and tools"));
     exporting
-        .choice("--format", {"html", "chrome", "csv", "svg", "dot"},
-                "A web page, a trace for Perfetto, a table of events, or a picture of a graph", line.format)
+        .choice("--format", {"bundle", "markdown", "reproducer", "session", "html", "chrome", "csv", "svg", "dot"},
+                "A zip or a summary for a bug report, a script for one fusion group, the session, a web page, a trace for "
+                "Perfetto, a table of events, or a picture of a graph", line.format)
         ->required();
+    exporting.flag("--redact", "Take out names, paths, source text, constants and notes", line.redact);
+    exporting.flag("--keep-notes", "With --redact, keep the notes as they were written", line.keepNotes);
+    exporting.flag("--with-model", "Put the model, with its weights, in the bundle", line.withModel);
+    exporting.flag("--with-inputs", "Put the files that inputs were read from in the bundle", line.withInputs);
+    exporting.number("--group", "GROUP_ID", "The reproducer's group. Default: the one to blame, or the only one",
+                     line.group, 1, maxCount);
     addPass(exporting, "The graph to draw, named as for `show`. Default: the plan's last");
     exporting.text("--open", "LEVELS|all",
                    "How many levels of modules to draw open. Default: as the window starts", line.open);

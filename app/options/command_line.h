@@ -32,6 +32,11 @@ struct CommandLine {
     int runA = 0; ///< As `run`, for the two sides of a diff.
     int runB = 0;
     std::optional<double> regressionPercent;
+    int group = 0; ///< For a reproducer. 0: not given.
+    bool redact = false;
+    bool keepNotes = false;
+    bool withModel = false;
+    bool withInputs = false;
 };
 
 /// Empty once it has printed the help or the version. Throws UserError.

@@ -28,11 +28,7 @@ std::string uriOf(const std::filesystem::path& path) {
     return uri;
 }
 
-} // namespace
-
-SQLite::Database openUntrusted(const std::filesystem::path& path) {
-    SQLite::Database database(uriOf(path) + "?immutable=1",
-                              SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX);
+SQLite::Database distrusted(SQLite::Database database) {
     sqlite3* handle = database.getHandle();
     sqlite3_db_config(handle, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
     for (const int feature :
@@ -42,6 +38,20 @@ SQLite::Database openUntrusted(const std::filesystem::path& path) {
     sqlite3_limit(handle, SQLITE_LIMIT_LENGTH, maxCellBytes);
     database.exec("PRAGMA cell_size_check = ON");
     return database;
+}
+
+} // namespace
+
+SQLite::Database openUntrusted(const std::filesystem::path& path) {
+    return distrusted({uriOf(path) + "?immutable=1", SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX});
+}
+
+SQLite::Database openUntrustedBytes(std::string& bytes) {
+    SQLite::Database database(":memory:", SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX);
+    if (sqlite3_deserialize(database.getHandle(), "main", reinterpret_cast<unsigned char*>(bytes.data()),
+                            std::ssize(bytes), std::ssize(bytes), SQLITE_DESERIALIZE_READONLY) != SQLITE_OK)
+        throw SQLite::Exception(database.getHandle());
+    return distrusted(std::move(database));
 }
 
 SQLite::Database openForWriting(const std::filesystem::path& path) {

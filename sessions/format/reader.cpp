@@ -6,6 +6,7 @@
 #include "sessions/format/spellings.h"
 #include "sessions/format/tables.h"
 #include "sessions/session.h"
+#include "sessions/share/bundle_file.h"
 
 #include <sqlite3.h>
 
@@ -171,9 +172,10 @@ private:
 
 Session readSession(const std::filesystem::path& path) {
     requireKind(path, FileKind::Session);
+    std::optional<std::string> bundled = unpackSession(path);
     int version = 0;
     try {
-        SQLite::Database database = openUntrusted(path);
+        SQLite::Database database = bundled ? openUntrustedBytes(*bundled) : openUntrusted(path);
         version = database.execAndGet("PRAGMA user_version").getInt();
         if (version < 1)
             throw UserError("it has no format version");

@@ -2,6 +2,7 @@
 #include "core/support/text.h"
 #include "sessions/atomic_file.h"
 #include "sessions/format/database.h"
+#include "sessions/format/in_memory.h"
 #include "sessions/format/lists.h"
 #include "sessions/format/spellings.h"
 #include "sessions/format/tables.h"
@@ -9,6 +10,7 @@
 
 #include <SQLiteCpp/Statement.h>
 #include <SQLiteCpp/Transaction.h>
+#include <sqlite3.h>
 
 #include <fstream>
 
@@ -69,7 +71,9 @@ struct Binder {
 /// An open session file, and what has been written to it.
 class Writer {
 public:
-    explicit Writer(const std::filesystem::path& path) : database_(openEmpty(path)) {
+    explicit Writer(const std::filesystem::path& path) : Writer(openEmpty(path)) {}
+
+    explicit Writer(SQLite::Database empty) : database_(std::move(empty)) {
         SQLite::Transaction transaction(database_);
         database_.exec(
             concat("PRAGMA application_id = ", applicationId, "; PRAGMA user_version = ", formatVersion));
@@ -98,6 +102,20 @@ public:
         });
         transaction.commit();
         written_[number] = std::move(counts);
+    }
+
+    void commitAll(const Session& session) {
+        for (Id number = 0; const Run& run : session.runs)
+            commit(++number, run);
+    }
+
+    std::string bytes() const {
+        sqlite3_int64 size = 0;
+        const std::unique_ptr<unsigned char, void (*)(void*)> image(
+            sqlite3_serialize(database_.getHandle(), "main", &size, 0), sqlite3_free);
+        if (!image)
+            throw std::bad_alloc();
+        return {image.get(), image.get() + size};
     }
 
 private:
@@ -208,12 +226,16 @@ void SessionWriter::commit(const Run& run) {
 
 void writeSession(const Session& session, const std::filesystem::path& path) {
     PartialFile file(path);
-    whileWriting(path, [&] {
-        Writer writer(file.path());
-        for (Id number = 0; const Run& run : session.runs)
-            writer.commit(++number, run);
-    });
+    whileWriting(path, [&] { Writer(file.path()).commitAll(session); });
     file.commit();
+}
+
+std::string sessionBytes(const Session& session) {
+    return whileWriting("the session", [&] {
+        Writer writer(SQLite::Database(":memory:", SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX));
+        writer.commitAll(session);
+        return writer.bytes();
+    });
 }
 
 bool recoverSession(const std::filesystem::path& path, profiler::Outcome outcome, const std::string& error,

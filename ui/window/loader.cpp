@@ -9,6 +9,7 @@
 #include "ui/panels/pass_choice.h"
 #include "ui/panels/source_files.h"
 #include "ui/plain_text.h"
+#include "ui/share/notes.h"
 
 #include <QDir>
 #include <QTemporaryDir>
@@ -21,7 +22,7 @@ struct Cancelled : std::exception {};
 
 /// Builds here the indexes that the first picture needs, to spare the window's thread.
 DocumentPtr prepared(sessions::Session session, const QString& path = {}) {
-    DocumentPtr document = Document::create(std::move(session.runs), path);
+    DocumentPtr document = atSavedRun(Document::create(std::move(session.runs), path));
     document->index<ir::Lineage>();
     document->index<ir::ValueTypes>();
     document->index<PassChanges>();

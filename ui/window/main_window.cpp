@@ -2,6 +2,8 @@
 
 #include "sessions/atomic_file.h"
 #include "ui/panels/cuda_panel.h"
+#include "ui/share/notes.h"
+#include "ui/share/share_dialog.h"
 #include "ui/widgets/controls.h"
 #include "ui/window/preferences.h"
 #include "ui/window/run_bar.h"
@@ -62,6 +64,9 @@ MainWindow::MainWindow()
     connect(welcome, &Welcome::browseRequested, this, &MainWindow::browse);
     connect(welcome, &Welcome::fileChosen, this, [this](const QString& path) { opener_.open({path}); });
     connect(welcome, &Welcome::exampleChosen, &opener_, &Opener::run);
+    opener_.setGuard([this](const std::function<void()>& proceed) { return asksAboutNotes(proceed); });
+    connect(&opener_, &Opener::changed, this,
+            [this] { workspace_->notes().setLocked(opener_.loader().isLoading()); });
     connect(&opener_, &Opener::settingsWanted, this, &MainWindow::editRun);
     connect(&opener_, &Opener::changed, this, &MainWindow::updateActions);
     connect(&selection_, &Selection::changed, this, &MainWindow::updateActions);
@@ -91,7 +96,8 @@ MainWindow::~MainWindow() {
 }
 
 bool MainWindow::isBusy() {
-    return opener_.loader().isBusy() || workspace_->isBusy();
+    const auto* sharing = findChild<ShareDialog*>();
+    return opener_.loader().isBusy() || workspace_->isBusy() || (sharing && sharing->isBusy());
 }
 
 void MainWindow::rememberLayout() {
@@ -102,6 +108,8 @@ void MainWindow::rememberLayout() {
 }
 
 void MainWindow::closeEvent(QCloseEvent* event) {
+    if (asksAboutNotes([this] { close(); }))
+        return event->ignore();
     if (remembersLayout_) {
         QSettings saved;
         saved.setValue("geometry", saveGeometry());
@@ -134,6 +142,8 @@ bool MainWindow::isMet(Needs needs) {
         return selection_.document() != nullptr;
     case Needs::Graph:
         return passes_.after() != 0;
+    case Needs::Group:
+        return selection_.document() && !selection_.document()->program().groups.empty();
     case Needs::Model:
         return opener_.request().has_value();
     case Needs::Loading:
@@ -167,8 +177,8 @@ void MainWindow::browse() {
     auto* dialog = new QFileDialog(this, "Open a model, a session or traces", folder);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     dialog->setFileMode(QFileDialog::ExistingFiles);
-    dialog->setNameFilters({"All files (*)", "Models (*.pt *.pth *.ptl *.ts *.jit)", "Sessions (*.fscope)",
-                            "Traces (*.json *.json.gz *.sqlite)"});
+    dialog->setNameFilters({"All files (*)", "Models (*.pt *.pth *.ptl *.ts *.jit)",
+                            "Sessions and bundles (*.fscope *.zip)", "Traces (*.json *.json.gz *.sqlite)"});
     connect(dialog, &QFileDialog::filesSelected, this,
             [this](const QStringList& paths) { opener_.open(paths); });
     dialog->open();

@@ -39,7 +39,7 @@ protected:
 
 private:
     /// When an action can be used.
-    enum class Needs { Nothing, Document, Graph, Model, Loading, Past, Future };
+    enum class Needs { Nothing, Document, Graph, Group, Model, Loading, Past, Future };
 
     QAction* command(const QString& text, const QString& icon, const QString& keys, Needs needs,
                      const std::function<void()>& act);
@@ -59,6 +59,11 @@ private:
     void saveAs(const QString& title, const QString& name,
                 const std::function<void(const std::filesystem::path&)>& write);
     QString suggestedName(const QString& extension) const;
+    /// With the notes and the selection. `then` is called once it has been written.
+    void saveSession(const std::function<void()>& then = {});
+    void share(bool groupOnly);
+    /// False if no note would be lost. Otherwise it asks, and calls `proceed` unless the user cancels.
+    bool asksAboutNotes(const std::function<void()>& proceed);
 
     Selection selection_;
     PassChoice passes_;
@@ -71,6 +76,7 @@ private:
     Workspace* workspace_;
     RunBar* runBar_;
     bool remembersLayout_ = false;
+    bool discardsNotes_ = false;
 };
 
 } // namespace fusescope::ui

@@ -7,6 +7,7 @@
 #include "ui/graph/graph_pane.h"
 #include "ui/panels/cuda_panel.h"
 #include "ui/panels/graph_pair.h"
+#include "ui/share/notes.h"
 #include "ui/timeline/timeline_pane.h"
 #include "ui/widgets/controls.h"
 #include "ui/window/preferences.h"
@@ -43,20 +44,20 @@ void MainWindow::addFileMenu(QToolBar* tools) {
     connect(&opener_.loader(), &Loader::written, this, listRecent, Qt::QueuedConnection);
     connect(&selection_, &Selection::documentChanged, this, listRecent, Qt::QueuedConnection);
     menu->addSeparator();
-    QAction* save = command("&Save session…", "save", "Ctrl+S", Needs::Document, [this] {
-        saveAs("Save session", suggestedName(".fscope"),
-               [document = selection_.document()](const auto& path) {
-                   sessions::writeSession(document->session(), path);
-               });
-    });
+    QAction* save = command("&Save session…", "save", "Ctrl+S", Needs::Document, [this] { saveSession(); });
     save->setIconText("Save");
     menu->addAction(save);
+    QAction* report =
+        command("Export for a &bug report…", "share", "Ctrl+E", Needs::Document, [this] { share(false); });
+    report->setIconText("Export");
+    menu->addActions({workspace_->addNoteAction(), report});
     menu->addMenu(exportMenu());
     menu->addSeparator();
     menu->addAction(command("&Close", {}, "Ctrl+W", Needs::Document, [this] { opener_.close(); }));
     menu->addAction(command("&Quit", {}, "Ctrl+Q", Needs::Nothing, [this] { close(); }));
     addLabelled(tools, open);
     addLabelled(tools, save);
+    addLabelled(tools, report);
     tools->addSeparator();
 }
 
@@ -71,8 +72,11 @@ QMenu* MainWindow::exportMenu() {
                    });
         }));
     };
-    offer("Web page…", ".html",
-          [](const Document& document, std::ostream& out) { sessions::exportPage(document.session(), out); });
+    menu->addAction(command("Web page…", {}, {}, Needs::Document, [this] {
+        saveAs("Export", suggestedName(".html"), [snapshot = workspace_->notes().snapshot()](const auto& path) {
+            sessions::writeAtomically(path, [&](std::ostream& out) { sessions::exportPage(snapshot(), out); });
+        });
+    }));
     offer("Trace for Perfetto…", ".trace.json", [](const Document& document, std::ostream& out) {
         sessions::exportChromeTrace(document.run(), out);
     });
@@ -80,6 +84,8 @@ QMenu* MainWindow::exportMenu() {
           [](const Document& document, std::ostream& out) { sessions::exportCsv(document.session(), out); });
     menu->addSeparator();
     menu->addActions(workspace_->cuda().actions());
+    menu->addAction(
+        command("Reproducer of this fusion group…", {}, {}, Needs::Group, [this] { share(true); }));
     return menu;
 }
 

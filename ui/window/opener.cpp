@@ -51,7 +51,7 @@ void Opener::open(const QStringList& paths) {
 
 void Opener::open(const QStringList& paths, const sessions::CaptureRequest& options) {
     using sessions::FileKind;
-    if (paths.isEmpty())
+    if (paths.isEmpty() || isHeldBack_([this, paths, options] { open(paths, options); }))
         return;
     std::vector<FileKind> kinds;
     try {
@@ -83,6 +83,8 @@ void Opener::open(const QStringList& paths, const sessions::CaptureRequest& opti
 }
 
 void Opener::run(const sessions::CaptureRequest& request) {
+    if (isHeldBack_([this, request] { run(request); }))
+        return;
     begin(qs(request.settings.model), request);
     if (isRerun()) {
         request_ = pending_;
@@ -94,6 +96,8 @@ void Opener::run(const sessions::CaptureRequest& request) {
 }
 
 void Opener::close() {
+    if (isHeldBack_([this] { close(); }))
+        return;
     loader_.abandon();
     begin({}, std::nullopt);
     adopt(nullptr);

@@ -26,6 +26,9 @@ public:
     void open(const QStringList& paths, const sessions::CaptureRequest& options);
     void run(const sessions::CaptureRequest& request);
     void close();
+    /// Is asked before each of those. If it returns true nothing is done, unless it calls `proceed` later.
+    using Guard = std::function<bool(const std::function<void()>& proceed)>;
+    void setGuard(Guard guard) { isHeldBack_ = std::move(guard); }
 
     Loader& loader() { return loader_; }
     /// How the open model was last asked to run. Empty for a session or a trace, which never run anything.
@@ -55,6 +58,7 @@ private:
     Selection& selection_;
     Banner& banner_;
     Loader loader_;
+    Guard isHeldBack_ = [](const std::function<void()>&) { return false; };
     QFileSystemWatcher watcher_;
     QTimer quietAfterChange_;
     QString pendingPath_;

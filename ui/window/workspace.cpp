@@ -13,6 +13,8 @@
 #include "ui/panels/naming.h"
 #include "ui/panels/passes_panel.h"
 #include "ui/panels/python_panel.h"
+#include "ui/share/notes.h"
+#include "ui/share/notes_panel.h"
 #include "ui/timeline/timeline_pane.h"
 #include "ui/timeline/track_view.h"
 #include "ui/widgets/controls.h"
@@ -50,7 +52,8 @@ Workspace::Workspace(Selection& selection, PassChoice& passes, QAction* previous
     : selection_(selection), passes_(passes), centre_(new QStackedWidget), guides_(new QTabWidget),
       inspectors_(new QTabWidget), graphs_(new GraphPair(selection, passes)),
       timeline_(new TimelinePane(selection)), cuda_(new CudaPanel(selection)),
-      python_(new PythonPanel(selection, passes)) {
+      python_(new PythonPanel(selection, passes)), notes_(new Notes(selection, this)),
+      notesPanel_(new NotesPanel(selection, *notes_)) {
     setWindowFlags(Qt::Widget);
     setContextMenuPolicy(Qt::NoContextMenu);
     setDockOptions(AllowNestedDocks);
@@ -88,6 +91,10 @@ bool Workspace::isBusy() const {
     return graphs_->isBusy() || timeline_->isBusy();
 }
 
+QAction* Workspace::addNoteAction() const {
+    return notesPanel_->addNoteAction();
+}
+
 QDockWidget* Workspace::addDock(const QString& title, Qt::DockWidgetArea area, QWidget* content) {
     auto* dock = new QDockWidget(title, this);
     dock->setObjectName(title);
@@ -112,7 +119,7 @@ void Workspace::addPanel(QTabWidget* tabs, QWidget* panel, const QString& title)
 
 void Workspace::addPanelAction(const QString& title, const std::function<void()>& raise) {
     QAction* action =
-        makeAction(this, title, {}, QKeySequence(QString("Ctrl+%1").arg(panelActions_.size() + 1)));
+        makeAction(this, title, {}, QKeySequence(QString("Ctrl+%1").arg((panelActions_.size() + 1) % 10)));
     connect(action, &QAction::triggered, this, raise);
     panelActions_ << action;
 }
@@ -121,8 +128,9 @@ QWidget* Workspace::arrangeTime() {
     auto* views = new QStackedWidget;
     views->addWidget(timeline_);
     views->addWidget(new CallsTable(selection_));
+    const int notesTab = views->addWidget(notesPanel_);
     timeTabs_ = new QTabBar;
-    for (const QString title : {"Timeline", "Calls"}) {
+    for (const QString title : {"Timeline", "Calls", "Notes"}) {
         const int tab = timeTabs_->addTab(title);
         addPanelAction(title, [this, tab, views] {
             timeDock_->setVisible(!graphless_);
@@ -132,6 +140,11 @@ QWidget* Workspace::arrangeTime() {
     }
     timeTabs_->setUsesScrollButtons(false);
     connect(timeTabs_, &QTabBar::currentChanged, views, &QStackedWidget::setCurrentIndex);
+    connect(notes_, &Notes::changed, this, [this, notesTab] {
+        const std::size_t count = notes_->shown().size();
+        timeTabs_->setTabText(notesTab, count == 0 ? "Notes" : QString("Notes (%1)").arg(count));
+    });
+    connect(notesPanel_, &NotesPanel::rangeChosen, this, &Workspace::showSelectedTime);
     auto* strip = new CallsStrip(selection_);
     QFrame* header = headerBar({timeTabs_, strip}, strip);
     header->layout()->setContentsMargins(0, 0, 6, 1);
@@ -197,7 +210,9 @@ void Workspace::adaptToDocument() {
     // The keys go to the picture, unless the user is typing.
     if (const auto* field = qobject_cast<QLineEdit*>(window()->focusWidget()); !field || !field->isModified())
         (graphless_ ? static_cast<QWidget*>(timeline_) : graphs_)->setFocus();
-    if (const ir::NodeId failed = document->run().failedNode) {
+    if (restoreSelection(selection_)) {
+        showSelectedTime();
+    } else if (const ir::NodeId failed = document->run().failedNode) {
         selection_.selectNode(failed);
         bringForward(python_);
     } else if (document->environment("executor") == "bailout" && !program.guards.empty()) {
@@ -222,6 +237,14 @@ void Workspace::showLastCallOf(ir::NodeId node) {
         return;
     const auto span = static_cast<double>(trace.calls[last].end - trace.calls[last].start);
     timeline_->tracks()->showTime(static_cast<double>(trace.calls[last].start) - span / 50, span * 1.04);
+}
+
+void Workspace::showSelectedTime() {
+    timeTabs_->setCurrentIndex(0);
+    if (selection_.range() || selection_.call())
+        timeline_->tracks()->fitSelection();
+    else if (selection_.node())
+        showLastCallOf(selection_.node());
 }
 
 void Workspace::setGraphless(bool graphless) {

@@ -13,6 +13,8 @@ namespace fusescope::ui {
 
 class CudaPanel;
 class GraphPair;
+class Notes;
+class NotesPanel;
 class PythonPanel;
 class TimelinePane;
 
@@ -26,6 +28,8 @@ public:
     GraphPair& graphs() { return *graphs_; }
     TimelinePane& timeline() { return *timeline_; }
     CudaPanel& cuda() { return *cuda_; }
+    Notes& notes() { return *notes_; }
+    QAction* addNoteAction() const;
     /// Each brings one panel forward.
     const QList<QAction*>& panelActions() const { return panelActions_; }
     /// These show, hide, unlock and reset the docks.
@@ -48,6 +52,7 @@ private:
     void resetDocks();
     void adaptToDocument();
     void showLastCallOf(ir::NodeId node);
+    void showSelectedTime();
     void setGraphless(bool graphless);
     void answerSelection(Selection::Changes what);
     void follow(Target target, Id id);
@@ -62,6 +67,8 @@ private:
     TimelinePane* timeline_;
     CudaPanel* cuda_;
     PythonPanel* python_;
+    Notes* notes_;
+    NotesPanel* notesPanel_;
     QWidget* details_;
     QWidget* time_ = nullptr;
     QTabBar* timeTabs_ = nullptr;

@@ -3,6 +3,7 @@
 #include "core/optimizer/model/error_text.h"
 #include "core/optimizer/model/operators.h"
 #include "core/optimizer/model/variants.h"
+#include "core/support/file_hash.h"
 #include "core/support/text.h"
 
 #include <caffe2/serialize/inline_container.h>
@@ -10,12 +11,8 @@
 #include <torch/csrc/jit/passes/inliner.h>
 #include <torch/csrc/jit/serialization/import.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include <filesystem>
 #include <fstream>
-#include <iomanip>
 
 namespace fusescope::optimizer {
 namespace {
@@ -122,17 +119,6 @@ void addModules(const jit::Module& module, ir::Module row, ir::Program& program)
     const ir::ModuleId id = program.modules.add(std::move(row));
     for (const auto& child : module.named_children())
         addModules(child.value, {.parent = id, .name = child.name}, program);
-}
-
-/// As `xxhsum -H3` prints it.
-std::string hashOfFile(const std::string& path) {
-    XXH3_state_t state;
-    XXH3_INITSTATE(&state);
-    XXH3_64bits_reset(&state);
-    std::ifstream file(path, std::ios::binary);
-    for (std::vector<char> chunk(1 << 20); file.read(chunk.data(), std::ssize(chunk)) || file.gcount() > 0;)
-        XXH3_64bits_update(&state, chunk.data(), file.gcount());
-    return concat("xxh3:", std::hex, std::setfill('0'), std::setw(16), XXH3_64bits_digest(&state));
 }
 
 } // namespace

@@ -1,0 +1,270 @@
+#include "sessions/share/markdown.h"
+
+#include "core/analysis/call_summary.h"
+#include "core/analysis/comparison.h"
+#include "core/analysis/findings.h"
+#include "core/analysis/kernel_labels.h"
+#include "core/analysis/statistics.h"
+#include "core/ir/kinds.h"
+#include "core/ir/source.h"
+#include "core/support/text.h"
+#include "sessions/share/redact.h"
+#include "sessions/share/reproducer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+
+namespace fusescope::sessions {
+namespace {
+
+using profiler::Run;
+using Text = std::string_view;
+
+// With these, a summary fits the 65,536 characters of a GitHub issue.
+constexpr std::size_t mostRows = 12;
+constexpr std::size_t longestCell = 160;
+constexpr std::size_t longestProse = 700;
+constexpr std::size_t longestCode = 5000;
+
+/// Never cuts a character in two.
+std::string shortened(Text text, std::size_t most) {
+    if (text.size() <= most)
+        return std::string(text);
+    while (most > 0 && (text[most] & 0xc0) == 0x80)
+        --most;
+    return concat(text.substr(0, most), "…");
+}
+
+bool isControl(char letter) {
+    return (letter >= 0 && letter < ' ') || letter == 0x7f;
+}
+
+std::string oneLine(Text text, std::size_t most) {
+    std::string line = shortened(trim(text), most);
+    std::ranges::replace_if(line, isControl, ' ');
+    return line;
+}
+
+/// More backticks than any row of them in the text.
+std::string ticksFor(Text text, std::size_t fewest) {
+    std::string ticks(fewest, '`');
+    while (text.find(ticks) != Text::npos)
+        ticks += '`';
+    return ticks;
+}
+
+std::string code(Text text) {
+    const std::string line = oneLine(text, longestProse);
+    const std::string ticks = ticksFor(line, 1);
+    const char* gap = ticks.size() > 1 ? " " : "";
+    return line.empty() ? "" : concat(ticks, gap, line, gap, ticks);
+}
+
+/// A backslash does not stop GitHub from making a mention of "@name" or a link of an address, so words that
+/// could mean anything to it become code.
+std::string prose(Text text, std::size_t most = longestProse) {
+    const auto isPlain = [](char letter) {
+        return (letter & 0x80) != 0 || std::isalnum(letter) != 0 ||
+               Text(",.;'\"()%-+=?").find(letter) != Text::npos;
+    };
+    const std::string line = oneLine(text, most);
+    std::vector<std::string> words;
+    for (const Text word : split(line, ' ')) {
+        const Text bare = word.substr(0, word.find_last_not_of(",.;:") + 1);
+        const bool isSafe = std::ranges::all_of(bare, isPlain) && bare.find("www.") == Text::npos;
+        if (!word.empty())
+            words.push_back(isSafe ? std::string(word) : concat(code(bare), word.substr(bare.size())));
+    }
+    return join(words, " ");
+}
+
+std::string fenced(Text text, const char* language) {
+    std::string body = shortened(trim(text), longestCode);
+    std::erase_if(body, [](char letter) { return isControl(letter) && letter != '\n' && letter != '\t'; });
+    const std::string ticks = ticksFor(body, 3);
+    return body.empty() ? "" : concat('\n', ticks, language, '\n', body, '\n', ticks, '\n');
+}
+
+class MarkdownTable {
+public:
+    explicit MarkdownTable(std::vector<std::string> headings) : rows_{std::move(headings)} {}
+
+    /// The cells are Markdown already.
+    void add(std::vector<std::string> cells) { rows_.push_back(std::move(cells)); }
+
+    /// Nothing if it has no rows.
+    std::string under(const std::string& title, std::size_t most = mostRows) const {
+        if (rows_.size() == 1)
+            return {};
+        std::string text = concat("\n### ", title, "\n\n");
+        for (std::size_t row = 0; row < std::min(rows_.size(), most + 1); ++row) {
+            for (const std::string& cell : rows_[row])
+                text += concat("| ", withoutBars(cell), ' ');
+            text += "|\n";
+            if (row == 0)
+                text += concat('|', join(std::vector<Text>(rows_[0].size(), "---"), "|"), "|\n");
+        }
+        return rows_.size() > most + 1 ? concat(text, "\nAnd ", rows_.size() - most - 1, " more.\n") : text;
+    }
+
+private:
+    static std::string withoutBars(Text cell) {
+        std::string text;
+        for (const char letter : cell) {
+            if (letter == '|') // Parsers disagree on a backslash before an escaped bar.
+                text += text.ends_with('\\') ? " \\" : "\\";
+            text += letter;
+        }
+        return text;
+    }
+
+    std::vector<std::vector<std::string>> rows_;
+};
+
+std::string cell(Text text) {
+    return code(shortened(text, longestCell));
+}
+
+std::string opening(const Run& run) {
+    std::string text = concat("## Fusescope report on ", cell(run.name), '\n');
+    if (run.device == profiler::Device::Preview)
+        text += "\nThis is a preview: the GPU's plan, run on the CPU. All times are CPU times.\n";
+    if (isRedacted(run))
+        text += "\nNames, paths, source text and constants are redacted.\n";
+    if (run.outcome != profiler::Outcome::Completed)
+        text += concat("\n**The run did not complete (", nameOf(run.outcome), ").**\n",
+                       fenced(run.error, "text"));
+    for (Id id = 1; id <= std::min<Id>(run.warnings.size(), 5); ++id)
+        text += concat("\n**Warning:** ", prose(run.warnings[id]), '\n');
+    return text;
+}
+
+std::string findings(const Run& run) {
+    const std::vector<analysis::Finding> all = analysis::findingsOf(run);
+    std::string text = all.empty() ? "\nNo findings.\n" : "\n### Findings\n";
+    for (std::size_t index = 0; index < std::min(all.size(), mostRows); ++index) {
+        const analysis::Finding& finding = all[index];
+        text += concat('\n', index + 1, ". **", prose(finding.title, longestCell), "** (", code(finding.code),
+                       finding.stakeNs > 0 ? concat(", ", formatDuration(finding.stakeNs), " at stake") : "",
+                       "). ", prose(finding.message), " *Try:* ", prose(finding.advice), '\n');
+    }
+    return all.size() > mostRows ? concat(text, "\nAnd ", all.size() - mostRows, " more.\n") : text;
+}
+
+std::string blame(const Run& run) {
+    const std::vector<ir::GroupId> groups = blamedGroups(run);
+    if (groups.empty())
+        return {};
+    return concat("\n### Fusion group ", groups[0], ", which is to blame\n",
+                  fenced(subgraphText(run.program, groups[0]), "text"),
+                  fenced(kernelText(run.program.groups[groups[0]]), "cuda"));
+}
+
+std::string notes(const Run& run) {
+    MarkdownTable table({"On", "Note"});
+    for (const profiler::Note& note : run.notes)
+        table.add({prose(subjectOf(run, note), longestCell), prose(note.text)});
+    return table.under("Notes");
+}
+
+std::string variants(const Session& session) {
+    if (!analysis::isComparison(session.runs))
+        return {};
+    const analysis::Comparison comparison = analysis::compareVariants(session.runs);
+    MarkdownTable table({"Variant", "Steady call", "Speed-up", "Groups", "Largest error"});
+    for (const analysis::VariantSummary& each : comparison.variants)
+        table.add(
+            {cell(each.name), each.steadyNs ? formatDuration(std::llround(each.steadyNs->median)) : "",
+             !each.problem.empty() ? "did not run"
+             : each.speedUp ? concat(std::setprecision(3), each.speedUp->median, "×, ", nameOf(each.verdict))
+                            : std::string(nameOf(each.verdict)),
+             concat(each.groups), each.largestError ? concat(std::setprecision(2), *each.largestError) : ""});
+    return concat(table.under("Variants"), '\n', "**Conclusion:** ", prose(comparison.conclusion), '\n');
+}
+
+std::string calls(const Run& run) {
+    MarkdownTable table({"Call", "Time", "Inputs", "What happened"});
+    if (run.device != profiler::Device::Imported)
+        for (const analysis::CallSpan& span : analysis::summarizeCalls(run.trace))
+            table.add({span.numbers(), formatDuration(span.medianNs),
+                       cell(run.trace.calls[span.first].inputs), prose(span.what, longestCell)});
+    return table.under("Calls");
+}
+
+std::string groups(const ir::Program& program) {
+    MarkdownTable table({"Group", "Ops", "From"});
+    for (int number = 0; const ir::Group& group : program.groups) {
+        std::vector<Text> ops;
+        for (const std::string& op : group.ops)
+            ops.push_back(ir::unqualified(op));
+        table.add({concat(++number), cell(join(ops, " ")), cell(ir::sourceLabel(program, group.node))});
+    }
+    return table.under("Fusion groups");
+}
+
+std::string times(const Run& run, analysis::Subject subject, const char* noun, const char* title) {
+    const bool isImported = run.device == profiler::Device::Imported;
+    const analysis::KernelLabels labels(run.trace);
+    MarkdownTable table({noun, "Self time", "Share", "Count"});
+    for (const analysis::Statistics& row : analysis::statistics(
+             run.trace, subject, isImported ? analysis::Scope{} : analysis::steadyCalls(run.trace))) {
+        table.add({cell(labels.of(run.trace.events[row.longest])), formatDuration(row.selfNs),
+                   formatShare(row.share), formatCount(row.count)});
+    }
+    return table.under(concat(title, isImported ? "" : ", in steady calls"), 5);
+}
+
+/// Paths are left out: a summary is pasted in public.
+std::string environment(const Run& run) {
+    constexpr std::array<std::pair<const char*, const char*>, 16> labels{{
+        {"torch", "PyTorch"},
+        {"cuda", "CUDA"},
+        {"driver", "Driver"},
+        {"gpu", "GPU"},
+        {"cpu", "CPU"},
+        {"source", "Recorded by"},
+        {"method", "Method"},
+        {"variant", "Variant"},
+        {"executor", "Executor"},
+        {"strategy", "Fusion strategy"},
+        {"profiled_runs", "Profiled runs"},
+        {"backward", "Backward"},
+        {"traced", "Traced"},
+        {"seed", "Seed"},
+        {"verified", "Verified"},
+        {"fusescope", "Fusescope"},
+    }};
+    MarkdownTable table({"Setting", "Value"});
+    table.add({"Device", std::string(nameOf(run.device))});
+    for (const auto& [key, label] : labels)
+        if (const auto found = run.environment.find(key); found != run.environment.end())
+            table.add({label, prose(found->second, longestCell)});
+    return table.under("Environment", labels.size() + 1);
+}
+
+} // namespace
+
+std::string markdownSummary(const Session& session, const Run& run) {
+    return concat(opening(run), variants(session), findings(run), notes(run), blame(run), calls(run),
+                  groups(run.program),
+                  times(run, analysis::Subject::Kernels, "Kernel", "Kernels by GPU time"),
+                  times(run, analysis::Subject::Ops, "Op", "Ops by host time"), environment(run));
+}
+
+std::string subjectOf(const Run& run, const profiler::Note& note) {
+    if (note.node == 0)
+        return concat(formatDuration(note.end - note.start), " from ", formatDuration(note.start));
+    const ir::Program& program = run.program;
+    std::string subject = concat("Node ", note.node);
+    if (const auto version = std::ranges::find(program.versions, note.node, &ir::Node::id);
+        version != program.versions.end())
+        subject = version->kind;
+    if (const auto group = std::ranges::find(program.groups, note.node, &ir::Group::node);
+        group != program.groups.end())
+        subject = concat("Fusion group ", group - program.groups.begin() + 1);
+    const std::string place = ir::sourceLabel(program, note.node);
+    return place.empty() ? subject : concat(subject, " at ", place);
+}
+
+} // namespace fusescope::sessions

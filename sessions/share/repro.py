@@ -1,0 +1,392 @@
+"""A reproducer written by Fusescope. It needs only PyTorch.
+
+It runs fusion groups on made-up values, fused and op by op, and compares the results. With no GPU the
+fused side is NNC's CPU evaluator, which shares the CUDA kernels' lowering.
+
+Exit status: 0 the results agree, 1 they differ, 2 nothing could be compared.
+"""
+
+import ast  # model
+import os
+import re
+import sys
+import tempfile
+import time  # model
+import traceback
+import warnings
+from pathlib import Path  # model
+from typing import Any, Callable
+
+import torch
+
+SESSION: dict[str, Any] = {}
+
+DEVICE = "cuda:0" if SESSION["for_gpu"] and torch.cuda.is_available() else "cpu"
+HALVES = (torch.float16, torch.bfloat16)
+# Relative, and absolute as a share of the largest value.
+TOLERANCES = {
+    torch.bfloat16: (5e-2, 3e-2),
+    torch.float16: (1e-2, 4e-3),
+    torch.float32: (1e-4, 1e-5),
+    torch.float64: (1e-7, 1e-9),
+}
+# The values that showed a mismatch came from inside the model, so several kinds are tried.
+VALUES: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
+    "normal": lambda values: values,
+    "large": lambda values: values * 1000,
+    "small": lambda values: values / 1000,
+    "whole and half": lambda values: (values * 4).round() / 2,
+    "partly infinite or NaN": lambda values: values / values.round() * values.trunc().clamp(max=1) ** 0.5,
+}
+
+
+def difference(actual: torch.Tensor, reference: torch.Tensor) -> str:
+    """In words; empty if rounding explains it."""
+    if actual.shape != reference.shape:
+        return f"its shape is {list(actual.shape)}, not {list(reference.shape)}."
+    relative, of_largest = TOLERANCES.get(reference.dtype, (0.0, 0.0))
+    got, wanted = (side.detach().cpu().double() for side in (actual, reference))
+    scale = wanted.nan_to_num(0, 0, 0).abs().max().item() if wanted.numel() else 0
+    wrong = ~torch.isclose(got, wanted, relative, of_largest * scale, equal_nan=True)
+    if not (count := int(wrong.sum())):
+        return ""
+    largest = (got - wanted)[wrong].abs().nan_to_num(0, 0).max().item()
+    examples = [
+        f"{at} is {got[tuple(at)].item():g}, not {wanted[tuple(at)].item():g}".replace("nan", "NaN")
+        for at in wrong.nonzero()[:3].tolist()
+    ]
+    return (
+        f"{count:,} of {got.numel():,} elements differ{'s' if count == 1 else ''}"
+        f"{f', by up to {largest:g}' if largest else ''}: {'; '.join(examples)}."
+    )
+
+
+def leaves(value: Any, name: str) -> dict[str, torch.Tensor]:
+    if isinstance(value, (list, tuple, dict)):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        return {path: leaf for key, item in items for path, leaf in leaves(item, f"{name}[{key!r}]").items()}
+    return {name: torch.as_tensor(value)} if isinstance(value, (torch.Tensor, int, float)) else {}
+
+
+def first_difference(actual: dict[str, torch.Tensor], reference: dict[str, torch.Tensor]) -> str:
+    for name, wanted in reference.items():
+        if words := difference(actual[name], wanted) if name in actual else "it is missing.":
+            return f"{name}: {words}"
+    return ""
+
+
+def allow_fusion_on_cpu() -> None:
+    torch._C._jit_override_can_fuse_on_cpu(True)
+    torch._C._jit_set_te_must_use_llvm_cpu(False)
+
+
+def made_up(kind: Any, generator: torch.Generator, change: Callable = VALUES["normal"]) -> Any:
+    """A value of this type: a number, or a tensor with its sizes and strides."""
+    if not isinstance(kind, torch.TensorType):
+        return {"float": 2.5, "int": 2, "bool": True}[str(kind)]
+    sizes = kind.sizes()
+    strides = kind.strides() or torch.empty(sizes, device="meta").stride()
+    length = torch.empty_strided(sizes, strides, dtype=torch.uint8, device="meta").untyped_storage().nbytes()
+    values = torch.empty(length, dtype=kind.dtype())
+    if values.is_floating_point():
+        values = change(values.normal_(generator=generator))
+    else:
+        values.random_(0, 2 if values.dtype == torch.bool else 10, generator=generator)
+    return values.to(DEVICE).as_strided(sizes, strides)
+
+
+def values_of(graph: Any) -> list[Any]:
+    return [*graph.inputs(), *(output for node in graph.nodes() for output in node.outputs())]
+
+
+def place(graph: Any, device: str) -> Any:
+    """Moves the graph's types to a device."""
+    for value in values_of(graph):
+        if isinstance(value.type(), torch.TensorType):
+            value.setType(value.type().with_device(torch.device(device)))
+        elif str(value.type()) == "Device" and value.node().kind() == "prim::Constant":
+            value.node().s_("value", device)
+    return graph
+
+
+def parse(text: str) -> Any:
+    """Tensor constants, such as a frozen model's weights, get made-up values."""
+    text = re.sub(r"(\*[^()]*), strides=\[.*?\]", r"\1", text)  # PyTorch prints these but cannot read them.
+    graph = torch._C.parse_ir(re.sub(r"device=cuda(:\d+)?", "device=cpu", text), parse_tensor_constants=True)
+    generator = torch.Generator().manual_seed(0)
+    for node in graph.findAllNodes("prim::Constant"):
+        if isinstance(node.output().type(), torch.TensorType):
+            value = node.t("value")
+            node.t_(
+                "value", made_up(node.output().type(), generator) if value.numel() > 1 else value.to(DEVICE)
+            )
+    return place(graph, DEVICE)
+
+
+def alone(subgraph: Any, like: Any = None) -> Any:
+    """A graph that is one fusion group, with the attributes of the node `like`."""
+    graph = torch._C.Graph()
+    inputs = [graph.addInput().setType(value.type()) for value in subgraph.inputs()]
+    group = graph.appendNode(graph.create("prim::TensorExprGroup", inputs, len(list(subgraph.outputs()))))
+    if like is not None:
+        group.copyAttributes(like)
+    group.g_("Subgraph", subgraph)
+    for output in group.outputs():
+        graph.registerOutput(output)
+    return graph
+
+
+def fuse(graph: Any, dynamic: bool, arguments: tuple) -> tuple[Callable, Any]:
+    """The graph as a fused function, and the graph that this runs."""
+    if not dynamic:
+        plan = alone(graph.copy())
+        return lambda *given: torch._C._jit_interpret_graph(plan, given), plan.copy()
+    # Only the executor can give a group symbolic sizes.
+    torch.jit.set_fusion_strategy([("DYNAMIC", 1)])
+    whole = graph.copy()
+    if len(list(whole.outputs())) > 1:
+        whole.makeMultiOutputIntoTuple()
+    function = torch._C._create_function_from_graph("group", whole)
+    for _ in range(3):
+        function(*arguments)
+    return function, torch.jit.last_executed_optimized_graph()
+
+
+def is_half(value: Any) -> bool:
+    return isinstance(value.type(), torch.TensorType) and value.type().dtype() in HALVES
+
+
+def fuse_in_float32(graph: Any, dynamic: bool, arguments: tuple) -> Callable:
+    """The evaluator lacks half-precision functions. A kernel too computes in float32 between loads and stores."""
+
+    def widen(value: Any) -> Any:
+        if not isinstance(value, torch.Tensor) or value.dtype not in HALVES:
+            return value
+        return (
+            value.new_empty(0).set_(value.untyped_storage()).float().as_strided(value.shape, value.stride())
+        )
+
+    wide = graph.copy()
+    for value in filter(is_half, values_of(wide)):
+        value.setType(value.type().with_dtype(torch.float32))
+        if value.node().kind() == "prim::Constant":
+            value.node().t_("value", widen(value.node().t("value")))
+    function = fuse(wide, dynamic, tuple(map(widen, arguments)))[0]
+
+    def fused(*given: Any) -> Any:
+        results = leaves(function(*map(widen, given)), "").values()
+        narrow = [
+            result.to(output.type().dtype()) for result, output in zip(results, graph.outputs(), strict=True)
+        ]
+        return narrow if len(narrow) > 1 else narrow[0]
+
+    return fused
+
+
+def cuda_source(node: Any) -> str:
+    """NNC logs a kernel's source before it asks for a GPU. Empty in a CPU-only PyTorch."""
+    graph = alone(place(node.g("Subgraph").copy(), "cuda:0"), node)
+    for value in graph.inputs():
+        value.setType(torch.NoneType.get())
+    with tempfile.TemporaryFile() as log:
+        errors = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        torch._C._jit_set_logging_option(">>cuda_codegen")
+        try:
+            torch._C._jit_interpret_graph(graph, tuple(None for _ in graph.inputs()))
+        except Exception:  # There is no driver, or the kernel was built and refuses these arguments.
+            pass
+        finally:
+            torch._C._jit_set_logging_option("")
+            os.dup2(errors, 2)
+        log.seek(0)
+        text = re.sub(r"(?m)^\[\w+ cuda_codegen\.cpp:\d+\] ?", "", log.read().decode(errors="replace"))
+    found = re.search(r'extern "C" __global__.*?(?=gpu_block_extents)', text, re.DOTALL)
+    return found[0].strip() if found else ""
+
+
+def nameless(kernel: str) -> list[str]:
+    """A kernel's tokens, with the names that come from a graph's values numbered in order."""
+    numbers: dict[str, str] = {}
+    return [
+        numbers.setdefault(token, f"${len(numbers)}")
+        if re.match(r"(fused|const|aten)_|[tv]", token)
+        else token
+        for token in re.findall(r"[\w.]+\(?|\S", kernel)
+    ]
+
+
+def run_group(group: dict[str, Any]) -> bool | None:
+    """Whether its fused results differ; None if it could not be fused."""
+    print(f"\nFusion group {group['number']}")
+    graph = parse(group["graph"])
+
+    def arguments(change: Callable) -> tuple:
+        generator = torch.Generator().manual_seed(group["seed"])
+        return tuple(made_up(value.type(), generator, change) for value in graph.inputs())
+
+    fused, plan = fuse(graph, group["dynamic"], arguments(VALUES["normal"]))
+    node = plan.findNode("prim::TensorExprGroup")
+    if DEVICE == "cpu" and any(map(is_half, values_of(graph))):
+        print("Half precision is widened to float32 inside the group.")
+        fused = fuse_in_float32(graph, group["dynamic"], arguments(VALUES["normal"]))
+    elif node is None:
+        print(f"The executor did not fuse it on {DEVICE}.")
+        return None
+    if node is None:
+        print("Its kernel, in half precision with dynamic shapes, can be built only on a GPU.")
+    elif SESSION["for_gpu"] and (source := cuda_source(node)):
+        print(source)
+        if group["kernel"]:
+            same = nameless(source) == nameless(group["kernel"])
+            print(f"This is {'the same' if same else 'not the same'} kernel as the one that was recorded.")
+    if group["recorded"]:
+        print("Recorded in the model:", group["recorded"])
+    for kind, change in VALUES.items():
+        actual = leaves(fused(*arguments(change)), "output")
+        reference = leaves(torch._C._jit_interpret_graph(graph.copy(), arguments(change)), "output")
+        if words := first_difference(actual, reference):
+            print(f"MISMATCH between fused and op by op, on {kind} values. {words}")
+            return True
+        print(f"Fused and op by op agree on {kind} values.")
+        if not group["recorded"]:
+            break
+    return False
+
+
+def run_groups() -> int:
+    if DEVICE == "cpu":
+        allow_fusion_on_cpu()
+    print("Groups run fused", "in NNC's CPU evaluator." if DEVICE == "cpu" else "on the GPU.")
+    if SESSION["redacted"]:
+        print("Constants that were redacted have stand-in values.")
+    results = [run_group(group) for group in SESSION["groups"]]
+    return 1 if True in results else 0 if False in results else 2
+
+
+# model {
+HERE = Path(__file__).resolve().parent
+
+
+class Inputs:
+    """Makes one call's arguments as the capture did."""
+
+    def __init__(self, model: Any, seed: int) -> None:
+        self.model = model
+        self.generator = torch.Generator().manual_seed(seed)
+
+    def tensor(
+        self, dtype: str, shape: list[int], layout: str = "", fill: Any = None, grad: bool = False
+    ) -> Any:
+        if layout == "transposed":
+            shape = [*shape[:-2], *shape[-2:][::-1]]
+        channels_last = torch.channels_last_3d if len(shape) == 5 else torch.channels_last
+        order = channels_last if layout == "channels_last" else torch.contiguous_format
+        values = torch.empty(shape, dtype=getattr(torch, dtype), memory_format=order)
+        if isinstance(fill, int):
+            values.fill_(fill)
+        elif values.is_floating_point():
+            (values.uniform_ if fill else values.normal_)(*(fill or (0, 1)), generator=self.generator)
+        else:
+            values.random_(*map(int, fill or (0, 2 if dtype == "bool" else 10)), generator=self.generator)
+        values = values.mT if layout == "transposed" and len(shape) > 1 else values
+        return values.to(DEVICE).requires_grad_(grad)
+
+    def bundled(self, index: int) -> Any:
+        getter = getattr(self.model, f"get_all_bundled_inputs_for_{SESSION['method']}", None)
+        return (getter or self.model.get_all_bundled_inputs)()[0][index]
+
+    def saved(self, name: str, original: str) -> Any:
+        if not (HERE / name).is_file():
+            print(f"The input {original!r} is not in the bundle. Put it at {HERE / name}.")
+            sys.exit(2)
+        data = (HERE / name).read_bytes()
+        if not data.startswith(b"\x93NUMPY"):
+            return torch.load(HERE / name, map_location=DEVICE, weights_only=True)
+        start = data.index(b"\n", 10) + 1
+        header = ast.literal_eval(data[data.index(b"{", 10) : start].decode())
+        order, kind, size = header["descr"][0], header["descr"][1], int(header["descr"][2:])
+        stem = {"f": "float", "i": "int", "u": "uint", "c": "complex"}.get(kind)
+        raw = torch.frombuffer(bytearray(data), dtype=torch.uint8)[start:].clone()
+        if order == ">":
+            raw = raw.view(-1, size // 2 if kind == "c" else size).flip(1).flatten()
+        values = raw.view(getattr(torch, f"{stem}{size * 8}" if stem else "bool")).to(DEVICE)
+        if header["fortran_order"]:
+            return values.view(header["shape"][::-1]).permute(tuple(range(len(header["shape"])))[::-1])
+        return values.view(header["shape"])
+
+
+def call(model: Any, make: Callable, number: int) -> tuple[dict[str, torch.Tensor], float]:
+    """Its outputs and gradients by name, and the seconds that it took."""
+    seed = (SESSION["seed"] + number) % 2**64
+    positional, named = make(Inputs(model, seed))
+    tracked = {**leaves([*positional, *named.values()], "input"), **dict(model.named_parameters())}
+    for tensor in tracked.values():
+        tensor.grad = None
+    torch.manual_seed(seed)
+    start = time.perf_counter()
+    with torch.set_grad_enabled(SESSION["backward"]):
+        results = leaves(getattr(model, SESSION["method"])(*positional, **named), "output")
+        if losses := [
+            result.sum() for result in results.values() if result.requires_grad and SESSION["backward"]
+        ]:
+            torch.stack(losses).sum().backward()
+    if DEVICE != "cpu":
+        torch.cuda.synchronize()
+    seconds = time.perf_counter() - start
+    for name, tensor in tracked.items():
+        if SESSION["backward"] and tensor.requires_grad:
+            results[f"the gradient of {name}"] = (
+                torch.zeros_like(tensor) if tensor.grad is None else tensor.grad
+            )
+    return results, seconds
+
+
+def run_model(path: Path) -> int:
+    """Makes the session's calls, on one copy of the model that is optimized and one that is not."""
+    if DEVICE == "cpu" and SESSION["for_gpu"] and SESSION["verified"]:
+        allow_fusion_on_cpu()
+        print("Groups run fused in NNC's CPU evaluator, so the times mean nothing.")
+    else:
+        print("The model runs on the", "CPU, where nothing fuses." if DEVICE == "cpu" else "GPU.")
+    if SESSION["strategy"]:
+        torch.jit.set_fusion_strategy(SESSION["strategy"])
+    torch._C._jit_set_num_profiled_runs(SESSION["profiled_runs"])
+    model, plain = (torch.jit.load(path, map_location=DEVICE) for _ in range(2))
+    status = 0
+    for number, make in enumerate((make for count, make in SESSION["calls"] for _ in range(count)), 1):
+        actual, seconds = call(model, make, number)
+        with torch.jit.optimized_execution(False):
+            words = first_difference(actual, call(plain, make, number)[0])
+        verdict = (
+            f"MISMATCH with the unoptimized model. {words}" if words else "Agrees with the unoptimized model."
+        )
+        print(f"Call {number}: {seconds * 1000:.3g} ms. {verdict}")
+        status = 1 if words else status
+    return status
+
+
+# } model
+def main() -> int:
+    warnings.simplefilter("ignore")
+    print(f"PyTorch {torch.__version__}; recorded with {SESSION['torch']}.")
+    # model {
+    model = Path(sys.argv[1]) if sys.argv[1:] else HERE / "model.pt"
+    if SESSION["calls"] and model.is_file():
+        return run_model(model)
+    if SESSION["calls"]:
+        print(f"There is no {model}. To replay the session's calls: python repro.py MODEL")
+    elif sys.argv[1:]:
+        print("This script holds no calls to make on a model.")
+    if sys.argv[1:] or not SESSION["groups"]:
+        return 2
+    # } model
+    return run_groups()
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except Exception:  # Python's own status would be 1, which here means a mismatch.
+        traceback.print_exc()
+        sys.exit(2)

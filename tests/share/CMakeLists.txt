@@ -1,0 +1,5 @@
+fusescope_python_test(share_bundles test_bundles.py)
+if(FUSESCOPE_CAPTURE)
+    fusescope_python_test(share_reproducers test_reproducers.py)
+    fusescope_python_test(share_redaction test_redaction.py)
+endif()

@@ -1,0 +1,262 @@
+#include "ui/share/share_dialog.h"
+
+#include "core/support/text.h"
+#include "sessions/atomic_file.h"
+#include "sessions/page/page.h"
+#include "sessions/share/markdown.h"
+#include "sessions/share/redact.h"
+#include "sessions/share/reproducer.h"
+#include "ui/plain_text.h"
+#include "ui/theme.h"
+#include "ui/widgets/controls.h"
+#include "ui/window/loader.h"
+
+#include <QCheckBox>
+#include <QClipboard>
+#include <QComboBox>
+#include <QDialogButtonBox>
+#include <QFileInfo>
+#include <QGuiApplication>
+#include <QHeaderView>
+#include <QPlainTextEdit>
+#include <QPushButton>
+#include <QTreeWidget>
+
+namespace fusescope::ui {
+namespace {
+
+using sessions::BundleEntry;
+
+constexpr std::size_t previewBytes = 50'000;
+
+bool isText(const BundleEntry& entry) {
+    return entry.file.empty() && !entry.name.ends_with(".fscope");
+}
+
+QCheckBox* checkBox(const QString& text, const QString& tip) {
+    auto* box = new QCheckBox(text);
+    box->setToolTip(tip);
+    return box;
+}
+
+} // namespace
+
+struct ShareDialog::Choices {
+    Form form = Form::Bundle;
+    std::size_t run = 0;
+    ir::GroupId group = 0;
+    bool redact = false;
+    bool keepNotes = false;
+    bool model = false;
+    bool inputs = false;
+    std::filesystem::path folder;
+};
+
+struct ShareDialog::Export {
+    std::string fileName;
+    bool isZip = false;
+    std::vector<BundleEntry> entries;
+    std::vector<sessions::ContentsRow> contents;
+    std::int64_t bytes = 0;
+    std::string error;
+};
+
+ShareDialog::Export ShareDialog::make(sessions::Session session, const Choices& choices) {
+    if (choices.redact)
+        sessions::redact(session, choices.keepNotes ? sessions::NoteText::Keep : sessions::NoteText::Remove);
+    const profiler::Run& run = session.runs[choices.run];
+    const std::string stem =
+        sessions::isRedacted(run) ? "redacted" : QFileInfo(qs(run.name)).baseName().toStdString();
+    Export made{.fileName = stem + "-report.zip", .isZip = choices.form == Form::Bundle};
+    switch (choices.form) {
+    case Form::Bundle:
+        made.entries = sessions::bundleEntries(session, run);
+        if (choices.model)
+            made.entries.push_back(sessions::modelEntry(run, choices.folder));
+        if (choices.inputs)
+            std::ranges::move(sessions::inputEntries(run, choices.folder), std::back_inserter(made.entries));
+        break;
+    case Form::Summary:
+        made.entries = {{stem + ".md", "Findings and notes, to paste into an issue",
+                         sessions::markdownSummary(session, run)}};
+        break;
+    case Form::Reproducer:
+        made.entries = {{concat("repro_group_", choices.group, ".py"),
+                         "One group's ops and input types, with no weights",
+                         sessions::groupReproducer(run, choices.group)}};
+        break;
+    case Form::Page: {
+        std::ostringstream page;
+        sessions::exportPage(session, page);
+        made.entries = {{stem + ".html", "Findings, notes, graphs, CUDA sources and a timeline", std::move(page).str()}};
+        break;
+    }
+    case Form::Session:
+        made.entries = {sessions::sessionEntryOf(session)};
+        made.entries[0].name = stem + ".fscope";
+        break;
+    }
+    made.contents = sessions::contentsOf(made.entries);
+    made.bytes = made.isZip ? sessions::packedSize(made.entries) : made.entries[0].size();
+    made.fileName = made.isZip ? made.fileName : made.entries[0].name;
+    return made;
+}
+
+ShareDialog::ShareDialog(DocumentPtr document, std::function<sessions::Session()> snapshot, ir::GroupId group,
+                         Form form, QWidget* parent)
+    : QDialog(parent), document_(std::move(document)), snapshot_(std::move(snapshot)), group_(group),
+      form_(narrowCombo("What to export")),
+      redact_(checkBox("&Redact names, paths, source and constants",
+                       "Modules, classes and variables get aliases. Shapes, PyTorch's ops and times stay.")),
+      keepNotes_(checkBox("Keep my &notes as written",
+                          "Redaction cannot tell what a note gives away, so it leaves notes out.")),
+      model_(checkBox("Include the &model",
+                      "Its file, with code and weights, so that repro.py can replay the calls.")),
+      inputs_(checkBox("Include &input values", "The files that inputs were read from. Random inputs need "
+                                                "none: repro.py makes them from the seed.")),
+      contents_(columnTree("What will be shared", {"File", "Holds", "Size"})), preview_(new QPlainTextEdit),
+      total_(plainLabel()), copy_(new QPushButton("Copy text")), export_(primaryButton("Export…")) {
+    setWindowTitle("Export for a bug report");
+    form_->addItem("A bundle: one zip with everything, which Fusescope opens", int(Form::Bundle));
+    form_->addItem("A summary in Markdown", int(Form::Summary));
+    if (group_ != 0)
+        form_->addItem(QString("A reproducer of fusion group %1, with no weights").arg(group_),
+                       int(Form::Reproducer));
+    form_->addItem("A web page, for readers who will install nothing", int(Form::Page));
+    form_->addItem("The session alone", int(Form::Session));
+    form_->setCurrentIndex(std::max(form_->findData(int(form)), 0));
+    arrange();
+    connect(form_, &QComboBox::currentIndexChanged, this, &ShareDialog::refresh);
+    for (const QCheckBox* box : {redact_, keepNotes_, model_, inputs_})
+        connect(box, &QCheckBox::clicked, this, &ShareDialog::refresh);
+    connect(contents_, &QTreeWidget::currentItemChanged, this, &ShareDialog::preview);
+    connect(copy_, &QPushButton::clicked, this, [this] {
+        const int shown = contents_->currentItem()->data(0, Qt::UserRole).toInt();
+        QGuiApplication::clipboard()->setText(qs(made_->entries[shown].bytes));
+    });
+    refresh();
+}
+
+void ShareDialog::arrange() {
+    contents_->header()->setSectionResizeMode(0, QHeaderView::ResizeToContents);
+    contents_->header()->setSectionResizeMode(1, QHeaderView::Stretch);
+    contents_->headerItem()->setTextAlignment(1, Qt::AlignLeft | Qt::AlignVCenter);
+    preview_->setAccessibleName("Contents of the file");
+    preview_->setReadOnly(true);
+    preview_->setFont(Theme::codeFont());
+    total_->setObjectName("Size of the export");
+    total_->setWordWrap(true);
+    copy_->setToolTip("Copies the file that is shown");
+    copy_->setAutoDefault(false);
+
+    auto* options = new QGridLayout;
+    options->addWidget(redact_, 0, 0, Qt::AlignLeft);
+    options->addWidget(keepNotes_, 1, 0, Qt::AlignLeft);
+    options->addWidget(model_, 0, 1, Qt::AlignLeft);
+    options->addWidget(inputs_, 1, 1, Qt::AlignLeft);
+    auto* buttons = new QDialogButtonBox;
+    buttons->addButton(copy_, QDialogButtonBox::ActionRole);
+    buttons->addButton("Cancel", QDialogButtonBox::RejectRole);
+    buttons->addButton(export_, QDialogButtonBox::AcceptRole);
+    export_->setDefault(true);
+    connect(buttons, &QDialogButtonBox::accepted, this, &QDialog::accept);
+    connect(buttons, &QDialogButtonBox::rejected, this, &QDialog::reject);
+    auto* foot = new QHBoxLayout;
+    foot->addWidget(total_, 1);
+    foot->addWidget(buttons);
+
+    auto* layout = new QVBoxLayout(this);
+    layout->setSpacing(10);
+    layout->addWidget(form_);
+    layout->addLayout(options);
+    layout->addWidget(contents_);
+    layout->addWidget(preview_, 1);
+    layout->addLayout(foot);
+    resize(760, 640);
+}
+
+ShareDialog::Form ShareDialog::form() const {
+    return static_cast<Form>(form_->currentData().toInt());
+}
+
+void ShareDialog::refresh() {
+    const bool mayAttach = form() == Form::Bundle && !redact_->isChecked();
+    keepNotes_->setEnabled(redact_->isChecked() && form() != Form::Reproducer);
+    model_->setEnabled(mayAttach && !document_->environment("model_path").isEmpty());
+    inputs_->setEnabled(mayAttach && !sessions::inputFiles(document_->run()).empty());
+    for (QCheckBox* box : {keepNotes_, model_, inputs_})
+        box->setChecked(box->isChecked() && box->isEnabled());
+    const Choices choices{form(),
+                          document_->runPosition(),
+                          group_,
+                          redact_->isChecked(),
+                          keepNotes_->isChecked(),
+                          model_->isChecked(),
+                          inputs_->isChecked(),
+                          toPath(document_->path()).parent_path()};
+    made_.reset();
+    list();
+    job_.start(
+        false,
+        [snapshot = snapshot_, choices] {
+            try {
+                return make(snapshot(), choices);
+            } catch (const std::exception& error) {
+                return Export{.error = error.what()};
+            }
+        },
+        [this](Export made) {
+            made_ = std::make_shared<const Export>(std::move(made));
+            list();
+        });
+}
+
+void ShareDialog::list() {
+    contents_->clear();
+    const bool isReady = made_ && made_->error.empty();
+    export_->setEnabled(isReady);
+    setStyleProperty(total_, "error", made_ && !isReady);
+    total_->setText(!made_    ? "Preparing…"
+                    : isReady ? qs(concat(made_->fileName, ": ", formatBytes(made_->bytes)))
+                              : qs(made_->error));
+    for (std::size_t at = 0; isReady && at < made_->contents.size(); ++at) {
+        const sessions::ContentsRow& file = made_->contents[at];
+        const QString about = qs(made_->entries[file.first].about);
+        auto* row = new QTreeWidgetItem(contents_, {qs(file.name), about, qs(formatBytes(file.bytes))});
+        row->setTextAlignment(2, Qt::AlignRight | Qt::AlignVCenter);
+        row->setToolTip(1, plainTooltip(about));
+        row->setData(0, Qt::UserRole, static_cast<int>(file.first));
+    }
+    if (isReady)
+        contents_->setFixedHeight(contents_->header()->sizeHint().height() + 4 +
+                                  std::min(contents_->topLevelItemCount(), 11) *
+                                      contents_->sizeHintForRow(0));
+    contents_->setCurrentItem(contents_->topLevelItem(0));
+    preview();
+}
+
+void ShareDialog::preview() {
+    const QTreeWidgetItem* row = made_ ? contents_->currentItem() : nullptr;
+    const BundleEntry* entry = row ? &made_->entries[row->data(0, Qt::UserRole).toInt()] : nullptr;
+    const std::string_view text = entry && isText(*entry) ? std::string_view(entry->bytes) : "";
+    copy_->setEnabled(!text.empty());
+    preview_->setPlaceholderText(entry ? "This file is not text." : "");
+    preview_->setPlainText(qs(text.substr(0, previewBytes)) + (text.size() > previewBytes ? "\n…" : ""));
+}
+
+QString ShareDialog::fileName() const {
+    return qs(made_->fileName);
+}
+
+std::function<void(const std::filesystem::path&)> ShareDialog::writer() const {
+    return [made = made_](const std::filesystem::path& path) {
+        sessions::writeAtomically(path, [&made](std::ostream& out) {
+            if (made->isZip)
+                sessions::writeBundle(made->entries, out);
+            else
+                out << made->entries[0].bytes;
+        });
+    };
+}
+
+} // namespace fusescope::ui

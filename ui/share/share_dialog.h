@@ -1,0 +1,63 @@
+#pragma once
+
+#include "sessions/share/bundle.h"
+#include "ui/document.h"
+#include "ui/latest_job.h"
+
+#include <QDialog>
+
+class QCheckBox;
+class QComboBox;
+class QLabel;
+class QPlainTextEdit;
+class QPushButton;
+class QTreeWidget;
+
+namespace fusescope::ui {
+
+/// "Export for a bug report": makes the export in memory, and shows it before anything is written.
+class ShareDialog : public QDialog {
+    Q_OBJECT
+
+public:
+    enum class Form { Bundle, Summary, Reproducer, Page, Session };
+
+    /// `snapshot` gives the document's session with its notes. `group` is the reproducer's, or 0 for none.
+    ShareDialog(DocumentPtr document, std::function<sessions::Session()> snapshot, ir::GroupId group, Form form,
+                QWidget* parent);
+
+    bool isBusy() const { return job_.isBusy(); }
+
+    /// Once accepted: a name for the file, and what writes exactly what was listed, on any thread.
+    QString fileName() const;
+    std::function<void(const std::filesystem::path&)> writer() const;
+
+private:
+    struct Choices;
+    struct Export;
+
+    static Export make(sessions::Session session, const Choices& choices);
+    void arrange();
+    Form form() const;
+    void refresh();
+    void list();
+    void preview();
+
+    DocumentPtr document_;
+    std::function<sessions::Session()> snapshot_;
+    ir::GroupId group_;
+    QComboBox* form_;
+    QCheckBox* redact_;
+    QCheckBox* keepNotes_;
+    QCheckBox* model_;
+    QCheckBox* inputs_;
+    QTreeWidget* contents_;
+    QPlainTextEdit* preview_;
+    QLabel* total_;
+    QPushButton* copy_;
+    QPushButton* export_;
+    std::shared_ptr<const Export> made_; ///< Null while it is being made.
+    LatestJob job_;
+};
+
+} // namespace fusescope::ui
