@@ -113,11 +113,12 @@ class GraphPane {
       tool("Fit", "Fit the whole graph", () => this.shown.fit()),
     ];
     const roles = this.title === "Before" ? ["Profile"] : ["Guard", "Group", "Fallback"];
-    const legend = element("span.legend.stretch", roles.map((role) => element("span", mark(role.toLowerCase()), role)));
+    this.legend = element("span.legend.stretch", roles.map((role) => element("span", mark(role.toLowerCase()), role)));
+    this.hint = muted(side.pictures.length ? "A line selects its node" : "No picture: see “What is left out”");
     const pass = element("span.muted.stretch.pass", { title: `Pass ${side.pass}` }, side.pass);
     this.shown = { view: element("div") };
     fill(this.root, element("div.bar", element("h2", this.title), pass, this.extra, this.choice), this.shown.view,
-      element("div.bar.below", legend, this.tools));
+      element("div.bar.below", this.legend, this.hint, this.tools));
     this.showForm(form);
   }
 
@@ -141,7 +142,8 @@ class GraphPane {
     if (form === "folded" && this.side.pictures.length === 2)
       view.addEventListener("dblclick", () => this.chosen.now.box?.summary && this.chooseForm("open"));
     old.replaceWith(view);
-    for (const button of this.tools) button.hidden = isText;
+    for (const each of [this.legend, ...this.tools]) each.hidden = isText;
+    this.hint.hidden = !isText;
   }
 
   /** Once both panes have their sizes. */

@@ -68,8 +68,8 @@ Json describe(const profiler::Run& run, std::size_t runs, Gallery& gallery) {
     for (const auto& [key, value] : run.environment)
         if (facts-- > 0 && !value.empty())
             data["environment"].push_back(Json::array({clip(key), clip(value, 600)}));
-    addFindings(page, data);
     addGroups(page, data);
+    addFindings(page, data);
     addTimeline(page, data);
     addGraphs(page, gallery, data);
     data["leftOut"] = page.leftOut;

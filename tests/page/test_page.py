@@ -146,7 +146,7 @@ class Page(ScriptedWorkerTest):
         page.press(ESCAPE, "g")
         self.assertEqual(self.title(), "Fusion group 1")
         page.press(ESCAPE)
-        tab_to("#findings .link")
+        tab_to("#findings .words .link")
         page.press(ENTER)
         self.assertEqual(self.title(), "Fusion group 1")
         page.press(ESCAPE)

@@ -1,4 +1,4 @@
-"""Another machine, as far as one can be had on loopback: an sshd with its own keys, home and temporary folder."""
+"""A stand-in for another machine: an sshd on loopback, with its own keys, home and temporary folder."""
 
 import os
 import pwd
