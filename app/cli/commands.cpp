@@ -69,11 +69,15 @@ bool hasDisplay() {
 } // namespace
 
 ExitStatus openWindow(const CommandLine& line, char** argv) {
+    bool isPair = false;
     for (const fs::path& file : line.files) {
         const FileKind kind = kindOf(file, line);
-        if (line.files.size() > 1 && (kind == FileKind::Model || kind == FileKind::Session))
-            throw UserError(concat(file.string(),
-                                   " must be opened alone. Only traces, one for each rank, open together."));
+        isPair |= line.files.size() == 2 && kind == FileKind::Session;
+        if (line.files.size() > (kind == FileKind::Model ? 1 : 2) &&
+            (kind == FileKind::Model || kind == FileKind::Session))
+            throw UserError(concat(
+                file.string(),
+                " must be opened alone. Two sessions open as a diff, and traces as the ranks of one job."));
     }
     std::string program = sessions::programFolder() / "fusescope-gui";
     const bool isBuilt = fs::exists(program);
@@ -90,6 +94,8 @@ ExitStatus openWindow(const CommandLine& line, char** argv) {
     if (line.files.empty())
         throw UserError(lack + ". Name a file to print its report, or see fusescope --help.");
     std::cerr << lack << ", so here is the report.\n";
+    if (isPair)
+        return diff(line);
     return kindOf(line.files[0], line) == FileKind::Model ? captureAndReport(line) : report(line);
 }
 

@@ -246,18 +246,24 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
         ->required();
     importing.text("-o,--output", "OUT.fscope", "The session to write", line.output)->required();
 
-    Options exporting = onSession(command(Command::Export, "export", "Write a session for other people and tools"));
+    Options exporting =
+        onSession(command(Command::Export, "export", "Write a session for other people and tools"));
     exporting
-        .choice("--format", {"bundle", "markdown", "reproducer", "session", "html", "chrome", "csv", "svg", "dot"},
-                "A zip or a summary for a bug report, a script for one fusion group, the session, a web page, a trace for "
-                "Perfetto, a table of events, or a picture of a graph", line.format)
+        .choice("--format",
+                {"bundle", "markdown", "reproducer", "session", "html", "chrome", "csv", "svg", "dot"},
+                "A zip or a summary for a bug report, a script for one fusion group, the session, a web "
+                "page, a trace for "
+                "Perfetto, a table of events, or a picture of a graph",
+                line.format)
         ->required();
     exporting.flag("--redact", "Take out names, paths, source text, constants and notes", line.redact);
     exporting.flag("--keep-notes", "With --redact, keep the notes as they were written", line.keepNotes);
     exporting.flag("--with-model", "Put the model, with its weights, in the bundle", line.withModel);
-    exporting.flag("--with-inputs", "Put the files that inputs were read from in the bundle", line.withInputs);
-    exporting.number("--group", "GROUP_ID", "The reproducer's group. Default: the one to blame, or the only one",
-                     line.group, 1, maxCount);
+    exporting.flag("--with-inputs", "Put the files that inputs were read from in the bundle",
+                   line.withInputs);
+    exporting.number("--group", "GROUP_ID",
+                     "The reproducer's group. Default: the one to blame, or the only one", line.group, 1,
+                     maxCount);
     addPass(exporting, "The graph to draw, named as for `show`. Default: the plan's last");
     exporting.text("--open", "LEVELS|all",
                    "How many levels of modules to draw open. Default: as the window starts", line.open);

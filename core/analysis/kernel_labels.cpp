@@ -12,26 +12,23 @@ namespace {
 constexpr int maxWordsAdded = 3;
 
 struct Namesake {
-    std::string* label;
     std::vector<std::string_view> words;
+    std::vector<std::string>* differences;
 
     std::string_view wordAt(std::size_t at) const { return at < words.size() ? words[at] : "…"; }
-    void add(std::string_view word) const {
-        if (label->find(concat('<', word, '>')) == std::string::npos)
-            label->append(label->find(" · ") == std::string::npos ? " · " : ", ").append(word);
-    }
 };
 
 /// "vectorized_elementwise_kernel<AddFunctor>" would be cut off before it says what it computes.
-std::string withoutWrapperWords(const std::string& name) {
+std::string withoutWrapper(const std::string& name) {
     constexpr std::string_view wrapper = "elementwise_kernel<";
     const std::size_t at = name.find(wrapper);
-    return at == std::string::npos ? name : "elementwise<" + name.substr(at + wrapper.size());
+    return at == std::string::npos || !name.ends_with('>')
+               ? name
+               : name.substr(at + wrapper.size(), name.size() - at - wrapper.size() - 1);
 }
 
 /// Without the numbers that a compiler gives to lambdas, which tell a reader nothing.
-std::vector<std::string_view> wordsOf(std::string_view name) {
-    constexpr std::string_view between = " ,:<>()[]{}*&#";
+std::vector<std::string_view> wordsOf(std::string_view name, std::string_view between) {
     std::vector<std::string_view> words;
     for (std::size_t at = name.find_first_not_of(between); at < name.size();) {
         const std::string_view before = name.substr(0, at);
@@ -44,42 +41,54 @@ std::vector<std::string_view> wordsOf(std::string_view name) {
     return words;
 }
 
-void tellApart(const std::vector<Namesake*>& kernels, std::size_t at, int added) {
-    if (kernels.size() < 2)
+void tellApart(const std::vector<const Namesake*>& names, std::size_t at, int added) {
+    if (names.size() < 2)
         return;
     for (; added < maxWordsAdded; ++at) {
-        if (std::ranges::all_of(kernels, [at](const Namesake* each) { return at >= each->words.size(); }))
+        if (std::ranges::all_of(names, [at](const Namesake* each) { return at >= each->words.size(); }))
             break;
-        std::map<std::string_view, std::vector<Namesake*>> byWord;
-        for (Namesake* each : kernels)
+        std::map<std::string_view, std::vector<const Namesake*>> byWord;
+        for (const Namesake* each : names)
             byWord[each->wordAt(at)].push_back(each);
         if (byWord.size() == 1)
             continue;
-        for (Namesake* each : kernels)
-            each->add(each->wordAt(at));
+        for (const Namesake* each : names)
+            each->differences->emplace_back(each->wordAt(at));
         for (const auto& entry : byWord)
             tellApart(entry.second, at + 1, added + 1);
         return;
     }
-    for (int number = 0; const Namesake* each : kernels)
-        each->add(concat('#', ++number));
+    for (int number = 0; const Namesake* each : names)
+        each->differences->push_back(concat('#', ++number));
 }
 
 } // namespace
 
-std::vector<std::string> labelKernels(const std::vector<std::string_view>& names) {
-    std::vector<std::string> labels(names.size());
-    std::map<std::string, std::vector<std::size_t>> byLabel;
+std::vector<std::vector<std::string>> differingWords(const std::vector<std::string_view>& names,
+                                                     const std::vector<std::string>& labels,
+                                                     std::string_view between) {
+    std::vector<std::vector<std::string>> differences(names.size());
+    std::deque<Namesake> all;
+    std::map<std::string_view, std::vector<const Namesake*>> byLabel;
     for (std::size_t index = 0; index < names.size(); ++index) {
-        labels[index] = withoutWrapperWords(shortKernelName(names[index]));
-        byLabel[labels[index]].push_back(index);
+        all.push_back({wordsOf(names[index], between), &differences[index]});
+        byLabel[labels[index]].push_back(&all.back());
     }
-    for (const auto& entry : byLabel) {
-        std::deque<Namesake> namesakes;
-        std::vector<Namesake*> all;
-        for (const std::size_t index : entry.second)
-            all.push_back(&namesakes.emplace_back(Namesake{&labels[index], wordsOf(names[index])}));
-        tellApart(all, 0, 0);
+    for (const auto& entry : byLabel)
+        tellApart(entry.second, 0, 0);
+    return differences;
+}
+
+std::vector<std::string> labelKernels(const std::vector<std::string_view>& names) {
+    std::vector<std::string> labels;
+    labels.reserve(names.size());
+    for (const std::string_view name : names)
+        labels.push_back(withoutWrapper(shortKernelName(name)));
+    for (std::size_t index = 0;
+         std::vector<std::string> & words : differingWords(names, labels, " ,:<>()[]{}*&#")) {
+        std::string& label = labels[index++];
+        std::erase(words, label);
+        label += (words.empty() ? "" : " · ") + join(words, ", ");
     }
     return labels;
 }

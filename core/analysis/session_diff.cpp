@@ -60,7 +60,9 @@ Quartiles quartilesOf(std::map<std::string, std::vector<std::int64_t>> byInputs)
         std::vector<std::int64_t>& times = entry.second;
         std::ranges::sort(times);
         const std::size_t count = times.size();
-        const auto weighted = [&](std::size_t rank) { return static_cast<double>(times[rank]) * static_cast<double>(count); };
+        const auto weighted = [&](std::size_t rank) {
+            return static_cast<double>(times[rank]) * static_cast<double>(count);
+        };
         sum.low += weighted(count / 4);
         sum.median += (weighted((count - 1) / 2) + weighted(count / 2)) / 2;
         sum.high += weighted(count - 1 - count / 4);
@@ -79,7 +81,8 @@ Quartiles callTime(const Run& run, bool inRounds) {
     if (inRounds)
         return quartilesOf({{"", run.measurements[1].roundsNs}});
     for (const CallId call : steadyCalls(trace).calls)
-        byInputs[run.device == Device::Imported ? "" : trace.calls[call].inputs].push_back(trace.calls[call].durationNs());
+        byInputs[run.device == Device::Imported ? "" : trace.calls[call].inputs].push_back(
+            trace.calls[call].durationNs());
     if (byInputs.empty() && !trace.events.empty())
         byInputs[""] = {std::ranges::max(trace.events, {}, &Event::end).end -
                         std::ranges::min(trace.events, {}, &Event::start).start};
@@ -125,10 +128,12 @@ void diffCalls(const Run& a, const Run& b, SessionDiff& diff) {
     diff.incomparable = whyIncomparable(a, b, diff.judged());
     if (!diff.incomparable.empty())
         return;
-    if (!diff.judgedByGpu && before.median != after.median && before.low <= after.high && after.low <= before.high)
+    if (!diff.judgedByGpu && before.median != after.median && before.low <= after.high &&
+        after.low <= before.high)
         diff.caveats.emplace_back("The two runs' times overlap, so this may be noise.");
     if (a.device == Device::Preview)
-        diff.caveats.emplace_back("A preview runs each group op by op on the CPU, so its times say nothing of what fusion gains.");
+        diff.caveats.emplace_back(
+            "A preview runs each group op by op on the CPU, so its times say nothing of what fusion gains.");
     if (a.trace.calls.empty())
         diff.caveats.emplace_back("Neither trace has profiler steps, so each counts as one call.");
     if (twoProfilers && !diff.judgedByGpu)
@@ -141,6 +146,7 @@ void diffCalls(const Run& a, const Run& b, SessionDiff& diff) {
 std::map<std::string, std::string> factsOf(const Run& run) {
     std::map<std::string, std::string> facts = run.environment;
     facts.erase("start_ns"); // It differs between any two traces.
+    facts.erase("inputs_chosen");
     facts["device"] = deviceKind(run);
     std::vector<std::string> inputs;
     for (const Call& call : run.trace.calls)
@@ -160,7 +166,8 @@ std::vector<FactChange> diffFacts(const Run& a, const Run& b) {
     for (const auto& [key, fact] : facts)
         if (fact.a != fact.b)
             changes.push_back({key, fact.a, fact.b});
-    std::ranges::stable_partition(changes, [](const FactChange& row) { return !row.a.empty() && !row.b.empty(); });
+    std::ranges::stable_partition(changes,
+                                  [](const FactChange& row) { return !row.a.empty() && !row.b.empty(); });
     return changes;
 }
 
@@ -222,7 +229,10 @@ Times nodeTimes(const Run& run, bool gpuTime) {
             continue;
         const std::string& kind = trace.names[event.name];
         const std::string identity = kind + '\n' + identityOf(run.program, event.node);
-        times[{identity, earlier[identity]++}] = {kind, kind, placeOf(run.program, event.node),
+        times[{identity, earlier[identity]++}] = {
+            kind,
+            kind,
+            placeOf(run.program, event.node),
             {gpuTime ? cost.mapped().gpuNs : cost.mapped().hostNs, event.node, id}};
     }
     return times;
@@ -236,7 +246,8 @@ Times selfTimes(const Trace& trace, Subject subject) {
     const Scope scope = steadyCalls(trace);
     Times times;
     for (const Statistics& row : statistics(trace, subject, scope))
-        spentOn(times, trace.names[row.name]) = {static_cast<double>(row.selfNs) / callsIn(scope), 0, row.longest};
+        spentOn(times, trace.names[row.name]) = {static_cast<double>(row.selfNs) / callsIn(scope), 0,
+                                                 row.longest};
     return times;
 }
 
@@ -274,13 +285,14 @@ void shortenLabels(std::vector<TimeChange>& kernels) {
     names.reserve(kernels.size());
     for (const TimeChange& row : kernels)
         names.emplace_back(row.name);
-    for (std::size_t index = 0; std::string& label : labelKernels(names))
+    for (std::size_t index = 0; std::string & label : labelKernels(names))
         kernels[index++].label = std::move(label);
 }
 
 std::string inWords(const PerCall& times, bool ofGpu) {
     const auto shown = [](double time) { return time > 0 ? formatDuration(std::llround(time)) : "none"; };
-    return concat(ofGpu ? "GPU busy time" : "Time", " per call: ", shown(times.aNs), " in A, ", shown(times.bNs), " in B.");
+    return concat(ofGpu ? "GPU busy time" : "Time", " per call: ", shown(times.aNs), " in A, ",
+                  shown(times.bNs), " in B.");
 }
 
 } // namespace
@@ -317,7 +329,8 @@ std::string SessionDiff::headline() const {
         return times + " These cannot be compared.";
     if (*percent == 0)
         return times + " There is no change.";
-    return concat(times, " B takes ", formatShare(std::abs(*percent) / 100), *percent > 0 ? " more." : " less.");
+    return concat(times, " B takes ", formatShare(std::abs(*percent) / 100),
+                  *percent > 0 ? " more." : " less.");
 }
 
 std::string SessionDiff::remarks() const {
@@ -338,6 +351,8 @@ std::string formatRelativeChange(const TimeChange& row) {
     if (row.b.event == 0)
         return "gone";
     const double share = row.changeNs() / row.a.ns;
+    if (share >= 9)
+        return formatCount(std::llround(share + 1)) + "×";
     return (share > 0 ? "+" : share < 0 ? "-" : "") + formatShare(std::abs(share));
 }
 

@@ -88,7 +88,7 @@ SessionDiff diffRuns(const profiler::Run& a, const profiler::Run& b);
 
 /// "+1.20 ms", "-812 ns"
 std::string formatChange(double nanoseconds);
-/// "+12%"; "new" or "gone" where only one run has it.
+/// "+12%" or "25×"; "new" or "gone" where only one run has it.
 std::string formatRelativeChange(const TimeChange& row);
 /// A dash where the run does not have it.
 std::string formatSpent(const Spent& spent);

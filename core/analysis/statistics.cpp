@@ -16,7 +16,8 @@ struct Tally {
 
 class Tallies {
 public:
-    Tallies(const Trace& trace, Subject subject, const Scope& scope) : trace_(trace), subject_(subject), scope_(scope) {}
+    Tallies(const Trace& trace, Subject subject, const Scope& scope)
+        : trace_(trace), subject_(subject), scope_(scope) {}
 
     void add(EventId id, std::int64_t time) {
         const Event& event = trace_.events[id];
@@ -78,7 +79,8 @@ private:
 
     bool isInsideItself(const Event& event) const {
         for (EventId id = event.onGpu() ? 0 : event.parent; id != 0; id = trace_.events[id].parent)
-            if (const Event& outer = trace_.events[id]; outer.kind == event.kind && keyOf(outer) == keyOf(event) &&
+            if (const Event& outer = trace_.events[id]; outer.kind == event.kind &&
+                                                        keyOf(outer) == keyOf(event) &&
                                                         outer.track == event.track && scope_.holds(outer))
                 return true;
         return false;

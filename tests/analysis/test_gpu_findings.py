@@ -79,6 +79,8 @@ class GpuFindingsTest(CommandTest):
         self.assertIn("489 others did use them", a100["message"])
         h100 = self.findings(TRACES / "h100_nsys.sqlite")
         self.assertIn("aten::is_nonzero", h100["host-sync"]["title"])
-        self.assertIn("the GPU was copying", h100["host-sync"]["message"])
+        self.assertRegex(
+            h100["host-sync"]["message"], r"857 ms in all. For 8[0-4]\d ms of that the GPU was copying"
+        )
         self.assertIn("ffma", h100["tensor-cores-unused"]["message"])
         self.assertEqual(self.findings(TRACES / "a100_triton.json.gz"), {})

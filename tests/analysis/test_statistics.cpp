@@ -39,7 +39,8 @@ Trace joined(const std::vector<Row>& rows, const std::vector<Call>& calls = {}) 
     std::vector<LooseEvent> events;
     for (const Row& row : rows) {
         Event event{row.start, row.end, 0, row.node, 0, builder.name(row.name), 0, 0, row.kind};
-        event.track = builder.track({event.onGpu() ? TrackKind::Stream : TrackKind::Thread, row.device, row.track});
+        event.track =
+            builder.track({event.onGpu() ? TrackKind::Stream : TrackKind::Thread, row.device, row.track});
         events.push_back({event, row.correlation});
     }
     Joiner(trace).add(events);
@@ -126,21 +127,32 @@ private slots:
                                                     {Kind::Kernel, "k", 80, 90, 1, 0, 1, 3}}));
         QCOMPARE(concat(all.busyNs, ' ', all.idleNs, ' ', all.devices.at(0).busyNs), "100 0 100");
         const GpuTime& other = all.devices.at(3);
-        QCOMPARE(concat(other.kernels, ' ', other.busyNs, ' ', other.waitingForHostNs, ' ', other.gapsNs()), "2 20 40 20");
+        QCOMPARE(concat(other.kernels, ' ', other.busyNs, ' ', other.waitingForHostNs, ' ', other.gapsNs()),
+                 "2 20 40 20");
     }
 
     void anOpInsideItselfCountsOnce() {
-        const Trace trace = joined({{Kind::Op, "a", 0, 100}, {Kind::Op, "b", 10, 90}, {Kind::Op, "a", 20, 50}, {Kind::Op, "a", 200, 210}});
+        const Trace trace = joined({{Kind::Op, "a", 0, 100},
+                                    {Kind::Op, "b", 10, 90},
+                                    {Kind::Op, "a", 20, 50},
+                                    {Kind::Op, "a", 200, 210}});
         const Statistics row = statistics(trace, Subject::Ops)[0];
-        QCOMPARE(concat(trace.names[row.name], ' ', row.count, ' ', row.totalNs, ' ', row.selfNs, ' ', row.meanNs()), "a 2 110 60 55");
+        QCOMPARE(concat(trace.names[row.name], ' ', row.count, ' ', row.totalNs, ' ', row.selfNs, ' ',
+                        row.meanNs()),
+                 "a 2 110 60 55");
     }
 
     void labelsTellKernelsApart() {
-        QCOMPARE(join(labelKernels({"void conv<float, 128, 5>(int)", "void conv<float, 128, 6>(int)", "void conv<float, 512, 6>(int)",
-                                    "void alone<float, 1>(int)", "void f<g()::{lambda()#4}::{lambda(long)#1}>()", "void f<g()::{lambda()#7}::{lambda(float)#1}>()",
-                                    "void vectorized_elementwise_kernel<4, AddFunctor>(int)", "void unrolled_elementwise_kernel<AddFunctor>(int)",
-                                    "void p(int*)", "void p(int&)"}), "|"),
-                 "conv · 128, 5|conv · 128, 6|conv · 512|alone|f · long|f · float|elementwise<AddFunctor> · vectorized|elementwise<AddFunctor> · unrolled|p · #1|p · #2");
+        QCOMPARE(join(labelKernels({"void conv<float, 128, 5>(int)", "void conv<float, 128, 6>(int)",
+                                    "void conv<float, 512, 6>(int)", "void alone<float, 1>(int)",
+                                    "void f<g()::{lambda()#4}::{lambda(long)#1}>()",
+                                    "void f<g()::{lambda()#7}::{lambda(float)#1}>()",
+                                    "void vectorized_elementwise_kernel<4, AddFunctor>(int)",
+                                    "void unrolled_elementwise_kernel<AddFunctor>(int)", "void p(int*)",
+                                    "void p(int&)"}),
+                      "|"),
+                 "conv · 128, 5|conv · 128, 6|conv · 512|alone|f · long|f · float|AddFunctor · "
+                 "vectorized|AddFunctor · unrolled|p · #1|p · #2");
     }
 
     void nodeCostsAddUp() {

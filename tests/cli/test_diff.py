@@ -19,7 +19,9 @@ class Diff(ScriptedWorkerTest):
 
         def add(category, text, start, duration, **args):
             thread = args.get("stream", 1)
-            events.append(dict(ph="X", cat=category, name=text, ts=start, dur=duration, pid=0, tid=thread, args=args))
+            events.append(
+                dict(ph="X", cat=category, name=text, ts=start, dur=duration, pid=0, tid=thread, args=args)
+            )
 
         for step, length in enumerate(steps or [0]):
             start = 1000 * step
@@ -39,7 +41,7 @@ class Diff(ScriptedWorkerTest):
             self.capture("--runs", "0")
         shutil.copy(self.folder / "out.fscope", self.folder / name)
         with closing(sqlite3.connect(self.folder / name)) as database:
-            database.executescript("UPDATE events SET call_id = 3;" + edit)
+            database.executescript("DELETE FROM measurements; UPDATE events SET call_id = 3;" + edit)
 
     def diff(self, *options, status=0):
         return json.loads(self.fusescope("diff", "a", "b", "--json", *options, status=status).stdout)
@@ -51,12 +53,16 @@ class Diff(ScriptedWorkerTest):
         self.assertEqual(diff["call"], dict(a_ns=100_000, b_ns=90_000))
         self.assertEqual(diff["gpu_busy"], dict(a_ns=17_000, b_ns=13_000))
         self.assertEqual((diff["judged_by"], diff["change_percent"], diff["caveats"]), ("call", -10, []))
-        self.assertEqual(changes(diff["ops"]), [("cos", 3000, None), ("sin", 4000, 2000), ("mm", 10_000, 11_000)])
+        self.assertEqual(
+            changes(diff["ops"]), [("cos", 3000, None), ("sin", 4000, 2000), ("mm", 10_000, 11_000)]
+        )
         self.assertEqual([row["change_ns"] for row in diff["kernels"]], [11_000, -10_000, -3000, -2000])
         self.assertIsNone(diff["nodes"])
         text = self.fusescope("diff", "a", "b").stdout
         self.assertIn("Time per call: 100 µs in A, 90.0 µs in B. B takes 10% less.", text)
-        self.assertRegex(text, r"\+11.0 µs +new +– +11.0 µs +gemm · 2\n +-10.0 µs +gone +10.0 µs +– +gemm · 1\n")
+        self.assertRegex(
+            text, r"\+11.0 µs +new +– +11.0 µs +gemm · 2\n +-10.0 µs +gone +10.0 µs +– +gemm · 1\n"
+        )
 
     def test_a_regression_is_status_3(self):
         self.trace("a", [("mm", None, 10)])
@@ -64,7 +70,9 @@ class Diff(ScriptedWorkerTest):
         self.assertEqual(changes(self.diff()["ops"]), [("mm", 10_000, 20_000)])
         self.assertFalse(self.diff("--fail-on-regression", "10")["regressed"])
         self.assertTrue(self.diff("--fail-on-regression", "9.5 %", status=3)["regressed"])
-        self.assertIn("more than 5%", self.fusescope("diff", "a", "b", "--fail-on-regression=5", status=3).stderr)
+        self.assertIn(
+            "more than 5%", self.fusescope("diff", "a", "b", "--fail-on-regression=5", status=3).stderr
+        )
         self.fusescope("diff", "b", "a", "--fail-on-regression", "0")
         self.fusescope("diff", "a", "a", "--fail-on-regression", "0")
 
@@ -96,7 +104,10 @@ class Diff(ScriptedWorkerTest):
         self.trace("b", [("triton\x1b[2J", "triton_poi_fused_add_sin_0", 2.002)])
         diff = self.diff("--fail-on-regression", "50", status=3)
         self.assertEqual((diff["judged_by"], diff["change_percent"]), ("gpu_busy", 100))
-        self.assertEqual(changes(diff["kernels"]), [("triton_poi_fused_add_sin_0", None, 2002), ("fused_sin_add", 1001, None)])
+        self.assertEqual(
+            changes(diff["kernels"]),
+            [("triton_poi_fused_add_sin_0", None, 2002), ("fused_sin_add", 1001, None)],
+        )
         self.assertNotIn("\x1b", self.fusescope("diff", "a", "b").stdout)
 
     def test_a_check_that_cannot_judge_does_not_pass(self):
@@ -110,6 +121,16 @@ class Diff(ScriptedWorkerTest):
             make()
             self.assertIsNone(self.diff()["change_percent"])
             self.assert_refused(reason, "diff", "a", "b", "--fail-on-regression", "5")
+
+    def test_two_sessions_with_no_display_print_their_diff(self):
+        self.session("a")
+        self.session("b", "UPDATE calls SET end_ns = end_ns + 500")
+        self.assertIn("B takes 50% more", self.fusescope("a", "b").stdout)
+
+    def test_timed_variants_are_judged_by_their_rounds(self):
+        for name, rounds in (("a", [400, 500, 9000]), ("b", [600, 600, 600])):
+            self.session(name, f"INSERT INTO measurements VALUES (1, 1, 0, '{rounds}', 0)")
+        self.assertEqual(self.diff()["call"], dict(a_ns=500, b_ns=600))
 
     def test_bad_arguments(self):
         self.session("a")

@@ -96,7 +96,12 @@ class Import(CommandTest):
         devices = [dict(index=0, busy_ns=10**6, idle_ns=0), dict(index=1, busy_ns=10**5, idle_ns=360_000)]
         self.assertEqual(report["gpu_devices"], devices)
         text = self.fusescope("report", "out.fscope").stdout
-        for part in ("GPU 1: busy 100 µs, idle 360 µs", "GPU 1 waits for the host 78%", "conv · 0", "conv · 1"):
+        for part in (
+            "GPU 1: busy 100 µs, idle 360 µs",
+            "GPU 1 waits for the host 78%",
+            "conv · 0",
+            "conv · 1",
+        ):
             self.assertIn(part, text)
 
     def test_every_generation_and_way_of_saving(self):

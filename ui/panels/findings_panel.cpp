@@ -52,6 +52,23 @@ void summarize(Page& page, const Document& document) {
                                        : Html("Had not settled by the last call")));
 }
 
+void describeChecks(Page& page, const Document& document) {
+    for (const char* key : {"verified", "expected"}) {
+        const QString checked = document.environment(key);
+        if (checked.isEmpty())
+            continue;
+        const bool differ =
+            std::ranges::any_of(document.run().mismatches, [key](const profiler::Mismatch& each) {
+                return (each.stage == "expected") == (std::string_view(key) == "expected");
+            });
+        const Colors& colors = theme().colors();
+        page.paragraph(html::icon(differ ? "warning" : "check") +
+                       html::colored(differ ? "Results differ" : "No difference found",
+                                     differ ? colors.removed : colors.added) +
+                       html::muted(". " + checked));
+    }
+}
+
 void listGroups(Page& page, const Document& document) {
     const ir::Program& program = document.program();
     if (program.groups.empty())
@@ -157,7 +174,7 @@ FindingsPanel::FindingsPanel(Selection& selection) : Panel(selection), view_(new
 
 void FindingsPanel::rebuild() {
     if (std::exchange(shown_, selection().document()).lock() != selection().document())
-        open_ = 0;
+        open_ = document().run().mismatches.empty() ? 0 : 1;
     const auto count = static_cast<Id>(document().index<Findings>().all.size());
     const bool graphless = program().passes.empty();
     const Id whole = open_ ? 0 : roomFor();
@@ -166,6 +183,9 @@ void FindingsPanel::rebuild() {
         page.title(document().run().name, document().timesLabel());
     else
         summarize(page, document());
+    if (graphless && !document().run().error.empty())
+        page.paragraph(html::icon("warning") + document().run().error);
+    describeChecks(page, document());
     for (const std::string& warning : document().run().warnings)
         page.paragraph(html::icon("warning") + warning);
     for (Id finding = 1; finding <= count; ++finding)

@@ -95,7 +95,8 @@ void describeLaunched(Facts& facts, const Document& document, EventId outer) {
     for (const EventId work : works)
         total += document.trace().events[work].durationNs();
     if (works.size() > 1)
-        facts.add("GPU time", concat(formatDuration(total), " in ", plural(std::ssize(works), "launch", "launches")));
+        facts.add("GPU time",
+                  concat(formatDuration(total), " in ", plural(std::ssize(works), "launch", "launches")));
     for (std::size_t index = 0; index < std::min(works.size(), most); ++index) {
         const Event& work = document.trace().events[works[index]];
         facts.add(index == 0 ? "Launched" : "",

@@ -15,9 +15,10 @@ constexpr int maxRows = 4;
 
 std::string inWords(const analysis::GpuTime& gpu) {
     return concat("Busy for ", formatDuration(gpu.busyNs), " with ", plural(gpu.kernels, "kernel"), ", ",
-        plural(gpu.memcpys, "copy", "copies"), " and ", plural(gpu.memsets, "memset"), ".\nIdle for ",
-        formatDuration(gpu.waitingForHostNs), " waiting for the host to launch the next one.\nIdle for ",
-        formatDuration(gpu.gapsNs()), " in gaps, with the next one already launched.");
+                  plural(gpu.memcpys, "copy", "copies"), " and ", plural(gpu.memsets, "memset"),
+                  ".\nIdle for ", formatDuration(gpu.waitingForHostNs),
+                  " waiting for the host to launch the next one.\nIdle for ", formatDuration(gpu.gapsNs()),
+                  " in gaps, with the next one already launched.");
 }
 
 /// A bar, and its legend where the row is high enough for one.

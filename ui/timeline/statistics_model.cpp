@@ -1,9 +1,12 @@
 #include "ui/timeline/statistics_model.h"
 
+#include "core/analysis/kernel_labels.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
 #include "ui/plain_text.h"
 #include "ui/timeline/event_text.h"
+
+#include <QFontMetrics>
 
 #include <algorithm>
 
@@ -48,8 +51,40 @@ void StatisticsModel::setRows(DocumentPtr document, const std::vector<Statistics
     rows_.clear();
     for (const Statistics& row : rows)
         rows_.push_back({row, eventLabel(*document_, document_->trace().events[row.longest])});
+    fitNames();
     chooseRows();
     endResetModel();
+}
+
+void StatisticsModel::setNameRoom(const QFont& font, int width) {
+    nameFont_ = font;
+    nameWidth_ = width;
+    fitNames();
+    if (!shown_.empty())
+        emit dataChanged(index(0, Name), index(rowCount() - 1, Name));
+}
+
+void StatisticsModel::fitNames() {
+    constexpr std::size_t mostRows = 2000;
+    const QFontMetrics metrics(nameFont_);
+    std::vector<std::string> whole;
+    std::vector<std::string> families; // Names that are cut, and begin alike, are told apart.
+    for (const Row& row : rows_) {
+        if (row.figures.node != 0 || whole.size() == mostRows || nameWidth_ <= 0)
+            break;
+        whole.push_back(row.label.toStdString());
+        families.push_back(
+            (metrics.horizontalAdvance(row.label) > nameWidth_ ? row.label.left(12) + "…" : row.label)
+                .toStdString());
+    }
+    const auto differences = analysis::differingWords({whole.begin(), whole.end()}, families, " _,:<>()");
+    for (std::size_t at = 0; at < differences.size(); ++at) {
+        const QString words = qs(" " + join(differences[at], " "));
+        const int left = std::max(nameWidth_ - metrics.horizontalAdvance(words), 40);
+        rows_[at].fitted = differences[at].empty()
+                               ? QString()
+                               : metrics.elidedText(rows_[at].label, Qt::ElideRight, left) + words;
+    }
 }
 
 void StatisticsModel::setFilter(const QString& text) {
@@ -120,7 +155,7 @@ QVariant StatisticsModel::data(const QModelIndex& index, int role) const {
     if (role != Qt::DisplayRole)
         return {};
     if (column == Name)
-        return row.label;
+        return row.fitted.isEmpty() ? row.label : row.fitted;
     if (column == Share)
         return qs(formatShare(row.figures.share));
     const std::int64_t value = figure(row.figures, column);

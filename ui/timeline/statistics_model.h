@@ -4,6 +4,7 @@
 #include "ui/document.h"
 
 #include <QAbstractTableModel>
+#include <QFont>
 
 #include <iosfwd>
 
@@ -21,6 +22,8 @@ public:
     void setRows(DocumentPtr document, const std::vector<analysis::Statistics>& rows);
     /// Keeps the rows whose short or full name contains the text, in any case.
     void setFilter(const QString& text);
+    /// Cuts names to fit this many pixels, and keeps what tells them apart.
+    void setNameRoom(const QFont& font, int width);
     const analysis::Statistics& at(int row) const { return rows_[shown_[row]].figures; }
     /// The rows shown, in their order, with full names and whole nanoseconds.
     void writeCsv(std::ostream& out) const;
@@ -35,15 +38,19 @@ private:
     struct Row {
         analysis::Statistics figures;
         QString label;
+        QString fitted; ///< Empty where the view can cut the label as it likes.
     };
 
     std::string fullName(const Row& row) const;
     void chooseRows();
+    void fitNames();
 
     DocumentPtr document_;
     std::vector<Row> rows_;
     std::vector<std::size_t> shown_;
     QString filter_;
+    QFont nameFont_;
+    int nameWidth_ = 0;
     int sortColumn_ = Share;
     Qt::SortOrder sortOrder_ = Qt::DescendingOrder;
 };

@@ -56,7 +56,6 @@ void styleTable(QTableView& table) {
     QHeaderView& header = *table.horizontalHeader();
     header.setHighlightSections(false);
     header.setDefaultSectionSize(64);
-    header.resizeSection(StatisticsModel::Name, 190);
     header.resizeSection(StatisticsModel::Count, 56);
     header.setSortIndicator(StatisticsModel::Share, Qt::DescendingOrder);
     table.setSortingEnabled(true);
@@ -96,7 +95,8 @@ StatisticsPanel::StatisticsPanel(Selection& selection)
         refresh();
     });
     connect(filter_, &QLineEdit::textChanged, model_, &StatisticsModel::setFilter);
-    connect(details_, &PageView::followed, this, [&selection](Target, Id event) { selection.selectEvent(event); });
+    connect(details_, &PageView::followed, this,
+            [&selection](Target, Id event) { selection.selectEvent(event); });
     connect(export_, &QAction::triggered, this, &StatisticsPanel::exportCsv);
     connect(model_, &QAbstractItemModel::modelReset, this, &StatisticsPanel::highlightRow);
     connect(table_->selectionModel(), &QItemSelectionModel::selectionChanged, this,
@@ -109,10 +109,28 @@ StatisticsPanel::StatisticsPanel(Selection& selection)
 
 QWidget* StatisticsPanel::makeTablePage() {
     table_->setModel(model_);
+    connect(table_->horizontalHeader(), &QHeaderView::sectionResized, this,
+            [this](int column, int, int width) {
+                if (column == StatisticsModel::Name)
+                    model_->setNameRoom(table_->font(), width - 10);
+            });
     styleTable(*table_);
     auto* page = new QWidget;
     stack(page, {table_})->addWidget(gpuTime_);
     return page;
+}
+
+/// Names take what the columns up to Share leave, and the others are a scroll away.
+void StatisticsPanel::fitColumns() {
+    int left = width() - 14;
+    for (int column = StatisticsModel::Count; column <= StatisticsModel::Share; ++column)
+        left -= table_->columnWidth(column);
+    table_->setColumnWidth(StatisticsModel::Name, std::clamp(left, 170, 380));
+}
+
+void StatisticsPanel::resizeEvent(QResizeEvent* event) {
+    Panel::resizeEvent(event);
+    fitColumns();
 }
 
 void StatisticsPanel::showDetails() {
@@ -188,8 +206,11 @@ void StatisticsPanel::count() {
         return highlightRow();
     const DocumentPtr counted = selection().document();
     const bool nests = wanted.first == Subject::Ops || wanted.first == Subject::Nodes;
-    table_->setColumnHidden(StatisticsModel::Self, !nests);
     table_->setColumnHidden(StatisticsModel::Gpu, !nests || gpuTime_->isHidden());
+    if (table_->isColumnHidden(StatisticsModel::Self) == nests) {
+        table_->setColumnHidden(StatisticsModel::Self, !nests);
+        fitColumns();
+    }
     counting_.start(
         isSmall(*counted),
         [counted, wanted] {
@@ -235,7 +256,8 @@ void StatisticsPanel::describeSelection() {
     if (const profiler::EventId event = selection().eventId()) {
         page.paragraph(html::strong(eventLabel(document(), document().trace().events[event])));
         for (const Fact& fact : describeEvent(document(), event))
-            page.field(fact.name, fact.event ? html::link(Target::Event, fact.event, fact.value) : Html(fact.value));
+            page.field(fact.name,
+                       fact.event ? html::link(Target::Event, fact.event, fact.value) : Html(fact.value));
     } else {
         page.paragraph(html::muted("Click an event on the timeline to see its details."));
     }

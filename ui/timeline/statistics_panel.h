@@ -32,6 +32,8 @@ public:
     void showDetails();
 
 protected:
+    void fitColumns();
+    void resizeEvent(QResizeEvent* event) override;
     void rebuild() override;
     void follow() override;
 

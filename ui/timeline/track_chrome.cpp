@@ -100,7 +100,10 @@ void paintHeader(QPainter& painter, const Scene& scene, const TrackLayout::Row& 
     painter.drawText(line, Qt::AlignVCenter, qs(section.title));
 
     painter.setPen(colors.muted);
-    const auto note = [&](const QRect& box, const QString& text) {
+    const auto note = [&](const QRect& box, QString text) {
+        // Threads differ in the last digits of their numbers.
+        if (text.startsWith("thread ", Qt::CaseInsensitive) && metrics.horizontalAdvance(text) > box.width())
+            text = text.section(' ', 1);
         painter.drawText(box, Qt::AlignVCenter, metrics.elidedText(text, Qt::ElideRight, box.width()));
     };
     const QRect second = line.translated(0, laneHeight - 3);

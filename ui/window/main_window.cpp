@@ -8,6 +8,7 @@
 #include "ui/window/preferences.h"
 #include "ui/window/run_bar.h"
 #include "ui/window/run_dialog.h"
+#include "ui/window/session_pages.h"
 #include "ui/window/status_line.h"
 #include "ui/window/welcome.h"
 #include "ui/window/workspace.h"
@@ -40,13 +41,13 @@ MainWindow::MainWindow()
       nextChange_(command("Next change", "down", "N", Needs::Graph, [this] { passes_.selectChange(1); })),
       pages_(new QStackedWidget),
       workspace_(new Workspace(selection_, passes_, previousChange_, nextChange_)),
-      runBar_(new RunBar(selection_, opener_)) {
+      views_(new SessionPages(selection_, workspace_, *banner_)), runBar_(new RunBar(selection_, opener_)) {
     setWindowIcon(Theme::icon("fusescope"));
     setAcceptDrops(true);
     setContextMenuPolicy(Qt::NoContextMenu);
     auto* welcome = new Welcome(sessions::bundledExamples());
     pages_->addWidget(welcome);
-    pages_->addWidget(workspace_);
+    pages_->addWidget(views_);
     setCentralWidget(new QWidget);
     stack(centralWidget(), {banner_, pages_});
     setStatusBar(new StatusLine(selection_, opener_));
@@ -68,6 +69,10 @@ MainWindow::MainWindow()
     connect(&opener_, &Opener::changed, this,
             [this] { workspace_->notes().setLocked(opener_.loader().isLoading()); });
     connect(&opener_, &Opener::settingsWanted, this, &MainWindow::editRun);
+    connect(&opener_, &Opener::diffWanted, views_, &SessionPages::diffWith);
+    connect(views_, &SessionPages::changed, this, &MainWindow::updateActions);
+    connect(views_, &SessionPages::progressed, this,
+            [this](const QString& text) { statusBar()->showMessage(text); });
     connect(&opener_, &Opener::changed, this, &MainWindow::updateActions);
     connect(&selection_, &Selection::changed, this, &MainWindow::updateActions);
     connect(&selection_, &Selection::documentChanged, this, &MainWindow::showDocument);
@@ -92,12 +97,13 @@ MainWindow::~MainWindow() {
     // These refer to members, which would otherwise go first.
     delete runBar_;
     delete statusBar();
-    delete workspace_;
+    delete views_;
 }
 
 bool MainWindow::isBusy() {
     const auto* sharing = findChild<ShareDialog*>();
-    return opener_.loader().isBusy() || workspace_->isBusy() || (sharing && sharing->isBusy());
+    return opener_.loader().isBusy() || workspace_->isBusy() || views_->isBusy() ||
+           (sharing && sharing->isBusy());
 }
 
 void MainWindow::rememberLayout() {
@@ -141,7 +147,7 @@ bool MainWindow::isMet(Needs needs) {
     case Needs::Document:
         return selection_.document() != nullptr;
     case Needs::Graph:
-        return passes_.after() != 0;
+        return passes_.after() != 0 && views_->showsWorkspace();
     case Needs::Group:
         return selection_.document() && !selection_.document()->program().groups.empty();
     case Needs::Model:
@@ -152,6 +158,8 @@ bool MainWindow::isMet(Needs needs) {
         return selection_.canGoBack();
     case Needs::Future:
         return selection_.canGoForward();
+    case Needs::Views:
+        return views_->hasTabs();
     case Needs::Nothing:
         break;
     }
@@ -181,6 +189,15 @@ void MainWindow::browse() {
                             "Sessions and bundles (*.fscope *.zip)", "Traces (*.json *.json.gz *.sqlite)"});
     connect(dialog, &QFileDialog::filesSelected, this,
             [this](const QStringList& paths) { opener_.open(paths); });
+    dialog->open();
+}
+
+void MainWindow::browseForDiff() {
+    auto* dialog = new QFileDialog(this, "Diff with a session or a trace",
+                                   QFileInfo(preferences::recentFiles().value(0)).path());
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    dialog->setFileMode(QFileDialog::ExistingFile);
+    connect(dialog, &QFileDialog::fileSelected, views_, &SessionPages::diffWith);
     dialog->open();
 }
 

@@ -11,6 +11,7 @@ class QStackedWidget;
 namespace fusescope::ui {
 
 class RunBar;
+class SessionPages;
 class Workspace;
 
 /// The menus and the toolbar, around the welcome screen or the workspace.
@@ -39,7 +40,7 @@ protected:
 
 private:
     /// When an action can be used.
-    enum class Needs { Nothing, Document, Graph, Group, Model, Loading, Past, Future };
+    enum class Needs { Nothing, Document, Graph, Group, Model, Loading, Past, Future, Views };
 
     QAction* command(const QString& text, const QString& icon, const QString& keys, Needs needs,
                      const std::function<void()>& act);
@@ -54,6 +55,7 @@ private:
     void showDocument();
 
     void browse();
+    void browseForDiff();
     void editRun(sessions::CaptureRequest request);
     /// Asks where, then writes on another thread.
     void saveAs(const QString& title, const QString& name,
@@ -74,6 +76,7 @@ private:
     QAction* nextChange_;
     QStackedWidget* pages_;
     Workspace* workspace_;
+    SessionPages* views_;
     RunBar* runBar_;
     bool remembersLayout_ = false;
     bool discardsNotes_ = false;

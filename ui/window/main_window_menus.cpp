@@ -13,6 +13,7 @@
 #include "ui/window/preferences.h"
 #include "ui/window/run_bar.h"
 #include "ui/window/search.h"
+#include "ui/window/session_pages.h"
 #include "ui/window/workspace.h"
 
 #include <QMenuBar>
@@ -43,6 +44,7 @@ void MainWindow::addFileMenu(QToolBar* tools) {
     listRecent();
     connect(&opener_.loader(), &Loader::written, this, listRecent, Qt::QueuedConnection);
     connect(&selection_, &Selection::documentChanged, this, listRecent, Qt::QueuedConnection);
+    menu->addAction(command("&Diff with…", {}, "Ctrl+D", Needs::Document, [this] { browseForDiff(); }));
     menu->addSeparator();
     QAction* save = command("&Save session…", "save", "Ctrl+S", Needs::Document, [this] { saveSession(); });
     save->setIconText("Save");
@@ -73,9 +75,11 @@ QMenu* MainWindow::exportMenu() {
         }));
     };
     menu->addAction(command("Web page…", {}, {}, Needs::Document, [this] {
-        saveAs("Export", suggestedName(".html"), [snapshot = workspace_->notes().snapshot()](const auto& path) {
-            sessions::writeAtomically(path, [&](std::ostream& out) { sessions::exportPage(snapshot(), out); });
-        });
+        saveAs("Export", suggestedName(".html"),
+               [snapshot = workspace_->notes().snapshot()](const auto& path) {
+                   sessions::writeAtomically(
+                       path, [&](std::ostream& out) { sessions::exportPage(snapshot(), out); });
+               });
     }));
     offer("Trace for Perfetto…", ".trace.json", [](const Document& document, std::ostream& out) {
         sessions::exportChromeTrace(document.run(), out);
@@ -109,6 +113,7 @@ void MainWindow::addGoMenu(QToolBar* tools) {
     QAction* forward =
         command("&Forward", "forward", "Alt+Right", Needs::Future, [this] { selection_.forward(); });
     QAction* search = command("&Search…", "search", "Ctrl+F", Needs::Document, [this] {
+        views_->showWorkspace();
         new Picker(this, "Search by op, value, module, source line or kernel",
                    thingsToFind(selection_, passes_));
     });
@@ -131,11 +136,15 @@ void MainWindow::addGoMenu(QToolBar* tools) {
 void MainWindow::addViewMenus() {
     QMenu* view = menuBar()->addMenu("&View");
     view->addActions(workspace_->panelActions());
+    for (const QAction* panel : workspace_->panelActions() + QList<QAction*>{workspace_->addNoteAction()})
+        connect(panel, &QAction::triggered, views_, &SessionPages::showWorkspace);
     view->addSeparator();
     QMenu* docks = view->addMenu("&Layout");
     docks->addActions(workspace_->layoutActions());
     for (QAction* action : view->actions())
         commands_.emplace_back(action, Needs::Document);
+    view->addAction(command("&Next of Compare, Session and Diff", {}, "F6", Needs::Views,
+                            [this] { views_->showNext(); }));
     QAction* dark = command("&Dark theme", {}, "Ctrl+Shift+D", Needs::Nothing, [] {
         theme().apply(!theme().isDark());
         preferences::setPrefersDark(theme().isDark());

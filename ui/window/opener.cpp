@@ -66,11 +66,13 @@ void Opener::open(const QStringList& paths, const sessions::CaptureRequest& opti
     if (std::all_of(kinds.begin(), kinds.end(), isTrace)) {
         begin(paths.size() == 1 ? paths.front() : QString(), std::nullopt);
         loader_.import(paths);
+    } else if (kinds.size() == 2 && std::ranges::count(kinds, FileKind::Model) == 0) {
+        open({paths.front()}, options);
+        pendingDiff_ = paths.back();
     } else if (kinds.size() > 1) {
         status_ = Status::BadInput;
-        banner_.tell(
-            Tone::Error,
-            "Open one model or session at a time. Only traces open together, as the ranks of one job.");
+        banner_.tell(Tone::Error, "Open one model or session at a time. Two sessions open as a diff, and "
+                                  "traces as the ranks of one job.");
     } else if (kinds.front() == FileKind::Session) {
         begin(paths.front(), std::nullopt);
         loader_.read(paths.front());
@@ -111,6 +113,7 @@ std::vector<std::string> Opener::inputs() const {
 
 void Opener::begin(const QString& path, std::optional<sessions::CaptureRequest> request) {
     pendingPath_ = path;
+    pendingDiff_.clear();
     pending_ = std::move(request);
     status_ = Status::Fine;
     banner_.hide();
@@ -149,6 +152,8 @@ void Opener::show(const DocumentPtr& document) {
     if (request_ && document->run().outcome == Outcome::Completed)
         preferences::rememberRequest(*request_);
     tellOutcome(document->run());
+    if (!pendingDiff_.isEmpty())
+        emit diffWanted(std::exchange(pendingDiff_, {}));
 }
 
 void Opener::tellOutcome(const profiler::Run& run) {

@@ -20,7 +20,8 @@ public:
 
     Opener(Selection& selection, Banner& banner);
 
-    /// One model or session, or several ranks' traces. A model is run as it was the last time.
+    /// One model or session, a pair to diff, or several ranks' traces. A model is run as it was the last
+    /// time.
     void open(const QStringList& paths);
     /// With these options, where the file is a model.
     void open(const QStringList& paths, const sessions::CaptureRequest& options);
@@ -43,6 +44,8 @@ signals:
     /// The request, its inputs or whether something is loading.
     void changed();
     void settingsWanted(const fusescope::sessions::CaptureRequest& request);
+    /// The second of a pair, once the first is open.
+    void diffWanted(const QString& path);
 
 private:
     void begin(const QString& path, std::optional<sessions::CaptureRequest> request);
@@ -62,6 +65,7 @@ private:
     QFileSystemWatcher watcher_;
     QTimer quietAfterChange_;
     QString pendingPath_;
+    QString pendingDiff_;
     std::optional<sessions::CaptureRequest> pending_;
     std::optional<sessions::CaptureRequest> request_;
     QString inferred_;

@@ -73,6 +73,9 @@ sessions::CaptureRequest requestFor(const QString& model) {
     settings.backward = saved.value("backward").toBool();
     settings.architecture = text("architecture");
     settings.libraries = fromList(saved.value("libraries"));
+    request.verify = saved.value("verify").toBool();
+    request.expect = text("expect");
+    request.variants = fromList(saved.value("variants"));
     request.inputs = fromList(saved.value("inputs"));
     if (const int runs = saved.value("runs").toInt(); runs > 0)
         request.runs = runs;
@@ -91,6 +94,11 @@ void rememberRequest(const sessions::CaptureRequest& request) {
     saved.setValue("backward", settings.backward);
     saved.setValue("architecture", qs(settings.architecture));
     saved.setValue("libraries", toList(settings.libraries));
+    // Not saveIo: opening a model must not replace files.
+    saved.setValue("verify", request.verify);
+    saved.setValue("expect",
+                   request.expect.empty() ? "" : QFileInfo(qs(request.expect.string())).absoluteFilePath());
+    saved.setValue("variants", toList(request.variants));
     saved.setValue("inputs", toList(request.inputs));
     saved.setValue("runs", request.runs.value_or(0));
 }

@@ -1,11 +1,13 @@
 #include "ui/window/run_bar.h"
 
 #include "core/support/text.h"
+#include "ui/compare/compare_view.h"
 #include "ui/panels/naming.h"
 #include "ui/widgets/controls.h"
 
 #include <QComboBox>
 #include <QLineEdit>
+#include <QTimer>
 
 namespace fusescope::ui {
 namespace {
@@ -70,6 +72,9 @@ RunBar::RunBar(Selection& selection, Opener& opener)
     });
     connect(runs_, &QComboBox::activated, this, [this](int run) {
         selection_.setDocument(selection_.document()->withRun(static_cast<std::size_t>(run)));
+        // The workspace is about to take the keyboard from someone who is stepping through the runs.
+        if (runs_->hasFocus())
+            QTimer::singleShot(0, runs_, qOverload<>(&QWidget::setFocus));
     });
     showDocument();
     showInputs();
@@ -111,7 +116,7 @@ void RunBar::showDocument() {
     if (!document)
         return;
     for (const profiler::Run& run : document->runs())
-        runs_->addItem(qs(run.name).left(60));
+        runs_->addItem(runTitle(run));
     runs_->setCurrentIndex(static_cast<int>(document->runPosition()));
     device_->setText(document->timesLabel().left(60));
     device_->setToolTip(plainTooltip(document->timesExplanation()));

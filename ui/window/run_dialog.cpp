@@ -7,6 +7,7 @@
 #include "ui/theme.h"
 #include "ui/widgets/controls.h"
 #include "ui/window/input_sets.h"
+#include "ui/window/run_checks.h"
 
 #include <QCheckBox>
 #include <QClipboard>
@@ -42,13 +43,14 @@ RunDialog::RunDialog(sessions::CaptureRequest request, Table<profiler::Method> m
       method_(narrowCombo("Method")), inputs_(new InputSets), device_(narrowCombo("Device")),
       executor_(narrowCombo("Executor")), architecture_(narrowCombo("Architecture")),
       strategy_(new QLineEdit), libraries_(new QLineEdit), runs_(new QSpinBox), profiledRuns_(new QSpinBox),
-      backward_(new QCheckBox("Run backward too")), fault_(plainLabel()), command_(new QPlainTextEdit),
-      run_(primaryButton("Run")) {
+      backward_(new QCheckBox("Run backward too")), checks_(new RunChecks(request_, this)),
+      fault_(plainLabel()), command_(new QPlainTextEdit), run_(primaryButton("Run")) {
     setWindowTitle("Run " + qs(request_.settings.model).section('/', -1));
     fill();
     arrange();
     connect(method_, &QComboBox::activated, this, [this] { showMethod({}); });
     connect(inputs_, &InputSets::edited, this, &RunDialog::collect);
+    connect(checks_, &RunChecks::edited, this, &RunDialog::collect);
     connect(backward_, &QCheckBox::toggled, this, &RunDialog::collect);
     for (QComboBox* combo : {device_, executor_, architecture_})
         connect(combo, &QComboBox::currentIndexChanged, this, &RunDialog::collect);
@@ -123,6 +125,7 @@ QLayout* RunDialog::arrangeSettings() {
         ++at;
     }
     grid->addWidget(backward_, at / 2, 3);
+    checks_->addRowsTo(*grid);
     grid->setColumnStretch(1, 5);
     grid->setColumnStretch(3, 4);
     return grid;
@@ -136,6 +139,7 @@ void RunDialog::arrange() {
     scroller->setWidgetResizable(true);
     scroller->setWidget(inputs_);
     scroller->setFocusPolicy(Qt::NoFocus);
+    fault_->setObjectName("Settings fault");
     fault_->setProperty("error", true);
     fault_->setWordWrap(true);
     command_->setObjectName("Command line");
@@ -169,7 +173,7 @@ void RunDialog::arrange() {
     run_->setDefault(true);
     const auto arguments =
         methods_.empty() ? 1 : std::ssize(methods_[method_->currentIndex() + 1].parameters);
-    resize(740, 420 + 32 * static_cast<int>(std::min<std::ptrdiff_t>(arguments, 7)));
+    resize(740, 510 + 32 * static_cast<int>(std::min<std::ptrdiff_t>(arguments, 5)));
 }
 
 void RunDialog::showMethod(const std::vector<std::string>& specs) {
@@ -187,9 +191,13 @@ void RunDialog::collect() {
     } catch (const inputs::SpecError& error) {
         fault_->setText("Strategy: " + qs(error.reason));
     }
+    setStyleProperty(strategy_, "invalid", !fault_->text().isEmpty());
+    if (const QString fault = checks_->apply(request_); !fault.isEmpty())
+        fault_->setText(fault);
+    else if (!request_.variants.empty() && valueOf(executor_) != "profiling")
+        fault_->setText("Variants are compared on the profiling executor.");
     const bool faulty = !fault_->text().isEmpty();
     fault_->setVisible(faulty);
-    setStyleProperty(strategy_, "invalid", faulty);
     run_->setEnabled(!faulty && inputs_->isValid());
     if (!run_->isEnabled())
         return;

@@ -15,6 +15,7 @@ class QSpinBox;
 namespace fusescope::ui {
 
 class InputSets;
+class RunChecks;
 
 /// How to run a model, with the command that does the same.
 class RunDialog : public QDialog {
@@ -46,6 +47,7 @@ private:
     QSpinBox* runs_;
     QSpinBox* profiledRuns_;
     QCheckBox* backward_;
+    RunChecks* checks_;
     QLabel* fault_;
     QPlainTextEdit* command_;
     QPushButton* run_;

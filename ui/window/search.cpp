@@ -1,6 +1,6 @@
 #include "ui/window/search.h"
 
-#include "core/analysis/kernels.h"
+#include "core/analysis/kernel_labels.h"
 #include "core/ir/graph.h"
 #include "core/ir/kinds.h"
 #include "core/ir/source.h"
@@ -83,10 +83,10 @@ void addEvents(std::vector<Choice>& choices, Selection& selection) {
             continue;
         const profiler::Event& event = trace.events[use.longest];
         const std::string& name = trace.names[event.name];
-        choices.push_back(
-            {icon, qs(event.kind == profiler::EventKind::Kernel ? analysis::shortKernelName(name) : name),
-             qs(concat(sessions::nameOf(event.kind), ", ", plural(use.count, "time"))), qs(name),
-             [&selection, longest = use.longest] { selection.selectEvent(longest); }});
+        choices.push_back({icon, qs(selection.document()->index<analysis::KernelLabels>().of(event)),
+                           qs(concat(sessions::nameOf(event.kind), ", ", plural(use.count, "time"))),
+                           qs(name),
+                           [&selection, longest = use.longest] { selection.selectEvent(longest); }});
     }
 }
 

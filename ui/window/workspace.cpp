@@ -215,6 +215,9 @@ void Workspace::adaptToDocument() {
     } else if (const ir::NodeId failed = document->run().failedNode) {
         selection_.selectNode(failed);
         bringForward(python_);
+    } else if (!document->run().mismatches.empty()) {
+        guides_->setCurrentIndex(0);
+        showCulprit();
     } else if (document->environment("executor") == "bailout" && !program.guards.empty()) {
         selection_.selectNode(program.guards[firstFailedGuard(document->trace())].node);
         bringForward(details_);
@@ -225,6 +228,20 @@ void Workspace::adaptToDocument() {
     } else {
         bringForward(details_);
     }
+}
+
+/// A group that is to blame, or else the first place of a wrong result.
+void Workspace::showCulprit() {
+    const Document& document = *selection_.document();
+    for (const profiler::Mismatch& mismatch : document.run().mismatches) {
+        if (mismatch.group != 0) {
+            selection_.selectNode(document.program().groups[mismatch.group].node);
+            return bringForward(cuda_);
+        }
+    }
+    const std::vector<ir::NodeId>& places = document.index<Findings>().all.front().nodes;
+    selection_.selectNode(places.empty() ? 0 : places.front());
+    bringForward(details_);
 }
 
 /// The timeline opens on a typical call, which may be of later inputs that this node never saw.

@@ -51,6 +51,7 @@ private:
     void addLayoutActions();
     void resetDocks();
     void adaptToDocument();
+    void showCulprit();
     void showLastCallOf(ir::NodeId node);
     void showSelectedTime();
     void setGraphless(bool graphless);

@@ -29,26 +29,49 @@ struct Waits {
 class GpuWork {
 public:
     explicit GpuWork(const Evidence& evidence) : events_(evidence.trace.events) {
-        for (profiler::EventId id = 1; id <= events_.size(); ++id)
-            if (events_[id].onGpu() && evidence.steady.holds(events_[id]))
-                byEnd_.push_back(id);
-        std::ranges::sort(byEnd_, {}, [&](profiler::EventId id) { return events_[id].end; });
+        for (profiler::EventId id = 1; id <= events_.size(); ++id) {
+            const profiler::Event& work = events_[id];
+            if (!work.onGpu() || !evidence.steady.holds(work))
+                continue;
+            const std::int64_t device = evidence.trace.tracks[work.track].owner;
+            byEnd_[device].push_back(id);
+            if (const profiler::EventId launch = launchCall(evidence.trace, work))
+                launchedOn_[events_[launch].track][events_[launch].start] = device;
+        }
+        for (auto& entry : byEnd_)
+            std::ranges::sort(entry.second, {}, [&](profiler::EventId id) { return events_[id].end; });
     }
 
     void account(const profiler::Event& wait, Waits& waits) {
-        auto work = std::ranges::upper_bound(byEnd_, wait.start, {},
+        const std::vector<profiler::EventId>& awaited = byEnd_[deviceOf(wait)];
+        auto work = std::ranges::upper_bound(awaited, wait.start, {},
                                              [&](profiler::EventId id) { return events_[id].end; });
-        for (; work != byEnd_.end() && events_[*work].end <= wait.end; ++work)
-            if (events_[*work].kind == profiler::EventKind::Memcpy)
-                waits.copyingNs += events_[*work].end - std::max(events_[*work].start, wait.start);
+        for (std::int64_t counted = wait.start; work != awaited.end() && events_[*work].end <= wait.end;
+             ++work) {
+            if (const profiler::Event& copy = events_[*work]; copy.kind == profiler::EventKind::Memcpy) {
+                waits.copyingNs += copy.end - std::max(copy.start, counted);
+                counted = copy.end;
+            }
+        }
         // Several waits in a row leave one gap, and a call's end is no gap.
-        if (work != byEnd_.end() && events_[*work].call == wait.call && delayed_.insert(*work).second)
+        if (work != awaited.end() && events_[*work].call == wait.call && delayed_.insert(*work).second)
             waits.idleAfterNs += std::max<std::int64_t>(events_[*work].start - wait.end, 0);
     }
 
 private:
+    /// The one that its thread last launched on.
+    std::int64_t deviceOf(const profiler::Event& wait) {
+        const auto& launches = launchedOn_[wait.track];
+        const auto after = launches.upper_bound(wait.start);
+        if (after != launches.begin())
+            return std::prev(after)->second;
+        return byEnd_.empty() ? 0 : byEnd_.begin()->first;
+    }
+
     const Table<profiler::Event>& events_;
-    std::vector<profiler::EventId> byEnd_;
+    std::map<std::int64_t, std::vector<profiler::EventId>> byEnd_; ///< For each device.
+    std::map<profiler::TrackId, std::map<std::int64_t, std::int64_t>>
+        launchedOn_; ///< A thread's devices, by time.
     std::unordered_set<profiler::EventId> delayed_;
 };
 

@@ -14,8 +14,10 @@ constexpr std::int64_t shortKernelNs = 20'000;
 
 /// 0 for a device with too few kernels to judge by.
 double shareWaiting(const GpuTime& gpu) {
-    return gpu.kernels < leastKernels ? 0 : static_cast<double>(gpu.waitingForHostNs) /
-                         static_cast<double>(std::max<std::int64_t>(gpu.busyNs + gpu.idleNs, 1));
+    return gpu.kernels < leastKernels
+               ? 0
+               : static_cast<double>(gpu.waitingForHostNs) /
+                     static_cast<double>(std::max<std::int64_t>(gpu.busyNs + gpu.idleNs, 1));
 }
 
 } // namespace
@@ -24,14 +26,16 @@ void launchBound(const Evidence& evidence, Findings& findings) {
     if (!evidence.run.gpuMeasured)
         return;
     const auto devices = summarizeGpu(evidence.trace, evidence.steady).devices;
-    const auto worst = std::ranges::max_element(devices, {}, [](const auto& each) { return shareWaiting(each.second); });
+    const auto worst =
+        std::ranges::max_element(devices, {}, [](const auto& each) { return shareWaiting(each.second); });
     if (worst == devices.end() || shareWaiting(worst->second) < waitingShare)
         return;
     const GpuTime& gpu = worst->second;
     const std::int64_t mean = gpu.kernelTimeNs / gpu.kernels;
     findings.push_back({
         .code = "launch-bound",
-        .title = concat(devices.size() > 1 ? concat("GPU ", worst->first) : "The GPU", " waits for the host ", formatShare(shareWaiting(gpu)), " of the time"),
+        .title = concat(devices.size() > 1 ? concat("GPU ", worst->first) : "The GPU", " waits for the host ",
+                        formatShare(shareWaiting(gpu)), " of the time"),
         .message = concat("It was busy for ", formatDuration(gpu.busyNs), " and had nothing queued for ",
                           formatDuration(gpu.waitingForHostNs), ". Its ", plural(gpu.kernels, "kernel"),
                           " took ", formatDuration(mean), " on average."),

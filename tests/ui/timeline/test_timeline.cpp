@@ -280,9 +280,29 @@ private slots:
         run.trace.events.add({0, 70'000, 0, 0, 1, builder.name("void ns::nvjet_gemm<16>(float*)"),
                               builder.track({TrackKind::Stream, 1, 7, "Stream 7"}), 0, EventKind::Kernel});
         selection->setDocument(Document::create(run));
-        QCOMPARE(cell(0, StatisticsModel::Name) + "|" + cell(1, StatisticsModel::Name), "nvjet_gemm · 16|nvjet_gemm · 8");
+        QCOMPARE(cell(0, StatisticsModel::Name) + "|" + cell(1, StatisticsModel::Name),
+                 "nvjet_gemm · 16|nvjet_gemm · 8");
         const QString words = pane->findChild<GpuTimeBar*>()->accessibleDescription();
-        QVERIFY2(words.contains("GPU 0\nBusy for 25.0 µs") && words.contains("GPU 1\nBusy for 70.0 µs"), qPrintable(words));
+        QVERIFY2(words.contains("GPU 0\nBusy for 25.0 µs") && words.contains("GPU 1\nBusy for 70.0 µs"),
+                 qPrintable(words));
+    }
+
+    void longNamesKeepWhatTellsThemApart() {
+        Run run = sampleRun(1);
+        for (const char* tile : {"64x256", "128x64"})
+            run.trace.events.add(
+                {0, 70'000, 0, 0, 1,
+                 run.trace.names.add(std::string("sm80_xmma_gemm_f32f32_f32f32_f32_tn_n_tile") + tile +
+                                     "_stage3_warpsize1x4x1_ffma_aligna4_execute_kernel"),
+                 2, 0, EventKind::Kernel});
+        selection->setDocument(Document::create(run));
+        for (const int row : {0, 1}) {
+            const QString name = cell(row, StatisticsModel::Name);
+            QVERIFY2(name.startsWith("sm80") && name.endsWith(row == 0 ? "tile64x256" : "tile128x64"),
+                     qPrintable(name));
+            QVERIFY(table().fontMetrics().horizontalAdvance(name) <
+                    table().columnWidth(StatisticsModel::Name));
+        }
     }
 
     void previewTimesAreMarked() {

@@ -93,6 +93,24 @@ private slots:
         QVERIFY(graphs.after().nodeRect(group).width() < width);
     }
 
+    void verifiesAndComparesFromTheSettings() {
+        User user;
+        capture(user, model("one_bad_group"), "f32[64]", 3);
+        user.click("Settings");
+        user.see<QWidget>("Verify").setFocus();
+        user.press(Qt::Key_Space);
+        user.click("Run");
+        VERIFY_CONTAINS(user.textOf("Findings"), "Results differ");
+        VERIFY_CONTAINS(user.textOf("Kernel source"), "fused_mul_frac");
+
+        user.click("Settings");
+        user.fill("Variants", "default");
+        user.click("Run");
+        QCOMPARE(user.rowsOf("Variants"), QStringList({"unoptimized", "default"}));
+        user.click("Diff with the baseline");
+        VERIFY_CONTAINS(user.textOf("Structure changes"), "GROUPS GAINED IN B: 4");
+    }
+
     void runsAnExampleFromTheWelcomeScreen() {
         User user;
         user.click("A guard that fails");

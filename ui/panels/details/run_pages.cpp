@@ -1,9 +1,10 @@
 #include "ui/panels/details/pages.h"
 
-#include "core/analysis/kernels.h"
+#include "core/analysis/gpu_summary.h"
 #include "core/support/text.h"
 #include "ui/panels/call_states.h"
 #include "ui/panels/naming.h"
+#include "ui/timeline/event_text.h"
 
 namespace fusescope::ui::details {
 namespace {
@@ -38,11 +39,8 @@ QString kindName(profiler::EventKind kind) {
     return names.at(static_cast<std::size_t>(kind) - 1);
 }
 
-Html eventLink(const profiler::Trace& trace, profiler::EventId id) {
-    const profiler::Event& event = trace.events[id];
-    const std::string& name = trace.names[event.name];
-    return html::link(Target::Event, id,
-                      event.kind == profiler::EventKind::Kernel ? analysis::shortKernelName(name) : name);
+Html eventLink(const Document& document, profiler::EventId id) {
+    return html::link(Target::Event, id, eventLabel(document, document.trace().events[id]));
 }
 
 } // namespace
@@ -76,7 +74,7 @@ void describeEnvironment(Page& page, const Document& document) {
         page.section("Environment");
     constexpr int longest = 200;
     for (const auto& [key, value] : run.environment)
-        if (key != "inputs_chosen")
+        if (key != "inputs_chosen" && key != "start_ns")
             page.field(qs(key).replace('_', ' '), qs(value).left(longest));
 }
 
@@ -118,16 +116,19 @@ void describeCall(Page& page, const Document& document, profiler::CallId call) {
 void describeEvent(Page& page, const Document& document, profiler::EventId event) {
     const profiler::Trace& trace = document.trace();
     const profiler::Event& row = trace.events[event];
-    const std::string& name = trace.names[row.name];
-    page.title(row.kind == profiler::EventKind::Kernel ? analysis::shortKernelName(name) : name,
-               kindName(row.kind) + " on " + qs(trace.tracks[row.track].name));
+    page.title(eventLabel(document, row), kindName(row.kind) + " on " + qs(trace.tracks[row.track].name));
     page.field(row.onGpu() ? "GPU time" : "CPU time", html::strong(formatDuration(row.durationNs())));
     page.field("Call", row.call ? html::link(Target::Call, row.call, concat("Call ", row.call)) : Html());
     page.field("Node", row.node ? nodeLink(document, row.node) : Html());
     std::vector<Html> chain;
     for (profiler::EventId outer = row.parent; outer; outer = trace.events[outer].parent)
-        chain.push_back(eventLink(trace, outer));
+        chain.push_back(eventLink(document, outer));
     page.field(row.onGpu() ? "Launched by" : "Inside", html::list(chain, html::muted(" ← ")));
+    std::vector<Html> launched;
+    for (const profiler::EventId work : analysis::workLaunchedIn(trace, event))
+        launched.push_back(eventLink(document, work) +
+                           html::muted(" " + formatDuration(trace.events[work].durationNs())));
+    page.field("Launched", html::list(launched, "\n"));
     if (row.node)
         describeSource(page, document, row.node);
 }

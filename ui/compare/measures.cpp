@@ -1,0 +1,76 @@
+#include "ui/compare/measures.h"
+
+#include "core/support/text.h"
+#include "ui/panels/naming.h"
+
+#include <cmath>
+
+namespace fusescope::ui {
+namespace {
+
+using analysis::Estimate;
+using Variant = analysis::VariantSummary;
+
+template <class Number>
+std::optional<Estimate> exactly(const std::optional<Number>& figure) {
+    if (!figure)
+        return std::nullopt;
+    const auto value = static_cast<double>(*figure);
+    return Estimate{value, value, value};
+}
+
+QString count(double value) {
+    return qs(formatCount(std::llround(value)));
+}
+
+constexpr std::array<Measure, 8> measures{{
+    {"Steady median", "One call's time once the plan has settled, with recording off",
+     [](const Variant& each) { return each.steadyNs; }, duration, true, 3},
+    {"Speed-up", "The unoptimized model's time divided by this one's, round by round",
+     [](const Variant& each) { return each.speedUp; },
+     [](double ratio) { return QString::number(ratio, 'f', ratio < 0.1 ? 3 : 2) + "×"; }, true},
+    {"Warm-up", "The calls before the plan settled, together",
+     [](const Variant& each) { return exactly(each.warmUpNs); }, duration},
+    {"Groups", "The fusion groups that a settled call runs",
+     [](const Variant& each) {
+         return exactly(each.problem.empty() ? std::optional(each.groups) : std::nullopt);
+     },
+     count},
+    {"Launches", "Kernels, copies and memsets in a settled call",
+     [](const Variant& each) { return exactly(each.launches); }, count},
+    {"Peak memory", "The most that was in use during a settled call",
+     [](const Variant& each) { return exactly(each.peakBytes); },
+     [](double bytes) { return qs(formatBytes(std::llround(bytes))); }},
+    {"Tensor cores", "The share of GPU time in kernels whose names show that they use them",
+     [](const Variant& each) { return exactly(each.tensorCoreShare); },
+     [](double share) { return qs(formatShare(share)); }},
+    {"Largest error", "The largest absolute difference from the unoptimized model's results",
+     [](const Variant& each) { return exactly(each.largestError); },
+     [](double error) {
+         return std::isfinite(error) ? QString::number(error, 'g', 2) : QString("not finite");
+     }},
+}};
+
+} // namespace
+
+QString Measure::interval(const Estimate& figure) const {
+    return figure.low < figure.high ? format(figure.low) + " to " + format(figure.high) : QString();
+}
+
+std::vector<const Measure*> measuresOf(const analysis::Comparison& comparison) {
+    std::vector<const Measure*> found;
+    for (const Measure& measure : measures)
+        if (std::ranges::any_of(comparison.variants,
+                                [&](const Variant& each) { return measure.of(each).has_value(); }))
+            found.push_back(&measure);
+    return found;
+}
+
+QColor verdictColor(const Variant& variant) {
+    const Colors& colors = theme().colors();
+    if (!variant.problem.empty() || variant.verdict == analysis::Verdict::Slower)
+        return colors.removed;
+    return variant.verdict == analysis::Verdict::Faster ? colors.added : colors.muted;
+}
+
+} // namespace fusescope::ui
