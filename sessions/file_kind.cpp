@@ -63,7 +63,8 @@ bool hasAt(std::string_view text, std::size_t offset, std::string_view part) {
 FileKind identifyZip(const fs::path& path) {
     ZipArchive zip(path);
     if (!zip.isWhole())
-        refuse(path, "is cut short: it starts as a zip archive, as models and bundles do, but its directory is missing. "
+        refuse(path, "is cut short: it starts as a zip archive, as models and bundles do, but its directory "
+                     "is missing. "
                      "Copy or download it again, or wait until it has been written.");
     if (findSessionEntry(zip))
         return FileKind::Session;

@@ -41,7 +41,8 @@ void writeExport(const sessions::Session& session, const CommandLine& line, std:
     } else if (line.format == "reproducer") {
         writeReproducer(findRun(session, line), line, out);
     } else if (line.format == "session") {
-        out << (line.run == 0 ? sessions::sessionBytes(session) : sessions::sessionBytes({{findRun(session, line)}}));
+        out << (line.run == 0 ? sessions::sessionBytes(session)
+                              : sessions::sessionBytes({{findRun(session, line)}}));
     } else if (line.format == "svg" || line.format == "dot") {
         writeGraph(findRun(session, line).program, line, out);
     } else {

@@ -43,7 +43,8 @@ SQLite::Database distrusted(SQLite::Database database) {
 } // namespace
 
 SQLite::Database openUntrusted(const std::filesystem::path& path) {
-    return distrusted({uriOf(path) + "?immutable=1", SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX});
+    return distrusted(
+        {uriOf(path) + "?immutable=1", SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX});
 }
 
 SQLite::Database openUntrustedBytes(std::string& bytes) {

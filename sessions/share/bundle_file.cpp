@@ -24,7 +24,9 @@ zlib_filefunc64_def writingTo(std::ostream& out) {
     functions.opaque = &out;
     functions.zopen64_file = [](void* opaque, const void*, int) { return opaque; };
     functions.zwrite_file = [](void* opaque, void*, const void* bytes, uLong size) -> uLong {
-        return streamOf(opaque).write(static_cast<const char*>(bytes), static_cast<std::streamsize>(size)) ? size : 0;
+        return streamOf(opaque).write(static_cast<const char*>(bytes), static_cast<std::streamsize>(size))
+                   ? size
+                   : 0;
     };
     functions.ztell64_file = [](void* opaque, void*) -> ZPOS64_T { return streamOf(opaque).tellp(); };
     functions.zseek64_file = [](void* opaque, void*, ZPOS64_T offset, int origin) -> long {
@@ -51,15 +53,17 @@ bool addFile(zipFile zip, const std::filesystem::path& path) {
         if (!addBytes(zip, std::string_view(chunk).substr(0, file.gcount())))
             return false;
     if (!file.eof())
-        throw UserError(concat("Cannot read ", path.string(), ": ", std::generic_category().message(errno), '.'));
+        throw UserError(
+            concat("Cannot read ", path.string(), ": ", std::generic_category().message(errno), '.'));
     return true;
 }
 
 /// `out` must be able to seek.
 void writeZip(const std::vector<BundleEntry>& entries, bool withFiles, std::ostream& out) {
     zlib_filefunc64_def functions = writingTo(out);
-    const std::unique_ptr<void, void (*)(void*)> zip(zipOpen2_64("", APPEND_STATUS_CREATE, nullptr, &functions),
-                                                     [](void* handle) { zipClose(handle, nullptr); });
+    const std::unique_ptr<void, void (*)(void*)> zip(
+        zipOpen2_64("", APPEND_STATUS_CREATE, nullptr, &functions),
+        [](void* handle) { zipClose(handle, nullptr); });
     // The earliest date that a zip can hold: when a bundle was made is not for it to tell.
     const zip_fileinfo info{.tmz_date = {.tm_mday = 1, .tm_year = 1980}};
     for (const BundleEntry& entry : entries) {
@@ -111,18 +115,21 @@ std::optional<std::string> unpackSession(const std::filesystem::path& bundle) {
     ZipArchive zip(bundle);
     if (zip.names().size() > maxBundleEntries)
         throw UserError(concat(bundle.string(), " has ", formatCount(std::ssize(zip.names())),
-                               " entries, and the limit for a bundle is ", formatCount(maxBundleEntries), '.'));
+                               " entries, and the limit for a bundle is ", formatCount(maxBundleEntries),
+                               '.'));
     const std::string* name = findSessionEntry(zip);
     const std::uint64_t size = name ? zip.sizeOf(*name) : 0;
     if (size > maxBundledSessionBytes)
-        throw UserError(concat(bundle.string(), " holds a session of ",
-                               formatBytes(static_cast<std::int64_t>(std::min<std::uint64_t>(size, INT64_MAX))),
-                               ", and the limit in a bundle is ", formatBytes(maxBundledSessionBytes),
-                               ". If you trust it, unzip it and open ", sessionEntry, '.'));
+        throw UserError(
+            concat(bundle.string(), " holds a session of ",
+                   formatBytes(static_cast<std::int64_t>(std::min<std::uint64_t>(size, INT64_MAX))),
+                   ", and the limit in a bundle is ", formatBytes(maxBundledSessionBytes),
+                   ". If you trust it, unzip it and open ", sessionEntry, '.'));
     std::optional<std::string> bytes = name ? zip.whole(*name) : std::nullopt;
     if (!bytes)
-        throw UserError(concat(bundle.string(), " is a bundle whose session cannot be unpacked: it is damaged or "
-                                                "has a password. Copy it again from where it was made."));
+        throw UserError(concat(bundle.string(),
+                               " is a bundle whose session cannot be unpacked: it is damaged or "
+                               "has a password. Copy it again from where it was made."));
     return bytes;
 }
 

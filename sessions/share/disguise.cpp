@@ -42,7 +42,9 @@ std::size_t lengthOfString(Text text) {
 
 std::size_t lengthOfNumber(Text text) {
     std::size_t end = 1;
-    const auto isExponentSign = [&] { return (text[end] == '-' || text[end] == '+') && text[end - 1] == 'e'; };
+    const auto isExponentSign = [&] {
+        return (text[end] == '-' || text[end] == '+') && text[end - 1] == 'e';
+    };
     while (end < text.size() && (isInWord(text[end]) || text[end] == '.' || isExponentSign()))
         ++end;
     return end;
@@ -176,7 +178,9 @@ std::string Disguise::typeWord(Text word) {
 
 std::string Disguise::type(Text text) {
     return rewrite(text, ".", [this](Token token, Text word, Text) {
-        return isDigits(word) ? std::string(word) : token == Token::Word ? typeWord(word) : alias(word, "name");
+        return isDigits(word)         ? std::string(word)
+               : token == Token::Word ? typeWord(word)
+                                      : alias(word, "name");
     });
 }
 
@@ -249,7 +253,8 @@ std::string Disguise::range(Text text) {
 
 std::string Disguise::kernelName(Text text) {
     return rewrite(text, "::", [this](Token token, Text word, Text) {
-        const bool isSize = token == Token::Number && isDigits(word.substr(0, word.find_last_not_of("lu") + 1));
+        const bool isSize =
+            token == Token::Number && isDigits(word.substr(0, word.find_last_not_of("lu") + 1));
         const bool isKeyword = public_words::isInCode(word) && word.find("::") == Text::npos;
         return isSize || isKeyword || public_words::isLibraryKernel(word) || publicNames_.contains(word)
                    ? std::string(word)
@@ -267,8 +272,9 @@ std::string Disguise::codeWord(Text word, bool isCalled) {
         if (public_words::isInCode(base))
             return std::string(word);
         for (const Text prefix : {"const_", "t", "v"}) {
-            const auto known = base.starts_with(prefix) ? inKernels_.find(std::string(base.substr(prefix.size())))
-                                                        : inKernels_.end();
+            const auto known = base.starts_with(prefix)
+                                   ? inKernels_.find(std::string(base.substr(prefix.size())))
+                                   : inKernels_.end();
             if (known != inKernels_.end())
                 return concat(prefix, known->second, word.substr(base.size()));
         }
@@ -281,7 +287,8 @@ std::string Disguise::kernelCode(Text text) {
     constexpr Text opening = "extern \"C\" __global__";
     const std::size_t found = text.find(opening);
     const std::size_t start = found == Text::npos ? 0 : found + opening.size();
-    return concat(text.substr(0, start), rewrite(text.substr(start), {}, [this](Token token, Text word, Text rest) {
+    return concat(text.substr(0, start),
+                  rewrite(text.substr(start), {}, [this](Token token, Text word, Text rest) {
                       return token == Token::Number ? number(word) : codeWord(word, rest.starts_with('('));
                   }));
 }

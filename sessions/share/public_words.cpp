@@ -20,7 +20,8 @@ bool startsWithAny(std::string_view text, const Words& prefixes) {
 }
 
 bool isNumbered(std::string_view text, std::string_view prefix) {
-    return text.starts_with(prefix) && text.find_first_not_of("0123456789", prefix.size()) == std::string::npos;
+    return text.starts_with(prefix) &&
+           text.find_first_not_of("0123456789", prefix.size()) == std::string::npos;
 }
 
 bool isIdentifier(std::string_view text, std::string_view others = {}) {
@@ -35,11 +36,12 @@ bool isIdentifier(std::string_view text, std::string_view others = {}) {
 bool isInGraphs(std::string_view word) {
     static const Words words = wordsOf(
         // Types.
-        "Tensor Tensors Dynamic Float Half BFloat16 Double Char Byte Short Int Long Bool UInt16 UInt32 UInt64 "
-        "QInt8 QUInt8 QInt32 ComplexHalf ComplexFloat ComplexDouble Float8_e4m3fn Float8_e5m2 Undefined SS "
-        "strides requires_grad device int float bool str string complex number Scalar Device Stream Generator "
-        "Layout ScalarType MemoryFormat QScheme NoneType Any List Tuple NamedTuple Dict Optional Union Future "
-        "Await RRef Enum Function Capsule Module PlaceholderModule __torch__ "
+        "Tensor Tensors Dynamic Float Half BFloat16 Double Char Byte Short Int Long Bool UInt16 UInt32 "
+        "UInt64 QInt8 QUInt8 QInt32 ComplexHalf ComplexFloat ComplexDouble Float8_e4m3fn Float8_e5m2 "
+        "Undefined SS strides requires_grad device int float bool str string complex number Scalar Device "
+        "Stream Generator Layout ScalarType MemoryFormat QScheme NoneType Any List Tuple NamedTuple Dict "
+        "Optional Union Future Await RRef Enum Function Capsule Module PlaceholderModule __torch__ list "
+        "tuple "
         // Values.
         "None True False inf nan annotate object characters torch cpu cuda meta "
         // The strings that ops take as options.
@@ -58,7 +60,8 @@ bool isInCode(std::string_view word) {
         "threadIdx blockIdx blockDim gridDim NAN POS_INFINITY NEG_INFINITY dtype dims output "
         "Philox rnd rand_seed rand_offset idx lambda operator auto anonymous namespace");
     return word.size() == 1 || words.contains(word) || isNumbered(word, "ss") || word.starts_with("aten_") ||
-           word.starts_with("prim_") || word.starts_with("i_flat") || word.starts_with("_flat") || word.find_first_not_of("tv_") == std::string::npos;
+           word.starts_with("prim_") || word.starts_with("i_flat") || word.starts_with("_flat") ||
+           word.find_first_not_of("tv_") == std::string::npos;
 }
 
 bool isClass(std::string_view path) {

@@ -51,7 +51,8 @@ const Rule& ruleFor(Text table, Text column) {
     static const std::map<std::pair<Text, Text>, Rule> rules = {
         {{"runs", "name"}, &Disguise::path},
         {{"runs", "error"}, message},
-        {{"warnings", "text"}, replacedBy("A warning was removed by redaction: the record may not be whole.")},
+        {{"warnings", "text"},
+         replacedBy("A warning was removed by redaction: the record may not be whole.")},
         {{"methods", "name"}, &Disguise::functionName},
         {{"methods", "returns"}, &Disguise::type},
         {{"modules", "name"}, &Disguise::moduleName},
@@ -100,9 +101,16 @@ const Rule& ruleFor(Text table, Text column) {
 
 /// The executor's own settings of a node, as opposed to values from the model.
 bool isStructural(Text attribute) {
-    static const std::set<Text> names = {"symbolic_shape_inputs", "striding_inputs_desc", "striding_outputs_desc",
-                                         "chunks", "dim", "index", "f_real_outputs", "df_input_vjps",
-                                         "df_input_captured_inputs", "df_input_captured_outputs",
+    static const std::set<Text> names = {"symbolic_shape_inputs",
+                                         "striding_inputs_desc",
+                                         "striding_outputs_desc",
+                                         "chunks",
+                                         "dim",
+                                         "index",
+                                         "f_real_outputs",
+                                         "df_input_vjps",
+                                         "df_input_captured_inputs",
+                                         "df_input_captured_outputs",
                                          "df_output_vjps"};
     return names.contains(attribute);
 }
@@ -140,7 +148,8 @@ struct Columns {
     template <class Field, class... Mark>
     void operator()(Text /*column*/, Field& /*numbers*/, Mark... /*mark*/) const {
         if constexpr (!std::is_scalar_v<Field>)
-            static_assert(std::is_integral_v<typename Field::value_type> && sizeof(typename Field::value_type) > 1);
+            static_assert(std::is_integral_v<typename Field::value_type> &&
+                          sizeof(typename Field::value_type) > 1);
     }
 };
 
@@ -197,7 +206,8 @@ void redactByRow(Run& run, Disguise& disguise, NoteText notes) {
         trace.names[id] = eventName(disguise, kinds[id], trace.names[id]);
     for (Id id = 1; id <= trace.tracks.size(); ++id)
         if (profiler::Track& track = trace.tracks[id]; track.name != "main thread")
-            track.name = concat(track.kind == profiler::TrackKind::Stream ? "Stream " : "Thread ", track.number);
+            track.name =
+                concat(track.kind == profiler::TrackKind::Stream ? "Stream " : "Thread ", track.number);
 
     if (notes == NoteText::Remove)
         run.notes = {};

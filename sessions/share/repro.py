@@ -157,7 +157,7 @@ def is_half(value: Any) -> bool:
 
 
 def fuse_in_float32(graph: Any, dynamic: bool, arguments: tuple) -> Callable:
-    """The evaluator lacks half-precision functions. A kernel too computes in float32 between loads and stores."""
+    """The evaluator lacks half-precision functions, and a kernel too computes in float32."""
 
     def widen(value: Any) -> Any:
         if not isinstance(value, torch.Tensor) or value.dtype not in HALVES:

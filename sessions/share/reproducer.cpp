@@ -6,10 +6,10 @@
 #include "core/ir/printer.h"
 #include "core/ir/tensor_type.h"
 #include "core/support/text.h"
-#include "sessions/share/repro_script.h"
 #include "sessions/share/disguise.h"
 #include "sessions/share/python_literal.h"
 #include "sessions/share/redact.h"
+#include "sessions/share/repro_script.h"
 
 #include <algorithm>
 #include <charconv>
@@ -91,7 +91,8 @@ bool isComplete(std::string_view type) {
 }
 
 void standInForRedacted(const ir::Program& program, ir::Node& node) {
-    const std::string_view type = node.outputs.empty() ? "" : std::string_view(program.types[node.outputs[0].type]);
+    const std::string_view type =
+        node.outputs.empty() ? "" : std::string_view(program.types[node.outputs[0].type]);
     const auto tensor = ir::parseTensorType(type);
     const bool isReal = type.starts_with("float") || (tensor && ir::shortDtype(tensor->dtype).find('f') < 2);
     for (ir::Attribute& attribute : node.attributes)
@@ -112,16 +113,19 @@ std::string groupEntry(const Run& run, ir::GroupId id, const ir::ValueTypes& pro
     // A dynamic group's last inputs are its sizes and strides, which the executor will add again.
     const bool isDynamic = !ir::attribute(*subgraph.owner, "symbolic_shape_inputs").empty();
     const auto isUnused = [&](ir::ValueId value) {
-        return std::ranges::none_of(subgraph.body,
-                                    [value](const ir::Node& node) { return std::ranges::count(node.inputs, value) > 0; });
+        return std::ranges::none_of(subgraph.body, [value](const ir::Node& node) {
+            return std::ranges::count(node.inputs, value) > 0;
+        });
     };
-    while (isDynamic && !types.empty() && types.back() == "int" && isUnused(subgraph.inputs[types.size() - 1].value))
+    while (isDynamic && !types.empty() && types.back() == "int" &&
+           isUnused(subgraph.inputs[types.size() - 1].value))
         types.pop_back();
     for (std::size_t slot = 0; slot < types.size(); ++slot) {
         if (!isComplete(types[slot]) && slot < subgraph.owner->inputs.size())
             types[slot] = profiled.of(subgraph.owner->inputs[slot]);
         if (!isComplete(types[slot]))
-            throw UserError(concat("The session does not hold the shape of input ", slot + 1, " of group ", id, '.'));
+            throw UserError(
+                concat("The session does not hold the shape of input ", slot + 1, " of group ", id, '.'));
     }
     for (ir::Node& node : subgraph.body)
         standInForRedacted(program, node);
@@ -141,7 +145,8 @@ std::string commonEntries(const Run& run, const std::string& groups) {
     const std::string torch = setting(run, "torch");
     return concat("    \"torch\": ", pythonString(torch.empty() ? "an unknown version" : torch),
                   ",\n    \"for_gpu\": ", pythonBool(run.device != profiler::Device::Cpu),
-                  ",\n    \"redacted\": ", pythonBool(isRedacted(run)), ",\n    \"groups\": [\n", groups, "    ],\n");
+                  ",\n    \"redacted\": ", pythonBool(isRedacted(run)), ",\n    \"groups\": [\n", groups,
+                  "    ],\n");
 }
 
 /// Consecutive calls with the same inputs, counted. None where they cannot be made again.
@@ -163,11 +168,13 @@ std::vector<std::pair<int, std::vector<inputs::Argument>>> replayableCalls(const
 /// The calls as Python. The files that they name are added to `files`.
 std::string callEntries(const Run& run, std::vector<InputFile>& files) {
     const auto file = [&files](const std::string& path) {
-        if (path.starts_with(bundledPrefix) && path.find_first_not_of("0123456789", bundledPrefix.size()) == std::string::npos)
+        if (path.starts_with(bundledPrefix) &&
+            path.find_first_not_of("0123456789", bundledPrefix.size()) == std::string::npos)
             return concat("make.bundled(", wholeNumber(path.substr(bundledPrefix.size()), 0), ')');
         auto known = std::ranges::find(files, path, &InputFile::path);
         if (known == files.end())
-            known = files.insert(known, {path, concat("inputs/input_", files.size(), path.ends_with(".npy") ? ".npy" : ".pt")});
+            known = files.insert(known, {path, concat("inputs/input_", files.size(),
+                                                      path.ends_with(".npy") ? ".npy" : ".pt")});
         return concat("make.saved(", pythonString(known->nameInBundle), ", ", pythonString(path), ')');
     };
     std::string text;
@@ -234,8 +241,8 @@ std::string runReproducer(const Run& run) {
                          ",\n    \"profiled_runs\": ", wholeNumber(setting(run, "profiled_runs"), 1),
                          ",\n    \"backward\": ", pythonBool(setting(run, "backward") == "true"),
                          ",\n    \"verified\": ", pythonBool(run.environment.contains("verified")),
-                         ",\n    \"seed\": ", wholeNumber(setting(run, "seed"), 0), ",\n    \"calls\": [\n", calls,
-                         "    ],\n"),
+                         ",\n    \"seed\": ", wholeNumber(setting(run, "seed"), 0), ",\n    \"calls\": [\n",
+                         calls, "    ],\n"),
                   true);
 }
 

@@ -61,7 +61,7 @@ class Redaction(ExportTest):
         with closing(sqlite3.connect(self.folder / SESSION)) as database, database:
             database.execute("INSERT INTO notes VALUES (1, 1, 1, 0, 0, 'My zebra')")
             database.execute("INSERT INTO warnings VALUES (1, 1, 'A zebra was dropped')")
-            database.execute("INSERT INTO environment VALUES (1, 'zebra_key', 'zebra.example')")
+            database.execute("INSERT INTO environment VALUES (1, 'zebra_key', 'a'), (1, 'host', 'zebra')")
             database.execute("UPDATE tracks SET name = 'zebra@zebra-host'")
         for kind in self.formats():
             with self.subTest(kind):

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 
 import numpy
-
 from capture.captured import MODELS, SESSION
 from command import BUILD
 from share.exported import ExportTest, unpacked

@@ -88,7 +88,8 @@ ShareDialog::Export ShareDialog::make(sessions::Session session, const Choices& 
     case Form::Page: {
         std::ostringstream page;
         sessions::exportPage(session, page);
-        made.entries = {{stem + ".html", "Findings, notes, graphs, CUDA sources and a timeline", std::move(page).str()}};
+        made.entries = {
+            {stem + ".html", "Findings, notes, graphs, CUDA sources and a timeline", std::move(page).str()}};
         break;
     }
     case Form::Session:

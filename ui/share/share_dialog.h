@@ -23,8 +23,8 @@ public:
     enum class Form { Bundle, Summary, Reproducer, Page, Session };
 
     /// `snapshot` gives the document's session with its notes. `group` is the reproducer's, or 0 for none.
-    ShareDialog(DocumentPtr document, std::function<sessions::Session()> snapshot, ir::GroupId group, Form form,
-                QWidget* parent);
+    ShareDialog(DocumentPtr document, std::function<sessions::Session()> snapshot, ir::GroupId group,
+                Form form, QWidget* parent);
 
     bool isBusy() const { return job_.isBusy(); }
 

@@ -30,13 +30,15 @@ void MainWindow::share(bool groupOnly) {
     ir::GroupId group = groupAt(*document, selection_.node());
     if (const auto blamed = sessions::blamedGroups(document->run()); group == 0)
         group = blamed.empty() ? std::min(document->program().groups.size(), 1) : blamed.front();
-    auto* dialog = new ShareDialog(document, workspace_->notes().snapshot(), group,
-                                   groupOnly ? ShareDialog::Form::Reproducer : ShareDialog::Form::Bundle, this);
+    auto* dialog =
+        new ShareDialog(document, workspace_->notes().snapshot(), group,
+                        groupOnly ? ShareDialog::Form::Reproducer : ShareDialog::Form::Bundle, this);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     // Queued, so that one dialog has gone before the next takes the keyboard.
     connect(dialog, &QDialog::accepted, this, [this, dialog] {
         QMetaObject::invokeMethod(
-            this, [this, name = dialog->fileName(), write = dialog->writer()] { saveAs("Export", name, write); },
+            this,
+            [this, name = dialog->fileName(), write = dialog->writer()] { saveAs("Export", name, write); },
             Qt::QueuedConnection);
     });
     dialog->open();
@@ -45,15 +47,17 @@ void MainWindow::share(bool groupOnly) {
 bool MainWindow::asksAboutNotes(const std::function<void()>& proceed) {
     if (discardsNotes_ || !workspace_->notes().hasUnsaved())
         return false;
-    auto* question = new QMessageBox(QMessageBox::NoIcon, "Unsaved notes",
-                                     "Your notes have changed, and are in no file yet. Save the session first?",
-                                     QMessageBox::NoButton, this);
+    auto* question =
+        new QMessageBox(QMessageBox::NoIcon, "Unsaved notes",
+                        "Your notes have changed, and are in no file yet. Save the session first?",
+                        QMessageBox::NoButton, this);
     question->setAttribute(Qt::WA_DeleteOnClose);
     QPushButton* save = question->addButton("Save…", QMessageBox::AcceptRole);
     const QPushButton* discard = question->addButton("Discard notes", QMessageBox::DestructiveRole);
     question->addButton("Cancel", QMessageBox::RejectRole);
     question->setDefaultButton(save);
-    connect(save, &QPushButton::clicked, this, [this, proceed] { saveSession(proceed); }, Qt::QueuedConnection);
+    connect(
+        save, &QPushButton::clicked, this, [this, proceed] { saveSession(proceed); }, Qt::QueuedConnection);
     // The notes stay unsaved, since what was to replace them may yet fail to load.
     const auto proceedAnyway = [this, proceed] {
         const QScopedValueRollback agreed(discardsNotes_, true);

@@ -189,7 +189,8 @@ private slots:
         User user;
         QVERIFY(QFile::copy(model("mlp"), user.path("modèle 1.pt")));
         capture(user, user.path("modèle 1.pt"), "f32[2,4]", 3);
-        const profiler::Run captured = user.document().run();
+        profiler::Run captured = user.document().run();
+        captured.selections.add({.plan = 1, .node = user.selection().node()});
         user.press(Qt::Key_S, Qt::ControlModifier);
         user.chooseFile(user.path("saved"));
         user.press(Qt::Key_W, Qt::ControlModifier);
@@ -260,7 +261,9 @@ private slots:
         VERIFY_CONTAINS(user.textOf("Details"), "forward(input: Tensor)");
         user.press(Qt::Key_S, Qt::ControlModifier);
         user.chooseFile(user.path("graph.fscope"));
-        QVERIFY(sessions::readSession(ui::toPath(user.path("graph.fscope"))) == user.document().session());
+        sessions::Session shown = user.document().session();
+        shown.runs[0].selections.add({.plan = 1});
+        QVERIFY(sessions::readSession(ui::toPath(user.path("graph.fscope"))) == shown);
 
         user.click("Run settings…");
         user.fill("input in set 1", "2x4");
