@@ -89,6 +89,14 @@ class Files(RemoteTest):
         self.assertIn("Fusion groups", self.fusescope(f"./{AWKWARD}", "--remote", "gpu", "--runs", 0).stdout)
         self.refused("On gpu: model.pt does not exist.\nThe model is not on this machine", "--remote", "gpu")
 
+    @unittest.skipUnless((BUILD / "bin/fusescope-gui").exists(), "needs a build with the window")
+    def test_the_window_opens_a_model_that_is_only_there(self):
+        (self.folder / "model.pt").rename(self.host.home / "model.pt")
+        self.env["XDG_RUNTIME_DIR"] = str(self.far)  # Qt would otherwise make one in TMPDIR.
+        self.fusescope("model.pt", "--remote", "gpu", "--screenshot", "window.png")
+        self.assertEqual(self.requests()[0]["settings"]["model"], "model.pt")
+        self.assertEqual((self.folder / "window.png").read_bytes()[1:4], b"PNG")
+
     @unittest.skipUnless((MODELS / "fraction.pt").exists(), "needs a build with capture")
     def test_real_checks_and_comparisons_come_out_as_they_do_here(self):
         del self.env["FUSESCOPE_WORKER"]

@@ -3,6 +3,7 @@
 #include "core/ir/source.h"
 #include "core/support/text.h"
 #include "sessions/file_kind.h"
+#include "sessions/remote/remote.h"
 #include "ui/plain_text.h"
 #include "ui/widgets/banner.h"
 #include "ui/window/preferences.h"
@@ -53,6 +54,10 @@ void Opener::open(const QStringList& paths, const sessions::CaptureRequest& opti
     using sessions::FileKind;
     if (paths.isEmpty() || isHeldBack_([this, paths, options] { open(paths, options); }))
         return;
+    sessions::CaptureRequest request = options;
+    request.settings.model = toPath(paths.front());
+    if (paths.size() == 1 && sessions::isModelRemote(request))
+        return run(request);
     std::vector<FileKind> kinds;
     try {
         for (const QString& path : paths)
@@ -77,7 +82,6 @@ void Opener::open(const QStringList& paths, const sessions::CaptureRequest& opti
         begin(paths.front(), std::nullopt);
         loader_.read(paths.front());
     } else {
-        sessions::CaptureRequest request = options;
         request.settings.model = toPath(QFileInfo(paths.front()).absoluteFilePath());
         run(request);
     }

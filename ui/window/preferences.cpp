@@ -73,6 +73,9 @@ sessions::CaptureRequest requestFor(const QString& model) {
     settings.backward = saved.value("backward").toBool();
     settings.architecture = text("architecture");
     settings.libraries = fromList(saved.value("libraries"));
+    request.remote = text("remote");
+    request.launcher = text("launcher");
+    request.remoteFusescope = text("remoteFusescope");
     request.verify = saved.value("verify").toBool();
     request.expect = text("expect");
     request.variants = fromList(saved.value("variants"));
@@ -96,8 +99,11 @@ void rememberRequest(const sessions::CaptureRequest& request) {
     saved.setValue("libraries", toList(settings.libraries));
     // Not saveIo: opening a model must not replace files.
     saved.setValue("verify", request.verify);
-    saved.setValue("expect",
-                   request.expect.empty() ? "" : QFileInfo(qs(request.expect.string())).absoluteFilePath());
+    const QFileInfo expect(qs(request.expect.string())); // One that is not here is the remote host's.
+    saved.setValue("expect", expect.exists() ? expect.absoluteFilePath() : expect.filePath());
+    saved.setValue("remote", qs(request.remote));
+    saved.setValue("launcher", qs(request.launcher));
+    saved.setValue("remoteFusescope", qs(request.remoteFusescope));
     saved.setValue("variants", toList(request.variants));
     saved.setValue("inputs", toList(request.inputs));
     saved.setValue("runs", request.runs.value_or(0));

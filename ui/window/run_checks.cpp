@@ -6,6 +6,7 @@
 #include "ui/plain_text.h"
 #include "ui/theme.h"
 #include "ui/widgets/controls.h"
+#include "ui/window/field_label.h"
 #include "ui/window/loader.h"
 
 #include <QCheckBox>
@@ -56,17 +57,11 @@ RunChecks::RunChecks(const sessions::CaptureRequest& request, QObject* parent)
 void RunChecks::addRowsTo(QGridLayout& grid) {
     const int row = grid.rowCount() + 1;
     grid.setRowMinimumHeight(row - 1, 4);
-    const auto label = [](const QString& text, QLineEdit* field) {
-        QLabel* made = plainLabel(text);
-        made->setBuddy(field);
-        field->setObjectName(QString(text).remove('&'));
-        return made;
-    };
     grid.addWidget(plainLabel("Check"), row, 0);
     grid.addWidget(verify_, row, 1, 1, 3);
-    grid.addWidget(label("E&xpect", expect_), row + 1, 0);
+    grid.addWidget(labelFor(expect_, "E&xpect"), row + 1, 0);
     grid.addWidget(expect_, row + 1, 1);
-    grid.addWidget(label("Save I/&O", saveIo_), row + 1, 2);
+    grid.addWidget(labelFor(saveIo_, "Save I/&O"), row + 1, 2);
     grid.addWidget(saveIo_, row + 1, 3);
     auto* add = new QPushButton("Add variant");
     add->setMenu(variantsMenu(add));
@@ -76,7 +71,7 @@ void RunChecks::addRowsTo(QGridLayout& grid) {
     choice->setSpacing(6);
     choice->addWidget(variants_, 1);
     choice->addWidget(add);
-    grid.addWidget(label("&Variants", variants_), row + 2, 0);
+    grid.addWidget(labelFor(variants_, "&Variants"), row + 2, 0);
     grid.addLayout(choice, row + 2, 1, 1, 3);
 }
 
@@ -119,7 +114,8 @@ QString RunChecks::apply(sessions::CaptureRequest& request) {
     request.expect = pathIn(*expect_);
     request.saveIo = pathIn(*saveIo_);
     std::error_code ignored;
-    const bool isMissing = !request.expect.empty() && !std::filesystem::exists(request.expect, ignored);
+    const bool isMissing = request.remote.empty() && !request.expect.empty() &&
+                           !std::filesystem::exists(request.expect, ignored);
     setStyleProperty(expect_, "invalid", isMissing);
     return isMissing ? qs(concat("Expect: ", request.expect.string(), " does not exist.")) : fault;
 }

@@ -6,8 +6,10 @@
 #include "ui/plain_text.h"
 #include "ui/theme.h"
 #include "ui/widgets/controls.h"
+#include "ui/window/field_label.h"
 #include "ui/window/input_sets.h"
 #include "ui/window/run_checks.h"
+#include "ui/window/run_place.h"
 
 #include <QCheckBox>
 #include <QClipboard>
@@ -44,13 +46,15 @@ RunDialog::RunDialog(sessions::CaptureRequest request, Table<profiler::Method> m
       executor_(narrowCombo("Executor")), architecture_(narrowCombo("Architecture")),
       strategy_(new QLineEdit), libraries_(new QLineEdit), runs_(new QSpinBox), profiledRuns_(new QSpinBox),
       backward_(new QCheckBox("Run backward too")), checks_(new RunChecks(request_, this)),
-      fault_(plainLabel()), command_(new QPlainTextEdit), run_(primaryButton("Run")) {
+      place_(new RunPlace(request_, this)), fault_(plainLabel()), command_(new QPlainTextEdit),
+      run_(primaryButton("Run")) {
     setWindowTitle("Run " + qs(request_.settings.model).section('/', -1));
     fill();
     arrange();
     connect(method_, &QComboBox::activated, this, [this] { showMethod({}); });
     connect(inputs_, &InputSets::edited, this, &RunDialog::collect);
     connect(checks_, &RunChecks::edited, this, &RunDialog::collect);
+    connect(place_, &RunPlace::edited, this, &RunDialog::collect);
     connect(backward_, &QCheckBox::toggled, this, &RunDialog::collect);
     for (QComboBox* combo : {device_, executor_, architecture_})
         connect(combo, &QComboBox::currentIndexChanged, this, &RunDialog::collect);
@@ -117,15 +121,13 @@ QLayout* RunDialog::arrangeSettings() {
         {"&Libraries", libraries_}};
     int at = 0;
     for (const auto& [text, field] : rows) {
-        QLabel* label = plainLabel(text);
-        label->setBuddy(field);
-        field->setObjectName(QString(text).remove('&'));
-        grid->addWidget(label, at / 2, at % 2 * 2);
+        grid->addWidget(labelFor(field, text), at / 2, at % 2 * 2);
         grid->addWidget(field, at / 2, at % 2 * 2 + 1);
         ++at;
     }
     grid->addWidget(backward_, at / 2, 3);
     checks_->addRowsTo(*grid);
+    place_->addRowsTo(*grid);
     grid->setColumnStretch(1, 5);
     grid->setColumnStretch(3, 4);
     return grid;
@@ -173,7 +175,7 @@ void RunDialog::arrange() {
     run_->setDefault(true);
     const auto arguments =
         methods_.empty() ? 1 : std::ssize(methods_[method_->currentIndex() + 1].parameters);
-    resize(740, 510 + 32 * static_cast<int>(std::min<std::ptrdiff_t>(arguments, 5)));
+    resize(740, 560 + 32 * static_cast<int>(std::min<std::ptrdiff_t>(arguments, 4)));
 }
 
 void RunDialog::showMethod(const std::vector<std::string>& specs) {
@@ -192,6 +194,8 @@ void RunDialog::collect() {
         fault_->setText("Strategy: " + qs(error.reason));
     }
     setStyleProperty(strategy_, "invalid", !fault_->text().isEmpty());
+    if (const QString fault = place_->apply(request_); !fault.isEmpty())
+        fault_->setText(fault);
     if (const QString fault = checks_->apply(request_); !fault.isEmpty())
         fault_->setText(fault);
     else if (!request_.variants.empty() && valueOf(executor_) != "profiling")

@@ -16,6 +16,7 @@ namespace fusescope::ui {
 
 class InputSets;
 class RunChecks;
+class RunPlace;
 
 /// How to run a model, with the command that does the same.
 class RunDialog : public QDialog {
@@ -48,6 +49,7 @@ private:
     QSpinBox* profiledRuns_;
     QCheckBox* backward_;
     RunChecks* checks_;
+    RunPlace* place_;
     QLabel* fault_;
     QPlainTextEdit* command_;
     QPushButton* run_;

@@ -8,11 +8,14 @@
 #include "ui/timeline/timeline_pane.h"
 #include "ui/timeline/track_view.h"
 #include "ui/widgets/code_view.h"
+#include "ui/window/preferences.h"
 #include "ui/window/workspace.h"
 
+#include <QApplication>
 #include <QClipboard>
 #include <QGuiApplication>
 #include <QLineEdit>
+#include <QMenuBar>
 #include <QTest>
 
 using namespace fusescope;
@@ -270,6 +273,58 @@ private slots:
         user.click("Run");
         QCOMPARE(user.document().trace().calls.size(), 1);
         QVERIFY(!user.window().banner().isVisible());
+    }
+
+    void capturesElsewhereFromTheDialog() {
+        // It stands for ssh by running its last argument; tests/remote has the real one.
+        qputenv("FUSESCOPE_SSH", R"(sh -c 'for last; do :; done; exec sh -c "$last"' ssh)");
+        User user;
+        capture(user, model("mlp"), "f32[2,4]", 1);
+        QVERIFY(user.document().environment("host").isEmpty());
+        user.click("Settings");
+        user.fill("Host", "-p 22");
+        VERIFY_CONTAINS(user.textOf("Settings fault"), "Expected a host");
+        user.fill("Host", "me@gpu1");
+        user.fill("Launcher", "env A=1");
+        user.fill("Fusescope", "no-such-fusescope");
+        VERIFY_CONTAINS(user.textOf("Command line"),
+                        "--remote me@gpu1 --launcher 'env A=1' --remote-fusescope no-such");
+        user.click("Run");
+        VERIFY_CONTAINS(user.window().banner().message(), "There is no fusescope on me@gpu1");
+
+        user.click("Run settings…");
+        user.fill("Fusescope", "\"$FUSESCOPE_BUILD_DIR\"/bin/fusescope");
+
+        user.click("Run");
+        QVERIFY2(!user.document().environment("host").isEmpty(),
+                 qPrintable(user.window().banner().message()));
+        QCOMPARE(user.document().environment("model_path"), model("mlp"));
+        QCOMPARE(ui::preferences::requestFor(model("mlp")).launcher, "env A=1");
+    }
+
+    void exportsAWebPageFromTheMenu() {
+        User user;
+        capture(user, model("mlp"), "f32[2,4]", 3);
+        const auto pick = [](auto& menu, const QString& text) {
+            for (QAction* action : menu.actions())
+                if (action->text() == text)
+                    QTest::mouseClick(&menu, Qt::LeftButton, {}, menu.actionGeometry(action).center());
+        };
+        pick(*user.window().menuBar(), "&File");
+        QMenu* menu = nullptr;
+        for (const char* entry : {"&Export", "Web page…"}) {
+            QTRY_VERIFY(QApplication::activePopupWidget() != menu);
+            menu = qobject_cast<QMenu*>(QApplication::activePopupWidget());
+            QVERIFY(menu);
+            pick(*menu, entry);
+        }
+        user.settle();
+        user.chooseFile(user.path("mlp.html"));
+        QFile page(user.path("mlp.html"));
+        QVERIFY(page.open(QIODevice::ReadOnly));
+        const QByteArray text = page.readAll();
+        QVERIFY(text.contains(">Fusion group 1</text>"));
+        QVERIFY(text.contains(user.document().program().groups[1].kernel.c_str()));
     }
 
     void opensTheOlderExecutorOnItsBailout() {
