@@ -4,6 +4,7 @@
 #include "core/support/text.h"
 #include "sessions/byte_stream.h"
 #include "sessions/format/database.h"
+#include "sessions/import/ir_text.h"
 #include "sessions/session.h"
 #include "sessions/share/bundle_file.h"
 #include "sessions/zip_archive.h"
@@ -115,6 +116,8 @@ FileKind identifyJson(const fs::path& path, std::string_view text) {
     const bool isTrace = text.starts_with('{')
                              ? contains(text, "\"traceEvents\"")
                              : contains(text, "\"ph\"") && trim(text.substr(1)).starts_with('{');
+    if (!isTrace && text.starts_with('[') && startsAsIrText(text)) // So do a log's lines.
+        return FileKind::IrText;
     if (!isTrace)
         refuse(path, "is JSON, but not a PyTorch profiler trace: it has no \"traceEvents\". "
                      "Write one with torch.profiler's export_chrome_trace().");
@@ -145,7 +148,7 @@ void refuseKnownFormats(const fs::path& path, std::string_view head) {
     if (head.starts_with("NVIDIA Tegra Profiler Report"))
         refuse(path, "is an Nsight Systems report. Open its export: nsys export --type sqlite ",
                shellQuote(path.string()));
-    if (head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff"))
+    if ((head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff")) && !startsAsIrText(head))
         refuse(path, "is UTF-16 text. If it is a trace, save it as UTF-8.");
     for (const auto page : {"<!DOCTYPE html", "<!doctype html", "<html"})
         if (trim(head).starts_with(page))
@@ -170,6 +173,8 @@ void requireRegularFile(const fs::path& path) {
 } // namespace
 
 FileKind identify(const fs::path& path) {
+    if (path == standardInput)
+        return FileKind::IrText;
     requireRegularFile(path);
     ByteStream stream(path);
     std::string bytes(headBytes, '\0');
@@ -188,17 +193,21 @@ FileKind identify(const fs::path& path) {
     const std::string_view text = trim(head.substr(head.starts_with("\xef\xbb\xbf") ? 3 : 0));
     if (text.starts_with('{') || text.starts_with('['))
         return identifyJson(path, text);
+    if (startsAsIrText(head))
+        return FileKind::IrText;
     if (contains(text, "\"traceEvents\"") && !contains(text, "\0"sv))
         refuse(path, "has other text before its trace. Remove what comes before the opening '{'.");
     if (stream.isPacked() && head.empty())
         refuse(path, "is a gzip file that is empty, damaged or cut short. Copy it again.");
     if (stream.isPacked())
-        refuse(path, "is gzipped, and only traces are read that way. Unpack it with gunzip, or with tar if "
-                     "it is an archive.");
-    refuse(
-        path,
-        "is not a TorchScript model, a Fusescope session or a profiler trace. To inspect a PyTorch model, ",
-        howToSave);
+        refuse(
+            path,
+            "is gzipped, and only traces and logs are read that way. Unpack it with gunzip, or with tar if "
+            "it is an archive.");
+    refuse(path,
+           "is not a TorchScript model, a Fusescope session, a profiler trace or IR text. To inspect a "
+           "PyTorch model, ",
+           howToSave);
 }
 
 void requireKind(const fs::path& path, FileKind wanted) {
@@ -212,6 +221,7 @@ void requireKind(const fs::path& path, FileKind wanted) {
         Description{"a Fusescope session", "report", ""},
         Description{"a PyTorch profiler trace", "import", " -o OUT.fscope"},
         Description{"an Nsight Systems export", "import", " -o OUT.fscope"},
+        Description{"IR text", "report", ""},
     };
     const FileKind kind = identify(path);
     if (kind == wanted)

@@ -5,7 +5,7 @@
 namespace fusescope::sessions {
 
 /// A bundle is a Session: readSession() takes either.
-enum class FileKind { Model, Session, PytorchTrace, NsightExport };
+enum class FileKind { Model, Session, PytorchTrace, NsightExport, IrText };
 
 /// Decides by content, never by name, and reads little. For anything else it throws a UserError that says
 /// what the file is and how to get one that works.

@@ -56,8 +56,8 @@ void writeExport(const sessions::Session& session, const CommandLine& line, std:
 
 sessions::Session load(const CommandLine& line) {
     const sessions::FileKind kind = sessions::identify(line.files[0]);
-    const bool isTrace = kind == sessions::FileKind::PytorchTrace || kind == sessions::FileKind::NsightExport;
-    return isTrace ? importWithProgress(line) : sessions::readSession(line.files[0]);
+    const bool isForeign = kind != sessions::FileKind::Session && kind != sessions::FileKind::Model;
+    return isForeign ? importWithProgress(line) : sessions::readSession(line.files[0]);
 }
 
 ExitStatus importFiles(const CommandLine& line) {
@@ -68,13 +68,17 @@ ExitStatus importFiles(const CommandLine& line) {
     }
     const sessions::Session session = importWithProgress(line);
     std::int64_t events = 0;
-    for (const profiler::Run& run : session.runs)
+    std::int64_t passes = 0;
+    for (const profiler::Run& run : session.runs) {
         events += run.trace.events.size();
+        passes += run.program.passes.size();
+    }
     printWarnings(session);
     removeOnInterrupt(sessions::PartialFile::pathFor(line.output));
     sessions::writeSession(session, line.output);
     std::cerr << "Wrote " << printable(line.output.string()) << ": "
-              << plural(std::ssize(session.runs), "run") << ", " << plural(events, "event") << ".\n";
+              << plural(std::ssize(session.runs), "run") << ", "
+              << (events == 0 ? plural(passes, "pass", "passes") : plural(events, "event")) << ".\n";
     return Done;
 }
 

@@ -7,7 +7,10 @@
 #include "core/analysis/kernel_labels.h"
 #include "core/analysis/statistics.h"
 #include "core/ir/kinds.h"
+#include "core/ir/op_counts.h"
 #include "core/ir/passes.h"
+#include "core/ir/tensor_type.h"
+#include "core/profiler/text_run.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -34,6 +37,8 @@ void printHeading(const Run& run, std::ostream& out) {
     std::string device(sessions::nameOf(run.device));
     if (run.device == Device::Preview)
         device += " (the GPU's plan; all times are CPU times)";
+    else if (profiler::isFromText(run))
+        device += concat(" (", fact(run, "source"), "; nothing was run or timed)");
     else if (run.device != Device::Cpu && !gpu.empty())
         device += concat(" (", gpu, ')');
     std::string text = concat(run.name, method.empty() ? "" : ", " + method, ": ", device, '\n');
@@ -157,6 +162,34 @@ void printGroups(const Run& run, std::ostream& out) {
     table.print(out);
 }
 
+/// With no calls to report on, what the guards ask for and what the last graph is made of.
+void printGraphFacts(const ir::Program& program, std::ostream& out) {
+    TextTable guards({"Guard>", "Plan>", "Kind", "Expects"});
+    for (ir::GuardId id = 1; id <= std::min(program.guards.size(), maxListed); ++id) {
+        std::vector<std::string> types;
+        for (const std::string& type : program.guards[id].expected)
+            types.push_back(ir::shortType(type));
+        guards.add({concat(id), concat(program.guards[id].plan), program.guards[id].kind, join(types, ", ")});
+    }
+    if (program.guards.size() > maxListed)
+        guards.add({"", "", "and " + plural(program.guards.size() - maxListed, "more guard")});
+    if (!program.guards.empty()) {
+        out << "\nGuards\n";
+        guards.print(out);
+    }
+    const std::vector<ir::OpCount> ops = ir::countOps(program);
+    TextTable table({"Unfused>", "Fused>", "Op"});
+    for (std::size_t row = 0; row < std::min<std::size_t>(ops.size(), maxListed); ++row)
+        table.add({formatCount(std::ssize(ops[row].unfused)), formatCount(ops[row].fused),
+                   std::string(ops[row].kind)});
+    if (ops.size() > maxListed)
+        table.add({"", "", "and " + plural(std::ssize(ops) - maxListed, "more kind")});
+    if (!ops.empty()) {
+        out << "\nOps in the last graph\n";
+        table.print(out);
+    }
+}
+
 void printGpu(const Run& run, std::ostream& out) {
     if (!run.gpuMeasured)
         return;
@@ -213,6 +246,8 @@ void printReport(const Run& run, std::ostream& out) {
     printCalls(run, out);
     printPasses(run.program, out);
     printGroups(run, out);
+    if (profiler::isFromText(run))
+        printGraphFacts(run.program, out);
     printRefusals(run, out);
     printGpu(run, out);
     printTimes(run, analysis::Subject::Kernels, "Kernel", out);

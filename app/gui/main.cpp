@@ -93,6 +93,7 @@ int runWindow(const CommandLine& line, char** argv) {
         QSettings::setPath(QSettings::NativeFormat, QSettings::UserScope, blankSettings.emplace().path());
     ui::theme().apply(line.theme.empty() ? ui::preferences::prefersDark() : line.theme == "dark");
     quitOnSignals();
+    std::signal(SIGXFSZ, SIG_IGN); // Reaching a file size limit is then an error like a full disk.
 
     ui::MainWindow window;
     const QSize usual(1600, 1000);

@@ -196,7 +196,7 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
     };
     const auto onSession = [&](CLI::App* added) {
         Options add(*added);
-        add.files("SESSION", "A session or a bundle, or a trace to import on the way", line)->required();
+        add.files("SESSION", "A session or a bundle, or a trace or IR text to import on the way", line)->required();
         add.number("--run", "N", "Which of the session's runs, from 1", line.run, 1, maxCount);
         return add;
     };
@@ -240,9 +240,12 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
 
     addDiffOptions(*command(Command::Diff, "diff", "Show what changed between two sessions or traces"), line);
 
-    Options importing(*command(Command::Import, "import", "Make a session of profiler traces"));
-    many(importing.files(
-             "FILE", "A PyTorch profiler trace or an Nsight Systems SQLite export. One for each rank", line))
+    Options importing(
+        *command(Command::Import, "import", "Make a session of profiler traces, IR text or a JIT log"));
+    many(importing.files("FILE",
+                         "A PyTorch profiler trace or an Nsight Systems SQLite export for each rank, or IR "
+                         "text (- for standard input)",
+                         line))
         ->required();
     importing.text("-o,--output", "OUT.fscope", "The session to write", line.output)->required();
 
@@ -304,7 +307,8 @@ std::optional<CommandLine> parseCommandLine(int argc, const char* const* argv) {
 
     Options add(app);
     std::optional<std::string> example;
-    CLI::Option* files = many(add.files("FILE", "A model, a session, or one trace for each rank", line));
+    CLI::Option* files = many(add.files(
+        "FILE", "A model, a session, IR text (- for standard input), or one trace for each rank", line));
     add.value("--example", "[NAME]", "Open the bundled example with the name that follows, or the first",
               [&](const std::string& name) { example = name; })
         ->type_size(0, 1)

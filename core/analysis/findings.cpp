@@ -11,9 +11,10 @@ std::vector<Finding> findingsOf(const profiler::Run& run) {
     using namespace rules;
     const Evidence evidence(run);
     Findings findings;
-    for (const auto rule : {mismatch, notWarmedUp, trainingMode, guardFailure, specializationsExhausted,
-                            slowWarmup, inPlaceOp, unsupportedOp, unprofiledBranch, littleToFuse,
-                            dispatchBound, launchBound, hostSync, tensorCoresUnused, bakedDevice, bakedShape})
+    for (const auto rule :
+         {mismatch, notWarmedUp, trainingMode, guardFailure, loggedGuardFailure, specializationsExhausted,
+          slowWarmup, inPlaceOp, unsupportedOp, unprofiledBranch, littleToFuse, dispatchBound, launchBound,
+          hostSync, tensorCoresUnused, bakedDevice, bakedShape})
         rule(evidence, findings);
     for (Finding& finding : findings)
         if (!finding.nodes.empty())

@@ -1,10 +1,14 @@
 #include "core/analysis/times.h"
 
+#include "core/profiler/text_run.h"
+
 namespace fusescope::analysis {
 
 using profiler::Device;
 
 std::string timesLabel(const profiler::Run& run) {
+    if (profiler::isFromText(run))
+        return "From text: no times";
     if (run.trace.calls.empty() && run.trace.events.empty())
         return run.failedNode ? "No call finished: no times" : "Not run: no times";
     if (run.gpuMeasured) {
@@ -16,6 +20,8 @@ std::string timesLabel(const profiler::Run& run) {
 }
 
 std::string timesExplanation(const profiler::Run& run) {
+    if (profiler::isFromText(run))
+        return "This was read from text, which holds no calls or times.";
     if (run.trace.calls.empty() && run.trace.events.empty())
         return "No call has finished, so nothing was measured.";
     if (run.device == Device::Preview)

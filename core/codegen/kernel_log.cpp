@@ -1,55 +1,15 @@
 #include "core/codegen/kernel_log.h"
 
-#include "core/support/text.h"
+#include "core/ir/kernel_text.h"
 
 namespace fusescope::codegen {
-namespace {
-
-/// What lies between the first `before` and the next `after`, or the end if `after` is empty.
-std::string_view between(std::string_view text, std::string_view before, std::string_view after) {
-    const auto start = text.find(before);
-    if (start == std::string_view::npos)
-        return {};
-    text.remove_prefix(start + before.size());
-    return after.empty() ? text : text.substr(0, text.find(after));
-}
-
-/// "(2ll, 1, 1)" gives "2"; dimensions of one at the end say nothing.
-std::string extents(std::string_view tuple) {
-    tuple = trim(tuple);
-    if (tuple.size() < 2)
-        return {};
-    std::string text;
-    for (std::string_view rest = tuple.substr(1, tuple.size() - 2); !rest.empty();) {
-        const bool isSuffix = rest.starts_with("ll") && !text.empty() && std::isdigit(text.back()) != 0;
-        if (!isSuffix)
-            text += rest.front();
-        rest.remove_prefix(isSuffix ? 2 : 1);
-    }
-    while (text.ends_with(", 1"))
-        text.resize(text.size() - 3);
-    return text.empty() ? "1" : text;
-}
-
-} // namespace
 
 bool KernelLog::wants(std::string_view file) const {
     return file == "cuda_codegen.cpp" || file == "kernel.cpp";
 }
 
 void KernelLog::message(std::string_view text) {
-    constexpr std::string_view loops = "Final Stmt:";
-    constexpr std::string_view source = "Fused TE CUDA kernel:";
-    constexpr std::string_view grid = "gpu_block_extents:";
-    constexpr std::string_view block = "gpu_thread_extents:";
-    if (text.starts_with(loops)) {
-        group_.loopNest = concat(trim(between(text, loops, {})), '\n');
-    } else if (text.starts_with(source)) {
-        group_.cuda = concat(trim(between(text, source, grid)), '\n');
-        group_.kernel = between(between(group_.cuda, "extern \"C\" __global__", {}), "void ", "(");
-        group_.grid = extents(between(text, grid, block));
-        group_.block = extents(between(text, block, {}));
-    }
+    ir::readKernelMessage(text, group_);
 }
 
 } // namespace fusescope::codegen

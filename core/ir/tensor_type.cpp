@@ -63,6 +63,10 @@ void parseField(std::string_view field, TensorType& type) {
     if (equals == std::string_view::npos) {
         if (type.sizes)
             type.sizes->push_back(parseSize(field));
+        // PyTorch 1.6 and 1.7 put each stride after its size: "2:4".
+        if (const std::size_t colon = field.find(':'); colon != std::string_view::npos)
+            (type.strides ? *type.strides : type.strides.emplace())
+                .push_back(parseSize(field.substr(colon + 1)));
     } else if (name == "requires_grad") {
         type.requiresGrad = value == "1";
     } else if (name == "device") {

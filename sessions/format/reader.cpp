@@ -22,6 +22,20 @@ using profiler::Run;
 /// Spans let a small file describe huge graphs, so their nodes are limited, summed over the session.
 constexpr std::int64_t maxGraphNodes = 200'000'000;
 
+constexpr std::int64_t maxFileBytes = 16'000'000'000;
+constexpr Id maxRuns = 10'000;
+
+/// What reading may still use up. A made-up file can share its pages and give its columns huge defaults, so
+/// text and work are held to what a sound file of its size could need.
+struct Allowance {
+    explicit Allowance(std::int64_t fileBytes) : textBytes(4 * fileBytes), workUnits(1000 + fileBytes / 20) {}
+
+    static constexpr int stepsPerUnit = 1000; ///< Of SQLite's virtual machine.
+    std::int64_t graphNodes = maxGraphNodes;
+    std::int64_t textBytes;
+    std::int64_t workUnits;
+};
+
 /// Lists a table's columns for a SELECT. Those that the file lacks were added later, and read as NULL.
 struct Selector {
     std::vector<std::string> present;
@@ -36,8 +50,7 @@ struct Selector {
 /// A query's rows, read field by field. It uses SQLite's C interface, which is twice as fast as the wrapper.
 class Cursor {
 public:
-    Cursor(SQLite::Database& database, const std::string& sql, std::int64_t& graphNodes)
-        : graphNodes_(graphNodes) {
+    Cursor(SQLite::Database& database, const std::string& sql, Allowance& left) : left_(left) {
         sqlite3_stmt* prepared = nullptr;
         if (sqlite3_prepare_v2(database.getHandle(), sql.c_str(), -1, &prepared, nullptr) != SQLITE_OK)
             throw SQLite::Exception(database.getHandle());
@@ -47,6 +60,8 @@ public:
     bool next() {
         index_ = 0;
         const int status = sqlite3_step(statement_.get());
+        if (status == SQLITE_INTERRUPT)
+            throw UserError("it takes far more work to read than its size explains");
         if (status != SQLITE_ROW && status != SQLITE_DONE)
             throw SQLite::Exception(sqlite3_db_handle(statement_.get()));
         return status == SQLITE_ROW;
@@ -57,13 +72,14 @@ public:
     std::string_view text() {
         const auto* bytes = reinterpret_cast<const char*>(sqlite3_column_text(statement_.get(), index_));
         const auto size = static_cast<std::size_t>(sqlite3_column_bytes(statement_.get(), index_++));
+        if ((left_.textBytes -= static_cast<std::int64_t>(size)) < 0)
+            throw UserError("it yields more text than its file can hold");
         return bytes ? std::string_view(bytes, size) : std::string_view();
     }
 
     void operator()(const char*, ir::Snapshot& graph, Spans spans) {
         graph = decodeSpans(text(), spans.rows);
-        graphNodes_ += std::ssize(graph);
-        if (graphNodes_ > maxGraphNodes)
+        if ((left_.graphNodes -= std::ssize(graph)) < 0)
             throw UserError(
                 concat("the graphs hold more than the limit of ", formatCount(maxGraphNodes), " nodes"));
     }
@@ -106,14 +122,22 @@ private:
 
     std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_{nullptr, sqlite3_finalize};
     int index_ = 0;
-    std::int64_t& graphNodes_;
+    Allowance& left_;
 };
 
 class Reader {
 public:
-    explicit Reader(SQLite::Database& database) : database_(database) {}
+    Reader(SQLite::Database& database, std::int64_t fileBytes) : database_(database), left_(fileBytes) {
+        const auto isSpent = [](void* left) {
+            return --static_cast<Allowance*>(left)->workUnits < 0 ? 1 : 0;
+        };
+        sqlite3_progress_handler(database.getHandle(), Allowance::stepsPerUnit, isSpent, &left_);
+    }
+    ~Reader() { sqlite3_progress_handler(database_.getHandle(), 0, nullptr, nullptr); }
 
     Session read() {
+        for (const char* column : {"run", "key", "value"})
+            requireStored(columnsOf(database_, "environment"), "environment", column);
         Session session;
         Table<Run> runs;
         readTable(
@@ -130,9 +154,15 @@ public:
     }
 
 private:
+    /// SQLite does not list a generated column, whose expression would run if it were read.
+    static void requireStored(const std::vector<std::string>& columns, const char* table,
+                              const char* column) {
+        if (std::ranges::count(columns, column) == 0)
+            throw UserError(concat("the table ", table, " has no column ", column));
+    }
+
     void readRun(const std::string& where, Run& run) {
-        for (Cursor cursor(database_, "SELECT key, value FROM environment" + where, graphNodes_);
-             cursor.next();) {
+        for (Cursor cursor(database_, "SELECT key, value FROM environment" + where, left_); cursor.next();) {
             std::string& value = run.environment[std::string(cursor.text())];
             value = cursor.text();
         }
@@ -146,15 +176,22 @@ private:
         Selector selector{columnsOf(database_, table)};
         if (selector.present.empty())
             return;
+        constexpr bool isRuns = std::is_same_v<Row, Run>;
+        requireStored(selector.present, table, "id");
+        if (!isRuns)
+            requireStored(selector.present, table, "run");
         Row blank{};
         describe(selector, blank);
         Cursor cursor(database_, concat("SELECT ", selector.sql, " FROM ", table, where, " ORDER BY id"),
-                      graphNodes_);
+                      left_);
         Id id = 1;
         try {
             for (; cursor.next(); ++id) {
                 if (cursor.integer() != id)
                     throw UserError("it is missing");
+                if (isRuns && id > maxRuns)
+                    throw UserError(
+                        concat("there are more than the limit of ", formatCount(maxRuns), " runs"));
                 Row row{};
                 describe(cursor, row);
                 rows.add(std::move(row));
@@ -165,7 +202,7 @@ private:
     }
 
     SQLite::Database& database_;
-    std::int64_t graphNodes_ = 0;
+    Allowance left_;
 };
 
 } // namespace
@@ -173,6 +210,10 @@ private:
 Session readSession(const std::filesystem::path& path) {
     requireKind(path, FileKind::Session);
     std::optional<std::string> bundled = unpackSession(path);
+    const auto bytes = static_cast<std::int64_t>(bundled ? bundled->size() : std::filesystem::file_size(path));
+    if (bytes > maxFileBytes)
+        throw UserError(concat(path.string(), " is ", formatBytes(bytes), ", and the limit for a session is ",
+                               formatBytes(maxFileBytes), '.'));
     int version = 0;
     try {
         SQLite::Database database = bundled ? openUntrustedBytes(*bundled) : openUntrusted(path);
@@ -180,7 +221,7 @@ Session readSession(const std::filesystem::path& path) {
         if (version < 1)
             throw UserError("it has no format version");
         if (version <= formatVersion)
-            return Reader(database).read();
+            return Reader(database, bytes).read();
     } catch (const std::runtime_error& error) {
         throw UserError(concat(path.string(), " is a damaged session: ", error.what(),
                                ". Copy it again from where it was made, or capture it again."));

@@ -4,6 +4,7 @@
 #include "core/support/text.h"
 #include "sessions/file_kind.h"
 #include "sessions/import/importers.h"
+#include "sessions/import/ir_text.h"
 #include "sessions/import/trace_event.h"
 
 #include <algorithm>
@@ -23,7 +24,8 @@ auto whileImporting(const fs::path& file, const Action& action) {
     try {
         return action();
     } catch (const UserError& error) {
-        throw UserError(concat("Cannot import ", file.string(), ": ", error.what(), '.'));
+        throw UserError(concat("Cannot import ", file == standardInput ? "standard input" : file.string(),
+                               ": ", error.what(), '.'));
     } catch (const Stopped& stopped) {
         std::rethrow_exception(stopped.reason);
     }
@@ -43,9 +45,12 @@ void refuseTraceSize(const char* verb, double bytes) {
 
 Session importTraces(const std::vector<fs::path>& files, const ImportProgress& progress) {
     if (files.empty())
-        throw UserError("Name a trace to import.");
+        throw UserError("Name a trace or IR text to import.");
     for (const fs::path& file : files) {
-        if (identify(file) != FileKind::NsightExport)
+        const FileKind kind = identify(file);
+        if (kind == FileKind::IrText)
+            continue;
+        if (kind != FileKind::NsightExport)
             requireKind(file, FileKind::PytorchTrace);
         if (const auto bytes = static_cast<double>(fs::file_size(file)); bytes > maxTraceBytes)
             whileImporting(file, [&] { refuseTraceSize("is", bytes); });
@@ -62,10 +67,20 @@ Session importTraces(const std::vector<fs::path>& files, const ImportProgress& p
                 throw Stopped{std::current_exception()};
             }
         };
-        const auto read = identify(file) == FileKind::NsightExport ? importNsightExport : importPytorchTrace;
+        const FileKind kind = identify(file);
+        const auto read = kind == FileKind::IrText         ? importIrText
+                          : kind == FileKind::NsightExport ? importNsightExport
+                                                           : importPytorchTrace;
         session.runs.push_back(whileImporting(file, [&] { return read(file, report); }));
     }
     std::ranges::stable_sort(session.runs, {}, rankOf);
+    return session;
+}
+
+Session importText(std::string text, const ImportProgress& progress) {
+    Session session;
+    session.runs.push_back(
+        whileImporting("the pasted text", [&] { return runOfText(std::move(text), progress); }));
     return session;
 }
 

@@ -41,7 +41,7 @@ class FileKinds(CommandTest):
             ("gzip file that is empty, damaged or cut short", gzip.compress(b"{}")[:11]),
             ("UTF-16", '{"traceEvents": []}'.encode("utf-16")),
             ("nsys export --type sqlite", b"NVIDIA Tegra Profiler Report 2024"),
-            ("is not a TorchScript model, a Fusescope session or a profiler trace", b"hello"),
+            ("is not a TorchScript model, a Fusescope session, a profiler trace or IR text", b"hello"),
         ]:
             (self.folder / "file.pt").write_bytes(content)
             self.assert_told(words)

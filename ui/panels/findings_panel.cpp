@@ -2,8 +2,10 @@
 
 #include "core/ir/kinds.h"
 #include "core/ir/lineage.h"
+#include "core/ir/op_counts.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
+#include "core/profiler/text_run.h"
 #include "core/support/text.h"
 #include "ui/panels/call_states.h"
 #include "ui/panels/details/pages.h"
@@ -21,10 +23,11 @@ namespace {
 void summarize(Page& page, const Document& document) {
     const ir::Program& program = document.program();
     const auto& states = document.index<CallStates>();
-    if (const profiler::Run& run = document.run(); !run.error.empty())
+    const profiler::Run& run = document.run();
+    if (!run.error.empty())
         page.paragraph(html::icon("warning") + "The run did not complete" +
                        (run.failedNode ? ": it ended in " + nodeLink(document, run.failedNode) : Html()));
-    if (document.trace().calls.empty()) {
+    if (document.trace().calls.empty() && !profiler::isFromText(run)) {
         page.paragraph(html::muted("This is the model as it was saved. No call has finished."));
         return;
     }
@@ -32,10 +35,18 @@ void summarize(Page& page, const Document& document) {
     for (const ir::Group& group : program.groups)
         ops += group.ops.size();
     page.paragraph(html::icon(Role::Group) +
-                   (program.groups.empty() ? Html("Nothing was fused")
-                                           : html::link(Target::Node, program.groups[1].node,
-                                                        plural(program.groups.size(), "fusion group")) +
-                                                 " with " + plural(static_cast<std::int64_t>(ops), "op")));
+                   (program.groups.empty()
+                        ? Html(profiler::isFromText(run) ? "No fusion groups" : "Nothing was fused")
+                        : html::link(Target::Node, program.groups[1].node,
+                                     plural(program.groups.size(), "fusion group")) +
+                              " with " + plural(static_cast<std::int64_t>(ops), "op")));
+    if (profiler::isFromText(run)) {
+        if (!program.guards.empty())
+            page.paragraph(html::icon(Role::Guard) + html::link(Target::Node, program.guards[1].node,
+                                                                plural(program.guards.size(), "guard")));
+        page.paragraph(html::muted("Read from text, so it has no calls or times."));
+        return;
+    }
     std::vector<profiler::CallId> failing;
     for (profiler::CallId call = 1; call <= document.trace().calls.size(); ++call)
         if (!states.failures(call).empty())
@@ -83,6 +94,19 @@ void listGroups(Page& page, const Document& document) {
                        html::muted(where.isEmpty() ? "" : " · " + where));
     }
     page.section("Fused");
+    page.paragraph(html::list(rows, "\n"));
+}
+
+/// Text does not say why an op is in no group, so this only counts them.
+void listUnfusedOps(Page& page, const Document& document) {
+    std::vector<Html> rows;
+    for (const ir::OpCount& ops : ir::countOps(document.program()))
+        if (!ops.unfused.empty())
+            rows.push_back(html::link(Target::Node, ops.unfused.front(), std::string(ops.kind)) +
+                           html::muted(" × " + qs(formatCount(std::ssize(ops.unfused)))));
+    if (rows.empty())
+        return;
+    page.section(document.program().groups.empty() ? "Ops" : "Not fused");
     page.paragraph(html::list(rows, "\n"));
 }
 
@@ -198,6 +222,8 @@ void FindingsPanel::rebuild() {
     }
     listGroups(page, document());
     listRefusals(page, document());
+    if (profiler::isFromText(document().run()))
+        listUnfusedOps(page, document());
     // Without graphs there is no Details panel to say this.
     if (graphless)
         details::describeEnvironment(page, document());

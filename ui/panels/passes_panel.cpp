@@ -1,6 +1,7 @@
 #include "ui/panels/passes_panel.h"
 
 #include "core/ir/passes.h"
+#include "core/profiler/text_run.h"
 #include "core/support/text.h"
 #include "ui/panels/naming.h"
 #include "ui/widgets/controls.h"
@@ -96,8 +97,9 @@ void PassesPanel::rebuild() {
         auto* item = new QTreeWidgetItem(items[row.parent], {planTitle(document(), plan)});
         item->setData(0, Qt::UserRole, plan);
         item->setIcon(0, theme().icon(row.kind == ir::PlanKind::Fallback ? Role::Fallback : Role::Op));
-        item->setToolTip(
-            0, plainTooltip(item->text(0) + "\n" + qs(plural(row.depthLeft, "specialization")) + " left"));
+        const QString depth = "\n" + qs(plural(row.depthLeft, "specialization")) + " left";
+        item->setToolTip(0,
+                         plainTooltip(item->text(0) + (profiler::isFromText(document().run()) ? "" : depth)));
         showCount(item, 1, "", groups[plan], theme().colors().muted);
         items.push_back(item);
     }

@@ -3,7 +3,7 @@
 #include "core/ir/lineage.h"
 #include "core/ir/tensor_type.h"
 #include "core/support/error.h"
-#include "sessions/import/import.h"
+#include "sessions/import/ir_text.h"
 #include "ui/panels/costs.h"
 #include "ui/panels/findings_panel.h"
 #include "ui/panels/pass_choice.h"
@@ -100,12 +100,22 @@ void Loader::import(const QStringList& traces) {
         std::vector<std::filesystem::path> paths;
         for (const QString& trace : traces)
             paths.push_back(toPath(trace));
-        return prepared(sessions::importTraces(paths, [this, &job](double done) {
-            if (*job)
-                throw Cancelled();
-            post(job, [this, done] { emit progressed("Importing", done); });
-        }));
+        return prepared(sessions::importTraces(paths, importProgressFor(job)));
     });
+}
+
+void Loader::importText(const QString& text) {
+    load("Importing", [this, text](const Job& job) {
+        return prepared(sessions::importText(text.toStdString(), importProgressFor(job)));
+    });
+}
+
+std::function<void(double)> Loader::importProgressFor(const Job& job) {
+    return [this, job](double done) {
+        if (*job)
+            throw Cancelled();
+        post(job, [this, done] { emit progressed("Importing", done); });
+    };
 }
 
 void Loader::write(const QString& path, std::function<void()> work) {

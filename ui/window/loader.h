@@ -25,6 +25,7 @@ public:
     void capture(sessions::CaptureRequest request);
     void read(const QString& session);
     void import(const QStringList& traces);
+    void importText(const QString& text);
     /// `work` writes `path`, and may throw. It is never abandoned.
     void write(const QString& path, std::function<void()> work);
 
@@ -56,6 +57,8 @@ private:
     /// Runs `act` on this object's thread, unless the job has been abandoned by then.
     void post(const Job& job, std::function<void()> act);
     sessions::CaptureCallbacks callbacksFor(const Job& job);
+
+    std::function<void(double)> importProgressFor(const Job& job);
 
     Job current_;
     std::list<QThread*> threads_;

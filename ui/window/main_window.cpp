@@ -14,8 +14,10 @@
 #include "ui/window/workspace.h"
 
 #include <QAction>
+#include <QClipboard>
 #include <QDropEvent>
 #include <QFileDialog>
+#include <QGuiApplication>
 #include <QMimeData>
 #include <QSettings>
 #include <QStackedWidget>
@@ -63,6 +65,7 @@ MainWindow::MainWindow()
     addHelpMenu();
 
     connect(welcome, &Welcome::browseRequested, this, &MainWindow::browse);
+    connect(welcome, &Welcome::pasteRequested, this, &MainWindow::paste);
     connect(welcome, &Welcome::fileChosen, this, [this](const QString& path) { opener_.open({path}); });
     connect(welcome, &Welcome::exampleChosen, &opener_, &Opener::run);
     opener_.setGuard([this](const std::function<void()>& proceed) { return asksAboutNotes(proceed); });
@@ -125,13 +128,27 @@ void MainWindow::closeEvent(QCloseEvent* event) {
 }
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
-    if (!localFiles(*event->mimeData()).isEmpty())
+    if (!localFiles(*event->mimeData()).isEmpty() || (event->mimeData()->hasText() && !event->source()))
         event->acceptProposedAction();
 }
 
 void MainWindow::dropEvent(QDropEvent* event) {
-    opener_.open(localFiles(*event->mimeData()));
+    openGiven(*event->mimeData());
     event->acceptProposedAction();
+}
+
+void MainWindow::paste() {
+    if (const QMimeData* copied = QGuiApplication::clipboard()->mimeData())
+        openGiven(*copied);
+    else
+        opener_.openText({});
+}
+
+void MainWindow::openGiven(const QMimeData& given) {
+    if (const QStringList paths = localFiles(given); !paths.isEmpty())
+        opener_.open(paths);
+    else
+        opener_.openText(given.text());
 }
 
 QAction* MainWindow::command(const QString& text, const QString& icon, const QString& keys, Needs needs,
@@ -182,11 +199,12 @@ void MainWindow::showDocument() {
 
 void MainWindow::browse() {
     const QString folder = QFileInfo(preferences::recentFiles().value(0)).path();
-    auto* dialog = new QFileDialog(this, "Open a model, a session or traces", folder);
+    auto* dialog = new QFileDialog(this, "Open a model, a session, traces or IR text", folder);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     dialog->setFileMode(QFileDialog::ExistingFiles);
     dialog->setNameFilters({"All files (*)", "Models (*.pt *.pth *.ptl *.ts *.jit)",
-                            "Sessions and bundles (*.fscope *.zip)", "Traces (*.json *.json.gz *.sqlite)"});
+                            "Sessions and bundles (*.fscope *.zip)", "Traces (*.json *.json.gz *.sqlite)",
+                            "IR text and logs (*.txt *.log)"});
     connect(dialog, &QFileDialog::filesSelected, this,
             [this](const QStringList& paths) { opener_.open(paths); });
     dialog->open();

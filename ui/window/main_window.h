@@ -6,6 +6,7 @@
 
 #include <QMainWindow>
 
+class QMimeData;
 class QStackedWidget;
 
 namespace fusescope::ui {
@@ -56,6 +57,8 @@ private:
 
     void browse();
     void browseForDiff();
+    void paste();
+    void openGiven(const QMimeData& given);
     void editRun(sessions::CaptureRequest request);
     /// Asks where, then writes on another thread.
     void saveAs(const QString& title, const QString& name,

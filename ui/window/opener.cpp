@@ -69,7 +69,7 @@ void Opener::open(const QStringList& paths, const sessions::CaptureRequest& opti
     }
     const auto isTrace = [](FileKind kind) { return kind != FileKind::Model && kind != FileKind::Session; };
     if (std::all_of(kinds.begin(), kinds.end(), isTrace)) {
-        begin(paths.size() == 1 ? paths.front() : QString(), std::nullopt);
+        begin(paths.size() == 1 && paths.front() != "-" ? paths.front() : QString(), std::nullopt);
         loader_.import(paths);
     } else if (kinds.size() == 2 && std::ranges::count(kinds, FileKind::Model) == 0) {
         open({paths.front()}, options);
@@ -85,6 +85,12 @@ void Opener::open(const QStringList& paths, const sessions::CaptureRequest& opti
         request.settings.model = toPath(QFileInfo(paths.front()).absoluteFilePath());
         run(request);
     }
+    emit changed();
+}
+
+void Opener::openText(const QString& text) {
+    begin({}, std::nullopt);
+    loader_.importText(text);
     emit changed();
 }
 

@@ -25,6 +25,8 @@ public:
     void open(const QStringList& paths);
     /// With these options, where the file is a model.
     void open(const QStringList& paths, const sessions::CaptureRequest& options);
+    /// IR text or a log, from the clipboard or a drop.
+    void openText(const QString& text);
     void run(const sessions::CaptureRequest& request);
     void close();
     /// Is asked before each of those. If it returns true nothing is done, unless it calls `proceed` later.

@@ -66,13 +66,17 @@ Welcome::Welcome(const std::vector<sessions::Example>& examples) : recent_(new Q
 
     QPushButton* open = primaryButton("Open a file…");
     connect(open, &QPushButton::clicked, this, &Welcome::browseRequested);
+    auto* paste = new QPushButton("Paste IR");
+    paste->setToolTip("Open the printed graph or the JIT log that is on the clipboard (Ctrl+V)");
+    connect(paste, &QPushButton::clicked, this, &Welcome::pasteRequested);
     QLabel* hint = mutedLabel(
-        "Or drop one here: a TorchScript model, a session, or a trace from PyTorch's profiler or "
-        "Nsight Systems.\nOpening a model runs its code. Opening a session or a trace never does.");
+        "Or drop one here: a TorchScript model, a session, a PyTorch or Nsight Systems trace, or a JIT log.\n"
+        "Opening a model runs its code. Opening anything else never does.");
     hint->setWordWrap(true);
     auto* row = new QHBoxLayout;
     row->setSpacing(14);
     row->addWidget(open);
+    row->addWidget(paste);
     row->addWidget(hint, 1);
     column_->addLayout(row);
     if (!examples.empty()) {

@@ -17,6 +17,7 @@ public:
 
 signals:
     void browseRequested();
+    void pasteRequested();
     void fileChosen(const QString& path);
     void exampleChosen(const fusescope::sessions::CaptureRequest& request);
 

@@ -1,6 +1,7 @@
 #include "ui/window/workspace.h"
 
 #include "core/ir/lineage.h"
+#include "core/profiler/text_run.h"
 #include "ui/graph/graph_pane.h"
 #include "ui/panels/calls_strip.h"
 #include "ui/panels/calls_table.h"
@@ -176,7 +177,7 @@ void Workspace::resetDocks() {
     };
     place(guideDock_, Qt::LeftDockWidgetArea, true);
     place(inspectorDock_, Qt::RightDockWidgetArea, !graphless_);
-    place(timeDock_, Qt::BottomDockWidgetArea, !graphless_);
+    place(timeDock_, Qt::BottomDockWidgetArea, !graphless_ && !timeless_);
     const QSize room = window()->size();
     resizeDocks(
         {guideDock_, inspectorDock_},
@@ -194,7 +195,7 @@ void Workspace::showEvent(QShowEvent* event) {
 QByteArray Workspace::arrangement() const {
     if (!sized_)
         return {};
-    return graphless_ ? withGraphs_ : saveState();
+    return graphless_ || timeless_ ? withGraphs_ : saveState();
 }
 
 void Workspace::setArrangement(const QByteArray& state) {
@@ -206,7 +207,9 @@ void Workspace::adaptToDocument() {
     if (!document)
         return;
     const ir::Program& program = document->program();
+    setTimeless(false);
     setGraphless(program.passes.empty());
+    setTimeless(profiler::isFromText(document->run()));
     // The keys go to the picture, unless the user is typing.
     if (const auto* field = qobject_cast<QLineEdit*>(window()->focusWidget()); !field || !field->isModified())
         (graphless_ ? static_cast<QWidget*>(timeline_) : graphs_)->setFocus();
@@ -223,7 +226,7 @@ void Workspace::adaptToDocument() {
         bringForward(details_);
     } else if (!program.groups.empty()) {
         selection_.selectNode(program.groups[1].node);
-        bringForward(cuda_);
+        bringForward(timeless_ && program.groups[1].cuda.empty() ? details_ : cuda_);
         showLastCallOf(program.groups[1].node);
     } else {
         bringForward(details_);
@@ -290,6 +293,18 @@ void Workspace::setGraphless(bool graphless) {
     time_->show();
 }
 
+/// IR text has no times, so its graphs get the timeline's room.
+void Workspace::setTimeless(bool timeless) {
+    if (timeless == std::exchange(timeless_, timeless))
+        return;
+    if (timeless) {
+        withGraphs_ = saveState();
+        timeDock_->hide();
+    } else {
+        restoreState(withGraphs_);
+    }
+}
+
 void Workspace::answerSelection(Selection::Changes what) {
     if (what.testFlag(Selection::Event) && selection_.eventId())
         timeTabs_->setCurrentIndex(0);
@@ -300,8 +315,11 @@ void Workspace::answerSelection(Selection::Changes what) {
     const ir::NodeId node = selection_.node();
     const bool ofCall = selection_.latest() == Selection::Call && selection_.call();
     const bool ofNode = selection_.latest() == Selection::Node;
-    const bool fused = ofNode && selection_.document()->index<ir::Lineage>().groupOf(node);
-    if (fused && nodeRole(*selection_.document(), node) == Role::Group)
+    const ir::GroupId group = ofNode ? selection_.document()->index<ir::Lineage>().groupOf(node) : 0;
+    const bool fused = group != 0;
+    const bool hasSource =
+        fused && !(timeless_ && selection_.document()->program().groups[group].cuda.empty());
+    if (hasSource && nodeRole(*selection_.document(), node) == Role::Group)
         bringForward(cuda_);
     else if (ofCall || (current == cuda_ && node && !fused))
         bringForward(details_);

@@ -55,6 +55,7 @@ private:
     void showLastCallOf(ir::NodeId node);
     void showSelectedTime();
     void setGraphless(bool graphless);
+    void setTimeless(bool timeless);
     void answerSelection(Selection::Changes what);
     void follow(Target target, Id id);
     void bringForward(QWidget* panel);
@@ -78,8 +79,10 @@ private:
     QDockWidget* timeDock_ = nullptr;
     QList<QAction*> panelActions_;
     QList<QAction*> layoutActions_;
-    QByteArray withGraphs_; ///< The arrangement to go back to, while a session without graphs is open.
+    QByteArray
+        withGraphs_; ///< The arrangement to go back to, while a session without graphs or times is open.
     bool graphless_ = false;
+    bool timeless_ = false;
     bool sized_ = false;
 };
 

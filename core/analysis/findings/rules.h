@@ -13,6 +13,8 @@ void mismatch(const Evidence& evidence, Findings& findings);
 void notWarmedUp(const Evidence& evidence, Findings& findings);
 void slowWarmup(const Evidence& evidence, Findings& findings);
 void guardFailure(const Evidence& evidence, Findings& findings);
+/// `guard-failure`, from a log.
+void loggedGuardFailure(const Evidence& evidence, Findings& findings);
 void specializationsExhausted(const Evidence& evidence, Findings& findings);
 void inPlaceOp(const Evidence& evidence, Findings& findings);
 /// Also `unsupported-type`.

@@ -1,7 +1,7 @@
 #include "core/optimizer/executor/plan_recorder.h"
 
 #include "core/codegen/log_tap.h"
-#include "core/optimizer/executor/pass_names.h"
+#include "core/ir/pass_names.h"
 #include "core/optimizer/executor/refusals.h"
 #include "core/optimizer/graphs/walk.h"
 #include "core/profiler/clock.h"
@@ -12,6 +12,7 @@
 
 namespace fusescope::optimizer {
 
+using ir::PassNames;
 using profiler::HostRecorder;
 using profiler::nowNs;
 

@@ -3,6 +3,7 @@
 #include "core/analysis/traffic.h"
 #include "core/ir/kinds.h"
 #include "core/ir/lineage.h"
+#include "core/profiler/text_run.h"
 #include "core/support/text.h"
 #include "ui/panels/naming.h"
 
@@ -50,6 +51,8 @@ void describeOutcomes(Page& page, const Document& document, ir::GuardId guard) {
         page.section(QString("First failure, in call %1").arg((*failed)->call));
         describeFailure(page, document, **failed);
     }
+    if (profiler::isFromText(document.run()))
+        return;
     page.section("By call");
     if (outcomes.empty())
         page.paragraph("No call reached it.");
@@ -73,6 +76,11 @@ void describeFallback(Page& page, const Document& document, const ir::Guard& gua
                        "which today's executor no longer uses.");
         return;
     }
+    const bool knowsDepth = !profiler::isFromText(document.run());
+    if (!guard.fallback && !knowsDepth) {
+        page.paragraph("Its fallback runs. The text does not hold that fallback's own plan.");
+        return;
+    }
     if (!guard.fallback) {
         const int left = std::max(program.plans[guard.plan].depthLeft - 1, 0);
         page.paragraph(left > 0 ? "Its fallback runs, and is profiled and specialized in turn, up to " +
@@ -86,8 +94,9 @@ void describeFallback(Page& page, const Document& document, const ir::Guard& gua
     page.field("Runs", html::icon(Role::Fallback) +
                            html::link(Target::Plan, guard.fallback, planTitle(document, guard.fallback)) +
                            ", with " + plural(groups, "fusion group"));
-    page.field("Depth left", left > 0 ? plural(left, "specialization") + ", counting the fallback's own"
-                                      : "none: the fallback runs unfused");
+    if (knowsDepth)
+        page.field("Depth left", left > 0 ? plural(left, "specialization") + ", counting the fallback's own"
+                                          : "none: the fallback runs unfused");
 }
 
 void describeTraffic(Page& page, const Document& document, ir::GroupId group) {

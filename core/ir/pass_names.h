@@ -5,14 +5,14 @@
 #include <optional>
 #include <string_view>
 
-namespace fusescope::optimizer {
+namespace fusescope::ir {
 
 /// Names passes from the headings of one executor's log, which are not always true.
 class PassNames {
 public:
     struct Pass {
         std::string name;
-        ir::Stage stage = ir::Stage::Step;
+        Stage stage = Stage::Step;
         bool onlyIfChanged = false;
     };
 
@@ -23,4 +23,4 @@ private:
     std::string announced_;
 };
 
-} // namespace fusescope::optimizer
+} // namespace fusescope::ir

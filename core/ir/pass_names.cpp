@@ -1,11 +1,11 @@
-#include "core/optimizer/executor/pass_names.h"
+#include "core/ir/pass_names.h"
 
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <utility>
 
-namespace fusescope::optimizer {
+namespace fusescope::ir {
 namespace {
 
 std::string wordAfter(std::string_view text, std::string_view lead) {
@@ -39,7 +39,7 @@ std::optional<PassNames::Pass> PassNames::after(std::string_view heading) {
     if (heading.starts_with("Before inlining"))
         return Pass{.name = "Preoptimize"};
     if (heading.starts_with("Before runProfilingOptimizations"))
-        return Pass{.name = "Profiled", .stage = ir::Stage::Profiled};
+        return Pass{.name = "Profiled", .stage = Stage::Profiled};
     const std::string logged = heading.starts_with("After ") ? wordAfter(heading, "After ") : "";
     // The last two are logged once for each differentiable subgraph, in the middle of a pass.
     if (logged.empty() || heading.find("beginning of") != std::string_view::npos ||
@@ -52,4 +52,4 @@ std::optional<PassNames::Pass> PassNames::after(std::string_view heading) {
     return pass;
 }
 
-} // namespace fusescope::optimizer
+} // namespace fusescope::ir

@@ -1,0 +1,32 @@
+#include "core/ir/parser.h"
+#include "core/ir/passes.h"
+#include "core/ir/printer.h"
+#include "core/support/error.h"
+#include "tests/fuzz/target.h"
+#include "tests/fuzz/use_run.h"
+
+namespace fusescope::fuzz {
+namespace {
+
+std::string lastGraphOf(const ir::Program& program) {
+    const ir::Graph graph(program, program.passes[ir::lastPass(program, ir::topPlan)].graph);
+    return ir::printGraph(graph, {.sources = false});
+}
+
+} // namespace
+
+/// IR text or a log.
+void tryInput(std::string_view input) {
+    ir::looksLikeIrText(input);
+    profiler::Run run{.device = profiler::Device::Imported, .outcome = profiler::Outcome::Completed};
+    try {
+        run.program = ir::parseText(std::string(input)).program;
+    } catch (const UserError&) {
+        return;
+    }
+    useRun(run);
+    const std::string printed = lastGraphOf(run.program);
+    require(lastGraphOf(ir::parseText(printed).program) == printed, "this reads back as itself:\n" + printed);
+}
+
+} // namespace fusescope::fuzz
