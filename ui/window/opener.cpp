@@ -89,6 +89,8 @@ void Opener::open(const QStringList& paths, const sessions::CaptureRequest& opti
 }
 
 void Opener::openText(const QString& text) {
+    if (isHeldBack_([this, text] { openText(text); }))
+        return;
     begin({}, std::nullopt);
     loader_.importText(text);
     emit changed();

@@ -144,6 +144,10 @@ QWidget* Workspace::arrangeTime() {
     connect(notes_, &Notes::changed, this, [this, notesTab] {
         const std::size_t count = notes_->shown().size();
         timeTabs_->setTabText(notesTab, count == 0 ? "Notes" : QString("Notes (%1)").arg(count));
+        if (timeless_ && count > 0) {
+            timeTabs_->setCurrentIndex(notesTab);
+            timeDock_->show();
+        }
     });
     connect(notesPanel_, &NotesPanel::rangeChosen, this, &Workspace::showSelectedTime);
     auto* strip = new CallsStrip(selection_);
@@ -293,13 +297,13 @@ void Workspace::setGraphless(bool graphless) {
     time_->show();
 }
 
-/// IR text has no times, so its graphs get the timeline's room.
+/// IR text has no times, so its graphs get the timeline's room, unless there are notes to show.
 void Workspace::setTimeless(bool timeless) {
     if (timeless == std::exchange(timeless_, timeless))
         return;
     if (timeless) {
         withGraphs_ = saveState();
-        timeDock_->hide();
+        timeDock_->setVisible(!notes_->shown().empty());
     } else {
         restoreState(withGraphs_);
     }
