@@ -24,7 +24,7 @@ public:
     ParsedText read(const std::function<void(double)>& progress) && {
         for (double told = 0; lines_.skipFiller(false), !lines_.atEnd();) {
             const Line line = lines_.current();
-            result_.isLog = result_.isLog || line.isLogged();
+            sawLog_ = sawLog_ || line.isLogged();
             if (const auto start = text::graphStart(line))
                 readGraph(line, line.text.substr(0, *start));
             else if (startsKernel(line))
@@ -41,6 +41,7 @@ public:
             result_.warnings.push_back(
                 concat("Left out ", plural(damaged_, "graph"), " that could not be read; ",
                        damaged_ > 1 ? "for the first, see " : "see ", firstFault_, '.'));
+        result_.isLog = !histories.front().isPrinted;
         text::addPlans(histories, result_);
         return std::move(result_);
     }
@@ -106,9 +107,9 @@ private:
     std::string whyNoGraph() const {
         if (damaged_ > 0)
             return firstFault_;
-        if (firstStray_ != 0 && !result_.isLog)
+        if (firstStray_ != 0 && !sawLog_)
             return lacksStart();
-        if (result_.isLog)
+        if (sawLog_)
             return "this log holds no graph. Make one with "
                    "PYTORCH_JIT_LOG_LEVEL='>>profiling_graph_executor_impl'";
         return "it holds no graph. IR text starts with 'graph(', as print(model.graph) writes it";
@@ -123,6 +124,7 @@ private:
     std::string firstFault_;
     int firstStray_ = 0; ///< The line of the first node since the last graph.
     bool inDamagedGraph_ = false;
+    bool sawLog_ = false;
 };
 
 } // namespace

@@ -64,7 +64,7 @@ const Rule& ruleFor(Text table, Text column) {
         {{"types", "text"}, &Disguise::type},
         {{"node_versions", "kind"}, &Disguise::op},
         {{"node_versions", "blocks"}, keep},
-        {{"passes", "name"}, keep},
+        {{"passes", "name"}, byRow},
         {{"guards", "kind"}, &Disguise::op},
         {{"guards", "expected"}, &Disguise::type},
         {{"fusion_groups", "ops"}, &Disguise::op},
@@ -197,6 +197,12 @@ void redactByRow(Run& run, Disguise& disguise, NoteText notes) {
     for (Id id = 1; id <= program.sources.size(); ++id)
         if (program.sources[id].kind != ir::SourceKind::Serialized)
             program.sources[id].kind = ir::SourceKind::Missing;
+
+    // Printed graphs are named after the prose above them.
+    if (const auto source = run.environment.find("source");
+        source != run.environment.end() && source->second == "IR text")
+        for (Id id = 1; id <= program.passes.size(); ++id)
+            program.passes[id].name = concat("Graph ", id);
 
     profiler::Trace& trace = run.trace;
     std::vector<EventKind> kinds(trace.names.size() + 1, EventKind::Range);

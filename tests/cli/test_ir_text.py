@@ -116,6 +116,19 @@ class IrText(CommandTest):
         self.assertIn("fused_sin_cos", self.fusescope("show", "out.fscope", "--cuda", 1).stdout)
         self.assert_refused("standard input: it holds no graph", "report", "-", input="")
 
+    def test_it_can_be_exported_and_redacted(self):
+        secret = (
+            "graph(%secret : __torch__.secret.Secret):\n"
+            "  %1 : Tensor = ^Secret[module=\"secret\"](secret)(%secret), scope: __module.secret # /secret.py:1:0\n"
+            "  %2 : Tensor = prim::Constant[value= 1  secret [ CPUFloatType{2} ]]()\n"
+            "  return (%1)\n"
+        )
+        for text in (f"Secret:\n{secret}secret again:\n{GRAPH}", LOG.replace("a.py", "secret.py")):
+            for form in ("session", "markdown", "html", "bundle", "chrome", "csv"):
+                with self.subTest(form):
+                    self.fusescope("export", self.write(text), "--format", form, "--redact", "-o", "out")
+                    self.assertNotIn(b"secret", (self.folder / "out").read_bytes().lower())
+
     def test_an_error_names_its_line(self):
         for old, new, message in [
             ("(%2, %3)", "(%2, %33)", "line 7: %33 is not defined"),

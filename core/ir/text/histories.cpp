@@ -202,6 +202,7 @@ std::vector<History> HistorySorter::finish() && {
     if (std::vector<Step>& steps = printed_.history.steps; bestKind == 0 && !steps.empty()) {
         if (steps.size() == 1)
             steps[0].pass.name = "Printed";
+        printed_.history.isPrinted = true;
         kept = {{&printed_.history, 0}};
     }
     // A fallback has only some of the model's ops, and a backward graph none.

@@ -18,6 +18,7 @@ struct Step {
 struct History {
     std::vector<Step> steps;
     std::vector<Group> kernels; ///< Only their sources, in the order of compiling.
+    bool isPrinted = false;     ///< Its steps are named by whatever text stood before them.
 };
 
 /// Sorts a text's graphs into histories. A log interleaves those of many executors, most of them PyTorch's
