@@ -10,6 +10,7 @@ set(test_environment
     "FUSESCOPE_PYTHON=${test_python}"
     "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}"
     "PYTHONDONTWRITEBYTECODE=1"
+    "OMP_WAIT_POLICY=PASSIVE" # Tests run side by side, and spinning threads would starve them.
     "QT_QPA_PLATFORM=offscreen")
 
 # fusescope_test(NAME SOURCES ... [LINKS ...]): a Qt Test. Its target is test_NAME, in build/tests/bin.

@@ -8,10 +8,12 @@
 #include "ui/theme.h"
 #include "ui/timeline/timeline_pane.h"
 #include "ui/timeline/track_view.h"
+#include "ui/window/main_window.h"
 
 #include <QApplication>
 #include <QProcess>
 #include <QTemporaryDir>
+#include <QThread>
 
 #include <ctime>
 #include <fstream>
@@ -104,16 +106,28 @@ std::string peakMemory() {
     return formatBytes(kibibytes * 1024);
 }
 
-void measure(const std::string& path) {
+/// In the whole window, with its findings and tables.
+ui::DocumentPtr open(const QString& path) {
     const std::int64_t start = nowNs();
-    sessions::Session session = sessions::readSession(path);
-    const std::int64_t read = nowNs();
-    Window large(ui::Document::create(std::move(session.runs)));
-    std::cout << "Opening " << plural(large.selection.document()->trace().events.size(), "event") << ": "
-              << formatDuration(nowNs() - start) << " (" << formatDuration(read - start)
-              << " of it reading), " << formatDuration(std::clock() * (1'000'000'000 / CLOCKS_PER_SEC))
-              << " of CPU, peak memory " << peakMemory()
-              << "\n\nTime in view   10,000 events   this session   ratio\n";
+    ui::MainWindow window;
+    window.resize(1920, 1080);
+    window.show();
+    window.opener().open({path});
+    for (int idleChecks = 0; idleChecks < 4; idleChecks = window.isBusy() ? 0 : idleChecks + 1) {
+        QThread::msleep(5);
+        QCoreApplication::processEvents();
+    }
+    window.repaint();
+    ui::DocumentPtr document = window.selection().document();
+    std::cout << "Opening " << plural(document->trace().events.size(), "event") << ": "
+              << formatDuration(nowNs() - start) << ", " << formatDuration(std::clock() * (1'000'000'000 / CLOCKS_PER_SEC))
+              << " of CPU, peak memory " << peakMemory() << "\n\n";
+    return document;
+}
+
+void measure(const QString& path) {
+    Window large(open(path));
+    std::cout << "Time in view   10,000 events   this session   ratio\n";
     Window small(ui::Document::create(madeUpRun(10'000)));
     const auto whole = static_cast<double>(large.pane.tracks()->scene().index->end());
     for (int zoom = 0; whole / std::pow(10, zoom) > 1000; ++zoom) {

@@ -101,6 +101,7 @@ ZOO: dict[str, Callable[[], Any]] = {
 
 # For benchmarks only.
 LARGE: dict[str, Callable[[], Any]] = {
+    "resnet18": scripted_vision("resnet18"),
     "lstm_1000": lambda: torch.jit.trace(UnrolledLstm().eval(), torch.randn(1000, 2, 16), check_trace=False),
     "gigabyte": lambda: torch.jit.script(nn.Sequential(*[nn.Linear(4096, 4096) for _ in range(15)]).eval()),
 }

@@ -1,11 +1,9 @@
 #include "core/optimizer/timer.h"
 
+#include "core/optimizer/cuda_graph.h"
 #include "core/optimizer/executor/settings.h"
 #include "core/optimizer/model/values.h"
 #include "core/profiler/clock.h"
-
-#include <ATen/cuda/CUDAGraph.h>
-#include <c10/cuda/CUDAStream.h>
 
 namespace fusescope::optimizer {
 
@@ -32,14 +30,12 @@ struct Timer::State {
     std::optional<std::string> spec;
     jit::Stack arguments;
     jit::Stack graphResult;
-    std::optional<at::cuda::CUDAGraph> graph;
+    std::optional<CudaGraph> graph;
 };
 
 Timer::Timer(const inputs::CaptureSettings& settings) : state_(std::make_unique<State>(settings)) {
-    // The default stream cannot be captured, and libraries keep workspaces by stream, so warm up on the other
-    // too.
     if (state_->model.variant().has("cuda-graph"))
-        c10::cuda::setCurrentCUDAStream(c10::cuda::getStreamFromPool(false, state_->machine.index));
+        CudaGraph::prepare(state_->machine.index);
 }
 
 Timer::~Timer() = default;
@@ -50,10 +46,7 @@ std::vector<std::int64_t> Timer::time(const std::string& spec, int calls, bool i
         state.arguments = makeArguments(state.model, spec, state.settings.seed + 1).stack;
     if (isSettled && !state.graph && state.model.variant().has("cuda-graph")) {
         state.model.clearGradients();
-        synchronize(state.machine);
-        state.graph.emplace().capture_begin();
-        state.graphResult = state.call();
-        state.graph->capture_end();
+        state.graph.emplace([&] { state.graphResult = state.call(); });
     }
     std::vector<std::int64_t> times;
     for (int made = 0; made < calls; ++made) {

@@ -12,7 +12,7 @@ from typing import Any, Optional
 
 import torch
 
-from gpu_check import ROOT, Skipped, compare, expect, models, reference
+from gpu_check import ROOT, Skipped, compare, expect, models, reference, variants
 from gpu_check.session import Kernel, Session
 
 TORCH = Path(torch.__file__).parent
@@ -50,6 +50,8 @@ class Checks:
         yield "dropped records", self.burst
         yield "CUDA graph", self.graph
         yield "another profiler", self.another_profiler
+        yield "variants", self.variants
+        yield "verify", self.verify
 
     def save(self, module: Any) -> Path:
         path = self.work / f"{type(module).__name__}.pt"
@@ -170,6 +172,21 @@ class Checks:
             f"status {result.returncode}:\n{result.stderr[-2000:]}",
         )
         return "refused by name"
+
+    def variants(self) -> str:
+        session = self.work / "variants.fscope"
+        command = [self.fusescope, "compare", self.save(models.launch_bound()), "-o", session, *MATRIX]
+        succeed([*command, "--device", self.device, "--variants", variants.NAMES])
+        report = json.loads(run([self.fusescope, "report", "--json", session]).stdout)
+        return variants.check(report["comparison"], has_tf32=torch.cuda.get_device_capability() >= (8, 0))
+
+    def verify(self) -> str:
+        query = "SELECT stage, group_id FROM mismatches"
+        right = self.capture(self.layers(), [*MATRIX, "--verify", "--backward"]).query(query)
+        expect(not right, f"a correct model is blamed: {right}")
+        wrong = self.capture(self.save(models.Fraction()), [*MATRIX, "--verify"]).query(query)
+        expect(wrong == [("fusion group", 1)], f"fused frac is blamed on {wrong}")
+        return "silent on a correct model, and blames frac's group"
 
     @cached_property
     def probes(self) -> Path:

@@ -45,3 +45,14 @@ class Burst(nn.Module):
         for _ in range(self.launches):
             x.add_(1.0)
         return x
+
+
+class Fraction(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.frac(x * 3.0)
+
+
+def launch_bound() -> nn.Module:
+    return nn.Sequential(
+        *[part for _ in range(16) for part in (nn.Linear(256, 256), nn.Tanh(), nn.Sigmoid())]
+    )

@@ -13,7 +13,7 @@ from pathlib import Path
 from command import BUILD, FUSESCOPE, SOURCE, CommandTest
 
 sys.path.insert(0, str(SOURCE / "scripts"))
-from gpu_check import Failed, compare, pack, reference  # noqa: E402
+from gpu_check import Failed, compare, pack, reference, variants  # noqa: E402
 from gpu_check.session import Kernel, Session  # noqa: E402
 
 MODELS = BUILD / "tests/models"
@@ -108,6 +108,33 @@ class Comparison(CommandTest):
         other = self.changed(fused, "UPDATE fusion_groups SET cuda = replace(cuda, '0.25', '0.75')")
         with self.assertRaisesRegex(Failed, "(?s)group 1 differs.*0.75"):
             compare.same_plan(other, preview)
+
+    def test_a_variant_that_does_nothing_fails(self):
+        def variant(name):
+            time = 10 if "cuda-graph" in name else 100
+            return {
+                "name": name,
+                "problem": None,
+                "steady_ns": {"low": time, "high": time},
+                "speed_up": {"median": 100 / time},
+                "largest_error": 0.0,
+                "peak_bytes": 1,
+                "launches": 48 if name == "no-fusion" else 32,
+                "tensor_core_share": 0.5 if name in ("fp16", "autocast", "tf32") else 0,
+            }
+
+        def check(name, **changed):
+            rows = [variant(each) | (changed if each == name else {}) for each in variants.NAMES.split(",")]
+            return variants.check({"variants": rows}, has_tf32=True)
+
+        self.assertIn("cuda-graph 10.00×", check(None))
+        for name, changed, words in [
+            ("tf32", {"tensor_core_share": 0}, "tf32 used no tensor cores"),
+            ("cuda-graph", {"steady_ns": {"low": 99, "high": 101}}, "cuda-graph saved no time"),
+            ("cuda-graph", {"largest_error": "inf"}, "largest error is inf"),
+        ]:
+            with self.assertRaisesRegex(Failed, words):
+                check(name, **changed)
 
     def test_the_reference_profiles_the_last_call(self):
         command = [

@@ -1,6 +1,7 @@
 #include "core/optimizer/check/checker.h"
 
 #include "core/optimizer/check/saved_results.h"
+#include "core/optimizer/cuda_graph.h"
 #include "core/optimizer/model/borrowed_state.h"
 #include "core/optimizer/model/values.h"
 #include "core/support/text.h"
@@ -164,8 +165,15 @@ void Checker::exchange(const Capture::Checks& checks, Capture::Verdict& verdict)
 }
 
 double Checker::largestError(const std::vector<std::string>& calls) {
+    const bool replays = subject_.model.variant().has("cuda-graph");
+    if (replays)
+        CudaGraph::prepare(subject_.machine.index);
     warmUp(calls);
-    const Results actual = trial(subject_.optimized, calls.back(), 1);
+    std::optional<CudaGraph> graph;
+    const Forward replayed = [&](jit::Stack& stack) {
+        graph.emplace([&] { subject_.optimized(stack); }).replay();
+    };
+    const Results actual = trial(replays ? replayed : subject_.optimized, calls.back(), 1);
     inputs::CaptureSettings unchanged = subject_.settings;
     unchanged.variant.clear();
     const Model original(unchanged, subject_.machine);
