@@ -8,11 +8,15 @@
 namespace fusescope::sessions {
 namespace {
 
-std::string howGroupsRan(const profiler::Run& run) {
-    if (run.program.groups.empty())
-        return "";
-    return run.device == profiler::Device::Cuda ? ", with groups fused on the GPU"
-                                                : ", with groups fused in NNC's CPU evaluator";
+std::string howGroupsRan(const profiler::Run& run, const nlohmann::json& reply) {
+    std::vector<std::string> ways;
+    if (run.device == profiler::Device::Cuda && !run.program.groups.empty())
+        ways.emplace_back("groups fused on the GPU");
+    if (const int count = reply.value("compiled", 0); count > 0)
+        ways.push_back(plural(count, "group") + " run from CUDA source compiled for the CPU");
+    if (const int count = reply.value("evaluated", 0); count > 0)
+        ways.push_back(plural(count, "group") + " fused in NNC's CPU evaluator");
+    return ways.empty() ? "" : ", with " + join(ways, " and ");
 }
 
 } // namespace
@@ -46,14 +50,14 @@ void checkResults(const Job& job, profiler::Run& run) {
     for (const nlohmann::json& warning : reply.at("warnings"))
         run.warnings.add(warning.get<std::string>());
     if (request.verify)
-        run.environment["verified"] =
-            concat(request.settings.backward ? "Outputs and gradients" : "Outputs", " of ",
-                   plural(std::ssize(calls), "call"), " against an unoptimized run", howGroupsRan(run));
+        run.environment["verified"] = concat(request.settings.backward ? "Outputs and gradients" : "Outputs",
+                                             " of ", plural(std::ssize(calls), "call"),
+                                             " against an unoptimized run", howGroupsRan(run, reply));
     if (!request.expect.empty())
         run.environment["expected"] = concat(
             "Outputs against ",
             request.expect.filename().empty() ? request.expect.string() : request.expect.filename().string(),
-            howGroupsRan(run));
+            howGroupsRan(run, reply));
 }
 
 } // namespace fusescope::sessions

@@ -17,7 +17,8 @@
 /// That is the "record" role. `open` may name another "role", whose worker writes no file:
 ///
 ///     check  {"request":"verify","calls":[SPEC...],"unoptimized":BOOL,"expected":PATH,"save_to":PATH}
-///                                                            {"mismatches":[...],"warnings":[TEXT...]}
+///                                                            {"mismatches":[...],"warnings":[TEXT...],
+///                                                             "compiled":GROUPS,"evaluated":GROUPS}
 ///     check  {"request":"error","calls":[SPEC...]}           {"largest_error":X}
 ///     time   {"request":"time","inputs":SPEC,"calls":N,"settled":BOOL}    {"times_ns":[N...]}
 ///

@@ -1,5 +1,6 @@
 #include "app/capture/worker.h"
 
+#include "core/codegen/host_kernel.h"
 #include "core/optimizer/model/error_text.h"
 #include "core/optimizer/timer.h"
 #include "core/profiler/host/recorder.h"
@@ -99,7 +100,7 @@ private:
         }
         if (role == "check") {
             settings.recordOps = false;
-            overrides_.evaluateGroups = true;
+            overrides_.fuseOnHost = true;
         }
         const std::string output = request.at("output");
         const auto progress = [](const std::string& text) { send({{"progress", text}}); };
@@ -135,7 +136,12 @@ private:
         json mismatches = json::array();
         for (const profiler::Mismatch& mismatch : verdict.mismatches)
             mismatches.push_back(sessions::protocol::toJson(mismatch));
-        return {{"reply", {{"mismatches", mismatches}, {"warnings", verdict.warnings}}}};
+        const auto groups = codegen::HostKernel::counts();
+        return {{"reply",
+                 {{"mismatches", mismatches},
+                  {"warnings", verdict.warnings},
+                  {"compiled", groups.compiled},
+                  {"evaluated", groups.failed}}}};
     } catch (const UserError&) {
         throw;
     } catch (const std::exception& error) {

@@ -43,8 +43,9 @@ def beside_torch(build: Path, model: Path) -> None:
         with torch.no_grad():
             timer.timeit(3)
             theirs = timer.blocked_autorange(min_run_time=3)
+        median, low, high = (ours[key] / 1e6 for key in ("median", "low", "high"))
         print(
-            f"{model.name}: {ours['median'] / 1e6:.1f} ms ({ours['low'] / 1e6:.1f} to {ours['high'] / 1e6:.1f}); "
+            f"{model.name}: {median:.1f} ms ({low:.1f} to {high:.1f}); "
             f"torch.utils.benchmark {theirs.median * 1e3:.1f} ms (interquartile range {theirs.iqr * 1e3:.1f})"
         )
 

@@ -6,7 +6,6 @@ python capture_zoo.py BUILD_DIR MODELS_DIR      leaves sessions and screenshots 
 import json
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 from zoo_models import ZOO
@@ -14,15 +13,13 @@ from zoo_models import ZOO
 
 def row(fusescope: Path, model: Path) -> tuple[list[str], bool]:
     session = model.with_suffix(".fscope")
-    start = time.monotonic()
     capture = subprocess.run(
         [fusescope, "capture", model, "--device", "preview", "--runs", "3", "-o", session],
         capture_output=True,
         text=True,
     )
-    seconds = time.monotonic() - start
     if capture.returncode != 0:
-        return [model.stem, "–", capture.stderr.strip().splitlines()[0], "", "", "", "", "no"], False
+        return [model.stem, "–", capture.stderr.strip().splitlines()[0], "", "", "", "no"], False
     report = json.loads(subprocess.check_output([fusescope, "report", "--json", session]))
     window = subprocess.run(
         [fusescope, session, "--screenshot", model.with_suffix(".png")], capture_output=True
@@ -33,7 +30,6 @@ def row(fusescope: Path, model: Path) -> tuple[list[str], bool]:
         "trace" if "traced with" in report["environment"]["inputs_chosen"] else "code",
         f"{report['passes'][1]['nodes']:,}",
         str(len(report["groups"])),
-        f"{seconds:.1f} s",
         f"{session.stat().st_size / 1e6:.1f} MB",
         "yes" if window.returncode == 0 else "no",
     ]
@@ -42,8 +38,8 @@ def row(fusescope: Path, model: Path) -> tuple[list[str], bool]:
 
 def main() -> int:
     fusescope, folder = Path(sys.argv[1]) / "bin/fusescope", Path(sys.argv[2])
-    print("| Model | Inputs chosen | From | Nodes | Groups | Capture | Session | Opens |")
-    print("|---|---|---|---:|---:|---:|---:|---|")
+    print("| Model | Inputs chosen | From | Nodes | Groups | Session | Opens |")
+    print("|---|---|---|---:|---:|---:|---|")
     failures = 0
     for name in ZOO:
         cells, worked = row(fusescope, folder / f"{name}.pt")

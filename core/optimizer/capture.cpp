@@ -50,12 +50,12 @@ Capture::State::State(inputs::CaptureSettings chosen, Listener given, const Over
     checkHooksWork();
     if (machine.device == Device::Cuda && !makeCollector)
         makeCollector = [] { return profiler::makeCuptiCollector(profiler::loadCupti()); };
-    if (overrides.evaluateGroups)
+    if (overrides.fuseOnHost)
         jit::tensorexpr::getTEMustUseLLVMOnCPU() = false;
     model.describe(run);
 
     const GroupExecution groups = machine.device != Device::Preview ? GroupExecution::Native
-                                  : overrides.evaluateGroups        ? GroupExecution::Evaluator
+                                  : overrides.fuseOnHost            ? GroupExecution::FusedOnHost
                                                                     : GroupExecution::OpByOp;
     const Instrumenter::Context context{run, host, tally, groups, machine.device == Device::Cuda};
     plans.emplace(context, PlanRecorder::Listener{listener.progress, [this] { listener.commit(run); }});

@@ -11,8 +11,8 @@ namespace fusescope::optimizer {
 struct Overrides {
     /// Used whatever the device is. By default `cuda` gets CUPTI's, and the others none.
     std::function<std::unique_ptr<profiler::GpuCollector>()> makeCollector;
-    /// Preview runs groups fused, in NNC's CPU evaluator, under an op named after the kernel as on a GPU.
-    bool evaluateGroups = false;
+    /// Preview runs groups fused, on the CPU, under an op named after the kernel as on a GPU.
+    bool fuseOnHost = false;
 };
 
 /// One model under one set of settings. These are global to LibTorch, so a process has only one.

@@ -124,7 +124,8 @@ class CompareTest(CaptureTest):
         self.with_rounds(drift, drift, [time // 4 for time in drift], drift)
         text = self.fusescope("report", SESSION).stdout
         python = textwrap.dedent(re.search(r"In Python\n(.*)\nIn C\+\+", text, re.DOTALL)[1])
-        script = f"import torch\nx = torch.randn(2, 4)\n{python}print(model(x).dtype, len(list(model.parameters())))"
+        script = f"import torch\nx = torch.randn(2, 4)\n{python}"
+        script += "print(model(x).dtype, len(list(model.parameters())))"
         self.assertEqual(
             subprocess.check_output([sys.executable, "-c", script], cwd=MODELS), b"torch.bfloat16 0\n"
         )

@@ -25,7 +25,14 @@ class VerifyTest(ChecksTest):
         self.assertRegex(
             finding["message"], r"\d+ of 64 elements differ, by up to 1: \[\d+\] is 0\.\d+, not -0\."
         )
-        self.assertIn("fused in NNC's CPU evaluator", self.last["environment"]["verified"])
+        self.assertIn("1 group run from CUDA source", self.last["environment"]["verified"])
+
+    def test_without_a_compiler_the_evaluator_runs_groups(self):
+        self.env["PATH"] = str(self.folder)
+        self.mismatches("fraction", "f32[64]", options=["--verify"])
+        self.assertEqual(self.stages(), [(2, "fusion group", 1)])
+        self.assertEqual(self.mismatches("gate", "f16[4,16]:transposed", options=["--verify"]), [])
+        self.assertIn("1 group fused in NNC's CPU evaluator", self.last["environment"]["verified"])
 
     def test_the_advice_on_frac_works(self):
         self.env["PYTORCH_TENSOREXPR_DONT_FUSE"] = "frac:round"
@@ -62,6 +69,7 @@ class VerifyTest(ChecksTest):
             with self.subTest(model=model, more=more):
                 self.assertEqual(self.mismatches(model, spec, options=["--verify", *more]), [])
                 self.assertIn("of 3 calls", self.last["environment"]["verified"])
+                self.assertNotIn("evaluator", self.last["environment"]["verified"])
                 self.assertEqual(self.last["warnings"], [])
 
     def test_silent_on_the_examples(self):
@@ -69,7 +77,7 @@ class VerifyTest(ChecksTest):
             with self.subTest(example["name"]):
                 path = EXAMPLES / example["file"]
                 self.assertEqual(self.mismatches(path, *example["inputs"], runs=2, options=["--verify"]), [])
-                self.assertIn("verified", self.last["environment"])
+                self.assertNotIn("evaluator", self.last["environment"]["verified"])
 
     def test_there_must_be_calls(self):
         self.assert_refused("no results to check", *self.arguments("gate", runs=0, options=["--verify"]))

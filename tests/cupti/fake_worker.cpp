@@ -64,5 +64,5 @@ std::unique_ptr<GpuCollector> makeCollector() {
 } // namespace
 
 int main() {
-    return fusescope::app::serve({.makeCollector = makeCollector, .evaluateGroups = true});
+    return fusescope::app::serve({.makeCollector = makeCollector, .fuseOnHost = true});
 }

@@ -2,8 +2,8 @@
 
 #include "core/codegen/kernel_log.h"
 #include "core/ir/kinds.h"
-#include "core/optimizer/executor/evaluator.h"
 #include "core/optimizer/executor/guard_mismatch.h"
+#include "core/optimizer/executor/host_fusion.h"
 #include "core/optimizer/executor/preview.h"
 #include "core/optimizer/graphs/walk.h"
 #include "core/support/text.h"
@@ -186,8 +186,8 @@ std::optional<jit::Operation> Instrumenter::compile(jit::Node& node, ir::Group& 
             group.error = concat("NNC could not generate this kernel: ", split(error.what(), '\n').front());
     }
     node.g_(c10::attr::Subgraph, untouched);
-    if (context_.groups == GroupExecution::Evaluator)
-        return evaluatorFor(node);
+    if (context_.groups == GroupExecution::FusedOnHost)
+        return fusedOnHost(node, group);
     return context_.groups == GroupExecution::OpByOp ? std::nullopt : operation;
 }
 

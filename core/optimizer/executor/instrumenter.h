@@ -8,9 +8,9 @@ namespace fusescope::optimizer {
 
 /// How a fusion group's work gets done.
 enum class GroupExecution {
-    Native,    ///< As PyTorch would: the device is real.
-    OpByOp,    ///< Preview.
-    Evaluator, ///< Preview, but fused, in NNC's slow CPU evaluator.
+    Native,      ///< As PyTorch would: the device is real.
+    OpByOp,      ///< Preview.
+    FusedOnHost, ///< Preview, when results are checked.
 };
 
 /// Makes the graph that really runs: a copy of the executor's, with probes that report nodes, groups and
