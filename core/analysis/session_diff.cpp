@@ -166,8 +166,8 @@ std::vector<FactChange> diffFacts(const Run& a, const Run& b) {
     for (const auto& [key, fact] : facts)
         if (fact.a != fact.b)
             changes.push_back({key, fact.a, fact.b});
-    std::ranges::stable_partition(changes,
-                                  [](const FactChange& row) { return !row.a.empty() && !row.b.empty(); });
+    std::stable_partition(changes.begin(), changes.end(),
+                          [](const FactChange& row) { return !row.a.empty() && !row.b.empty(); });
     return changes;
 }
 
