@@ -217,8 +217,12 @@ void CodeView::placeGutter() {
 }
 
 void CodeView::resizeEvent(QResizeEvent* event) {
+    // The scroll bar counts wrapped lines, so at another width its value means another row.
+    const QTextBlock top = firstVisibleBlock();
     QPlainTextEdit::resizeEvent(event);
     placeGutter();
+    if (firstVisibleBlock() != top)
+        verticalScrollBar()->setValue(top.firstLineNumber());
     reveal(revealed_);
 }
 

@@ -3,6 +3,7 @@
 #include "tests/support/program_builder.h"
 #include "tests/ui/window/user.h"
 #include "ui/compare/variant_chart.h"
+#include "ui/widgets/code_view.h"
 #include "ui/window/preferences.h"
 #include "ui/window/run_dialog.h"
 
@@ -147,6 +148,19 @@ private slots:
         QCOMPARE(user.textOf("Chosen variant"), "Why fp16 failed");
         open(user, {timedRun(1000)});
         VERIFY_CONTAINS(user.textOf("Kernel source"), "fused_sin_add");
+    }
+
+    void aVariantsSourceOpensAtItsKernel() {
+        std::vector<Run> runs = comparison();
+        const QString line = QString("a long line ").repeated(9) + '\n';
+        runs[2].program.groups[1].cuda =
+            (line.repeated(40) + "__global__\n" + line.repeated(40)).toStdString();
+        User user;
+        open(user, runs);
+        user.click("Open as a session");
+        user.window().resize(1366, 768);
+        user.settle();
+        QCOMPARE(user.see<ui::CodeView>("Kernel source").topRow(), 40);
     }
 
     void diffsTwoVariants() {
