@@ -47,9 +47,11 @@ class Reproducers(ExportTest):
 
     def test_a_redacted_reproducer_still_shows_it(self):
         self.capture("fraction", "f32[64]", options=["--verify"])
-        said = self.python(self.export("reproducer", "repro.py", "--redact"), status=1)
-        self.assertIn("stand-in values", said)
-        self.assertIn("MISMATCH", said)
+        script = self.export("reproducer", "repro.py", "--redact")
+        self.assertRegex(self.python(script, status=1), "(?s)stand-in values.*MISMATCH")
+        # Fused round is wrong only at halves, which normal values never hit.
+        script.write_text(script.read_text().replace("aten::frac", "aten::round"))
+        self.assertRegex(self.python(script, status=1), "(?s)agree on normal.*MISMATCH.*whole and half")
 
     def test_a_wrong_gradient_is_replayed_on_the_bundled_model(self):
         self.capture("root_of_relu", "f32[64]:grad", runs=4, options=["--backward", "--verify"])
