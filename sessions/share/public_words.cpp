@@ -75,7 +75,8 @@ bool isOp(std::string_view name) {
     static const Words libraries =
         wordsOf("aten:: prim:: prims:: quantized:: prepacked:: mkldnn:: onnx:: torchvision:: c10d:: nccl: "
                 "gloo: profiler:: torch::autograd:: torch::jit::");
-    if (name == "torch::jit::(anonymous namespace)::DifferentiableGraphBackward")
+    if (name == "torch::jit::(anonymous namespace)::DifferentiableGraphBackward" || name == "ConstantChunk" ||
+        name == "detach")
         return true;
     // Autograd numbers its own functions, and a user's have no number.
     const bool isAutograds = name.size() > 1 && name.substr(0, name.size() - 1).ends_with("Backward") &&

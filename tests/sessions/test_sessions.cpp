@@ -59,6 +59,9 @@ CaptureRequest requestWithEverySetting() {
             "eager out.npy",
             "io",
             {},
+            {},
+            {},
+            {},
             "out $1.fscope"};
 }
 
