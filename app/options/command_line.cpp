@@ -196,7 +196,8 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
     };
     const auto onSession = [&](CLI::App* added) {
         Options add(*added);
-        add.files("SESSION", "A session or a bundle, or a trace or IR text to import on the way", line)->required();
+        add.files("SESSION", "A session or a bundle, or a trace or IR text to import on the way", line)
+            ->required();
         add.number("--run", "N", "Which of the session's runs, from 1", line.run, 1, maxCount);
         return add;
     };

@@ -210,7 +210,8 @@ private:
 Session readSession(const std::filesystem::path& path) {
     requireKind(path, FileKind::Session);
     std::optional<std::string> bundled = unpackSession(path);
-    const auto bytes = static_cast<std::int64_t>(bundled ? bundled->size() : std::filesystem::file_size(path));
+    const auto bytes =
+        static_cast<std::int64_t>(bundled ? bundled->size() : std::filesystem::file_size(path));
     if (bytes > maxFileBytes)
         throw UserError(concat(path.string(), " is ", formatBytes(bytes), ", and the limit for a session is ",
                                formatBytes(maxFileBytes), '.'));
