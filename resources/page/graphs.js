@@ -13,6 +13,9 @@ class PictureView {
       this.svg.append(shape);
       return { shape, node, title, summary, holds };
     });
+    // The badge where the run ended stays above the selection's outline.
+    const badge = [...this.svg.querySelectorAll("text")].find((text) => /^(failed|stopped) here$/.test(text.textContent));
+    if (badge) this.svg.append(badge.previousElementSibling, badge);
     this.view = element("div.scroll.picture", this.svg);
     onDrag(this.view, (dx, dy) => this.view.scrollBy(-dx, -dy), (event) => {
       if (event.target !== this.view) this.choose(this.parts.find((part) => part.shape === event.target));
@@ -112,7 +115,8 @@ class GraphPane {
       tool("+", "Zoom in", () => this.shown.zoomBy(1.25)),
       tool("Fit", "Fit the whole graph", () => this.shown.fit()),
     ];
-    const roles = this.title === "Before" ? ["Profile"] : ["Guard", "Group", "Fallback"];
+    const colors = new Set(side.pictures.at(-1)?.boxes.map(([, , , , node]) => this.chosen.run.nodes[node]?.color));
+    const roles = ["Profile", "Guard", "Group", "Fallback"].filter((role) => colors.has(role.toLowerCase()));
     this.legend = element("span.legend.stretch", roles.map((role) => element("span", mark(role.toLowerCase()), role)));
     this.hint = muted(side.pictures.length ? "A line selects its node" : "No picture: see “What is left out”");
     const pass = element("span.muted.stretch.pass", { title: `Pass ${side.pass}` }, side.pass);

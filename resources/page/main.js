@@ -49,6 +49,7 @@ function start() {
   const first = Math.max(session.runs.findIndex((run) => run.selection), 0);
   const runs = session.runs.map((run, at) => [at, `Run ${at + 1} of ${session.runs.length}: ${run.name}`]);
   document.getElementById("run").replaceWith(chooser("Run", runs, first, (at) => showRun(session.runs[at])));
+  document.getElementById("name").hidden = runs.length > 1;
   showRun(session.runs[first]);
 }
 

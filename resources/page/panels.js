@@ -82,7 +82,7 @@ function findingsPane(run, chosen, timeline, conclusion) {
       run.warnings.map((text) => element("p", element("span.stake", "Warning: "), text)),
       section("Notes", run.notes.map((note) => noteOf(note, chosen))),
       run.findings.map((finding) => findingOf(finding, run, chosen, timeline)),
-      !run.findings.length && element("p.finding.muted", "No findings."),
+      !run.findings.length && !run.error && element("p.finding.muted", "No findings."),
       section("Fused", groups, (rows) => shortList(rows, 12)),
       section("Not fused", run.refusals.map((refusal) => refusalOf(refusal, run, chosen))),
       leftOut));

@@ -94,7 +94,10 @@ class Page(ScriptedWorkerTest):
         page.click("#before .box", "sin")
         self.assertEqual(self.title(), "aten::sin")
         self.assertIn("Fusion group 1", page.one("#after .related").get_property("textContent"))
-        page.choose("After graph's form", "All open")
+        group = page.one("#after .related")
+        page.point_at("#after .related", group.rect["width"] / 2, 20).double_click().perform()
+        self.assertEqual(page.text("#after select:last-child :checked"), "All open")
+        page.click("#before .box", "sin")
         self.assertEqual(page.one("#after .selected").get_property("textContent").split()[0], "sin")
 
     @needs_pictures
@@ -183,6 +186,19 @@ class Page(ScriptedWorkerTest):
         self.edit("INSERT INTO selections (run, id, event_id, start_ns, end_ns) VALUES (1, 1, 3, 0, 0)")
         self.open()
         self.assertEqual(self.title(), "cuLaunchKernel")
+
+    def test_opens_on_the_node_that_raised(self):
+        self.capture("--method", "crash", status=1)
+        self.edit("DELETE FROM selections")
+        page = self.open()
+        self.assertRegex(
+            page.text("#findings"), rf"(?s)did not complete: it ended in {self.title()}.*crashed"
+        )
+
+    def test_a_redacted_page_still_works(self):
+        page = self.open("out.fscope", "--redact")
+        self.assertNotIn("modèle", self.page.read_text())
+        self.assertIn("__global__", page.text("#cuda"))
 
     def test_text_from_a_model_stays_text(self):
         text = "</script></template></svg><!--<script><b id=planted>{{script}}&amp;\"'\u2028"
