@@ -120,7 +120,7 @@ class Launcher(ScriptedWorkerTest):
             ("--executor: Expected one of", "--executor", "legacy"),
             ("--strategy: Expected static or dynamic", "--strategy", "fast:2"),
             ("--arch: Expected", "--arch", "hopper"),
-            ("--verify", "--verify"),
+            ("--no-such-flag", "--no-such-flag"),
         ]:
             with self.subTest(words):
                 self.assert_refused(words, *CAPTURE, *options)
