@@ -126,9 +126,10 @@ Caption groupCaption(const Outline& outline, ItemId item) {
 
     const auto group = std::find_if(program.groups.begin(), program.groups.end(),
                                     [&](const ir::Group& each) { return each.node == node.id; });
-    const std::string number =
-        group == program.groups.end() ? "" : concat(" ", group - program.groups.begin() + 1);
-    return {"Fusion group" + number, plural(outline[item].ops, "op"), opList(outline, item)};
+    if (group == program.groups.end())
+        return {"Fusion group", plural(outline[item].ops, "op"), opList(outline, item)};
+    return {concat("Fusion group ", group - program.groups.begin() + 1), plural(std::ssize(group->ops), "op"),
+            opList(outline, item)};
 }
 
 Caption sectionCaption(const Outline& outline, ItemId item) {

@@ -73,8 +73,9 @@ void littleToFuse(const Evidence& evidence, Findings& findings) {
                           " time, and never fuses. Even if the fusible ", formatShare(share),
                           " cost nothing, the model would be at most ", formatShare(share / (1 - share)),
                           " faster.", evidence.caveat()),
-        .advice = "Work on the large ops instead: half precision, channels-last layout, larger batches, or "
-                  "torch.backends.cudnn.benchmark = True.",
+        .advice = "Work on the large ops instead. They depend on precision, memory layout, batch size and "
+                  "torch.backends.cudnn.benchmark; "
+                  "fusescope compare --variants fp16,channels-last times the first two.",
         .stakeNs = split.fusibleNs,
     };
     for (const auto& entry : evidence.costs)
