@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 
 namespace fusescope::analysis {
 namespace {
@@ -67,16 +68,12 @@ std::string_view payload(const std::vector<std::string_view>& names) {
 }
 
 double roundUp(double value, double unit) {
-    return static_cast<double>(static_cast<std::int64_t>((value + unit - 1) / unit)) * unit;
-}
-
-double roundDown(double value) {
-    return static_cast<double>(static_cast<std::int64_t>(value));
+    return std::ceil(value / unit) * unit;
 }
 
 /// From the CUDA programming guide's table of compute capabilities.
 int maxResidentBlocks(const profiler::Gpu& gpu) {
-    const int capability = gpu.computeMajor * 10 + gpu.computeMinor;
+    const std::int64_t capability = std::int64_t{gpu.computeMajor} * 10 + gpu.computeMinor;
     if (capability < 50 || capability == 75 || capability == 86 || capability == 87)
         return 16;
     return capability == 89 || capability >= 110 ? 24 : 32;
@@ -138,8 +135,8 @@ std::optional<Occupancy> estimateOccupancy(const profiler::Launch& launch, const
     Occupancy result{0, blocks / gpu.multiprocessors, "grid size"};
     double resident = result.blocksPerMultiprocessor;
     const auto limitTo = [&](double most, const char* cause) {
-        if (roundDown(most) < resident) {
-            resident = roundDown(most);
+        if (std::floor(most) < resident) {
+            resident = std::floor(most);
             result.limit = cause;
         }
     };
@@ -150,7 +147,7 @@ std::optional<Occupancy> estimateOccupancy(const profiler::Launch& launch, const
     if (launch.registers > 0 && gpu.registers > 0) {
         // Each of a multiprocessor's four partitions gives registers to whole warps, 256 at a time.
         const double warpsInPartition = gpu.registers / 4.0 / roundUp(launch.registers * warpSize, 256);
-        limitTo(4 * roundDown(warpsInPartition) / warps, "registers");
+        limitTo(4 * std::floor(warpsInPartition) / warps, "registers");
     }
     if (launch.sharedBytes > 0 && gpu.sharedBytes > 0) {
         // Since Ampere the driver reserves 1 KiB for each block.

@@ -140,6 +140,8 @@ class IrText(CommandTest):
             ("(%2, %3)", "(%2, %3) %4", "line 7: expected the end of the line"),
             ("aten::__and__", "and", "line 7: expected an operator"),
             ("[cache_id=0]", "[0]", "line 10: expected an attribute"),
+            ("[cache_id=0]", "[cache_id=0,]", "line 10: expected an attribute"),
+            ("aten::__and__", "^Mine[0]()", "line 7: expected an attribute"),
             ("block1", "block2", "line 12: expected block1"),
             ("      -> (%7)\n", "", "line 14: expected '->' to end the open block"),
             ("%keep : bool):", "%keep : bool", "line 4: expected ',' or '):'"),

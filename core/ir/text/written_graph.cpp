@@ -149,11 +149,12 @@ private:
     }
 
     void readAttributes(std::string_view list, WrittenNode& node) const {
+        const std::size_t others = node.attributes.size();
         for (const std::string_view item : splitList(list)) {
             const std::size_t equals = item.find('=');
             if (equals != npos && isWord(item.substr(0, equals)))
                 node.attributes.emplace_back(item.substr(0, equals), item.substr(equals + 1));
-            else if (node.attributes.empty())
+            else if (node.attributes.size() == others || item.empty())
                 expected("an attribute such as value=1", item);
             else // A comma within a value, as in a small tensor's.
                 node.attributes.back().second = {node.attributes.back().second.data(),
