@@ -46,7 +46,9 @@ class RealLogs(CaptureTest):
     def test_a_traced_graph_has_modules_and_python_ops(self):
         self.load("traced.txt")
         kinds = self.kinds()
-        self.assertIn(("aten::linear", "body.0"), [(kinds[n], path) for n, path in self.module_paths().items()])
+        self.assertIn(
+            ("aten::linear", "body.0"), [(kinds[n], path) for n, path in self.module_paths().items()]
+        )
         self.assertIn("prim::PythonOp[name=Double", self.shown(1))
 
     def test_a_log_ends_in_the_graph_that_pytorch_reports(self):
@@ -91,6 +93,10 @@ class RealLogs(CaptureTest):
                 members = [origins[node] for node in self.column("SELECT node_id FROM fusion_groups")]
                 self.assertEqual(members, [before[1:5], before[6:10], before[11:15]])
 
+    def test_copying_a_graph_keeps_its_nodes(self):
+        self.load("stack.log")
+        self.assertEqual(len(set(self.nodes_of("profiling")) ^ set(self.nodes_of("profiled"))), 1)
+
     def test_training_has_forward_and_backward_plans(self):
         report = self.load("training.log")
         kinds = dict(self.rows("SELECT id, kind FROM plans"))
@@ -115,8 +121,9 @@ class RoundTrip(CaptureTest):
         for example in json.loads((EXAMPLES / "examples.json").read_text()):
             self.capture(EXAMPLES / example["file"], *example["inputs"], runs=2)
             graphs = self.rows(
-                "SELECT plan_id, min(number) FROM (SELECT *, row_number() OVER (PARTITION BY plan_id ORDER BY id)"
-                " AS number FROM passes) GROUP BY plan_id, graph_id"
+                "SELECT plan_id, min(number) FROM "
+                "(SELECT *, row_number() OVER (PARTITION BY plan_id ORDER BY id) AS number FROM passes) "
+                "GROUP BY plan_id, graph_id"
             )
             self.assertGreater(len(graphs), 5)
             for plan, number in graphs:

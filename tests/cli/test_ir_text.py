@@ -50,12 +50,16 @@ class IrText(CommandTest):
                 self.assertEqual([(g["ops"], g["guard"]) for g in report["groups"]], [(ops, guard)])
                 rows = self.query("out.fscope", "SELECT expected FROM guards")
                 self.assertEqual([json.loads(row[0]) for row in rows], expected)
-                self.assertEqual((report["device"], report["calls"], report["warnings"]), ("imported", [], []))
+                self.assertEqual(
+                    (report["device"], report["calls"], report["warnings"]), ("imported", [], [])
+                )
 
     def test_places_and_scopes(self):
         self.load((SAMPLES / "torch-1.7-strides.txt").read_text())
         path = r"C:\Users\me\my model.py"
-        self.assertEqual(self.query("out.fscope", "SELECT path, line FROM node_lines"), [(path, 5), (path, 6)])
+        self.assertEqual(
+            self.query("out.fscope", "SELECT path, line FROM node_lines"), [(path, 5), (path, 6)]
+        )
         self.load((SAMPLES / "oddities.txt").read_text())
         modules = self.query("out.fscope", "SELECT parent_id, name FROM modules")
         self.assertEqual(modules, [(None, ""), (1, "body"), (2, "act")])
@@ -63,10 +67,12 @@ class IrText(CommandTest):
     def test_every_way_of_saving_gives_the_same(self):
         for clean in (GRAPH, (SAMPLES / "oddities.txt").read_text(), LOG):
             expected = self.everything(clean)
-            prose = "Output of last_executed_optimized_graph():\n\n```python\n{}```\nWhy? See %5 in graph(...).\n"
+            prose = (
+                "Output of last_executed_optimized_graph():\n\n```python\n{}```\nWhy? See %5 in graph(...).\n"
+            )
             for name, content in {
                 "no indentation": each_line(clean, str.strip),
-                "tabs and trailing spaces": each_line(clean, lambda line: f"\t{line}" + " " * (clean != LOG)),
+                "tabs and trailing spaces": clean.replace("\n", "\n\t" if clean == LOG else " \n\t"),
                 "CRLF and a byte-order mark": "\ufeff" + clean.replace("\n", "\r\n"),
                 "CR": clean.replace("\n", "\r"),
                 "no last line break": clean.rstrip(),
@@ -74,7 +80,9 @@ class IrText(CommandTest):
                 "fences and prose": prose.format(clean),
                 "fences on the same lines": f"```{clean.rstrip()}```" if clean != LOG else clean,
                 "quoted": each_line(clean, lambda line: f"> {line}"),
-                "a forum's typography": clean.replace("  ", "\xa0 ").replace("-> ()", "→ ()").replace('="a', "=“a"),
+                "a forum's typography": clean.replace("  ", "\xa0 ")
+                .replace("-> ()", "→ ()")
+                .replace('="a', "=“a"),
                 "PowerShell": clean.replace("\n", "\r\n").encode("utf-16"),
                 "gzip": gzip.compress(clean.encode()),
             }.items():
@@ -82,7 +90,7 @@ class IrText(CommandTest):
                     self.assertEqual(self.everything(content), expected)
 
     def test_a_log_gives_passes_and_source(self):
-        for content in (LOG, each_line(LOG, lambda line: f"2025-01-01T10:00:00Z [rank0]: {line}")):
+        for content in (LOG, each_line(LOG, lambda line: f"2025-01-01T10:00:00Z 45%|## | [rank0]: {line}")):
             report = self.load(content)
             names = ["Preoptimize", "InsertProfiling", "Profiled", "EliminateDeadCode", "Optimized"]
             self.assertEqual([step["name"] for step in report["passes"]], names)
@@ -119,7 +127,8 @@ class IrText(CommandTest):
     def test_it_can_be_exported_and_redacted(self):
         secret = (
             "graph(%secret : __torch__.secret.Secret):\n"
-            "  %1 : Tensor = ^Secret[module=\"secret\"](secret)(%secret), scope: __module.secret # /secret.py:1:0\n"
+            '  %1 : Tensor = ^Secret[module="secret"](secret)(%secret)'
+            ", scope: __module.secret # /secret.py:1:0\n"
             "  %2 : Tensor = prim::Constant[value= 1  secret [ CPUFloatType{2} ]]()\n"
             "  return (%1)\n"
         )
@@ -145,7 +154,11 @@ class IrText(CommandTest):
             ("block1", "block2", "line 12: expected block1"),
             ("      -> (%7)\n", "", "line 14: expected '->' to end the open block"),
             ("%keep : bool):", "%keep : bool", "line 4: expected ',' or '):'"),
-            (GRAPH[GRAPH.index("  return (%5)") :], "", "line 14: the graph that starts on line 3 ends without"),
+            (
+                GRAPH[GRAPH.index("  return (%5)") :],
+                "",
+                "line 14: the graph that starts on line 3 ends without",
+            ),
             (GRAPH, "  %1 : int = aten::dim(%x)\n", "line 3: this node is in no graph"),
         ]:
             with self.subTest(message):

@@ -29,7 +29,11 @@ void replaceAll(std::string& text, std::string_view from, std::string_view to) {
 std::string_view takeLogPrefix(std::string_view& line) {
     constexpr std::size_t longestLead = 300;
     std::string_view lead = line.substr(0, longestLead);
-    lead = lead.substr(0, lead.find('"'));
+    // Once the line's own IR has begun, nothing is a prefix. A progress bar's "45%|" is not IR.
+    std::size_t value = lead.find('%');
+    while (value != npos && value > 0 && std::isdigit(static_cast<unsigned char>(lead[value - 1])) != 0)
+        value = lead.find('%', value + 1);
+    lead = lead.substr(0, std::min({value, lead.find('"'), lead.find("= ")}));
     for (std::size_t open = lead.find('['); open != npos; open = lead.find('[', open + 1)) {
         const std::string_view tag = lead.substr(open + 1);
         const std::size_t close = tag.find(']');
@@ -50,7 +54,7 @@ std::string_view takeLogPrefix(std::string_view& line) {
 
 std::string mended(std::string text) {
     constexpr std::pair<std::string_view, std::string_view> repairs[] = {
-        {"\r\n", "\n"},   {"\r", "\n"},     {"\ufeff", ""},  {"\u00a0", " "},
+        {"\r\n", "\n"},   {"\r", "\n"},     {"\ufeff", " "}, {"\u00a0", " "},
         {"\u201c", "\""}, {"\u201d", "\""}, {"\u2192", "->"}};
     for (const auto& [from, to] : repairs)
         replaceAll(text, from, to);

@@ -59,6 +59,8 @@ std::size_t signatureOf(const WrittenNode& node) {
     if (node.kind == kind::constant || node.kind == kind::getAttr)
         for (const auto& attribute : node.attributes)
             add(attribute.second);
+    if (isProfile(node.kind) && node.outputs.empty())
+        add("the counter of profiled runs");
     return hash;
 }
 
