@@ -176,7 +176,11 @@ Recipe recipeFor(const Run& variant) {
         concat("model = torch.jit.load(", literal(variant.name), ", ", onGpu ? "\"cuda\"" : "\"cpu\"", ")\n"),
         concat("auto model = torch::jit::load(", literal(variant.name), ", ",
                onGpu ? "torch::kCUDA" : "torch::kCPU", ");\n")};
-    for (const inputs::Change* change : changesOf(variant)) {
+    // Freezing needs the optimizer, so that is turned off last.
+    std::vector<const inputs::Change*> changes = changesOf(variant);
+    std::stable_partition(changes.begin(), changes.end(),
+                          [](const inputs::Change* change) { return change->name != "unoptimized"; });
+    for (const inputs::Change* change : changes) {
         if (change->python.empty())
             continue;
         recipe.python += concat(change->python, '\n');

@@ -63,9 +63,9 @@ struct Launch {
     std::array<int, 3> block{};
     int registers = 0;
     int sharedBytes = 0;
-    std::int64_t bytes = 0; ///< Copied or set.
-    bool inGraph = false;   ///< Part of a CUDA graph launch.
-    auto operator<=>(const Launch&) const = default;
+    std::int64_t bytes = 0;                          ///< Copied or set.
+    bool inGraph = false;                            ///< Part of a CUDA graph launch.
+    auto operator<=>(const Launch&) const = default; // NOLINT(modernize-use-nullptr): a false alarm.
 };
 
 /// A device's limits, for estimating occupancy. Zero means unknown.

@@ -86,6 +86,8 @@ private slots:
             QVERIFY(!showsTimeline(user));
             user.drop(timed);
             user.settle();
+            if (timed == session) // It is a comparison, which opens on its table.
+                user.press(Qt::Key_F6);
             QVERIFY(showsTimeline(user));
         }
     }
