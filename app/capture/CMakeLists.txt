@@ -2,7 +2,9 @@ if(NOT FUSESCOPE_CAPTURE)
     return()
 endif()
 
-add_library(fusescope_worker STATIC worker.cpp)
+add_library(fusescope_worker STATIC machine_report.cpp worker.cpp)
+set_source_files_properties(machine_report.cpp PROPERTIES
+    COMPILE_DEFINITIONS "FUSESCOPE_TORCH_VERSION=\"${TORCH_VERSION}\"")
 target_link_libraries(fusescope_worker PUBLIC fusescope_optimizer fusescope_sessions)
 
 add_executable(fusescope-capture main.cpp)

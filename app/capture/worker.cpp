@@ -1,5 +1,6 @@
 #include "app/capture/worker.h"
 
+#include "app/capture/machine_report.h"
 #include "core/codegen/host_kernel.h"
 #include "core/optimizer/model/error_text.h"
 #include "core/optimizer/timer.h"
@@ -71,6 +72,8 @@ public:
         const std::string name = request.at("request");
         if (name == "open")
             return open(request);
+        if (name == "machine")
+            return {{"reply", describeMachine()}};
         if (name == "time" || name == "verify" || name == "error")
             return unrecorded(name, request);
         if (!capture_)

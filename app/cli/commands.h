@@ -14,6 +14,7 @@ ExitStatus show(const CommandLine& line);
 ExitStatus importFiles(const CommandLine& line);
 ExitStatus exportSession(const CommandLine& line);
 ExitStatus diff(const CommandLine& line);
+ExitStatus doctor();
 
 /// The session that the arguments name, or their traces imported.
 sessions::Session load(const CommandLine& line);

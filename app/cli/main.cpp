@@ -24,6 +24,8 @@ ExitStatus run(const CommandLine& line, char** argv) {
         return exportSession(line);
     case Command::Diff:
         return diff(line);
+    case Command::Doctor:
+        return doctor();
     case Command::Serve:
         fusescope::sessions::serve(catchInterrupts());
         return Done;

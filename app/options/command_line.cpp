@@ -241,6 +241,8 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
 
     addDiffOptions(*command(Command::Diff, "diff", "Show what changed between two sessions or traces"), line);
 
+    command(Command::Doctor, "doctor", "Say which PyTorch, GPU, driver and CUPTI were found");
+
     Options importing(
         *command(Command::Import, "import", "Make a session of profiler traces, IR text or a JIT log"));
     many(importing.files("FILE",

@@ -37,13 +37,20 @@ std::string cudaVersionText(int version) {
     return concat(version / 1000, '.', version % 1000 / 10);
 }
 
+/// The newest CUDA that the driver supports; 0 without one.
+int driverVersion() {
+    int version = 0;
+    if (const auto get = CUDART(cudaDriverGetVersion))
+        get(&version);
+    return version;
+}
+
 /// Empty if a GPU answers.
 std::string whyNoGpu(int& count) {
     const auto getCount = CUDART(cudaGetDeviceCount);
     if (getCount == nullptr)
         return "this PyTorch was built without CUDA";
-    int driver = 0;
-    CUDART(cudaDriverGetVersion)(&driver);
+    const int driver = driverVersion();
     if (driver == 0)
         return "no NVIDIA driver is installed (libcuda.so.1 was not found)";
     const cudaError_t status = getCount(&count);
@@ -67,14 +74,11 @@ void useGpu(Machine& machine, int index, int count) {
     }
     if (const cudaError_t status = CUDART(cudaSetDevice)(index); status != cudaSuccess)
         throw UserError(concat("cuda:", index, " cannot be used: ", CUDART(cudaGetErrorString)(status), '.'));
-    int driver = 0;
-    CUDART(cudaDriverGetVersion)(&driver);
     const profiler::Gpu& gpu = machine.gpus[index];
     machine.device = profiler::Device::Cuda;
     machine.index = static_cast<std::int8_t>(index);
     machine.architecture = concat("sm_", gpu.computeMajor, gpu.computeMinor);
     machine.description["gpu"] = gpu.name;
-    machine.description["driver"] = concat("CUDA ", cudaVersionText(driver));
 }
 
 /// Asking does not create a context, as selecting the device would.
@@ -102,6 +106,8 @@ Machine chooseMachine(const std::string& device) {
     }
     int count = 0;
     const std::string missing = whyNoGpu(count);
+    if (const int driver = driverVersion(); driver != 0)
+        machine.description["driver"] = concat("CUDA ", cudaVersionText(driver));
     if (missing.empty())
         useGpu(machine, device.starts_with("cuda:") ? std::stoi(device.substr(5)) : 0, count);
     else if (device != "auto")

@@ -1,2 +1,3 @@
 fusescope_python_test(project_includes test_includes.py)
+fusescope_python_test(project_install test_install.py)
 fusescope_python_test(project_setup test_setup.py)

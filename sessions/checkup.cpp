@@ -1,0 +1,53 @@
+#include "sessions/checkup.h"
+
+#include "core/support/text.h"
+#include "sessions/examples.h"
+#include "sessions/installation.h"
+#include "sessions/worker.h"
+
+#include <nlohmann/json.hpp>
+
+namespace fusescope::sessions {
+namespace {
+
+void checkWorker(std::vector<CheckedPart>& parts) try {
+    const CaptureCallbacks quiet{.printed = [](std::string_view) {}};
+    const std::atomic<bool> never = false;
+    const nlohmann::json machine =
+        Worker({{.timeoutSeconds = 120}, quiet, never}).ask({{"request", "machine"}});
+    parts.push_back({"PyTorch", concat(machine.value("torch", ""), " in ",
+                                       torchLibraryFolders().front().parent_path().string())});
+    const auto add = [&](const char* name, const char* key, const char* consequence) {
+        const std::string found = machine.value(key, "");
+        parts.push_back({name, found.empty() ? "none" : found, found.empty() ? consequence : ""});
+    };
+    add("CUDA", "cuda", "This PyTorch is for the CPU only, so --device preview and cuda cannot work.");
+    add("Driver", "driver", "PyTorch reaches a GPU only through NVIDIA's driver.");
+    add("GPU", "gpu", "");
+    if (const std::string why = machine.value("no_gpu", ""); !why.empty())
+        parts.back().consequence = why + " --remote reaches a GPU elsewhere.";
+    add("CUPTI", "cupti", "--device cuda cannot time kernels. A CUDA build of PyTorch brings it.");
+    add("NVRTC", "nvrtc", "Groups have their CUDA source, but no PTX or register counts.");
+    add("C++", "compiler",
+        "Without a GPU, --verify runs groups in NNC's evaluator, which is far slower. Install g++.");
+} catch (const std::exception& error) {
+    parts.push_back(
+        {"PyTorch", error.what(),
+         "Sessions, bundles, traces and IR text open, and --remote captures. Models do not open here."});
+}
+
+} // namespace
+
+std::vector<CheckedPart> checkUp() {
+    std::vector<CheckedPart> parts{{"Fusescope", concat(version(), " in ", programFolder().string())}};
+    if (std::filesystem::exists(programFolder() / "fusescope-gui"))
+        parts.push_back({"Window", "installed"});
+    else
+        parts.push_back({"Window", "not in this build",
+                         "Copy sessions to a machine that has it, or export them as html."});
+    parts.push_back({"Examples", formatCount(std::ssize(bundledExamples()))});
+    checkWorker(parts);
+    return parts;
+}
+
+} // namespace fusescope::sessions
