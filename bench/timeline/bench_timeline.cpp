@@ -120,8 +120,9 @@ ui::DocumentPtr open(const QString& path) {
     window.repaint();
     ui::DocumentPtr document = window.selection().document();
     std::cout << "Opening " << plural(document->trace().events.size(), "event") << ": "
-              << formatDuration(nowNs() - start) << ", " << formatDuration(std::clock() * (1'000'000'000 / CLOCKS_PER_SEC))
-              << " of CPU, peak memory " << peakMemory() << "\n\n";
+              << formatDuration(nowNs() - start) << ", "
+              << formatDuration(std::clock() * (1'000'000'000 / CLOCKS_PER_SEC)) << " of CPU, peak memory "
+              << peakMemory() << "\n\n";
     return document;
 }
 

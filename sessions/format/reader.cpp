@@ -11,6 +11,7 @@
 #include <sqlite3.h>
 
 #include <algorithm>
+#include <future>
 #include <utility>
 
 namespace fusescope::sessions {
@@ -24,6 +25,7 @@ constexpr std::int64_t maxGraphNodes = 200'000'000;
 
 constexpr std::int64_t maxFileBytes = 16'000'000'000;
 constexpr Id maxRuns = 10'000;
+constexpr Id manyEvents = 100'000;
 
 /// What reading may still use up. A made-up file can share its pages and give its columns huge defaults, so
 /// text and work are held to what a sound file of its size could need.
@@ -127,11 +129,14 @@ private:
 
 class Reader {
 public:
-    Reader(SQLite::Database& database, std::int64_t fileBytes) : database_(database), left_(fileBytes) {
+    using Open = std::function<SQLite::Database()>;
+
+    Reader(const Open& open, std::int64_t fileBytes)
+        : open_(open), fileBytes_(fileBytes), database_(open()), left_(fileBytes) {
         const auto isSpent = [](void* left) {
             return --static_cast<Allowance*>(left)->workUnits < 0 ? 1 : 0;
         };
-        sqlite3_progress_handler(database.getHandle(), Allowance::stepsPerUnit, isSpent, &left_);
+        sqlite3_progress_handler(database_.getHandle(), Allowance::stepsPerUnit, isSpent, &left_);
     }
     ~Reader() { sqlite3_progress_handler(database_.getHandle(), 0, nullptr, nullptr); }
 
@@ -182,26 +187,72 @@ private:
             requireStored(selector.present, table, "run");
         Row blank{};
         describe(selector, blank);
-        Cursor cursor(database_, concat("SELECT ", selector.sql, " FROM ", table, where, " ORDER BY id"),
-                      left_);
-        Id id = 1;
+        const std::string select = concat("SELECT ", selector.sql, " FROM ", table, where);
+        if constexpr (std::is_same_v<Row, profiler::Event>)
+            if (const Id count = countOf(table, where); count >= manyEvents)
+                return readOnEveryCore(table, select, count, rows, describe);
+        readRows(table, select, 1, [&](Id id, Cursor& cursor) {
+            if (isRuns && id > maxRuns)
+                throw UserError(concat("there are more than the limit of ", formatCount(maxRuns), " runs"));
+            Row row{};
+            describe(cursor, row);
+            rows.add(std::move(row));
+        });
+    }
+
+    /// The last id, or 0 if the file is too small to hold that many rows.
+    Id countOf(const char* table, const std::string& where) {
+        Cursor cursor(database_, concat("SELECT max(id) FROM ", table, where), left_);
+        const std::int64_t last = cursor.next() ? cursor.integer() : 0;
+        constexpr int leastRowBytes = 12;
+        return last > 0 && last <= fileBytes_ / leastRowBytes ? static_cast<Id>(last) : 0;
+    }
+
+    template <class Row, class Describe>
+    void readOnEveryCore(const char* table, const std::string& select, Id count, Table<Row>& rows,
+                         Describe describe) {
+        while (rows.size() < count)
+            rows.add({});
+        const auto readPart = [&](Id first, Id last) {
+            const Id end = Reader(open_, fileBytes_)
+                               .readRows(table, concat(select, " AND id BETWEEN ", first, " AND ", last),
+                                         first, [&](Id id, Cursor& cursor) {
+                                             if (id > last)
+                                                 throw UserError("it is out of order");
+                                             describe(cursor, rows[id]);
+                                         });
+            if (end <= last)
+                throw UserError(concat("row ", end, " of ", table, ": it is missing"));
+        };
+        const Id step =
+            count / std::clamp<Id>(static_cast<Id>(std::thread::hardware_concurrency()), 2, 8) + 1;
+        std::vector<std::future<void>> parts;
+        for (Id first = 1; first <= count; first += step)
+            parts.push_back(
+                std::async(std::launch::async, readPart, first, std::min(first + step - 1, count)));
+        for (std::future<void>& part : parts)
+            part.get();
+    }
+
+    /// Gives `take` each row, whose ids must count up from `id`. Returns the id after the last.
+    template <class Take>
+    Id readRows(const char* table, const std::string& select, Id id, Take take) {
+        Cursor cursor(database_, select + " ORDER BY id", left_);
         try {
             for (; cursor.next(); ++id) {
                 if (cursor.integer() != id)
                     throw UserError("it is missing");
-                if (isRuns && id > maxRuns)
-                    throw UserError(
-                        concat("there are more than the limit of ", formatCount(maxRuns), " runs"));
-                Row row{};
-                describe(cursor, row);
-                rows.add(std::move(row));
+                take(id, cursor);
             }
         } catch (const UserError& error) {
             throw UserError(concat("row ", id, " of ", table, ": ", error.what()));
         }
+        return id;
     }
 
-    SQLite::Database& database_;
+    const Open& open_;
+    std::int64_t fileBytes_;
+    SQLite::Database database_;
     Allowance left_;
 };
 
@@ -217,12 +268,14 @@ Session readSession(const std::filesystem::path& path) {
                                formatBytes(maxFileBytes), '.'));
     int version = 0;
     try {
-        SQLite::Database database = bundled ? openUntrustedBytes(*bundled) : openUntrusted(path);
-        version = database.execAndGet("PRAGMA user_version").getInt();
+        const Reader::Open open = [&] {
+            return bundled ? openUntrustedBytes(*bundled) : openUntrusted(path);
+        };
+        version = open().execAndGet("PRAGMA user_version").getInt();
         if (version < 1)
             throw UserError("it has no format version");
         if (version <= formatVersion)
-            return Reader(database, bytes).read();
+            return Reader(open, bytes).read();
     } catch (const std::runtime_error& error) {
         throw UserError(concat(path.string(), " is a damaged session: ", error.what(),
                                ". Copy it again from where it was made, or capture it again."));

@@ -1,5 +1,6 @@
 #include "app/options/command_line.h"
 #include "core/support/error.h"
+#include "core/support/text.h"
 #include "sessions/atomic_file.h"
 #include "sessions/format/database.h"
 #include "sessions/format/lists.h"
@@ -91,6 +92,28 @@ private slots:
         QVERIFY(readSession(path_) == session);
         QCOMPARE(bytesOf(path_), before);
         QCOMPARE(QDir(folder_.path()).entryList(QDir::Files).size(), 1);
+    }
+
+    void readsManyEventsInParts() {
+        const QTemporaryDir folder;
+        const std::string path = folder.filePath("many.fscope").toStdString();
+        Session session{{testing::sampleRun()}};
+        auto& events = session.runs[0].trace.events;
+        for (profiler::Event event = events[1]; events.size() < 100'001; ++event.end)
+            events.add(event);
+        writeSession(session, path);
+        QVERIFY(readSession(path) == session);
+        for (const Id gone : {100'000, 50'002, 50'001, 1}) {
+            SQLite::Database(path, SQLite::OPEN_READWRITE)
+                .exec(concat("DELETE FROM events WHERE id = ", gone));
+            try {
+                readSession(path);
+                QFAIL("It was read.");
+            } catch (const UserError& error) {
+                QVERIFY2(QString(error.what()).contains(QString("row %1 of events: it is missing").arg(gone)),
+                         error.what());
+            }
+        }
     }
 
     void commitsAsTheRunGrows() {

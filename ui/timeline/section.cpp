@@ -14,23 +14,21 @@ bool fitsAfter(const Slice& earlier, const Slice& slice) {
            (overlap <= 1000 && slice.start > earlier.start && slice.end - earlier.end > overlap);
 }
 
-/// A counting sort in place, since a second copy of millions of slices would not fit.
+/// A counting sort that leaves the top lane in place, to spare memory.
 std::vector<std::size_t> groupByDepth(std::vector<Slice>& slices, std::size_t depths) {
     std::vector<std::size_t> starts(depths + 1);
     for (const Slice& slice : slices)
         ++starts[slice.depth + 1U];
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    if (depths < 2)
+        return starts;
+    std::vector<Slice> deeper(slices.size() - starts[1]);
     std::vector<std::size_t> next = starts;
-    std::vector<std::uint32_t> targets(slices.size());
-    for (std::size_t i = 0; i < slices.size(); ++i)
-        targets[i] = static_cast<std::uint32_t>(next[slices[i].depth]++);
-    for (std::size_t i = 0; i < slices.size(); ++i) {
-        while (targets[i] != i) {
-            const std::uint32_t target = targets[i];
-            std::swap(slices[i], slices[target]);
-            std::swap(targets[i], targets[target]);
-        }
+    for (const Slice slice : slices) {
+        const std::size_t place = next[slice.depth]++;
+        (slice.depth == 0 ? slices[place] : deeper[place - starts[1]]) = slice;
     }
+    std::copy_backward(deeper.begin(), deeper.end(), slices.end());
     return starts;
 }
 

@@ -15,6 +15,8 @@
 #include <QTemporaryDir>
 #include <QThread>
 
+#include <future>
+
 namespace fusescope::ui {
 namespace {
 
@@ -23,12 +25,13 @@ struct Cancelled : std::exception {};
 /// Builds here the indexes that the first picture needs, to spare the window's thread.
 DocumentPtr prepared(sessions::Session session, const QString& path = {}) {
     DocumentPtr document = atSavedRun(Document::create(std::move(session.runs), path));
+    auto findings = std::async(std::launch::async, [document] { document->index<Findings>(); });
     document->index<ir::Lineage>();
     document->index<ir::ValueTypes>();
     document->index<PassChanges>();
     document->index<SteadyCosts>();
     document->index<SourceFiles>();
-    document->index<Findings>();
+    findings.get();
     return document;
 }
 
