@@ -156,9 +156,11 @@ std::optional<std::int64_t> microsecondsToNs(std::string_view number) {
             tenthsOfNs = tenthsOfNs * 10 + (place < fraction.size() ? fraction[place] - '0' : 0);
         return *whole * 1000 + (number.starts_with('-') ? -1 : 1) * ((tenthsOfNs + 5) / 10);
     }
-    long double value = 0; // For an exponent: it has the 64 bits that nanoseconds since 1970 need.
-    const auto result = std::from_chars(number.begin(), number.end(), value);
-    if (result.ec != std::errc() || result.ptr != number.end() || !(std::abs(value) < limit))
+    long double value = 0;           // For an exponent: it has the 64 bits that nanoseconds since 1970 need.
+    const std::string ended(number); // For this type, GCC 12's from_chars looks for a closing null.
+    const char* end = ended.c_str() + ended.size();
+    const auto result = std::from_chars(ended.c_str(), end, value);
+    if (result.ec != std::errc() || result.ptr != end || !(std::abs(value) < limit))
         return std::nullopt;
     return std::llround(value * 1000);
 }
