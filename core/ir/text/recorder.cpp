@@ -175,6 +175,8 @@ LocationId Recorder::locationOf(std::string_view place) {
     if (!last)
         return 0;
     const int line = takeNumber(place).value_or(*last);
+    if (line < 0)
+        return 0;
     SourceId& source = sources_[place];
     if (source == 0)
         source = program_.sources.add({.kind = SourceKind::Missing, .path = std::string(place)});
