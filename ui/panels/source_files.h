@@ -17,8 +17,8 @@ public:
     };
     struct Place {
         int file = -1;
-        int row = -1; ///< -1 where the session does not hold the line.
-        auto operator<=>(const Place&) const = default;
+        int row = -1;                                   ///< -1 where the session does not hold the line.
+        auto operator<=>(const Place&) const = default; // NOLINT(modernize-use-nullptr): a false alarm.
     };
 
     explicit SourceFiles(const Document& document);

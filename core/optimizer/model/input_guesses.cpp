@@ -125,15 +125,14 @@ private:
             spec.kind = Kind::List;
             std::int64_t length = 1;
             for (const auto& part : hint.parts)
-                length =
-                    std::max(length, part.first.toInt() < 0 ? -part.first.toInt() : part.first.toInt() + 1);
+                length = std::max(length, part.key.toInt() < 0 ? -part.key.toInt() : part.key.toInt() + 1);
             for (std::int64_t index = 0; index < std::min<std::int64_t>(length, 64); ++index)
                 spec.items.push_back(guess(list->getElementType(), partOf(hint, index), true));
         } else if (const auto dictionary = type->cast<c10::DictType>()) {
             spec.kind = Kind::Dict;
             for (const auto& part : hint.parts) {
-                spec.items.push_back(specLike(part.first, hint, inputs::Fill::Ones));
-                spec.items.push_back(guess(dictionary->getValueType(), part.second));
+                spec.items.push_back(specLike(part.key, hint, inputs::Fill::Ones));
+                spec.items.push_back(guess(dictionary->getValueType(), part.hint));
             }
             if (hint.parts.empty())
                 spec.items = {guess(dictionary->getKeyType(), {}), guess(dictionary->getValueType(), hint)};
@@ -207,8 +206,8 @@ private:
 std::string evidenceFor(const std::string& name, const InputHint& hint) {
     std::vector<std::string> keys;
     for (const auto& part : hint.parts)
-        if (part.first.isString())
-            keys.push_back(concat('"', part.first, '"'));
+        if (part.key.isString())
+            keys.push_back(concat('"', part.key, '"'));
     std::vector<std::string> facts;
     if (!keys.empty())
         facts.push_back("the code reads " + join(keys, ", "));

@@ -30,7 +30,7 @@ private:
         for (const jit::Value* value : values)
             findReads(*value, reads);
         for (const auto& read : reads)
-            hint.parts.emplace_back(read.first, hintFor(read.second));
+            hint.parts.push_back({read.first, hintFor(read.second)});
         return hint;
     }
 

@@ -4,6 +4,8 @@
 
 namespace fusescope::optimizer {
 
+struct PartHint;
+
 /// What an argument's first users ask of it.
 struct InputHint {
     enum class Use { Unknown, Convolution, Features, Sequence, State, Tokens };
@@ -14,7 +16,12 @@ struct InputHint {
     c10::ScalarType dtype = at::kFloat;
     std::string evidence; ///< "it feeds a convolution of 3 channels"
     /// For containers: the dictionary keys or positions that the code reads, and what becomes of each.
-    std::vector<std::pair<c10::IValue, InputHint>> parts;
+    std::vector<PartHint> parts;
+};
+
+struct PartHint {
+    c10::IValue key;
+    InputHint hint;
 };
 
 struct InputHints {
