@@ -74,7 +74,7 @@ def write_trace(path: Path, size: int) -> int:
 
 def against_hta(folder: Path, python: str) -> bool:
     ours, theirs = [], []
-    for _ in range(3):
+    for _ in range(9):
         ours.append(measure(FUSESCOPE, "import", V100, "-o", folder / "v100.fscope").seconds)
         printed = subprocess.check_output([python, "-c", LOAD_WITH_HTA, V100], stderr=subprocess.DEVNULL)
         theirs.append(float(printed.split()[-1]))

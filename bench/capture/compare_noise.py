@@ -14,7 +14,7 @@ import torch
 from torch.utils import benchmark
 
 TRIES = 20
-PAIRS = 3
+PAIRS = 5
 SHAPE = [1, 3, 224, 224]
 
 
@@ -22,7 +22,7 @@ def compare(build: Path, model: Path, variants: str, *options: str) -> list[dict
     fusescope, session = build / "bin/fusescope", model.with_name("compared.fscope")
     command: list[Any] = [fusescope, "compare", model, "--device", "cpu", "--variants", variants]
     subprocess.run([*command, "-o", session, *options], check=True, capture_output=True)
-    report = json.loads(subprocess.check_output([fusescope, "report", "--json", session]))
+    report = json.loads(subprocess.check_output([fusescope, "report", "--json", "--run", "1", session]))
     return list(report["comparison"]["variants"])
 
 
