@@ -9,8 +9,9 @@ from unittest import mock
 
 from command import BUILD, FUSESCOPE, SOURCE, CommandTest
 
-HAS_CAPTURE = (BUILD / "bin/fusescope-capture").exists()
-HAS_WINDOW = (BUILD / "bin/fusescope-gui").exists()
+OPTIONS = (BUILD / "CMakeCache.txt").read_text()
+HAS_CAPTURE = "FUSESCOPE_CAPTURE:BOOL=ON" in OPTIONS
+HAS_WINDOW = "FUSESCOPE_GUI:BOOL=ON" in OPTIONS
 
 
 class InstallTest(CommandTest):
