@@ -1,6 +1,7 @@
 #include "ui/document.h"
 
 #include "core/analysis/times.h"
+#include "core/profiler/environment.h"
 
 namespace fusescope::ui {
 
@@ -28,8 +29,7 @@ Document::Slot& Document::slot(std::type_index type) const {
 }
 
 QString Document::environment(const std::string& key) const {
-    const auto found = run().environment.find(key);
-    return found == run().environment.end() ? QString() : QString::fromStdString(found->second);
+    return QString::fromStdString(profiler::fact(run(), key));
 }
 
 QString Document::timesLabel() const {

@@ -10,6 +10,7 @@
 #include "core/ir/op_counts.h"
 #include "core/ir/passes.h"
 #include "core/ir/tensor_type.h"
+#include "core/profiler/environment.h"
 #include "core/profiler/text_run.h"
 #include "core/support/text.h"
 
@@ -25,11 +26,6 @@ using profiler::Run;
 constexpr std::size_t maxKinds = 6;
 constexpr int maxListed = 20;
 constexpr std::size_t maxTimed = 10;
-
-std::string fact(const Run& run, const std::string& key) {
-    const auto found = run.environment.find(key);
-    return found == run.environment.end() ? "" : found->second;
-}
 
 void printHeading(const Run& run, std::ostream& out) {
     const std::string gpu = fact(run, "gpu");

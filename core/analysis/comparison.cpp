@@ -3,6 +3,7 @@
 #include "core/analysis/kernels.h"
 #include "core/analysis/statistics.h"
 #include "core/inputs/variant.h"
+#include "core/profiler/environment.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 
@@ -50,11 +51,6 @@ Verdict verdictOn(const std::optional<Estimate>& speedUp) {
     return speedUp->low > noiseFloor        ? Verdict::Faster
            : speedUp->high < 1 / noiseFloor ? Verdict::Slower
                                             : Verdict::WithinNoise;
-}
-
-std::string fact(const Run& run, const char* key) {
-    const auto found = run.environment.find(key);
-    return found == run.environment.end() ? "" : found->second;
 }
 
 std::vector<const inputs::Change*> changesOf(const Run& run) {

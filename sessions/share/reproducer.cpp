@@ -5,6 +5,7 @@
 #include "core/ir/passes.h"
 #include "core/ir/printer.h"
 #include "core/ir/tensor_type.h"
+#include "core/profiler/environment.h"
 #include "core/support/text.h"
 #include "sessions/share/disguise.h"
 #include "sessions/share/python_literal.h"
@@ -22,11 +23,6 @@ using Index = ir::Graph::Index;
 
 constexpr std::size_t mostGroupsInBundle = 8;
 constexpr std::string_view bundledPrefix = "bundled/";
-
-std::string setting(const Run& run, const std::string& key) {
-    const auto found = run.environment.find(key);
-    return found == run.environment.end() ? "" : found->second;
-}
 
 std::uint64_t wholeNumber(std::string_view text, std::uint64_t otherwise) {
     std::from_chars(text.begin(), text.end(), otherwise);
@@ -133,7 +129,7 @@ std::string groupEntry(const Run& run, ir::GroupId id, const ir::ValueTypes& pro
     const auto blame = std::ranges::find(run.mismatches, id, &profiler::Mismatch::group);
     const bool isBlamed = blame != run.mismatches.end();
     const std::string_view kernel = isRedacted(run) ? "" : kernelText(program.groups[id]);
-    const std::uint64_t seed = wholeNumber(setting(run, "seed"), 0) + (isBlamed ? blame->call : 1);
+    const std::uint64_t seed = wholeNumber(fact(run, "seed"), 0) + (isBlamed ? blame->call : 1);
     return concat("        {\n            \"number\": ", id, ",\n            \"seed\": ", seed,
                   ",\n            \"dynamic\": ", pythonBool(isDynamic), ",\n            \"recorded\": ",
                   pythonString(isBlamed ? concat(blame->value, ": ", blame->difference) : ""),
@@ -142,7 +138,7 @@ std::string groupEntry(const Run& run, ir::GroupId id, const ir::ValueTypes& pro
 }
 
 std::string commonEntries(const Run& run, const std::string& groups) {
-    const std::string torch = setting(run, "torch");
+    const std::string torch = fact(run, "torch");
     return concat("    \"torch\": ", pythonString(torch.empty() ? "an unknown version" : torch),
                   ",\n    \"for_gpu\": ", pythonBool(run.device != profiler::Device::Cpu),
                   ",\n    \"redacted\": ", pythonBool(isRedacted(run)), ",\n    \"groups\": [\n", groups,
@@ -185,7 +181,7 @@ std::string callEntries(const Run& run, std::vector<InputFile>& files) {
 
 std::string pythonStrategy(const Run& run) try {
     std::vector<std::string> steps;
-    for (const inputs::StrategyStep& step : inputs::parseStrategy(setting(run, "strategy")))
+    for (const inputs::StrategyStep& step : inputs::parseStrategy(fact(run, "strategy")))
         steps.push_back(concat("(\"", step.dynamic ? "DYNAMIC" : "STATIC", "\", ", step.depth, ')'));
     return concat('[', join(steps, ", "), ']');
 } catch (const UserError&) {
@@ -236,12 +232,12 @@ std::string runReproducer(const Run& run) {
     const std::string calls = callEntries(run, files);
     if (groups.empty() && calls.empty())
         return {};
-    return script(concat(commonEntries(run, groups), "    \"method\": ", pythonString(setting(run, "method")),
+    return script(concat(commonEntries(run, groups), "    \"method\": ", pythonString(fact(run, "method")),
                          ",\n    \"strategy\": ", pythonStrategy(run),
-                         ",\n    \"profiled_runs\": ", wholeNumber(setting(run, "profiled_runs"), 1),
-                         ",\n    \"backward\": ", pythonBool(setting(run, "backward") == "true"),
+                         ",\n    \"profiled_runs\": ", wholeNumber(fact(run, "profiled_runs"), 1),
+                         ",\n    \"backward\": ", pythonBool(fact(run, "backward") == "true"),
                          ",\n    \"verified\": ", pythonBool(run.environment.contains("verified")),
-                         ",\n    \"seed\": ", wholeNumber(setting(run, "seed"), 0), ",\n    \"calls\": [\n",
+                         ",\n    \"seed\": ", wholeNumber(fact(run, "seed"), 0), ",\n    \"calls\": [\n",
                          calls, "    ],\n"),
                   true);
 }

@@ -3,6 +3,7 @@
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
+#include "core/profiler/environment.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -99,8 +100,7 @@ std::string_view Evidence::kindOf(ir::NodeId node) const {
 }
 
 std::string Evidence::setting(const std::string& key) const {
-    const auto found = run.environment.find(key);
-    return found == run.environment.end() ? "" : found->second;
+    return profiler::fact(run, key);
 }
 
 std::string Evidence::at(ir::NodeId node) const {
