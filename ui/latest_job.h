@@ -7,6 +7,13 @@
 
 namespace fusescope::ui {
 
+/// Jobs may wait for an index that another is building, so even two cores get several threads.
+inline QThreadPool& backgroundJobs() {
+    QThreadPool& pool = *QThreadPool::globalInstance();
+    pool.setMaxThreadCount(std::max(pool.maxThreadCount(), 4));
+    return pool;
+}
+
 /// Work off the UI thread, of which only the latest is answered, and none once this is destroyed.
 class LatestJob {
 public:
@@ -18,7 +25,7 @@ public:
         if (quick)
             return done(work());
         ticket_ = std::make_shared<bool>();
-        QThreadPool::globalInstance()->start([this, ticket = std::weak_ptr(ticket_), work, done] {
+        backgroundJobs().start([this, ticket = std::weak_ptr(ticket_), work, done] {
             if (ticket.expired())
                 return;
             const auto result = std::make_shared<decltype(work())>(work());

@@ -1,6 +1,7 @@
 #include "core/analysis/gpu_summary.h"
 
 #include <algorithm>
+#include <optional>
 
 namespace fusescope::analysis {
 
@@ -13,7 +14,6 @@ struct Work {
     std::int64_t end;
     std::int64_t launched;
     CallId call;
-    TrackId track;
 };
 
 std::int64_t deviceOf(const Trace& trace, TrackId stream) {
@@ -31,7 +31,7 @@ void count(GpuTime& time, const Event& work, std::int64_t durationNs, bool attri
 }
 
 /// Work comes in the order it started. `latest` is the one that ends last of those before it.
-void addBusyAndIdle(GpuTime& time, const Work*& latest, const Work& work, bool withinCalls) {
+void addBusyAndIdle(GpuTime& time, std::optional<Work>& latest, const Work& work, bool withinCalls) {
     const std::int64_t busyUntil = latest ? latest->end : work.start;
     if (latest && work.start > busyUntil && (!withinCalls || work.call == latest->call)) {
         time.idleNs += work.start - busyUntil;
@@ -39,7 +39,7 @@ void addBusyAndIdle(GpuTime& time, const Work*& latest, const Work& work, bool w
     }
     if (work.end >= busyUntil) {
         time.busyNs += work.end - std::max(work.start, busyUntil);
-        latest = &work;
+        latest = work;
     }
 }
 
@@ -47,25 +47,29 @@ void addBusyAndIdle(GpuTime& time, const Work*& latest, const Work& work, bool w
 
 GpuSummary summarizeGpu(const Trace& trace, const Scope& scope) {
     GpuSummary summary;
-    std::vector<Work> works;
-    works.reserve(static_cast<std::size_t>(trace.events.size())); // Pages that stay empty cost nothing.
-    for (const Event& event : trace.events) {
-        if (!event.onGpu() || !scope.holds(event))
-            continue;
-        const bool attributed = owningOp(trace, event) != 0;
-        count(summary, event, scope.timeOf(event), attributed);
-        count(summary.devices[deviceOf(trace, event.track)], event, scope.timeOf(event), attributed);
+    std::vector<EventId> works;
+    for (EventId id = 0; const Event& event : trace.events)
+        if (++id; event.onGpu() && scope.holds(event))
+            works.push_back(id);
+    const auto startOf = [&](EventId id) { return trace.events[id].start; };
+    if (!std::ranges::is_sorted(works, {}, startOf))
+        std::ranges::stable_sort(works, {}, startOf);
+
+    std::optional<Work> latest;
+    std::map<std::int64_t, std::optional<Work>> latestOn;
+    for (const EventId id : works) {
+        const Event& event = trace.events[id];
         const EventId launch = launchCall(trace, event);
-        works.push_back({std::max(event.start, scope.from), std::min(event.end, scope.to),
-                         launch != 0 ? trace.events[launch].end : scope.from, event.call, event.track});
-    }
-    std::sort(works.begin(), works.end(), [](const Work& a, const Work& b) { return a.start < b.start; });
-    const Work* latest = nullptr;
-    std::map<std::int64_t, const Work*> latestOn;
-    for (const Work& work : works) {
-        const std::int64_t device = deviceOf(trace, work.track);
-        addBusyAndIdle(summary, latest, work, !scope.calls.empty());
-        addBusyAndIdle(summary.devices[device], latestOn[device], work, !scope.calls.empty());
+        const Work work{std::max(event.start, scope.from), std::min(event.end, scope.to),
+                        launch != 0 ? trace.events[launch].end : scope.from, event.call};
+        const bool attributed = owningOp(trace, event) != 0;
+        const auto add = [&](GpuTime& time, std::optional<Work>& before) {
+            count(time, event, scope.timeOf(event), attributed);
+            addBusyAndIdle(time, before, work, !scope.calls.empty());
+        };
+        const std::int64_t device = deviceOf(trace, event.track);
+        add(summary, latest);
+        add(summary.devices[device], latestOn[device]);
     }
     return summary;
 }

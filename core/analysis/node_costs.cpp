@@ -1,23 +1,11 @@
 #include "core/analysis/node_costs.h"
 
 #include <algorithm>
+#include <optional>
 
 namespace fusescope::analysis {
 
 using namespace profiler;
-
-namespace {
-
-bool isExecutorWork(const Trace& trace, const Event& event) {
-    for (const Event* at = &event;; at = &trace.events[at->parent]) {
-        if (at->kind == EventKind::Phase)
-            return true;
-        if (at->parent == 0)
-            return false;
-    }
-}
-
-} // namespace
 
 NodeCost& NodeCost::operator+=(const NodeCost& other) {
     hostNs += other.hostNs;
@@ -27,29 +15,37 @@ NodeCost& NodeCost::operator+=(const NodeCost& other) {
 }
 
 NodeCosts nodeCosts(const Trace& trace, const Scope& scope) {
-    NodeCosts costs;
-    const auto addHostTime = [&](const Event& to, std::int64_t time) {
-        if (to.node != 0 && !isExecutorWork(trace, to))
-            costs[to.node].hostNs += static_cast<double>(time);
+    // Indexed by id, since a trace can have millions of events.
+    std::vector<std::optional<NodeCost>> sums;
+    std::vector<bool> isExecutorWork(static_cast<std::size_t>(trace.events.size()) + 1);
+    const auto add = [&](ir::NodeId node, const NodeCost& cost) {
+        if (node >= std::ssize(sums))
+            sums.resize(node + 1);
+        std::optional<NodeCost>& sum = sums[node];
+        (sum ? *sum : sum.emplace()) += cost;
     };
-    for (const Event& event : trace.events) {
+    for (EventId id = 0; const Event& event : trace.events) {
+        const bool isExecutors = event.kind == EventKind::Phase || isExecutorWork[event.parent];
+        isExecutorWork[++id] = isExecutors;
         if (!scope.holds(event))
             continue;
-        const std::int64_t time = scope.timeOf(event);
-        if (!event.onGpu()) {
-            addHostTime(event, time);
-            if (event.parent != 0 && trace.events[event.parent].track == event.track)
-                addHostTime(trace.events[event.parent], -time);
-        } else if (event.node != 0) {
-            costs[event.node] += {0, static_cast<double>(time), 1};
+        const auto time = static_cast<double>(scope.timeOf(event));
+        if (event.onGpu()) {
+            add(event.node, {0, time, 1});
+            continue;
         }
+        if (!isExecutors)
+            add(event.node, {time});
+        if (event.parent != 0 && !isExecutorWork[event.parent])
+            if (const Event& outer = trace.events[event.parent]; outer.track == event.track)
+                add(outer.node, {-time});
     }
     const double calls =
         std::max(1.0, scope.calls.empty() ? trace.calls.size() : static_cast<double>(scope.calls.size()));
-    for (auto& entry : costs) {
-        NodeCost& cost = entry.second;
-        cost = {std::max(0.0, cost.hostNs) / calls, cost.gpuNs / calls, cost.launches / calls};
-    }
+    NodeCosts costs;
+    for (ir::NodeId node = 1; node < std::ssize(sums); ++node)
+        if (const std::optional<NodeCost>& sum = sums[node])
+            costs[node] = {std::max(0.0, sum->hostNs) / calls, sum->gpuNs / calls, sum->launches / calls};
     return costs;
 }
 

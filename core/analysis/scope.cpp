@@ -5,8 +5,14 @@
 namespace fusescope::analysis {
 
 bool Scope::holds(const profiler::Event& event) const {
-    return event.start < to && (event.end > from || event.start >= from) &&
-           (calls.empty() || std::binary_search(calls.begin(), calls.end(), event.call));
+    if (event.start >= to || (event.end <= from && event.start < from))
+        return false;
+    if (calls.empty())
+        return true;
+    // Steady calls are mostly an unbroken run at the end, where a call's place is known without a search.
+    const auto fromEnd = static_cast<std::size_t>(calls.back() - event.call);
+    return (fromEnd < calls.size() && calls[calls.size() - 1 - fromEnd] == event.call) ||
+           std::binary_search(calls.begin(), calls.end(), event.call);
 }
 
 std::int64_t Scope::timeOf(const profiler::Event& event) const {

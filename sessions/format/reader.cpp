@@ -2,9 +2,8 @@
 #include "core/support/text.h"
 #include "sessions/file_kind.h"
 #include "sessions/format/database.h"
-#include "sessions/format/lists.h"
-#include "sessions/format/spellings.h"
-#include "sessions/format/tables.h"
+#include "sessions/format/fields.h"
+#include "sessions/format/scan.h"
 #include "sessions/session.h"
 #include "sessions/share/bundle_file.h"
 
@@ -20,23 +19,9 @@ namespace {
 using namespace format;
 using profiler::Run;
 
-/// Spans let a small file describe huge graphs, so their nodes are limited, summed over the session.
-constexpr std::int64_t maxGraphNodes = 200'000'000;
-
 constexpr std::int64_t maxFileBytes = 16'000'000'000;
 constexpr Id maxRuns = 10'000;
 constexpr Id manyEvents = 100'000;
-
-/// What reading may still use up. A made-up file can share its pages and give its columns huge defaults, so
-/// text and work are held to what a sound file of its size could need.
-struct Allowance {
-    explicit Allowance(std::int64_t fileBytes) : textBytes(4 * fileBytes), workUnits(1000 + fileBytes / 20) {}
-
-    static constexpr int stepsPerUnit = 1000; ///< Of SQLite's virtual machine.
-    std::int64_t graphNodes = maxGraphNodes;
-    std::int64_t textBytes;
-    std::int64_t workUnits;
-};
 
 /// Lists a table's columns for a SELECT. Those that the file lacks were added later, and read as NULL.
 struct Selector {
@@ -49,83 +34,9 @@ struct Selector {
     }
 };
 
-/// A query's rows, read field by field. It uses SQLite's C interface, which is twice as fast as the wrapper.
-class Cursor {
-public:
-    Cursor(SQLite::Database& database, const std::string& sql, Allowance& left) : left_(left) {
-        sqlite3_stmt* prepared = nullptr;
-        if (sqlite3_prepare_v2(database.getHandle(), sql.c_str(), -1, &prepared, nullptr) != SQLITE_OK)
-            throw SQLite::Exception(database.getHandle());
-        statement_.reset(prepared);
-    }
-
-    bool next() {
-        index_ = 0;
-        const int status = sqlite3_step(statement_.get());
-        if (status == SQLITE_INTERRUPT)
-            throw UserError("it takes far more work to read than its size explains");
-        if (status != SQLITE_ROW && status != SQLITE_DONE)
-            throw SQLite::Exception(sqlite3_db_handle(statement_.get()));
-        return status == SQLITE_ROW;
-    }
-
-    std::int64_t integer() { return sqlite3_column_int64(statement_.get(), index_++); }
-
-    std::string_view text() {
-        const auto* bytes = reinterpret_cast<const char*>(sqlite3_column_text(statement_.get(), index_));
-        const auto size = static_cast<std::size_t>(sqlite3_column_bytes(statement_.get(), index_++));
-        if ((left_.textBytes -= static_cast<std::int64_t>(size)) < 0)
-            throw UserError("it yields more text than its file can hold");
-        return bytes ? std::string_view(bytes, size) : std::string_view();
-    }
-
-    void operator()(const char*, ir::Snapshot& graph, Spans spans) {
-        graph = decodeSpans(text(), spans.rows);
-        if ((left_.graphNodes -= std::ssize(graph)) < 0)
-            throw UserError(
-                concat("the graphs hold more than the limit of ", formatCount(maxGraphNodes), " nodes"));
-    }
-
-    template <class Field, class... Mark>
-    void operator()(const char* name, Field& field, Mark...) {
-        if constexpr (std::is_same_v<Field, bool>)
-            field = integer() != 0;
-        else if constexpr (std::is_integral_v<Field>)
-            field = narrow<Field>(name);
-        else if constexpr (std::is_same_v<Field, profiler::EventKind>)
-            field = static_cast<Field>(narrow<std::underlying_type_t<Field>>(name));
-        else if constexpr (std::is_floating_point_v<Field>)
-            field = sqlite3_column_double(statement_.get(), index_++);
-        else if constexpr (std::is_same_v<Field, std::string>)
-            field = text();
-        else if constexpr (Spelled<Field>)
-            field = spelled<Field>(name);
-        else
-            field = JsonList<Field>::decode(text());
-    }
-
-private:
-    template <class Integer>
-    Integer narrow(const char* name) {
-        const std::int64_t value = integer();
-        if (!std::in_range<Integer>(value))
-            throw UserError(concat(name, " is out of range"));
-        return static_cast<Integer>(value);
-    }
-
-    template <class Enum>
-    Enum spelled(const char* name) {
-        const auto known = spellings(Enum{});
-        const auto found = std::find(known.begin(), known.end(), text());
-        if (found == known.end())
-            throw UserError(concat(name, " is none of ", join(known, ", ")));
-        return static_cast<Enum>(found - known.begin());
-    }
-
-    std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_{nullptr, sqlite3_finalize};
-    int index_ = 0;
-    Allowance& left_;
-};
+[[noreturn]] void refuseRow(const char* table, std::int64_t id, const char* why) {
+    throw UserError(concat("row ", id, " of ", table, ": ", why));
+}
 
 class Reader {
 public:
@@ -167,10 +78,11 @@ private:
     }
 
     void readRun(const std::string& where, Run& run) {
-        for (Cursor cursor(database_, "SELECT key, value FROM environment" + where, left_); cursor.next();) {
-            std::string& value = run.environment[std::string(cursor.text())];
-            value = cursor.text();
-        }
+        forEachRow(database_, "SELECT key, value FROM environment" + where, [&](sqlite3_value** cells) {
+            Fields fields(cells, left_);
+            std::string& value = run.environment[std::string(fields.text())];
+            value = fields.text();
+        });
         forEachTable(run, [&](const char* table, auto& rows, auto describe) {
             readTable(table, rows, describe, where);
         });
@@ -187,42 +99,61 @@ private:
             requireStored(selector.present, table, "run");
         Row blank{};
         describe(selector, blank);
-        const std::string select = concat("SELECT ", selector.sql, " FROM ", table, where);
+        const std::string source = table + where;
         if constexpr (std::is_same_v<Row, profiler::Event>)
-            if (const Id count = countOf(table, where); count >= manyEvents)
-                return readOnEveryCore(table, select, count, rows, describe);
-        readRows(table, select, 1, [&](Id id, Cursor& cursor) {
-            if (isRuns && id > maxRuns)
-                throw UserError(concat("there are more than the limit of ", formatCount(maxRuns), " runs"));
-            Row row{};
-            describe(cursor, row);
-            rows.add(std::move(row));
-        });
+            if (const Id count = countOf(source); count >= manyEvents)
+                return readOnEveryCore(table, selector.sql, source, count, rows, describe);
+        try {
+            forEachRow(database_, concat("SELECT ", selector.sql, " FROM ", source, " ORDER BY id"),
+                       [&](sqlite3_value** cells) {
+                           Fields fields(cells, left_);
+                           if (fields.integer() != rows.size() + 1)
+                               throw UserError("it is missing");
+                           if (isRuns && rows.size() == maxRuns)
+                               throw UserError(concat("there are more than the limit of ",
+                                                      formatCount(maxRuns), " runs"));
+                           Row row{};
+                           describe(fields, row);
+                           rows.add(std::move(row));
+                       });
+        } catch (const UserError& error) {
+            refuseRow(table, rows.size() + 1, error.what());
+        }
     }
 
     /// The last id, or 0 if the file is too small to hold that many rows.
-    Id countOf(const char* table, const std::string& where) {
-        Cursor cursor(database_, concat("SELECT max(id) FROM ", table, where), left_);
-        const std::int64_t last = cursor.next() ? cursor.integer() : 0;
+    Id countOf(const std::string& source) {
+        std::int64_t last = 0;
+        forEachRow(database_, "SELECT max(id) FROM " + source,
+                   [&](sqlite3_value** cells) { last = sqlite3_value_int64(*cells); });
         constexpr int leastRowBytes = 12;
         return last > 0 && last <= fileBytes_ / leastRowBytes ? static_cast<Id>(last) : 0;
     }
 
     template <class Row, class Describe>
-    void readOnEveryCore(const char* table, const std::string& select, Id count, Table<Row>& rows,
-                         Describe describe) {
+    void readOnEveryCore(const char* table, const std::string& columns, const std::string& source, Id count,
+                         Table<Row>& rows, Describe describe) {
         while (rows.size() < count)
             rows.add({});
         const auto readPart = [&](Id first, Id last) {
-            const Id end = Reader(open_, fileBytes_)
-                               .readRows(table, concat(select, " AND id BETWEEN ", first, " AND ", last),
-                                         first, [&](Id id, Cursor& cursor) {
-                                             if (id > last)
-                                                 throw UserError("it is out of order");
-                                             describe(cursor, rows[id]);
-                                         });
-            if (end <= last)
-                throw UserError(concat("row ", end, " of ", table, ": it is missing"));
+            Reader own(open_, fileBytes_);
+            std::vector<bool> isRead(static_cast<std::size_t>(last - first) + 1);
+            std::int64_t id = first;
+            try {
+                scanRows(own.database_, columns, concat(source, " AND id BETWEEN ", first, " AND ", last),
+                         [&](sqlite3_value** cells) {
+                             Fields fields(cells, own.left_);
+                             id = fields.integer();
+                             if (id < first || id > last || isRead[id - first])
+                                 throw UserError("it is out of order");
+                             isRead[id - first] = true;
+                             describe(fields, rows[static_cast<Id>(id)]);
+                         });
+            } catch (const UserError& error) {
+                refuseRow(table, id, error.what());
+            }
+            if (const auto unread = std::find(isRead.begin(), isRead.end(), false); unread != isRead.end())
+                refuseRow(table, first + (unread - isRead.begin()), "it is missing");
         };
         const Id step =
             count / std::clamp<Id>(static_cast<Id>(std::thread::hardware_concurrency()), 2, 8) + 1;
@@ -232,22 +163,6 @@ private:
                 std::async(std::launch::async, readPart, first, std::min(first + step - 1, count)));
         for (std::future<void>& part : parts)
             part.get();
-    }
-
-    /// Gives `take` each row, whose ids must count up from `id`. Returns the id after the last.
-    template <class Take>
-    Id readRows(const char* table, const std::string& select, Id id, Take take) {
-        Cursor cursor(database_, select + " ORDER BY id", left_);
-        try {
-            for (; cursor.next(); ++id) {
-                if (cursor.integer() != id)
-                    throw UserError("it is missing");
-                take(id, cursor);
-            }
-        } catch (const UserError& error) {
-            throw UserError(concat("row ", id, " of ", table, ": ", error.what()));
-        }
-        return id;
     }
 
     const Open& open_;

@@ -44,7 +44,7 @@ const char* pastValue(const char* at, const char* end) {
 
 } // namespace
 
-JsonSplitter::JsonSplitter(ByteStream& stream, std::function<void(std::int64_t)> onRead)
+JsonSplitter::JsonSplitter(ReadAhead& stream, std::function<void(std::int64_t)> onRead)
     : stream_(stream), onRead_(std::move(onRead)) {
     refill();
     if (std::string_view(buffer_.data(), end_).starts_with("\xef\xbb\xbf"))

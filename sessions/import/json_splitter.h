@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sessions/byte_stream.h"
+#include "sessions/import/read_ahead.h"
 
 #include <functional>
 #include <optional>
@@ -18,7 +18,7 @@ public:
     static constexpr std::size_t maxValueBytes = 64'000'000;
 
     /// `onRead` is told the number of bytes read so far.
-    JsonSplitter(ByteStream& stream, std::function<void(std::int64_t)> onRead);
+    JsonSplitter(ReadAhead& stream, std::function<void(std::int64_t)> onRead);
 
     /// The next character that is not a blank, a comma or a colon. None at the end.
     std::optional<char> peek();
@@ -32,7 +32,7 @@ private:
     /// Reads on, keeping what follows `next_`. Returns false at the end.
     bool refill();
 
-    ByteStream& stream_;
+    ReadAhead& stream_;
     std::function<void(std::int64_t)> onRead_;
     std::vector<char> buffer_;
     std::size_t next_ = 0;

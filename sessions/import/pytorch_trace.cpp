@@ -213,7 +213,7 @@ private:
     RunAssembler assembler_;
     const ImportProgress& progress_;
     double fileBytes_;
-    ByteStream stream_;
+    ReadAhead stream_;
     JsonSplitter splitter_;
     TraceEventParser parser_;
     std::map<std::string, std::int64_t> madeUpIds_;

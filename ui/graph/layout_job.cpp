@@ -4,6 +4,7 @@
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
+#include "ui/panels/costs.h"
 
 #include <QCoreApplication>
 #include <QPointer>
@@ -43,12 +44,6 @@ struct WholePath {
     layout::Path path;
 };
 
-struct SteadyCosts {
-    explicit SteadyCosts(const profiler::Trace& trace)
-        : costs(analysis::nodeCosts(trace, analysis::steadyCalls(trace))) {}
-    analysis::NodeCosts costs;
-};
-
 /// Chosen on one graph for the whole run, so that every pass and both panes start alike.
 struct FirstLook {
     explicit FirstLook(const ir::Program& program)
@@ -76,7 +71,7 @@ void markCosts(const GraphRequest& request, const layout::Scene& scene, layout::
     const Document& document = *request.document;
     const layout::NodeAmounts amounts =
         request.call == 0
-            ? amountsOf(document.index<SteadyCosts>().costs, request.metric)
+            ? amountsOf(document.index<SteadyCosts>().nodes(), request.metric)
             : amountsOf(analysis::nodeCosts(document.trace(), {{request.call}}), request.metric);
     marks.costs = layout::sumAmounts(scene.outline(), document.index<ir::Lineage>(), amounts);
     for (const layout::Frame& frame : scene.frames())

@@ -105,8 +105,9 @@ Counter queueDepth(const Trace& trace, const std::vector<const Section*>& stream
             }
         }
     }
-    std::sort(launches.begin(), launches.end());
-    std::sort(starts.begin(), starts.end());
+    for (std::vector<std::int64_t>* times : {&launches, &starts})
+        if (!std::is_sorted(times->begin(), times->end()))
+            std::sort(times->begin(), times->end());
     Counter depth;
     depth.reserve(2 * starts.size());
     for (std::size_t launched = 0, started = 0; started < starts.size();) {

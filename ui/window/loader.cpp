@@ -4,18 +4,21 @@
 #include "core/ir/tensor_type.h"
 #include "core/support/error.h"
 #include "sessions/import/ir_text.h"
+#include "ui/latest_job.h"
 #include "ui/panels/costs.h"
 #include "ui/panels/findings_panel.h"
 #include "ui/panels/pass_choice.h"
 #include "ui/panels/source_files.h"
 #include "ui/plain_text.h"
 #include "ui/share/notes.h"
+#include "ui/timeline/track_index.h"
 
 #include <QDir>
 #include <QTemporaryDir>
 #include <QThread>
 
 #include <future>
+#include <malloc.h>
 
 namespace fusescope::ui {
 namespace {
@@ -25,6 +28,8 @@ struct Cancelled : std::exception {};
 /// Builds here the indexes that the first picture needs, to spare the window's thread.
 DocumentPtr prepared(sessions::Session session, const QString& path = {}) {
     DocumentPtr document = atSavedRun(Document::create(std::move(session.runs), path));
+    // The timeline takes longest, and fills in once the rest is on screen.
+    backgroundJobs().start([document] { document->index<timeline::TrackIndex>(); });
     auto findings = std::async(std::launch::async, [document] { document->index<Findings>(); });
     document->index<ir::Lineage>();
     document->index<ir::ValueTypes>();
@@ -53,6 +58,12 @@ QString attempt(const std::function<void()>& work) {
 
 std::filesystem::path toPath(const QString& path) {
     return QFile::encodeName(path).toStdString();
+}
+
+Loader::Loader(QObject* parent) : QObject(parent) {
+    // By default glibc keeps up to 32 MB of each freed array, which adds up while a large session opens.
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 8 << 20);
 }
 
 Loader::~Loader() {

@@ -18,7 +18,7 @@ class Loader : public QObject {
     Q_OBJECT
 
 public:
-    using QObject::QObject;
+    explicit Loader(QObject* parent = nullptr);
     /// Stops what it can, and waits for the rest.
     ~Loader() override;
 

@@ -83,10 +83,12 @@ void hostSync(const Evidence& evidence, Findings& findings) {
     const profiler::Trace& trace = evidence.trace;
     std::map<profiler::NameId, Waits> byOp;
     std::optional<GpuWork> work;
+    std::vector<bool> isBlocking{false};
+    for (const std::string& name : trace.names)
+        isBlocking.push_back(blocks(name));
     for (profiler::EventId id = 1; id <= trace.events.size(); ++id) {
         const profiler::Event& call = trace.events[id];
-        if (call.kind != profiler::EventKind::Api || !evidence.steady.holds(call) ||
-            !blocks(trace.names[call.name]))
+        if (call.kind != profiler::EventKind::Api || !isBlocking[call.name] || !evidence.steady.holds(call))
             continue;
         // A wait outside every op is a measurement's own, such as the one that ends each call.
         profiler::EventId op = owningOp(trace, call);
