@@ -1,7 +1,8 @@
 #include "core/profiler/host/recorder.h"
 
-#include "core/profiler/clock.h"
+#include "core/profiler/host/counting_allocator.h"
 #include "core/profiler/host/thread_log.h"
+#include "core/profiler/host/ticks.h"
 #include "core/support/text.h"
 
 #include <ATen/SequenceNumber.h>
@@ -21,6 +22,7 @@ struct HostRecorder::State {
     void noteForward(ir::NodeId node);
     ir::NodeId forwardNodeOf(const at::RecordFunction& function);
     NameId nameOfNode(ir::NodeId node);
+    std::int64_t runTimeOf(std::int64_t ticks) const { return nsAt(ticks, callStart, callEnd) - origin; }
     void moveToTrace(ThreadLog& log, CallId id, Call& call);
     GpuCollector::Destination destination();
 
@@ -30,7 +32,8 @@ struct HostRecorder::State {
     std::unique_ptr<GpuCollector> collector;
     at::CallbackHandle callback = 0;
     std::int64_t origin = 0;
-    std::int64_t callStart = 0;
+    Moment callStart;
+    Moment callEnd;
     std::atomic<bool> inCall = false;
 
     std::mutex mutex; ///< Guards the next two.
@@ -63,7 +66,7 @@ std::unique_ptr<at::ObserverContext> onOpStart(const at::RecordFunction& functio
             return nullptr;
         }
         token = log.tokenBase + log.kept.size() +
-                log.open({.start = nowNs(), .node = forward, .name = log.nameIndex(function.name())});
+                log.open({.start = nowTicks(), .node = forward, .name = log.nameIndex(function.name())});
     }
     if (state.collector)
         state.collector->enterOp(token);
@@ -79,18 +82,28 @@ void onOpEnd(const at::RecordFunction& /*function*/, at::ObserverContext* /*cont
             --log.unrecordedOps;
             return;
         }
-        log.closeScope(nowNs());
+        log.closeScope(nowTicks());
     }
     if (state.collector)
         state.collector->leaveOp();
 }
 
+void sampleMemory(int device, std::int64_t bytes) {
+    HostRecorder::State* state = active.load(std::memory_order_relaxed);
+    if (state == nullptr || !state->options.ops || !state->inCall)
+        return;
+    ThreadLog& log = state->threadLog();
+    const std::lock_guard lock(log);
+    if (log.phases == 0 && log.memory.size() < HostRecorder::maxEventsPerCall)
+        log.memory.push_back({nowTicks(), device, bytes});
+}
+
 } // namespace
 
-ThreadLog& HostRecorder::State::threadLog() {
+inline ThreadLog& HostRecorder::State::threadLog() {
     thread_local const State* owner = nullptr;
     thread_local ThreadLog* log = nullptr;
-    if (owner != this) {
+    if (owner != this) [[unlikely]] {
         const std::lock_guard lock(mutex);
         log = &logs.emplace_back();
         log->tokenBase = std::uint64_t{logs.size()} << tokenThreadShift;
@@ -134,15 +147,13 @@ NameId HostRecorder::State::nameOfNode(ir::NodeId node) {
 }
 
 void HostRecorder::State::moveToTrace(ThreadLog& log, CallId id, Call& call) {
-    for (MemorySample sample : std::exchange(log.memory, {})) {
-        sample.time -= origin;
-        run.trace.memory.add(sample);
-    }
+    for (const MemorySample& sample : log.memory)
+        run.trace.memory.add({runTimeOf(sample.time), sample.device, sample.bytes});
+    log.memory.clear();
     if (log.entries.empty())
         return;
-    const bool isMain = log.threadId == getpid();
     const TrackId track = builder.track({TrackKind::Thread, getpid(), log.threadId,
-                                         isMain ? "main thread" : concat("thread ", log.threadId)});
+                                         log.isMain ? "main thread" : concat("thread ", log.threadId)});
     const auto phaseTotal = [&](const ThreadLog::Entry& entry) -> std::int64_t& {
         const std::string& name = log.names[entry.name];
         return name == phase::passes        ? call.passesNs
@@ -153,8 +164,8 @@ void HostRecorder::State::moveToTrace(ThreadLog& log, CallId id, Call& call) {
     for (const ThreadLog::Entry& entry : log.entries) {
         const NameId name =
             entry.kind == EventKind::Node ? nameOfNode(entry.node) : builder.name(log.names[entry.name]);
-        const EventId event = run.trace.events.add({.start = entry.start - origin,
-                                                    .end = entry.end - origin,
+        const EventId event = run.trace.events.add({.start = runTimeOf(entry.start),
+                                                    .end = runTimeOf(entry.end),
                                                     .parent = entry.parent < 0 ? 0 : first + entry.parent,
                                                     .node = entry.kind == EventKind::Phase ? 0 : entry.node,
                                                     .call = id,
@@ -165,9 +176,10 @@ void HostRecorder::State::moveToTrace(ThreadLog& log, CallId id, Call& call) {
             log.kept.push_back(event);
         if (entry.kind != EventKind::Phase)
             continue;
-        phaseTotal(entry) += entry.end - entry.start;
+        const std::int64_t durationNs = run.trace.events[event].durationNs();
+        phaseTotal(entry) += durationNs;
         if (entry.parent >= 0 && log.entries[entry.parent].kind == EventKind::Phase)
-            phaseTotal(log.entries[entry.parent]) -= entry.end - entry.start;
+            phaseTotal(log.entries[entry.parent]) -= durationNs;
     }
     log.entries.clear();
 }
@@ -184,10 +196,12 @@ GpuCollector::Destination HostRecorder::State::destination() {
 
 HostRecorder::HostRecorder(Run& run, Options options) : state_(std::make_unique<State>(run, options)) {
     active = state_.get();
-    if (options.ops)
-        state_->callback = at::addGlobalCallback(
-            at::RecordFunctionCallback(onOpStart, onOpEnd)
-                .scopes({at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION}));
+    if (!options.ops)
+        return;
+    countCpuMemory([](std::int64_t bytes) { sampleMemory(-1, bytes); });
+    state_->callback =
+        at::addGlobalCallback(at::RecordFunctionCallback(onOpStart, onOpEnd)
+                                  .scopes({at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION}));
 }
 
 HostRecorder::~HostRecorder() {
@@ -207,7 +221,7 @@ void HostRecorder::enterNode(ir::NodeId node, int depth) {
         state_->noteForward(node);
     ThreadLog& log = state_->threadLog();
     const std::lock_guard lock(log);
-    const std::int64_t time = nowNs();
+    const std::int64_t time = nowTicks();
     log.closeNodes(depth, time);
     if (node != 0 && state_->hasRoom(log))
         log.open(
@@ -221,18 +235,18 @@ ir::NodeId HostRecorder::runningNode() {
 void HostRecorder::beginCall() {
     state_->threadLog();
     state_->inCall = true;
-    state_->callStart = nowNs();
+    state_->callStart = Moment::now();
     if (state_->origin == 0)
-        state_->origin = state_->callStart;
+        state_->origin = state_->callStart.ns;
 }
 
 void HostRecorder::endCall(Call call) {
     State& state = *state_;
     state.inCall = false;
     lastNode = 0;
-    const std::int64_t end = nowNs();
-    call.start = state.callStart - state.origin;
-    call.end = end - state.origin;
+    state.callEnd = Moment::now();
+    call.start = state.callStart.ns - state.origin;
+    call.end = state.callEnd.ns - state.origin;
     const CallId id = state.run.trace.calls.size() + 1;
     std::int64_t dropped = 0;
     {
@@ -240,7 +254,7 @@ void HostRecorder::endCall(Call call) {
         state.forwardNodes.clear();
         for (ThreadLog& log : state.logs) {
             const std::lock_guard logLock(log);
-            log.closeAll(end);
+            log.closeAll(state.callEnd.ticks);
             state.moveToTrace(log, id, call);
             dropped += std::exchange(log.dropped, 0);
         }
@@ -262,7 +276,7 @@ void HostRecorder::finish() {
 HostRecorder::Phase::Phase(HostRecorder& recorder, const char* name) : recorder_(recorder) {
     ThreadLog& log = recorder.state_->threadLog();
     const std::lock_guard lock(log);
-    const std::int64_t time = nowNs();
+    const std::int64_t time = nowTicks();
     interrupted_ = log.closeNodes(0, time);
     ++log.phases;
     recorded_ = recorder.state_->inCall;
@@ -276,7 +290,7 @@ HostRecorder::Phase::~Phase() {
         const std::lock_guard lock(log);
         --log.phases;
         if (recorded_)
-            log.closeScope(nowNs());
+            log.closeScope(nowTicks());
     }
     if (interrupted_ != 0)
         recorder_.enterNode(interrupted_);
@@ -284,22 +298,9 @@ HostRecorder::Phase::~Phase() {
 
 } // namespace fusescope::profiler
 
-// These two take the place of LibTorch's own, which serve only torch.profiler. Both allocators call them.
-
-bool c10::memoryProfilingEnabled() {
-    const auto* state = fusescope::profiler::active.load(std::memory_order_relaxed);
-    return state != nullptr && state->options.ops;
-}
-
+// This takes the place of LibTorch's own, which serves only torch.profiler. The GPU's allocator calls it.
 void c10::reportMemoryUsageToProfiler(void* /*pointer*/, std::int64_t /*change*/, std::size_t allocated,
                                       std::size_t /*reserved*/, c10::Device device) {
-    using namespace fusescope::profiler;
-    HostRecorder::State* state = active.load(std::memory_order_relaxed);
-    if (state == nullptr || !state->options.ops || !state->inCall)
-        return;
-    ThreadLog& log = state->threadLog();
-    const std::lock_guard lock(log);
-    if (log.phases == 0 && log.memory.size() < HostRecorder::maxEventsPerCall)
-        log.memory.push_back(
-            {nowNs(), device.is_cpu() ? -1 : device.index(), static_cast<std::int64_t>(allocated)});
+    if (!device.is_cpu())
+        fusescope::profiler::sampleMemory(device.index(), static_cast<std::int64_t>(allocated));
 }

@@ -44,6 +44,7 @@ public:
     /// The node most recently entered on any thread. Safe in a signal handler.
     static ir::NodeId runningNode();
 
+    /// These two are for the main thread.
     void beginCall();
     /// Fills in the call's times, and adds it and its events to the trace.
     void endCall(Call call);

@@ -8,7 +8,7 @@
 
 namespace fusescope::profiler {
 
-/// One thread's events of the current call, kept as cheaply as possible until the call ends.
+/// One thread's events of the current call, kept as cheaply as possible until the call ends. Times are ticks.
 class ThreadLog {
 public:
     struct Entry {
@@ -23,9 +23,10 @@ public:
 
     ThreadLog();
 
-    // Only a fork that outlives its call ever contends, so spinning costs less than a mutex.
+    // Only a fork that outlives its call ever contends, so spinning costs less than a mutex. The main
+    // thread is the one that ends calls, so its own log needs no lock.
     void lock() {
-        while (busy_.test_and_set(std::memory_order_acquire)) {
+        while (!isMain && busy_.test_and_set(std::memory_order_acquire)) {
         }
     }
     void unlock() { busy_.clear(std::memory_order_release); }
@@ -37,9 +38,10 @@ public:
     /// Closes the innermost op or phase, and any nodes inside it.
     void closeScope(std::int64_t time);
     void closeAll(std::int64_t time);
-    int nameIndex(std::string_view name);
+    int nameIndex(const char* name);
 
     const std::int64_t threadId;
+    const bool isMain;
     std::vector<Entry> entries;
     std::deque<std::string> names;
     std::vector<MemorySample> memory;
@@ -55,6 +57,44 @@ private:
     std::atomic_flag busy_;
     std::vector<int> open_;
     std::unordered_map<std::string_view, int> nameIndexes_;
+    /// Entries of that, by the address that the name was last given at: a guess that spares hashing it.
+    std::array<std::pair<const char*, int>, 256> recentNames_{};
 };
+
+// These run for every op, and are here to be inlined.
+
+inline int ThreadLog::open(Entry entry) {
+    if (!open_.empty()) {
+        entry.parent = open_.back();
+        if (entry.node == 0)
+            entry.node = entries[entry.parent].node;
+    }
+    entries.push_back(entry);
+    return open_.emplace_back(static_cast<int>(entries.size()) - 1);
+}
+
+inline ir::NodeId ThreadLog::closeNodes(int depth, std::int64_t time) {
+    ir::NodeId closed = 0;
+    while (!open_.empty()) {
+        const Entry& top = entries[open_.back()];
+        if (top.kind != EventKind::Node || top.depth < depth)
+            break;
+        closed = top.node;
+        closeTop(time);
+    }
+    return closed;
+}
+
+inline void ThreadLog::closeScope(std::int64_t time) {
+    closeNodes(0, time);
+    if (!open_.empty())
+        closeTop(time);
+}
+
+inline void ThreadLog::closeTop(std::int64_t time) {
+    Entry& top = entries[open_.back()];
+    top.end = std::max(time, top.start);
+    open_.pop_back();
+}
 
 } // namespace fusescope::profiler
