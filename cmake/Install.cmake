@@ -5,7 +5,7 @@ set(desktop resources/desktop)
 set(data "${CMAKE_INSTALL_DATADIR}")
 set(manual "${data}/doc/fusescope")
 
-# The programs find each other side by side, and the examples in share/ above them.
+# The programs find each other side by side, and the examples and the kit in share/ and lib/ above them.
 install(TARGETS fusescope)
 install(FILES ${desktop}/fusescope.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
 install(FILES ${desktop}/completion.sh DESTINATION "${data}/bash-completion/completions" RENAME fusescope)
@@ -14,6 +14,7 @@ install(DIRECTORY docs DESTINATION "${manual}")
 if(FUSESCOPE_CAPTURE)
     install(TARGETS fusescope-capture)
     install(DIRECTORY "${PROJECT_BINARY_DIR}/share/fusescope" DESTINATION share)
+    install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/fusescope" DESTINATION lib)
     # PyTorch is the user's own, and no package's.
     set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS "${TORCH_DIR}/lib")
 endif()
@@ -34,5 +35,5 @@ and a timeline tied to the nodes. Opening models needs PyTorch from pip.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "g++, openssh-client")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "g++, cmake, make, openssh-client")
 include(CPack)

@@ -35,9 +35,25 @@ function(fusescope_library name)
     else()
         file(GLOB sources CONFIGURE_DEPENDS *.cpp *.h)
     endif()
+    if(FUSESCOPE_UNUSED_SOURCES)
+        list(FILTER sources EXCLUDE REGEX "${FUSESCOPE_UNUSED_SOURCES}")
+    endif()
     add_library(fusescope_${name} STATIC ${sources})
     set_target_properties(fusescope_${name} PROPERTIES LINKER_LANGUAGE CXX)
     target_link_libraries(fusescope_${name} PUBLIC ${ARG_LINKS})
+endfunction()
+
+# fusescope_capture_program(NAME): links it as a capture worker must be.
+function(fusescope_capture_program name)
+    # The launcher says where LibTorch is, so a copy of this program works wherever the same wheel is.
+    set_target_properties(${name} PROPERTIES SKIP_BUILD_RPATH ON)
+    # Libraries of operators, torchvision's among them, often link libtorch_python without using it, and that
+    # cannot load outside Python. Under its name, this program satisfies the dependency instead.
+    target_link_options(${name} PRIVATE "LINKER:-soname,libtorch_python.so")
+    # A LibTorch that does not fit then fails at the start, not in the middle of a model.
+    target_link_options(${name} PRIVATE "LINKER:-z,now")
+    # The libraries that LibTorch needs in turn are also found only at run time.
+    target_link_options(${name} PRIVATE "LINKER:--allow-shlib-undefined")
 endfunction()
 
 # Adds each subfolder of the current one that has a CMakeLists.txt.

@@ -5,7 +5,7 @@ target_link_libraries(fusescope_sessions PRIVATE simdjson::simdjson)
 target_link_options(fusescope_sessions INTERFACE -Wl,--as-needed)
 
 configure_file(build_info.h.in build_info.h @ONLY)
-set_source_files_properties(installation.cpp PROPERTIES INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}")
+set_source_files_properties(installation.cpp torch_package.cpp PROPERTIES INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}")
 
 # The page carries its markup, style and scripts inside the program, and pictures where there is Graphviz.
 set(page_parts markup=page.html style=page.css

@@ -10,24 +10,33 @@
 namespace fusescope::sessions {
 namespace {
 
-void checkWorker(std::vector<CheckedPart>& parts) try {
+std::pair<WorkerProgram, nlohmann::json> askWorker() {
     const CaptureCallbacks quiet{.printed = [](std::string_view) {}};
+    const CaptureRequest request{.timeoutSeconds = 120};
     const std::atomic<bool> never = false;
-    const nlohmann::json machine =
-        Worker({{.timeoutSeconds = 120}, quiet, never}).ask({{"request", "machine"}});
-    parts.push_back({"PyTorch", concat(machine.value("torch", ""), " in ",
-                                       torchLibraryFolders().front().parent_path().string())});
+    Worker worker({request, quiet, never});
+    return {worker.program(), worker.ask({{"request", "machine"}})};
+}
+
+void checkWorker(std::vector<CheckedPart>& parts) try {
+    const auto answer = askWorker();
+    const nlohmann::json& machine = answer.second;
+    parts.push_back(
+        {"PyTorch", concat(machine.value("torch", ""), " in ", answer.first.torch.folder.string())});
+    parts.push_back({"Capture", answer.first.path});
     const auto add = [&](const char* name, const char* key, const char* consequence) {
         const std::string found = machine.value(key, "");
         parts.push_back({name, found.empty() ? "none" : found, found.empty() ? consequence : ""});
     };
-    add("CUDA", "cuda", "This PyTorch is for the CPU only, so --device preview and cuda cannot work.");
+    add("CUDA", "cuda",
+        "This PyTorch is for the CPU only, so preview shows groups and guards but no CUDA source.");
     add("Driver", "driver", "PyTorch reaches a GPU only through NVIDIA's driver.");
     add("GPU", "gpu", "");
     if (const std::string why = machine.value("no_gpu", ""); !why.empty())
-        parts.back().consequence = why + " --remote reaches a GPU elsewhere.";
+        parts.back().consequence = concat("--device cuda cannot work: ", why,
+                                          ". Models run in preview, and --remote reaches a GPU elsewhere.");
     add("CUPTI", "cupti", "--device cuda cannot time kernels. A CUDA build of PyTorch brings it.");
-    add("NVRTC", "nvrtc", "Groups have their CUDA source, but no PTX or register counts.");
+    add("NVRTC", "nvrtc", "Groups have no PTX or register counts.");
     add("C++", "compiler",
         "Without a GPU, --verify runs groups in NNC's evaluator, which is far slower. Install g++.");
 } catch (const std::exception& error) {
@@ -37,6 +46,13 @@ void checkWorker(std::vector<CheckedPart>& parts) try {
 }
 
 } // namespace
+
+std::string whyCaptureFails() try {
+    askWorker();
+    return {};
+} catch (const std::runtime_error& error) {
+    return error.what();
+}
 
 std::vector<CheckedPart> checkUp() {
     std::vector<CheckedPart> parts{{"Fusescope", concat(version(), " in ", programFolder().string())}};

@@ -15,4 +15,7 @@ struct CheckedPart {
 /// Starts a worker, which loads PyTorch but no model.
 std::vector<CheckedPart> checkUp();
 
+/// Starts a worker on the user's PyTorch. Empty if that works.
+std::string whyCaptureFails();
+
 } // namespace fusescope::sessions

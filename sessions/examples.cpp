@@ -32,12 +32,8 @@ std::vector<Example> readExamples(const fs::path& list) try {
 } // namespace
 
 std::vector<Example> bundledExamples() {
-    for (fs::path folder = programFolder(); folder.has_relative_path(); folder = folder.parent_path()) {
-        const fs::path list = folder / "share/fusescope/examples/examples.json";
-        if (std::error_code ignored; fs::exists(list, ignored))
-            return readExamples(list);
-    }
-    return {};
+    const fs::path list = installedFile("share/fusescope/examples/examples.json");
+    return list.empty() ? std::vector<Example>() : readExamples(list);
 }
 
 } // namespace fusescope::sessions

@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <string>
-#include <vector>
 
 namespace fusescope::sessions {
 
@@ -12,11 +11,10 @@ std::string version();
 /// The folder of the running program, where its siblings are.
 std::filesystem::path programFolder();
 
-/// FUSESCOPE_WORKER, or `fusescope-capture` beside the running program. A viewer build has no such file.
-std::filesystem::path workerPath();
+/// The nearest such file in that folder or one above it, or an empty path.
+std::filesystem::path installedFile(const std::filesystem::path& relative);
 
-/// The folders that the worker needs in LD_LIBRARY_PATH. Throws UserError unless it finds the PyTorch that
-/// the worker was built for.
-std::vector<std::filesystem::path> torchLibraryFolders();
+/// Empty if it is not set.
+std::string environmentVariable(const char* name);
 
 } // namespace fusescope::sessions

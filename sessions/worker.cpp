@@ -6,7 +6,6 @@
 #include "sessions/protocol.h"
 
 #include <nlohmann/json.hpp>
-#include <unistd.h>
 
 #include <csignal>
 #include <cstring>
@@ -20,21 +19,12 @@ using Clock = ChildProcess::Clock;
 using Json = nlohmann::json;
 using profiler::Outcome;
 
-std::vector<std::string> workerCommand() {
-    const std::filesystem::path path = workerPath();
-    if (::access(path.c_str(), X_OK) != 0)
-        throw UserError(concat("Opening a model needs ", path.string(),
-                               ", which is missing. A build without it still "
-                               "opens sessions and traces; for models, build with -DFUSESCOPE_CAPTURE=ON."));
-    return {path.string()};
-}
-
-std::map<std::string, std::string> workerEnvironment() {
+std::map<std::string, std::string> environmentFor(const TorchPackage& torch) {
     std::vector<std::string> folders;
-    for (const std::filesystem::path& folder : torchLibraryFolders())
+    for (const std::filesystem::path& folder : torch.libraryFolders())
         folders.push_back(folder.string());
-    if (const char* inherited = std::getenv("LD_LIBRARY_PATH"); inherited && *inherited)
-        folders.emplace_back(inherited);
+    if (const std::string inherited = environmentVariable("LD_LIBRARY_PATH"); !inherited.empty())
+        folders.push_back(inherited);
     return {{"LD_LIBRARY_PATH", join(folders, ":")}};
 }
 
@@ -42,11 +32,8 @@ std::map<std::string, std::string> workerEnvironment() {
 
 Worker::Worker(const Job& job)
     : timeoutSeconds_(job.request.timeoutSeconds), callbacks_(job.callbacks), cancel_(job.cancel),
-      process_([this] {
-          auto command = workerCommand(); // First: without a worker, a missing PyTorch is beside the point.
-          return ChildProcess(std::move(command), workerEnvironment(),
-                              [this](std::string_view text) { onPrinted(text); });
-      }()),
+      program_(findWorker()), process_({program_.path}, environmentFor(program_.torch),
+                                       [this](std::string_view text) { onPrinted(text); }),
       started_(job.started) {}
 
 void Worker::onPrinted(std::string_view text) {
@@ -80,8 +67,11 @@ Json Worker::ask(const Json& request) {
     process_.write(text);
     for (;; stopIfDue()) {
         const auto line = process_.readLine(Clock::now() + 20ms);
-        if (!line && process_.exit())
+        if (!line && process_.exit()) {
+            refuseIfMisfit();
             throw CaptureEnded(Outcome::Crashed, describeExit());
+        }
+        hasSpoken_ = hasSpoken_ || line;
         const Json message = line ? receive(*line) : Json();
         if (message.contains("reply"))
             return message["reply"];
@@ -108,6 +98,19 @@ void Worker::awaitExit() {
     const auto deadline = Clock::now() + 2s;
     while (const auto line = process_.readLine(deadline))
         receive(*line);
+}
+
+void Worker::refuseIfMisfit() const {
+    const bool loaderFailed =
+        lastPrinted_.find("error while loading shared libraries") != std::string::npos ||
+        lastPrinted_.find("symbol lookup error") != std::string::npos ||
+        lastPrinted_.find("not found (required by") != std::string::npos;
+    if (loaderFailed && !hasSpoken_)
+        throw UserError(
+            concat("Capture cannot start on ", program_.torch.label(),
+                   ". If `import torch` works there, run `fusescope build-capture`; if not, install "
+                   "PyTorch again. The cause: ",
+                   trim(lastPrinted_)));
 }
 
 std::string Worker::describeExit() const {

@@ -2,6 +2,7 @@
 
 #include "sessions/child_process.h"
 #include "sessions/recording.h"
+#include "sessions/worker_program.h"
 
 #include <nlohmann/json_fwd.hpp>
 
@@ -26,6 +27,7 @@ public:
     /// Gives it a moment to end by itself.
     void awaitExit();
 
+    const WorkerProgram& program() const { return program_; }
     /// The node that it named as it died.
     ir::NodeId runningNode() const { return runningNode_; }
 
@@ -34,14 +36,18 @@ private:
     /// Deals with all but replies and errors.
     nlohmann::json receive(const std::string& line);
     void stopIfDue();
+    /// Throws UserError if it ended because its libraries could not be loaded.
+    void refuseIfMisfit() const;
     std::string describeExit() const;
 
     double timeoutSeconds_;
     const CaptureCallbacks& callbacks_;
     const std::atomic<bool>& cancel_;
+    WorkerProgram program_;
     ChildProcess process_;
     ChildProcess::Clock::time_point started_;
     std::string lastPrinted_;
+    bool hasSpoken_ = false;
     ir::NodeId runningNode_ = 0;
 };
 

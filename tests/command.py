@@ -26,10 +26,10 @@ class CommandTest(unittest.TestCase):
         hidden = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
         self.env = {name: value for name, value in os.environ.items() if name not in hidden}
 
-    def fusescope(self, *arguments, status=0, **options):
+    def fusescope(self, *arguments, status=0, timeout=300, **options):
         command = [FUSESCOPE, *map(str, arguments)]
         result = subprocess.run(
-            command, cwd=self.folder, env=self.env, capture_output=True, text=True, timeout=300, **options
+            command, cwd=self.folder, env=self.env, capture_output=True, text=True, timeout=timeout, **options
         )
         self.assertEqual(result.returncode, status, result.stderr)
         return result
@@ -64,10 +64,9 @@ class ScriptedWorkerTest(CommandTest):
         self.site = Path(self.enterContext(tempfile.TemporaryDirectory())).resolve()
         for folder in ("torch/lib", "nvidia/cu13/lib"):
             (self.site / folder).mkdir(parents=True)
-        self.torch_version = re.search(
-            'torchVersion = "(.*)"', (BUILD / "sessions/build_info.h").read_text()
-        )[1]
-        (self.site / "torch/version.py").write_text(f"__version__ = '{self.torch_version or 1}'\n")
+        build_info = (BUILD / "sessions/build_info.h").read_text()
+        self.built_for = re.search(r'(?s)torchDescription = R"torch\((.*?)\)torch"', build_info)[1]
+        (self.site / "torch/version.py").write_text(self.built_for or "__version__ = '2.7.0'\n")
         self.env["FUSESCOPE_TORCH_DIR"] = str(self.site / "torch")
         self.env["FUSESCOPE_WORKER"] = str(BUILD / "tests/bin/scripted_worker")
 

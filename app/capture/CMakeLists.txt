@@ -9,9 +9,20 @@ target_link_libraries(fusescope_worker PUBLIC fusescope_optimizer fusescope_sess
 
 add_executable(fusescope-capture main.cpp)
 target_link_libraries(fusescope-capture PRIVATE fusescope_worker)
-# The launcher says where LibTorch is, so a copy of this program works wherever the same wheel is.
-set_target_properties(fusescope-capture PROPERTIES SKIP_BUILD_RPATH ON)
+fusescope_capture_program(fusescope-capture)
 
-# Libraries of operators, torchvision's among them, often link libtorch_python without using it, and that
-# cannot load outside Python. Under its name, this program satisfies the dependency instead.
-target_link_options(fusescope-capture PRIVATE "LINKER:-soname,libtorch_python.so")
+# What `fusescope build-capture` needs: the sources that use LibTorch, and the rest already compiled.
+set(kit "${PROJECT_BINARY_DIR}/lib/fusescope/kit")
+set(kit_targets fusescope_worker fusescope_sessions fusescope_analysis fusescope_profiler fusescope_inputs
+                fusescope_ir fusescope_support)
+list(TRANSFORM kit_targets REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE kit_libraries)
+list(APPEND kit_libraries ${SQLITECPP_LIBRARY} ${SQLITE_LIBRARY} ${MINIZIP_LIBRARY} ${ZLIB_LIBRARY})
+add_custom_command(
+    OUTPUT "${kit}/id"
+    COMMAND "${CMAKE_COMMAND}" "-DKIT=${kit}" "-DVERSION=${PROJECT_VERSION}" "-DLIBRARIES=${kit_libraries}"
+            -P "${PROJECT_SOURCE_DIR}/cmake/kit/Assemble.cmake"
+    DEPENDS fusescope-capture fusescope_without_cuda ${kit_targets} "${PROJECT_SOURCE_DIR}/cmake/Torch.cmake"
+            "${PROJECT_SOURCE_DIR}/cmake/kit/Assemble.cmake" "${PROJECT_SOURCE_DIR}/cmake/kit/CMakeLists.txt"
+    COMMENT "Assembling the kit for other versions of PyTorch"
+    VERBATIM)
+add_custom_target(kit ALL DEPENDS "${kit}/id")

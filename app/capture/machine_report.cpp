@@ -2,38 +2,16 @@
 
 #include "core/codegen/host_kernel.h"
 #include "core/codegen/nvrtc_compiler.h"
-#include "core/optimizer/machine.h"
-#include "core/profiler/cupti/api.h"
-#include "core/support/error.h"
-
-#include <dlfcn.h>
-#include <filesystem>
+#include "core/optimizer/gpu.h"
 
 namespace fusescope::app {
-namespace {
-
-std::string cuptiPath() try {
-    Dl_info library{};
-    return dladdr(reinterpret_cast<void*>(profiler::loadCupti().subscribe), &library) != 0
-               ? std::filesystem::path(library.dli_fname).lexically_normal()
-               : "";
-} catch (const UserError&) {
-    return {};
-}
-
-std::string whyNoGpu() try {
-    optimizer::chooseMachine("cuda");
-    return {};
-} catch (const UserError& error) {
-    return error.what();
-}
-
-} // namespace
 
 std::map<std::string, std::string> describeMachine() {
     const optimizer::Machine machine = optimizer::chooseMachine("auto");
     std::map<std::string, std::string> found = machine.description;
-    found.insert({{"torch", FUSESCOPE_TORCH_VERSION}, {"no_gpu", whyNoGpu()}, {"cupti", cuptiPath()}});
+    found.insert({{"torch", FUSESCOPE_TORCH_VERSION},
+                  {"no_gpu", optimizer::whyNoGpu()},
+                  {"cupti", optimizer::cuptiPath()}});
     const ir::Group probe{.kernel = "probe",
                           .cuda = "extern \"C\" __global__ void probe(float* x) { *x = 1; }\n",
                           .grid = "1",

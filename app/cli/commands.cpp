@@ -6,11 +6,11 @@
 #include "core/analysis/comparison.h"
 #include "core/ir/printer.h"
 #include "core/support/error.h"
+#include "core/support/temporary_folder.h"
 #include "core/support/text.h"
 #include "sessions/file_kind.h"
 #include "sessions/installation.h"
 #include "sessions/remote/remote.h"
-#include "sessions/temporary_folder.h"
 
 #include <unistd.h>
 
@@ -46,7 +46,7 @@ ExitStatus statusOf(const sessions::CaptureResult& result) {
 }
 
 ExitStatus captureAndReport(CommandLine line) {
-    const sessions::TemporaryFolder folder;
+    const TemporaryFolder folder;
     line.capture.output = folder / "capture.fscope";
     const ExitStatus status = statusOf(captureWithProgress(line.capture));
     line.files = {line.capture.output};

@@ -15,6 +15,7 @@ ExitStatus importFiles(const CommandLine& line);
 ExitStatus exportSession(const CommandLine& line);
 ExitStatus diff(const CommandLine& line);
 ExitStatus doctor();
+ExitStatus buildCapture(const CommandLine& line);
 
 /// The session that the arguments name, or their traces imported.
 sessions::Session load(const CommandLine& line);

@@ -26,6 +26,8 @@ ExitStatus run(const CommandLine& line, char** argv) {
         return diff(line);
     case Command::Doctor:
         return doctor();
+    case Command::BuildCapture:
+        return buildCapture(line);
     case Command::Serve:
         fusescope::sessions::serve(catchInterrupts());
         return Done;

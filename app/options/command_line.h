@@ -6,7 +6,7 @@ namespace fusescope::app {
 
 enum ExitStatus { Done = 0, ModelFailed = 1, BadInput = 2, Regressed = 3 };
 
-enum class Command { Window, Capture, Report, Show, Import, Export, Diff, Doctor, Serve };
+enum class Command { Window, Capture, Report, Show, Import, Export, Diff, Doctor, BuildCapture, Serve };
 
 /// The arguments of `fusescope`, which hands those of Command::Window on to `fusescope-gui` as they are.
 struct CommandLine {
@@ -37,6 +37,7 @@ struct CommandLine {
     bool keepNotes = false;
     bool withModel = false;
     bool withInputs = false;
+    bool force = false;
 };
 
 /// Empty once it has printed the help or the version. Throws UserError.

@@ -1,5 +1,7 @@
 #include "core/codegen/host_kernel.h"
 
+#include "core/support/error.h"
+#include "core/support/temporary_folder.h"
 #include "core/support/text.h"
 
 #include <dlfcn.h>
@@ -8,7 +10,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <filesystem>
 #include <fstream>
 #include <map>
 #include <mutex>
@@ -104,20 +105,18 @@ bool succeeds(std::vector<std::string> command) {
 }
 
 /// Null if it cannot be built. The library stays loaded.
-void* build(const std::string& program) {
-    std::error_code ignored;
-    std::string folder = std::filesystem::temp_directory_path(ignored) / "fusescope-XXXXXX";
-    if (mkdtemp(folder.data()) == nullptr)
-        return nullptr;
-    const std::string source = folder + "/kernel.cpp";
-    const std::string library = folder + "/kernel.so";
+void* build(const std::string& program) try {
+    const TemporaryFolder folder;
+    const std::string source = folder / "kernel.cpp";
+    const std::string library = folder / "kernel.so";
     std::ofstream(source) << program;
     const bool built =
         succeeds({"c++", "-std=c++11", "-O1", "-w", "-fwrapv", "-pipe", "-fPIC", "-shared",
                   "-fno-semantic-interposition", "-ftls-model=local-dynamic", source, "-o", library});
     void* loaded = built ? dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL) : nullptr;
-    std::filesystem::remove_all(folder, ignored);
     return loaded != nullptr ? dlsym(loaded, "hostEntry") : nullptr;
+} catch (const UserError&) {
+    return nullptr;
 }
 
 std::mutex mutex;

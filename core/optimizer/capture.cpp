@@ -5,10 +5,10 @@
 #include "core/optimizer/check/checker.h"
 #include "core/optimizer/executor/bailout_executor.h"
 #include "core/optimizer/executor/settings.h"
+#include "core/optimizer/gpu.h"
 #include "core/optimizer/model/error_text.h"
 #include "core/optimizer/model/input_search.h"
 #include "core/optimizer/model/values.h"
-#include "core/profiler/cupti/collector.h"
 #include "core/support/text.h"
 
 namespace torch::jit::tensorexpr {
@@ -49,7 +49,7 @@ Capture::State::State(inputs::CaptureSettings chosen, Listener given, const Over
       depth(configureExecutor(settings, machine)), model(settings, machine) {
     checkHooksWork();
     if (machine.device == Device::Cuda && !makeCollector)
-        makeCollector = [] { return profiler::makeCuptiCollector(profiler::loadCupti()); };
+        makeCollector = makeGpuCollector;
     if (overrides.fuseOnHost)
         jit::tensorexpr::getTEMustUseLLVMOnCPU() = false;
     model.describe(run);

@@ -16,12 +16,7 @@ struct Machine {
 /// Resolves "auto", "cuda", "cuda:N", "preview" or "cpu". Throws UserError that says what is missing.
 Machine chooseMachine(const std::string& device);
 
-/// Waits for every GPU that the process has used.
-void synchronize(const Machine& machine);
-
 /// Bytes of host memory that could be allocated now, within the process's cgroup and address-space limits.
 std::int64_t availableHostMemory();
-/// The same for the current GPU.
-std::int64_t availableGpuMemory();
 
 } // namespace fusescope::optimizer

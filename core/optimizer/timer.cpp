@@ -2,6 +2,7 @@
 
 #include "core/optimizer/cuda_graph.h"
 #include "core/optimizer/executor/settings.h"
+#include "core/optimizer/gpu.h"
 #include "core/optimizer/model/values.h"
 #include "core/profiler/clock.h"
 

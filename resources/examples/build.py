@@ -12,6 +12,7 @@ from pathlib import Path
 
 import example_models as models
 import torch
+from torch.jit._script import script  # PyTorch 2.16 has no public name for it.
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def build(folder: Path) -> None:
     for example in EXAMPLES:
         torch.manual_seed(0)
         file = f"{example.name}.pt"
-        torch.jit.script(example.model().eval()).save(str(folder / file))
+        script(example.model().eval()).save(str(folder / file))
         fields = {key: value for key, value in vars(example).items() if key != "model"}
         listing.append({**fields, "file": file})
     (folder / "examples.json").write_text(json.dumps(listing, indent=2) + "\n")

@@ -1,13 +1,13 @@
 #include "sessions/remote/remote.h"
 
 #include "core/support/error.h"
+#include "core/support/temporary_folder.h"
 #include "core/support/text.h"
 #include "sessions/atomic_file.h"
 #include "sessions/file_kind.h"
 #include "sessions/protocol.h"
 #include "sessions/remote/connection.h"
 #include "sessions/remote/request.h"
-#include "sessions/temporary_folder.h"
 
 #include <iostream>
 

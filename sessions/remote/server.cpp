@@ -1,11 +1,11 @@
 #include "sessions/remote/remote.h"
 
 #include "core/support/error.h"
+#include "core/support/temporary_folder.h"
 #include "core/support/text.h"
 #include "sessions/remote/channel.h"
 #include "sessions/remote/request.h"
 #include "sessions/session.h"
-#include "sessions/temporary_folder.h"
 
 #include <fcntl.h>
 #include <poll.h>

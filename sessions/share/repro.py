@@ -18,6 +18,8 @@ from pathlib import Path  # model
 from typing import Any, Callable
 
 import torch
+from torch.jit._fuser import set_fusion_strategy  # PyTorch 2.16 has no public name for it.
+from torch.jit._serialization import load  # model
 
 SESSION: dict[str, Any] = {}
 
@@ -142,7 +144,7 @@ def fuse(graph: Any, dynamic: bool, arguments: tuple) -> tuple[Callable, Any]:
         plan = alone(graph.copy())
         return lambda *given: torch._C._jit_interpret_graph(plan, given), plan.copy()
     # Only the executor can give a group symbolic sizes.
-    torch.jit.set_fusion_strategy([("DYNAMIC", 1)])
+    set_fusion_strategy([("DYNAMIC", 1)])
     whole = graph.copy()
     if len(list(whole.outputs())) > 1:
         whole.makeMultiOutputIntoTuple()
@@ -350,9 +352,9 @@ def run_model(path: Path) -> int:
     else:
         print("The model runs on the", "CPU, where nothing fuses." if DEVICE == "cpu" else "GPU.")
     if SESSION["strategy"]:
-        torch.jit.set_fusion_strategy(SESSION["strategy"])
+        set_fusion_strategy(SESSION["strategy"])
     torch._C._jit_set_num_profiled_runs(SESSION["profiled_runs"])
-    model, plain = (torch.jit.load(path, map_location=DEVICE) for _ in range(2))
+    model, plain = (load(path, map_location=DEVICE) for _ in range(2))
     status = 0
     for number, make in enumerate((make for count, make in SESSION["calls"] for _ in range(count)), 1):
         actual, seconds = call(model, make, number)

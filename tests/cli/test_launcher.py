@@ -149,13 +149,15 @@ class Launcher(ScriptedWorkerTest):
         self.assertEqual(libraries, f"{self.site}/torch/lib:{self.site}/nvidia/cu13/lib:/mine")
 
     def test_names_what_is_missing(self):
-        if self.torch_version:
-            (self.site / "torch/version.py").write_text('__version__ = "1.13.1"\n')
-            self.assert_refused(f"needs PyTorch {self.torch_version}", *CAPTURE)
-            self.assert_refused("PyTorch 1.13.1 in", *CAPTURE)
+        (self.site / "torch/version.py").write_text('__version__ = "1.13.1"\n')
+        self.assert_refused("needs PyTorch 2.7 or later, and found PyTorch 1.13.1 in", *CAPTURE)
+        if self.built_for:
+            for other in ('__version__ = "2.10.0"\n', self.built_for + "cuda = None\n"):
+                (self.site / "torch/version.py").write_text(other)
+                self.assert_refused("Run `fusescope build-capture`", *CAPTURE)
         del self.env["FUSESCOPE_TORCH_DIR"]
         self.env["FUSESCOPE_PYTHON"] = str(self.site / "no-python")
-        self.assert_refused("no-python: no torch package", *CAPTURE)
+        self.assert_refused(f"no torch package in: FUSESCOPE_PYTHON={self.site}/no-python", *CAPTURE)
         self.env["FUSESCOPE_WORKER"] = str(self.site / "no-worker")
         self.assert_refused("no-worker, which is missing", *CAPTURE)
 

@@ -18,8 +18,8 @@ endif()
 
 add_executable(fusescope-capture-fake fake_worker.cpp)
 target_link_libraries(fusescope-capture-fake PRIVATE fusescope_worker fusescope_fake_cupti fusescope_torch)
-set_target_properties(fusescope-capture-fake PROPERTIES
-    SKIP_BUILD_RPATH ON RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
+fusescope_capture_program(fusescope-capture-fake)
+set_target_properties(fusescope-capture-fake PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
 
 fusescope_python_test(fake_captures test_fake_captures.py)
 fusescope_python_test(gpu_check test_gpu_check.py)

@@ -1,3 +1,7 @@
 fusescope_python_test(project_includes test_includes.py)
 fusescope_python_test(project_install test_install.py)
 fusescope_python_test(project_setup test_setup.py)
+if(FUSESCOPE_CAPTURE)
+    fusescope_python_test(project_build_capture test_build_capture.py)
+    set_tests_properties(project_build_capture PROPERTIES PROCESSORS 2)
+endif()

@@ -30,6 +30,7 @@ class InstallTest(CommandTest):
         self.assertEqual([name for name in wanted if not (prefix / "share" / name).is_file()], [])
         if not HAS_CAPTURE:
             return
+        self.assertTrue((prefix / "lib/fusescope/kit/id").is_file())
         self.assertIn("Fusion groups", self.fusescope("--example", "lstm", "--device", "preview").stdout)
         self.fusescope("capture", prefix / "share/fusescope/examples/lstm.pt", "-o", "lstm.fscope")
         if HAS_WINDOW:
@@ -52,11 +53,13 @@ class InstallTest(CommandTest):
 
     def test_the_man_page_has_every_command(self):
         commands = re.findall(
-            r"^  (\w+) ", self.fusescope("--help").stdout.split("Commands:")[1], re.MULTILINE
+            r"^  ([\w-]+) ", self.fusescope("--help").stdout.split("Commands:")[1], re.MULTILINE
         )
         page = (SOURCE / "resources/desktop/fusescope.1").read_text()
         section = page.split(".SH COMMANDS")[1].split(".SH")[0]
-        self.assertCountEqual(re.findall(r"^\.TP\n\.BI? (\w+)", section, re.MULTILINE), commands)
+        self.assertCountEqual(
+            re.findall(r"^\.TP\n\.BI? ([\w-]+)", section.replace("\\-", "-"), re.MULTILINE), commands
+        )
 
     def test_completion(self):
         script = (
@@ -64,6 +67,7 @@ class InstallTest(CommandTest):
         )
         for words, wanted in [
             (["c"], "capture compare"),
+            (["b"], "build-capture"),
             (["capture", "m.pt", "--ver"], "--verify"),
             (["capture", "m.pt", "--out"], "--output"),
             (["export", "--format", "c"], "chrome csv"),
@@ -80,7 +84,7 @@ class DoctorTest(CommandTest):
         self.env.update(CUDA_VISIBLE_DEVICES="", PATH=str(self.folder))
         said = self.fusescope("doctor").stdout
         self.assertRegex(said, r"PyTorch +2\.\d+.* in .*/torch\n")
-        self.assertRegex(said, r"GPU +none\n +.*needs a GPU, but .+Use --device preview")
+        self.assertRegex(said, r"GPU +none\n +--device cuda cannot work: .+ run in preview")
         self.assertRegex(said, r"CUPTI +/.*libcupti.*\nNVRTC +compiles for sm_90\n")
         self.assertRegex(said, r"C\+\+ +none\n +Without a GPU")
 

@@ -114,18 +114,23 @@ void Checker::compareCalls(const std::vector<std::string>& calls, Capture::Verdi
 
 bool Checker::blame(const std::string& spec, profiler::Mismatch& mismatch) {
     const Leaves reference = trial(running(plain_), spec, mismatch.call).of(mismatch.gradient);
-    const auto differs = [&](const Forward& forward, std::uint64_t otherRandomState = 0) {
-        return firstDifference(trial(forward, spec, mismatch.call, otherRandomState).of(mismatch.gradient),
-                               reference, Reference::Unoptimized)
-            .has_value();
+    // The size of the difference: none if it is only rounding, and infinite if it has no measure.
+    const auto difference = [&](const Forward& forward, std::uint64_t otherRandomState = 0) {
+        const Leaves actual = trial(forward, spec, mismatch.call, otherRandomState).of(mismatch.gradient);
+        if (!firstDifference(actual, reference, Reference::Unoptimized))
+            return std::optional<double>();
+        const double largest = largestDifference(actual, reference);
+        return std::optional(largest < 0 ? std::numeric_limits<double>::infinity() : largest);
     };
+    const std::optional<double> whole = difference(subject_.optimized);
+    // Later ops can magnify an innocent group's rounding past the tolerance, so a tenth of it must show.
     const auto differsFusing = [&](ir::GroupId last) {
         subject_.lastFusedGroup = last;
-        const bool result = differs(subject_.optimized);
+        const std::optional<double> part = difference(subject_.optimized);
         subject_.lastFusedGroup = everyGroup;
-        return result;
+        return part && *part >= whole.value_or(0) / 10;
     };
-    const bool repeats = differsFusing(everyGroup);
+    const bool repeats = whole.has_value();
     if (repeats && !differsFusing(0)) {
         ir::GroupId innocent = 0;
         for (mismatch.group = subject_.program.groups.size(); mismatch.group - innocent > 1;) {
@@ -135,13 +140,13 @@ bool Checker::blame(const std::string& spec, profiler::Mismatch& mismatch) {
         mismatch.stage = "fusion group";
         return true;
     }
-    if (differs(running(plain_), 1))
+    if (difference(running(plain_), 1))
         return false;
     mismatch.stage = repeats ? "graph passes" : "unknown";
     if (const auto kept = subject_.beforeAutodiff(); kept && repeats) {
         std::shared_ptr<jit::Graph> graph = kept->copy();
         jit::RemoveProfileNodesAndSpecializeTypes(graph);
-        if (!differs(running(PlainCode(subject_.model, graph))))
+        if (!difference(running(PlainCode(subject_.model, graph))))
             mismatch.stage = "autodiff";
     }
     return true;

@@ -5,6 +5,7 @@
 #include "core/optimizer/executor/guard_mismatch.h"
 #include "core/optimizer/executor/host_fusion.h"
 #include "core/optimizer/executor/preview.h"
+#include "core/optimizer/gpu.h"
 #include "core/optimizer/graphs/walk.h"
 #include "core/support/text.h"
 
@@ -182,7 +183,9 @@ std::optional<jit::Operation> Instrumenter::compile(jit::Node& node, ir::Group& 
     } catch (const std::exception& error) {
         if (context_.groups == GroupExecution::Native)
             throw;
-        if (group.cuda.empty()) // Otherwise this is only the missing driver.
+        if (cudaVersion().empty())
+            group.error = "This PyTorch is for the CPU only, so it has no generator of CUDA source.";
+        else if (group.cuda.empty()) // Otherwise this is only the missing driver.
             group.error = concat("NNC could not generate this kernel: ", split(error.what(), '\n').front());
     }
     node.g_(c10::attr::Subgraph, untouched);

@@ -45,7 +45,9 @@ bool explainOp(jit::Node& node, ir::Refusal& refusal) {
                                 twin->toQualString(), " can fuse.");
     } else if (isLibraryCall(node) || !jit::tensorexpr::isSupported(&node)) {
         refusal.reason = "unsupported-op";
-        refusal.detail = concat("The fuser has no GPU code for ", kind, " with these arguments.");
+        refusal.detail = isLibraryCall(node)
+                             ? concat(kind, " is a call into a library, which is never fused on a GPU.")
+                             : concat("The fuser has no GPU code for this form of ", kind, '.');
     }
     return !refusal.reason.empty();
 }

@@ -5,18 +5,17 @@
 #include "core/support/text.h"
 
 #include <torch/csrc/jit/api/module.h>
-#include <torch/csrc/jit/codegen/fuser/interface.h>
 #include <torch/csrc/jit/runtime/graph_executor.h>
+
+namespace torch::jit {
+void overrideCanFuseOnGPU(bool value); // Declared here, since PyTorch 2.7 does not ship its header.
+}
 
 namespace fusescope::optimizer {
 
 namespace jit = torch::jit;
 
 int configureExecutor(inputs::CaptureSettings& settings, const Machine& machine) {
-    if (machine.device == profiler::Device::Preview && !jit::canFuseOnGPU())
-        throw UserError(
-            "--device preview needs a CUDA build of PyTorch, though no GPU, and this one is CPU-only. "
-            "Install one (pip install torch), or use --device cpu.");
     const inputs::Variant variant(settings.variant);
     for (const inputs::Change* change : variant.changes())
         if (change->needsGpu && machine.device != profiler::Device::Cuda)

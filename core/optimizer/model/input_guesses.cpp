@@ -203,7 +203,8 @@ private:
     std::size_t attempt_;
 };
 
-std::string evidenceFor(const std::string& name, const InputHint& hint) {
+/// Empty if nothing is known but its type.
+std::string evidenceFor(const InputHint& hint) {
     std::vector<std::string> keys;
     for (const auto& part : hint.parts)
         if (part.key.isString())
@@ -213,7 +214,7 @@ std::string evidenceFor(const std::string& name, const InputHint& hint) {
         facts.push_back("the code reads " + join(keys, ", "));
     if (!hint.evidence.empty())
         facts.push_back(hint.evidence);
-    return concat(name, ": ", facts.empty() ? "its type alone" : join(facts, ", and "));
+    return join(facts, ", and ");
 }
 
 } // namespace
@@ -248,13 +249,21 @@ InputGuesses guessInputs(const Model& model) {
 
     const auto parameters = c10::ArrayRef(model.schema().arguments()).slice(1);
     std::vector<std::string> evidence;
+    std::vector<std::string> unexplained;
     std::size_t required = 0;
     for (; required < parameters.size() && !parameters[required].default_value(); ++required) {
         const InputHint& hint = hints.arguments[required];
-        evidence.push_back(evidenceFor(parameters[required].name(), hint));
+        if (const std::string known = evidenceFor(hint); known.empty())
+            unexplained.push_back(parameters[required].name());
+        else
+            evidence.push_back(concat(parameters[required].name(), ": ", known));
         if (hint.use == Use::Unknown)
             guesses.blind.push_back(parameters[required].name());
     }
+    if (!unexplained.empty())
+        evidence.push_back(join(unexplained, ", ") + (unexplained.size() == 1
+                                                          ? ": a guess, from its type alone"
+                                                          : ": guesses, each from its type alone"));
     for (std::size_t attempt = 0; attempt < attempts; ++attempt) {
         std::vector<inputs::Argument> arguments;
         for (std::size_t index = 0; index < required; ++index)

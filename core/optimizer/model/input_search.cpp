@@ -34,7 +34,7 @@ Capture::ChosenInputs searchInputs(const Model& model,
         progress(concat("Trying inputs ", candidate.spec));
         const std::string error = tryInputs(model, code, candidate.spec);
         if (error.empty())
-            return {candidate.spec, candidate.reason + ". A trial run confirmed them."};
+            return {candidate.spec, candidate.reason + ". The model runs with them."};
         if (firstError.empty())
             firstError = error;
     }

@@ -1,9 +1,9 @@
-#include "sessions/temporary_folder.h"
+#include "core/support/temporary_folder.h"
 
 #include "core/support/error.h"
 #include "core/support/text.h"
 
-namespace fusescope::sessions {
+namespace fusescope {
 
 TemporaryFolder::TemporaryFolder() {
     const char* chosen = std::getenv("TMPDIR");
@@ -20,4 +20,4 @@ TemporaryFolder::~TemporaryFolder() {
     std::filesystem::remove_all(path_, ignored);
 }
 
-} // namespace fusescope::sessions
+} // namespace fusescope

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-namespace fusescope::sessions {
+namespace fusescope {
 
 /// A new folder that only this user can enter, removed with its contents. Throws UserError.
 class TemporaryFolder {
@@ -18,4 +18,4 @@ private:
     std::filesystem::path path_;
 };
 
-} // namespace fusescope::sessions
+} // namespace fusescope
