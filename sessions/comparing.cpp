@@ -2,6 +2,7 @@
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "sessions/atomic_file.h"
+#include "sessions/protocol.h"
 #include "sessions/recording.h"
 #include "sessions/session.h"
 #include "sessions/worker.h"
@@ -91,7 +92,24 @@ public:
                 worker.ask({{"request", "error"}, {"calls", calls}}).at("largest_error");
             measured_.largestError =
                 error.is_null() ? INFINITY : error.get<double>(); // JSON has no infinity.
+            if (measured_.largestError > 0 && !run_.program.groups.empty())
+                findMismatches(worker);
         });
+    }
+
+    /// Tells a fusion that is wrong from one that only rounds differently, as --verify does.
+    void findMismatches(Worker& worker) {
+        const nlohmann::json reply = worker.ask({{"request", "verify"},
+                                                 {"calls", std::vector{timedInputs(run_)}},
+                                                 {"unoptimized", true},
+                                                 {"expected", ""},
+                                                 {"save_to", ""}});
+        for (const nlohmann::json& found : reply.at("mismatches")) {
+            profiler::Mismatch mismatch = protocol::mismatchFromJson(found);
+            mismatch.call = run_.trace.calls.size();
+            if (run_.program.groups.has(mismatch.group))
+                run_.mismatches.add(std::move(mismatch));
+        }
     }
 
     /// Returns how long its turns will take.

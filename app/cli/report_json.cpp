@@ -93,6 +93,7 @@ Json comparisonOf(const sessions::Session& session) {
              {"launches", numberOrNull(each.launches)},
              {"peak_bytes", numberOrNull(each.peakBytes)},
              {"tensor_core_share", numberOrNull(each.tensorCoreShare)},
+             {"results_differ", each.isWrong},
              {"largest_error",
               std::isinf(each.largestError.value_or(0)) ? Json("inf") : numberOrNull(each.largestError)}});
     return {{"variants", variants},

@@ -52,7 +52,10 @@ CallStates::CallStates(const profiler::Run& run) {
             failures_[outcome.call].push_back(&outcome);
     for (profiler::CallId call = 1; call <= calls.size(); ++call)
         states_.add(imported ? State::Step : stateOf(calls[call], !failures_[call].empty()));
-    for (profiler::CallId call = calls.size(); !imported && call > 0 && isSteady(calls[call]); --call)
+    // A call that raised says nothing about the plan.
+    const profiler::CallId last =
+        calls.size() - (!calls.empty() && !calls[calls.size()].error.empty() ? 1 : 0);
+    for (profiler::CallId call = last; !imported && call > 0 && isSteady(calls[call]); --call)
         settledAt_ = call;
 }
 

@@ -85,7 +85,8 @@ void addRecordedFigures(const Run& run, VariantSummary& summary) {
 }
 
 VariantSummary summarize(const Run& run, const Run& baseline) {
-    VariantSummary summary{.name = fact(run, "variant"), .problem = run.error};
+    VariantSummary summary{
+        .name = fact(run, "variant"), .problem = run.error, .isWrong = !run.mismatches.empty()};
     if (run.outcome != profiler::Outcome::Completed || run.measurements.empty())
         return summary;
     addRecordedFigures(run, summary);
@@ -104,7 +105,7 @@ VariantSummary summarize(const Run& run, const Run& baseline) {
 std::optional<std::size_t> winnerOf(std::span<const Run> runs, const std::vector<VariantSummary>& variants) {
     std::vector<std::size_t> faster;
     for (std::size_t index = 0; index < variants.size(); ++index)
-        if (variants[index].verdict == Verdict::Faster &&
+        if (variants[index].verdict == Verdict::Faster && !variants[index].isWrong &&
             std::isfinite(variants[index].largestError.value_or(0)))
             faster.push_back(index);
     if (faster.empty())
@@ -156,8 +157,15 @@ Comparison compareVariants(std::span<const Run> runs) {
     } else if (!comparison.variants.front().steadyNs) {
         comparison.conclusion = "The baseline was not timed, so there is nothing to compare with.";
     } else {
-        comparison.conclusion = "No variant with finite results is faster than unoptimized beyond noise.";
+        comparison.conclusion = "No variant with sound results is faster than unoptimized beyond noise.";
     }
+    std::vector<std::string> wrong;
+    for (const VariantSummary& variant : comparison.variants)
+        if (variant.isWrong)
+            wrong.push_back(variant.name);
+    if (!wrong.empty())
+        comparison.conclusion.insert(0, concat("Fusion changes the answer in ", join(wrong, ", "),
+                                               "; the findings there say where. "));
     return comparison;
 }
 

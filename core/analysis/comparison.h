@@ -29,6 +29,7 @@ struct VariantSummary {
     std::optional<std::int64_t> peakBytes;
     std::optional<double> tensorCoreShare; ///< Of kernel time.
     std::optional<double> largestError;
+    bool isWrong = false; ///< Fusion changes its results by more than rounding.
 };
 
 struct Comparison {

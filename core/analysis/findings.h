@@ -23,4 +23,7 @@ struct Finding {
 /// Wrong results first, then most time at stake.
 std::vector<Finding> findingsOf(const profiler::Run& run);
 
+/// "7.43 ms at stake over 8 calls". Empty if there is none, or the title has it.
+std::string stakeInWords(const profiler::Run& run, const Finding& finding);
+
 } // namespace fusescope::analysis

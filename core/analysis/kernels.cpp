@@ -1,5 +1,6 @@
 #include "core/analysis/kernels.h"
 
+#include "core/ir/kinds.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -164,6 +165,23 @@ const profiler::Gpu* gpuOf(const profiler::Trace& trace, const profiler::Event& 
         if (trace.tracks.has(work.track) && gpu.index == trace.tracks[work.track].owner)
             return &gpu;
     return nullptr;
+}
+
+std::string_view tensorCoreRemark(std::string_view kernelName) {
+    const TensorCores used = tensorCoreUse(kernelName).used;
+    if (used == TensorCores::Yes)
+        return ", on tensor cores";
+    return used == TensorCores::No && isMatrixKernel(kernelName) ? ", no tensor cores" : "";
+}
+
+bool isLibraryOp(std::string_view kind) {
+    constexpr std::array words{"conv", "linear",    "matmul",     "einsum",     "attention",
+                               "pool", "softmax",   "layer_norm", "group_norm", "lstm",
+                               "gru",  "embedding", "upsample",   "fft",        "grid_sampler"};
+    const std::string_view name = ir::unqualified(kind);
+    return name.ends_with("mm") || std::ranges::any_of(words, [&](const char* word) {
+               return name.find(word) != std::string_view::npos;
+           });
 }
 
 } // namespace fusescope::analysis

@@ -21,8 +21,12 @@ struct TensorCoreUse {
 
 /// Judged by the name alone; proof would take the kernel's machine code or hardware counters.
 TensorCoreUse tensorCoreUse(std::string_view kernelName);
+/// To follow a kernel in a list: ", on tensor cores", ", no tensor cores" for a matrix kernel, or nothing.
+std::string_view tensorCoreRemark(std::string_view kernelName);
 /// The name is that of a matrix product or a convolution, not of a helper such as a transposition.
 bool isMatrixKernel(std::string_view kernelName);
+/// Convolutions, matrix products and the like, which libraries do better than any fuser.
+bool isLibraryOp(std::string_view kind);
 
 struct Occupancy {
     double fraction = 0; ///< Of the threads that the GPU can hold at once.

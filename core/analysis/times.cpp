@@ -1,5 +1,6 @@
 #include "core/analysis/times.h"
 
+#include "core/profiler/environment.h"
 #include "core/profiler/text_run.h"
 
 namespace fusescope::analysis {
@@ -12,9 +13,8 @@ std::string timesLabel(const profiler::Run& run) {
     if (run.trace.calls.empty() && run.trace.events.empty())
         return run.failedNode ? "No call finished: no times" : "Not run: no times";
     if (run.gpuMeasured) {
-        const auto gpu = run.environment.find("gpu");
-        return gpu == run.environment.end() || gpu->second.empty() ? "GPU times"
-                                                                   : "GPU times: " + gpu->second;
+        const std::string gpu = profiler::fact(run, "gpu");
+        return gpu.empty() ? "GPU times" : "GPU times: " + gpu;
     }
     return run.device == Device::Preview ? "CPU times (preview)" : "CPU times";
 }
@@ -26,7 +26,8 @@ std::string timesExplanation(const profiler::Run& run) {
         return "No call has finished, so nothing was measured.";
     if (run.device == Device::Preview)
         return "Groups, guards and CUDA source are the GPU's plan, but the model ran on the CPU with each "
-               "group op by op. Every time shown is a CPU time, and says nothing of what fusion gains.";
+               "group op by op. Every time shown is a CPU time, and says nothing of what fusion gains. "
+               "Library kernels and tensor cores are known only on a GPU.";
     if (run.device == Device::Cpu)
         return "The model ran on the CPU with the CPU's plan. PyTorch's stock builds fuse nothing there; "
                "choose the preview device to see the GPU's plan.";

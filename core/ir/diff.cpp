@@ -72,19 +72,6 @@ Diff diff(const Program& program, GraphId before, GraphId after) {
     return result;
 }
 
-std::vector<Change> changesByNode(const Program& program, const Diff& diff) {
-    std::vector<Change> changes(program.nodes.size() + 1, Change::None);
-    const auto mark = [&](const std::vector<NodeId>& nodes, Change change) {
-        for (const NodeId node : nodes)
-            changes[node] = change;
-    };
-    mark(diff.added, Change::Added);
-    mark(diff.removed, Change::Removed);
-    mark(diff.changed, Change::Changed);
-    mark(diff.moved, Change::Moved);
-    return changes;
-}
-
 std::vector<DiffLine> diffLines(const Graph& before, const Graph& after, PrintOptions options) {
     std::vector<TextLine> old = printLines(before, options);
     std::vector<TextLine> now = printLines(after, options);

@@ -19,8 +19,6 @@ struct Diff {
 
 /// O(n log n) in the graphs' sizes. Graph 0 is empty.
 Diff diff(const Program& program, GraphId before, GraphId after);
-/// The same as a table indexed by NodeId.
-std::vector<Change> changesByNode(const Program& program, const Diff& diff);
 
 struct DiffLine {
     TextLine line;

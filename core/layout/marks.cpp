@@ -131,6 +131,8 @@ std::vector<bool> markIdle(const Outline& outline, const ir::Lineage& lineage, c
         const ItemId parent = outline[item].parent;
         if (outline[item].kind == ItemKind::Arm) {
             idle[item] = runs[0] > 0 && runs[item] == 0 && holdsWork(outline, item);
+        } else if (outline[item].kind == ItemKind::Guarded) {
+            idle[item] = runs[0] > 0 && !path.verdicts.contains(outline.nodeOf(item));
         } else if (outline[parent].kind == ItemKind::Guarded && outline[item].kind != ItemKind::Guard) {
             const auto verdict = path.verdicts.find(outline.nodeOf(parent));
             const bool fastPath =

@@ -29,7 +29,7 @@ function findingOf(finding, run, chosen, timeline) {
   const places = finding.nodes.map((id) => [chosen.linkTo(id), " ", muted(run.nodes[id].module ?? run.nodes[id].source)]);
   if (finding.places > places.length) places.push(muted(`and ${plural(finding.places - places.length, "other place")}`));
   const bar = timeline?.barOf(finding.event);
-  const stake = finding.stake && !finding.title.includes(finding.stake) && element("span.stake", `${finding.stake} at stake`);
+  const stake = finding.stake && element("span.stake", finding.stake);
   return element("details.finding", { open: "" },
     element("summary", finding.title, element("p", stake, stake && finding.source && muted(" · "), muted(finding.source))),
     element("p", finding.message),

@@ -1,5 +1,6 @@
 #include "sessions/import/import.h"
 
+#include "core/profiler/environment.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "sessions/file_kind.h"
@@ -32,8 +33,7 @@ auto whileImporting(const fs::path& file, const Action& action) {
 }
 
 std::int64_t rankOf(const profiler::Run& run) {
-    const auto rank = run.environment.find("rank");
-    return rank == run.environment.end() ? INT64_MAX : wholeNumber(rank->second).value_or(INT64_MAX);
+    return wholeNumber(profiler::fact(run, "rank")).value_or(INT64_MAX);
 }
 
 } // namespace

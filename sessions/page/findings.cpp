@@ -29,7 +29,7 @@ Json describe(RunPage& page, const analysis::Finding& finding) {
             {"message", clip(finding.message, paragraphBytes)},
             {"advice", clip(finding.advice, paragraphBytes)},
             {"source", clip(finding.source)},
-            {"stake", finding.stakeNs > 0 ? formatDuration(finding.stakeNs) : ""},
+            {"stake", analysis::stakeInWords(page.run, finding)},
             {"nodes", nodes},
             {"places", finding.nodes.size()},
             {"call", finding.call},

@@ -1,6 +1,7 @@
 #include "core/ir/passes.h"
 #include "core/ir/printer.h"
 #include "core/ir/source.h"
+#include "core/profiler/environment.h"
 #include "core/support/text.h"
 #include "sessions/page/run_page.h"
 
@@ -54,12 +55,10 @@ public:
             print(side);
         noteOmissions();
 
-        const auto method = page_.run.environment.find("method");
         Json& plans = data["plans"] = Json::object();
         for (Side& side : sides_) {
             Json& plan = plans[std::to_string(side.plan)];
-            plan["title"] = clip(page_.names.planTitle(
-                side.plan, method == page_.run.environment.end() ? "" : method->second));
+            plan["title"] = clip(page_.names.planTitle(side.plan, profiler::fact(page_.run, "method")));
             plan["sides"].push_back(describe(side));
         }
         data["nodes"] = describeNodes();

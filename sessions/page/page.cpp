@@ -2,6 +2,7 @@
 
 #include "core/analysis/comparison.h"
 #include "core/analysis/times.h"
+#include "core/profiler/environment.h"
 #include "core/support/text.h"
 #include "sessions/installation.h"
 #include "sessions/page/assets.h"
@@ -52,8 +53,8 @@ constexpr std::size_t mostRuns = 16;
 constexpr std::size_t mostFacts = 60;
 
 std::string titleOf(const profiler::Run& run) {
-    const auto variant = run.environment.find("variant");
-    return clip(variant == run.environment.end() ? run.name : concat(run.name, ": ", variant->second));
+    const std::string variant = profiler::fact(run, "variant");
+    return clip(variant.empty() ? run.name : concat(run.name, ": ", variant));
 }
 
 Json describe(const profiler::Run& run, std::size_t runs, Gallery& gallery) {

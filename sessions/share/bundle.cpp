@@ -2,6 +2,7 @@
 
 #include "core/ir/passes.h"
 #include "core/ir/printer.h"
+#include "core/profiler/environment.h"
 #include "core/support/error.h"
 #include "core/support/file_hash.h"
 #include "core/support/text.h"
@@ -58,8 +59,7 @@ void addReproducers(const Run& run, std::vector<BundleEntry>& entries) {
 }
 
 fs::path modelPath(const Run& run) {
-    const auto found = run.environment.find("model_path");
-    return found == run.environment.end() ? "" : found->second;
+    return profiler::fact(run, "model_path");
 }
 
 bool isFile(const fs::path& path) {
@@ -111,11 +111,11 @@ std::vector<BundleEntry> bundleEntries(const Session& session, const Run& run) {
 
 BundleEntry modelEntry(const Run& run, const fs::path& folder) {
     const fs::path recorded = modelPath(run);
-    const auto hash = run.environment.find("model_hash");
-    if (recorded.empty() || hash == run.environment.end())
+    const std::string hash = profiler::fact(run, "model_hash");
+    if (recorded.empty() || hash.empty())
         throw UserError("This session does not name a model's file.");
     for (const fs::path& path : {recorded, folder / recorded.filename()})
-        if (isFile(path) && hashOfFile(path) == hash->second)
+        if (isFile(path) && hashOfFile(path) == hash)
             return {.name = "model.pt", .about = "The model, with its code and weights", .file = path};
     throw UserError(concat(recorded.string(),
                            isFile(recorded) ? " has changed since the capture" : " is not there",

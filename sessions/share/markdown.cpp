@@ -8,6 +8,7 @@
 #include "core/ir/kinds.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
+#include "sessions/share/markdown_text.h"
 #include "sessions/share/redact.h"
 #include "sessions/share/reproducer.h"
 
@@ -18,73 +19,12 @@
 namespace fusescope::sessions {
 namespace {
 
+using namespace markdown;
 using profiler::Run;
 using Text = std::string_view;
 
-// With these, a summary fits the 65,536 characters of a GitHub issue.
+// With this and the limits of markdown_text.h, a summary fits the 65,536 characters of a GitHub issue.
 constexpr std::size_t mostRows = 12;
-constexpr std::size_t longestCell = 160;
-constexpr std::size_t longestProse = 700;
-constexpr std::size_t longestCode = 5000;
-
-/// Never cuts a character in two.
-std::string shortened(Text text, std::size_t most) {
-    if (text.size() <= most)
-        return std::string(text);
-    while (most > 0 && (text[most] & 0xc0) == 0x80)
-        --most;
-    return concat(text.substr(0, most), "…");
-}
-
-bool isControl(char letter) {
-    return (letter >= 0 && letter < ' ') || letter == 0x7f;
-}
-
-std::string oneLine(Text text, std::size_t most) {
-    std::string line = shortened(trim(text), most);
-    std::ranges::replace_if(line, isControl, ' ');
-    return line;
-}
-
-/// More backticks than any row of them in the text.
-std::string ticksFor(Text text, std::size_t fewest) {
-    std::string ticks(fewest, '`');
-    while (text.find(ticks) != Text::npos)
-        ticks += '`';
-    return ticks;
-}
-
-std::string code(Text text) {
-    const std::string line = oneLine(text, longestProse);
-    const std::string ticks = ticksFor(line, 1);
-    const char* gap = ticks.size() > 1 ? " " : "";
-    return line.empty() ? "" : concat(ticks, gap, line, gap, ticks);
-}
-
-/// A backslash does not stop GitHub from making a mention of "@name" or a link of an address, so words that
-/// could mean anything to it become code.
-std::string prose(Text text, std::size_t most = longestProse) {
-    const auto isPlain = [](char letter) {
-        return (letter & 0x80) != 0 || std::isalnum(letter) != 0 ||
-               Text(",.;'\"()%-+=?").find(letter) != Text::npos;
-    };
-    const std::string line = oneLine(text, most);
-    std::vector<std::string> words;
-    for (const Text word : split(line, ' ')) {
-        const Text bare = word.substr(0, word.find_last_not_of(",.;:") + 1);
-        const bool isSafe = std::ranges::all_of(bare, isPlain) && bare.find("www.") == Text::npos;
-        if (!word.empty())
-            words.push_back(isSafe ? std::string(word) : concat(code(bare), word.substr(bare.size())));
-    }
-    return join(words, " ");
-}
-
-std::string fenced(Text text, const char* language) {
-    std::string body = shortened(trim(text), longestCode);
-    std::erase_if(body, [](char letter) { return isControl(letter) && letter != '\n' && letter != '\t'; });
-    const std::string ticks = ticksFor(body, 3);
-    return body.empty() ? "" : concat('\n', ticks, language, '\n', body, '\n', ticks, '\n');
-}
 
 class MarkdownTable {
 public:
@@ -145,9 +85,10 @@ std::string findings(const Run& run) {
     std::string text = all.empty() ? "\nNo findings.\n" : "\n### Findings\n";
     for (std::size_t index = 0; index < std::min(all.size(), mostRows); ++index) {
         const analysis::Finding& finding = all[index];
+        const std::string stake = analysis::stakeInWords(run, finding);
         text += concat('\n', index + 1, ". **", prose(finding.title, longestCell), "** (", code(finding.code),
-                       finding.stakeNs > 0 ? concat(", ", formatDuration(finding.stakeNs), " at stake") : "",
-                       "). ", prose(finding.message), " *Try:* ", prose(finding.advice), '\n');
+                       stake.empty() ? "" : ", ", stake, "). ", prose(finding.message), " *Try:* ",
+                       prose(finding.advice), '\n');
     }
     return all.size() > mostRows ? concat(text, "\nAnd ", all.size() - mostRows, " more.\n") : text;
 }

@@ -1,5 +1,6 @@
 #include "sessions/share/redact.h"
 
+#include "core/profiler/environment.h"
 #include "core/support/text.h"
 #include "sessions/format/tables.h"
 #include "sessions/share/disguise.h"
@@ -199,8 +200,7 @@ void redactByRow(Run& run, Disguise& disguise, NoteText notes) {
             program.sources[id].kind = ir::SourceKind::Missing;
 
     // Printed graphs are named after the prose above them.
-    if (const auto source = run.environment.find("source");
-        source != run.environment.end() && source->second == "IR text")
+    if (profiler::fact(run, "source") == "IR text")
         for (Id id = 1; id <= program.passes.size(); ++id)
             program.passes[id].name = concat("Graph ", id);
 

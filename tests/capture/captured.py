@@ -1,6 +1,9 @@
 """Real captures of the test models."""
 
+import importlib.util
 import json
+import unittest
+from pathlib import Path
 
 from command import BUILD, CommandTest
 
@@ -8,6 +11,10 @@ MODELS = BUILD / "tests/models"
 EXAMPLES = BUILD / "share/fusescope/examples"
 OPERATORS = MODELS / "libsample_operators.so"
 SESSION = "out.fscope"
+HAS_CUDA = (
+    Path(importlib.util.find_spec("torch").origin).with_name("lib").joinpath("libtorch_cuda.so").exists()
+)
+needs_cuda_source = unittest.skipUnless(HAS_CUDA, "needs a CUDA build of PyTorch")
 
 
 class CaptureTest(CommandTest):

@@ -8,7 +8,7 @@ import sys
 import textwrap
 from contextlib import closing
 
-from captured import MODELS, SESSION, CaptureTest, short
+from captured import MODELS, SESSION, CaptureTest, needs_cuda_source, short
 
 
 class CompareTest(CaptureTest):
@@ -29,6 +29,7 @@ class CompareTest(CaptureTest):
                 )
         return self.variants()
 
+    @needs_cuda_source
     def test_preview_gives_structure_and_errors_but_no_speed(self):
         names = "no-fusion, Default,dynamic,frozen+fp16,bf16,autocast,tf32,cuda_graph"
         found = self.compare("mlp", names, "f32[2,4]")

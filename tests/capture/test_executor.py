@@ -1,6 +1,6 @@
 """Passes, guards, kernels and the reasons for not fusing, as the real executor gives them."""
 
-from captured import EXAMPLES, SESSION, CaptureTest
+from captured import EXAMPLES, SESSION, CaptureTest, needs_cuda_source
 
 
 class ExecutorTest(CaptureTest):
@@ -26,6 +26,7 @@ class ExecutorTest(CaptureTest):
         )
         self.assertCountEqual(self.column("SELECT name FROM methods"), ["encode", "decode"])
 
+    @needs_cuda_source
     def test_cuda_source_launch_shape_and_registers(self):
         self.capture(
             "gate",

@@ -3,7 +3,7 @@
 import unittest
 
 import torch
-from captured import OPERATORS, SESSION, CaptureTest
+from captured import OPERATORS, SESSION, CaptureTest, needs_cuda_source
 
 
 class FailuresTest(CaptureTest):
@@ -68,6 +68,7 @@ class FailuresTest(CaptureTest):
     def test_wrong_spec(self):
         self.assert_refused("^", *self.arguments("gate", "f32[2,4]", "f32[2,4], 3"))
 
+    @needs_cuda_source
     def test_unknown_architecture(self):
         self.assert_refused("sm_90", *self.arguments("gate", options=["--arch", "sm_11"]))
 

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import torch
-from captured import EXAMPLES, MODELS, OPERATORS, CaptureTest
+from captured import EXAMPLES, HAS_CUDA, MODELS, OPERATORS, SESSION, CaptureTest, codes
 
 
 class ChecksTest(CaptureTest):
@@ -21,11 +21,16 @@ class VerifyTest(ChecksTest):
         [finding] = self.mismatches("fraction", "f32[64]", options=["--verify"])
         self.assertEqual(self.stages(), [(2, "fusion group", 1)])
         self.assertEqual(finding, self.last["findings"][0])
-        self.assertEqual(finding["nodes"], self.column("SELECT node_id FROM fusion_groups"))
+        group, op = finding["nodes"]
+        self.assertEqual([group], self.column("SELECT node_id FROM fusion_groups"))
+        self.assertEqual(self.kinds()[op], "aten::frac")
+        self.assertIn("PYTORCH_TENSOREXPR_DONT_FUSE=frac.", finding["advice"])
         self.assertRegex(
             finding["message"], r"\d+ of 64 elements differ, by up to 1: \[\d+\] is 0\.\d+, not -0\."
         )
-        self.assertIn("1 group run from CUDA source", self.last["environment"]["verified"])
+        self.assertIn(
+            "1 group run from CUDA source" if HAS_CUDA else "evaluator", self.last["environment"]["verified"]
+        )
 
     def test_without_a_compiler_the_evaluator_runs_groups(self):
         self.env["PATH"] = str(self.folder)
@@ -34,9 +39,33 @@ class VerifyTest(ChecksTest):
         self.assertEqual(self.mismatches("gate", "f16[4,16]:transposed", options=["--verify"]), [])
         self.assertIn("1 group fused in NNC's CPU evaluator", self.last["environment"]["verified"])
 
+    def test_one_finding_for_a_line_that_is_compiled_twice(self):
+        [finding] = self.mismatches("fraction", "f32[64]", "f32[32]", options=["--verify"])
+        self.assertEqual([group for _, _, group in self.stages()], [1, 2])
+        self.assertIn("Group 2 does the same on call", finding["message"])
+
+    def test_frac_is_suspected_until_results_are_checked(self):
+        self.assertEqual(self.capture("fraction", "f32[64]")["findings"][0]["code"], "unchecked-fusion")
+        self.assertNotIn(
+            "unchecked-fusion", codes(self.capture("fraction", "f32[64]:ones", options=["--verify"]))
+        )
+        self.assertNotIn("unchecked-fusion", codes(self.capture("gate", "f32[64]")))
+
+    def test_a_comparison_names_the_variant_that_fusion_makes_wrong(self):
+        variants = ["--variants", "default,no-fusion", "--device", "preview", "--inputs", "f32[64]"]
+        self.fusescope("compare", MODELS / "fraction.pt", "-o", SESSION, *variants)
+        comparison = self.report(SESSION)["comparison"]
+        self.assertEqual([each["results_differ"] for each in comparison["variants"]], [False, True, False])
+        self.assertIn("Fusion changes the answer in default;", comparison["conclusion"])
+        self.assertEqual(self.report(SESSION, "--run", 2)["findings"][0]["code"], "output-mismatch")
+
     def test_the_advice_on_frac_works(self):
         self.env["PYTORCH_TENSOREXPR_DONT_FUSE"] = "frac:round"
         self.assertEqual(self.mismatches("fraction", "f32[64]", options=["--verify"]), [])
+
+    def test_a_small_error_does_not_take_the_blame_for_a_large_one(self):
+        self.mismatches("small_error_first", "f32[64]", options=["--verify"])
+        self.assertEqual((len(self.last["groups"]), self.stages()), (2, [(2, "fusion group", 2)]))
 
     def test_the_guilty_one_of_four_groups(self):
         [finding] = self.mismatches("one_bad_group", "f32[64]", options=["--verify"])
@@ -69,7 +98,7 @@ class VerifyTest(ChecksTest):
             with self.subTest(model=model, more=more):
                 self.assertEqual(self.mismatches(model, spec, options=["--verify", *more]), [])
                 self.assertIn("of 3 calls", self.last["environment"]["verified"])
-                self.assertNotIn("evaluator", self.last["environment"]["verified"])
+                self.assertEqual("evaluator" not in self.last["environment"]["verified"], HAS_CUDA)
                 self.assertEqual(self.last["warnings"], [])
 
     def test_silent_on_the_examples(self):
@@ -77,7 +106,7 @@ class VerifyTest(ChecksTest):
             with self.subTest(example["name"]):
                 path = EXAMPLES / example["file"]
                 self.assertEqual(self.mismatches(path, *example["inputs"], runs=2, options=["--verify"]), [])
-                self.assertNotIn("evaluator", self.last["environment"]["verified"])
+                self.assertEqual("evaluator" not in self.last["environment"]["verified"], HAS_CUDA)
 
     def test_there_must_be_calls(self):
         self.assert_refused("no results to check", *self.arguments("gate", runs=0, options=["--verify"]))

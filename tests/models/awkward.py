@@ -188,6 +188,23 @@ class OneBadGroup(nn.Module):
         return {"parts": [first, second, third.tanh() + 1.0]}
 
 
+class SmallErrorFirst(nn.Module):
+    """Its first group is a little off, and its second by a hundred times as much."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        slightly = (torch.frac(-x.abs()) * 0.01).amax(0, keepdim=True)
+        return torch.frac(x.cumsum(0) * -3.0) + slightly
+
+
+class ShortLoop(nn.Module):
+    """Its loop is unrolled eight times, and a few steps run only the remainder's loop."""
+
+    def forward(self, x: Tensor, steps: int) -> Tensor:
+        for _ in range(steps):
+            x = torch.tanh(x * 0.5).cumsum(0)
+        return x
+
+
 class MutatesInput(nn.Module):
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor, float]:
         x.mul_(2.0)
@@ -238,5 +255,7 @@ SCRIPTED = {
     "in_place_block": InPlaceBlock,
     "one_bad_group": OneBadGroup,
     "mutates_input": MutatesInput,
+    "short_loop": ShortLoop,
+    "small_error_first": SmallErrorFirst,
     "quantized": quantized,
 }

@@ -142,6 +142,13 @@ class Bundles(ScriptedWorkerTest):
             "| Why `<b>here</b>?` |", self.export("markdown", "--redact", "--keep-notes").read_text()
         )
 
+    def test_markdown_keeps_expressions_whole(self):
+        note = 'use f([("a", 20)]) or --strategy dynamic:20, as [0, 1] is x * x'
+        with closing(sqlite3.connect(self.folder / "out.fscope")) as database, database:
+            database.execute("UPDATE notes SET text = ?", [note])
+        wanted = 'use `f([("a", 20)])` or `--strategy dynamic:20`, as `[0, 1]` is x * x'
+        self.assertIn(wanted, self.export("markdown").read_text())
+
     def test_a_trace_is_redacted_too(self):
         named = [
             span("user_annotation", "zebra range", 5, 60),

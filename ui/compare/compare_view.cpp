@@ -1,5 +1,6 @@
 #include "ui/compare/compare_view.h"
 
+#include "core/profiler/environment.h"
 #include "core/support/text.h"
 #include "ui/compare/headline.h"
 #include "ui/compare/variant_chart.h"
@@ -26,6 +27,8 @@ constexpr int maxRowsInSight = 10;
 QString resultOf(const analysis::VariantSummary& variant, bool isWinner) {
     if (!variant.problem.empty())
         return "failed: " + qs(trim(variant.problem)).section('\n', 0, 0).left(300);
+    if (variant.isWrong)
+        return qs(analysis::nameOf(variant.verdict)) + ", and its results differ";
     const bool isFinite = std::isfinite(variant.largestError.value_or(0));
     return qs(analysis::nameOf(variant.verdict)) + (isWinner   ? ": the winner"
                                                     : isFinite ? ""
@@ -61,8 +64,8 @@ QFrame* codeHeader(const QString& language, CodeView* code) {
 } // namespace
 
 QString runTitle(const profiler::Run& run) {
-    const auto variant = run.environment.find("variant");
-    return qs(variant != run.environment.end() ? variant->second : run.name).left(60);
+    const std::string variant = profiler::fact(run, "variant");
+    return qs(variant.empty() ? run.name : variant).left(60);
 }
 
 CompareView::CompareView(Selection& selection)

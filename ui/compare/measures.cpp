@@ -68,7 +68,7 @@ std::vector<const Measure*> measuresOf(const analysis::Comparison& comparison) {
 
 QColor verdictColor(const Variant& variant) {
     const Colors& colors = theme().colors();
-    if (!variant.problem.empty() || variant.verdict == analysis::Verdict::Slower)
+    if (!variant.problem.empty() || variant.isWrong || variant.verdict == analysis::Verdict::Slower)
         return colors.removed;
     return variant.verdict == analysis::Verdict::Faster ? colors.added : colors.muted;
 }

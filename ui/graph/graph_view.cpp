@@ -22,6 +22,7 @@ GraphView::GraphView(QWidget* parent) : QWidget(parent), colors_(graphPalette())
     setAttribute(Qt::WA_OpaquePaintEvent);
     setMouseTracking(true);
     setFocusPolicy(Qt::StrongFocus);
+    setProperty("canvas", true); // See outlineTabStops().
     setAccessibleName(tr("Graph"));
     connect(&theme(), &Theme::changed, this, [this] {
         colors_ = graphPalette();

@@ -86,8 +86,7 @@ void Minimap::setWanted(bool wanted) {
 }
 
 void Minimap::follow() {
-    constexpr int leastViewSide = 240;
-    const bool roomy = std::min(view_.width(), view_.height()) >= leastViewSide;
+    const bool roomy = view_.width() >= 320 && view_.height() >= 240;
     setVisible(wanted_ && roomy && view_.scene() &&
                !QRectF(view_.rect()).adjusted(-16, -16, 16, 16).contains(view_.rectOf(0)));
     if (isHidden())
@@ -97,7 +96,9 @@ void Minimap::follow() {
         toQt(view_.scene()->bounds()).size().scaled(most, Qt::KeepAspectRatio).toSize().expandedTo({34, 34});
     if (wanted != size())
         map_ = {};
-    setGeometry({QPoint(view_.width() - wanted.width() - margin, margin), wanted});
+    // At the bottom, since a graph opens at its top.
+    setGeometry(
+        {QPoint(view_.width() - wanted.width() - margin, view_.height() - wanted.height() - margin), wanted});
     update();
 }
 

@@ -55,6 +55,12 @@ private:
     bool showsTimes() const { return parent()->property("showsTimes").toBool(); }
 };
 
+/// Such calls differ too much from each other for a median to speak for them.
+bool isKeptApart(CallStates::State state) {
+    using enum CallStates::State;
+    return state == Step || state == Compiling || state == Optimizing;
+}
+
 std::int64_t medianDuration(const profiler::Trace& trace, profiler::CallId first, profiler::CallId last) {
     std::vector<std::int64_t> times;
     for (profiler::CallId call = first; call <= last; ++call)
@@ -96,7 +102,7 @@ void CallsStrip::rebuild() {
     chips_->clear();
     for (profiler::CallId first = 1, last = 1; first <= calls.size(); first = ++last) {
         while (last < calls.size() && states.of(last + 1) == states.of(first) &&
-               states.of(first) != CallStates::State::Step && calls[last + 1].inputs == calls[first].inputs)
+               !isKeptApart(states.of(first)) && calls[last + 1].inputs == calls[first].inputs)
             ++last;
         addChip(first, last);
     }

@@ -178,7 +178,14 @@ void CudaPanel::showPython() {
     std::map<std::string, std::size_t> rows; // By "model.py:14".
     QStringList files;
     members_.clear();
-    for (const ir::NodeId member : lineage.members(group_ ? program().groups[group_].node : 0)) {
+    const auto fused = lineage.members(group_ ? program().groups[group_].node : 0);
+    std::vector<ir::NodeId> byLine(fused.begin(), fused.end());
+    std::ranges::stable_sort(byLine, {}, [&](ir::NodeId member) {
+        const ir::LocationId frame = ir::userFrame(program(), member);
+        return frame ? std::pair(program().locations[frame].source, program().locations[frame].line)
+                     : std::pair(0, 0);
+    });
+    for (const ir::NodeId member : byLine) {
         const ir::LocationId frame = ir::userFrame(program(), member);
         if (!frame || !lineage.latest(member)->kind.starts_with("aten::") ||
             ir::sourceLine(program(), frame).empty())

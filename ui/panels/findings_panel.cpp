@@ -20,6 +20,10 @@
 namespace fusescope::ui {
 namespace {
 
+bool neverRan(const Document& document, const ir::Group& group) {
+    return !document.trace().events.empty() && !document.index<Findings>().ran[group.node];
+}
+
 void summarize(Page& page, const Document& document) {
     const ir::Program& program = document.program();
     const auto& states = document.index<CallStates>();
@@ -32,14 +36,18 @@ void summarize(Page& page, const Document& document) {
         return;
     }
     std::size_t ops = 0;
-    for (const ir::Group& group : program.groups)
+    int unused = 0;
+    for (const ir::Group& group : program.groups) {
         ops += group.ops.size();
+        unused += neverRan(document, group) ? 1 : 0;
+    }
     page.paragraph(html::icon(Role::Group) +
                    (program.groups.empty()
                         ? Html(profiler::isFromText(run) ? "No fusion groups" : "Nothing was fused")
                         : html::link(Target::Node, program.groups[1].node,
                                      plural(program.groups.size(), "fusion group")) +
-                              " with " + plural(static_cast<std::int64_t>(ops), "op")));
+                              (unused > 0 ? concat("; ", unused, " never ran")
+                                          : " with " + plural(static_cast<std::int64_t>(ops), "op"))));
     if (profiler::isFromText(run)) {
         if (!program.guards.empty())
             page.paragraph(html::icon(Role::Guard) + html::link(Target::Node, program.guards[1].node,
@@ -51,12 +59,11 @@ void summarize(Page& page, const Document& document) {
     for (profiler::CallId call = 1; call <= document.trace().calls.size(); ++call)
         if (!states.failures(call).empty())
             failing.push_back(call);
-    if (!program.guards.empty())
-        page.paragraph(html::icon(Role::Guard) +
-                       (failing.empty()
-                            ? Html("No guard failed")
-                            : "Guards failed in " + html::link(Target::Call, failing.front(),
-                                                               plural(std::ssize(failing), "call"))));
+    page.paragraph(html::icon(Role::Guard) +
+                   (failing.empty()
+                        ? Html(program.guards.empty() ? "No guards, so none can fail" : "No guard failed")
+                        : "Guards failed in " + html::link(Target::Call, failing.front(),
+                                                           plural(std::ssize(failing), "call"))));
     page.paragraph(html::icon(Role::Profile) +
                    (states.settledAt() ? "Settles at " + html::link(Target::Call, states.settledAt(),
                                                                     concat("call ", states.settledAt()))
@@ -64,6 +71,11 @@ void summarize(Page& page, const Document& document) {
 }
 
 void describeChecks(Page& page, const Document& document) {
+    const bool canRunAgain = document.path().isEmpty() && !document.environment("model_path").isEmpty() &&
+                             document.environment("variant").isEmpty();
+    if (canRunAgain && !document.trace().calls.empty() && document.environment("verified").isEmpty())
+        page.paragraph(html::icon("info") + "Results not checked · " +
+                       html::link(Target::Verify, 0, "Verify"));
     for (const char* key : {"verified", "expected"}) {
         const QString checked = document.environment(key);
         if (checked.isEmpty())
@@ -85,16 +97,27 @@ void listGroups(Page& page, const Document& document) {
     if (program.groups.empty())
         return;
     std::vector<Html> rows;
-    for (const ir::Group& group : program.groups) {
-
-        const QString where =
-            group.plan != ir::topPlan ? planTitle(document, group.plan) : moduleTitle(program, group.node);
-        rows.push_back(html::link(Target::Node, group.node, concat("Group ", rows.size() + 1)) + " " +
-                       plural(std::ssize(group.ops), "op") +
+    std::vector<Html> unused;
+    for (ir::GroupId id = 1; id <= program.groups.size(); ++id) {
+        const ir::Group& group = program.groups[id];
+        if (neverRan(document, group)) {
+            unused.push_back(html::link(Target::Node, group.node, concat(id)));
+            continue;
+        }
+        std::vector<std::string_view> ops;
+        for (const std::string& op : group.ops)
+            ops.push_back(ops.size() < 3 ? ir::unqualified(op) : "…");
+        ops.resize(std::min<std::size_t>(ops.size(), 4));
+        const QString where = group.plan != ir::topPlan ? planTitle(document, group.plan)
+                                                        : qs(ir::sourceLabel(program, group.node));
+        rows.push_back(html::link(Target::Node, group.node, concat("Group ", id)) + " " + join(ops, ", ") +
                        html::muted(where.isEmpty() ? "" : " · " + where));
     }
     page.section("Fused");
-    page.paragraph(html::list(rows, "\n"));
+    page.paragraph(html::list(rows, "\n", 200));
+    if (!unused.empty())
+        page.paragraph(html::muted("Never ran, as in an unrolled loop's spare copies: ") +
+                       html::list(unused, ", ", 200));
 }
 
 /// Text does not say why an op is in no group, so this only counts them.
@@ -122,7 +145,7 @@ void listRefusals(Page& page, const Document& document) {
                 row && seen.insert(row->kind).second)
                 kinds.push_back(html::link(Target::Node, node, qs(ir::unqualified(row->kind))));
         page.paragraph(reasonInWords(reason) + html::muted(concat(" (", nodes.size(), "): ")) +
-                       html::list(kinds, ", ", 8));
+                       html::list(kinds, ", ", 40));
     }
 }
 
@@ -160,9 +183,8 @@ void describeFinding(Page& page, const Document& document, Id number, Extent ext
         Target::Finding, number,
         html::strong(whole ? html::colored(finding.title, theme().colors().text) : Html(finding.title))));
     std::vector<Html> facts;
-    if (finding.stakeNs > 0 && finding.title.find(formatDuration(finding.stakeNs)) == std::string::npos)
-        facts.push_back(
-            html::colored(formatDuration(finding.stakeNs) + " at stake", theme().colors().changed));
+    if (const std::string stake = analysis::stakeInWords(document.run(), finding); !stake.empty())
+        facts.push_back(html::colored(stake, theme().colors().changed));
     if (!finding.source.empty())
         facts.push_back(html::muted(finding.source));
     page.paragraph(html::list(facts, html::muted(" · ")));
@@ -176,8 +198,8 @@ void describeFinding(Page& page, const Document& document, Id number, Extent ext
 
 } // namespace
 
-Findings::Findings(const profiler::Run& run) : all(analysis::findingsOf(run)) {
-    std::vector<bool> ran(run.program.nodes.size() + 1);
+Findings::Findings(const profiler::Run& run)
+    : all(analysis::findingsOf(run)), ran(run.program.nodes.size() + 1) {
     for (const profiler::Event& event : run.trace.events)
         ran[event.node] = true;
     for (const ir::Refusal& refusal : run.program.refusals)

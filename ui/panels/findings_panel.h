@@ -13,6 +13,7 @@ struct Findings {
     explicit Findings(const profiler::Run& run);
 
     std::vector<analysis::Finding> all;
+    std::vector<bool> ran; ///< By node.
     /// The top plan's unfused ops, by reason, without those in branches that never ran.
     std::map<std::string, std::vector<ir::NodeId>> unfused;
 };

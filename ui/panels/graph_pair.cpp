@@ -15,7 +15,6 @@ GraphPair::GraphPair(Selection& selection, PassChoice& passes)
     setChildrenCollapsible(false);
     setHandleWidth(1);
     setSizes({1000, 1000});
-    setFocusProxy(after_.pane);
     GraphPane::pair(*before_.pane, *after_.pane);
     plan_->setToolTip(
         "The plan whose passes are shown: the method's own, a fallback's or a backward graph's");

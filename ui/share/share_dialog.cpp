@@ -173,7 +173,7 @@ void ShareDialog::arrange() {
     layout->addWidget(contents_);
     layout->addWidget(preview_, 1);
     layout->addLayout(foot);
-    resize(760, 640);
+    resizeWithinScreen(*this, {760, 640});
 }
 
 ShareDialog::Form ShareDialog::form() const {

@@ -100,7 +100,10 @@ void describeLaunched(Facts& facts, const Document& document, EventId outer) {
     for (std::size_t index = 0; index < std::min(works.size(), most); ++index) {
         const Event& work = document.trace().events[works[index]];
         facts.add(index == 0 ? "Launched" : "",
-                  concat(eventLabel(document, work).toStdString(), ": ", formatDuration(work.durationNs())));
+                  concat(eventLabel(document, work).toStdString(), ": ", formatDuration(work.durationNs()),
+                         work.kind == EventKind::Kernel
+                             ? analysis::tensorCoreRemark(nameOf(document.trace(), work))
+                             : ""));
         facts.list.back().event = works[index];
     }
     if (works.size() > most)

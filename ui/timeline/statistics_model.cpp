@@ -150,7 +150,7 @@ QVariant StatisticsModel::data(const QModelIndex& index, int role) const {
     const int column = index.column();
     if (role == Qt::TextAlignmentRole)
         return headerData(column, Qt::Horizontal, role);
-    if (role == Qt::ToolTipRole && column == Name)
+    if (role == Qt::ToolTipRole) // In every column, since the name may have scrolled away.
         return plainTooltip(qs(fullName(row)));
     if (role != Qt::DisplayRole)
         return {};

@@ -16,6 +16,7 @@
 #include <QLineEdit>
 #include <QMessageBox>
 #include <QScopedValueRollback>
+#include <QScrollBar>
 #include <QStackedWidget>
 #include <QTabBar>
 #include <QTableView>
@@ -75,7 +76,6 @@ StatisticsPanel::StatisticsPanel(Selection& selection)
     tabs_->setUsesScrollButtons(false);
     filter_->setPlaceholderText("Filter");
     filter_->setAccessibleName("Filter the table");
-    filter_->setClearButtonEnabled(true);
     filter_->setMinimumWidth(50);
     extents_->setFixedWidth(112);
     details_->setFont(nameFont(0));
@@ -88,6 +88,7 @@ StatisticsPanel::StatisticsPanel(Selection& selection)
     stack(this, {bar, pages_});
 
     connect(tabs_, &QTabBar::currentChanged, this, &StatisticsPanel::refresh);
+    connect(tabs_, &QTabBar::currentChanged, table_, [this] { table_->horizontalScrollBar()->setValue(0); });
     connect(extents_, &QComboBox::activated, this, [this] {
         const auto chosen = static_cast<Extent>(extents_->currentData().toInt());
         rangeChosen_ = chosen == Extent::Range;
@@ -130,6 +131,7 @@ void StatisticsPanel::fitColumns() {
 
 void StatisticsPanel::resizeEvent(QResizeEvent* event) {
     Panel::resizeEvent(event);
+    filter_->setClearButtonEnabled(filter_->width() > 110); // In a narrow field it would hide the text.
     fitColumns();
 }
 

@@ -29,7 +29,6 @@ TimelinePane::TimelinePane(Selection& selection, QWidget* parent)
     splitter->setCollapsible(0, false);
     splitter->setSizes({6600, 3400});
     stack(this, {splitter});
-    setFocusProxy(tracks_);
 
     connect(command("Show Event Details", {}, Qt::Key_E), &QAction::triggered, statistics_,
             &timeline::StatisticsPanel::showDetails);

@@ -6,9 +6,11 @@
 #include <QAction>
 #include <QComboBox>
 #include <QEvent>
+#include <QFileDialog>
 #include <QHeaderView>
 #include <QPainter>
 #include <QPushButton>
+#include <QScreen>
 #include <QStylePainter>
 #include <QToolButton>
 #include <QTreeWidget>
@@ -140,6 +142,24 @@ QAction* makeAction(QObject* parent, const QString& text, const QString& icon, c
     if (!keys.isEmpty())
         action->setToolTip(action->objectName() + "  (" + keys.toString(QKeySequence::NativeText) + ")");
     return action;
+}
+
+QFileDialog* fileDialog(QWidget* parent, const QString& title, const QString& start) {
+    auto* dialog = new QFileDialog(parent, title, start);
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    // Where the desktop has no dialog of its own, Qt's starts too small for its columns.
+    resizeWithinScreen(*dialog, {860, 540});
+    if (auto* files = dialog->findChild<QTreeView*>()) {
+        files->header()->setStretchLastSection(false);
+        files->header()->setSectionResizeMode(QHeaderView::ResizeToContents);
+        files->header()->setSectionResizeMode(0, QHeaderView::Stretch);
+    }
+    return dialog;
+}
+
+void resizeWithinScreen(QWidget& window, QSize size) {
+    constexpr QSize titleBar(0, 40);
+    window.resize(size.boundedTo(window.screen()->availableSize() - titleBar));
 }
 
 void setStyleProperty(QWidget* widget, const char* name, const QVariant& value) {

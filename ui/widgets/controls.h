@@ -5,6 +5,7 @@
 
 class QAction;
 class QComboBox;
+class QFileDialog;
 class QFrame;
 class QPushButton;
 class QToolButton;
@@ -38,6 +39,10 @@ QTreeWidget* columnTree(const QString& name, const QStringList& headings);
 /// Its tooltip names its shortcut.
 QAction* makeAction(QObject* parent, const QString& text, const QString& icon = {},
                     const QKeySequence& keys = {});
+/// Deleted when it closes.
+QFileDialog* fileDialog(QWidget* parent, const QString& title, const QString& start = {});
+/// To that size, or to what the screen has room for.
+void resizeWithinScreen(QWidget& window, QSize size);
 /// For properties that the style sheet selects on.
 void setStyleProperty(QWidget* widget, const char* name, const QVariant& value);
 

@@ -27,7 +27,7 @@ private:
 };
 
 /// What a link leads to.
-enum class Target { Node, Event, Call, Plan, Pass, Source, Finding };
+enum class Target { Node, Event, Call, Plan, Pass, Source, Finding, Verify };
 
 namespace html {
 Html link(Target target, Id id, const Html& text);

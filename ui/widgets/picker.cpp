@@ -23,9 +23,9 @@ bool holdsAll(const QString& text, const QStringList& words) {
 
 } // namespace
 
-Picker::Picker(QWidget* parent, const QString& prompt, std::vector<Choice> choices)
-    : QFrame(parent, Qt::Popup), choices_(std::move(choices)), query_(new QLineEdit),
-      list_(columnTree("Matches", {"", ""})), count_(mutedLabel({})) {
+Picker::Picker(QWidget* parent, const QString& prompt, std::vector<Choice> choices, QString noMatch)
+    : QFrame(parent, Qt::Popup), choices_(std::move(choices)), noMatch_(std::move(noMatch)),
+      query_(new QLineEdit), list_(columnTree("Matches", {"", ""})), count_(mutedLabel({})) {
     setObjectName("picker");
     setAttribute(Qt::WA_DeleteOnClose);
     for (Choice& choice : choices_)
@@ -70,7 +70,7 @@ void Picker::narrow() {
         item->setTextAlignment(1, Qt::AlignRight | Qt::AlignVCenter);
     }
     list_->setCurrentItem(list_->topLevelItem(0));
-    const std::string found = total ? plural(total, "match", "matches") : "Nothing matches";
+    const std::string found = total ? plural(total, "match", "matches") : noMatch_.toStdString();
     count_->setText(qs(total > mostShown ? concat("The first ", mostShown, " of ", found) : found));
 }
 

@@ -24,7 +24,8 @@ class Picker : public QFrame {
     Q_OBJECT
 
 public:
-    Picker(QWidget* parent, const QString& prompt, std::vector<Choice> choices);
+    Picker(QWidget* parent, const QString& prompt, std::vector<Choice> choices,
+           QString noMatch = "Nothing matches");
 
 protected:
     bool eventFilter(QObject* watched, QEvent* event) override;
@@ -34,6 +35,7 @@ private:
     void choose();
 
     std::vector<Choice> choices_;
+    QString noMatch_;
     QLineEdit* query_;
     QTreeWidget* list_;
     QLabel* count_;

@@ -5,6 +5,7 @@
 #include "ui/share/notes.h"
 #include "ui/share/share_dialog.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/keyboard_focus.h"
 #include "ui/window/preferences.h"
 #include "ui/window/run_bar.h"
 #include "ui/window/run_dialog.h"
@@ -19,6 +20,7 @@
 #include <QFileDialog>
 #include <QGuiApplication>
 #include <QMimeData>
+#include <QScreen>
 #include <QSettings>
 #include <QStackedWidget>
 #include <QToolBar>
@@ -46,6 +48,7 @@ MainWindow::MainWindow()
       views_(new SessionPages(selection_, workspace_, *banner_)), runBar_(new RunBar(selection_, opener_)) {
     setWindowIcon(Theme::icon("fusescope"));
     setAcceptDrops(true);
+    outlineTabStops(*this);
     setContextMenuPolicy(Qt::NoContextMenu);
     auto* welcome = new Welcome(sessions::bundledExamples());
     pages_->addWidget(welcome);
@@ -72,6 +75,7 @@ MainWindow::MainWindow()
     connect(&opener_, &Opener::changed, this,
             [this] { workspace_->notes().setLocked(opener_.loader().isLoading()); });
     connect(&opener_, &Opener::settingsWanted, this, &MainWindow::editRun);
+    connect(workspace_, &Workspace::verifyWanted, this, &MainWindow::verify);
     connect(&opener_, &Opener::diffWanted, views_, &SessionPages::diffWith);
     connect(views_, &SessionPages::changed, this, &MainWindow::updateActions);
     connect(views_, &SessionPages::progressed, this,
@@ -113,6 +117,7 @@ void MainWindow::rememberLayout() {
     remembersLayout_ = true;
     const QSettings saved;
     restoreGeometry(saved.value("geometry").toByteArray());
+    resize(size().boundedTo(screen()->availableSize())); // It may have been on a larger screen.
     workspace_->setArrangement(saved.value("docks").toByteArray());
 }
 
@@ -184,8 +189,14 @@ bool MainWindow::isMet(Needs needs) {
 }
 
 void MainWindow::updateActions() {
-    for (const auto& [action, needs] : commands_)
+    const bool isRecord = selection_.document() && !isMet(Needs::Model);
+    for (const auto& [action, needs] : commands_) {
         action->setEnabled(isMet(needs));
+        if (needs == Needs::Model)
+            action->setToolTip(isRecord ? "A session or a trace holds no model. Open the model to run it."
+                                        : action->iconText() + " (" +
+                                              action->shortcut().toString(QKeySequence::NativeText) + ')');
+    }
 }
 
 void MainWindow::showDocument() {
@@ -199,8 +210,7 @@ void MainWindow::showDocument() {
 
 void MainWindow::browse() {
     const QString folder = QFileInfo(preferences::recentFiles().value(0)).path();
-    auto* dialog = new QFileDialog(this, "Open a model, a session, traces or IR text", folder);
-    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    auto* dialog = fileDialog(this, "Open a model, a session, traces or IR text", folder);
     dialog->setFileMode(QFileDialog::ExistingFiles);
     dialog->setNameFilters({"All files (*)", "Models (*.pt *.pth *.ptl *.ts *.jit)",
                             "Sessions and bundles (*.fscope *.zip)", "Traces (*.json *.json.gz *.sqlite)",
@@ -211,9 +221,8 @@ void MainWindow::browse() {
 }
 
 void MainWindow::browseForDiff() {
-    auto* dialog = new QFileDialog(this, "Diff with a session or a trace",
-                                   QFileInfo(preferences::recentFiles().value(0)).path());
-    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    auto* dialog = fileDialog(this, "Diff with a session or a trace",
+                              QFileInfo(preferences::recentFiles().value(0)).path());
     dialog->setFileMode(QFileDialog::ExistingFile);
     connect(dialog, &QFileDialog::fileSelected, views_, &SessionPages::diffWith);
     dialog->open();
@@ -233,14 +242,22 @@ void MainWindow::editRun(sessions::CaptureRequest request) {
     dialog->open();
 }
 
+void MainWindow::verify() {
+    if (!isMet(Needs::Model))
+        return;
+    sessions::CaptureRequest request = runBar_->request();
+    request.variants.clear();
+    request.verify = true;
+    opener_.run(request);
+}
+
 QString MainWindow::suggestedName(const QString& extension) const {
     return QFileInfo(qs(selection_.document()->run().name)).baseName() + extension;
 }
 
 void MainWindow::saveAs(const QString& title, const QString& name,
                         const std::function<void(const std::filesystem::path&)>& write) {
-    auto* dialog = new QFileDialog(this, title);
-    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    auto* dialog = fileDialog(this, title);
     dialog->setAcceptMode(QFileDialog::AcceptSave);
     dialog->setDefaultSuffix(QFileInfo(name).suffix());
     dialog->selectFile(name);

@@ -59,6 +59,7 @@ private:
     void browseForDiff();
     void paste();
     void openGiven(const QMimeData& given);
+    void verify();
     void editRun(sessions::CaptureRequest request);
     /// Asks where, then writes on another thread.
     void saveAs(const QString& title, const QString& name,

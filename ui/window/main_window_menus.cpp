@@ -100,9 +100,10 @@ void MainWindow::addRunMenu(QToolBar* tools) {
     QAction* settings = command("Run &settings…", "settings", "Ctrl+R", Needs::Model,
                                 [this] { editRun(runBar_->request()); });
     settings->setIconText("Settings");
-    menu->addActions({run, settings, command("&Cancel", {}, "Shift+F5", Needs::Loading, [this] {
-                          opener_.loader().cancel();
-                      })});
+    menu->addActions(
+        {run, command("Run and &verify the results", {}, "Ctrl+F5", Needs::Model, [this] { verify(); }),
+         settings,
+         command("&Cancel", {}, "Shift+F5", Needs::Loading, [this] { opener_.loader().cancel(); })});
     addLabelled(tools, run);
     addLabelled(tools, settings);
     tools->addWidget(runBar_);
@@ -118,8 +119,10 @@ void MainWindow::addGoMenu(QToolBar* tools) {
         new Picker(this, "Search by op, value, module, source line or kernel",
                    thingsToFind(selection_, passes_));
     });
-    QAction* palette = command("&Commands…", {}, "Ctrl+K", Needs::Nothing,
-                               [this] { new Picker(this, "Type a command", commandsIn(*menuBar())); });
+    QAction* palette = command("&Commands…", {}, "Ctrl+K", Needs::Nothing, [this] {
+        new Picker(this, "Type a command", commandsIn(*menuBar()),
+                   "No command matches. Ctrl+F searches the model.");
+    });
     menu->addActions(
         {search, palette, back, forward,
          command("C&lear selection", {}, "Ctrl+Shift+A", Needs::Document, [this] { selection_.clear(); })});

@@ -92,8 +92,7 @@ QMenu* RunChecks::variantsMenu(QWidget* button) {
 }
 
 void RunChecks::browse(QLineEdit* field) {
-    auto* dialog = new QFileDialog(field->window(), field->objectName(), field->text());
-    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    auto* dialog = fileDialog(field->window(), field->objectName(), field->text());
     dialog->setFileMode(field == saveIo_ ? QFileDialog::Directory : QFileDialog::ExistingFile);
     connect(dialog, &QFileDialog::fileSelected, field, &QLineEdit::setText);
     dialog->open();

@@ -6,6 +6,7 @@
 #include "ui/plain_text.h"
 #include "ui/theme.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/keyboard_focus.h"
 #include "ui/window/field_label.h"
 #include "ui/window/input_sets.h"
 #include "ui/window/run_checks.h"
@@ -175,12 +176,13 @@ void RunDialog::arrange() {
     run_->setDefault(true);
     const auto arguments =
         methods_.empty() ? 1 : std::ssize(methods_[method_->currentIndex() + 1].parameters);
-    resize(740, 560 + 32 * static_cast<int>(std::min<std::ptrdiff_t>(arguments, 4)));
+    resizeWithinScreen(*this, {740, 560 + 32 * static_cast<int>(std::min<std::ptrdiff_t>(arguments, 4))});
 }
 
 void RunDialog::showMethod(const std::vector<std::string>& specs) {
     inputs_->reset(methods_.empty() ? std::nullopt : std::optional(methods_[method_->currentIndex() + 1]),
                    specs);
+    orderTabStops({method_, inputs_, device_});
 }
 
 void RunDialog::collect() {

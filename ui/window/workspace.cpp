@@ -59,7 +59,6 @@ Workspace::Workspace(Selection& selection, PassChoice& passes, QAction* previous
     setContextMenuPolicy(Qt::NoContextMenu);
     setDockOptions(AllowNestedDocks);
     centre_->addWidget(graphs_);
-    setCentralWidget(centre_);
 
     auto* findings = new FindingsPanel(selection);
     auto* modules = new ModulesPanel(selection, passes);
@@ -72,8 +71,12 @@ Workspace::Workspace(Selection& selection, PassChoice& passes, QAction* previous
     addPanel(inspectors_, cuda_, "CUDA");
     addPanel(inspectors_, python_, "Python");
     addPanel(inspectors_, new IrPanel(selection, passes, previousChange, nextChange), "IR");
+    guides_->tabBar()->setAccessibleName("Findings, passes or modules");
+    inspectors_->tabBar()->setAccessibleName("Details or source");
     time_ = arrangeTime();
+    // Tab goes through them in this order.
     guideDock_ = addDock("Findings, passes and modules", Qt::LeftDockWidgetArea, guides_);
+    setCentralWidget(centre_);
     inspectorDock_ = addDock("Details and source", Qt::RightDockWidgetArea, inspectors_);
     timeDock_ = addDock("Timeline and calls", Qt::BottomDockWidgetArea, time_);
     addLayoutActions();
@@ -136,9 +139,10 @@ QWidget* Workspace::arrangeTime() {
         addPanelAction(title, [this, tab, views] {
             timeDock_->setVisible(!graphless_);
             timeTabs_->setCurrentIndex(tab);
-            views->currentWidget()->setFocus();
+            (tab == 0 ? timeline_->tracks() : views->currentWidget())->setFocus();
         });
     }
+    timeTabs_->setAccessibleName("Timeline, calls or notes");
     timeTabs_->setUsesScrollButtons(false);
     connect(timeTabs_, &QTabBar::currentChanged, views, &QStackedWidget::setCurrentIndex);
     connect(notes_, &Notes::changed, this, [this, notesTab] {
@@ -216,7 +220,7 @@ void Workspace::adaptToDocument() {
     setTimeless(profiler::isFromText(document->run()));
     // The keys go to the picture, unless the user is typing.
     if (const auto* field = qobject_cast<QLineEdit*>(window()->focusWidget()); !field || !field->isModified())
-        (graphless_ ? static_cast<QWidget*>(timeline_) : graphs_)->setFocus();
+        (graphless_ ? static_cast<QWidget*>(timeline_->tracks()) : &graphs_->after())->setFocus();
     if (restoreSelection(selection_)) {
         showSelectedTime();
     } else if (const ir::NodeId failed = document->run().failedNode) {
@@ -344,6 +348,8 @@ void Workspace::follow(Target target, Id id) {
     case Target::Source:
         bringForward(python_);
         return python_->showFrame(id);
+    case Target::Verify:
+        return emit verifyWanted();
     case Target::Finding:
         return;
     }

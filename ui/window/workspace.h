@@ -40,6 +40,9 @@ public:
     QByteArray arrangement() const;
     void setArrangement(const QByteArray& state);
 
+signals:
+    void verifyWanted();
+
 protected:
     void showEvent(QShowEvent* event) override;
 

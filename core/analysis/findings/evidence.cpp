@@ -7,7 +7,6 @@
 #include "core/support/text.h"
 
 #include <algorithm>
-#include <array>
 
 namespace fusescope::analysis::rules {
 namespace {
@@ -127,16 +126,6 @@ ir::Graph tracedGraph(const Evidence& evidence) {
     const ir::PassId pass = ir::passAt(evidence.program, ir::topPlan, ir::Stage::Inlined);
     return {evidence.program,
             pass != 0 && evidence.setting("traced") == "true" ? evidence.program.passes[pass].graph : 0};
-}
-
-bool isLibraryOp(std::string_view kind) {
-    constexpr std::array words{"conv", "linear",    "matmul",     "einsum",     "attention",
-                               "pool", "softmax",   "layer_norm", "group_norm", "lstm",
-                               "gru",  "embedding", "upsample",   "fft",        "grid_sampler"};
-    const std::string_view name = ir::unqualified(kind);
-    return name.ends_with("mm") || std::ranges::any_of(words, [&](const char* word) {
-               return name.find(word) != std::string_view::npos;
-           });
 }
 
 } // namespace fusescope::analysis::rules

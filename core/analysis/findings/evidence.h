@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/analysis/findings.h"
+#include "core/analysis/kernels.h"
 #include "core/analysis/node_costs.h"
 #include "core/ir/graph.h"
 
@@ -57,8 +58,5 @@ private:
 
 /// The graph as saved, with its calls inlined; empty if the run has none or was not traced.
 ir::Graph tracedGraph(const Evidence& evidence);
-
-/// Convolutions, matrix products and the like, which libraries do better than any fuser.
-bool isLibraryOp(std::string_view kind);
 
 } // namespace fusescope::analysis::rules

@@ -1,10 +1,26 @@
 #include "core/analysis/findings/rules.h"
 
+#include "core/ir/kinds.h"
 #include "core/support/text.h"
 
 #include <algorithm>
 
 namespace fusescope::analysis::rules {
+namespace {
+
+std::string adviceFor(std::string_view kind) {
+    const std::string_view name = ir::unqualified(kind);
+    const std::string_view twin = name.substr(0, name.size() - 1);
+    const std::string use = concat("Use aten::", twin, " instead: write y = ");
+    for (const auto& [op, sign] : {std::pair{"add", '+'}, {"sub", '-'}, {"mul", '*'}, {"div", '/'}})
+        if (twin == op)
+            return concat(use, "y ", sign, " z for y ", sign, "= z or y.", name, "(z).");
+    if (twin.find("elu") != std::string_view::npos || twin.starts_with("hard") || twin == "threshold")
+        return concat("Use aten::", twin, " instead: give the module or the function inplace=False.");
+    return concat(use, "y.", twin, "(...) for y.", name, "(...).");
+}
+
+} // namespace
 
 void inPlaceOp(const Evidence& evidence, Findings& findings) {
     std::map<std::string_view, std::vector<const UnfusedOp*>> byKind;
@@ -26,8 +42,7 @@ void inPlaceOp(const Evidence& evidence, Findings& findings) {
                    breaking == std::ssize(ops) ? (breaking == 1 ? ", and is" : ", and each is")
                                                : concat(", and ", breaking, " of them are"),
                    " next to an op that could fuse.");
-        finding.advice = concat("Use ", kind.substr(0, kind.size() - 1),
-                                " instead: write y = y + z for y += z, and give modules inplace=False.");
+        finding.advice = adviceFor(kind);
         findings.push_back(std::move(finding));
     }
 }

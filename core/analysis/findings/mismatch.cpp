@@ -1,6 +1,9 @@
 #include "core/analysis/findings/rules.h"
 
+#include "core/ir/source.h"
 #include "core/support/text.h"
+
+#include <algorithm>
 
 namespace fusescope::analysis::rules {
 namespace {
@@ -12,9 +15,14 @@ void blameGroup(const Evidence& evidence, const profiler::Mismatch& mismatch, Fi
     finding.title += concat(" in fusion group ", mismatch.group);
     finding.message += concat(" Group ", mismatch.group, " (", group.kernel, ')', evidence.at(group.node),
                               " is to blame: the difference appears once it runs fused.");
+    if (const std::vector<ir::NodeId> suspects = suspectOps(evidence, group); !suspects.empty()) {
+        finding.advice.clear();
+        finding.source = ir::sourceLabel(evidence.program, suspects.front());
+        return describeSuspects(evidence, suspects, finding);
+    }
     finding.advice =
         "Read its CUDA source for the op that it computes differently. To keep an op out of every group, "
-        "name it in PYTORCH_TENSOREXPR_DONT_FUSE, as in \"frac:round\".";
+        "name it in PYTORCH_TENSOREXPR_DONT_FUSE, as in \"sin:pow\".";
 }
 
 void blameAutodiff(const Evidence& evidence, Finding& finding) {
@@ -63,7 +71,15 @@ void mismatch(const Evidence& evidence, Findings& findings) {
                                    ? " It did not happen again when the call was repeated."
                                    : concat(" The stage to blame: ", found.stage, '.');
         }
-        findings.push_back(std::move(finding));
+        // A fallback compiles the same lines again, for other shapes.
+        const auto same = std::ranges::find_if(findings, [&](const Finding& earlier) {
+            return !finding.source.empty() && earlier.source == finding.source &&
+                   earlier.code == finding.code;
+        });
+        if (same == findings.end())
+            findings.push_back(std::move(finding));
+        else
+            same->message += concat(" Group ", found.group, " does the same on call ", found.call, '.');
     }
 }
 

@@ -36,12 +36,15 @@ void slowWarmup(const Evidence& evidence, Findings& findings) {
         return;
 
     const bool isPreview = evidence.run.device == profiler::Device::Preview;
+    const std::string compiling = compilation == 0
+                                      ? ""
+                                      : concat(", ", formatDuration(compilation),
+                                               isPreview ? " to generating kernels (a GPU adds NVRTC's time),"
+                                                         : " to compiling kernels,");
     std::string message = concat(
         "Call ", worst, " took ", formatDuration(calls[worst].durationNs()), " and a settled call takes ",
         formatDuration(evidence.steadyNs()), "; the plan first settles on call ", settled,
-        ". Of the extra time, ", formatDuration(passes), " went to graph passes, ",
-        formatDuration(compilation),
-        isPreview ? " to generating kernels (a GPU adds NVRTC's time)" : " to compiling kernels", ", and ",
+        ". Of the extra time, ", formatDuration(passes), " went to graph passes", compiling, " and ",
         formatDuration(excess - passes - compilation), " to profiling and first use of ops.");
     if (!again.empty())
         message +=

@@ -13,14 +13,26 @@ bool breaksAChain(const UnfusedOp& op) {
            (op.fusibleBefore || op.fusibleAfter);
 }
 
-const char* adviceFor(const std::string& reason) {
+std::string adviceFor(const std::string& reason, std::string_view kind) {
     if (reason == "unsupported-type")
         return "Convert to a floating-point dtype before the chain, or move this op out of it.";
     if (reason == "not-constant")
         return "Put the model in eval() mode and pass it through torch.jit.freeze, which makes attributes "
                "constants.";
-    return "Spell it with ops that fuse (x * x for torch.square(x), say), or move it before or after the "
-           "chain.";
+    static const std::map<std::string_view, std::string_view> spellings{
+        {"aten::square", "x * x for torch.square(x)"},
+        {"aten::rsub", "-x + c for c - x"},
+        {"aten::silu", "x * torch.sigmoid(x) for silu(x)"},
+        {"aten::mish", "x * torch.tanh(softplus(x)) for mish(x)"},
+        {"aten::exp2", "torch.exp(x * math.log(2)) for torch.exp2(x)"},
+        {"aten::clamp_min", "torch.clamp(x, min=c) for torch.clamp_min(x, c)"},
+        {"aten::clamp_max", "torch.clamp(x, max=c) for torch.clamp_max(x, c)"},
+    };
+    if (const auto known = spellings.find(kind); known != spellings.end())
+        return concat("Spell it with ops that fuse: ", known->second, '.');
+    return "If it works element by element, spell it with ops that fuse. If not, gather the elementwise ops "
+           "on one "
+           "side of it.";
 }
 
 } // namespace
@@ -34,7 +46,7 @@ void unsupportedOp(const Evidence& evidence, Findings& findings) {
     for (const auto& [cause, ops] : byCause) {
         Finding finding{.code = cause.first == "unsupported-type" ? cause.first : "unsupported-op",
                         .title = concat(cause.second, " breaks a chain that could fuse"),
-                        .advice = adviceFor(cause.first)};
+                        .advice = adviceFor(cause.first, cause.second)};
         evidence.place(ops, finding);
         finding.message = concat(cause.second, " stands next to fusible ops in ",
                                  plural(std::ssize(ops), "place"), ops.size() > 1 ? ", the costliest" : "",

@@ -114,6 +114,45 @@ private slots:
         VERIFY_CONTAINS(user.textOf("Structure changes"), "GROUPS GAINED IN B: 4");
     }
 
+    void offersToVerifyUntilItHas() {
+        User user;
+        capture(user, model("one_bad_group"), "f32[64]", 3);
+        VERIFY_CONTAINS(user.textOf("Findings"), "Fusion may change the answer");
+        user.clickLink("Findings", "Verify");
+        VERIFY_CONTAINS(user.textOf("Findings"), "Results differ");
+        QVERIFY(!user.textOf("Findings").contains("not checked"));
+    }
+
+    void tellsGroupsThatNeverRan() {
+        User user;
+        capture(user, model("short_loop"), "f32[8], 3", 4);
+        VERIFY_CONTAINS(user.textOf("Findings"), "9 fusion groups; 8 never ran");
+        user.clickLink("Findings", "9 fusion groups");
+        user.clickTab("Details");
+        VERIFY_CONTAINS(user.textOf("Details"), "in no call");
+    }
+
+    void tabGoesFromLeftToRightAndShowsWhereItIs() {
+        User user;
+        capture(user, model("mlp"), "f32[2,4]", 3);
+        user.see<QWidget>("Inputs").setFocus();
+        QStringList stops;
+        for (int presses = 0; presses < 200 && !stops.contains("Inputs"); ++presses) {
+            user.press(Qt::Key_Tab);
+            const QWidget* focused = QApplication::focusWidget();
+            stops << focused->accessibleName();
+            QVERIFY2(!(stops.last() + focused->property("text").toString()).isEmpty(),
+                     "It has no name to read out");
+            if (stops.last() == "Findings")
+                QVERIFY(focused->findChild<QWidget*>("Focus outline"));
+        }
+        const QStringList wanted{"Findings",      "Before",        "After",
+                                 "Kernel source", "Search events", "Timeline table"};
+        stops.removeDuplicates();
+        stops.removeIf([&](const QString& name) { return !wanted.contains(name); });
+        QCOMPARE(stops, wanted);
+    }
+
     void runsAnExampleFromTheWelcomeScreen() {
         User user;
         user.click("A guard that fails");

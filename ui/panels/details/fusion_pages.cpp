@@ -154,6 +154,13 @@ void describeGroup(Page& page, const Document& document, ir::GroupId group) {
     page.field("Guard", row.guard ? nodeLink(document, program.guards[row.guard].node) : Html());
     page.field("Compiled in",
                row.call ? html::link(Target::Call, row.call, concat("call ", row.call)) : Html());
+    const auto& outcomes = document.trace().guardOutcomes;
+    const auto letItRun = [&](const GuardOutcome& outcome) {
+        return outcome.guard == row.guard && outcome.passes > 0;
+    };
+    if (row.guard && !document.trace().calls.empty() &&
+        std::none_of(outcomes.begin(), outcomes.end(), letItRun))
+        page.field("Ran", "in no call");
     page.field("Grid", html::code(row.grid));
     page.field("Block", html::code(row.block));
     page.field("No source", row.error);

@@ -47,7 +47,8 @@ std::vector<Html> gpuWork(const profiler::Trace& trace, ir::NodeId node, profile
     for (const profiler::EventId id : byCall.rbegin()->second) {
         const profiler::Event& event = trace.events[id];
         links.push_back(html::link(Target::Event, id, analysis::shortKernelName(trace.names[event.name])) +
-                        html::muted(" " + formatDuration(event.durationNs())));
+                        html::muted(concat(' ', formatDuration(event.durationNs()),
+                                           analysis::tensorCoreRemark(trace.names[event.name]))));
     }
     return links;
 }
@@ -78,6 +79,11 @@ void describeCost(Page& page, const Document& document, ir::NodeId node, profile
         page.field("Launched", html::list(gpuWork(document.trace(), node, call), "\n"));
     if (!members.empty() && document.run().device == profiler::Device::Preview)
         page.paragraph(html::muted("Its ops ran one by one on the CPU; this is not the kernel's time."));
+    const ir::Node* row = document.index<ir::Lineage>().latest(node);
+    if (!document.run().gpuMeasured && row && analysis::isLibraryOp(row->kind))
+        page.paragraph(
+            html::muted("Which kernels it launches, and whether they use tensor cores, shows only on a "
+                        "GPU. Name a host that has one in Settings, or open a trace from one."));
 }
 
 /// The node that last made each value. A Document's index.

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "core/analysis/scope.h"
+#include "core/analysis/session_diff.h"
+
+/// The part of diffRuns() that finds where time moved, and how it tells two runs' nodes to be the same.
+namespace fusescope::analysis {
+
+/// Fills in the nodes, ops and kernels of a diff that already says whether it has graphs and GPU times.
+void diffTimeSpent(const profiler::Run& a, const profiler::Run& b, SessionDiff& diff);
+
+/// By its module and the text of its line, since an edit above it changes the number.
+std::string identityOf(const ir::Program& program, ir::NodeId node);
+/// "encoder.0 model.py:14"
+std::string placeOf(const ir::Program& program, ir::NodeId node);
+/// A trace without steps counts as one call.
+double callsIn(const Scope& scope);
+
+} // namespace fusescope::analysis
