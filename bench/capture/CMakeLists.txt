@@ -1,4 +1,6 @@
 if(FUSESCOPE_CAPTURE)
     add_executable(plain_libtorch plain_libtorch.cpp)
     target_link_libraries(plain_libtorch PRIVATE fusescope_torch)
+    add_executable(empty_callbacks empty_callbacks.cpp)
+    target_link_libraries(empty_callbacks PRIVATE fusescope_host)
 endif()

@@ -1,46 +1,77 @@
-"""Time and peak memory of a capture, beside loading and calling the same model in plain LibTorch.
-
-python capture_cost.py BUILD_DIR MODELS_DIR
-"""
+"""What a capture costs in time, memory and disk, and how soon its session is in a window."""
 
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
-MODELS = {"gigabyte": [8, 4096], "resnet50": [1, 3, 224, 224], "densenet121": [1, 3, 224, 224]}
-CALLS = "3"
-TRIES = 3
+from measuring import BUILD, FUSESCOPE, ZOO_FOLDER, best_in_turns, report
+
+IMAGE = [1, 3, 224, 224]
+TRIES = 5
 
 
-def measure(command: list[str]) -> tuple[float, float]:
-    """Seconds, and the peak resident megabytes of the largest process in the tree."""
-    start = time.monotonic()
-    process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    if process.returncode != 0:
-        sys.exit(f"{' '.join(command)} failed")
-    return time.monotonic() - start, usage.ru_maxrss * 1024 / 1e6
+def capture(name: str, shape: list[int], calls: int, session: Path) -> list[str | Path]:
+    options = ["--runs", str(calls), "--device", "preview", "--inputs", f"f32{shape}"]
+    return [FUSESCOPE, "capture", ZOO_FOLDER / f"{name}.pt", "-o", session, *options]
 
 
-def main() -> None:
-    programs, folder = Path(sys.argv[1]) / "bin", Path(sys.argv[2])
-    print("| Model | Plain | Capture | Ratio | Plain memory | Capture memory | Ratio |")
-    print("|---|---:|---:|---:|---:|---:|---:|")
-    for name, shape in MODELS.items():
-        model, session = str(folder / f"{name}.pt"), str(folder / f"{name}.fscope")
-        plain = [str(programs / "plain_libtorch"), model, CALLS, *map(str, shape)]
-        capture = [str(programs / "fusescope"), "capture", model, "--runs", CALLS, "-o", session]
-        capture += ["--device", "preview", "--inputs", f"f32{shape}"]
-        tries = [(measure(plain), measure(capture)) for _ in range(TRIES)]
-        (plain_s, plain_mb), (our_s, our_mb) = (min(side) for side in zip(*tries, strict=True))
-        print(
-            f"| {name} | {plain_s:.2f} s | {our_s:.2f} s | {our_s / plain_s:.2f} "
-            f"| {plain_mb:,.0f} MB | {our_mb:,.0f} MB | {our_mb / plain_mb:.2f} |",
-            flush=True,
-        )
+def plain(name: str, shape: list[int]) -> list[str | Path]:
+    return [BUILD / "bin/plain_libtorch", ZOO_FOLDER / f"{name}.pt", "3", *map(str, shape)]
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 1e6:.1f} MB"
+
+
+def three_calls(name: str) -> None:
+    session = ZOO_FOLDER / f"{name}.fscope"
+    ours, theirs = best_in_turns(TRIES, capture(name, IMAGE, 3, session), plain(name, IMAGE))
+    report(f"Capturing {name}", ours, f"plain LibTorch's {theirs}", ours.seconds / theirs.seconds, 1.5)
+
+    logging = {**os.environ, "PYTORCH_JIT_LOG_LEVEL": ">>profiling_graph_executor_impl"}
+    log = len(subprocess.run(plain(name, IMAGE), env=logging, capture_output=True, check=True).stderr)
+    size = session.stat().st_size
+    report("Its session", megabytes(size), f"the JIT log's {megabytes(log)}", size / log, 1 / 10)
+
+
+def large_weights() -> None:
+    name, shape = "gigabyte", [8, 4096]
+    ours, theirs = best_in_turns(
+        3, capture(name, shape, 3, ZOO_FOLDER / f"{name}.fscope"), plain(name, shape)
+    )
+    print(f"Capturing a 1 GB model: {ours} beside plain LibTorch's {theirs}", flush=True)
+
+
+def first_window() -> None:
+    window: list[str | Path] = [
+        FUSESCOPE,
+        ZOO_FOLDER / "resnet50.fscope",
+        "--screenshot",
+        ZOO_FOLDER / "resnet50.png",
+    ]
+    ours, theirs = best_in_turns(TRIES, window, [sys.executable, "-c", "import torch"])
+    report(
+        "A picture of resnet50's window", ours, f"`import torch`'s {theirs}", ours.seconds / theirs.seconds, 1
+    )
+
+
+def ten_times_the_calls() -> None:
+    """Small inputs and many calls, so that loading and optimizing do not hide the growth."""
+    counts = (2000, 200)
+    sessions = [ZOO_FOLDER / f"calls_{calls}.fscope" for calls in counts]
+    commands = [capture("mobilenet_v3", [1, 3, 32, 32], *each) for each in zip(counts, sessions, strict=True)]
+    many, few = best_in_turns(1, *commands)
+    report("2,000 calls", many, f"200 calls' {few}", many.seconds / few.seconds, 11)
+    large, small = (session.stat().st_size for session in sessions)
+    report("Their session", megabytes(large), megabytes(small), large / small, 11)
+    for session in sessions:
+        session.unlink()
 
 
 if __name__ == "__main__":
-    main()
+    three_calls("resnet50")
+    three_calls("densenet121")
+    large_weights()
+    first_window()
+    ten_times_the_calls()

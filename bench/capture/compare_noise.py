@@ -1,16 +1,13 @@
-"""Whether `fusescope compare` can be believed: beside itself, and beside torch.utils.benchmark.
-
-python compare_noise.py BUILD_DIR MODELS_DIR
-"""
+"""Whether `fusescope compare` can be believed: beside itself, and beside torch.utils.benchmark."""
 
 import json
 import subprocess
-import sys
 import warnings
 from pathlib import Path
 from typing import Any
 
 import torch
+from measuring import BUILD, FUSESCOPE, ZOO_FOLDER
 from torch.utils import benchmark
 
 TRIES = 20
@@ -18,16 +15,16 @@ PAIRS = 5
 SHAPE = [1, 3, 224, 224]
 
 
-def compare(build: Path, model: Path, variants: str, *options: str) -> list[dict[str, Any]]:
-    fusescope, session = build / "bin/fusescope", model.with_name("compared.fscope")
-    command: list[Any] = [fusescope, "compare", model, "--device", "cpu", "--variants", variants]
+def compare(model: Path, variants: str, *options: str) -> list[dict[str, Any]]:
+    session = ZOO_FOLDER / "compared.fscope"
+    command: list[Any] = [FUSESCOPE, "compare", model, "--device", "cpu", "--variants", variants]
     subprocess.run([*command, "-o", session, *options], check=True, capture_output=True)
-    report = json.loads(subprocess.check_output([fusescope, "report", "--json", "--run", "1", session]))
+    report = json.loads(subprocess.check_output([FUSESCOPE, "report", "--json", "--run", "1", session]))
     return list(report["comparison"]["variants"])
 
 
-def beside_itself(build: Path, model: Path) -> None:
-    seconds = [compare(build, model, "unoptimized,unoptimized")[1] for _ in range(TRIES)]
+def beside_itself(model: Path) -> None:
+    seconds = [compare(model, "unoptimized,unoptimized")[1] for _ in range(TRIES)]
     same = sum(variant["verdict"] == "within noise" for variant in seconds)
     ratios = sorted(variant["speed_up"]["median"] for variant in seconds)
     print(
@@ -35,11 +32,11 @@ def beside_itself(build: Path, model: Path) -> None:
     )
 
 
-def beside_torch(build: Path, model: Path) -> None:
+def beside_torch(model: Path) -> None:
     names = {"model": torch.jit.load(model), "x": torch.randn(SHAPE)}
     timer = benchmark.Timer("model(x)", globals=names, num_threads=torch.get_num_threads())
     for _ in range(PAIRS):
-        ours = compare(build, model, "default", "--inputs", f"f32{SHAPE}")[1]["steady_ns"]
+        ours = compare(model, "default", "--inputs", f"f32{SHAPE}")[1]["steady_ns"]
         with torch.no_grad():
             timer.timeit(3)
             theirs = timer.blocked_autorange(min_run_time=3)
@@ -52,6 +49,5 @@ def beside_torch(build: Path, model: Path) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    folder = Path(sys.argv[1])
-    beside_itself(folder, folder / "share/fusescope/examples/transformer.pt")
-    beside_torch(folder, Path(sys.argv[2]) / "resnet18.pt")
+    beside_itself(BUILD / "share/fusescope/examples/transformer.pt")
+    beside_torch(ZOO_FOLDER / "resnet18.pt")

@@ -1,4 +1,4 @@
-// bench_graph [--no-dot] [SESSION...]: see docs/graphs.md.
+// bench_graph [--no-dot] [SESSION...]: see docs/benchmarks.md.
 
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
@@ -21,7 +21,7 @@ using namespace fusescope;
 
 namespace {
 
-constexpr int dotLimitMs = 120'000;
+constexpr int dotLimitMs = 30'000;
 constexpr auto dotCommand = "ulimit -v 8000000; exec dot -Tsvg";
 
 template <class Work>

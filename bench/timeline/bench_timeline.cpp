@@ -14,6 +14,7 @@
 #include <QProcess>
 #include <QTemporaryDir>
 #include <QThread>
+#include <SQLiteCpp/Database.h>
 
 #include <ctime>
 #include <fstream>
@@ -126,6 +127,15 @@ ui::DocumentPtr open(const QString& path) {
     return document;
 }
 
+/// The baseline for opening: SQLite looks at the same cells, and keeps none.
+void scanWithSqlite(const QString& path) {
+    const std::int64_t start = nowNs();
+    SQLite::Database(path.toStdString())
+        .exec("SELECT max(kind), max(start_ns), max(end_ns), max(name_id), max(track_id), max(parent_id), "
+              "max(node_id), max(call_id), max(launch_id) FROM events");
+    std::cout << "SQLite's own scan of the events: " << formatDuration(nowNs() - start) << '\n' << std::flush;
+}
+
 void measure(const QString& path) {
     Window large(open(path));
     std::cout << "Time in view   10,000 events   this session   ratio\n";
@@ -146,6 +156,7 @@ void measure(const QString& path) {
 int main(int argc, char** argv) {
     if (qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM"))
         qputenv("QT_QPA_PLATFORM", "offscreen");
+    qputenv("QT_LOGGING_RULES", "default.warning=false"); // The offscreen platform's chatter.
     const QApplication application(argc, argv);
     ui::theme().apply(false);
     if (argc > 1) {
@@ -160,5 +171,6 @@ int main(int argc, char** argv) {
         session.runs.push_back(madeUpRun(10'000'000));
         sessions::writeSession(session, path.toStdString());
     }
+    scanWithSqlite(path);
     return QProcess::execute(QApplication::applicationFilePath(), {path});
 }

@@ -12,7 +12,7 @@ from typing import Any, Optional
 
 import torch
 
-from gpu_check import ROOT, Skipped, compare, expect, models, reference, variants
+from gpu_check import ROOT, Skipped, compare, expect, models, overhead, reference, variants
 from gpu_check.session import Kernel, Session
 
 TORCH = Path(torch.__file__).parent
@@ -52,6 +52,7 @@ class Checks:
         yield "another profiler", self.another_profiler
         yield "variants", self.variants
         yield "verify", self.verify
+        yield "overhead", self.overhead
 
     def save(self, module: Any) -> Path:
         path = self.work / f"{type(module).__name__}.pt"
@@ -187,6 +188,12 @@ class Checks:
         wrong = self.capture(self.save(models.Fraction()), [*MATRIX, "--verify"]).query(query)
         expect(wrong == [("fusion group", 1)], f"fused frac is blamed on {wrong}")
         return "silent on a correct model, and blames frac's group"
+
+    def overhead(self) -> str:
+        os.environ["FUSESCOPE_TORCH_DIR"] = str(TORCH)
+        times = overhead.measure(self.fusescope, self.work, self.device)
+        expect(times.hold(), f"over a fifth for nodes, or a half with ops: {times}")
+        return str(times)
 
     @cached_property
     def probes(self) -> Path:

@@ -1,0 +1,33 @@
+"""The time that recording adds to a call on the CPU. scripts/gpu-check measures the same on a GPU."""
+
+import subprocess
+import tempfile
+import warnings
+from pathlib import Path
+
+from gpu_check import overhead
+from measuring import BUILD, FUSESCOPE, report
+
+
+def run(layers: int, folder: Path) -> None:
+    times = overhead.measure(FUSESCOPE, folder, "cpu", layers)
+    added = times.profiler - times.python
+    print(f"A call of {3 * layers} nodes takes {times.unrecorded:.0f} µs unrecorded")
+    for what, recorded, target in [
+        ("Nodes add", times.nodes, overhead.NODES_TARGET),
+        ("Nodes and ops add", times.ops, overhead.OPS_TARGET),
+    ]:
+        ours = f"{recorded - times.unrecorded:.0f} µs"
+        report(what, ours, f"torch.profiler's {added:.0f} µs", times.share(recorded), target)
+    floor = [BUILD / "bin/empty_callbacks", overhead.model_path(folder), *map(str, overhead.SHAPE)]
+    without, with_them = map(float, subprocess.check_output([str(word) for word in floor]).split())
+    print(
+        f"Callbacks that only read the clock add {with_them - without:.0f} µs: {(with_them - without) / added:.2f}"
+    )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    with tempfile.TemporaryDirectory() as name:
+        for size in (overhead.LAYERS, 6):
+            run(size, Path(name))
