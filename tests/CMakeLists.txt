@@ -24,6 +24,9 @@ function(fusescope_test name)
     set_target_properties(test_${name} PROPERTIES
         AUTOMOC ON RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
     target_link_libraries(test_${name} PRIVATE Qt6::Test ${ARG_LINKS})
+    if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+        target_link_libraries(test_${name} PRIVATE fusescope_qt_handoffs)
+    endif()
     # Qt Test's macros are slow to optimize, and the code under test is in the libraries.
     target_compile_options(test_${name} PRIVATE -O0)
     add_test(NAME ${name} COMMAND test_${name})

@@ -45,6 +45,10 @@ GraphPair::GraphPair(Selection& selection, PassChoice& passes)
     });
 }
 
+GraphPair::~GraphPair() {
+    disconnect(qApp, nullptr, this, nullptr); // The focus moves again while the panes are destroyed.
+}
+
 GraphPair::Side GraphPair::addSide(const QString& name, QWidget* extra) {
     const Side side{new GraphPane(selection_, nullptr), narrowCombo(name)};
     QFrame* header = headerBar({mutedLabel(name), side.pass}, side.pass);

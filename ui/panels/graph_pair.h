@@ -16,6 +16,7 @@ class GraphPair : public QSplitter {
 
 public:
     GraphPair(Selection& selection, PassChoice& passes);
+    ~GraphPair() override;
 
     GraphPane& before() { return *before_.pane; }
     GraphPane& after() { return *after_.pane; }

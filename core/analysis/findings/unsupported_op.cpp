@@ -22,8 +22,6 @@ std::string adviceFor(const std::string& reason, std::string_view kind) {
     static const std::map<std::string_view, std::string_view> spellings{
         {"aten::square", "x * x for torch.square(x)"},
         {"aten::rsub", "-x + c for c - x"},
-        {"aten::silu", "x * torch.sigmoid(x) for silu(x)"},
-        {"aten::mish", "x * torch.tanh(softplus(x)) for mish(x)"},
         {"aten::exp2", "torch.exp(x * math.log(2)) for torch.exp2(x)"},
         {"aten::clamp_min", "torch.clamp(x, min=c) for torch.clamp_min(x, c)"},
         {"aten::clamp_max", "torch.clamp(x, max=c) for torch.clamp_max(x, c)"},
