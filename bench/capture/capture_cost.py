@@ -8,7 +8,7 @@ from pathlib import Path
 from measuring import BUILD, FUSESCOPE, ZOO_FOLDER, best_in_turns, report
 
 IMAGE = [1, 3, 224, 224]
-TRIES = 5
+TRIES = 3
 
 
 def capture(name: str, shape: list[int], calls: int, session: Path) -> list[str | Path]:
@@ -38,7 +38,7 @@ def three_calls(name: str) -> None:
 def large_weights() -> None:
     name, shape = "gigabyte", [8, 4096]
     ours, theirs = best_in_turns(
-        3, capture(name, shape, 3, ZOO_FOLDER / f"{name}.fscope"), plain(name, shape)
+        TRIES, capture(name, shape, 3, ZOO_FOLDER / f"{name}.fscope"), plain(name, shape)
     )
     print(f"Capturing a 1 GB model: {ours} beside plain LibTorch's {theirs}", flush=True)
 
@@ -58,11 +58,11 @@ def first_window() -> None:
 
 def ten_times_the_calls() -> None:
     """Small inputs and many calls, so that loading and optimizing do not hide the growth."""
-    counts = (2000, 200)
+    counts = (1000, 100)
     sessions = [ZOO_FOLDER / f"calls_{calls}.fscope" for calls in counts]
     commands = [capture("mobilenet_v3", [1, 3, 32, 32], *each) for each in zip(counts, sessions, strict=True)]
     many, few = best_in_turns(1, *commands)
-    report("2,000 calls", many, f"200 calls' {few}", many.seconds / few.seconds, 11)
+    report("1,000 calls", many, f"100 calls' {few}", many.seconds / few.seconds, 11)
     large, small = (session.stat().st_size for session in sessions)
     report("Their session", megabytes(large), megabytes(small), large / small, 11)
     for session in sessions:

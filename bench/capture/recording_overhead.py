@@ -21,9 +21,8 @@ def run(layers: int, folder: Path) -> None:
         report(what, ours, f"torch.profiler's {added:.0f} µs", times.share(recorded), target)
     floor = [BUILD / "bin/empty_callbacks", overhead.model_path(folder), *map(str, overhead.SHAPE)]
     without, with_them = map(float, subprocess.check_output([str(word) for word in floor]).split())
-    print(
-        f"Callbacks that only read the clock add {with_them - without:.0f} µs: {(with_them - without) / added:.2f}"
-    )
+    least = with_them - without
+    print(f"Callbacks that only read the clock add {least:.0f} µs: {least / added:.2f}")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ using namespace fusescope;
 
 namespace {
 
-constexpr int dotLimitMs = 30'000;
+constexpr int dotLimitMs = 120'000;
 constexpr auto dotCommand = "ulimit -v 8000000; exec dot -Tsvg";
 
 template <class Work>
