@@ -14,7 +14,6 @@ ZOO_FOLDER = BUILD / "zoo"
 
 class Cost(NamedTuple):
     seconds: float
-    cpu_seconds: float
     #: Of the largest process in the tree.
     peak_bytes: int
 
@@ -29,7 +28,7 @@ def measure(*command: str | Path) -> Cost:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != 0:
         raise subprocess.CalledProcessError(process.returncode, command)
-    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+    return Cost(time.perf_counter() - start, usage.ru_maxrss * 1024)
 
 
 def best_in_turns(tries: int, *commands: list[str | Path]) -> list[Cost]:
