@@ -25,6 +25,8 @@ constexpr std::int64_t timePerVariantNs = 3'000'000'000;
 constexpr std::int64_t maxCallsPerTurn = 200;
 constexpr std::int64_t minRounds = 10;
 constexpr std::int64_t maxRounds = 30;
+/// Variants that cannot be loaded together are each loaded this often, so that no slow spell meets just one.
+constexpr std::int64_t visits = 3;
 
 /// Cancelling and the deadline end the whole comparison; anything else ends one variant.
 bool endsEverything(Outcome outcome) {
@@ -88,43 +90,38 @@ public:
             calls.push_back(timedInputs(run_));
             Worker worker(job_);
             job_.open(worker, "check");
-            const nlohmann::json error =
-                worker.ask({{"request", "error"}, {"calls", calls}}).at("largest_error");
+            const nlohmann::json reply = worker.ask({{"request", "error"}, {"calls", calls}});
+            const nlohmann::json& error = reply.at("largest_error");
             measured_.largestError =
                 error.is_null() ? INFINITY : error.get<double>(); // JSON has no infinity.
+            addMismatches(reply);
+            // This tells a fusion that is wrong from one that only rounds differently.
             if (measured_.largestError > 0 && !run_.program.groups.empty())
-                findMismatches(worker);
+                addMismatches(worker.ask({{"request", "verify"},
+                                          {"calls", std::vector{timedInputs(run_)}},
+                                          {"unoptimized", true},
+                                          {"expected", ""},
+                                          {"save_to", ""}}));
         });
     }
 
-    /// Tells a fusion that is wrong from one that only rounds differently, as --verify does.
-    void findMismatches(Worker& worker) {
-        const nlohmann::json reply = worker.ask({{"request", "verify"},
-                                                 {"calls", std::vector{timedInputs(run_)}},
-                                                 {"unoptimized", true},
-                                                 {"expected", ""},
-                                                 {"save_to", ""}});
-        for (const nlohmann::json& found : reply.at("mismatches")) {
-            profiler::Mismatch mismatch = protocol::mismatchFromJson(found);
-            mismatch.call = run_.trace.calls.size();
-            if (run_.program.groups.has(mismatch.group))
-                run_.mismatches.add(std::move(mismatch));
-        }
-    }
-
-    /// Returns how long its turns will take.
-    std::int64_t warmUp() {
-        std::int64_t callNs = 1;
+    /// Starts its process, and takes the plan to where it has settled.
+    void load() {
         attempt([&] {
             job_.open(timer_.emplace(job_), "time");
+            measured_.warmUpNs = 0;
             for (const std::string& spec : warmUpCalls(run_))
                 measured_.warmUpNs += time(spec, 1, false).front();
             time(timedInputs(run_), 1, false);
-            callNs = std::max<std::int64_t>(time(timedInputs(run_), 2, true).back(), 1);
-            callsPerTurn_ = std::clamp<std::int64_t>(turnNs / callNs, 1, maxCallsPerTurn);
+            callNs_ = std::max<std::int64_t>(time(timedInputs(run_), 2, true).back(), 1);
+            callsPerTurn_ = std::clamp<std::int64_t>(turnNs / callNs_, 1, maxCallsPerTurn);
         });
-        return callNs * (callsPerTurn_ + 1);
     }
+    void unload() { timer_.reset(); }
+    /// Forgets that load() failed.
+    void pardon() { fail(Outcome::Completed, {}); }
+    void warn(const std::string& text) { run_.warnings.add(text); }
+    std::int64_t turnLengthNs() const { return callNs_ * (callsPerTurn_ + 1); }
 
     void takeTurn() {
         attempt([&] {
@@ -137,6 +134,15 @@ public:
     }
 
 private:
+    void addMismatches(const nlohmann::json& reply) {
+        for (const nlohmann::json& found : reply.at("mismatches")) {
+            profiler::Mismatch mismatch = protocol::mismatchFromJson(found);
+            mismatch.call = run_.trace.calls.size();
+            if (run_.program.groups.has(mismatch.group) || mismatch.stage == "CUDA graph")
+                run_.mismatches.add(std::move(mismatch));
+        }
+    }
+
     std::vector<std::int64_t> time(const std::string& spec, std::int64_t calls, bool isSettled) {
         return timer_->ask({{"request", "time"}, {"inputs", spec}, {"calls", calls}, {"settled", isSettled}})
             .at("times_ns");
@@ -163,6 +169,7 @@ private:
     Run run_;
     profiler::Measurement measured_;
     std::optional<Worker> timer_;
+    std::int64_t callNs_ = 1;
     std::int64_t callsPerTurn_ = 1;
 };
 
@@ -174,21 +181,52 @@ const Run* stopper(const std::list<Contestant>& contestants) {
     return nullptr;
 }
 
+/// Returns false, with none loaded, if one fails only because of the others: they do not fit in memory
+/// together, or the GPU is in exclusive mode and serves one process at a time.
+bool loadTogether(const std::vector<Contestant*>& contestants) {
+    for (Contestant* each : contestants) {
+        each->load();
+        if (each->isSound() || each == contestants.front() || endsEverything(each->run().outcome))
+            continue;
+        std::ranges::for_each(contestants, &Contestant::unload);
+        each->pardon();
+        each->load();
+        each->unload();
+        if (each->isSound())
+            return false;
+        std::vector<Contestant*> rest = contestants;
+        std::erase(rest, each);
+        return loadTogether(rest);
+    }
+    return true;
+}
+
 void timeInRounds(const Job& job, std::list<Contestant>& contestants) {
     std::vector<Contestant*> order;
-    std::int64_t longestTurnNs = 1;
-    for (Contestant& each : contestants) {
-        longestTurnNs = std::max(longestTurnNs, each.warmUp());
-        order.push_back(&each);
-    }
-    std::mt19937_64 random(job.request.settings.seed);
+    for (Contestant& each : contestants)
+        if (each.isSound())
+            order.push_back(&each);
+    const bool areTogether = loadTogether(order);
+    const std::int64_t longestTurnNs = std::ranges::max(order, {}, &Contestant::turnLengthNs)->turnLengthNs();
     const std::int64_t rounds = std::clamp(timePerVariantNs / longestTurnNs, minRounds, maxRounds);
-    for (std::int64_t round = 1; round <= rounds && stopper(contestants) == nullptr; ++round) {
-        job.report(concat("Timing: round ", round, " of ", rounds));
+    const std::int64_t roundsAtOnce = areTogether ? 1 : (rounds + visits - 1) / visits;
+    std::mt19937_64 random(job.request.settings.seed);
+    for (std::int64_t done = 0; done < rounds && stopper(contestants) == nullptr; done += roundsAtOnce) {
+        job.report(concat("Timing: round ", done + 1, " of ", rounds));
         std::ranges::shuffle(order, random);
-        for (Contestant* each : order)
-            each->takeTurn();
+        for (Contestant* each : order) {
+            if (!areTogether)
+                each->load();
+            for (std::int64_t round = done; round < std::min(rounds, done + roundsAtOnce); ++round)
+                each->takeTurn();
+            if (!areTogether)
+                each->unload();
+        }
     }
+    if (!areTogether)
+        contestants.front().warn(
+            "The variants could not be loaded together, so they were timed one after "
+            "another. A change in the machine's speed meanwhile can pass for a difference.");
 }
 
 } // namespace

@@ -1,5 +1,6 @@
 #include "sessions/launcher.h"
 
+#include "core/inputs/needs_cpu.h"
 #include "core/inputs/spec.h"
 #include "core/inputs/strategy.h"
 #include "core/support/text.h"
@@ -10,6 +11,29 @@
 #include "sessions/session.h"
 
 namespace fusescope::sessions {
+namespace {
+
+bool checksResults(const CaptureRequest& request) {
+    return request.verify || !request.expect.empty() || !request.saveIo.empty();
+}
+
+CaptureResult captureHere(const Job& job) {
+    if (!job.request.variants.empty())
+        return compare(job);
+    PartialFile file(job.request.output);
+    CaptureResult result = record(job, file.path());
+    if (checksResults(job.request) && result.outcome == profiler::Outcome::Completed) {
+        profiler::Run run = std::move(readSession(file.path()).runs.front());
+        checkResults(job, run);
+        SessionWriter(file.path()).commit(run);
+        result = {run.outcome, run.error};
+    }
+    if (result.written)
+        file.commit();
+    return result;
+}
+
+} // namespace
 
 CaptureResult capture(const CaptureRequest& request, const CaptureCallbacks& callbacks,
                       const std::atomic<bool>& cancel) {
@@ -19,7 +43,7 @@ CaptureResult capture(const CaptureRequest& request, const CaptureCallbacks& cal
     requireDistinct(request.settings.model, request.output);
     for (const std::string& spec : request.inputs)
         inputs::parse(spec);
-    const bool checks = request.verify || !request.expect.empty() || !request.saveIo.empty();
+    const bool checks = checksResults(request);
     const bool compares = !request.variants.empty();
     if (checks && compares)
         throw UserError("A comparison gives each variant's largest error. Use --verify, --expect and "
@@ -34,19 +58,15 @@ CaptureResult capture(const CaptureRequest& request, const CaptureCallbacks& cal
     const Job job{request, callbacks, cancel};
     if (!request.remote.empty() || !request.launcher.empty())
         return captureElsewhere(job);
-    if (compares)
-        return compare(job);
-    PartialFile file(request.output);
-    CaptureResult result = record(job, file.path());
-    if (checks && result.outcome == profiler::Outcome::Completed) {
-        profiler::Run run = std::move(readSession(file.path()).runs.front());
-        checkResults(job, run);
-        SessionWriter(file.path()).commit(run);
-        result = {run.outcome, run.error};
+    try {
+        return captureHere(job);
+    } catch (const inputs::NeedsCpu& why) {
+        Job preview = job;
+        preview.request.settings.device = "preview";
+        preview.request.settings.whyNotGpu = why.what();
+        job.print(concat("Using --device preview: ", why.what(), ".\n"));
+        return captureHere(preview);
     }
-    if (result.written)
-        file.commit();
-    return result;
 }
 
 std::string commandLine(const CaptureRequest& request) {

@@ -22,6 +22,7 @@ void forEachSetting(Settings& settings, Visit visit) {
     visit("libraries", settings.libraries);
     visit("architecture", settings.architecture);
     visit("variant", settings.variant);
+    visit("why_not_gpu", settings.whyNotGpu);
 }
 
 template <class Mismatch, class Visit>

@@ -19,15 +19,15 @@
 ///     check  {"request":"verify","calls":[SPEC...],"unoptimized":BOOL,"expected":PATH,"save_to":PATH}
 ///                                                            {"mismatches":[...],"warnings":[TEXT...],
 ///                                                             "compiled":GROUPS,"evaluated":GROUPS}
-///     check  {"request":"error","calls":[SPEC...]}           {"largest_error":X}
+///     check  {"request":"error","calls":[SPEC...]}           {"largest_error":X,"mismatches":[...]}
 ///     time   {"request":"time","inputs":SPEC,"calls":N,"settled":BOOL}    {"times_ns":[N...]}
 ///
 /// With no model open, {"request":"machine"} gives the texts "torch", "cuda", "driver", "gpu", "no_gpu",
 /// "cupti", "nvrtc" and "compiler". What the machine lacks is empty or left out.
 ///
 /// On standard output each request gets any number of {"progress":TEXT}, then {"reply":{...}} or
-/// {"error":TEXT,"kind":"user"|"model"}. After a model's error the session already tells of it, and `finish`
-/// follows. On a fatal signal or SIGTERM the worker first writes {"running_node":ID}.
+/// {"error":TEXT,"kind":"user"|"model"|"needs-cpu"}. After a model's error the session already tells of it,
+/// and `finish` follows. On a fatal signal or SIGTERM the worker first writes {"running_node":ID}.
 namespace fusescope::sessions::protocol {
 
 nlohmann::json toJson(const inputs::CaptureSettings& settings);

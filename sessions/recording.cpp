@@ -9,6 +9,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <iostream>
+
 namespace fusescope::sessions {
 namespace {
 
@@ -127,6 +129,13 @@ bool recordEmptyRun(const CaptureRequest& request, const CaptureResult& result,
 void Job::report(const std::string& text) const {
     if (callbacks.progress)
         callbacks.progress(text);
+}
+
+void Job::print(std::string_view text) const {
+    if (callbacks.printed)
+        callbacks.printed(text);
+    else
+        std::cerr << text << std::flush;
 }
 
 void Job::open(Worker& worker, const char* role, const std::filesystem::path& output) const {

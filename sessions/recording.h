@@ -17,6 +17,8 @@ struct Job {
     std::chrono::steady_clock::time_point started = std::chrono::steady_clock::now();
 
     void report(const std::string& text) const;
+    /// Unlike progress, this stays on the screen.
+    void print(std::string_view text) const;
     /// A worker with the model open. `role` is "record", "check" or "time"; only the first takes `output`.
     void open(Worker& worker, const char* role, const std::filesystem::path& output = {}) const;
 };

@@ -1,6 +1,6 @@
 #include "sessions/worker.h"
 
-#include "core/support/error.h"
+#include "core/inputs/needs_cpu.h"
 #include "core/support/text.h"
 #include "sessions/installation.h"
 #include "sessions/protocol.h"
@@ -9,7 +9,6 @@
 
 #include <csignal>
 #include <cstring>
-#include <iostream>
 
 namespace fusescope::sessions {
 namespace {
@@ -31,27 +30,22 @@ std::map<std::string, std::string> environmentFor(const TorchPackage& torch) {
 } // namespace
 
 Worker::Worker(const Job& job)
-    : timeoutSeconds_(job.request.timeoutSeconds), callbacks_(job.callbacks), cancel_(job.cancel),
-      program_(findWorker()), process_({program_.path}, environmentFor(program_.torch),
-                                       [this](std::string_view text) { onPrinted(text); }),
-      started_(job.started) {}
+    : job_(job), program_(findWorker()), process_({program_.path}, environmentFor(program_.torch),
+                                                  [this](std::string_view text) { onPrinted(text); }) {}
 
 void Worker::onPrinted(std::string_view text) {
     constexpr std::size_t kept = 600;
     lastPrinted_ += text;
     lastPrinted_.erase(0, lastPrinted_.size() - std::min(lastPrinted_.size(), kept));
-    if (callbacks_.printed)
-        callbacks_.printed(text);
-    else
-        std::cerr << text << std::flush;
+    job_.print(text);
 }
 
 Json Worker::receive(const std::string& line) {
     Json message = Json::parse(line, nullptr, false);
     if (!message.is_object())
         onPrinted(line + '\n');
-    else if (message.contains("progress") && callbacks_.progress)
-        callbacks_.progress(message.value("progress", ""));
+    else if (message.contains("progress"))
+        job_.report(message.value("progress", ""));
     else if (message.contains("running_node"))
         runningNode_ = message.value("running_node", 0);
     return message;
@@ -77,21 +71,24 @@ Json Worker::ask(const Json& request) {
             return message["reply"];
         if (message.contains("error") && message.value("kind", "") == "model")
             throw CaptureEnded(Outcome::Raised, message.value("error", ""));
+        if (message.contains("error") && message.value("kind", "") == "needs-cpu")
+            throw inputs::NeedsCpu(message.value("error", ""));
         if (message.contains("error"))
             throw UserError(message.value("error", ""));
     }
 }
 
 void Worker::stopIfDue() {
-    const bool cancelled = cancel_;
-    const std::chrono::duration<double> elapsed = Clock::now() - started_;
-    if (!cancelled && (timeoutSeconds_ <= 0 || elapsed.count() < timeoutSeconds_))
+    const bool cancelled = job_.cancel;
+    const double timeoutSeconds = job_.request.timeoutSeconds;
+    const std::chrono::duration<double> elapsed = Clock::now() - job_.started;
+    if (!cancelled && (timeoutSeconds <= 0 || elapsed.count() < timeoutSeconds))
         return;
     process_.terminate();
     awaitExit();
     if (cancelled)
         throw CaptureEnded(Outcome::Cancelled, "The capture was cancelled.");
-    throw CaptureEnded(Outcome::TimedOut, concat("The capture timed out after ", timeoutSeconds_, " s."));
+    throw CaptureEnded(Outcome::TimedOut, concat("The capture timed out after ", timeoutSeconds, " s."));
 }
 
 void Worker::awaitExit() {

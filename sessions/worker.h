@@ -40,12 +40,9 @@ private:
     void refuseIfMisfit() const;
     std::string describeExit() const;
 
-    double timeoutSeconds_;
-    const CaptureCallbacks& callbacks_;
-    const std::atomic<bool>& cancel_;
+    Job job_;
     WorkerProgram program_;
     ChildProcess process_;
-    ChildProcess::Clock::time_point started_;
     std::string lastPrinted_;
     bool hasSpoken_ = false;
     ir::NodeId runningNode_ = 0;

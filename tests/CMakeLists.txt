@@ -8,7 +8,7 @@ set(test_environment
     "FUSESCOPE_SOURCE_DIR=${PROJECT_SOURCE_DIR}"
     "FUSESCOPE_BUILD_DIR=${PROJECT_BINARY_DIR}"
     "FUSESCOPE_PYTHON=${test_python}"
-    "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}"
+    "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/scripts"
     "PYTHONDONTWRITEBYTECODE=1"
     "OMP_WAIT_POLICY=PASSIVE" # Tests run side by side, and spinning threads would starve them.
     "QT_QPA_PLATFORM=offscreen")

@@ -20,6 +20,8 @@ class CommandTest(unittest.TestCase):
     """Each test runs in a folder of its own, with no display."""
 
     maxDiff = None
+    #: A command that `fusescope` is started through.
+    wrapper = ()
 
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
@@ -27,7 +29,7 @@ class CommandTest(unittest.TestCase):
         self.env = {name: value for name, value in os.environ.items() if name not in hidden}
 
     def fusescope(self, *arguments, status=0, timeout=300, **options):
-        command = [FUSESCOPE, *map(str, arguments)]
+        command = [*self.wrapper, FUSESCOPE, *map(str, arguments)]
         result = subprocess.run(
             command, cwd=self.folder, env=self.env, capture_output=True, text=True, timeout=timeout, **options
         )

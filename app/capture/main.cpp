@@ -1,5 +1,5 @@
 #include "app/capture/worker.h"
 
 int main() {
-    return fusescope::app::serve({});
+    return fusescope::app::serve();
 }

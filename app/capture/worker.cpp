@@ -2,10 +2,11 @@
 
 #include "app/capture/machine_report.h"
 #include "core/codegen/host_kernel.h"
+#include "core/inputs/needs_cpu.h"
+#include "core/optimizer/capture.h"
 #include "core/optimizer/model/error_text.h"
 #include "core/optimizer/timer.h"
 #include "core/profiler/host/recorder.h"
-#include "core/support/error.h"
 #include "sessions/protocol.h"
 #include "sessions/session.h"
 
@@ -66,8 +67,6 @@ void prepareProcess() {
 
 class Worker {
 public:
-    explicit Worker(optimizer::Overrides overrides) : overrides_(std::move(overrides)) {}
-
     json answer(const json& request) {
         const std::string name = request.at("request");
         if (name == "open")
@@ -101,10 +100,8 @@ private:
             timer_.emplace(settings);
             return {{"reply", json::object()}};
         }
-        if (role == "check") {
-            settings.recordOps = false;
-            overrides_.fuseOnHost = true;
-        }
+        const bool checks = role == "check";
+        settings.recordOps = settings.recordOps && !checks;
         const std::string output = request.at("output");
         const auto progress = [](const std::string& text) { send({{"progress", text}}); };
         const auto commit = [this, output](const profiler::Run& run) {
@@ -115,7 +112,8 @@ private:
             writer_->commit(run);
             error_ = run.error;
         };
-        capture_.emplace(settings, optimizer::Capture::Listener{progress, commit}, overrides_);
+        capture_.emplace(settings, optimizer::Capture::Listener{progress, commit},
+                         checks ? optimizer::Capture::Purpose::Check : optimizer::Capture::Purpose::Record);
         return {{"reply", json::object()}};
     }
 
@@ -132,10 +130,10 @@ private:
             return {{"reply",
                      {{"times_ns", timer_.value().time(request.at("inputs"), request.at("calls"),
                                                        request.at("settled"))}}}};
-        if (name == "error")
-            return {{"reply", {{"largest_error", capture_.value().largestError(request.at("calls"))}}}};
-        const auto verdict = capture_.value().verify(
-            {request.at("calls"), request.at("unoptimized"), request.at("expected"), request.at("save_to")});
+        const optimizer::Capture::Verdict verdict =
+            name == "error" ? capture_.value().measureError(request.at("calls"))
+                            : capture_.value().verify({request.at("calls"), request.at("unoptimized"),
+                                                       request.at("expected"), request.at("save_to")});
         json mismatches = json::array();
         for (const profiler::Mismatch& mismatch : verdict.mismatches)
             mismatches.push_back(sessions::protocol::toJson(mismatch));
@@ -143,6 +141,7 @@ private:
         return {{"reply",
                  {{"mismatches", mismatches},
                   {"warnings", verdict.warnings},
+                  {"largest_error", verdict.largestError},
                   {"compiled", groups.compiled},
                   {"evaluated", groups.failed}}}};
     } catch (const UserError&) {
@@ -151,7 +150,6 @@ private:
         return {{"error", "The model raised " + optimizer::errorText(error)}, {"kind", "model"}};
     }
 
-    optimizer::Overrides overrides_;
     std::optional<optimizer::Timer> timer_;
     std::optional<sessions::SessionWriter> writer_;
     std::optional<optimizer::Capture> capture_;
@@ -160,15 +158,17 @@ private:
 
 } // namespace
 
-int serve(const optimizer::Overrides& overrides) {
+int serve() {
     prepareProcess();
-    Worker worker(overrides);
+    Worker worker;
     bool finished = false;
     for (std::string line; !finished && std::getline(std::cin, line);) {
         try {
             const json request = json::parse(line);
             finished = request.at("request") == "finish";
             send(worker.answer(request));
+        } catch (const inputs::NeedsCpu& why) {
+            send({{"error", why.what()}, {"kind", "needs-cpu"}});
         } catch (const std::exception& error) {
             send({{"error", error.what()}, {"kind", "user"}});
         }

@@ -103,6 +103,8 @@ ExitStatus capture(const CommandLine& line) {
     const ExitStatus status = statusOf(captureWithProgress(line.capture));
     if (!line.capture.variants.empty())
         printComparison(sessions::readSession(line.output), std::cout);
+    else if (status != Done)
+        printFailures(sessions::readSession(line.output).runs.front(), std::cerr);
     std::cerr << "Wrote " << printable(line.output.string())
               << (status == Done ? ".\n" : ", with what was recorded until then.\n");
     return status;

@@ -8,6 +8,8 @@ namespace fusescope::app {
 
 /// A short summary for people.
 void printReport(const profiler::Run& run, std::ostream& out);
+/// Only the findings that say why the model raises or answers wrongly.
+void printFailures(const profiler::Run& run, std::ostream& out);
 
 /// One of the session's runs for scripts: see docs/commands.md.
 void printJsonReport(const sessions::Session& session, const profiler::Run& run, std::ostream& out);

@@ -2,6 +2,7 @@
 
 #include "app/cli/terminal.h"
 #include "core/analysis/comparison.h"
+#include "core/analysis/recipe.h"
 #include "core/support/text.h"
 
 #include <cmath>
@@ -59,6 +60,8 @@ void printComparison(const sessions::Session& session, std::ostream& out) {
     for (const VariantSummary& each : comparison.variants)
         if (!each.problem.empty())
             out << '\n' << printable(concat(each.name, " did not run: ", trim(each.problem))) << '\n';
+    for (const std::string& warning : baseline.warnings)
+        out << "\nWarning: " << printable(warning) << '\n';
     out << '\n' << printable(comparison.conclusion) << '\n';
     if (!comparison.winner)
         return;

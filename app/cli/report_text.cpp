@@ -64,15 +64,18 @@ void printWrapped(std::string_view text, std::ostream& out) {
     out << "    " << printable(line) << '\n';
 }
 
+void printFinding(const analysis::Finding& finding, std::ostream& out) {
+    out << printable(finding.title) << " [" << finding.code
+        << (finding.stakeNs > 0 ? ", " + formatDuration(finding.stakeNs) : "") << "]\n";
+    printWrapped(finding.message, out);
+    printWrapped("Try: " + finding.advice, out);
+}
+
 void printFindings(const Run& run, std::ostream& out) {
     const std::vector<analysis::Finding> findings = analysis::findingsOf(run);
     out << (findings.empty() ? "\nNo findings.\n" : "\nFindings\n");
-    for (int number = 0; const analysis::Finding& finding : findings) {
-        out << "  " << ++number << ". " << printable(finding.title) << " [" << finding.code
-            << (finding.stakeNs > 0 ? ", " + formatDuration(finding.stakeNs) : "") << "]\n";
-        printWrapped(finding.message, out);
-        printWrapped("Try: " + finding.advice, out);
-    }
+    for (int number = 0; const analysis::Finding& finding : findings)
+        printFinding(finding, out << "  " << ++number << ". ");
 }
 
 /// The ops that ran in the method's own plan, one line for each reason.
@@ -235,6 +238,12 @@ bool printTimes(const Run& run, analysis::Subject subject, const std::string& no
 }
 
 } // namespace
+
+void printFailures(const Run& run, std::ostream& out) {
+    for (const analysis::Finding& finding : analysis::findingsOf(run))
+        if (finding.isFailure)
+            printFinding(finding, out);
+}
 
 void printReport(const Run& run, std::ostream& out) {
     printHeading(run, out);

@@ -1,10 +1,9 @@
 #include "core/analysis/comparison.h"
 
 #include "core/analysis/kernels.h"
+#include "core/analysis/recipe.h"
 #include "core/analysis/statistics.h"
-#include "core/inputs/variant.h"
 #include "core/profiler/environment.h"
-#include "core/support/error.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -51,14 +50,6 @@ Verdict verdictOn(const std::optional<Estimate>& speedUp) {
     return speedUp->low > noiseFloor        ? Verdict::Faster
            : speedUp->high < 1 / noiseFloor ? Verdict::Slower
                                             : Verdict::WithinNoise;
-}
-
-std::vector<const inputs::Change*> changesOf(const Run& run) {
-    try {
-        return inputs::Variant(fact(run, "variant")).changes();
-    } catch (const UserError&) {
-        return {}; // From a later version.
-    }
 }
 
 void addRecordedFigures(const Run& run, VariantSummary& summary) {
@@ -118,18 +109,8 @@ std::optional<std::size_t> winnerOf(std::span<const Run> runs, const std::vector
     });
     return std::ranges::min(faster, {}, [&](std::size_t index) {
         return std::ranges::count_if(changesOf(runs[index]),
-                                     [](const inputs::Change* change) { return !change->python.empty(); });
+                                     [](const inputs::Change* change) { return change->name != "default"; });
     });
-}
-
-/// In double quotes, as both Python and C++ read it.
-std::string literal(std::string_view text) {
-    std::string quoted = "\"";
-    for (const unsigned char letter : text)
-        quoted += letter < ' ' || letter == '"' || letter == '\\'
-                      ? concat('\\', std::oct, std::setfill('0'), std::setw(3), static_cast<int>(letter))
-                      : std::string(1, static_cast<char>(letter));
-    return quoted + '"';
 }
 
 } // namespace
@@ -159,38 +140,23 @@ Comparison compareVariants(std::span<const Run> runs) {
     } else {
         comparison.conclusion = "No variant with sound results is faster than unoptimized beyond noise.";
     }
-    std::vector<std::string> wrong;
-    for (const VariantSummary& variant : comparison.variants)
-        if (variant.isWrong)
-            wrong.push_back(variant.name);
-    if (!wrong.empty())
-        comparison.conclusion.insert(0, concat("Fusion changes the answer in ", join(wrong, ", "),
-                                               "; the findings there say where. "));
+    std::vector<std::string> misfused;
+    std::vector<std::string> misreplayed;
+    for (const Run& run : runs)
+        if (!run.mismatches.empty())
+            (run.mismatches[1].stage == "CUDA graph" ? misreplayed : misfused)
+                .push_back(fact(run, "variant"));
+    for (const auto& [cause, names] :
+         {std::pair("Replaying a CUDA graph", misreplayed), std::pair("Fusion", misfused)})
+        if (!names.empty())
+            comparison.conclusion.insert(0, concat(cause, " changes the answer in ", join(names, ", "),
+                                                   "; the findings there say where. "));
     return comparison;
 }
 
 std::string_view nameOf(Verdict verdict) {
     constexpr std::array names{"not timed", "baseline", "faster", "slower", "within noise"};
     return names.at(static_cast<std::size_t>(verdict));
-}
-
-Recipe recipeFor(const Run& variant) {
-    const bool onGpu = variant.device != profiler::Device::Cpu;
-    Recipe recipe{
-        concat("model = torch.jit.load(", literal(variant.name), ", ", onGpu ? "\"cuda\"" : "\"cpu\"", ")\n"),
-        concat("auto model = torch::jit::load(", literal(variant.name), ", ",
-               onGpu ? "torch::kCUDA" : "torch::kCPU", ");\n")};
-    // Freezing needs the optimizer, so that is turned off last.
-    std::vector<const inputs::Change*> changes = changesOf(variant);
-    std::stable_partition(changes.begin(), changes.end(),
-                          [](const inputs::Change* change) { return change->name != "unoptimized"; });
-    for (const inputs::Change* change : changes) {
-        if (change->python.empty())
-            continue;
-        recipe.python += concat(change->python, '\n');
-        recipe.cpp += concat(change->cpp, '\n');
-    }
-    return recipe;
 }
 
 } // namespace fusescope::analysis

@@ -29,7 +29,7 @@ struct VariantSummary {
     std::optional<std::int64_t> peakBytes;
     std::optional<double> tensorCoreShare; ///< Of kernel time.
     std::optional<double> largestError;
-    bool isWrong = false; ///< Fusion changes its results by more than rounding.
+    bool isWrong = false; ///< Fusion or a CUDA graph changes its results by more than rounding.
 };
 
 struct Comparison {
@@ -46,12 +46,5 @@ Comparison compareVariants(std::span<const profiler::Run> runs);
 
 /// "faster", "slower", "within noise", "baseline" or "not timed".
 std::string_view nameOf(Verdict verdict);
-
-/// The lines that apply a variant, starting from loading the model.
-struct Recipe {
-    std::string python;
-    std::string cpp;
-};
-Recipe recipeFor(const profiler::Run& variant);
 
 } // namespace fusescope::analysis

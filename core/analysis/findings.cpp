@@ -21,8 +21,7 @@ std::vector<Finding> findingsOf(const profiler::Run& run) {
         if (finding.source.empty() && !finding.nodes.empty())
             finding.source = ir::sourceLabel(run.program, finding.nodes.front());
     std::ranges::stable_sort(findings, std::greater(), [](const Finding& finding) {
-        return std::pair(finding.code.ends_with("-mismatch") || finding.code == "unchecked-fusion",
-                         finding.stakeNs);
+        return std::pair(finding.isFailure || finding.code == "unchecked-fusion", finding.stakeNs);
     });
     return findings;
 }

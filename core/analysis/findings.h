@@ -13,6 +13,8 @@ struct Finding {
     std::string source;  ///< "model.py:14" of the first place, or empty.
     /// Over the recorded calls; 0 where no time can be put on it.
     std::int64_t stakeNs = 0;
+    /// The model raises or answers wrongly because of it, which matters more than any time.
+    bool isFailure = false;
 
     ir::PlanId plan = 0;           ///< The plan that holds the first node.
     std::vector<ir::NodeId> nodes; ///< Its places, the most important first.
@@ -20,7 +22,7 @@ struct Finding {
     profiler::EventId event = 0; ///< The clearest example on the timeline.
 };
 
-/// Wrong results first, then most time at stake.
+/// Failures first, then most time at stake.
 std::vector<Finding> findingsOf(const profiler::Run& run);
 
 /// "7.43 ms at stake over 8 calls". Empty if there is none, or the title has it.

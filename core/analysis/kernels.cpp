@@ -68,6 +68,27 @@ std::string_view payload(const std::vector<std::string_view>& names) {
     return {};
 }
 
+/// The part of a fused attention kernel's name that tells it from the helpers which only rescale and convert.
+std::string_view attentionWord(std::string_view lowerName) {
+    return firstContained(lowerName, {"flash_fwd_kernel<", "flash_fwd_splitkv_kernel", "flash_bwd_dq_dk_dv",
+                                      "flashattnfwdsm", "flashattnbwdsm", "fmha_v2", "fmha_cutlass",
+                                      "_flash_fprop", "_flash_bprop", "fmhafwdkernel", "fmhabwddqdkdvkernel",
+                                      "bwd_kernel_dk_dv", "bwd_kernel_dq", "attn_fwd"});
+}
+
+/// PyTorch's memory-efficient attention ends its name with the oldest architecture that it is for. Half
+/// precision has tensor cores from Volta on, and float32 from Ampere on.
+bool isAttentionWithoutTensorCores(std::string_view lowerName) {
+    return lowerName.starts_with("fmha_cutlass") &&
+           (lowerName.ends_with("_sm50") ||
+            (lowerName.find("_f32_") != lowerName.npos && !lowerName.ends_with("_sm80")));
+}
+
+/// AMD's Tensile names a matrix instruction by its shape, as in "_MI32x32x8x1_".
+bool namesMatrixInstruction(std::string_view lowerName) {
+    return !firstContained(lowerName, {"_mi4x4x", "_mi16x16x", "_mi32x32x"}).empty();
+}
+
 double roundUp(double value, double unit) {
     return std::ceil(value / unit) * unit;
 }
@@ -112,6 +133,19 @@ TensorCoreUse tensorCoreUse(std::string_view kernelName) {
                                   "wmma", "16816", "1688", "s884", "h884", "i8816"});
         !word.empty())
         return because(TensorCores::Yes, word, "which marks tensor-core instructions");
+    if (isAttentionWithoutTensorCores(lowerCase(shortKernelName(kernelName))))
+        return {TensorCores::No,
+                "it is attention for a dtype that this architecture has no tensor cores for"};
+    if (const auto word = attentionWord(name); !word.empty())
+        return because(TensorCores::Yes, word, "which marks attention that is built on tensor cores");
+    if (const auto word = firstContained(name, {"mfma", "xdl", "_gtcx"}); !word.empty())
+        return because(TensorCores::Yes, word, "which marks AMD's matrix cores");
+    if (name.starts_with("cijk_"))
+        return namesMatrixInstruction(name)
+                   ? TensorCoreUse{TensorCores::Yes,
+                                   "its name gives the shape of an instruction of AMD's matrix cores"}
+                   : TensorCoreUse{name.find("_mt") == name.npos ? TensorCores::Unknown : TensorCores::No,
+                                   "its name gives no instruction of AMD's matrix cores"};
     if (const auto word = firstContained(name, {"_sgemm", "_scudnn"}); !word.empty())
         return because(TensorCores::No, word.substr(1), "which marks plain single precision");
     if (const auto word = firstContained(name, {"elementwise_kernel", "reduce_kernel"}); !word.empty())
@@ -121,16 +155,23 @@ TensorCoreUse tensorCoreUse(std::string_view kernelName) {
 
 bool isMatrixKernel(std::string_view kernelName) {
     const std::string name = lowerCase(shortKernelName(kernelName));
+    if (!attentionWord(lowerCase(kernelName)).empty() ||
+        (name.starts_with("cijk_") && name.find("_mt") != name.npos))
+        return true;
     return !name.starts_with("fused_") && firstContained(name, {"offsets", "reduce", "convert"}).empty() &&
            !firstContained(name, {"gemm", "nvjet", "conv", "scudnn", "884cudnn", "1688cudnn", "16816cudnn",
                                   "fprop", "dgrad", "wgrad_"})
                 .empty();
 }
 
+bool isNvidia(const profiler::Gpu& gpu) {
+    return firstContained(lowerCase(gpu.name), {"amd", "instinct", "radeon", "gfx", "intel"}).empty();
+}
+
 std::optional<Occupancy> estimateOccupancy(const profiler::Launch& launch, const profiler::Gpu& gpu) {
     const double threads = 1.0 * launch.block[0] * launch.block[1] * launch.block[2];
     const double blocks = 1.0 * launch.grid[0] * launch.grid[1] * launch.grid[2];
-    if (threads <= 0 || threads > gpu.maxThreads || blocks <= 0 || gpu.multiprocessors <= 0)
+    if (!isNvidia(gpu) || threads <= 0 || threads > gpu.maxThreads || blocks <= 0 || gpu.multiprocessors <= 0)
         return std::nullopt;
 
     Occupancy result{0, blocks / gpu.multiprocessors, "grid size"};

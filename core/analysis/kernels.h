@@ -23,7 +23,8 @@ struct TensorCoreUse {
 TensorCoreUse tensorCoreUse(std::string_view kernelName);
 /// To follow a kernel in a list: ", on tensor cores", ", no tensor cores" for a matrix kernel, or nothing.
 std::string_view tensorCoreRemark(std::string_view kernelName);
-/// The name is that of a matrix product or a convolution, not of a helper such as a transposition.
+/// The name is that of a matrix product, a convolution or fused attention, not of a helper such as a
+/// transposition.
 bool isMatrixKernel(std::string_view kernelName);
 /// Convolutions, matrix products and the like, which libraries do better than any fuser.
 bool isLibraryOp(std::string_view kind);
@@ -34,7 +35,10 @@ struct Occupancy {
     std::string limit; ///< "grid size", "threads", "registers", "shared memory" or "block count".
 };
 
-/// Nothing when the launch shape or the GPU's limits are unknown.
+/// Other makers' GPUs state a compute capability too, which means something else.
+bool isNvidia(const profiler::Gpu& gpu);
+/// By NVIDIA's rules. Nothing for another maker's GPU, or when the launch shape or the GPU's limits are
+/// unknown.
 std::optional<Occupancy> estimateOccupancy(const profiler::Launch& launch, const profiler::Gpu& gpu);
 /// The GPU that this kernel, copy or memset ran on; null when the trace does not describe it.
 const profiler::Gpu* gpuOf(const profiler::Trace& trace, const profiler::Event& work);

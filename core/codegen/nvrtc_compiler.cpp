@@ -7,7 +7,6 @@
 #include <nvrtc.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <dlfcn.h>
 
@@ -45,6 +44,12 @@ int numberBefore(std::string_view log, std::string_view words) {
     return number;
 }
 
+bool hasCache() {
+    std::pair version(0, 0);
+    NVRTC(nvrtcVersion)(&version.first, &version.second);
+    return version >= std::pair(12, 9);
+}
+
 ir::KernelBuild build(const std::string& architecture, const std::string& source) {
     ir::KernelBuild result{.architecture = architecture};
     nvrtcProgram program = nullptr;
@@ -55,8 +60,11 @@ ir::KernelBuild build(const std::string& architecture, const std::string& source
     }
     const std::string target = "--gpu-architecture=" + architecture;
     // NNC's own options, plus ptxas's report.
-    const std::array options{"--std=c++17", target.c_str(), "-default-device", "--ptxas-options=-v"};
-    const nvrtcResult status = NVRTC(nvrtcCompileProgram)(program, options.size(), options.data());
+    std::vector options{"--std=c++17", target.c_str(), "-default-device", "--ptxas-options=-v"};
+    if (hasCache())
+        options.push_back("--no-cache"); // A compilation that comes from the cache has no report.
+    const nvrtcResult status =
+        NVRTC(nvrtcCompileProgram)(program, static_cast<int>(options.size()), options.data());
     const std::string log = readText(program, NVRTC(nvrtcGetProgramLogSize), NVRTC(nvrtcGetProgramLog));
     if (status == NVRTC_SUCCESS) {
         result.ptx = readText(program, NVRTC(nvrtcGetPTXSize), NVRTC(nvrtcGetPTX));

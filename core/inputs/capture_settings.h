@@ -26,6 +26,7 @@ struct CaptureSettings {
     std::vector<std::string> libraries;
     std::string architecture; ///< For NVRTC. Empty: the GPU's, or sm_90 without one.
     std::string variant;      ///< Such as "frozen+fp16"; see variant.h. Empty: the model as it is.
+    std::string whyNotGpu;    ///< Set when "auto" had to give up a GPU for preview.
     bool operator==(const CaptureSettings&) const = default;
 };
 

@@ -169,12 +169,15 @@ private:
     Spec file() {
         const auto quoted = scanner_.quoted();
         std::string path = quoted ? *quoted : std::string(scanner_.bareText());
+        const bool onHost = quoted ? scanner_.accept(hostModifier) : path.ends_with(hostModifier);
+        if (onHost && !quoted)
+            path.resize(path.size() - hostModifier.size());
         if (path.empty())
             scanner_.fail("Expected the path of a .npy or .pt file.");
         // No shell expands a tilde after the @.
         if (const char* home = std::getenv("HOME"); home && !quoted && path.starts_with("~/"))
             path.replace(0, 1, home);
-        return {.kind = Kind::File, .text = path};
+        return {.kind = Kind::File, .text = path, .tensor = {.onHost = onHost}};
     }
 
     Scanner scanner_;

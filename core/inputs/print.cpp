@@ -43,7 +43,8 @@ std::string printString(std::string_view text) {
 }
 
 std::string printPath(const std::string& path) {
-    const bool isPlain = shellQuote(path) == path && path.find(',') == std::string::npos;
+    const bool isPlain =
+        shellQuote(path) == path && path.find(',') == std::string::npos && !path.ends_with(hostModifier);
     return '@' + (isPlain ? path : printString(path));
 }
 
@@ -83,9 +84,9 @@ std::string print(const Spec& spec) {
     case Kind::String:
         return printString(spec.text);
     case Kind::Tensor:
-        return printTensor(spec.tensor);
     case Kind::File:
-        return printPath(spec.text);
+        return concat(spec.kind == Kind::File ? printPath(spec.text) : printTensor(spec.tensor),
+                      spec.tensor.onHost ? hostModifier : "");
     case Kind::List:
         return '[' + printItems(spec) + ']';
     case Kind::Tuple:

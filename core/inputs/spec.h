@@ -23,6 +23,7 @@ struct TensorSpec {
     double low = 0; ///< Fill::Range is half-open.
     double high = 0;
     bool requiresGrad = false;
+    bool onHost = false; ///< It stays on the host while the model is on a GPU. This also applies to a File.
     bool operator==(const TensorSpec&) const = default;
 };
 

@@ -110,11 +110,13 @@ void readModifier(Scanner& scanner, TensorSpec& tensor) {
     } else if (name == "grad" || name == "requires_grad") {
         require(!factsOf(tensor.dtype).isInteger, "Only floating-point tensors can require gradients.");
         tensor.requiresGrad = true;
+    } else if (name == "cpu") {
+        tensor.onHost = true;
     } else {
         const bool transposed = name == "transposed";
         const std::size_t rank = tensor.shape.size();
         require(transposed || name == "channels_last" || name == "channels_last_3d",
-                "Expected grad, transposed, channels_last, ones, zeros, or a range such as 0..100.");
+                "Expected grad, cpu, transposed, channels_last, ones, zeros, or a range such as 0..100.");
         require(tensor.layout == Layout::Contiguous, "This tensor's layout is already given.");
         require(!transposed || rank >= 2, "A transposed tensor needs at least 2 dimensions.");
         require(transposed || rank == 4 || rank == 5, "channels_last needs 4 or 5 dimensions.");

@@ -5,6 +5,9 @@
 /// The tensors of a spec: `f32[2,4]:grad`, and the other ways in which people write a shape.
 namespace fusescope::inputs {
 
+/// The one modifier that a file can have too.
+inline constexpr std::string_view hostModifier = ":cpu";
+
 /// From "f32", "float32", "torch.float" and the like, in lower case.
 std::optional<Dtype> dtypeNamed(std::string_view name);
 const char* nameOf(Dtype dtype);

@@ -41,20 +41,10 @@ constexpr std::array<Change, 13> everyChange{{
     {"inference", "torch.jit.optimize_for_inference", false,
      "model = torch.jit.optimize_for_inference(model.eval())",
      "model.eval();\nmodel = torch::jit::optimize_for_inference(model);"},
-    {"autocast", "Mixed precision in float16", false,
-     "torch.set_autocast_dtype(x.device.type, torch.float16)\ntorch.set_autocast_enabled(x.device.type, "
-     "True)",
-     "at::autocast::set_autocast_dtype(x.device().type(), torch::kHalf);\n"
-     "at::autocast::set_autocast_enabled(x.device().type(), true);"},
+    {"autocast", "Mixed precision in float16", false, "", ""},
     {"tf32", "float32 matrix products on tensor cores", true, "torch.set_float32_matmul_precision(\"high\")",
      "at::globalContext().setFloat32MatmulPrecision(\"high\");"},
-    {"cuda-graph", "One launch for the whole call", true,
-     "for _ in range(3):\n    model(x)\ngraph = torch.cuda.CUDAGraph()\nwith torch.cuda.graph(graph):\n    y "
-     "= model(x)\n"
-     "# For each call: x.copy_(new_x); graph.replay()",
-     "c10::cuda::CUDAStreamGuard side(c10::cuda::getStreamFromPool());\n"
-     "for (int i = 0; i < 3; ++i) model.forward({x});\nat::cuda::CUDAGraph graph;\ngraph.capture_begin();\n"
-     "auto y = model.forward({x});\ngraph.capture_end();\n// For each call: x.copy_(new_x); graph.replay();"},
+    {"cuda-graph", "One launch for the whole call", true, "", ""},
 }};
 
 /// As typed, but in lower case, with no spaces, and with hyphens for underscores.

@@ -12,7 +12,8 @@ struct Change {
     std::string_view name;
     std::string_view summary;
     bool needsGpu = false;
-    std::string_view python; ///< The lines that apply it to `model` and its input `x`.
+    /// The lines that apply it to `model` and its input `x`. A change to the call itself has none.
+    std::string_view python;
     std::string_view cpp;
 };
 

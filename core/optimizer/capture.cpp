@@ -1,6 +1,7 @@
 #include "core/optimizer/capture.h"
 
 #include "core/codegen/nvrtc_compiler.h"
+#include "core/inputs/needs_cpu.h"
 #include "core/inputs/strategy.h"
 #include "core/optimizer/check/checker.h"
 #include "core/optimizer/executor/bailout_executor.h"
@@ -20,7 +21,7 @@ namespace fusescope::optimizer {
 using profiler::Device;
 
 struct Capture::State {
-    State(inputs::CaptureSettings chosen, Listener given, const Overrides& overrides);
+    State(inputs::CaptureSettings chosen, Listener given, Purpose purpose);
     void describeEnvironment();
     void startCollector();
     void forward(jit::Stack& stack);
@@ -28,7 +29,6 @@ struct Capture::State {
 
     inputs::CaptureSettings settings;
     Listener listener;
-    std::function<std::unique_ptr<profiler::GpuCollector>()> makeCollector;
     Machine machine;
     codegen::NvrtcCompiler nvrtc;
     profiler::Run run;
@@ -41,21 +41,18 @@ struct Capture::State {
     jit::Code unoptimized;
 };
 
-Capture::State::State(inputs::CaptureSettings chosen, Listener given, const Overrides& overrides)
-    : settings(std::move(chosen)), listener(std::move(given)), makeCollector(overrides.makeCollector),
-      machine(chooseMachine(settings.device)),
+Capture::State::State(inputs::CaptureSettings chosen, Listener given, Purpose purpose)
+    : settings(std::move(chosen)), listener(std::move(given)), machine(chooseMachine(settings.device)),
       nvrtc(settings.architecture.empty() ? machine.architecture : settings.architecture),
       run{.device = machine.device}, host(run, {.ops = settings.recordOps, .backward = settings.backward}),
       depth(configureExecutor(settings, machine)), model(settings, machine) {
     checkHooksWork();
-    if (machine.device == Device::Cuda && !makeCollector)
-        makeCollector = makeGpuCollector;
-    if (overrides.fuseOnHost)
+    if (purpose == Purpose::Check)
         jit::tensorexpr::getTEMustUseLLVMOnCPU() = false;
     model.describe(run);
 
     const GroupExecution groups = machine.device != Device::Preview ? GroupExecution::Native
-                                  : overrides.fuseOnHost            ? GroupExecution::FusedOnHost
+                                  : purpose == Purpose::Check       ? GroupExecution::FusedOnHost
                                                                     : GroupExecution::OpByOp;
     const Instrumenter::Context context{run, host, tally, groups, machine.device == Device::Cuda};
     plans.emplace(context, PlanRecorder::Listener{listener.progress, [this] { listener.commit(run); }});
@@ -68,6 +65,10 @@ Capture::State::State(inputs::CaptureSettings chosen, Listener given, const Over
 void Capture::State::describeEnvironment() {
     for (const profiler::Gpu& gpu : machine.gpus)
         run.trace.gpus.add(gpu);
+    if (!settings.whyNotGpu.empty())
+        run.warnings.add(
+            concat("The GPU was not used: ", settings.whyNotGpu,
+                   ". This is a preview; the device cpu gives the plan that the model really gets."));
     run.environment.merge(machine.description);
     run.environment.insert({
         {"fusescope", FUSESCOPE_VERSION},
@@ -83,10 +84,10 @@ void Capture::State::describeEnvironment() {
 }
 
 void Capture::State::startCollector() {
-    if (!makeCollector || run.gpuMeasured)
+    if (machine.device != Device::Cuda || run.gpuMeasured)
         return;
     synchronize(machine); // CUPTI traces only once CUDA is initialized.
-    host.attach(makeCollector());
+    host.attach(makeGpuCollector());
 }
 
 void Capture::State::forward(jit::Stack& stack) {
@@ -108,25 +109,19 @@ Checker::Subject Capture::State::subject() {
         observeExecutors(&*plans);
         forward(stack);
     };
-    return {settings,
-            machine,
-            model,
-            run.program,
-            tally.lastFusedGroup,
-            observed,
-            [this] { return plans->beforeAutodiff(); },
-            listener.progress};
+    return {settings, machine, model, run.program, tally.lastFusedGroup, observed, *plans, listener.progress};
 }
 
-Capture::Capture(const inputs::CaptureSettings& settings, Listener listener, const Overrides& overrides)
-    : state_(std::make_unique<State>(settings, std::move(listener), overrides)) {
+Capture::Capture(const inputs::CaptureSettings& settings, Listener listener, Purpose purpose)
+    : state_(std::make_unique<State>(settings, std::move(listener), purpose)) {
     state_->listener.commit(state_->run);
 }
 
 Capture::~Capture() = default;
 
 Capture::ChosenInputs Capture::chooseInputs() {
-    ChosenInputs chosen = searchInputs(state_->model, state_->listener.progress);
+    ChosenInputs chosen =
+        searchInputs(state_->settings, state_->machine, state_->model, state_->listener.progress);
     state_->run.environment["inputs_chosen"] = chosen.reason;
     return chosen;
 }
@@ -141,6 +136,7 @@ const profiler::Call& Capture::call(const std::string& spec) {
     const profiler::CallId id = run.trace.calls.size() + 1;
     Arguments arguments = makeArguments(state.model, spec, state.settings.seed + id);
     profiler::Call call{.inputs = std::move(arguments.spec)};
+    state.plans->keepOnHost(std::move(arguments.onHost));
     if (id == 1)
         at::manual_seed(state.settings.seed);
     if (state.settings.backward)
@@ -155,6 +151,8 @@ const profiler::Call& Capture::call(const std::string& spec) {
         synchronize(state.machine);
     } catch (const std::exception& error) {
         call.error = errorText(error);
+        if (const std::string op = opWithoutGpuKernel(error); !op.empty() && state.settings.device == "auto")
+            throw inputs::NeedsCpu(op + " has no kernel for a GPU");
     }
     const std::lock_guard lock(state.plans->mutex());
     if (!call.error.empty()) {
@@ -173,8 +171,8 @@ Capture::Verdict Capture::verify(const Checks& checks) {
     return Checker(state_->subject()).verify(checks);
 }
 
-double Capture::largestError(const std::vector<std::string>& calls) {
-    return Checker(state_->subject()).largestError(calls);
+Capture::Verdict Capture::measureError(const std::vector<std::string>& calls) {
+    return Checker(state_->subject()).measureError(calls);
 }
 
 void Capture::finish() {
@@ -182,6 +180,9 @@ void Capture::finish() {
     ir::Program& program = state.run.program;
     const std::lock_guard lock(state.plans->mutex());
     state.host.finish();
+    if (state.tally.layoutUnknown && !program.guards.empty())
+        state.run.warnings.add("Preview cannot know the strides of masked attention in half precision, which "
+                               "depend on the GPU. The guards and kernels that follow it may differ there.");
     for (ir::GroupId id = 1; id <= program.groups.size(); ++id) {
         if (program.groups[id].cuda.empty())
             continue;

@@ -1,23 +1,19 @@
 #pragma once
 
 #include "core/inputs/capture_settings.h"
-#include "core/profiler/gpu_collector.h"
+#include "core/profiler/run.h"
 
+#include <functional>
 #include <memory>
 
 namespace fusescope::optimizer {
 
-/// Departures from an ordinary capture.
-struct Overrides {
-    /// Used whatever the device is. By default `cuda` gets CUPTI's, and the others none.
-    std::function<std::unique_ptr<profiler::GpuCollector>()> makeCollector;
-    /// Preview runs groups fused, on the CPU, under an op named after the kernel as on a GPU.
-    bool fuseOnHost = false;
-};
-
 /// One model under one set of settings. These are global to LibTorch, so a process has only one.
 class Capture {
 public:
+    /// To check results, preview runs groups fused on the CPU. To record, it runs them op by op.
+    enum class Purpose { Record, Check };
+
     struct Listener {
         std::function<void(const std::string&)> progress;
         /// The run is whole as it stands: after loading, after each plan and call, and at the end.
@@ -39,10 +35,11 @@ public:
     struct Verdict {
         std::vector<profiler::Mismatch> mismatches;
         std::vector<std::string> warnings;
+        double largestError = -1; ///< As in profiler::Measurement. Only measureError() sets it.
     };
 
     /// Loads the model and records its saved graph. Throws UserError.
-    Capture(const inputs::CaptureSettings& settings, Listener listener, const Overrides& overrides = {});
+    Capture(const inputs::CaptureSettings& settings, Listener listener, Purpose purpose);
     ~Capture();
 
     /// Finds inputs that the method accepts. Throws UserError that says what to give instead.
@@ -56,8 +53,9 @@ public:
     /// In place of call(), for a capture of their own whose groups really run fused. They throw what the
     /// model raises.
     Verdict verify(const Checks& checks);
-    /// After these calls, how far the variant's results are from the unoptimized model's.
-    double largestError(const std::vector<std::string>& calls);
+    /// After these calls, how far the variant's results are from the unoptimized model's. A CUDA graph that
+    /// does not repeat the model faithfully is a mismatch.
+    Verdict measureError(const std::vector<std::string>& calls);
 
 private:
     struct State;

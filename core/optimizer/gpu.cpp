@@ -4,6 +4,7 @@
 #include "core/support/error.h"
 #include "core/support/text.h"
 
+#include <c10/cuda/CUDACachingAllocator.h>
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
@@ -73,7 +74,10 @@ void useGpu(Machine& machine, int index) {
                                 static_cast<std::int64_t>(properties.totalGlobalMem)});
     }
     if (const cudaError_t status = CUDART(cudaSetDevice)(index); status != cudaSuccess)
-        throw UserError(concat("cuda:", index, " cannot be used: ", CUDART(cudaGetErrorString)(status), '.'));
+        throw UserError(concat("cuda:", index, " cannot be used: ", CUDART(cudaGetErrorString)(status), '.',
+                               status == cudaErrorDevicesUnavailable
+                                   ? " It is in exclusive mode, and another process has it."
+                                   : ""));
     const profiler::Gpu& gpu = machine.gpus[index];
     machine.device = profiler::Device::Cuda;
     machine.index = static_cast<std::int8_t>(index);
@@ -99,7 +103,13 @@ std::int64_t availableGpuMemory() {
     std::size_t free = 0;
     std::size_t total = 0;
     CUDART(cudaMemGetInfo)(&free, &total);
-    return static_cast<std::int64_t>(free);
+    // The driver counts the blocks that PyTorch keeps for reuse as taken.
+    std::int64_t cached = 0;
+    if (c10::cuda::CUDACachingAllocator::get()->initialized()) {
+        const auto held = c10::cuda::CUDACachingAllocator::getDeviceStats(c10::cuda::current_device());
+        cached = held.reserved_bytes[0].current - held.allocated_bytes[0].current;
+    }
+    return static_cast<std::int64_t>(free) + cached;
 }
 
 std::string cuptiPath() try {

@@ -29,8 +29,8 @@ struct Mismatch {
     CallId call = 0;
     bool gradient = false;
     std::string value; ///< "output[0]", "the gradient of 0.weight"
-    /// What is to blame: "fusion group", "autodiff", "graph passes", "unknown", or "expected" where the
-    /// reference was a file.
+    /// What is to blame: "fusion group", "autodiff", "graph passes", "CUDA graph", "unknown", or "expected"
+    /// where the reference was a file.
     std::string stage;
     ir::GroupId group = 0;
     std::string difference; ///< In words, with the first elements that differ.

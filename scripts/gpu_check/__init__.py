@@ -3,6 +3,7 @@
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+PROBES = "libgpu-check-probes.so"
 
 
 class Failed(Exception):
@@ -11,6 +12,10 @@ class Failed(Exception):
 
 class Skipped(Exception):
     """This machine lacks what a check needs."""
+
+
+class OutOfTime(Exception):
+    """The time for the whole run ended before a check did."""
 
 
 def expect(condition: object, message: str) -> None:

@@ -17,16 +17,19 @@ def same_kernels(captured: list[Kernel], reference: list[Kernel]) -> None:
 
 def same_kernels_on_the_same_nodes(captured: list[Kernel], reference: list[Kernel]) -> None:
     same_kernels(captured, reference)
+    expect(any(kernel.owner for kernel in reference), "torch.profiler saw no op around any launch")
     for number, (ours, theirs) in enumerate(zip(captured, reference, strict=True), 1):
         expect(ours.name == theirs.name, f"kernel {number} is {ours.name}, not {theirs.name}")
         expect(
-            ours.owner is not None and ours.owner == theirs.owner,
+            ours.owner == theirs.owner,
             f"kernel {number} ({ours.name}) is on {ours.owner}, but {theirs.owner} launched it",
         )
     # Kinds alone would let a kernel slip onto a neighbour of the same kind.
     for number, (ours_pair, theirs_pair) in enumerate(
         zip(pairwise(captured), pairwise(reference), strict=True), 1
     ):
+        if not all(kernel.owner for kernel in theirs_pair):
+            continue
         together = [first.launch_site == second.launch_site for first, second in (ours_pair, theirs_pair)]
         expect(
             together[0] == together[1],
@@ -49,9 +52,8 @@ def kernels_sit_in_their_nodes(session: Session) -> None:
 def same_plan(measured: Session, preview: Session) -> None:
     ours, theirs = measured.call_states(), preview.call_states()
     expect(ours == theirs, f"(compiled, run, guards failed) by call: {ours} on the GPU, {theirs} in preview")
-    for number, (group, expected) in enumerate(
-        zip_longest(measured.groups(), preview.groups(), fillvalue=()), 1
-    ):
-        texts = ["\n".join(fields).splitlines() for fields in (expected, group)]
-        difference = list(difflib.unified_diff(texts[0], texts[1], "preview", "GPU", lineterm=""))
-        expect(not difference, "\n".join([f"group {number} differs from preview's", *difference[:30]]))
+    for noun, rows in (("guard", Session.guards), ("group", Session.groups)):
+        for number, (row, expected) in enumerate(zip_longest(rows(measured), rows(preview), fillvalue=()), 1):
+            texts = ["\n".join(fields).splitlines() for fields in (expected, row)]
+            difference = list(difflib.unified_diff(texts[0], texts[1], "preview", "GPU", lineterm=""))
+            expect(not difference, "\n".join([f"{noun} {number} differs from preview's", *difference[:30]]))

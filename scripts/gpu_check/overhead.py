@@ -97,9 +97,9 @@ def model_path(folder: Path) -> Path:
     return folder / "dispatch_bound.pt"
 
 
-def measure(fusescope: Path, folder: Path, device: str, layers: int = LAYERS) -> Times:
+def measure(fusescope: Path, folder: Path, device: str, layers: int = LAYERS, rounds: int = ROUNDS) -> Times:
     """Each time is the lowest of several rounds. The unrecorded one is that of `fusescope compare`."""
     path = model_path(folder)
     small_model(layers).save(str(path))
-    rounds = [astuple(one_round(fusescope, path, device)) for _ in range(ROUNDS)]
-    return Times(*map(min, zip(*rounds, strict=True)))
+    measured = [astuple(one_round(fusescope, path, device)) for _ in range(rounds)]
+    return Times(*map(min, zip(*measured, strict=True)))

@@ -1,11 +1,12 @@
 """Makes binaries that need only the C++ runtime and the torch package."""
 
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
-from gpu_check import ROOT, expect
+from gpu_check import PROBES, ROOT, expect
 
 MAX_BYTES = 64 * 2**20
 PORTABLE = re.compile(r"(lib(c|m|dl|pthread|gcc_s|stdc\+\+|torch\w*|c10\w*)|ld-linux[\w-]*)\.so")
@@ -30,15 +31,18 @@ def pack(programs: list[Path], folder: Path) -> int:
 
 
 def build_and_pack(folder: Path) -> int:
+    own = Path(sys.prefix).resolve() == (ROOT / ".venv").resolve()
+    environment = dict(os.environ) if own else {**os.environ, "FUSESCOPE_PYTHON": sys.executable}
+    subprocess.run([ROOT / "scripts/setup"], check=True, env=environment)
     # The worker is the same in every build, and takes minutes to compile; only the command differs.
-    subprocess.run([ROOT / "scripts/build", "fusescope-capture"], check=True)
+    subprocess.run([ROOT / "scripts/build", "fusescope-capture", "gpu-check-probes"], check=True, env=environment)
     server = ROOT / "build-server"
     options = ["-DFUSESCOPE_GUI=OFF", "-DFUSESCOPE_TESTS=OFF", f"-DFUSESCOPE_PYTHON={sys.executable}"]
     subprocess.run(
         ["cmake", "-S", ROOT, "-B", server, "-G", "Ninja", "--log-level=WARNING", *options], check=True
     )
     subprocess.run(["cmake", "--build", server, "--target", "fusescope"], check=True)
-    programs = [server / "bin/fusescope", ROOT / "build/bin/fusescope-capture"]
+    programs = [server / "bin/fusescope", ROOT / "build/bin/fusescope-capture", ROOT / "build/bin" / PROBES]
     for program in programs:
         foreign = [name for name in foreign_libraries(program) if not program.with_name(name).exists()]
         expect(not foreign, f"{program.name} needs {', '.join(foreign)}, which a GPU server may not have.")

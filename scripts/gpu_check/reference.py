@@ -8,6 +8,7 @@ Each call is made as capture made it, in a process of its own, so that the execu
 import json
 import re
 import sys
+from bisect import bisect_right
 from pathlib import Path
 from typing import Any
 
@@ -17,28 +18,57 @@ TENSOR = re.compile(r"\b(bf16|f\d+|[iu]\d+|bool)\[([\d, ]*)\]((?::[\w.-]+)*)")
 DTYPES = {"f": "float", "bf": "bfloat", "i": "int", "u": "uint"}
 
 
+Event = dict[str, Any]
+BACKWARD = "autograd::engine::evaluate_function: "
+LOSS = "the loss"
+
+
+def around(events: list[Event], inner: Event) -> Event | None:
+    """The first of these, which are sorted outermost first, that holds the event on its thread."""
+    middle = inner["ts"] + inner["dur"] / 2
+    return next((e for e in events if e["tid"] == inner["tid"] and e["ts"] <= middle <= e["ts"] + e["dur"]), None)
+
+
 def kernels_of(trace: dict[str, Any]) -> list[Kernel]:
-    """In the order of their launches, each owned by the outermost op or fused kernel around its launch."""
+    """In the order of their launches, each owned by the outermost op or fused kernel around its launch.
+
+    What one of autograd's own functions launches belongs to the forward op that it is the derivative of. The
+    loss, and the adding up of a weight's gradient, belong to no op of the model.
+    """
     spans = [event for event in trace["traceEvents"] if event.get("ph") == "X"]
+    spans.sort(key=lambda event: (event["ts"], -event["dur"]))
     launches = {
         event["args"]["correlation"]: event
         for event in spans
         if event.get("cat") in ("cuda_runtime", "cuda_driver") and "correlation" in event.get("args", {})
     }
-    ops = [e for e in spans if e.get("cat") == "cpu_op" and e["name"].startswith(("aten::", "fused_"))]
-    ops.sort(key=lambda op: (op["ts"], -op["dur"]))
+    host = [event for event in spans if event.get("cat") in ("cpu_op", "user_annotation")]
+    ops = [event for event in host if event["name"].startswith(("aten::", "fused_"))]
+    derivatives = [event for event in host if event["name"].startswith(BACKWARD)]
+    backward_plans = [e for e in host if "DifferentiableGraph" in e["name"] and not e["name"].startswith(BACKWARD)]
+    losses = [event for event in host if event["name"] == LOSS]
+    # An op shows the number that the next derivative will get. So a derivative was made by the last op whose
+    # number is not above its own.
+    forward = [op for op in ops if "Sequence number" in op["args"] and not around(derivatives, op)]
+    forward.sort(key=lambda op: op["args"]["Sequence number"])
+
+    def owner_of(launch: Event) -> tuple[str | None, object]:
+        cause = launch
+        derivative = None if around(backward_plans, launch) else around(derivatives, launch)
+        if derivative and "DifferentiableGraph" in derivative["name"]:
+            return "prim::DifferentiableGraph", id(derivative)
+        if derivative and "Sequence number" not in derivative["args"]:
+            return None, None
+        if derivative:
+            number = derivative["args"]["Sequence number"]
+            cause = forward[bisect_right(forward, number, key=lambda op: op["args"]["Sequence number"]) - 1]
+        op = None if around(losses, cause) else around(ops, cause)
+        return (op["name"], id(derivative or op)) if op else (None, None)
+
     found: list[tuple[float, float, Kernel]] = []
     for kernel in (event for event in spans if event.get("cat") == "kernel"):
         launch = launches.get(kernel["args"]["correlation"], kernel)
-        middle = launch["ts"] + launch["dur"] / 2
-        around = (
-            (position, op["name"])
-            for position, op in enumerate(ops)
-            if op["tid"] == launch["tid"] and op["ts"] <= middle <= op["ts"] + op["dur"]
-        )
-        site, owner = next(around, (None, None))
-        if kernel["name"].startswith("fused_"):
-            site, owner = len(ops) + len(found), kernel["name"]
+        owner, site = (kernel["name"], len(found)) if kernel["name"].startswith("fused_") else owner_of(launch)
         found.append((launch["ts"], kernel["ts"], Kernel(kernel["name"], owner, site)))
     return [kernel for _, _, kernel in sorted(found, key=lambda entry: entry[:2])]
 
@@ -56,7 +86,7 @@ def arguments(spec: str, device: str) -> tuple[tuple[Any, ...], dict[str, Any]]:
         low, high = next((map(float, option.split("..")) for option in options if ".." in option), (0, 10))
         name = re.sub(r"^[a-z]+(?=\d)", lambda prefix: DTYPES[prefix[0]], dtype)
         value = torch.randn(shape) if "float" in name else torch.randint(int(low), int(high), shape)
-        value = value.to(device, getattr(torch, name))
+        value = value.to("cpu" if "cpu" in options else device, getattr(torch, name))
         if "transposed" in options:
             value = value.mT.contiguous().mT
         if "channels_last" in options:
@@ -76,9 +106,13 @@ def profile(model_path: str, out: str, device: str, direction: str, *specs: str)
 
     def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         outputs = tree_leaves(model(*args, **kwargs))
-        sums = [output.sum() for output in outputs if getattr(output, "requires_grad", False)]
-        if sums:
-            sum(sums[1:], sums[0]).backward()
+        with torch.profiler.record_function(LOSS):
+            loss = None
+            for output in (each for each in outputs if getattr(each, "requires_grad", False)):
+                loss = output.sum() if loss is None else loss + output.sum()
+            seed = None if loss is None else torch.ones_like(loss)
+        if loss is not None:
+            loss.backward(seed)
         if device != "cpu":
             torch.cuda.synchronize(device)
 

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Optional
 
+#: Nodes that the interpreter carries out with an op of another name, which is all that torch.profiler sees.
+DISPATCHED_AS = {"aten::_grad_sum_to_size": "aten::sum", "prim::AutogradAdd": "aten::add"}
+
 
 @dataclass(frozen=True)
 class Kernel:
@@ -36,6 +39,16 @@ class Session:
     def groups(self) -> list[tuple[str, ...]]:
         return self.query("SELECT ops, kernel, grid, block, cuda FROM fusion_groups ORDER BY id")
 
+    def guards(self) -> list[tuple[str, ...]]:
+        return self.query("SELECT kind, expected FROM guards ORDER BY id")
+
+    def launching_threads(self) -> int:
+        """Those that launched some node's kernel."""
+        return int(self.column(
+            "SELECT count(DISTINCT api.track_id) FROM named_events k JOIN events api ON api.id = k.parent_id "
+            "WHERE k.kind = 'kernel' AND k.node_id IS NOT NULL"
+        )[0])
+
     def call_states(self) -> list[tuple[int, ...]]:
         """For each call: groups compiled, groups run and guards failed."""
         return self.query(
@@ -45,7 +58,8 @@ class Session:
 
     def kernels(self, call: int) -> list[Kernel]:
         """In the order of their launches."""
-        owners = dict(self.query("SELECT node_id, kind FROM node_versions ORDER BY id"))
+        kinds = self.query("SELECT node_id, kind FROM node_versions ORDER BY id")
+        owners = {node: DISPATCHED_AS.get(kind, kind) for node, kind in kinds}
         owners.update(self.query("SELECT node_id, kernel FROM fusion_groups"))
         rows = self.query(
             "SELECT id, kind, name, start_ns, parent_id, node_id FROM named_events WHERE call_id = ?", call
@@ -56,6 +70,7 @@ class Session:
             if kind != "kernel":
                 continue
             site = event
+            # It ends at a node's event, or in the backward pass at the outermost op.
             while events[site][1] != "node" and events[site][4] in events:
                 site = events[site][4]
             time = events[parent][3] if parent in events else start

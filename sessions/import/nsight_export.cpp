@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 
 namespace fusescope::sessions {
 namespace {
@@ -69,11 +70,59 @@ private:
     std::optional<SQLite::Statement> query_;
 };
 
+/// Gives each physical GPU one number. Each process numbers the GPUs that it sees from 0, so ranks that were
+/// given one GPU each all call theirs 0. Their own numbers are kept wherever they agree.
+class GpuNumbers {
+public:
+    explicit GpuNumbers(SQLite::Database& database) {
+        std::map<std::int64_t, std::int64_t> physicalOf;
+        bool agree = true;
+        for (Rows row(database, "TARGET_INFO_CUDA_DEVICE"); row.next();) {
+            numbers_[{row["pid"], row["cudaId"]}] = row["gpuId"];
+            agree =
+                agree && physicalOf.try_emplace(row["cudaId"], row["gpuId"]).first->second == row["gpuId"];
+            agree =
+                ofPhysical_.try_emplace(row["gpuId"], row["cudaId"]).first->second == row["cudaId"] && agree;
+        }
+        for (auto& [physical, number] : ofPhysical_)
+            number = agree ? number : physical;
+        for (auto& [device, number] : numbers_)
+            taken_.insert(number = ofPhysical_[number]);
+    }
+
+    /// Where the export does not say, two processes are taken to have a GPU each.
+    std::int64_t of(std::int64_t process, std::int64_t device) {
+        const auto [entry, isNew] = numbers_.try_emplace({process, device}, device);
+        if (isNew && !taken_.insert(device).second) {
+            taken_.insert(entry->second = std::min<std::int64_t>(*taken_.rbegin(), INT32_MAX - 1) + 1);
+            guessed_ = true;
+        }
+        return entry->second;
+    }
+
+    /// For a row of TARGET_INFO_GPU. Negative if no process saw that GPU.
+    std::int64_t ofDescribed(const Rows& row) const {
+        if (ofPhysical_.empty())
+            return row[row.has("cuDevice") ? "cuDevice" : "id"];
+        const auto found = ofPhysical_.find(row["id"]);
+        return found == ofPhysical_.end() ? -1 : found->second;
+    }
+
+    bool guessed() const { return guessed_; }
+
+private:
+    std::map<std::pair<std::int64_t, std::int64_t>, std::int64_t>
+        numbers_; ///< By process and its own number.
+    std::map<std::int64_t, std::int64_t> ofPhysical_;
+    std::set<std::int64_t> taken_;
+    bool guessed_ = false;
+};
+
 class ExportReader {
 public:
     ExportReader(const std::filesystem::path& file, const ImportProgress& progress)
         : database_(format::openUntrusted(file)),
-          lookUp_(database_, "SELECT value FROM StringIds WHERE id = ?"), assembler_(file),
+          lookUp_(database_, "SELECT value FROM StringIds WHERE id = ?"), gpus_(database_), assembler_(file),
           progress_(progress) {}
 
     Run read() {
@@ -93,6 +142,10 @@ public:
         run.environment["source"] = "Nsight Systems";
         if (malformed_ > 0)
             run.warnings.add(concat("Left out ", plural(malformed_, "event"), " with impossible times."));
+        if (gpus_.guessed())
+            run.warnings.add(
+                "Several processes used the same GPU number, and the export does not say whether they "
+                "shared a GPU. Each is shown with its own.");
         if (Rows(database_, "CUPTI_ACTIVITY_KIND_GRAPH_TRACE").next())
             run.warnings.add("The kernels inside CUDA graphs are missing. Record with nsys profile "
                              "--cuda-graph-trace=node.");
@@ -122,7 +175,7 @@ private:
         }
         const std::int64_t owner = row[launch ? "globalPid" : "globalTid"];
         event.name = assembler_.builder().name(name);
-        event.track = launch ? assembler_.stream(row["deviceId"], row["streamId"])
+        event.track = launch ? assembler_.stream(gpus_.of(processOf(owner), row["deviceId"]), row["streamId"])
                              : assembler_.thread(processOf(owner), threadOf(owner));
         if (launch) {
             launch->inGraph = row["graphNodeId"] != 0;
@@ -181,20 +234,22 @@ private:
 
     void readGpus() {
         for (Rows row(database_, "TARGET_INFO_GPU"); row.next();)
-            assembler_.addGpu({.index = row.count(row.has("cuDevice") ? "cuDevice" : "id"),
-                               .name = row.text("name"),
-                               .computeMajor = row.count("computeMajor"),
-                               .computeMinor = row.count("computeMinor"),
-                               .multiprocessors = row.count("smCount"),
-                               .maxThreads = toCount(std::int64_t{row.count("maxWarpsPerSm")} *
-                                                     row.count("threadsPerWarp")),
-                               .registers = row.count("maxRegistersPerSm"),
-                               .sharedBytes = row.count("maxShmemPerSm"),
-                               .memoryBytes = toBytes(row["totalMemory"])});
+            if (const std::int64_t number = gpus_.ofDescribed(row); number >= 0)
+                assembler_.addGpu({.index = toCount(number),
+                                   .name = row.text("name"),
+                                   .computeMajor = row.count("computeMajor"),
+                                   .computeMinor = row.count("computeMinor"),
+                                   .multiprocessors = row.count("smCount"),
+                                   .maxThreads = toCount(std::int64_t{row.count("maxWarpsPerSm")} *
+                                                         row.count("threadsPerWarp")),
+                                   .registers = row.count("maxRegistersPerSm"),
+                                   .sharedBytes = row.count("maxShmemPerSm"),
+                                   .memoryBytes = toBytes(row["totalMemory"])});
     }
 
     SQLite::Database database_;
     SQLite::Statement lookUp_;
+    GpuNumbers gpus_;
     RunAssembler assembler_;
     const ImportProgress& progress_;
     std::unordered_map<std::int64_t, std::string> strings_;

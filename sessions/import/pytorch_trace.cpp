@@ -15,13 +15,13 @@ using Json = nlohmann::json;
 
 constexpr std::string_view stepPrefix = "ProfilerStep#";
 
-/// None for what repeats other events: the profiler's own span, and ranges and waits drawn on streams.
+/// None for what repeats other events: the profiler's own span, and the ranges, waits, events and counters
+/// that it draws on a device's streams.
 std::optional<EventKind> kindOf(const TraceEvent& event) {
     const std::string_view category = event.category;
     if (category == "cpu_op" || category == "Operator")
         return event.name.starts_with(stepPrefix) ? EventKind::Range : EventKind::Op;
-    if (category == "cuda_runtime" || category == "cuda_driver" || category == "Runtime" ||
-        category == "xpu_runtime")
+    if (category.ends_with("_runtime") || category.ends_with("_driver") || category == "Runtime")
         return EventKind::Api;
     if (category == "kernel" || category == "Kernel")
         return EventKind::Kernel;
@@ -30,7 +30,8 @@ std::optional<EventKind> kindOf(const TraceEvent& event) {
     if (category == "gpu_memset" || category == "Memset")
         return EventKind::Memset;
     if (category == "Trace" || category == "gpu_user_annotation" || category == "cuda_sync" ||
-        category == "cuda_profiler_range")
+        category == "xpu_sync" || category == "cuda_event" || category == "cuda_profiler_range" ||
+        category == "xpu_scope_profiler")
         return std::nullopt;
     // The autograd profiler, which came before Kineto, has no categories.
     return event.process == "CPU functions" ? EventKind::Op : EventKind::Range;
@@ -44,8 +45,11 @@ std::int64_t integerAt(const Json& object, const char* key, std::int64_t otherwi
 Gpu readGpu(const Json& properties, int position) {
     const auto count = [&](const char* key) { return toCount(integerAt(properties, key)); };
     const bool hasName = properties.contains("name") && properties["name"].is_string();
+    const std::string name = hasName ? properties["name"].get<std::string>() : "";
+    // ROCm leaves some GPUs without a name. Only AMD's have 64 threads in a warp.
+    const bool isUnnamedAmd = name.empty() && count("warpSize") == 64;
     return {.index = toCount(integerAt(properties, "id", position)),
-            .name = hasName ? properties["name"].get<std::string>() : "",
+            .name = isUnnamedAmd ? "AMD GPU" : name,
             .computeMajor = count("computeMajor"),
             .computeMinor = count("computeMinor"),
             .multiprocessors = count("numSms"),

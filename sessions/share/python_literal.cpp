@@ -29,7 +29,7 @@ std::string pythonTensor(const inputs::TensorSpec& tensor) {
         text += concat(", fill=(", pythonFloat(tensor.low), ", ", pythonFloat(tensor.high), ')');
     else if (tensor.fill != inputs::Fill::Random)
         text += tensor.fill == inputs::Fill::Ones ? ", fill=1" : ", fill=0";
-    return text + (tensor.requiresGrad ? ", grad=True)" : ")");
+    return concat(text, tensor.requiresGrad ? ", grad=True" : "", tensor.onHost ? ", host=True)" : ")");
 }
 
 std::string pythonValue(const Spec& spec, const FileExpression& file) {
@@ -47,7 +47,7 @@ std::string pythonValue(const Spec& spec, const FileExpression& file) {
     case Kind::Tensor:
         return pythonTensor(spec.tensor);
     case Kind::File:
-        return file(spec.text);
+        return spec.tensor.onHost ? concat("make.on_host(", file(spec.text), ')') : file(spec.text);
     case Kind::List:
         return concat('[', items, ']');
     case Kind::Tuple:

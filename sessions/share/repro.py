@@ -278,7 +278,13 @@ class Inputs:
         self.generator = torch.Generator().manual_seed(seed)
 
     def tensor(
-        self, dtype: str, shape: list[int], layout: str = "", fill: Any = None, grad: bool = False
+        self,
+        dtype: str,
+        shape: list[int],
+        layout: str = "",
+        fill: Any = None,
+        grad: bool = False,
+        host: bool = False,
     ) -> Any:
         if layout == "transposed":
             shape = [*shape[:-2], *shape[-2:][::-1]]
@@ -292,7 +298,10 @@ class Inputs:
         else:
             values.random_(*map(int, fill or (0, 2 if dtype == "bool" else 10)), generator=self.generator)
         values = values.mT if layout == "transposed" and len(shape) > 1 else values
-        return values.to(DEVICE).requires_grad_(grad)
+        return values.to("cpu" if host else DEVICE).requires_grad_(grad)
+
+    def on_host(self, value: Any) -> Any:
+        return torch.utils._pytree.tree_map_only(torch.Tensor, torch.Tensor.cpu, value)
 
     def bundled(self, index: int) -> Any:
         getter = getattr(self.model, f"get_all_bundled_inputs_for_{SESSION['method']}", None)

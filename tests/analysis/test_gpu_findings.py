@@ -14,7 +14,7 @@ class GpuFindingsTest(CommandTest):
     def findings(self, path):
         return {finding["code"]: finding for finding in self.report(path)["findings"]}
 
-    def trace(self, ops, period, kernel_time, wait=0):
+    def trace(self, ops, period, kernel_time, wait=0, gpus=()):
         """One launch every `period` microseconds, cycling through (op, kernel) pairs."""
         events = []
         for index in range(40):
@@ -43,7 +43,7 @@ class GpuFindingsTest(CommandTest):
                         "args": args,
                     }
                 )
-        (self.folder / "trace.json").write_text(json.dumps({"traceEvents": events}))
+        (self.folder / "trace.json").write_text(json.dumps({"deviceProperties": gpus, "traceEvents": events}))
         return self.findings("trace.json")
 
     def test_half_precision_helps_2d_but_not_3d_convolutions(self):
@@ -56,6 +56,16 @@ class GpuFindingsTest(CommandTest):
             found["message"],
         )
         self.assertIn("channels_last_3d", found["advice"])
+
+    def test_float32_gets_the_advice_that_its_library_and_its_gpu_can_follow(self):
+        def advice(op, major):
+            gpus = [{"id": 0, "name": "GPU", "computeMajor": major}]
+            return self.trace([(op, "sgemm_128x64_ffma")], 100, 99, gpus=gpus)["tensor-cores-unused"]["advice"]
+
+        self.assertIn("set_float32_matmul_precision", advice("aten::mm", 8))
+        self.assertIn("cudnn.allow_tf32", advice("aten::cudnn_convolution", 8))
+        self.assertNotIn("matmul", advice("aten::cudnn_convolution", 8))
+        self.assertEqual(advice("aten::mm", 7), "Use half precision or autocast.")
 
     def test_a_busy_gpu_on_tensor_cores_is_left_alone(self):
         self.assertEqual(set(self.trace([("aten::conv2d", HALF_2D)], 100, 99)), {"little-to-fuse"})

@@ -214,6 +214,29 @@ private slots:
         row("cask_cudnn::computeWgradBOffsetsKernel(cask_cudnn::Params)",
             "computeWgradBOffsetsKernel unknown other");
         row("fused_conv_add_1688123", "fused_conv_add_1688123 no other");
+        row("void pytorch_flash::flash_fwd_kernel<Flash_fwd_kernel_traits<64, 128, cutlass::half_t>, "
+            "false>(P)",
+            "flash_fwd_kernel yes matrix");
+        row("void pytorch_flash::flash_bwd_dq_dk_dv_loop_seqk_parallel_kernel<Flash_bwd_kernel_traits<64> "
+            ">(P)",
+            "flash_bwd_dq_dk_dv_loop_seqk_parallel_kernel yes matrix");
+        row("void pytorch_flash::flash_fwd_splitkv_combine_kernel<Flash_fwd_kernel_traits<64>, 4>(P)",
+            "flash_fwd_splitkv_combine_kernel unknown other");
+        row("void pytorch_flash::flash_bwd_dot_do_o_kernel<true, Flash_bwd_kernel_traits<64> >(P)",
+            "flash_bwd_dot_do_o_kernel unknown other");
+        row("void cutlass::device_kernel<flash::enable_sm90_or_later<flash::FlashAttnFwdSm90<M> > >(P)",
+            "device_kernel yes matrix");
+        row("fmha_cutlassF_f32_aligned_64x64_rf_sm80(PyTorchMemEffAttention::AttentionKernel<float>::Params)",
+            "fmha_cutlassF_f32_aligned_64x64_rf_sm80 yes matrix");
+        row("fmha_cutlassF_f32_aligned_64x64_rf_sm70(PyTorchMemEffAttention::AttentionKernel<float>::Params)",
+            "fmha_cutlassF_f32_aligned_64x64_rf_sm70 no matrix");
+        row("fmha_cutlassB_f16_aligned_64x64_k64_sm70",
+            "fmha_cutlassB_f16_aligned_64x64_k64_sm70 yes matrix");
+        row("Cijk_Alik_Bljk_HHS_BH_MT128x128x32_MI32x32x8x1_SN",
+            "Cijk_Alik_Bljk_HHS_BH_MT128x128x32_MI32x32x8x1_SN yes matrix");
+        row("Cijk_Ailk_Bljk_SB_MT64x64x8_SN_MIAV0", "Cijk_Ailk_Bljk_SB_MT64x64x8_SN_MIAV0 no matrix");
+        row("void ck::kernel_gemm_xdl_cshuffle_v3<G>(A)", "kernel_gemm_xdl_cshuffle_v3 yes matrix");
+        row("attn_fwd", "attn_fwd yes matrix");
         row("void (", "void ( unknown other");
     }
 
@@ -252,6 +275,8 @@ private slots:
         QCOMPARE(estimate(100'000, 768, 16, 0, a100), "0.75 threads");
         QCOMPARE(estimate(1000, 256, 32, 200'000, h100), "0.125 shared memory");
         QCOMPARE(estimate(1000, 256, 32, 0, Gpu{}), "unknown");
+        QCOMPARE(estimate(1000, 256, 32, 0, Gpu{0, "AMD Instinct MI300X", 9, 4, 304, 2048, 65536, 65536}),
+                 "unknown");
     }
 };
 

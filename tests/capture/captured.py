@@ -18,11 +18,13 @@ needs_cuda_source = unittest.skipUnless(HAS_CUDA, "needs a CUDA build of PyTorch
 
 
 class CaptureTest(CommandTest):
+    default_device = "preview"
+
     def arguments(self, model, *inputs, runs=3, options=()):
         path = MODELS / (model if "." in str(model) else f"{model}.pt")
         words = ["capture", path, "-o", SESSION, *options]
         if "--device" not in options:
-            words += ["--device", "preview"]
+            words += ["--device", self.default_device]
         if runs is not None:
             words += ["--runs", runs]
         for spec in inputs:

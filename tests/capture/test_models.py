@@ -54,6 +54,11 @@ class InferredInputsTest(CaptureTest):
 
 
 class SavedValuesTest(CaptureTest):
+    def test_npy_of_unsigned_types(self):
+        for dtype in ("<u2", ">u4", "<u8"):
+            numpy.save(self.folder / f"{dtype[1:]}.npy", numpy.arange(6).astype(dtype))
+        self.assertEqual(len(self.capture("expects", "@u2.npy", "@u4.npy", "@u8.npy", runs=1)["calls"]), 3)
+
     def test_npy_as_numpy_writes_it(self):
         values = numpy.arange(24).reshape(2, 3, 4)
         arrays = [

@@ -112,6 +112,9 @@ class Import(CommandTest):
             "bare array": json.dumps(events(OLD)),
             "trailing comma": json.dumps(events())[:-1] + ",\n]",
             "AMD": trace(events(prefix="hip"), displayTimeUnit="ms"),
+            "Intel's driver": trace(events(NEW | {"api": "xpu_driver"})),
+            "a private backend's runtime": trace(events(NEW | {"api": "privateuse1_runtime"})),
+            "a private backend's driver": trace(events(NEW | {"api": "privateuse1_driver"})),
             "gzip": gzip.compress(clean.encode()),
             "byte-order mark, CRLF": "\ufeff" + json.dumps(json.loads(clean), indent=2).replace("\n", "\r\n"),
             "sorted keys": json.dumps(json.loads(clean), sort_keys=True, separators=(",", ":")),
@@ -124,6 +127,12 @@ class Import(CommandTest):
         }.items():
             with self.subTest(name):
                 self.assert_whole(content)
+
+    def test_what_is_drawn_on_a_stream_makes_no_thread(self):
+        drawn = [span(kind, "mark", 25, 1, 7, device=0, stream=7) for kind in ("cuda_event", "xpu_sync")]
+        self.load(trace(events() + drawn, deviceProperties=[dict(id=0, name="", warpSize=64)]))
+        self.assertCountEqual(self.query("out.fscope", "SELECT number FROM tracks WHERE kind = 'thread'"), [(5,), (6,)])
+        self.assertEqual(self.query("out.fscope", "SELECT name FROM gpus"), [("AMD GPU",)])
 
     def test_times_are_exact(self):
         op = '{{"ph": "X", "cat": "cpu_op", "name": "a", "pid": 1, "tid": 1, "ts": {}, "dur": {}}}'
@@ -286,3 +295,27 @@ class Import(CommandTest):
             chains,
             [("k1", "cudaLaunchKernel", "aten::mm", "op"), ("k2", "cudaLaunchKernel", "step", "range")],
         )
+
+    def test_nsight_ranks_that_each_call_their_gpu_0(self):
+        def devices(mapping):
+            (self.folder / "trace").unlink(missing_ok=True)
+            with closing(sqlite3.connect(self.folder / "trace")) as database:
+                database.executescript(f"""
+                    CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value);
+                    CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, end, deviceId, streamId, globalPid);
+                    INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL
+                        VALUES (30, 40, 0, 7, {11 << 24}), (35, 60, 0, 7, {12 << 24});
+                    CREATE TABLE TARGET_INFO_GPU (id, name);
+                    INSERT INTO TARGET_INFO_GPU VALUES (2, 'two'), (3, 'three');
+                    CREATE TABLE TARGET_INFO_CUDA_DEVICE (gpuId, cudaId, pid);
+                """)
+                database.executemany("INSERT INTO TARGET_INFO_CUDA_DEVICE VALUES (?, ?, ?)", mapping)
+                database.commit()
+            self.fusescope("import", "trace", "-o", "out.fscope")
+            report = self.report("out.fscope")
+            names = [name for (name,) in self.query("out.fscope", "SELECT name FROM gpus")]
+            return [(each["index"], each["busy_ns"]) for each in report["gpu_devices"]], names, len(report["warnings"])
+
+        self.assertEqual(devices([(2, 0, 11), (3, 0, 12)]), ([(2, 10), (3, 25)], ["two", "three"], 0))
+        self.assertEqual(devices([(3, 0, 11), (3, 0, 12)]), ([(0, 30)], ["three"], 0))
+        self.assertEqual(devices([]), ([(0, 10), (1, 25)], [], 1))

@@ -155,6 +155,8 @@ profiler::CuptiApi FakeCupti::api() const {
     api.push = push;
     api.pop = pop;
     api.flushAll = flushAll;
+    // Like CUPTI before 12.5, it cannot leave single functions out.
+    api.enableRuntimeFunction = api.enableDriverFunction = nullptr;
     api.setThreadIdType = [](CUpti_ActivityThreadIdType type) {
         return configure("setThreadIdType", [&](State& state) {
             state.systemThreadIds = type == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM;

@@ -105,8 +105,8 @@ private slots:
         for (const char* text :
              {"", "f32[8,3,224,224]", "f32[]", "bool[0,2]", "f32[2,4]:transposed:grad", "i64[1,128]:0..30522",
               "f16[8,64,32,32]:channels_last", "f32[4]:ones", "f64[4]:-0.5..0.25", "@batch.npy",
-              "@\"a, b.pt\"", "f32[1,512], 16000, mask=None",
-              R"({"signal": f32[2,4]}, [f32[2,4]], (1.0, "text", True))",
+              "i64[4]:1..7:cpu", "@lengths.npy:cpu", "@\"a, b.pt\":cpu", "@\"named:cpu\"", "@\"a, b.pt\"",
+              "f32[1,512], 16000, mask=None", R"({"signal": f32[2,4]}, [f32[2,4]], (1.0, "text", True))",
               "(1,), (), [], {}, -inf, nan, 1e-07, -9223372036854775808"})
             QCOMPARE(canonical(text), text);
         const TensorSpec expected{Dtype::I64, {1, 128}, Layout::Transposed, Fill::Range, 5, 30522};

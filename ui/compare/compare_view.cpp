@@ -1,5 +1,6 @@
 #include "ui/compare/compare_view.h"
 
+#include "core/analysis/recipe.h"
 #include "core/profiler/environment.h"
 #include "core/support/text.h"
 #include "ui/compare/headline.h"

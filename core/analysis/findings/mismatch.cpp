@@ -53,6 +53,7 @@ void mismatch(const Evidence& evidence, Findings& findings) {
                               found.difference),
             .advice = "Step through the passes to see what they rewrote. "
                       "torch.jit.optimized_execution(False) turns them off.",
+            .isFailure = true,
             .call = found.call,
         };
         if (found.stage == "expected") {
@@ -62,6 +63,15 @@ void mismatch(const Evidence& evidence, Findings& findings) {
             finding.advice = "Make sure that both sides had the same inputs (--save-io writes them) and were "
                              "in eval mode. "
                              "--verify tells whether optimization is the cause.";
+        } else if (found.stage == "CUDA graph") {
+            finding.title += " in a CUDA graph";
+            finding.message = concat("Replayed on new inputs, ", found.value, " is not what a call gives. ",
+                                     found.difference,
+                                     " A graph holds the kernels of one stream. It leaves out forked work, "
+                                     "and freezes what the host computes.");
+            finding.advice =
+                "Call forked code directly, and keep counters and other state in tensors on the GPU that are "
+                "updated in place. Otherwise do not use a CUDA graph for this model.";
         } else if (found.group != 0) {
             blameGroup(evidence, found, finding);
         } else if (found.stage == "autodiff") {

@@ -27,13 +27,19 @@ bool mentions(std::string_view name, std::initializer_list<const char*> words) {
                                [&](const char* word) { return name.find(word) != std::string_view::npos; });
 }
 
-enum class Cause { Float, Double, HalfConvolution, HalfProduct };
+enum class Cause { FloatProduct, FloatConvolution, FloatWithoutTf32, Double, HalfConvolution, HalfProduct };
 
-Cause likelyCause(std::string_view kernel) {
-    if (mentions(kernel, {"half", "hgemm", "hcudnn", "fp16", "f16", "bfloat16"}))
-        return mentions(kernel, {"conv", "cudnn", "fprop", "dgrad", "wgrad"}) ? Cause::HalfConvolution
-                                                                              : Cause::HalfProduct;
-    return mentions(kernel, {"dgemm", "<double"}) ? Cause::Double : Cause::Float;
+/// cuDNN also launches plain matrix products, so the op says more than the kernel's name.
+Cause likelyCause(std::string_view kernel, std::string_view op, const profiler::Gpu* gpu) {
+    const bool isCudnn =
+        mentions(op, {"conv", "cudnn"}) || mentions(kernel, {"conv", "cudnn", "fprop", "dgrad", "wgrad"});
+    if (mentions(kernel, {"half", "hgemm", "hcudnn", "fp16", "f16", "bfloat16", "_HHS_", "_BBS_", "_HB_"}))
+        return isCudnn ? Cause::HalfConvolution : Cause::HalfProduct;
+    if (mentions(kernel, {"dgemm", "<double"}))
+        return Cause::Double;
+    const bool lacksTf32 =
+        gpu != nullptr && (!isNvidia(*gpu) || (gpu->computeMajor > 0 && gpu->computeMajor < 8));
+    return lacksTf32 ? Cause::FloatWithoutTf32 : isCudnn ? Cause::FloatConvolution : Cause::FloatProduct;
 }
 
 /// The likely reason, and what to try.
@@ -49,7 +55,18 @@ std::pair<const char*, const char*> explain(Cause cause) {
                 "Pad the matrices' dimensions to multiples of 8."};
     case Cause::Double:
         return {"They compute in float64.", "Use float32 with TF32, or half precision."};
-    case Cause::Float:
+    case Cause::FloatWithoutTf32:
+        return {
+            "They compute in float32, and this GPU's libraries use tensor cores mainly for half precision.",
+            "Use half precision or autocast."};
+    case Cause::FloatConvolution:
+        return {
+            "They are cuDNN's, in float32. It may use TF32 by default from Ampere on, so either that is "
+            "turned "
+            "off, or it chose otherwise for this layout or these channel counts.",
+            "Leave torch.backends.cudnn.allow_tf32 on, and use torch.channels_last with channel counts that "
+            "are multiples of 4. Or use half precision or autocast."};
+    case Cause::FloatProduct:
         break;
     }
     return {"They compute in float32, which uses tensor cores only as TF32, from Ampere on.",
@@ -75,10 +92,11 @@ void tensorCoresUnused(const Evidence& evidence, Findings& findings) {
         withTensorCores += verdict->second.use.used == TensorCores::Yes ? 1 : 0;
         if (!verdict->second.isMatrix || verdict->second.use.used != TensorCores::No)
             continue;
-        if (const profiler::Gpu* gpu = gpuOf(trace, kernel);
-            gpu != nullptr && gpu->computeMajor > 0 && gpu->computeMajor < 7)
+        const profiler::Gpu* gpu = gpuOf(trace, kernel);
+        if (gpu != nullptr && gpu->computeMajor > 0 && gpu->computeMajor < 7)
             continue; // It has none.
-        Kernels& kernels = byCause[likelyCause(name)];
+        const profiler::EventId op = owningOp(trace, kernel);
+        Kernels& kernels = byCause[likelyCause(name, op == 0 ? "" : trace.names[trace.events[op].name], gpu)];
         ++kernels.count;
         kernels.totalNs += kernel.durationNs();
         if (kernels.longest == 0 || kernel.durationNs() > trace.events[kernels.longest].durationNs())

@@ -1,9 +1,9 @@
 #include "core/optimizer/check/checker.h"
 
+#include "core/optimizer/check/precision.h"
 #include "core/optimizer/check/saved_results.h"
 #include "core/optimizer/cuda_graph.h"
 #include "core/optimizer/model/borrowed_state.h"
-#include "core/optimizer/model/values.h"
 #include "core/support/text.h"
 
 #include <ATen/Context.h>
@@ -29,18 +29,21 @@ void addGradient(const at::Tensor& tensor, const std::string& name, Leaves& grad
 
 } // namespace
 
-Checker::Results Checker::call(const Model& model, const Forward& forward, const std::string& spec,
-                               profiler::CallId number, std::uint64_t otherRandomState) const {
-    const std::uint64_t seed = subject_.settings.seed + number;
-    jit::Stack stack = makeArguments(model, spec, seed).stack;
-    const jit::Stack arguments = stack;
+double Checker::Results::errorFrom(const Results& reference) const {
+    const double inOutputs = largestDifference(outputs, reference.outputs);
+    return inOutputs < 0 ? inOutputs : std::max(inOutputs, largestDifference(gradients, reference.gradients));
+}
+
+jit::Stack Checker::argumentsFor(const Model& model, const std::string& spec, profiler::CallId number) const {
+    Arguments arguments = makeArguments(model, spec, subject_.settings.seed + number);
+    subject_.plans.keepOnHost(std::move(arguments.onHost));
+    return arguments.stack;
+}
+
+Checker::Results Checker::collect(const Model& model, const jit::Stack& arguments,
+                                  const c10::IValue& returned) const {
     Results results;
-    for (std::size_t index = 1; index < arguments.size(); ++index)
-        flatten(arguments[index], {}, results.inputs);
-    at::manual_seed(seed + otherRandomState);
-    model.clearGradients();
-    model.call(stack, forward);
-    flatten(stack.back(), "output", results.outputs);
+    flatten(returned, "output", results.outputs);
     if (!subject_.settings.backward)
         return results;
     for (std::size_t index = 1; index < arguments.size(); ++index)
@@ -53,6 +56,31 @@ Checker::Results Checker::call(const Model& model, const Forward& forward, const
         addGradient(parameter.value, parameter.name, results.gradients);
     shareScale(results.gradients);
     return results;
+}
+
+Checker::Results Checker::callWith(const Model& model, const Forward& forward, const jit::Stack& arguments,
+                                   std::uint64_t randomState) const {
+    Leaves inputs;
+    for (std::size_t index = 1; index < arguments.size(); ++index)
+        flatten(arguments[index], {}, inputs);
+    at::manual_seed(subject_.settings.seed + randomState);
+    model.clearGradients();
+    const Machine& machine = subject_.machine;
+    const PrecisionWatch precision(!machine.gpus.empty() && machine.gpus[machine.index].computeMajor >= 8);
+    jit::Stack stack = arguments;
+    model.call(stack, forward);
+    const c10::ScalarType coarsest = precision.coarsest();
+    Results results = collect(model, arguments, stack.back());
+    results.inputs = std::move(inputs);
+    for (Leaves* leaves : {&results.outputs, &results.gradients})
+        for (Leaf& leaf : *leaves)
+            leaf.computedIn = coarsest;
+    return results;
+}
+
+Checker::Results Checker::call(const Model& model, const Forward& forward, const std::string& spec,
+                               profiler::CallId number, std::uint64_t otherRandomState) const {
+    return callWith(model, forward, argumentsFor(model, spec, number), number + otherRandomState);
 }
 
 Checker::Results Checker::trial(const Forward& forward, const std::string& spec, profiler::CallId number,
@@ -143,7 +171,7 @@ bool Checker::blame(const std::string& spec, profiler::Mismatch& mismatch) {
     if (difference(running(plain_), 1))
         return false;
     mismatch.stage = repeats ? "graph passes" : "unknown";
-    if (const auto kept = subject_.beforeAutodiff(); kept && repeats) {
+    if (const auto kept = subject_.plans.beforeAutodiff(); kept && repeats) {
         std::shared_ptr<jit::Graph> graph = kept->copy();
         jit::RemoveProfileNodesAndSpecializeTypes(graph);
         if (!difference(running(PlainCode(subject_.model, graph))))
@@ -169,23 +197,20 @@ void Checker::exchange(const Capture::Checks& checks, Capture::Verdict& verdict)
             {.call = 1, .value = difference->name, .stage = "expected", .difference = difference->words});
 }
 
-double Checker::largestError(const std::vector<std::string>& calls) {
+Capture::Verdict Checker::measureError(const std::vector<std::string>& calls) {
     const bool replays = subject_.model.variant().has("cuda-graph");
     if (replays)
         CudaGraph::prepare(subject_.machine.index);
     warmUp(calls);
-    std::optional<CudaGraph> graph;
-    const Forward replayed = [&](jit::Stack& stack) {
-        graph.emplace([&] { subject_.optimized(stack); }).replay();
-    };
-    const Results actual = trial(replays ? replayed : subject_.optimized, calls.back(), 1);
+    const Results actual = trial(subject_.optimized, calls.back(), 1);
     inputs::CaptureSettings unchanged = subject_.settings;
     unchanged.variant.clear();
     const Model original(unchanged, subject_.machine);
-    const Results reference = call(original, running(PlainCode(original)), calls.back(), 1);
-    const double outputs = largestDifference(actual.outputs, reference.outputs);
-    return outputs < 0 ? outputs
-                       : std::max(outputs, largestDifference(actual.gradients, reference.gradients));
+    Capture::Verdict verdict{
+        .largestError = actual.errorFrom(call(original, running(PlainCode(original)), calls.back(), 1))};
+    if (replays)
+        checkReplays(calls.back(), verdict);
+    return verdict;
 }
 
 } // namespace fusescope::optimizer

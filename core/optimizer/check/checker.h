@@ -2,7 +2,9 @@
 
 #include "core/optimizer/capture.h"
 #include "core/optimizer/check/results.h"
+#include "core/optimizer/executor/plan_recorder.h"
 #include "core/optimizer/model/plain_code.h"
+#include "core/optimizer/model/values.h"
 
 #include <atomic>
 
@@ -20,14 +22,14 @@ public:
         const ir::Program& program;
         std::atomic<ir::GroupId>& lastFusedGroup;
         Forward optimized;
-        std::function<std::shared_ptr<jit::Graph>()> beforeAutodiff;
+        PlanRecorder& plans;
         std::function<void(const std::string&)> progress;
     };
 
     explicit Checker(Subject subject) : subject_(std::move(subject)), plain_(subject_.model) {}
 
     Capture::Verdict verify(const Capture::Checks& checks);
-    double largestError(const std::vector<std::string>& calls);
+    Capture::Verdict measureError(const std::vector<std::string>& calls);
 
 private:
     struct Results {
@@ -36,8 +38,16 @@ private:
         Leaves gradients;
 
         const Leaves& of(bool gradient) const { return gradient ? gradients : outputs; }
+        /// As largestDifference() gives it.
+        double errorFrom(const Results& reference) const;
     };
 
+    /// The inputs of the call with that number.
+    jit::Stack argumentsFor(const Model& model, const std::string& spec, profiler::CallId number) const;
+    /// What a call with these arguments has left behind.
+    Results collect(const Model& model, const jit::Stack& arguments, const c10::IValue& returned) const;
+    Results callWith(const Model& model, const Forward& forward, const jit::Stack& arguments,
+                     std::uint64_t randomState) const;
     /// One call, with the inputs and the random state that its number gives.
     Results call(const Model& model, const Forward& forward, const std::string& spec, profiler::CallId number,
                  std::uint64_t otherRandomState = 0) const;
@@ -51,6 +61,9 @@ private:
     /// Returns false if the difference may be no more than random numbers drawn in another order.
     bool blame(const std::string& spec, profiler::Mismatch& mismatch);
     void exchange(const Capture::Checks& checks, Capture::Verdict& verdict);
+
+    /// In replays.cpp.
+    void checkReplays(const std::string& spec, Capture::Verdict& verdict);
 
     Subject subject_;
     PlainCode plain_;

@@ -1,5 +1,6 @@
 #include "core/optimizer/check/results.h"
 
+#include "core/optimizer/check/precision.h"
 #include "core/support/text.h"
 
 #include <ATen/core/Tensor.h>
@@ -21,7 +22,7 @@ struct Tolerance {
 };
 
 Tolerance toleranceFor(c10::ScalarType type) {
-    switch (c10::toRealValueType(type)) {
+    switch (type) {
     case at::kBFloat16:
         return {5e-2, 3e-2};
     case at::kHalf:
@@ -79,25 +80,27 @@ std::string emptiness(std::span<const double> values, std::string_view side) {
 }
 
 std::string_view nameOf(Reference kind) {
-    return kind == Reference::Expected ? "expected" : "unoptimized";
+    return kind == Reference::Expected ? "expected" : kind == Reference::Called ? "called" : "unoptimized";
 }
 
 /// Empty if they agree.
-std::string compareTensors(const at::Tensor& actual, const at::Tensor& reference, double leastScale,
-                           Reference kind) {
+std::string compareTensors(const Leaf& actualLeaf, const Leaf& referenceLeaf, Reference kind) {
+    const at::Tensor& actual = actualLeaf.tensor;
+    const at::Tensor& reference = referenceLeaf.tensor;
     const std::string_view other = nameOf(kind);
     if (actual.sizes() != reference.sizes() || actual.is_complex() != reference.is_complex() ||
-        (kind == Reference::Unoptimized && actual.dtype() != reference.dtype()))
+        (kind != Reference::Expected && actual.dtype() != reference.dtype()))
         return concat("It is ", actual.scalar_type(), actual.sizes(), ", and the ", other, " one ",
                       reference.scalar_type(), reference.sizes(), '.');
-    const Tolerance tolerance =
-        std::max(toleranceFor(actual.scalar_type()), toleranceFor(reference.scalar_type()),
-                 [](const Tolerance& a, const Tolerance& b) { return a.relative < b.relative; });
+    c10::ScalarType rounding = coarser(actual.scalar_type(), reference.scalar_type());
+    if (c10::isFloatingType(rounding))
+        rounding = coarser(rounding, coarser(actualLeaf.computedIn, referenceLeaf.computedIn));
+    const Tolerance tolerance = toleranceFor(rounding);
     const at::Tensor ours = asDoubles(actual);
     const at::Tensor theirs = asDoubles(reference);
     const auto got = valuesOf(ours);
     const auto wanted = valuesOf(theirs);
-    const double scale = std::max(leastScale, largestMagnitude(wanted));
+    const double scale = std::max(referenceLeaf.leastScale, largestMagnitude(wanted));
     std::int64_t differing = 0;
     double largest = 0;
     std::vector<std::string> examples;
@@ -176,7 +179,7 @@ std::optional<Difference> firstDifference(const Leaves& actual, const Leaves& re
         const Leaf& theirs = named == reference.end() ? reference[index] : *named;
         std::string words;
         if (ours.tensor.defined() && theirs.tensor.defined())
-            words = compareTensors(ours.tensor, theirs.tensor, theirs.leastScale, kind);
+            words = compareTensors(ours, theirs, kind);
         else if (form(ours) != form(theirs))
             words = concat("It is ", form(ours), ", and the ", other, " one ", form(theirs), '.');
         if (!words.empty())

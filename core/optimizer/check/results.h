@@ -11,6 +11,8 @@ struct Leaf {
     std::string text;
     /// The magnitude of the values around it. A sum of them that cancels keeps their rounding error.
     double leastScale = 0;
+    /// The coarsest type on the way to it, whose rounding it keeps whatever its own dtype.
+    c10::ScalarType computedIn = at::kLong;
 };
 
 using Leaves = std::vector<Leaf>;
@@ -29,6 +31,7 @@ struct Difference {
 
 enum class Reference {
     Unoptimized,
+    Called,   ///< From calling the model, where the other result is a CUDA graph's.
     Expected, ///< From a file, where dtypes need not be the model's.
 };
 

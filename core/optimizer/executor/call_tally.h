@@ -32,6 +32,8 @@ public:
     std::atomic<ir::GroupId> lastFusedGroup = std::numeric_limits<ir::GroupId>::max();
     std::atomic<bool> profiled = false;
     std::atomic<bool> optimized = false;
+    /// Preview has met a result whose strides depend on the GPU's model.
+    std::atomic<bool> layoutUnknown = false;
 
 private:
     std::mutex mutex_;

@@ -2,6 +2,7 @@
 
 #include "core/codegen/kernel_log.h"
 #include "core/ir/kinds.h"
+#include "core/optimizer/executor/gpu_layouts.h"
 #include "core/optimizer/executor/guard_mismatch.h"
 #include "core/optimizer/executor/host_fusion.h"
 #include "core/optimizer/executor/preview.h"
@@ -77,7 +78,9 @@ std::shared_ptr<jit::Graph> Instrumenter::instrument(jit::Graph& graph, bool isP
     std::shared_ptr<jit::Graph> copy = graph.copy();
     markNodes(*copy->block(), 0);
     for (jit::Node* node : allNodes(*copy->block())) {
-        if (node->kind() == c10::prim::BailOut)
+        if (context_.groups != GroupExecution::Native && hasOtherLayoutOnGpu(*node))
+            giveGpuLayout(*node);
+        else if (node->kind() == c10::prim::BailOut)
             watchBailOut(*node);
         else if (node->kind() == c10::prim::TensorExprGroup)
             runGroup(*node);
@@ -113,6 +116,18 @@ void Instrumenter::markNodes(jit::Block& block, int depth) {
             mark(*node, node->kind() == c10::aten::wait ? 0 : idOf(*node), depth);
 }
 
+void Instrumenter::giveGpuLayout(jit::Node& node) {
+    std::vector<jit::Value*> values = node.inputs().vec();
+    values.push_back(node.output());
+    const auto restride = [kind = node.kind(), count = values.size(),
+                           &tally = context_.tally](jit::Stack& stack) {
+        if (!takeGpuLayout(kind, jit::last(stack, count).slice(0, count - 1), stack.back().toTensor()))
+            tally.layoutUnknown = true;
+        jit::drop(stack, count);
+    };
+    probe(*node.next(), restride, values);
+}
+
 ir::GuardId Instrumenter::addGuard(const jit::Node& guard, const jit::Node& branch,
                                    const std::vector<c10::TypePtr>& types) {
     ir::Program& program = context_.run.program;
@@ -129,14 +144,15 @@ ir::GuardId Instrumenter::addGuard(const jit::Node& guard, const jit::Node& bran
 /// Takes the guard's inputs off the stack, and counts a failure.
 jit::Operation Instrumenter::failureProbe(const jit::Node& guard, ir::GuardId id,
                                           CallTally::GuardCount& count) const {
-    const bool isPreview = context_.groups != GroupExecution::Native && guard.kind() != c10::prim::BailOut;
+    const bool isPreview = context_.groups != GroupExecution::Native;
     return [&tally = context_.tally, &count, isPreview, layouts = layoutsOf(guard),
             expected = context_.run.program.guards[id].expected](jit::Stack& stack) {
         tally.guardFailed(count, [&](profiler::GuardOutcome& outcome) {
             std::vector<std::string> actual;
             for (const c10::IValue& input : jit::last(stack, expected.size())) {
                 const auto type = jit::tensorTypeInCurrentExecutionContext(input.toTensor());
-                const bool standsForGpu = isPreview && type->device();
+                const bool standsForGpu = isPreview && type->device() &&
+                                          expected[actual.size()].find("device=cpu") == std::string::npos;
                 actual.push_back(
                     concat(standsForGpu ? *type->withDevice(c10::Device(c10::kCUDA, 0)) : *type));
             }
@@ -159,8 +175,10 @@ void Instrumenter::watchGuard(jit::Node& guard) {
 
 /// A bailout never comes back, so its outcome is read beforehand, by the interpreter's own test.
 void Instrumenter::watchBailOut(jit::Node& bailOut) {
-    const auto expected = bailOut.output()->type()->expect<c10::TensorType>();
+    auto expected = bailOut.output()->type()->expect<c10::TensorType>();
     const ir::GuardId id = addGuard(bailOut, bailOut, {expected});
+    if (!context_.hasGpu && expected->device())
+        expected = expected->withDevice(c10::Device(c10::kCPU));
     CallTally::GuardCount& count = context_.tally.addGuard(id);
     const auto test = [&count, expected, fail = failureProbe(bailOut, id, count)](jit::Stack& stack) mutable {
         // An early return leaves values uninitialized, and those always pass.

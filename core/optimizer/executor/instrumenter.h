@@ -43,6 +43,7 @@ private:
                      std::size_t outputs = 0);
     void mark(jit::Node& before, ir::NodeId node, int depth = 0);
     void markNodes(jit::Block& block, int depth);
+    void giveGpuLayout(jit::Node& node);
     ir::GuardId addGuard(const jit::Node& guard, const jit::Node& branch,
                          const std::vector<c10::TypePtr>& types);
     jit::Operation failureProbe(const jit::Node& guard, ir::GuardId id, CallTally::GuardCount& count) const;

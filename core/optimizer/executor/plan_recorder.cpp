@@ -101,13 +101,13 @@ void PlanRecorder::Request::graph(std::string_view heading, jit::Graph& graph) {
     const bool places = preview && (pass->stage == ir::Stage::Profiled || pass->name == "CustomPrePasses");
     offTheClock([&] {
         if (places)
-            preview->placeOnGpu(graph);
+            preview->placeOnGpu(graph, plan_);
         record(graph, {places && pass->onlyIfChanged ? "PreviewDevices" : pass->name, pass->stage,
                        pass->onlyIfChanged});
         if (plan_ == 1 && optimizing_ && pass->name == "CheckInplace" && c10::GradMode::is_enabled())
             recorder_.beforeAutodiff_ = graph.copy();
         if (preview && isFirst)
-            preview->noteHostNodes(graph);
+            preview->noteHostNodes(graph, plan_);
         if (pass->name == "FuseTensorExprs") {
             reachedFuser_ = true;
             fuser_.explain(graph, plan_, recorder_.program_);
@@ -180,10 +180,17 @@ void PlanRecorder::recordSaved(jit::Graph& graph, int depth) {
             {.plan = 1, .name = "Inlined", .stage = ir::Stage::Inlined, .durationNs = nowNs() - start});
 }
 
+void PlanRecorder::keepOnHost(ArgumentPaths parts) {
+    if (preview_)
+        preview_->keepOnHost(std::move(parts));
+}
+
 void PlanRecorder::recordPass(jit::Graph& graph, std::string name, ir::Stage stage, std::int64_t durationNs) {
     const std::lock_guard lock(mutex_);
     const HostRecorder::Phase phase(context_.host, profiler::phase::recording);
     topPlanStarted_ = true;
+    if (preview_ && stage == ir::Stage::Profiled)
+        preview_->placeOnGpu(graph, 1);
     addPass(graph, {.plan = 1, .name = std::move(name), .stage = stage, .durationNs = durationNs});
 }
 

@@ -19,6 +19,8 @@ public:
 
     /// Adds plan 1 with the method's graph as saved, then inlines that graph in place.
     void recordSaved(jit::Graph& graph, int depth);
+    /// Tells preview which parts of the coming calls' arguments would stay on the host.
+    void keepOnHost(ArgumentPaths parts);
     /// For a driver of passes other than the executor.
     void recordPass(jit::Graph& graph, std::string name, ir::Stage stage, std::int64_t durationNs);
     /// The graph to run for that driver, valid during `emit`.

@@ -1,5 +1,6 @@
 #include "core/optimizer/executor/preview.h"
 
+#include "core/ir/passes.h"
 #include "core/optimizer/graphs/walk.h"
 
 #include <torch/csrc/jit/ir/constants.h>
@@ -31,6 +32,12 @@ bool isScalarConstant(const jit::Value* value) {
            constant->toTensor().dim() == 0;
 }
 
+/// These give data on their input's device, and beside it sizes on the host.
+bool isPacking(const jit::Node& node) {
+    return node.kind() == c10::Symbol::aten("_pack_padded_sequence") ||
+           node.kind() == c10::Symbol::aten("_pad_packed_sequence");
+}
+
 const jit::Value* deviceArgument(const jit::Node& node) {
     for (const jit::Value* input : node.inputs())
         if (input->type()->isSubtypeOf(*c10::OptionalType::create(c10::DeviceObjType::get())) &&
@@ -41,15 +48,28 @@ const jit::Value* deviceArgument(const jit::Node& node) {
 
 } // namespace
 
+bool Preview::wasOnHost(const jit::Node& node) const {
+    const ir::NodeId id = idOf(node);
+    const auto isHost = [&](ir::NodeId origin) { return hostNodes_.contains(origin); };
+    return id != 0 && (isHost(id) || std::ranges::any_of(program_.nodes[id].origins, isHost));
+}
+
+/// An op whose result is on the host has its operands there, unless it is the one that moves them.
+bool Preview::isReadOnHost(const jit::Value& value) const {
+    return std::ranges::any_of(value.uses(), [&](const jit::Use& use) {
+        const jit::Node& user = *use.user;
+        if (user.kind() == c10::prim::profile || user.kind() == c10::prim::ListConstruct)
+            return isReadOnHost(*user.output());
+        return user.kind().is_aten() && !choosesDevice(user) && !isPacking(user) && wasOnHost(user);
+    });
+}
+
 bool Preview::staysOnHost(const jit::Node& node, const Values& host) const {
     const c10::Symbol kind = node.kind();
     if (kind == c10::prim::NumToTensor || kind == c10::Symbol::aten("cpu"))
         return true;
-    if (kind == c10::prim::Constant) {
-        const ir::NodeId id = idOf(node);
-        const auto isHost = [&](ir::NodeId origin) { return hostNodes_.contains(origin); };
-        return id != 0 && (isHost(id) || std::ranges::any_of(program_.nodes[id].origins, isHost));
-    }
+    if (kind == c10::prim::Constant)
+        return wasOnHost(node);
     if (const jit::Value* device = kind.is_aten() ? deviceArgument(node) : nullptr) {
         if (const auto constant = jit::toIValue(device))
             return constant->toDevice().is_cpu();
@@ -85,7 +105,9 @@ void Preview::findHostValues(jit::Block& block, Values& host) {
             const bool isHost = node->kind() == c10::prim::If
                                     ? std::ranges::all_of(node->blocks(), inBlock)
                                     : node->blocks().empty() && staysOnHost(*node, host);
-            if (isHost) {
+            if (isPacking(*node) && output->offset() == 1) {
+                host.insert(output);
+            } else if (isHost) {
                 host.insert(output);
                 hostNodes_.insert(idOf(*node));
             }
@@ -93,20 +115,35 @@ void Preview::findHostValues(jit::Block& block, Values& host) {
     }
 }
 
-void Preview::noteHostNodes(jit::Graph& graph) {
+/// The method's own plan starts from the arguments that were kept on the host. Any other plan's inputs are
+/// known by the ops that read them, which an earlier plan has placed.
+Preview::Values Preview::hostValues(jit::Graph& graph, ir::PlanId plan) {
     Values host;
+    if (plan != ir::topPlan) {
+        for (const jit::Value* input : graph.inputs())
+            if (isReadOnHost(*input))
+                host.insert(input);
+    } else if (!hostParts_.empty()) {
+        for (const auto& [value, path] : argumentParts(graph))
+            if (hostParts_.contains(path))
+                host.insert(value);
+    }
     findHostValues(*graph.block(), host);
+    return host;
 }
 
-void Preview::placeOnGpu(jit::Graph& graph) {
+void Preview::noteHostNodes(jit::Graph& graph, ir::PlanId plan) {
+    hostValues(graph, plan);
+}
+
+void Preview::placeOnGpu(jit::Graph& graph, ir::PlanId plan) {
     const c10::Device gpu(c10::kCUDA, 0);
-    Values host;
-    findHostValues(*graph.block(), host);
+    const Values host = hostValues(graph, plan);
     forEachNode(*graph.block(), [&](jit::Node& node) {
-        if (node.outputs().empty() || host.contains(node.output(0)))
-            return;
-        moveAll(gpu, node.outputs());
-        if (node.hasAttribute(c10::attr::profiled_type))
+        for (jit::Value* output : node.outputs())
+            if (!host.contains(output))
+                output->setType(movedTo(gpu, output->type()));
+        if (node.hasAttribute(c10::attr::profiled_type) && !host.contains(node.output()))
             node.ty_(c10::attr::profiled_type, movedTo(gpu, node.ty(c10::attr::profiled_type)));
     });
 }

@@ -3,9 +3,29 @@
 #include "core/ir/source.h"
 #include "core/support/text.h"
 
+#include <regex>
+
 namespace fusescope::optimizer {
+namespace {
+
+/// The op and the backend in the dispatcher's complaint, which goes on for pages. Both are empty for others.
+std::pair<std::string, std::string> missingKernel(const std::exception& error) {
+    static const std::regex complaint("Could not run '([^']+)' with arguments from the '([^']+)' backend");
+    std::cmatch found;
+    std::regex_search(error.what(), found, complaint);
+    return {found[1], found[2]};
+}
+
+} // namespace
+
+std::string opWithoutGpuKernel(const std::exception& error) {
+    const auto [op, backend] = missingKernel(error);
+    return backend.ends_with("CUDA") ? op : "";
+}
 
 std::string errorText(const std::exception& error) {
+    if (const auto [op, backend] = missingKernel(error); !op.empty())
+        return concat("NotImplementedError: ", op, " has no kernel for the ", backend, " backend.");
     constexpr std::string_view preamble = "The following operation failed in the TorchScript interpreter.";
     std::string_view text = error.what();
     // Each fork or nested plan on the way out adds the preamble again.

@@ -9,6 +9,9 @@ namespace fusescope::optimizer {
 /// "RuntimeError: ...", without C++ frames or the interpreter's preamble.
 std::string errorText(const std::exception& error);
 
+/// The op that the dispatcher could not run on a GPU, if that is the error. Otherwise empty.
+std::string opWithoutGpuKernel(const std::exception& error);
+
 /// The node and its Python stack, outermost frame first, on lines of their own. Empty for node 0.
 std::string tracebackText(const ir::Program& program, ir::NodeId node);
 

@@ -148,14 +148,29 @@ private:
 
     Spec tensor(const InputHint& own, bool inList) const {
         // An argument that says nothing of itself, such as a mask, most often goes with one that does.
-        const auto other = std::ranges::find_if(
-            hints_.arguments, [](const InputHint& hint) { return hint.use != Use::Unknown; });
+        const auto other = std::ranges::find_if(hints_.arguments, [](const InputHint& hint) {
+            return hint.use != Use::Unknown && hint.use != Use::Lengths;
+        });
+        if (own.use == Use::Lengths)
+            return lengthsOf(tensor({}, false).tensor.shape, own.size);
         const InputHint& hint = own.use == Use::Unknown && other != hints_.arguments.end() ? *other : own;
         const std::vector<Shape> shapes = shapesFor(hint, inList);
         Spec spec{.kind = Kind::Tensor, .tensor = specOf(at::empty({0}, hint.dtype))};
         spec.tensor.shape = shapes[attempt_ % shapes.size()];
         chooseFill(spec.tensor, own, inputs::Fill::Ones);
         return spec;
+    }
+
+    /// Every sequence is as long as the padding, so the lengths are sorted and the same in each call.
+    static Spec lengthsOf(Shape padded, std::int64_t batchDim) {
+        padded.resize(2, 1);
+        const auto steps = static_cast<double>(padded[1 - batchDim]);
+        return {.kind = Kind::Tensor,
+                .tensor = {.dtype = inputs::Dtype::I64,
+                           .shape = {padded[batchDim]},
+                           .fill = inputs::Fill::Range,
+                           .low = steps,
+                           .high = steps + 1}};
     }
 
     std::vector<Shape> shapesFor(const InputHint& hint, bool inList) const {
@@ -171,6 +186,7 @@ private:
             return {{1, 16, size}, {2, 16, size}, {4, 16, size}, {3, 16, size}, {6, 16, size}};
         case Use::Tokens:
             return {{1, 128}, {1, 16}, {16}, {16, 1}};
+        case Use::Lengths:
         case Use::Unknown:
             break;
         }

@@ -114,6 +114,10 @@ private:
             if (table.defined() && isReached(node.input(1)))
                 return {Use::Tokens, table.size(0), 0, at::kLong,
                         concat("it indexes an embedding of ", plural(table.size(0), "row"))};
+        } else if (name == "_pack_padded_sequence" && isReached(node.input(1))) {
+            const bool isBatchFirst = valueOf(node.input(2)).value_or(false).toBool();
+            return {Use::Lengths, isBatchFirst ? 0 : 1, 0, at::kLong,
+                    "it gives the lengths of padded sequences"};
         } else if (name.starts_with("conv") || name == "_convolution") {
             return convolutionDemand(node);
         } else if (name == "linear" || name == "linear_dynamic" || name == "linear_relu") {

@@ -8,10 +8,10 @@ struct PartHint;
 
 /// What an argument's first users ask of it.
 struct InputHint {
-    enum class Use { Unknown, Convolution, Features, Sequence, State, Tokens };
+    enum class Use { Unknown, Convolution, Features, Sequence, State, Tokens, Lengths };
 
     Use use = Use::Unknown;
-    std::int64_t size = 0; ///< Channels, features, or the vocabulary.
+    std::int64_t size = 0; ///< Channels, features, the vocabulary, or for lengths the batch's dimension.
     int spatialDims = 0;
     c10::ScalarType dtype = at::kFloat;
     std::string evidence; ///< "it feeds a convolution of 3 channels"

@@ -1,5 +1,6 @@
 #include "core/optimizer/model/input_search.h"
 
+#include "core/optimizer/gpu.h"
 #include "core/optimizer/model/borrowed_state.h"
 #include "core/optimizer/model/error_text.h"
 #include "core/optimizer/model/input_guesses.h"
@@ -7,34 +8,63 @@
 #include "core/optimizer/model/values.h"
 #include "core/support/text.h"
 
+#include <regex>
+
 namespace fusescope::optimizer {
 namespace {
 
-/// Empty if the call succeeds.
-std::string tryInputs(const Model& model, const PlainCode& code, const std::string& spec) {
-    try {
-        Arguments arguments = makeArguments(model, spec, 0);
-        const BorrowedState borrowed(model.module(), code.isStateful());
-        code.run(arguments.stack);
+/// One model to try inputs on.
+class Trials {
+public:
+    Trials(const Model& model, const Machine& machine) : model_(model), machine_(machine), code_(model) {}
+
+    /// Empty if the call succeeds, and `spec` then has its canonical spelling.
+    std::string errorFrom(std::string& spec) const try {
+        Arguments arguments = makeArguments(model_, spec, 0);
+        const BorrowedState borrowed(model_.module(), code_.isStateful());
+        code_.run(arguments.stack);
+        synchronize(machine_);
+        spec = arguments.spec;
         return {};
     } catch (const std::exception& error) {
         return errorText(error);
     }
+
+private:
+    const Model& model_;
+    const Machine& machine_;
+    PlainCode code_;
+};
+
+/// Custom operators word this as they please, but all name one device or the other.
+bool asksForGpu(const std::string& error) {
+    static const std::regex device("cuda|gpu|cpu", std::regex::icase);
+    return std::regex_search(error, device);
 }
 
 } // namespace
 
-Capture::ChosenInputs searchInputs(const Model& model,
+Capture::ChosenInputs searchInputs(const inputs::CaptureSettings& settings, const Machine& machine,
+                                   const Model& model,
                                    const std::function<void(const std::string&)>& progress) {
     const c10::NoGradGuard noGrad;
-    const PlainCode code(model);
-    const InputGuesses guesses = guessInputs(model);
+    const Machine host;
+    const bool hasGpu = model.device().is_cuda();
+    std::optional<Model> copy;
+    const Model& onHost = hasGpu ? copy.emplace(settings, host) : model;
+    const Trials hostTrials(onHost, host);
+    std::optional<Trials> gpuTrials;
+    const InputGuesses guesses = guessInputs(onHost);
     std::string firstError;
-    for (const Capture::ChosenInputs& candidate : guesses.candidates) {
+    for (Capture::ChosenInputs candidate : guesses.candidates) {
         progress(concat("Trying inputs ", candidate.spec));
-        const std::string error = tryInputs(model, code, candidate.spec);
+        std::string error = hostTrials.errorFrom(candidate.spec);
+        if (hasGpu && asksForGpu(error))
+            error = (gpuTrials ? *gpuTrials : gpuTrials.emplace(model, machine)).errorFrom(candidate.spec);
         if (error.empty())
-            return {candidate.spec, candidate.reason + ". The model runs with them."};
+            return {candidate.spec,
+                    candidate.reason + (hasGpu && !gpuTrials ? ". The model runs with them on the CPU."
+                                                             : ". The model runs with them.")};
         if (firstError.empty())
             firstError = error;
     }

@@ -1,5 +1,6 @@
 #include "core/optimizer/model/model.h"
 
+#include "core/inputs/needs_cpu.h"
 #include "core/optimizer/model/error_text.h"
 #include "core/optimizer/model/operators.h"
 #include "core/optimizer/model/variants.h"
@@ -21,19 +22,19 @@ std::string nameOf(const std::string& path) {
     return std::filesystem::path(path).filename();
 }
 
-bool codeMentions(const std::string& path, std::string_view word) {
-    try {
-        caffe2::serialize::PyTorchStreamReader archive(path);
-        return std::ranges::any_of(archive.getAllRecords(), [&](const std::string& name) {
-            if (!name.ends_with(".py"))
-                return false;
-            const auto [data, size] = archive.getRecord(name);
-            return std::string_view(static_cast<const char*>(data.get()), size).find(word) !=
-                   std::string_view::npos;
-        });
-    } catch (const c10::Error&) {
-        return false;
-    }
+/// Whether a record with that ending holds the word. None for a flatbuffer, which is no archive.
+std::optional<bool> archiveMentions(const std::string& path, std::string_view ending,
+                                    std::string_view word) try {
+    caffe2::serialize::PyTorchStreamReader archive(path);
+    return std::ranges::any_of(archive.getAllRecords(), [&](const std::string& name) {
+        if (!name.ends_with(ending))
+            return false;
+        const auto [data, size] = archive.getRecord(name);
+        return std::string_view(static_cast<const char*>(data.get()), size).find(word) !=
+               std::string_view::npos;
+    });
+} catch (const c10::Error&) {
+    return std::nullopt;
 }
 
 jit::Module load(const inputs::CaptureSettings& settings, c10::Device device) {
@@ -45,7 +46,7 @@ jit::Module load(const inputs::CaptureSettings& settings, c10::Device device) {
         } catch (const std::exception& error) {
             const std::string text = errorText(error);
             const std::string missing = missingOperator(text);
-            if (codeMentions(settings.model, "ConstantMKLDNNTensor"))
+            if (archiveMentions(settings.model, ".py", "ConstantMKLDNNTensor").value_or(false))
                 throw UserError(
                     nameOf(settings.model) +
                     " was saved after torch.jit.optimize_for_inference, and PyTorch cannot load such "
@@ -56,6 +57,19 @@ jit::Module load(const inputs::CaptureSettings& settings, c10::Device device) {
                 throw UserError(concat(nameOf(settings.model), ' ', missingOperatorAdvice(missing)));
         }
     }
+}
+
+/// PyTorch crashes if it loads packed weights onto a GPU, so a file that may hold some is read on the host
+/// first.
+jit::Module loadIfItFits(const inputs::CaptureSettings& settings, c10::Device device) {
+    if (device.is_cpu() || !archiveMentions(settings.model, ".pkl", "torch.classes.").value_or(true))
+        return load(settings, device);
+    const std::string why = whyPackedForCpu(load(settings, c10::kCPU));
+    if (why.empty())
+        return load(settings, device);
+    if (settings.device == "auto")
+        throw inputs::NeedsCpu(why);
+    throw UserError(concat(nameOf(settings.model), " cannot run on a GPU: ", why, ". Use --device cpu."));
 }
 
 /// Leaves out what saving and bundling add.
@@ -127,7 +141,8 @@ Model::Model(const inputs::CaptureSettings& settings, const Machine& machine)
     : path_(settings.model),
       device_(machine.device == profiler::Device::Cuda ? c10::Device(c10::kCUDA, machine.index)
                                                        : c10::Device(c10::kCPU)),
-      variant_(settings.variant), backward_(settings.backward), module_(load(settings, device_)),
+      variant_(settings.variant), backward_(settings.backward),
+      plansForGpu_(machine.device != profiler::Device::Cpu), module_(loadIfItFits(settings, device_)),
       method_(chooseMethod(module_, settings)) {
     const std::string method = method_.name();
     try {
@@ -141,8 +156,9 @@ Model::Model(const inputs::CaptureSettings& settings, const Machine& machine)
 
 void Model::call(jit::Stack& stack, const std::function<void(jit::Stack&)>& forward) const {
     const c10::AutoGradMode gradMode(backward_);
+    const VariantModes modes(variant_);
     {
-        const VariantModes modes(variant_, device_.type());
+        const VariantAutocast autocast(variant_, device_.type());
         forward(stack);
     }
     if (!backward_)
@@ -192,6 +208,12 @@ std::optional<std::vector<c10::IValue>> Model::bundledInputs() const {
     if (!sets.isList() || sets.toListRef().empty())
         return std::nullopt;
     return sets.toListRef().front().toTupleRef().elements().vec();
+}
+
+bool Model::needsOnHost(const ArgumentPath& part) const {
+    if (plansForGpu_ && !hostParts_)
+        hostParts_ = partsNeededOnHost(*flatGraph());
+    return hostParts_ && hostParts_->contains(part);
 }
 
 void Model::clearGradients() const {

@@ -4,12 +4,9 @@
 #include "core/inputs/spec.h"
 #include "core/inputs/variant.h"
 #include "core/optimizer/machine.h"
-
-#include <torch/csrc/jit/api/module.h>
+#include "core/optimizer/model/placement.h"
 
 namespace fusescope::optimizer {
-
-namespace jit = torch::jit;
 
 /// A loaded TorchScript file and the one method that will be called.
 class Model {
@@ -30,6 +27,8 @@ public:
     /// A copy with forks inlined too, to read or to try inputs on.
     std::shared_ptr<jit::Graph> flatGraph() const;
     std::vector<inputs::Slot> slots() const;
+    /// Whether that part of the arguments must stay on the host when the rest is on a GPU.
+    bool needsOnHost(const ArgumentPath& part) const;
 
     /// The first of the method's bundled input sets, if it has any.
     std::optional<std::vector<c10::IValue>> bundledInputs() const;
@@ -46,8 +45,10 @@ private:
     c10::Device device_;
     inputs::Variant variant_;
     bool backward_;
+    bool plansForGpu_;
     jit::Module module_;
     jit::Method method_;
+    mutable std::optional<ArgumentPaths> hostParts_; ///< Found when first asked for.
 };
 
 } // namespace fusescope::optimizer

@@ -23,7 +23,7 @@ struct DtypeRow {
     std::string_view numpy;
 };
 
-constexpr std::array<DtypeRow, 12> dtypes{{
+constexpr std::array<DtypeRow, 15> dtypes{{
     {Dtype::F16, at::kHalf, "f2"},
     {Dtype::BF16, at::kBFloat16, "none"},
     {Dtype::F32, at::kFloat, "f4"},
@@ -34,6 +34,9 @@ constexpr std::array<DtypeRow, 12> dtypes{{
     {Dtype::I32, at::kInt, "i4"},
     {Dtype::I64, at::kLong, "i8"},
     {Dtype::Bool, at::kBool, "b1"},
+    {std::nullopt, at::kUInt16, "u2"},
+    {std::nullopt, at::kUInt32, "u4"},
+    {std::nullopt, at::kUInt64, "u8"},
     {std::nullopt, at::kComplexFloat, "c8"},
     {std::nullopt, at::kComplexDouble, "c16"},
 }};

@@ -28,9 +28,12 @@ public:
     ValueMaker(const Model& model, std::string_view text, std::uint64_t seed)
         : model_(model), text_(text), generator_(at::detail::createCPUGenerator(seed)) {}
 
-    c10::IValue make(const Spec& spec, const c10::TypePtr& type) {
+    const ArgumentPaths& onHost() const { return onHost_; }
+
+    /// Marks the tensors in `spec` that turn out to belong on the host.
+    c10::IValue make(Spec& spec, const c10::TypePtr& type, const ArgumentPath& path) {
         try {
-            return fit(untyped(spec), type);
+            return fit(untyped(spec, path), type);
         } catch (const UserError&) {
             throw;
         } catch (const std::exception& error) {
@@ -40,10 +43,13 @@ public:
 
 private:
     /// Containers hold Any, as those that torch.save wrote do.
-    c10::IValue untyped(const Spec& spec) {
+    c10::IValue untyped(Spec& spec, const ArgumentPath& path) {
         c10::impl::GenericList items(c10::AnyType::get());
-        for (const Spec& item : spec.items)
-            items.push_back(untyped(item));
+        for (Spec& item : spec.items) {
+            const bool followsKey = spec.kind == Kind::Dict && items.size() % 2 == 1;
+            const c10::IValue key = followsKey ? items.get(items.size() - 1) : c10::IValue(std::ssize(items));
+            items.push_back(untyped(item, pathTo(path, key)));
+        }
         switch (spec.kind) {
         case Kind::None:
             return {};
@@ -56,9 +62,10 @@ private:
         case Kind::String:
             return spec.text;
         case Kind::Tensor:
-            return makeTensor(spec.tensor, generator_).set_requires_grad(spec.tensor.requiresGrad);
+            return placed(makeTensor(spec.tensor, generator_).set_requires_grad(spec.tensor.requiresGrad),
+                          spec, path);
         case Kind::File:
-            return saved(spec);
+            return placed(saved(spec), spec, path);
         case Kind::List:
             return items;
         case Kind::Tuple:
@@ -70,6 +77,36 @@ private:
         for (std::size_t key = 0; key + 1 < items.size(); key += 2)
             entries.insert_or_assign(items.get(key), items.get(key + 1));
         return entries;
+    }
+
+    c10::IValue placed(const c10::IValue& value, Spec& spec, const ArgumentPath& path) {
+        keepOnHost(value, path, spec.tensor.onHost);
+        spec.tensor.onHost = spec.tensor.onHost || onHost_.contains(path);
+        return value;
+    }
+
+    /// Unasked, only vectors of integers stay. A larger tensor that lengths are computed from is also data.
+    void keepOnHost(const c10::IValue& value, const ArgumentPath& path, bool isAsked) {
+        if (value.isTensor()) {
+            const at::Tensor& tensor = value.toTensor();
+            if (isAsked || (tensor.dim() <= 1 && !tensor.is_floating_point() && model_.needsOnHost(path))) {
+                onHost_.insert(path);
+                hostTensors_.push_back(tensor);
+            }
+        } else if (value.isGenericDict()) {
+            for (const auto& entry : value.toGenericDict())
+                keepOnHost(entry.value(), pathTo(path, entry.key()), isAsked);
+        } else if (value.isList() || value.isTuple()) {
+            for (std::int64_t index = 0;
+                 const c10::IValue& item :
+                 value.isList() ? value.toListRef() : value.toTupleRef().elements().asArrayRef())
+                keepOnHost(item, pathTo(path, index++), isAsked);
+        }
+    }
+
+    c10::Device deviceFor(const at::Tensor& tensor) const {
+        const auto isIt = [&](const at::Tensor& kept) { return kept.is_same(tensor); };
+        return std::ranges::any_of(hostTensors_, isIt) ? c10::Device(c10::kCPU) : model_.device();
     }
 
     c10::IValue saved(const Spec& spec) const {
@@ -91,7 +128,7 @@ private:
         if (type->kind() == c10::TypeKind::UnionType)
             return fitOneOf(value, type);
         if (value.isTensor() && c10::TensorType::get()->isSubtypeOf(*type))
-            return adaptedInput(value.toTensor().detach().to(model_.device()), model_.variant())
+            return adaptedInput(value.toTensor().detach().to(deviceFor(value.toTensor())), model_.variant())
                 .set_requires_grad(value.toTensor().requires_grad());
         if (value.isList() || value.isTuple() || value.isGenericDict())
             return fitContainer(value, type);
@@ -175,6 +212,8 @@ private:
     const Model& model_;
     std::string_view text_;
     at::Generator generator_;
+    ArgumentPaths onHost_;
+    std::vector<at::Tensor> hostTensors_;
 };
 
 void checkMemory(const std::vector<inputs::Argument>& arguments, c10::Device device) {
@@ -196,17 +235,20 @@ void checkMemory(const std::vector<inputs::Argument>& arguments, c10::Device dev
 } // namespace
 
 Arguments makeArguments(const Model& model, const std::string& spec, std::uint64_t seed) {
-    const std::vector<inputs::Argument> given = inputs::bind(spec, model.slots());
+    std::vector<inputs::Argument> given = inputs::bind(spec, model.slots());
     checkMemory(given, model.device());
     ValueMaker maker(model, spec, seed);
-    Arguments result{.stack = {model.module()._ivalue()}, .spec = inputs::print(given)};
+    Arguments result{.stack = {model.module()._ivalue()}};
     auto next = given.begin();
     for (const c10::Argument& parameter : c10::ArrayRef(model.schema().arguments()).slice(1)) {
         if (next != given.end() && (next->name.empty() || next->name == parameter.name()))
-            result.stack.push_back(maker.make((next++)->value, parameter.type()));
+            result.stack.push_back(
+                maker.make((next++)->value, parameter.type(), std::to_string(result.stack.size())));
         else
             result.stack.push_back(parameter.default_value().value_or(c10::IValue()));
     }
+    result.spec = inputs::print(given);
+    result.onHost = maker.onHost();
     return result;
 }
 

@@ -8,8 +8,9 @@ namespace fusescope::optimizer {
 inline constexpr std::string_view bundledPrefix = "bundled/";
 
 struct Arguments {
-    jit::Stack stack; ///< `self`, then every argument, on the model's device.
-    std::string spec; ///< In its canonical spelling.
+    jit::Stack stack;     ///< `self`, then every argument, each on its device.
+    std::string spec;     ///< In its canonical spelling, with `:cpu` where that was inferred.
+    ArgumentPaths onHost; ///< The tensors that stay on the host.
 };
 
 /// Throws UserError, and does so before allocating tensors that could not fit in memory.

@@ -43,13 +43,8 @@ jit::Module transformed(jit::Module module, const inputs::Variant& variant, cons
     return module;
 }
 
-VariantModes::VariantModes(const inputs::Variant& variant, c10::DeviceType device)
-    : device_(device), autocast_(variant.has("autocast")), tf32_(variant.has("tf32")),
-      unoptimized_(variant.has("unoptimized")) {
-    if (autocast_) {
-        at::autocast::set_autocast_dtype(device, at::kHalf);
-        at::autocast::set_autocast_enabled(device, true);
-    }
+VariantModes::VariantModes(const inputs::Variant& variant)
+    : tf32_(variant.has("tf32")), unoptimized_(variant.has("unoptimized")) {
     if (tf32_)
         at::globalContext().setFloat32MatmulPrecision("high");
     if (unoptimized_)
@@ -57,14 +52,25 @@ VariantModes::VariantModes(const inputs::Variant& variant, c10::DeviceType devic
 }
 
 VariantModes::~VariantModes() {
-    if (autocast_) {
-        at::autocast::set_autocast_enabled(device_, false);
-        at::autocast::clear_cache();
-    }
     if (tf32_)
         at::globalContext().setFloat32MatmulPrecision("highest");
     if (unoptimized_)
         jit::setGraphExecutorOptimize(true);
+}
+
+VariantAutocast::VariantAutocast(const inputs::Variant& variant, c10::DeviceType device)
+    : device_(device), isOn_(variant.has("autocast")) {
+    if (isOn_) {
+        at::autocast::set_autocast_dtype(device, at::kHalf);
+        at::autocast::set_autocast_enabled(device, true);
+    }
+}
+
+VariantAutocast::~VariantAutocast() {
+    if (isOn_) {
+        at::autocast::set_autocast_enabled(device_, false);
+        at::autocast::clear_cache();
+    }
 }
 
 } // namespace fusescope::optimizer

@@ -15,19 +15,30 @@ jit::Module transformed(jit::Module module, const inputs::Variant& variant, cons
 
 at::Tensor adaptedInput(const at::Tensor& tensor, const inputs::Variant& variant);
 
-/// The variant's modes, for this thread and for the length of a call.
+/// The variant's settings of LibTorch, for the length of a call with its backward pass.
 class VariantModes {
 public:
-    VariantModes(const inputs::Variant& variant, c10::DeviceType device);
+    explicit VariantModes(const inputs::Variant& variant);
     ~VariantModes();
     VariantModes(const VariantModes&) = delete;
     VariantModes& operator=(const VariantModes&) = delete;
 
 private:
-    c10::DeviceType device_;
-    bool autocast_;
     bool tf32_;
     bool unoptimized_;
+};
+
+/// Autocast, if the variant has it. It is for the forward pass alone, as PyTorch advises.
+class VariantAutocast {
+public:
+    VariantAutocast(const inputs::Variant& variant, c10::DeviceType device);
+    ~VariantAutocast();
+    VariantAutocast(const VariantAutocast&) = delete;
+    VariantAutocast& operator=(const VariantAutocast&) = delete;
+
+private:
+    c10::DeviceType device_;
+    bool isOn_;
 };
 
 } // namespace fusescope::optimizer

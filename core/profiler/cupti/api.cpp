@@ -52,6 +52,10 @@ CuptiApi loadCupti() {
     require("cuptiActivityGetNumDroppedRecords", api.droppedRecords);
     require("cuptiGetCallbackName", api.callbackName);
     require("cuptiGetResultString", api.resultString);
+    api.enableRuntimeFunction =
+        reinterpret_cast<CuptiApi::EnableFunction>(dlsym(cupti, "cuptiActivityEnableRuntimeApi"));
+    api.enableDriverFunction =
+        reinterpret_cast<CuptiApi::EnableFunction>(dlsym(cupti, "cuptiActivityEnableDriverApi"));
     return api;
 }
 

@@ -2,6 +2,8 @@
 
 #include <cupti_activity.h>
 
+#include <cstdint>
+
 namespace fusescope::profiler {
 
 /// Every call that the collector makes into CUPTI.
@@ -20,6 +22,11 @@ struct CuptiApi {
     decltype(&cuptiActivityGetNumDroppedRecords) droppedRecords = nullptr;
     decltype(&cuptiGetCallbackName) callbackName = nullptr;
     decltype(&cuptiGetResultString) resultString = nullptr;
+
+    /// Turns one function's records on or off. Both are null before CUDA 12.5.
+    using EnableFunction = CUptiResult (*)(CUpti_CallbackId, std::uint8_t);
+    EnableFunction enableRuntimeFunction = nullptr;
+    EnableFunction enableDriverFunction = nullptr;
 };
 
 /// The functions of the CUPTI that LibTorch has loaded: a second copy would see nothing. Throws UserError.

@@ -1,5 +1,6 @@
 #include "core/profiler/cupti/collector.h"
 
+#include "core/profiler/cupti/functions.h"
 #include "core/profiler/cupti/subscription.h"
 #include "core/profiler/join.h"
 #include "core/support/text.h"
@@ -21,23 +22,6 @@ std::string demangle(const std::string& name) {
     const std::unique_ptr<char, void (*)(void*)> readable(
         abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
     return readable ? readable.get() : name;
-}
-
-/// "cudaLaunchKernel_v7000" without the toolkit's version; the driver's "cuMemcpyHtoD_v2" stays.
-std::string_view withoutVersion(std::string_view name) {
-    const std::size_t last = name.find_last_not_of("0123456789");
-    const bool versioned =
-        last != std::string_view::npos && name.size() - last > 4 && name.substr(0, last + 1).ends_with("_v");
-    return versioned ? name.substr(0, last - 1) : name;
-}
-
-/// PyTorch makes several of these for each op. They launch nothing and wait for nothing.
-bool isBookkeeping(std::string_view function) {
-    constexpr std::array names{
-        "cudaGetDevice",       "cudaSetDevice",      "cudaGetDeviceCount", "cudaGetLastError",
-        "cudaPeekAtLastError", "cuCtxGetCurrent",    "cuCtxGetDevice",     "cuDevicePrimaryCtxGetState",
-        "cuGetProcAddress",    "cuGetProcAddress_v2"};
-    return std::find(names.begin(), names.end(), function) != names.end();
 }
 
 /// How many of this thread's innermost ops have no token on CUPTI's stack.
@@ -140,12 +124,10 @@ private:
 
     const std::string& functionName(const ApiRecord& record) {
         std::string& name = functionNames_[{record.domain, record.function}];
-        if (name.empty()) {
-            const char* known = nullptr;
-            const bool named = api_.callbackName(record.domain, record.function, &known) == CUPTI_SUCCESS;
-            name =
-                named && known ? std::string(withoutVersion(known)) : concat("CUDA call ", record.function);
-        }
+        if (name.empty())
+            name = nameOfFunction(api_, record.domain, record.function);
+        if (name.empty())
+            name = concat("CUDA call ", record.function);
         return name;
     }
 

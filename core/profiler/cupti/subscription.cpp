@@ -1,6 +1,7 @@
 #include "core/profiler/cupti/subscription.h"
 
 #include "core/profiler/clock.h"
+#include "core/profiler/cupti/functions.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 
@@ -139,6 +140,7 @@ void Subscription::start() {
         require(api_, api_.enable(kind), "cuptiActivityEnable");
         enabled_.push_back(kind);
     }
+    silenceBookkeeping(api_);
 }
 
 Subscription::Delivery Subscription::flush() {

@@ -65,6 +65,10 @@ std::unique_ptr<at::ObserverContext> onOpStart(const at::RecordFunction& functio
             ++log.unrecordedOps;
             return nullptr;
         }
+        // Autograd's engine wraps each derivative in an op of its own, in which it also sums the result over
+        // broadcast dimensions and adds it to other gradients. That work is the forward node's too.
+        if (forward != 0)
+            log.claimInnermost(forward);
         token = log.tokenBase + log.kept.size() +
                 log.open({.start = nowTicks(), .node = forward, .name = log.nameIndex(function.name())});
     }

@@ -33,6 +33,11 @@ public:
 
     /// Returns its index. An entry without a node takes its parent's.
     int open(Entry entry);
+    /// Gives the innermost open entry this node, if it has none.
+    void claimInnermost(ir::NodeId node) {
+        if (!open_.empty() && entries[open_.back()].node == 0)
+            entries[open_.back()].node = node;
+    }
     /// Closes the nodes on top of the stack that are `depth` or deeper. Returns the outermost of them, or 0.
     ir::NodeId closeNodes(int depth, std::int64_t time);
     /// Closes the innermost op or phase, and any nodes inside it.

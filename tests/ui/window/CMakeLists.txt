@@ -5,5 +5,6 @@ fusescope_test(paste SOURCES test_paste.cpp user.cpp LINKS fusescope_ui)
 
 if(FUSESCOPE_GUI AND FUSESCOPE_CAPTURE)
     fusescope_test(window SOURCES test_window.cpp user.cpp LINKS fusescope_ui)
+    fusescope_test(window_on_cuda SOURCES test_on_cuda.cpp user.cpp LINKS fusescope_ui)
     fusescope_python_test(screenshot test_screenshot.py)
 endif()

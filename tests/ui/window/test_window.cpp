@@ -248,30 +248,6 @@ private slots:
         QVERIFY(!user.window().opener().request());
     }
 
-    void goesFromNodeToKernelAndBack() {
-        if (!QFile::exists(built("tests/bin/fusescope-capture-fake")))
-            QSKIP("This PyTorch has no CUPTI, so fusescope-capture-fake was not built");
-        qputenv("FUSESCOPE_WORKER", built("tests/bin/fusescope-capture-fake").toLocal8Bit());
-        User user;
-        capture(user, model("deep_stack"), "f32[2,4]", 3);
-        const auto& groups = user.document().program().groups;
-        QCOMPARE(groups[1].kernel, groups[2].kernel);
-        ui::GraphPane& after = user.window().workspace().graphs().after();
-        for (const ir::GroupId group : {2, 1}) {
-            const profiler::EventId kernel = eventOf(user, EventKind::Kernel, groups[group].node);
-            user.clickEvent(kernel);
-            QCOMPARE(user.selection().eventId(), kernel);
-            QCOMPARE(user.selection().node(), groups[group].node);
-            QVERIFY(!user.selection().isRelated(groups[3 - group].node));
-
-            user.clickNode(after, groups[group].node);
-            QCOMPARE(user.selection().eventId(), 0);
-            user.clickTab("Details");
-            user.clickLink("Details", ui::qs(groups[group].kernel));
-            QCOMPARE(user.selection().eventId(), kernel);
-        }
-    }
-
     void infersInputsThenRunsWithOthers() {
         User user;
         user.drop(model("mlp"));

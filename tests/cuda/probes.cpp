@@ -1,5 +1,5 @@
 // What TorchScript cannot do by itself: launch a CUDA graph, and hold CUPTI as another profiler would.
-// scripts/gpu-check builds this on the GPU machine and loads it with --load-library.
+// Also operators that have a kernel for one device only. The checks load this with --load-library.
 
 #include <ATen/core/Tensor.h>
 #include <ATen/cuda/CUDAGraph.h>
@@ -28,6 +28,10 @@ at::Tensor replay(const at::Tensor& input) {
     return value;
 }
 
+at::Tensor negate(const at::Tensor& input) {
+    return input.neg();
+}
+
 void holdCupti() {
     using Callback = void (*)(void*, int, unsigned, const void*);
     const auto subscribe =
@@ -43,6 +47,10 @@ void holdCupti() {
 TORCH_LIBRARY(gpu_check, library) {
     library.def(torch::schema("replay(Tensor input) -> Tensor", c10::AliasAnalysisKind::CONSERVATIVE),
                 replay);
+    library.def("on_cpu(Tensor input) -> Tensor");
+    library.impl("on_cpu", c10::kCPU, negate);
+    library.def("on_gpu(Tensor input) -> Tensor");
+    library.impl("on_gpu", c10::kCUDA, negate);
     if (std::getenv("GPU_CHECK_HOLD_CUPTI"))
         holdCupti();
 }

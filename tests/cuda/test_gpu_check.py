@@ -1,20 +1,22 @@
-"""The parts of scripts/gpu-check that need no GPU."""
+"""scripts/gpu-check itself: its packing, its options, and that its comparisons can fail."""
 
 import gzip
 import importlib.util
+import io
 import json
 import os
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+import time
+from contextlib import closing, redirect_stdout
 from pathlib import Path
 
 from command import BUILD, FUSESCOPE, SOURCE, CommandTest
-
-sys.path.insert(0, str(SOURCE / "scripts"))
-from gpu_check import Failed, compare, pack, reference, variants  # noqa: E402
-from gpu_check.session import Kernel, Session  # noqa: E402
+from gpu_check import Failed, compare, pack, reference, runner, variants
+from gpu_check.bench import Bench
+from gpu_check.session import Kernel, Session
+from standin import PROBES, WRAPPER, StandInTest
 
 MODELS = BUILD / "tests/models"
 WORKER = BUILD / "bin/fusescope-capture"
@@ -24,7 +26,7 @@ TRACE = SOURCE / "../shared/traces/a100_alexnet_2023.json.gz"
 class Packing(CommandTest):
     def test_binaries_run_elsewhere_on_a_moved_torch_with_no_environment(self):
         self.assertLess(pack.pack([FUSESCOPE, WORKER], self.folder / "other folder"), 32 * 2**20)
-        self.assertEqual(pack.foreign_libraries(WORKER), [])
+        self.assertEqual(pack.foreign_libraries(WORKER) + pack.foreign_libraries(PROBES), [])
 
         # Links to files, not to folders, which would lead back to the original place.
         site = Path(importlib.util.find_spec("torch").origin).parents[1]
@@ -58,12 +60,34 @@ class Packing(CommandTest):
         self.assertIn("finds no GPU here, so nothing was checked", result.stderr)
 
 
-class Comparison(CommandTest):
-    def capture(self, name, model, inputs, worker=BUILD / "tests/bin/fusescope-capture-fake"):
-        self.env["FUSESCOPE_WORKER"] = str(worker)
-        options = ["--device", "preview", "--runs", 3, "--inputs", inputs]
-        self.fusescope("capture", MODELS / model, "-o", name, *options)
-        return Session(self.folder / name)
+class Options(StandInTest):
+    def check(self, *options, status):
+        command = [WRAPPER, SOURCE / "scripts/gpu-check", "--binaries", BUILD / "bin", *options]
+        result = subprocess.run(command, env=self.env, capture_output=True, text=True)
+        self.assertEqual(result.returncode, status, result.stdout + result.stderr)
+        return result.stdout + result.stderr
+
+    def test_only_runs_the_named_checks_in_their_own_order(self):
+        lines = self.check("--only", "overhead, another-*", status=0).splitlines()
+        self.assertEqual([line.split()[:2] for line in lines[1:3]], [["passed", "another-profiler"], ["skipped", "overhead"]])
+        self.assertEqual(lines[3], "1 passed, 1 skipped")
+        self.assertIn("There is no check 'frok'. There are: transformer, ", self.check("--only", "frok", status=2))
+
+    def test_the_stand_ins_sessions_cannot_become_fixtures(self):
+        self.assertIn("not a GPU's", self.check("--sessions", SOURCE / "tests/gpu_sessions", status=2))
+
+    def test_a_check_that_gets_no_time_does_not_pass(self):
+        bench = Bench(BUILD / "bin", self.folder, time.monotonic() + 0.2, is_real=True)
+        checks = [runner.Check(name, lambda bench: bench.run("sleep", 60).stdout) for name in ("first", "second")]
+        with redirect_stdout(io.StringIO()) as printed:
+            self.assertEqual(runner.run(checks, bench, 1, None), 1)
+        self.assertIn("2 unfinished", printed.getvalue())
+
+
+class Comparison(StandInTest):
+    def session(self, name, *options):
+        self.capture("gate", "f32[2,4]", options=options)
+        return Session((self.folder / "out.fscope").rename(self.folder / name))
 
     def changed(self, session, sql):
         copy = self.folder / "changed.fscope"
@@ -73,9 +97,9 @@ class Comparison(CommandTest):
         return Session(copy)
 
     def test_a_mislabelled_kernel_fails(self):
-        session = self.capture("out.fscope", "gate.pt", "f32[2,4]")
-        ops = enumerate(["mul", "sigmoid", "mul", "add"])
-        expected = [Kernel(f"fake_{op}", f"aten::{op}", site) for site, op in ops]
+        session = self.session("gate.fscope")
+        ops = enumerate(zip(session.kernels(1), ["mul", "sigmoid", "mul", "add"], strict=True))
+        expected = [Kernel(kernel.name, f"aten::{op}", site) for site, (kernel, op) in ops]
         compare.same_kernels_on_the_same_nodes(session.kernels(1), expected)
         compare.kernels_sit_in_their_nodes(session)
 
@@ -88,12 +112,12 @@ class Comparison(CommandTest):
             node = f"{kernels.format('node_id')} OFFSET {position}"
             return self.changed(session, f"UPDATE events SET node_id = ({node}) WHERE id = ({first})")
 
-        with self.assertRaisesRegex(Failed, r"kernel 1 \(fake_mul\) is on aten::sigmoid, but aten::mul"):
+        with self.assertRaisesRegex(Failed, r"kernel 1 \(.*MulFunctor.*\) is on aten::sigmoid, but aten::mul"):
             compare.same_kernels_on_the_same_nodes(moved_to(1).kernels(1), expected)
         with self.assertRaisesRegex(Failed, "1 kernels were launched outside their op"):
             compare.kernels_sit_in_their_nodes(moved_to(2))
         lost = self.changed(session, f"DELETE FROM events WHERE id = ({first})")
-        with self.assertRaisesRegex(Failed, "kernels missing: {'fake_mul': 1}"):
+        with self.assertRaisesRegex(Failed, "kernels missing: {'.*MulFunctor.*': 1}"):
             compare.same_kernels_on_the_same_nodes(lost.kernels(1), expected)
 
     def test_a_kernel_on_a_neighbour_of_the_same_kind_fails(self):
@@ -101,12 +125,15 @@ class Comparison(CommandTest):
         with self.assertRaisesRegex(Failed, "kernels 1 and 2 should be on two nodes"):
             compare.same_kernels_on_the_same_nodes(together, apart)
 
-    def test_another_source_than_previews_fails(self):
-        fused = self.capture("fused.fscope", "gate.pt", "f32[2,4]")
-        preview = self.capture("preview.fscope", "gate.pt", "f32[2,4]", WORKER)
+    def test_another_source_or_guard_than_previews_fails(self):
+        fused = self.session("fused.fscope")
+        preview = self.session("preview.fscope", "--device", "preview")
         compare.same_plan(fused, preview)
         other = self.changed(fused, "UPDATE fusion_groups SET cuda = replace(cuda, '0.25', '0.75')")
         with self.assertRaisesRegex(Failed, "(?s)group 1 differs.*0.75"):
+            compare.same_plan(other, preview)
+        other = self.changed(fused, "UPDATE guards SET expected = replace(expected, 'cuda:0', 'cpu')")
+        with self.assertRaisesRegex(Failed, "guard 1 differs"):
             compare.same_plan(other, preview)
 
     def test_a_variant_that_does_nothing_fails(self):
@@ -115,6 +142,7 @@ class Comparison(CommandTest):
             return {
                 "name": name,
                 "problem": None,
+                "results_differ": False,
                 "steady_ns": {"low": time, "high": time},
                 "speed_up": {"median": 100 / time},
                 "largest_error": 0.0,
@@ -124,8 +152,9 @@ class Comparison(CommandTest):
             }
 
         def check(name, **changed):
-            rows = [variant(each) | (changed if each == name else {}) for each in variants.NAMES.split(",")]
-            return variants.check({"variants": rows}, has_tf32=True)
+            names = f"{variants.PRECISIONS},{variants.GRAPHS}".split(",")
+            comparison = {"variants": [variant(each) | (changed if each == name else {}) for each in names]}
+            return variants.judge_precisions(comparison, has_tf32=True) + variants.judge_graphs(comparison)
 
         self.assertIn("cuda-graph 10.00×", check(None))
         for name, changed, words in [

@@ -1,0 +1,121 @@
+#include "core/analysis/recipe.h"
+
+#include "core/analysis/scope.h"
+#include "core/profiler/environment.h"
+#include "core/support/error.h"
+#include "core/support/text.h"
+
+#include <algorithm>
+#include <iomanip>
+
+namespace fusescope::analysis {
+namespace {
+
+using profiler::Run;
+
+/// In double quotes, as both Python and C++ read it.
+std::string literal(std::string_view text) {
+    std::string quoted = "\"";
+    for (const unsigned char letter : text)
+        quoted += letter < ' ' || letter == '"' || letter == '\\'
+                      ? concat('\\', std::oct, std::setfill('0'), std::setw(3), static_cast<int>(letter))
+                      : std::string(1, static_cast<char>(letter));
+    return quoted + '"';
+}
+
+void add(Recipe& recipe, std::string_view python, std::string_view cpp) {
+    recipe.python += concat(python, '\n');
+    recipe.cpp += concat(cpp, '\n');
+}
+
+/// Defines `step`, which is one timed call.
+void addStep(const Run& run, bool autocasts, bool isBackward, Recipe& recipe) {
+    const std::string method = fact(run, "method");
+    const bool isForward = method.empty() || method == "forward";
+    const std::string python =
+        isForward ? "y = model(x)" : concat("y = getattr(model, ", literal(method), ")(x)");
+    const std::string cpp =
+        concat("    auto y = model.get_method(", literal(isForward ? "forward" : method), ")({x});");
+    add(recipe, "def step():", "auto step = [&] {");
+    if (autocasts)
+        add(recipe, concat("    with torch.autocast(x.device.type, torch.float16):\n        ", python),
+            concat("    at::autocast::set_autocast_dtype(x.device().type(), torch::kHalf);\n"
+                   "    at::autocast::set_autocast_enabled(x.device().type(), true);\n",
+                   cpp,
+                   "\n    at::autocast::set_autocast_enabled(x.device().type(), false);\n"
+                   "    at::autocast::clear_cache();"));
+    else
+        add(recipe, "    " + python, cpp);
+    if (isBackward)
+        add(recipe, "    y.sum().backward()  # Or your own loss.",
+            "    y.toTensor().sum().backward(); // Or your own loss.");
+    add(recipe, "    return y", "    return y;\n};");
+}
+
+/// The plan must have settled before the graph is recorded, or the graph would hold the unfused kernels.
+void addGraph(const Run& run, bool isBackward, Recipe& recipe) {
+    profiler::CallId warmUps = 3;
+    for (profiler::CallId id = 1; id <= run.trace.calls.size(); ++id)
+        warmUps = isSteady(run.trace.calls[id]) ? warmUps : std::max(warmUps, id + 1);
+    add(recipe,
+        concat("side = torch.cuda.Stream()\nside.wait_stream(torch.cuda.current_stream())\n"
+               "with torch.cuda.stream(side):\n    for _ in range(",
+               warmUps, "):\n        step()"),
+        concat(
+            "torch::cuda::synchronize();\nc10::cuda::CUDAStreamGuard side(c10::cuda::getStreamFromPool());\n"
+            "for (int i = 0; i < ",
+            warmUps, "; ++i) step();"));
+    if (isBackward)
+        add(recipe, "model.zero_grad()", "for (auto t : model.parameters()) t.mutable_grad().reset();");
+    const std::string_view use =
+        isBackward ? "It overwrites y and the gradients, so do not zero them." : "It overwrites y.";
+    add(recipe,
+        concat("graph = torch.cuda.CUDAGraph()\nwith torch.cuda.graph(graph, stream=side):\n    y = step()\n"
+               "# For each call: x.copy_(new_x); graph.replay()\n# ",
+               use),
+        concat("at::cuda::CUDAGraph graph;\ngraph.capture_begin();\nauto y = step();\ngraph.capture_end();\n"
+               "// For each call: x.copy_(new_x); graph.replay();\n// ",
+               use));
+}
+
+} // namespace
+
+std::vector<const inputs::Change*> changesOf(const Run& variant) {
+    try {
+        return inputs::Variant(fact(variant, "variant")).changes();
+    } catch (const UserError&) {
+        return {};
+    }
+}
+
+Recipe recipeFor(const Run& variant) {
+    const bool onGpu = variant.device != profiler::Device::Cpu;
+    Recipe recipe;
+    add(recipe,
+        concat("model = torch.jit.load(", literal(variant.name), ", ", onGpu ? "\"cuda\"" : "\"cpu\"", ')'),
+        concat("auto model = torch::jit::load(", literal(variant.name), ", ",
+               onGpu ? "torch::kCUDA" : "torch::kCPU", ");"));
+    // Freezing needs the optimizer, so that is turned off last.
+    std::vector<const inputs::Change*> changes = changesOf(variant);
+    std::stable_partition(changes.begin(), changes.end(),
+                          [](const inputs::Change* change) { return change->name != "unoptimized"; });
+    for (const inputs::Change* change : changes)
+        if (!change->python.empty())
+            add(recipe, change->python, change->cpp);
+
+    const bool isBackward = fact(variant, "backward") == "true";
+    if (!isBackward)
+        add(recipe, "torch.set_grad_enabled(False)", "torch::NoGradGuard noGrad;");
+    const auto has = [&](std::string_view name) {
+        return std::ranges::count(changes, name, &inputs::Change::name) > 0;
+    };
+    if (has("autocast") || has("cuda-graph"))
+        addStep(variant, has("autocast"), isBackward, recipe);
+    if (has("cuda-graph"))
+        addGraph(variant, isBackward, recipe);
+    else if (has("autocast"))
+        add(recipe, "y = step()", "auto y = step();");
+    return recipe;
+}
+
+} // namespace fusescope::analysis
