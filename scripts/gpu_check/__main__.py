@@ -18,7 +18,12 @@ def parse_arguments() -> argparse.Namespace:
     add("step", nargs="?", choices=["run", "pack"], default="run")
     add("--only", action="append", metavar="NAME,...", help="run only these checks; * stands for any text")
     add("--model", action="append", type=Path, default=[], help="also check this model, as an example is")
-    add("--sessions", type=Path, metavar="FOLDER", help="for the redacted sessions; default: tests/gpu_sessions")
+    add(
+        "--sessions",
+        type=Path,
+        metavar="FOLDER",
+        help="for the redacted sessions; default: tests/gpu_sessions",
+    )
     add("--seconds", type=float, default=300, help="stop after this long; default: 300")
     add("--jobs", type=int, default=min(4, (os.cpu_count() or 1) // 4 or 1), help="untimed checks at once")
     add("--binaries", type=Path, default=ROOT / "build/gpu-check", help="the packed folder")
@@ -33,7 +38,9 @@ def check(arguments: argparse.Namespace, work: Path) -> int:
     from gpu_check import checks, runner
     from gpu_check.bench import Bench
 
-    expect(torch.cuda.is_available(), f"PyTorch {torch.__version__} finds no GPU here, so nothing was checked.")
+    expect(
+        torch.cuda.is_available(), f"PyTorch {torch.__version__} finds no GPU here, so nothing was checked."
+    )
     if not (arguments.binaries / "fusescope-capture").exists():
         print(f"{arguments.binaries} has no programs, so they are built first.", flush=True)
         build_and_pack(arguments.binaries)

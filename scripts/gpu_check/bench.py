@@ -55,7 +55,9 @@ class Bench:
         expect(is_sound, f"{words[:3]} gave status {result.returncode}:\n{result.stderr[-2000:]}")
         return result
 
-    def fusescope(self, *arguments: Any, status: int = 0, **variables: str) -> subprocess.CompletedProcess[str]:
+    def fusescope(
+        self, *arguments: Any, status: int = 0, **variables: str
+    ) -> subprocess.CompletedProcess[str]:
         return self.run(self.binaries / "fusescope", *arguments, status=status, **variables)
 
     def save(self, module: Any) -> Path:
@@ -85,7 +87,9 @@ class Bench:
     def profile(self, model: Path, session: Session, direction: str = "forward") -> list[Kernel]:
         """The kernels of the session's last call, as torch.profiler sees them."""
         trace = self.work / "profile.json"
-        self.run(sys.executable, "-m", "gpu_check.reference", model, trace, "cuda", direction, *session.inputs())
+        self.run(
+            sys.executable, "-m", "gpu_check.reference", model, trace, "cuda", direction, *session.inputs()
+        )
         return reference.read(trace)
 
     def comparison(self, model: Path, *options: Any) -> dict[str, Any]:

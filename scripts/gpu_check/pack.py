@@ -35,7 +35,9 @@ def build_and_pack(folder: Path) -> int:
     environment = dict(os.environ) if own else {**os.environ, "FUSESCOPE_PYTHON": sys.executable}
     subprocess.run([ROOT / "scripts/setup"], check=True, env=environment)
     # The worker is the same in every build, and takes minutes to compile; only the command differs.
-    subprocess.run([ROOT / "scripts/build", "fusescope-capture", "gpu-check-probes"], check=True, env=environment)
+    subprocess.run(
+        [ROOT / "scripts/build", "fusescope-capture", "gpu-check-probes"], check=True, env=environment
+    )
     server = ROOT / "build-server"
     options = ["-DFUSESCOPE_GUI=OFF", "-DFUSESCOPE_TESTS=OFF", f"-DFUSESCOPE_PYTHON={sys.executable}"]
     subprocess.run(

@@ -26,7 +26,9 @@ LOSS = "the loss"
 def around(events: list[Event], inner: Event) -> Event | None:
     """The first of these, which are sorted outermost first, that holds the event on its thread."""
     middle = inner["ts"] + inner["dur"] / 2
-    return next((e for e in events if e["tid"] == inner["tid"] and e["ts"] <= middle <= e["ts"] + e["dur"]), None)
+    return next(
+        (e for e in events if e["tid"] == inner["tid"] and e["ts"] <= middle <= e["ts"] + e["dur"]), None
+    )
 
 
 def kernels_of(trace: dict[str, Any]) -> list[Kernel]:
@@ -45,7 +47,9 @@ def kernels_of(trace: dict[str, Any]) -> list[Kernel]:
     host = [event for event in spans if event.get("cat") in ("cpu_op", "user_annotation")]
     ops = [event for event in host if event["name"].startswith(("aten::", "fused_"))]
     derivatives = [event for event in host if event["name"].startswith(BACKWARD)]
-    backward_plans = [e for e in host if "DifferentiableGraph" in e["name"] and not e["name"].startswith(BACKWARD)]
+    backward_plans = [
+        e for e in host if "DifferentiableGraph" in e["name"] and not e["name"].startswith(BACKWARD)
+    ]
     losses = [event for event in host if event["name"] == LOSS]
     # An op shows the number that the next derivative will get. So a derivative was made by the last op whose
     # number is not above its own.
@@ -68,7 +72,9 @@ def kernels_of(trace: dict[str, Any]) -> list[Kernel]:
     found: list[tuple[float, float, Kernel]] = []
     for kernel in (event for event in spans if event.get("cat") == "kernel"):
         launch = launches.get(kernel["args"]["correlation"], kernel)
-        owner, site = (kernel["name"], len(found)) if kernel["name"].startswith("fused_") else owner_of(launch)
+        owner, site = (
+            (kernel["name"], len(found)) if kernel["name"].startswith("fused_") else owner_of(launch)
+        )
         found.append((launch["ts"], kernel["ts"], Kernel(kernel["name"], owner, site)))
     return [kernel for _, _, kernel in sorted(found, key=lambda entry: entry[:2])]
 

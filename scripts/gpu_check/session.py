@@ -44,10 +44,11 @@ class Session:
 
     def launching_threads(self) -> int:
         """Those that launched some node's kernel."""
-        return int(self.column(
-            "SELECT count(DISTINCT api.track_id) FROM named_events k JOIN events api ON api.id = k.parent_id "
+        threads = self.column(
+            "SELECT DISTINCT api.track_id FROM named_events k JOIN events api ON api.id = k.parent_id "
             "WHERE k.kind = 'kernel' AND k.node_id IS NOT NULL"
-        )[0])
+        )
+        return len(threads)
 
     def call_states(self) -> list[tuple[int, ...]]:
         """For each call: groups compiled, groups run and guards failed."""

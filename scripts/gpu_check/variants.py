@@ -40,7 +40,9 @@ def judge_precisions(comparison: dict[str, Any], has_tf32: bool) -> str:
 def judge_graphs(comparison: dict[str, Any]) -> str:
     found = sound_variants(comparison)
     for name in ("cuda-graph", "frozen+cuda-graph"):
-        expect(found[name]["steady_ns"]["high"] < found["default"]["steady_ns"]["low"], f"{name} saved no time")
+        expect(
+            found[name]["steady_ns"]["high"] < found["default"]["steady_ns"]["low"], f"{name} saved no time"
+        )
     return ", ".join(f"{name} {each['speed_up']['median']:.2f}×" for name, each in found.items())
 
 
@@ -63,13 +65,16 @@ def tf32_backward(bench: Bench) -> str:
     session = bench.capture(bench.save(models.layers()), *MATRIX, "--backward", "--variants", "tf32")
 
     def products(run: int) -> set[str]:
-        return set(session.column(
-            "SELECT k.name FROM named_events k JOIN events api ON (api.run, api.id) = (k.run, k.parent_id) "
-            "JOIN named_events op ON (op.run, op.id) = (api.run, api.parent_id) "
-            "WHERE k.run = ? AND k.kind = 'kernel' AND op.name IN ('aten::mm', 'aten::addmm') "
-            "AND (k.name LIKE '%gemm%' OR k.name LIKE '%nvjet%')",
-            run,
-        ))
+        return set(
+            session.column(
+                "SELECT k.name FROM named_events k "
+                "JOIN events api ON (api.run, api.id) = (k.run, k.parent_id) "
+                "JOIN named_events op ON (op.run, op.id) = (api.run, api.parent_id) "
+                "WHERE k.run = ? AND k.kind = 'kernel' AND op.name IN ('aten::mm', 'aten::addmm') "
+                "AND (k.name LIKE '%gemm%' OR k.name LIKE '%nvjet%')",
+                run,
+            )
+        )
 
     plain, lowered = products(1), products(2)
     expect(lowered and not plain & lowered, f"under tf32, products still run as {plain & lowered}")

@@ -60,7 +60,9 @@ class GpuFindingsTest(CommandTest):
     def test_float32_gets_the_advice_that_its_library_and_its_gpu_can_follow(self):
         def advice(op, major):
             gpus = [{"id": 0, "name": "GPU", "computeMajor": major}]
-            return self.trace([(op, "sgemm_128x64_ffma")], 100, 99, gpus=gpus)["tensor-cores-unused"]["advice"]
+            return self.trace([(op, "sgemm_128x64_ffma")], 100, 99, gpus=gpus)["tensor-cores-unused"][
+                "advice"
+            ]
 
         self.assertIn("set_float32_matmul_precision", advice("aten::mm", 8))
         self.assertIn("cudnn.allow_tf32", advice("aten::cudnn_convolution", 8))

@@ -131,7 +131,9 @@ class Import(CommandTest):
     def test_what_is_drawn_on_a_stream_makes_no_thread(self):
         drawn = [span(kind, "mark", 25, 1, 7, device=0, stream=7) for kind in ("cuda_event", "xpu_sync")]
         self.load(trace(events() + drawn, deviceProperties=[dict(id=0, name="", warpSize=64)]))
-        self.assertCountEqual(self.query("out.fscope", "SELECT number FROM tracks WHERE kind = 'thread'"), [(5,), (6,)])
+        self.assertCountEqual(
+            self.query("out.fscope", "SELECT number FROM tracks WHERE kind = 'thread'"), [(5,), (6,)]
+        )
         self.assertEqual(self.query("out.fscope", "SELECT name FROM gpus"), [("AMD GPU",)])
 
     def test_times_are_exact(self):
@@ -314,7 +316,11 @@ class Import(CommandTest):
             self.fusescope("import", "trace", "-o", "out.fscope")
             report = self.report("out.fscope")
             names = [name for (name,) in self.query("out.fscope", "SELECT name FROM gpus")]
-            return [(each["index"], each["busy_ns"]) for each in report["gpu_devices"]], names, len(report["warnings"])
+            return (
+                [(each["index"], each["busy_ns"]) for each in report["gpu_devices"]],
+                names,
+                len(report["warnings"]),
+            )
 
         self.assertEqual(devices([(2, 0, 11), (3, 0, 12)]), ([(2, 10), (3, 25)], ["two", "three"], 0))
         self.assertEqual(devices([(3, 0, 11), (3, 0, 12)]), ([(0, 30)], ["three"], 0))

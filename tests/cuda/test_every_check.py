@@ -13,7 +13,9 @@ class EveryCheck(StandInTest):
     def test_they_pass_and_leave_redacted_sessions(self):
         command = [WRAPPER, SOURCE / "scripts/gpu-check", "--binaries", BUILD / "bin", "--seconds", "850"]
         command += ["--sessions", self.folder]
-        result = subprocess.run(command, env={**self.env, "STANDIN_DEVICES": "2"}, capture_output=True, text=True)
+        result = subprocess.run(
+            command, env={**self.env, "STANDIN_DEVICES": "2"}, capture_output=True, text=True
+        )
         print(result.stdout)
         self.assertEqual(result.returncode, 0, result.stderr)
         verdicts = {name: verdict for verdict, name in re.findall(r"(?m)^(\w+) +([\w-]+) \(", result.stdout)}

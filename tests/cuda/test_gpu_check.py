@@ -69,16 +69,23 @@ class Options(StandInTest):
 
     def test_only_runs_the_named_checks_in_their_own_order(self):
         lines = self.check("--only", "overhead, another-*", status=0).splitlines()
-        self.assertEqual([line.split()[:2] for line in lines[1:3]], [["passed", "another-profiler"], ["skipped", "overhead"]])
+        self.assertEqual(
+            [line.split()[:2] for line in lines[1:3]],
+            [["passed", "another-profiler"], ["skipped", "overhead"]],
+        )
         self.assertEqual(lines[3], "1 passed, 1 skipped")
-        self.assertIn("There is no check 'frok'. There are: transformer, ", self.check("--only", "frok", status=2))
+        self.assertIn(
+            "There is no check 'frok'. There are: transformer, ", self.check("--only", "frok", status=2)
+        )
 
     def test_the_stand_ins_sessions_cannot_become_fixtures(self):
         self.assertIn("not a GPU's", self.check("--sessions", SOURCE / "tests/gpu_sessions", status=2))
 
     def test_a_check_that_gets_no_time_does_not_pass(self):
         bench = Bench(BUILD / "bin", self.folder, time.monotonic() + 0.2, is_real=True)
-        checks = [runner.Check(name, lambda bench: bench.run("sleep", 60).stdout) for name in ("first", "second")]
+        checks = [
+            runner.Check(name, lambda bench: bench.run("sleep", 60).stdout) for name in ("first", "second")
+        ]
         with redirect_stdout(io.StringIO()) as printed:
             self.assertEqual(runner.run(checks, bench, 1, None), 1)
         self.assertIn("2 unfinished", printed.getvalue())
@@ -112,7 +119,9 @@ class Comparison(StandInTest):
             node = f"{kernels.format('node_id')} OFFSET {position}"
             return self.changed(session, f"UPDATE events SET node_id = ({node}) WHERE id = ({first})")
 
-        with self.assertRaisesRegex(Failed, r"kernel 1 \(.*MulFunctor.*\) is on aten::sigmoid, but aten::mul"):
+        with self.assertRaisesRegex(
+            Failed, r"kernel 1 \(.*MulFunctor.*\) is on aten::sigmoid, but aten::mul"
+        ):
             compare.same_kernels_on_the_same_nodes(moved_to(1).kernels(1), expected)
         with self.assertRaisesRegex(Failed, "1 kernels were launched outside their op"):
             compare.kernels_sit_in_their_nodes(moved_to(2))

@@ -14,7 +14,9 @@ class Kernels(StandInTest):
         session = Session(self.folder / SESSION)
         if "--nodes-only" not in options:
             compare.kernels_sit_in_their_nodes(session)
-        return [[kernel.owner for kernel in session.kernels(call + 1)] for call in range(len(self.last["calls"]))]
+        return [
+            [kernel.owner for kernel in session.kernels(call + 1)] for call in range(len(self.last["calls"]))
+        ]
 
     def test_kernels_follow_the_plan(self):
         first, _, third = self.owners("gate", "f32[2,4]")
@@ -38,7 +40,9 @@ class Kernels(StandInTest):
 
     def test_groups_in_a_fork(self):
         third = self.owners("forked", "f32[2,4]")[2]
-        self.assertCountEqual(third, ["aten::linear", "fused_mul_sigmoid_mul_add", "fused_cos_mul", "aten::sub"])
+        self.assertCountEqual(
+            third, ["aten::linear", "fused_mul_sigmoid_mul_add", "fused_cos_mul", "aten::sub"]
+        )
         self.assertGreaterEqual(Session(self.folder / SESSION).launching_threads(), 2)
 
     def test_exception(self):

@@ -66,7 +66,11 @@ class HostInputs(StandInTest):
             ("forward", "f32[5,3,8], i64[3]:1..6:cpu", "f32[5,3,8], i64[3]:1..6:cpu"),
             ("forward", "f32[5,3,8], i64[3]:1..6", "f32[5,3,8], i64[3]:1..6:cpu"),
             ("forward", "f32[5,3,8], @lengths.npy", "f32[5,3,8], @lengths.npy:cpu"),
-            ("keyed", "{steps: f32[5,3,8], lengths: i64[3]:0..5}", '{"steps": f32[5,3,8], "lengths": i64[3]:0..5:cpu}'),
+            (
+                "keyed",
+                "{steps: f32[5,3,8], lengths: i64[3]:0..5}",
+                '{"steps": f32[5,3,8], "lengths": i64[3]:0..5:cpu}',
+            ),
             ("unpacks", "((f32[4,8], i64[2]:2..3, None, None),)", "(f32[4,8], i64[2]:2..3:cpu, None, None)"),
             ("moves", "f32[5,3,8], i64[3]:1..6", "f32[5,3,8], i64[3]:1..6"),
             ("where", "f32[2], f32[2]:cpu", "f32[2], f32[2]:cpu"),
@@ -88,6 +92,9 @@ class HostInputs(StandInTest):
 
 
 class CannotMove(StandInTest):
+    def test_a_flatbuffer_can(self):
+        self.assertGreater(self.capture("flatbuffer.ptl", "f32[1,3,8,8]")["gpu"]["kernels"], 0)
+
     def test_packed_weights_are_named_and_auto_falls_back(self):
         quantized = torch.jit.load(MODELS / "quantized.pt")
         torch.jit.freeze(quantized).save(self.folder / "frozen.pt")

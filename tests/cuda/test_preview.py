@@ -47,7 +47,9 @@ class SamePlan(StandInTest):
         measured = Session(self.folder / SESSION)
         self.assertTrue(measured.guards())
         compare.same_plan(measured, Session(preview))
-        failures = [[call["guard_failures"] for call in each["calls"]] for each in (report, self.report(preview))]
+        failures = [
+            [call["guard_failures"] for call in each["calls"]] for each in (report, self.report(preview))
+        ]
         self.assertEqual(*failures)
         self.assertEqual(Session(preview).warnings(), [])
 
@@ -62,7 +64,9 @@ class SamePlan(StandInTest):
 
     def test_strides_that_depend_on_the_gpu_are_said_to_be_unknown(self):
         options = ["--method", "attends", "--device", "preview"]
-        [warning] = self.capture(self.save(Layouts()), "f16[2,4,16,8], f16[16,16]", options=options)["warnings"]
+        [warning] = self.capture(self.save(Layouts()), "f16[2,4,16,8], f16[16,16]", options=options)[
+            "warnings"
+        ]
         self.assertIn("cannot know the strides", warning)
 
     def test_arithmetic_on_host_inputs_is_not_fused(self):

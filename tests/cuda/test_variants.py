@@ -8,6 +8,7 @@ import textwrap
 from contextlib import closing
 
 import numpy as np
+import torch
 from capture.captured import SESSION, codes
 from gpu_check import models
 from standin import StandInTest
@@ -17,6 +18,20 @@ from torch import Tensor, nn
 class Waits(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return x * x.sum().item()
+
+
+class Gated(nn.Module):
+    """A product in lower precision magnifies the last bits in which a fused gate differs."""
+
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(128, 128)
+
+    def forward(self, x: Tensor) -> Tensor:
+        for _ in range(4):
+            y = self.layer(x)
+            x = x + torch.erf(y * 1.3) * torch.sigmoid(y) / 0.7
+        return x
 
 
 class HalfInside(nn.Module):
@@ -42,19 +57,26 @@ class Tolerances(VariantsTest):
     def test_tf32_convolutions_agree_with_exact_ones(self):
         model = self.save(models.convolutions())
         self.capture(model, "f32[2,32,8,8]", options=["--save-io", "io", "--device", "cpu"])
-        self.assertNotIn("output-mismatch", codes(self.capture(model, "f32[2,32,8,8]", options=["--expect", "io", "--save-io", "gpu"])))
+        self.assertNotIn(
+            "output-mismatch",
+            codes(self.capture(model, "f32[2,32,8,8]", options=["--expect", "io", "--save-io", "gpu"])),
+        )
         exact, rounded = (np.load(self.folder / folder / "output_0.npy") for folder in ("io", "gpu"))
         self.assertGreater(np.abs(exact - rounded).max(), 1e-4 * np.abs(exact).max())
 
         # A GPU without TF32 has no such excuse.
         self.env["STANDIN_SM"] = "75"
-        self.assertIn("output-mismatch", codes(self.capture(model, "f32[2,32,8,8]", options=["--expect", "gpu"])))
+        self.assertIn(
+            "output-mismatch", codes(self.capture(model, "f32[2,32,8,8]", options=["--expect", "gpu"]))
+        )
 
     def test_half_precision_on_the_way_to_float32(self):
-        self.assertNotIn("output-mismatch", codes(self.capture(self.save(HalfInside()), "f32[256]", options=["--verify"])))
+        self.assertNotIn(
+            "output-mismatch", codes(self.capture(self.save(HalfInside()), "f32[256]", options=["--verify"]))
+        )
 
     def test_lower_precision_is_not_blamed_on_fusion(self):
-        found = self.compare("deep_stack", "tf32,autocast", "f32[64,4]")
+        found = self.compare(self.save(Gated()), "tf32,autocast", "f32[64,128]")
         self.assertEqual([each["results_differ"] for each in found.values()], [False] * 3)
         self.assertGreater(found["tf32"]["largest_error"], 1e-6)
 
@@ -67,7 +89,9 @@ class Graphs(VariantsTest):
         comparison = self.make_last_fastest()
         self.assertIsNone(comparison["winner"])
         self.assertIn("Replaying a CUDA graph changes the answer in cuda-graph", comparison["conclusion"])
-        self.assertEqual(self.report(SESSION, "--run", 2)["findings"][0]["title"], "The answer changes in a CUDA graph")
+        self.assertEqual(
+            self.report(SESSION, "--run", 2)["findings"][0]["title"], "The answer changes in a CUDA graph"
+        )
 
     def test_a_call_that_waits_says_why_it_has_no_graph(self):
         problem = self.compare(self.save(Waits()), "cuda-graph", "f32[8]")["cuda-graph"]["problem"]

@@ -65,8 +65,11 @@ jit::Module loadIfItFits(const inputs::CaptureSettings& settings, c10::Device de
     if (device.is_cpu() || !archiveMentions(settings.model, ".pkl", "torch.classes.").value_or(true))
         return load(settings, device);
     const std::string why = whyPackedForCpu(load(settings, c10::kCPU));
-    if (why.empty())
-        return load(settings, device);
+    if (why.empty()) {
+        jit::Module module = load(settings, device);
+        module.to(device); // The reader of flatbuffers ignores the device.
+        return module;
+    }
     if (settings.device == "auto")
         throw inputs::NeedsCpu(why);
     throw UserError(concat(nameOf(settings.model), " cannot run on a GPU: ", why, ". Use --device cpu."));
