@@ -29,10 +29,11 @@ if(FUSESCOPE_GUI)
 endif()
 
 add_custom_command(
-    OUTPUT repro_script.cpp
-    COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/repro_script.cpp"
-            "-DINPUTS=reproScript=${CMAKE_CURRENT_SOURCE_DIR}/share/repro.py" -DHEADER=sessions/share/repro_script.h
+    OUTPUT share_texts.cpp
+    COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/share_texts.cpp"
+            -DINPUTS=reproScript=repro.py,libraryWords=library_words.txt -DHEADER=sessions/share/texts.h
             -DNAMESPACE=fusescope::sessions -P "${PROJECT_SOURCE_DIR}/cmake/Embed.cmake"
-    DEPENDS share/repro.py "${PROJECT_SOURCE_DIR}/cmake/Embed.cmake"
+    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/share"
+    DEPENDS share/repro.py share/library_words.txt "${PROJECT_SOURCE_DIR}/cmake/Embed.cmake"
     VERBATIM)
-target_sources(fusescope_sessions PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/repro_script.cpp")
+target_sources(fusescope_sessions PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/share_texts.cpp")

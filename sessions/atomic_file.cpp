@@ -40,13 +40,15 @@ fs::path PartialFile::pathFor(const fs::path& target) {
     return (error ? fs::absolute(target) : resolved).string() + ".partial";
 }
 
-PartialFile::PartialFile(const fs::path& target) : path_(pathFor(target)) {
+PartialFile::PartialFile(Output output) : output_(std::move(output)), path_(pathFor(output_.path)) {
+    const fs::path& target = output_.path;
     std::error_code ignored;
     const fs::file_status status = fs::status(target, ignored);
     if (fs::is_directory(status) || !target.has_filename())
         refuse(target, "it is a folder. Name a file");
     if (fs::exists(status) && !fs::is_regular_file(status))
         refuse(target, "it is not a regular file");
+    requireReplaceable(output_);
     target_ = fs::path(path_).replace_extension();
 
     descriptor_ = ::open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
@@ -60,7 +62,7 @@ PartialFile::PartialFile(const fs::path& target) : path_(pathFor(target)) {
         refuse(target, why);
     }
     if (fs::exists(status))
-        fs::permissions(path_, status.permissions() | fs::perms::owner_write, ignored);
+        fs::permissions(path_, status.permissions(), ignored);
 }
 
 PartialFile::~PartialFile() {
@@ -73,6 +75,7 @@ PartialFile::~PartialFile() {
 }
 
 void PartialFile::commit() {
+    requireReplaceable(output_); // Notes may have been saved to it during a long capture.
     // A journal that is still here is one that SQLite found empty.
     std::error_code ignored;
     fs::remove(path_.string() + "-journal", ignored);
@@ -81,20 +84,14 @@ void PartialFile::commit() {
     committed_ = true;
 }
 
-void requireDistinct(const fs::path& input, const fs::path& output) {
-    std::error_code ignored;
-    if (fs::equivalent(input, output, ignored) ||
-        fs::equivalent(input, PartialFile::pathFor(output), ignored))
-        refuse(output, concat("that would replace ", input.string(), ". Name another file"));
-}
-
-void writeAtomically(const fs::path& target, const std::function<void(std::ostream&)>& write) {
+void writeAtomically(const Output& output, const std::function<void(std::ostream&)>& write) {
+    const fs::path& target = output.path;
     std::error_code ignored;
     if (fs::is_other(target, ignored)) { // A pipe or a terminal, such as /dev/stdout.
         writeStream(target, target, write);
         return;
     }
-    PartialFile file(target);
+    PartialFile file(output);
     writeStream(file.path(), target, write);
     file.commit();
 }

@@ -1,16 +1,17 @@
 #pragma once
 
-#include <filesystem>
+#include "sessions/output.h"
+
 #include <functional>
 #include <ostream>
 
 namespace fusescope::sessions {
 
 /// `TARGET.partial`, which replaces the target on commit() and is removed otherwise. Throws UserError if the
-/// target cannot be written, or if another process is writing it.
+/// target cannot or may not be written, or if another process is writing it.
 class PartialFile {
 public:
-    explicit PartialFile(const std::filesystem::path& target);
+    explicit PartialFile(Output output);
     ~PartialFile();
     PartialFile(const PartialFile&) = delete;
     PartialFile& operator=(const PartialFile&) = delete;
@@ -22,16 +23,14 @@ public:
     void commit();
 
 private:
+    Output output_;
     std::filesystem::path target_;
     std::filesystem::path path_;
     int descriptor_ = -1;
     bool committed_ = false;
 };
 
-/// Throws UserError if writing `output` would replace `input`.
-void requireDistinct(const std::filesystem::path& input, const std::filesystem::path& output);
-
 /// A failure, or an exception from `write`, leaves an existing file as it was.
-void writeAtomically(const std::filesystem::path& target, const std::function<void(std::ostream&)>& write);
+void writeAtomically(const Output& output, const std::function<void(std::ostream&)>& write);
 
 } // namespace fusescope::sessions

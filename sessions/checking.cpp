@@ -1,3 +1,5 @@
+#include "core/analysis/scope.h"
+#include "core/support/error.h"
 #include "core/support/text.h"
 #include "sessions/protocol.h"
 #include "sessions/recording.h"
@@ -19,25 +21,95 @@ std::string howGroupsRan(const profiler::Run& run, const nlohmann::json& reply) 
     return ways.empty() ? "" : ", with " + join(ways, " and ");
 }
 
+/// Once the plan has settled, further calls with the same inputs take the same path.
+std::vector<profiler::CallId> repeatedCalls(const profiler::Trace& trace) {
+    constexpr int steadyCallsChecked = 2;
+    std::map<std::string, int> seen;
+    std::vector<profiler::CallId> repeated;
+    for (profiler::CallId id = 1; id <= trace.calls.size(); ++id) {
+        const profiler::Call& call = trace.calls[id];
+        if (!analysis::isSteady(call))
+            seen.clear();
+        else if (++seen[call.inputs] > steadyCallsChecked)
+            repeated.push_back(id);
+    }
+    return repeated;
+}
+
+/// For work that the user did not ask for by name. It gets ten times what the capture took, and what the
+/// model prints has been shown once already.
+Job unasked(const Job& given) {
+    Job job = given;
+    job.callbacks.printed = [](std::string_view) {};
+    constexpr double leastSeconds = 30;
+    const double spent =
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - job.started).count();
+    const double limit = spent + std::max(leastSeconds, 10 * spent);
+    double& timeout = job.request.timeoutSeconds;
+    timeout = timeout > 0 ? std::min(timeout, limit) : limit;
+    return job;
+}
+
 } // namespace
+
+bool asksForChecks(const CaptureRequest& request) {
+    return request.verify == true || !request.expect.empty() || !request.saveIo.empty();
+}
+
+void checkRaising(const Job& job, profiler::Run& run) {
+    if (job.request.verify == false || job.request.settings.executor != "profiling")
+        return;
+    Job trial = unasked(job);
+    for (const char* variant : {"unoptimized", "no-fusion"}) {
+        trial.request.settings.variant = variant;
+        try {
+            Worker worker(trial);
+            trial.open(worker, "record");
+            for (const profiler::Call& call : run.trace.calls)
+                worker.ask({{"request", "call"}, {"inputs", call.inputs}});
+        } catch (const std::runtime_error&) {
+            return;
+        }
+        run.environment["raises_unless"] = variant;
+    }
+}
 
 void checkResults(const Job& job, profiler::Run& run) {
     const CaptureRequest& request = job.request;
+    const bool isAsked = asksForChecks(request);
+    const bool verifies = request.verify != false;
     std::vector<std::string> calls;
     for (const profiler::Call& call : run.trace.calls)
         calls.push_back(call.inputs);
+    const auto skipped = request.verify == true ? std::vector<profiler::CallId>() : repeatedCalls(run.trace);
     nlohmann::json reply;
     try {
-        Worker worker(job);
-        job.open(worker, "check");
+        const Job check = isAsked ? job : unasked(job);
+        Worker worker(check);
+        check.open(worker, "check");
         reply = worker.ask({{"request", "verify"},
                             {"calls", calls},
-                            {"unoptimized", request.verify},
+                            {"skip", skipped},
+                            {"unoptimized", verifies},
                             {"expected", request.expect.string()},
                             {"save_to", request.saveIo.string()}});
     } catch (const CaptureEnded& ended) {
-        run.outcome = ended.outcome;
-        run.error = concat("The results were not checked. ", ended.what());
+        // The capture itself went well, and only a check that was asked for can fail it.
+        if (isAsked || ended.outcome == profiler::Outcome::Cancelled) {
+            run.outcome = ended.outcome;
+            run.error = concat("The results were not checked. ", ended.what());
+        } else {
+            run.warnings.add(
+                concat("The results were not checked. ",
+                       ended.outcome == profiler::Outcome::TimedOut
+                           ? "That took too long; asked for by name, verifying has no limit of its own."
+                           : ended.what()));
+        }
+        return;
+    } catch (const UserError& error) {
+        if (isAsked)
+            throw;
+        run.warnings.add(concat("The results were not checked. ", error.what()));
         return;
     }
     for (const nlohmann::json& each : reply.at("mismatches")) {
@@ -49,10 +121,11 @@ void checkResults(const Job& job, profiler::Run& run) {
     }
     for (const nlohmann::json& warning : reply.at("warnings"))
         run.warnings.add(warning.get<std::string>());
-    if (request.verify)
-        run.environment["verified"] = concat(request.settings.backward ? "Outputs and gradients" : "Outputs",
-                                             " of ", plural(std::ssize(calls), "call"),
-                                             " against an unoptimized run", howGroupsRan(run, reply));
+    if (verifies)
+        run.environment["verified"] = concat(
+            request.settings.backward ? "Outputs and gradients" : "Outputs", " of ",
+            skipped.empty() ? "" : concat(formatCount(std::ssize(calls) - std::ssize(skipped)), " of "),
+            plural(std::ssize(calls), "call"), " against an unoptimized run", howGroupsRan(run, reply));
     if (!request.expect.empty())
         run.environment["expected"] = concat(
             "Outputs against ",

@@ -1,5 +1,6 @@
 #include "core/inputs/variant.h"
 #include "core/support/error.h"
+#include "core/support/median.h"
 #include "core/support/text.h"
 #include "sessions/atomic_file.h"
 #include "sessions/protocol.h"
@@ -70,7 +71,7 @@ public:
         if (baseline != nullptr && job_.request.inputs.empty())
             job_.request.inputs = {timedInputs(*baseline)};
         try {
-            const PartialFile file(scratch);
+            const PartialFile file({scratch, OutputKind::Session});
             const CaptureResult result = sessions::record(job_, file.path());
             if (result.written)
                 run_ = std::move(readSession(file.path()).runs.front());
@@ -127,9 +128,8 @@ public:
         attempt([&] {
             // The first call finds the caches, and the cores, as the last variant left them.
             std::vector<std::int64_t> times = time(timedInputs(run_), callsPerTurn_ + 1, true);
-            const auto middle = times.begin() + 1 + callsPerTurn_ / 2;
-            std::nth_element(times.begin() + 1, middle, times.end());
-            measured_.roundsNs.push_back(*middle);
+            times.erase(times.begin());
+            measured_.roundsNs.push_back(median(std::move(times)));
         });
     }
 

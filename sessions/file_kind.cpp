@@ -112,16 +112,21 @@ FileKind identifyDatabase(const fs::path& path, std::string_view head) {
                  "(nsys export --type sqlite).");
 }
 
-FileKind identifyJson(const fs::path& path, std::string_view text) {
-    const bool isTrace = text.starts_with('{')
-                             ? contains(text, "\"traceEvents\"")
-                             : contains(text, "\"ph\"") && trim(text.substr(1)).starts_with('{');
-    if (!isTrace && text.starts_with('[') && startsAsIrText(text)) // So do a log's lines.
-        return FileKind::IrText;
-    if (!isTrace)
-        refuse(path, "is JSON, but not a PyTorch profiler trace: it has no \"traceEvents\". "
-                     "Write one with torch.profiler's export_chrome_trace().");
-    return FileKind::PytorchTrace;
+/// A log may come after any amount of the program's own output. `piece` is what has been read of the stream.
+bool holdsIrText(std::string piece, ByteStream& stream) {
+    constexpr std::size_t overlap = 4096; // Even, so that UTF-16 stays in step.
+    const std::string mark =
+        piece.starts_with("\xff\xfe") || piece.starts_with("\xfe\xff") ? piece.substr(0, 2) : "";
+    for (std::size_t seen = piece.size(); !startsAsIrText(piece); seen += headBytes) {
+        if (seen > maxTextBytes || piece.size() < overlap || (mark.empty() && contains(piece, "\0"sv)))
+            return false;
+        std::string next(headBytes, '\0');
+        next.resize(stream.read(next.data(), next.size()));
+        if (next.empty())
+            return false;
+        piece = mark + piece.substr(piece.size() - overlap) + next;
+    }
+    return true;
 }
 
 void refuseKnownFormats(const fs::path& path, std::string_view head) {
@@ -148,8 +153,6 @@ void refuseKnownFormats(const fs::path& path, std::string_view head) {
     if (head.starts_with("NVIDIA Tegra Profiler Report"))
         refuse(path, "is an Nsight Systems report. Open its export: nsys export --type sqlite ",
                shellQuote(path.string()));
-    if ((head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff")) && !startsAsIrText(head))
-        refuse(path, "is UTF-16 text. If it is a trace, save it as UTF-8.");
     for (const auto page : {"<!DOCTYPE html", "<!doctype html", "<html"})
         if (trim(head).starts_with(page))
             refuse(path, "is a web page, probably from a download that failed. Download the raw file again.");
@@ -172,6 +175,12 @@ void requireRegularFile(const fs::path& path) {
 
 } // namespace
 
+bool startsAsTrace(std::string_view text) {
+    return text.starts_with('{')
+               ? contains(text, "\"traceEvents\"")
+               : text.starts_with('[') && contains(text, "\"ph\"") && trim(text.substr(1)).starts_with('{');
+}
+
 FileKind identify(const fs::path& path) {
     if (path == standardInput)
         return FileKind::IrText;
@@ -191,10 +200,15 @@ FileKind identify(const fs::path& path) {
         refuseKnownFormats(path, head);
     }
     const std::string_view text = trim(head.substr(head.starts_with("\xef\xbb\xbf") ? 3 : 0));
-    if (text.starts_with('{') || text.starts_with('['))
-        return identifyJson(path, text);
-    if (startsAsIrText(head))
+    if (startsAsTrace(text))
+        return FileKind::PytorchTrace;
+    if (holdsIrText(bytes, stream))
         return FileKind::IrText;
+    if (text.starts_with('{') || text.starts_with('['))
+        refuse(path, "is JSON, but not a PyTorch profiler trace: it has no \"traceEvents\". "
+                     "Write one with torch.profiler's export_chrome_trace().");
+    if (head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff"))
+        refuse(path, "is UTF-16 text. If it is a trace, save it as UTF-8.");
     if (contains(text, "\"traceEvents\"") && !contains(text, "\0"sv))
         refuse(path, "has other text before its trace. Remove what comes before the opening '{'.");
     if (stream.isPacked() && head.empty())

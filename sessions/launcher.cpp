@@ -8,23 +8,38 @@
 #include "sessions/file_kind.h"
 #include "sessions/recording.h"
 #include "sessions/remote/remote.h"
+#include "sessions/remote/request.h"
 #include "sessions/session.h"
+
+#include <regex>
 
 namespace fusescope::sessions {
 namespace {
 
-bool checksResults(const CaptureRequest& request) {
-    return request.verify || !request.expect.empty() || !request.saveIo.empty();
+/// `--save-io` replaces or removes every numbered array in its folder.
+void requireOutputsReplaceable(CaptureRequest request) {
+    std::vector<std::filesystem::path> inputs;
+    remote::renameInputs(request, [&](const std::string& given) {
+        std::ranges::copy(remote::filesAt(given), std::back_inserter(inputs));
+        return given;
+    });
+    requireReplaceable({request.output, OutputKind::Session, inputs});
+    static const std::regex numbered(R"((in|out)put_\d+\.npy)");
+    for (const std::filesystem::path& file : remote::filesAt(request.saveIo))
+        if (std::regex_match(file.filename().string(), numbered))
+            requireReplaceable({file, OutputKind::Array, inputs});
 }
 
 CaptureResult captureHere(const Job& job) {
     if (!job.request.variants.empty())
         return compare(job);
-    PartialFile file(job.request.output);
+    PartialFile file({job.request.output, OutputKind::Session});
     CaptureResult result = record(job, file.path());
-    if (checksResults(job.request) && result.outcome == profiler::Outcome::Completed) {
+    const bool hasRaised = result.outcome == profiler::Outcome::Raised;
+    if (job.request.runs != 0 && (job.request.verify != false || asksForChecks(job.request)) &&
+        (hasRaised || result.outcome == profiler::Outcome::Completed)) {
         profiler::Run run = std::move(readSession(file.path()).runs.front());
-        checkResults(job, run);
+        hasRaised ? checkRaising(job, run) : checkResults(job, run);
         SessionWriter(file.path()).commit(run);
         result = {run.outcome, run.error};
     }
@@ -40,14 +55,17 @@ CaptureResult capture(const CaptureRequest& request, const CaptureCallbacks& cal
     checkDestination(request);
     if (!isModelRemote(request))
         requireKind(request.settings.model, FileKind::Model);
-    requireDistinct(request.settings.model, request.output);
     for (const std::string& spec : request.inputs)
         inputs::parse(spec);
-    const bool checks = checksResults(request);
+    requireOutputsReplaceable(request);
+    const bool checks = asksForChecks(request);
     const bool compares = !request.variants.empty();
     if (checks && compares)
         throw UserError("A comparison gives each variant's largest error. Use --verify, --expect and "
                         "--save-io without --variants.");
+    if (compares && request.verify == false)
+        throw UserError(
+            "A comparison always checks results, so that a wrong variant cannot win. Leave out --no-verify.");
     if ((checks || compares) && request.runs == 0)
         throw UserError("With --runs 0 there are no results to check or compare.");
     if (compares && request.settings.executor != "profiling")
@@ -94,7 +112,8 @@ std::string commandLine(const CaptureRequest& request) {
     add(!settings.strategy.empty(), "--strategy", inputs::printStrategy(settings.strategy));
     add(settings.profiledRuns != defaults.profiledRuns, "--profiled-runs", settings.profiledRuns);
     add(settings.backward, "--backward");
-    add(request.verify, "--verify");
+    add(request.verify == true, "--verify");
+    add(request.verify == false, "--no-verify");
     add(!request.expect.empty(), "--expect", request.expect.string());
     add(!request.saveIo.empty(), "--save-io", request.saveIo.string());
     add(!settings.recordOps, "--nodes-only");

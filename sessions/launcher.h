@@ -15,9 +15,11 @@ struct CaptureRequest {
     std::vector<std::string> inputs; ///< One spec for each set of calls. Empty: inferred.
     std::optional<int> runs;         ///< For each set. Empty: until the plan settles, then enough to time it.
     double timeoutSeconds = 0;       ///< For the whole capture. 0: none.
-    bool verify = false;             ///< Compare every call's results with an unoptimized run's.
-    std::filesystem::path expect;    ///< Outputs saved elsewhere, to compare with.
-    std::filesystem::path saveIo;    ///< A folder for the first call's inputs and outputs.
+    /// Whether to compare results with an unoptimized run's. True: every call's, however long that takes.
+    /// Empty: those of the calls that differ, within a time limit.
+    std::optional<bool> verify;
+    std::filesystem::path expect; ///< Outputs saved elsewhere, to compare with.
+    std::filesystem::path saveIo; ///< A folder for the first call's inputs and outputs.
     /// Makes it a comparison, with one run for each, and "unoptimized" first whether or not it is named.
     std::vector<std::string> variants;
     std::string remote;   ///< A host for ssh to capture on. Files that are not here are looked for there.

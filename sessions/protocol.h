@@ -16,7 +16,8 @@
 ///
 /// That is the "record" role. `open` may name another "role", whose worker writes no file:
 ///
-///     check  {"request":"verify","calls":[SPEC...],"unoptimized":BOOL,"expected":PATH,"save_to":PATH}
+///     check  {"request":"verify","calls":[SPEC...],"skip":[CALL...],"unoptimized":BOOL,
+///             "expected":PATH,"save_to":PATH}
 ///                                                            {"mismatches":[...],"warnings":[TEXT...],
 ///                                                             "compiled":GROUPS,"evaluated":GROUPS}
 ///     check  {"request":"error","calls":[SPEC...]}           {"largest_error":X,"mismatches":[...]}

@@ -12,7 +12,7 @@ class Worker;
 /// A request under way.
 struct Job {
     CaptureRequest request;
-    const CaptureCallbacks& callbacks;
+    CaptureCallbacks callbacks;
     const std::atomic<bool>& cancel;
     std::chrono::steady_clock::time_point started = std::chrono::steady_clock::now();
 
@@ -26,8 +26,13 @@ struct Job {
 /// Makes the request's calls, and leaves their session in `file`.
 CaptureResult record(const Job& job, const std::filesystem::path& file);
 
-/// Does --verify, --expect and --save-io for a completed run, and adds what they find to it.
+/// Whether the request names --verify, --expect or --save-io, and so fails if they cannot be done.
+bool asksForChecks(const CaptureRequest& request);
+/// Checks a completed run's results as the request says, and adds what that finds to the run.
 void checkResults(const Job& job, profiler::Run& run);
+/// Makes the calls of a run that raised again with less optimization, and notes which setting lets them
+/// through.
+void checkRaising(const Job& job, profiler::Run& run);
 
 /// Records, checks and times each variant, and writes the request's output.
 CaptureResult compare(const Job& job);

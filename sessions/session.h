@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <set>
 
 /// The session file: see docs/session-format.md. Everything here throws UserError.
 namespace fusescope::sessions {
@@ -25,8 +26,10 @@ Session readSession(const std::filesystem::path& path);
 /// graphs nest properly and that nothing ends before it starts.
 void validate(const profiler::Run& run);
 
-/// A failure leaves an existing file as it was.
-void writeSession(const Session& session, const std::filesystem::path& path);
+/// A failure leaves an existing file as it was. One with notes is replaced only if the session has them too,
+/// or they are among `notesEditedAway`.
+void writeSession(const Session& session, const std::filesystem::path& path,
+                  std::set<std::string> notesEditedAway = {});
 
 /// Writes one run as it grows. If the process dies, the file keeps the last commit.
 class SessionWriter {

@@ -107,7 +107,7 @@ void buildWorker(const TorchPackage& torch, const std::function<void(const std::
         throw UserError("There is nowhere to keep the result. Set HOME or XDG_CACHE_HOME.");
     if (std::error_code error; fs::create_directories(cached.parent_path(), error), error)
         throw UserError(concat("Cannot make ", cached.parent_path().string(), ": ", error.message(), '.'));
-    PartialFile result(cached);
+    PartialFile result({cached, OutputKind::Program});
 
     const TemporaryFolder work;
     const std::string build = work / "build";

@@ -132,8 +132,9 @@ private:
                                                        request.at("settled"))}}}};
         const optimizer::Capture::Verdict verdict =
             name == "error" ? capture_.value().measureError(request.at("calls"))
-                            : capture_.value().verify({request.at("calls"), request.at("unoptimized"),
-                                                       request.at("expected"), request.at("save_to")});
+                            : capture_.value().verify(
+                                  {request.at("calls"), request.value("skip", json::array()),
+                                   request.at("unoptimized"), request.at("expected"), request.at("save_to")});
         json mismatches = json::array();
         for (const profiler::Mismatch& mismatch : verdict.mismatches)
             mismatches.push_back(sessions::protocol::toJson(mismatch));

@@ -31,6 +31,15 @@ void printWarnings(const sessions::Session& session) {
             std::cerr << printable(concat("Warning: ", run.name, ": ", warning, '\n'));
 }
 
+sessions::OutputKind kindOf(const std::string& format) {
+    using enum sessions::OutputKind;
+    static const std::map<std::string, sessions::OutputKind> kinds{
+        {"bundle", Bundle},   {"markdown", Markdown}, {"reproducer", Reproducer},
+        {"session", Session}, {"html", Page},         {"chrome", ChromeTrace},
+        {"csv", Events},      {"svg", Svg},           {"dot", Dot}};
+    return kinds.at(format);
+}
+
 void writeExport(const sessions::Session& session, const CommandLine& line, std::ostream& out) {
     if (line.format == "chrome") {
         sessions::exportChromeTrace(findRun(session, line), out);
@@ -61,10 +70,8 @@ sessions::Session load(const CommandLine& line) {
 }
 
 ExitStatus importFiles(const CommandLine& line) {
-    for (const std::filesystem::path& file : line.files)
-        sessions::requireDistinct(file, line.output);
     { // A wrong output is refused before the long part.
-        const sessions::PartialFile trial(line.output);
+        const sessions::PartialFile trial({line.output, sessions::OutputKind::Session, line.files});
     }
     const sessions::Session session = importWithProgress(line);
     std::int64_t events = 0;
@@ -83,10 +90,10 @@ ExitStatus importFiles(const CommandLine& line) {
 }
 
 ExitStatus exportSession(const CommandLine& line) {
-    sessions::requireDistinct(line.files[0], line.output);
     checkSharingOptions(line);
     sessions::Session session = load(line);
     printWarnings(session);
+    const sessions::Output output{line.output, kindOf(line.format), line.files, sessions::notesIn(session)};
     if (line.redact)
         sessions::redact(session, line.keepNotes ? sessions::NoteText::Keep : sessions::NoteText::Remove);
     if (line.output == "-") {
@@ -94,7 +101,7 @@ ExitStatus exportSession(const CommandLine& line) {
         return Done;
     }
     removeOnInterrupt(sessions::PartialFile::pathFor(line.output));
-    sessions::writeAtomically(line.output, [&](std::ostream& out) { writeExport(session, line, out); });
+    sessions::writeAtomically(output, [&](std::ostream& out) { writeExport(session, line, out); });
     return Done;
 }
 

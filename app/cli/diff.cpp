@@ -66,6 +66,7 @@ void printJson(const SessionDiff& diff, bool regressed) {
                    {"gpu_busy", diff.gpuBusy ? perCall(*diff.gpuBusy) : Json()},
                    {"judged_by", diff.judgedByGpu ? "gpu_busy" : "call"},
                    {"change_percent", percent ? Json(*percent) : Json()},
+                   {"verdict", text(diff.verdict())},
                    {"incomparable", text(diff.incomparable)},
                    {"caveats", diff.caveats},
                    {"regressed", regressed},
@@ -135,7 +136,10 @@ ExitStatus diff(const CommandLine& line) {
     const std::optional<double> percent = changes.changePercent();
     if (line.regressionPercent && !percent)
         throw UserError("--fail-on-regression cannot judge these times. " + changes.incomparable);
-    const bool regressed = line.regressionPercent && percent > line.regressionPercent;
+    const bool isOver = line.regressionPercent && percent > line.regressionPercent;
+    if (isOver && changes.isNoiseUnknown)
+        throw UserError("--fail-on-regression cannot judge these times. " + changes.caveats.front());
+    const bool regressed = isOver && changes.isBeyondNoise;
     if (line.json) {
         printJson(changes, regressed);
     } else {

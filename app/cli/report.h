@@ -8,7 +8,7 @@ namespace fusescope::app {
 
 /// A short summary for people.
 void printReport(const profiler::Run& run, std::ostream& out);
-/// Only the findings that say why the model raises or answers wrongly.
+/// Only the findings that say why the last call raised.
 void printFailures(const profiler::Run& run, std::ostream& out);
 
 /// One of the session's runs for scripts: see docs/commands.md.

@@ -2,6 +2,7 @@
 
 #include "core/analysis/comparison.h"
 #include "core/analysis/findings.h"
+#include "core/analysis/fusion_summary.h"
 #include "core/analysis/gpu_summary.h"
 #include "core/ir/passes.h"
 
@@ -45,14 +46,20 @@ Json passesOf(const ir::Program& program) {
     return passes;
 }
 
-Json groupsOf(const ir::Program& program) {
+Json groupsOf(const profiler::Run& run) {
+    const ir::Program& program = run.program;
+    const Table<double> runs = analysis::groupRunsPerCall(run);
     Json groups = Json::array();
     for (const ir::Group& group : program.groups)
-        groups.push_back({{"id", groups.size() + 1},
-                          {"ops", group.ops},
-                          {"guard", textOrNull(group.guard != 0 ? program.guards[group.guard].kind : "")},
-                          {"kernel", textOrNull(group.kernel)},
-                          {"plan", group.plan}});
+        groups.push_back(
+            {{"id", groups.size() + 1},
+             {"ops", group.ops},
+             {"guard", textOrNull(group.guard != 0 ? program.guards[group.guard].kind : "")},
+             {"kernel", textOrNull(group.kernel)},
+             {"plan", group.plan},
+             {"direction", textOrNull(std::string(analysis::directionOf(program, group)))},
+             {"runs_per_call",
+              run.trace.calls.empty() ? Json() : Json(runs[static_cast<Id>(groups.size()) + 1])}});
     return groups;
 }
 
@@ -134,7 +141,7 @@ void printJsonReport(const sessions::Session& session, const profiler::Run& run,
                       {"environment", run.environment},
                       {"calls", callsOf(run.trace)},
                       {"passes", passesOf(run.program)},
-                      {"groups", groupsOf(run.program)},
+                      {"groups", groupsOf(run)},
                       {"gpu", gpuOf(run)},
                       {"gpu_devices", gpuDevicesOf(run)},
                       {"findings", findingsJson(run)},

@@ -3,10 +3,12 @@
 #include "app/cli/terminal.h"
 #include "core/analysis/call_summary.h"
 #include "core/analysis/findings.h"
+#include "core/analysis/fusion_summary.h"
 #include "core/analysis/gpu_summary.h"
 #include "core/analysis/kernel_labels.h"
 #include "core/analysis/statistics.h"
 #include "core/ir/kinds.h"
+#include "core/ir/lineage.h"
 #include "core/ir/op_counts.h"
 #include "core/ir/passes.h"
 #include "core/ir/tensor_type.h"
@@ -23,7 +25,7 @@ namespace {
 using profiler::Device;
 using profiler::Run;
 
-constexpr std::size_t maxKinds = 6;
+constexpr std::size_t kindsInALine = 3;
 constexpr int maxListed = 20;
 constexpr std::size_t maxTimed = 10;
 
@@ -43,6 +45,8 @@ void printHeading(const Run& run, std::ostream& out) {
                        fact(run, "strategy"), '\n');
     if (const std::string reason = fact(run, "inputs_chosen"); !reason.empty())
         text += concat("Inputs: ", reason, '\n');
+    if (const std::string reason = fact(run, "grad_mode"); !reason.empty())
+        text += concat("Grad mode: ", reason, '\n');
     for (const char* check : {"verified", "expected"})
         if (const std::string what = fact(run, check); !what.empty())
             text += concat("Checked: ", what, '\n');
@@ -78,30 +82,32 @@ void printFindings(const Run& run, std::ostream& out) {
         printFinding(finding, out << "  " << ++number << ". ");
 }
 
-/// The ops that ran in the method's own plan, one line for each reason.
+/// One line for each reason.
 void printRefusals(const Run& run, std::ostream& out) {
-    const ir::Program& program = run.program;
-    std::map<ir::NodeId, std::string_view> kinds;
-    for (const profiler::Event& event : run.trace.events)
-        if (event.kind == profiler::EventKind::Node)
-            kinds[event.node] = run.trace.names[event.name];
-    std::map<std::string, std::map<std::string_view, int>> byReason;
-    for (const ir::Refusal& refusal : program.refusals)
-        if (refusal.plan == ir::topPlan && kinds.contains(refusal.node))
-            ++byReason[refusal.reason][ir::unqualified(kinds[refusal.node])];
-    if (byReason.empty())
+    const analysis::UnfusedOps unfused = analysis::unfusedOps(run);
+    if (unfused.ran == 0)
         return;
+    const ir::Lineage lineage(run.program);
     TextTable table({"Reason", "Ops"});
-    for (const auto& [reason, counts] : byReason) {
+    for (const auto& [reason, nodes] : unfused.byReason) {
+        std::map<std::string_view, int> counts;
+        for (const ir::NodeId node : nodes)
+            if (const ir::Node* row = lineage.latest(node))
+                ++counts[ir::unqualified(row->kind)];
         std::vector<std::pair<std::string_view, int>> commonest(counts.begin(), counts.end());
         std::ranges::stable_sort(commonest, std::greater(), [](const auto& entry) { return entry.second; });
         std::vector<std::string> ops;
         for (const auto& [kind, count] : commonest)
-            if (ops.size() < maxKinds)
-                ops.push_back(concat(count, ' ', kind));
-        table.add({reason, join(ops, ", ") + (counts.size() > maxKinds ? ", and others" : "")});
+            ops.push_back(concat(count, ' ', kind));
+        // Rare kinds are often the ones that matter, so all are named, a few to a line.
+        for (std::size_t first = 0; first < ops.size(); first += kindsInALine)
+            table.add(
+                {first == 0 ? reason : "",
+                 join(std::span(ops).subspan(first, std::min(kindsInALine, ops.size() - first)), ", ")});
     }
-    out << "\nNot fused\n";
+    out << "\nNot fused: " << plural(unfused.ran, "op")
+        << (run.program.plans.size() > 1 ? ", over all plans" : "")
+        << (unfused.neverRan > 0 ? concat("; ", formatCount(unfused.neverRan), " more never ran\n") : "\n");
     table.print(out);
 }
 
@@ -145,18 +151,23 @@ void printGroups(const Run& run, std::ostream& out) {
                                               : "\nNo fusion groups.\n");
         return;
     }
-    TextTable table({"Group>", "Plan>", "Guard", "Ops"});
+    const Table<double> runs = analysis::groupRunsPerCall(run);
+    TextTable table({"Group>", "Plan", "Runs a call>", "Guard", "Ops"});
     for (ir::GroupId id = 1; id <= std::min(program.groups.size(), maxListed); ++id) {
         const ir::Group& group = program.groups[id];
         std::vector<std::string_view> ops;
         ops.reserve(group.ops.size());
         for (const std::string_view op : group.ops)
             ops.push_back(op.substr(op.rfind(':') + 1));
-        table.add({concat(id), concat(group.plan),
+        const std::string count = !analysis::kernelFault(program, id).empty() ? "fails"
+                                  : run.trace.calls.empty()                   ? "-"
+                                                            : analysis::formatAverage(runs[id]);
+        table.add({concat(id),
+                   std::string(trim(concat(group.plan, ' ', analysis::directionOf(program, group)))), count,
                    group.guard != 0 ? program.guards[group.guard].kind : "none", join(ops, " ")});
     }
     if (program.groups.size() > maxListed)
-        table.add({"", "", "and " + plural(program.groups.size() - maxListed, "more group")});
+        table.add({"", "", "", "and " + plural(program.groups.size() - maxListed, "more group")});
     out << "\nFusion groups\n";
     table.print(out);
 }
@@ -179,8 +190,7 @@ void printGraphFacts(const ir::Program& program, std::ostream& out) {
     const std::vector<ir::OpCount> ops = ir::countOps(program);
     TextTable table({"Unfused>", "Fused>", "Op"});
     for (std::size_t row = 0; row < std::min<std::size_t>(ops.size(), maxListed); ++row)
-        table.add({formatCount(std::ssize(ops[row].unfused)), formatCount(ops[row].fused),
-                   std::string(ops[row].kind)});
+        table.add({formatCount(std::ssize(ops[row].unfused)), formatCount(ops[row].fused), ops[row].kind});
     if (ops.size() > maxListed)
         table.add({"", "", "and " + plural(std::ssize(ops) - maxListed, "more kind")});
     if (!ops.empty()) {
@@ -241,7 +251,7 @@ bool printTimes(const Run& run, analysis::Subject subject, const std::string& no
 
 void printFailures(const Run& run, std::ostream& out) {
     for (const analysis::Finding& finding : analysis::findingsOf(run))
-        if (finding.isFailure)
+        if (finding.isFailure && finding.call == run.trace.calls.size())
             printFinding(finding, out);
 }
 

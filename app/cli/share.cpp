@@ -4,7 +4,6 @@
 #include "app/cli/terminal.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
-#include "sessions/atomic_file.h"
 #include "sessions/share/bundle.h"
 #include "sessions/share/reproducer.h"
 
@@ -36,9 +35,6 @@ void writeBundle(const sessions::Session& session, const CommandLine& line, std:
         entries.push_back(sessions::modelEntry(run, folder));
     if (line.withInputs)
         std::ranges::move(sessions::inputEntries(run, folder), std::back_inserter(entries));
-    for (const sessions::BundleEntry& entry : entries)
-        if (!entry.file.empty())
-            sessions::requireDistinct(entry.file, line.output);
     sessions::writeBundle(entries, out);
 
     TextTable table({"File", "Size>", "Holds"});

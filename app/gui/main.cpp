@@ -60,7 +60,7 @@ bool waitUntilSettled(ui::MainWindow& window) {
     return QApplication::exec() == Done;
 }
 
-int takeScreenshot(ui::MainWindow& window, const std::filesystem::path& target) {
+int takeScreenshot(ui::MainWindow& window, const sessions::Output& target) {
     if (!waitUntilSettled(window))
         return ModelFailed;
     const ui::Opener::Status status = window.opener().status();
@@ -78,7 +78,9 @@ int takeScreenshot(ui::MainWindow& window, const std::filesystem::path& target) 
 
 int runWindow(const CommandLine& line, char** argv) {
     const bool screenshot = !line.screenshot.empty();
+    const sessions::Output picture{line.screenshot, sessions::OutputKind::Png, line.files};
     if (screenshot) {
+        sessions::requireReplaceable(picture); // Before a capture that may be long.
         qputenv("QT_QPA_PLATFORM", "offscreen");
         QLoggingCategory::setFilterRules("default.warning=false"); // It warns of having no desktop.
     }
@@ -104,7 +106,7 @@ int runWindow(const CommandLine& line, char** argv) {
         window.rememberLayout();
     window.show();
     openFiles(window, line);
-    return screenshot ? takeScreenshot(window, line.screenshot) : QApplication::exec();
+    return screenshot ? takeScreenshot(window, picture) : QApplication::exec();
 }
 
 } // namespace

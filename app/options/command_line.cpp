@@ -81,7 +81,11 @@ void addCaptureOptions(CLI::App& command, sessions::CaptureRequest& request) {
     add.value("--load-library", "PATH", "A library of custom operators. Repeatable",
               [&](const std::string& path) { settings.libraries.push_back(path); })
         ->take_all();
-    add.flag("--verify", "Compare every call's results with an unoptimized run's", request.verify);
+    CLI::Option* verify = add.flag(
+        "--verify", "Check the results of every call, not only of those that differ, however long it takes",
+        request.verify);
+    add.flag("--no-verify", "Do not check the results against an unoptimized run's", request.verify, false)
+        ->excludes(verify);
     add.text("--expect", "FILE", "Compare the outputs with those saved in a .npy or .pt file, or a folder",
              request.expect);
     add.text("--save-io", "DIR", "Write the first call's inputs and outputs there as .npy files",

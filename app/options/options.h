@@ -64,8 +64,9 @@ public:
         });
     }
 
-    void flag(const std::string& name, const std::string& help, bool& target, bool to = true) {
-        command_
+    template <class Target>
+    CLI::Option* flag(const std::string& name, const std::string& help, Target& target, bool to = true) {
+        return command_
             .add_flag_callback(
                 name, [&target, to] { target = to; }, help)
             ->group(group_);

@@ -1,5 +1,6 @@
 #include "core/analysis/call_summary.h"
 
+#include "core/support/median.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -14,8 +15,7 @@ using profiler::CallId;
 std::string describeCall(const Call& call, const profiler::GuardOutcome* failure) {
     std::vector<std::string> parts;
     if (failure)
-        parts.push_back(
-            concat("guard failed: ", failure->property, ' ', failure->actual, ", not ", failure->expected));
+        parts.push_back("guard failed: " + reasonOf(*failure));
     if (call.profiled)
         parts.emplace_back("profiled");
     if (call.optimized)
@@ -30,6 +30,10 @@ std::string describeCall(const Call& call, const profiler::GuardOutcome* failure
 }
 
 } // namespace
+
+std::string reasonOf(const profiler::GuardOutcome& failure) {
+    return concat(failure.property, ' ', failure.actual, ", not ", failure.expected);
+}
 
 std::string CallSpan::numbers() const {
     return first == last ? concat(first) : concat(first, '-', last);
@@ -52,8 +56,7 @@ std::vector<CallSpan> summarizeCalls(const profiler::Trace& trace) {
         while (last < calls.size() && calls[last + 1].inputs == calls[first].inputs &&
                describe(last + 1) == state)
             times.push_back(calls[++last].durationNs());
-        std::ranges::sort(times);
-        spans.push_back({first, last, times[(times.size() - 1) / 2], state});
+        spans.push_back({first, last, median(std::move(times)), state});
     }
     return spans;
 }

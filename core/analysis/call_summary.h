@@ -17,4 +17,7 @@ struct CallSpan {
 
 std::vector<CallSpan> summarizeCalls(const profiler::Trace& trace);
 
+/// "shape [3, 4], not [2, 4]"
+std::string reasonOf(const profiler::GuardOutcome& failure);
+
 } // namespace fusescope::analysis

@@ -15,20 +15,6 @@ namespace {
 
 using profiler::Run;
 
-/// Two processes that do the same work differ by a few percent for as long as they live, which no number of
-/// rounds averages out.
-constexpr double noiseFloor = 1.05;
-
-/// The interval is between two order statistics, so it assumes nothing of the distribution.
-Estimate medianOf(std::vector<double> samples) {
-    std::ranges::sort(samples);
-    const std::size_t count = samples.size();
-    const auto size = static_cast<double>(count);
-    const auto rank =
-        static_cast<std::size_t>(std::max(0.0, std::floor((size - 1.96 * std::sqrt(size)) / 2 - 0.5)));
-    return {(samples[(count - 1) / 2] + samples[count / 2]) / 2, samples[rank], samples[count - 1 - rank]};
-}
-
 std::span<const std::int64_t> roundsOf(const Run& run) {
     return run.measurements.empty() ? std::span<const std::int64_t>() : run.measurements[1].roundsNs;
 }
@@ -41,7 +27,7 @@ std::optional<Estimate> speedUpOver(const Run& baseline, const Run& run) {
     for (std::size_t round = 0; round < std::min(before.size(), after.size()); ++round)
         ratios.push_back(static_cast<double>(before[round]) /
                          static_cast<double>(std::max<std::int64_t>(after[round], 1)));
-    return ratios.empty() ? std::nullopt : std::optional(medianOf(ratios));
+    return ratios.empty() ? std::nullopt : std::optional(estimateOf(ratios));
 }
 
 Verdict verdictOn(const std::optional<Estimate>& speedUp) {
@@ -87,7 +73,7 @@ VariantSummary summarize(const Run& run, const Run& baseline) {
     if (measured.roundsNs.empty())
         return summary;
     summary.warmUpNs = measured.warmUpNs;
-    summary.steadyNs = medianOf({measured.roundsNs.begin(), measured.roundsNs.end()});
+    summary.steadyNs = estimateOf({measured.roundsNs.begin(), measured.roundsNs.end()});
     summary.speedUp = speedUpOver(baseline, run);
     summary.verdict = &run == &baseline ? Verdict::Baseline : verdictOn(summary.speedUp);
     return summary;

@@ -1,18 +1,12 @@
 #pragma once
 
+#include "core/analysis/estimate.h"
 #include "core/profiler/run.h"
 
 #include <optional>
 #include <span>
 
 namespace fusescope::analysis {
-
-/// A median with its 95% confidence interval.
-struct Estimate {
-    double median = 0;
-    double low = 0;
-    double high = 0;
-};
 
 enum class Verdict { Untimed, Baseline, Faster, Slower, WithinNoise };
 

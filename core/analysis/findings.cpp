@@ -5,24 +5,90 @@
 #include "core/support/text.h"
 
 #include <algorithm>
+#include <array>
 
 namespace fusescope::analysis {
+
+namespace {
+
+/// Two findings' codes.
+using Link = std::pair<std::string_view, std::string_view>;
+
+/// A cause, and its symptom.
+constexpr std::array<Link, 6> causes{{
+    {"guard-failure", "specializations-exhausted"},
+    {"guard-failure", "slow-warmup"},
+    {"slow-kernel-build", "slow-warmup"},
+    {"not-warmed-up", "launch-bound"},
+    {"host-sync", "launch-bound"},
+    {"dispatch-bound", "launch-bound"},
+}};
+
+/// The first's time is a part of the second's.
+constexpr std::array<Link, 11> parts{{
+    {"in-place-op", "little-to-fuse"},
+    {"unprofiled-branch", "little-to-fuse"},
+    {"specializations-exhausted", "little-to-fuse"},
+    {"in-place-op", "dispatch-bound"},
+    {"unsupported-op", "dispatch-bound"},
+    {"unsupported-type", "dispatch-bound"},
+    {"unprofiled-branch", "dispatch-bound"},
+    {"specializations-exhausted", "dispatch-bound"},
+    {"not-warmed-up", "launch-bound"},
+    {"host-sync", "launch-bound"},
+    {"dispatch-bound", "launch-bound"},
+}};
+
+void countTimeOnce(std::vector<Finding>& findings) {
+    for (const auto& [partCode, wholeCode] : parts)
+        for (Finding& whole : findings)
+            for (const Finding& part : findings)
+                if (part.code == partCode && whole.code == wholeCode)
+                    whole.stakeNs = std::max<std::int64_t>(whole.stakeNs - part.stakeNs, 0);
+}
+
+void rank(std::vector<Finding>& findings) {
+    std::ranges::stable_sort(findings, std::greater(), [](const Finding& finding) {
+        return std::pair(finding.isFailure, finding.stakeNs);
+    });
+    for (const Link& link : causes)
+        std::stable_partition(std::ranges::find(findings, link.second, &Finding::code), findings.end(),
+                              [&](const Finding& each) { return each.code == link.first; });
+}
+
+} // namespace
 
 std::vector<Finding> findingsOf(const profiler::Run& run) {
     using namespace rules;
     const Evidence evidence(run);
     Findings findings;
-    for (const auto rule :
-         {mismatch, uncheckedFusion, notWarmedUp, trainingMode, guardFailure, loggedGuardFailure,
-          specializationsExhausted, slowWarmup, inPlaceOp, unsupportedOp, unprofiledBranch, littleToFuse,
-          dispatchBound, launchBound, hostSync, tensorCoresUnused, bakedDevice, bakedShape})
+    for (const auto rule : {mismatch,
+                            kernelFails,
+                            bakedDevice,
+                            optimizerRaises,
+                            notWarmedUp,
+                            trainingMode,
+                            bakedShape,
+                            slowKernelBuild,
+                            guardFailure,
+                            loggedGuardFailure,
+                            specializationsExhausted,
+                            slowWarmup,
+                            inPlaceOp,
+                            unsupportedOp,
+                            unprofiledBranch,
+                            littleToFuse,
+                            dispatchBound,
+                            launchBound,
+                            hostSync,
+                            foreseenHostSync,
+                            tensorCoresUnused})
         rule(evidence, findings);
     for (Finding& finding : findings)
         if (finding.source.empty() && !finding.nodes.empty())
             finding.source = ir::sourceLabel(run.program, finding.nodes.front());
-    std::ranges::stable_sort(findings, std::greater(), [](const Finding& finding) {
-        return std::pair(finding.isFailure || finding.code == "unchecked-fusion", finding.stakeNs);
-    });
+    countTimeOnce(findings);
+    rank(findings);
     return findings;
 }
 

@@ -22,7 +22,7 @@ struct Finding {
     profiler::EventId event = 0; ///< The clearest example on the timeline.
 };
 
-/// Failures first, then most time at stake.
+/// Failures first, then most time at stake, but a cause above its symptom. No time is in two findings.
 std::vector<Finding> findingsOf(const profiler::Run& run);
 
 /// "7.43 ms at stake over 8 calls". Empty if there is none, or the title has it.

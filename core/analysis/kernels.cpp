@@ -30,24 +30,30 @@ bool isIdentifierCharacter(char c) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';
 }
 
-/// The names in a C++ signature that are not namespaces, up to its parameters, outermost first.
+/// The names in a C++ signature that are not namespaces, from the function's own up to its parameters.
 std::vector<std::string_view> unqualifiedNames(std::string_view signature) {
     std::vector<std::string_view> names;
-    int depth = 0;
+    int angles = 0;
+    int parentheses = 0; // Inside these, < and > are operators.
     for (std::size_t at = 0; at < signature.size();) {
         const std::string_view rest = signature.substr(at);
         const auto length = static_cast<std::size_t>(
             std::find_if_not(rest.begin(), rest.end(), isIdentifierCharacter) - rest.begin());
-        if (rest.starts_with("(anonymous namespace)") || rest.starts_with("<unnamed>")) {
+        const bool isUnnamed = rest.starts_with("(anonymous namespace)") || rest.starts_with("<unnamed>");
+        // What came before a space at the top was the return type.
+        if ((isUnnamed || length > 0) && angles == 0 && at > 0 && signature[at - 1] == ' ')
+            names.clear();
+        if (isUnnamed) {
             at += rest.find_first_of(")>") + 1;
         } else if (length > 0) {
             if (!rest.substr(length).starts_with("::") && rest.substr(0, length) != "void")
                 names.push_back(rest.substr(0, length));
             at += length;
-        } else if (rest.front() == '(' && depth == 0) {
+        } else if (rest.front() == '(' && angles == 0) {
             break;
         } else {
-            depth += rest.front() == '<' ? 1 : rest.front() == '>' ? -1 : 0;
+            parentheses += rest.front() == '(' ? 1 : rest.front() == ')' ? -1 : 0;
+            angles += parentheses > 0 ? 0 : rest.front() == '<' ? 1 : rest.front() == '>' ? -1 : 0;
             ++at;
         }
     }
@@ -213,6 +219,10 @@ std::string_view tensorCoreRemark(std::string_view kernelName) {
     if (used == TensorCores::Yes)
         return ", on tensor cores";
     return used == TensorCores::No && isMatrixKernel(kernelName) ? ", no tensor cores" : "";
+}
+
+bool isConvolution(std::string_view kind) {
+    return kind.find("conv") != std::string_view::npos && kind.find("convert") == std::string_view::npos;
 }
 
 bool isLibraryOp(std::string_view kind) {

@@ -28,6 +28,8 @@ std::string_view tensorCoreRemark(std::string_view kernelName);
 bool isMatrixKernel(std::string_view kernelName);
 /// Convolutions, matrix products and the like, which libraries do better than any fuser.
 bool isLibraryOp(std::string_view kind);
+/// An op's name, forward or backward.
+bool isConvolution(std::string_view kind);
 
 struct Occupancy {
     double fraction = 0; ///< Of the threads that the GPU can hold at once.

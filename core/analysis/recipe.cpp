@@ -104,7 +104,7 @@ Recipe recipeFor(const Run& variant) {
             add(recipe, change->python, change->cpp);
 
     const bool isBackward = fact(variant, "backward") == "true";
-    if (!isBackward)
+    if (!isBackward && fact(variant, "grad_mode").empty())
         add(recipe, "torch.set_grad_enabled(False)", "torch::NoGradGuard noGrad;");
     const auto has = [&](std::string_view name) {
         return std::ranges::count(changes, name, &inputs::Change::name) > 0;

@@ -1,12 +1,16 @@
 #include "core/analysis/session_diff.h"
 
+#include "core/analysis/call_summary.h"
+#include "core/analysis/estimate.h"
 #include "core/analysis/gpu_summary.h"
 #include "core/analysis/time_changes.h"
+#include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 namespace fusescope::analysis {
 namespace {
@@ -19,52 +23,51 @@ std::string deviceKind(const Run& run) {
     return run.device == Device::Preview ? "CPU (preview)" : "CPU";
 }
 
-struct Quartiles {
-    double low = 0;
-    double median = 0;
-    double high = 0;
-};
+constexpr std::size_t leastCallsForNoise = 3;
+
+using Samples = std::map<std::string, std::vector<double>>; ///< By inputs.
 
 /// Taken for each set of inputs and weighted by its calls, so that neither an outlier nor a set decides.
-Quartiles quartilesOf(std::map<std::string, std::vector<std::int64_t>> byInputs) {
-    Quartiles sum;
+Estimate weightedEstimate(const Samples& samples) {
+    Estimate sum;
     double calls = 0;
-    for (auto& entry : byInputs) {
-        std::vector<std::int64_t>& times = entry.second;
-        std::ranges::sort(times);
-        const std::size_t count = times.size();
-        const auto weighted = [&](std::size_t rank) {
-            return static_cast<double>(times[rank]) * static_cast<double>(count);
-        };
-        sum.low += weighted(count / 4);
-        sum.median += (weighted((count - 1) / 2) + weighted(count / 2)) / 2;
-        sum.high += weighted(count - 1 - count / 4);
-        calls += static_cast<double>(count);
+    for (const auto& [inputs, times] : samples) {
+        const Estimate own = estimateOf(times);
+        const auto weight = static_cast<double>(times.size());
+        sum = {sum.median + own.median * weight, sum.low + own.low * weight, sum.high + own.high * weight};
+        calls += weight;
     }
-    return {sum.low / calls, sum.median / calls, sum.high / calls};
+    return calls == 0 ? sum : Estimate{sum.median / calls, sum.low / calls, sum.high / calls};
+}
+
+bool showsNoise(const Samples& samples) {
+    return std::ranges::any_of(samples,
+                               [](const auto& set) { return set.second.size() >= leastCallsForNoise; });
 }
 
 bool hasRounds(const Run& run) {
     return !run.measurements.empty() && !run.measurements[1].roundsNs.empty();
 }
 
-Quartiles callTime(const Run& run, bool inRounds) {
+Samples callTimes(const Run& run, bool inRounds) {
     const Trace& trace = run.trace;
-    std::map<std::string, std::vector<std::int64_t>> byInputs;
+    Samples samples;
     if (inRounds)
-        return quartilesOf({{"", run.measurements[1].roundsNs}});
+        return {{"", {run.measurements[1].roundsNs.begin(), run.measurements[1].roundsNs.end()}}};
     for (const CallId call : steadyCalls(trace).calls)
-        byInputs[run.device == Device::Imported ? "" : trace.calls[call].inputs].push_back(
-            trace.calls[call].durationNs());
-    if (byInputs.empty() && !trace.events.empty())
-        byInputs[""] = {std::ranges::max(trace.events, {}, &Event::end).end -
-                        std::ranges::min(trace.events, {}, &Event::start).start};
-    return byInputs.empty() ? Quartiles() : quartilesOf(std::move(byInputs));
+        samples[inputsOf(run, call)].push_back(static_cast<double>(trace.calls[call].durationNs()));
+    if (samples.empty() && !trace.events.empty())
+        samples[""] = {static_cast<double>(std::ranges::max(trace.events, {}, &Event::end).end -
+                                           std::ranges::min(trace.events, {}, &Event::start).start)};
+    return samples;
 }
 
-double busyPerCall(const Trace& trace) {
-    const Scope scope = steadyCalls(trace);
-    return static_cast<double>(summarizeGpu(trace, scope).busyNs) / callsIn(scope);
+Samples busyTimes(const Run& run) {
+    Samples samples;
+    for (const auto& [inputs, scopes] : sampleOfCalls(run))
+        for (const Scope& scope : scopes)
+            samples[inputs].push_back(static_cast<double>(summarizeGpu(run.trace, scope).busyNs));
+    return samples;
 }
 
 std::string whyUntimed(const Run& run, const char* side, double time) {
@@ -91,19 +94,32 @@ std::string whyIncomparable(const Run& a, const Run& b, const PerCall& times) {
 
 void diffCalls(const Run& a, const Run& b, SessionDiff& diff) {
     const bool inRounds = hasRounds(a) && hasRounds(b);
-    const Quartiles before = callTime(a, inRounds);
-    const Quartiles after = callTime(b, inRounds);
-    diff.call = {before.median, after.median};
+    std::pair judged(callTimes(a, inRounds), callTimes(b, inRounds));
+    diff.call = {weightedEstimate(judged.first).median, weightedEstimate(judged.second).median};
     const bool twoProfilers = (a.device == Device::Imported) != (b.device == Device::Imported);
-    if (a.gpuMeasured && b.gpuMeasured)
-        diff.gpuBusy = {busyPerCall(a.trace), busyPerCall(b.trace)};
-    diff.judgedByGpu = diff.gpuBusy && (twoProfilers || a.trace.calls.empty());
+    if (a.gpuMeasured && b.gpuMeasured) {
+        const std::pair busy(busyTimes(a), busyTimes(b));
+        diff.gpuBusy = {weightedEstimate(busy.first).median, weightedEstimate(busy.second).median};
+        diff.judgedByGpu = twoProfilers || a.trace.calls.empty();
+        judged = diff.judgedByGpu ? busy : judged;
+    }
     diff.incomparable = whyIncomparable(a, b, diff.judged());
     if (!diff.incomparable.empty())
         return;
-    if (!diff.judgedByGpu && before.median != after.median && before.low <= after.high &&
-        after.low <= before.high)
-        diff.caveats.emplace_back("The two runs' times overlap, so this may be noise.");
+    // The host's scheduler does not reach into kernels, so one sample of the GPU's time is enough.
+    diff.isNoiseUnknown = !diff.judgedByGpu && !(showsNoise(judged.first) && showsNoise(judged.second));
+    const Estimate before = weightedEstimate(judged.first);
+    const Estimate after = weightedEstimate(judged.second);
+    diff.isBeyondNoise = !diff.isNoiseUnknown &&
+                         (after.low > before.high * noiseFloor || before.low > after.high * noiseFloor);
+    if (diff.isNoiseUnknown)
+        diff.caveats.push_back(
+            concat("Telling a change from noise takes ", leastCallsForNoise, " steady calls in each run."));
+    else if (!diff.isBeyondNoise && before.median != after.median)
+        diff.caveats.push_back(concat("A's median may be from ", formatDuration(std::llround(before.low)),
+                                      " to ", formatDuration(std::llround(before.high)), ", and B's from ",
+                                      formatDuration(std::llround(after.low)), " to ",
+                                      formatDuration(std::llround(after.high)), '.'));
     if (a.device == Device::Preview)
         diff.caveats.emplace_back(
             "A preview runs each group op by op on the CPU, so its times say nothing of what fusion gains.");
@@ -119,6 +135,7 @@ void diffCalls(const Run& a, const Run& b, SessionDiff& diff) {
 std::map<std::string, std::string> factsOf(const Run& run) {
     std::map<std::string, std::string> facts = run.environment;
     facts.erase("start_ns"); // It differs between any two traces.
+    facts.erase("startup_ns");
     facts.erase("inputs_chosen");
     facts["device"] = deviceKind(run);
     std::vector<std::string> inputs;
@@ -144,22 +161,31 @@ std::vector<FactChange> diffFacts(const Run& a, const Run& b) {
     return changes;
 }
 
+/// A fallback compiles the same ops again for other inputs, which is neither a gain nor a loss of fusion.
 std::vector<LoneGroup> groupsOnlyIn(const ir::Program& program, const ir::Program& other) {
     const auto keyOf = [](const ir::Program& owner, const ir::Group& group) {
-        return ir::modulePath(owner, ir::moduleOf(owner, group.node)) + '\n' + join(group.ops, " ");
+        std::vector<std::string> ops = group.ops;
+        std::ranges::sort(ops);
+        return ir::modulePath(owner, ir::moduleOf(owner, group.node)) + '\n' + join(ops, " ");
+    };
+    const auto isRepeat = [](const ir::Program& owner, const ir::Group& group) {
+        return ir::enclosingPlan(owner, group.plan, ir::PlanKind::Fallback) != 0;
     };
     std::map<std::string, int> unmatched;
     for (const ir::Group& group : other.groups)
-        ++unmatched[keyOf(other, group)];
+        unmatched[keyOf(other, group)] += isRepeat(other, group) ? 0 : 1;
     std::vector<LoneGroup> lone;
     for (ir::GroupId id = 1; id <= program.groups.size(); ++id)
-        if (const ir::Group& group = program.groups[id]; unmatched[keyOf(program, group)]-- <= 0)
+        if (const ir::Group& group = program.groups[id];
+            !isRepeat(program, group) && unmatched[keyOf(program, group)]-- <= 0)
             lone.push_back({id, group.node, group.ops, placeOf(program, group.node)});
     return lone;
 }
 
 std::vector<GuardChange> diffGuards(const Run& a, const Run& b) {
     std::vector<GuardChange> rows;
+    std::vector<std::set<std::string>> values;
+    // A row is known by its line's text and by its line's number, since an edit changes one or the other.
     std::map<std::string, std::size_t> positions;
     const auto count = [&](const Run& run, std::int64_t GuardChange::*failures,
                            ir::NodeId GuardChange::*node) {
@@ -167,18 +193,28 @@ std::vector<GuardChange> diffGuards(const Run& a, const Run& b) {
             if (outcome.failures == 0)
                 continue;
             const ir::NodeId guard = run.program.guards[outcome.guard].node;
-            GuardChange row{placeOf(run.program, guard),
-                            concat(outcome.property, ' ', outcome.actual, ", not ", outcome.expected)};
+            const std::string place = placeOf(run.program, guard);
+            const auto byNumber = positions.find(outcome.property + place);
             const std::size_t at =
-                positions.try_emplace(row.reason + identityOf(run.program, guard), rows.size()).first->second;
-            if (at == rows.size())
-                rows.push_back(std::move(row));
+                positions
+                    .try_emplace(concat(outcome.property, '\n', identityOf(run.program, guard)),
+                                 byNumber == positions.end() ? rows.size() : byNumber->second)
+                    .first->second;
+            positions.try_emplace(outcome.property + place, at);
+            if (at == rows.size()) {
+                rows.push_back({place, reasonOf(outcome)});
+                values.emplace_back();
+            }
+            values[at].insert(outcome.actual);
             rows[at].*failures += outcome.failures;
-            rows[at].*node = guard;
+            rows[at].*node = rows[at].*node != 0 ? rows[at].*node : guard;
         }
     };
     count(a, &GuardChange::a, &GuardChange::nodeA);
     count(b, &GuardChange::b, &GuardChange::nodeB);
+    for (std::size_t at = 0; at < rows.size(); ++at)
+        if (values[at].size() > 1)
+            rows[at].reason += concat("; and ", plural(std::ssize(values[at]) - 1, "other value"));
     std::ranges::stable_sort(rows, std::greater(),
                              [](const GuardChange& row) { return std::abs(row.b - row.a); });
     return rows;
@@ -212,6 +248,13 @@ std::optional<double> SessionDiff::changePercent() const {
     return (judged().bNs - judged().aNs) * 100 / judged().aNs;
 }
 
+std::string SessionDiff::verdict() const {
+    return !incomparable.empty() ? ""
+           : !isBeyondNoise      ? "within noise"
+           : changePercent() > 0 ? "slower"
+                                 : "faster";
+}
+
 std::string SessionDiff::headline() const {
     const std::string times = inWords(judged(), judgedByGpu);
     const std::optional<double> percent = changePercent();
@@ -219,6 +262,9 @@ std::string SessionDiff::headline() const {
         return times + " These cannot be compared.";
     if (*percent == 0)
         return times + " There is no change.";
+    if (!isBeyondNoise)
+        return times +
+               (isNoiseUnknown ? " The difference may be noise." : " The difference is within noise.");
     return concat(times, " B takes ", formatShare(std::abs(*percent) / 100),
                   *percent > 0 ? " more." : " less.");
 }

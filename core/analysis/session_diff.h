@@ -22,10 +22,10 @@ struct LoneGroup {
     std::string place; ///< Its module and source line.
 };
 
-/// One way in which guards failed, and how often in each run.
+/// One property on which the guards of one place failed, and how often in each run.
 struct GuardChange {
     std::string place;
-    std::string reason; ///< "shape [3, 4], not [2, 4]"
+    std::string reason; ///< The first failure's, and how many others: "shape [3, 4], not [2, 4]"
     std::int64_t a = 0;
     std::int64_t b = 0;
     ir::NodeId nodeA = 0;
@@ -34,7 +34,7 @@ struct GuardChange {
 
 /// One run's part in a TimeChange.
 struct Spent {
-    double ns = 0; ///< For one steady call.
+    double ns = 0; ///< The median for one steady call.
     ir::NodeId node = 0;
     profiler::EventId event = 0; ///< An example; 0 where the run has none.
 };
@@ -63,6 +63,10 @@ struct SessionDiff {
     bool judgedByGpu = false;
     /// Why the times say nothing of a regression; empty when they do.
     std::string incomparable;
+    /// The two times differ by more than calls of one run do, and than two like processes do.
+    bool isBeyondNoise = false;
+    /// A run has too few calls for its noise to be known.
+    bool isNoiseUnknown = false;
     std::vector<std::string> caveats; ///< Sentences on how far the change can be trusted.
     /// Both runs have graphs. Without that there are no groups, guards or nodes here.
     bool graphs = false;
@@ -78,6 +82,8 @@ struct SessionDiff {
     const PerCall& judged() const { return judgedByGpu && gpuBusy ? *gpuBusy : call; }
     /// Positive when B is slower. Empty when the times are incomparable.
     std::optional<double> changePercent() const;
+    /// "slower", "faster" or "within noise". Empty when the times are incomparable.
+    std::string verdict() const;
     /// The two times and their difference, in a sentence.
     std::string headline() const;
     /// The other time, and the caveats or why there is no verdict. It may be empty.

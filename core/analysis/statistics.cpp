@@ -1,5 +1,7 @@
 #include "core/analysis/statistics.h"
 
+#include "core/support/median.h"
+
 #include <algorithm>
 
 namespace fusescope::analysis {
@@ -41,7 +43,7 @@ public:
             };
             Statistics& row = result.emplace_back(tally.row);
             row.selfNs = std::max<std::int64_t>(row.selfNs, 0);
-            row.medianNs = percentile(50);
+            row.medianNs = median(tally.times);
             row.p95Ns = percentile(95);
             row.p99Ns = percentile(99);
         }

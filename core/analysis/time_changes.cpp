@@ -5,10 +5,13 @@
 #include "core/analysis/node_costs.h"
 #include "core/analysis/statistics.h"
 #include "core/ir/source.h"
+#include "core/support/median.h"
 #include "core/support/text.h"
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <utility>
 
 namespace fusescope::analysis {
 namespace {
@@ -20,9 +23,11 @@ using Key = std::pair<std::string, int>;
 /// Each row has only its `a`.
 using Times = std::map<Key, TimeChange>;
 
-Times nodeTimes(const Run& run, bool gpuTime) {
+/// Enough for a median, and few enough to walk a large trace once for each.
+constexpr std::size_t mostSampledCalls = 15;
+
+Times nodeTimes(const Run& run, const Scope& scope, bool gpuTime) {
     const Trace& trace = run.trace;
-    const Scope scope = steadyCalls(trace);
     std::vector<EventId> events;
     for (EventId id = 1; id <= trace.events.size(); ++id)
         if (trace.events[id].kind == EventKind::Node && scope.holds(trace.events[id]))
@@ -51,34 +56,72 @@ Spent& spentOn(Times& times, const std::string& name) {
     return times.try_emplace({name, 0}, TimeChange{name, name}).first->second.a;
 }
 
-Times selfTimes(const Trace& trace, Subject subject) {
-    const Scope scope = steadyCalls(trace);
+Times selfTimes(const Trace& trace, const Scope& scope, Subject subject) {
     Times times;
     for (const Statistics& row : statistics(trace, subject, scope))
-        spentOn(times, trace.names[row.name]) = {static_cast<double>(row.selfNs) / callsIn(scope), 0,
-                                                 row.longest};
+        spentOn(times, trace.names[row.name]) = {static_cast<double>(row.selfNs), 0, row.longest};
     return times;
 }
 
 /// Each kernel, copy and memset counts for the innermost op around its launch.
-Times gpuTimesOfOps(const Trace& trace) {
-    const Scope scope = steadyCalls(trace);
+Times gpuTimesOfOps(const Trace& trace, const Scope& scope) {
     Times times;
     for (const Event& work : trace.events) {
         const EventId op = work.onGpu() && scope.holds(work) ? owningOp(trace, work) : 0;
         if (op == 0)
             continue;
         Spent& spent = spentOn(times, trace.names[trace.events[op].name]);
-        spent.ns += static_cast<double>(work.durationNs()) / callsIn(scope);
+        spent.ns += static_cast<double>(work.durationNs());
         spent.event = op;
     }
     return times;
 }
 
+/// Each row's median over the sampled calls, in which a call without it counts as 0. Sets of inputs are
+/// weighted by their calls.
+Times medianTimes(const Run& run, const std::function<Times(const Scope&)>& timesIn) {
+    Times result;
+    double calls = 0;
+    for (const auto& [inputs, scopes] : sampleOfCalls(run)) {
+        std::map<Key, std::vector<double>> samples;
+        for (const Scope& scope : scopes) {
+            for (auto& [key, row] : timesIn(scope)) {
+                samples[key].push_back(std::exchange(row.a.ns, 0));
+                result.try_emplace(key, row);
+            }
+        }
+        for (auto& [key, times] : samples) {
+            times.resize(scopes.size());
+            result[key].a.ns += median(std::move(times)) * static_cast<double>(scopes.size());
+        }
+        calls += static_cast<double>(scopes.size());
+    }
+    for (auto& [key, row] : result)
+        row.a.ns /= calls;
+    return result;
+}
+
+/// Takes out of `a` the row that ran first among those of the same kind and module, whose line has been
+/// edited.
+Times::node_type takeEdited(Times& a, const Times& b, const Key& key) {
+    const std::string stem = key.first.substr(0, key.first.rfind('\n') + 1);
+    auto best = a.end();
+    for (auto each = a.lower_bound({stem, 0});
+         !stem.empty() && each != a.end() && each->first.first.starts_with(stem); ++each)
+        if (!b.contains(each->first) && (best == a.end() || each->second.a.event < best->second.a.event))
+            best = each;
+    return best == a.end() ? Times::node_type() : a.extract(best);
+}
+
 std::vector<TimeChange> diffTimes(Times a, const Times& b) {
+    std::vector<const Times::value_type*> inOrder;
+    for (const auto& entry : b)
+        inOrder.push_back(&entry);
+    std::ranges::stable_sort(inOrder, {}, [](const auto* entry) { return entry->second.a.event; });
     std::vector<TimeChange> rows;
-    for (const auto& [key, row] : b) {
-        const auto match = a.extract(key);
+    for (const auto* entry : inOrder) {
+        const auto& [key, row] = *entry;
+        const auto match = a.contains(key) ? a.extract(key) : takeEdited(a, b, key);
         rows.push_back({row.name, row.label, row.place, match ? match.mapped().a : Spent(), row.a});
     }
     for (const auto& entry : a)
@@ -102,11 +145,18 @@ void shortenLabels(std::vector<TimeChange>& kernels) {
 
 void diffTimeSpent(const Run& a, const Run& b, SessionDiff& diff) {
     const bool gpuTime = diff.gpuBusy.has_value();
+    const auto changesIn = [&](const std::function<Times(const Run&, const Scope&)>& times) {
+        return diffTimes(medianTimes(a, std::bind_front(times, std::cref(a))),
+                         medianTimes(b, std::bind_front(times, std::cref(b))));
+    };
     if (diff.graphs)
-        diff.nodes = diffTimes(nodeTimes(a, gpuTime), nodeTimes(b, gpuTime));
-    diff.ops = gpuTime ? diffTimes(gpuTimesOfOps(a.trace), gpuTimesOfOps(b.trace))
-                       : diffTimes(selfTimes(a.trace, Subject::Ops), selfTimes(b.trace, Subject::Ops));
-    diff.kernels = diffTimes(selfTimes(a.trace, Subject::Kernels), selfTimes(b.trace, Subject::Kernels));
+        diff.nodes =
+            changesIn([&](const Run& run, const Scope& call) { return nodeTimes(run, call, gpuTime); });
+    diff.ops = changesIn([&](const Run& run, const Scope& call) {
+        return gpuTime ? gpuTimesOfOps(run.trace, call) : selfTimes(run.trace, call, Subject::Ops);
+    });
+    diff.kernels = changesIn(
+        [](const Run& run, const Scope& call) { return selfTimes(run.trace, call, Subject::Kernels); });
     shortenLabels(diff.kernels);
 }
 
@@ -124,8 +174,21 @@ std::string placeOf(const ir::Program& program, ir::NodeId node) {
     return std::string(trim(module + ' ' + ir::sourceLabel(program, node)));
 }
 
-double callsIn(const Scope& scope) {
-    return static_cast<double>(std::max<std::size_t>(scope.calls.size(), 1));
+std::string inputsOf(const Run& run, CallId call) {
+    return run.device == Device::Imported ? "" : run.trace.calls[call].inputs;
+}
+
+std::map<std::string, std::vector<Scope>> sampleOfCalls(const Run& run) {
+    const std::vector<CallId> steady = steadyCalls(run.trace).calls;
+    if (steady.empty())
+        return {{"", {Scope()}}};
+    std::map<std::string, std::vector<Scope>> sample;
+    const std::size_t count = std::min(steady.size(), mostSampledCalls);
+    for (std::size_t index = 0; index < count; ++index) {
+        const CallId call = steady[(2 * index + 1) * steady.size() / (2 * count)];
+        sample[inputsOf(run, call)].push_back({{call}});
+    }
+    return sample;
 }
 
 std::string formatChange(double nanoseconds) {

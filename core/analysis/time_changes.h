@@ -13,7 +13,9 @@ void diffTimeSpent(const profiler::Run& a, const profiler::Run& b, SessionDiff& 
 std::string identityOf(const ir::Program& program, ir::NodeId node);
 /// "encoder.0 model.py:14"
 std::string placeOf(const ir::Program& program, ir::NodeId node);
-/// A trace without steps counts as one call.
-double callsIn(const Scope& scope);
+/// Empty for a trace's steps, which all count as alike.
+std::string inputsOf(const profiler::Run& run, profiler::CallId call);
+/// Up to 15 of the steady calls, evenly spread, by their inputs. For a trace without steps, all of it.
+std::map<std::string, std::vector<Scope>> sampleOfCalls(const profiler::Run& run);
 
 } // namespace fusescope::analysis

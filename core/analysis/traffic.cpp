@@ -3,6 +3,7 @@
 #include "core/ir/graph.h"
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
+#include "core/support/median.h"
 
 #include <algorithm>
 #include <set>
@@ -104,9 +105,7 @@ std::optional<std::int64_t> medianKernelNs(const profiler::Trace& trace, ir::Nod
             times.push_back(event.durationNs());
     if (times.empty())
         return std::nullopt;
-    const auto middle = times.begin() + (std::ssize(times) - 1) / 2;
-    std::nth_element(times.begin(), middle, times.end());
-    return *middle;
+    return median(std::move(times));
 }
 
 } // namespace fusescope::analysis

@@ -1,5 +1,6 @@
 #include "core/codegen/nvrtc_compiler.h"
 
+#include "core/ir/kernel_faults.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 
@@ -9,9 +10,13 @@
 #include <algorithm>
 #include <charconv>
 #include <dlfcn.h>
+#include <future>
+#include <thread>
 
 namespace fusescope::codegen {
 namespace {
+
+constexpr std::chrono::seconds longestBuild(20);
 
 std::string libraryName() {
     return concat("libnvrtc.so.", CUDA_VERSION / 1000);
@@ -77,6 +82,17 @@ ir::KernelBuild build(const std::string& architecture, const std::string& source
     return result;
 }
 
+/// NVRTC cannot be interrupted, so a build that takes too long is left to a thread that ends with the
+/// process.
+ir::KernelBuild buildInTime(const std::string& architecture, const std::string& source) {
+    std::packaged_task<ir::KernelBuild()> task([=] { return build(architecture, source); });
+    std::future<ir::KernelBuild> result = task.get_future();
+    std::thread(std::move(task)).detach();
+    if (result.wait_for(longestBuild) == std::future_status::ready)
+        return result.get();
+    return {.architecture = architecture, .error = concat(ir::fault::tooSlow, longestBuild.count(), " s.")};
+}
+
 std::vector<std::string> knownArchitectures() {
     int count = 0;
     NVRTC(nvrtcGetNumSupportedArchs)(&count);
@@ -103,7 +119,7 @@ NvrtcCompiler::NvrtcCompiler(std::string architecture) : architecture_(std::move
 ir::KernelBuild NvrtcCompiler::compile(ir::GroupId group, const std::string& source) {
     auto known = bySource_.find(source);
     if (known == bySource_.end())
-        known = bySource_.emplace(source, build(architecture_, source)).first;
+        known = bySource_.emplace(source, buildInTime(architecture_, source)).first;
     ir::KernelBuild result = known->second;
     result.group = group;
     return result;

@@ -12,7 +12,7 @@ public:
     /// `architecture` is such as "sm_90". Throws UserError if this NVRTC does not know it.
     explicit NvrtcCompiler(std::string architecture);
 
-    /// Failures, a missing NVRTC among them, are told in the result.
+    /// Failures, a missing NVRTC and a build of over 20 s among them, are told in the result.
     ir::KernelBuild compile(ir::GroupId group, const std::string& source);
 
 private:

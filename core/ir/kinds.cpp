@@ -49,6 +49,16 @@ bool isFallbackFunction(const Node& node) {
     return node.kind == kind::constant && !attribute(node, "fallback").empty();
 }
 
+bool computes(std::string_view name) {
+    static constexpr std::array<std::string_view, 14> others = {
+        kind::callMethod,     kind::callFunction,    "prim::fork",
+        "prim::awaitable",    "prim::DictConstruct", "prim::TupleSlice",
+        "prim::data",         "prim::grad",          "prim::unchecked_unwrap_optional",
+        "prim::AutogradZero", "prim::GradOf",        "prim::BroadcastingChunk",
+        "aten::__getitem__",  "aten::append"};
+    return roleOf(name) == Role::Op && std::ranges::count(others, name) == 0;
+}
+
 bool mutatesFirstInput(std::string_view name) {
     static constexpr std::array<std::string_view, 12> containerOps = {
         "aten::append",  "aten::extend",    "aten::insert",     "aten::pop",

@@ -56,6 +56,9 @@ inline bool isBoundary(std::string_view kind) {
 
 /// The constant that an optimized graph calls in place of a `prim::FallbackGraph`.
 bool isFallbackFunction(const Node& node);
+/// It does work of its own, whatever its namespace: it neither calls other code of the model nor only moves
+/// values.
+bool computes(std::string_view kind);
 /// Writes to its first input: `aten::relu_`, `aten::append`.
 bool mutatesFirstInput(std::string_view kind);
 /// "aten::add" gives "add".

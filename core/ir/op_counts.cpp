@@ -17,14 +17,16 @@ std::vector<OpCount> countOps(const Program& program) {
         const std::string& type = program.types[output.type];
         return parseTensorType(type) || type.find("Tensor") != std::string::npos;
     };
-    std::map<std::string_view, OpCount> byKind;
+    std::map<std::string, OpCount> byKind;
     Graph::Index groupEnd = 0;
     for (Graph::Index index = 0; index < graph.size();) {
         const Node& node = graph[index];
         if (isFusionGroup(node.kind))
             groupEnd = std::max(groupEnd, graph.endOf(index));
-        if (!node.kind.starts_with("prim::") && std::ranges::any_of(node.outputs, isTensor)) {
-            OpCount& count = byKind.try_emplace(node.kind, OpCount{node.kind}).first->second;
+        if (computes(node.kind) && std::ranges::any_of(node.outputs, isTensor)) {
+            const std::string kind =
+                node.kind == "prim::PythonOp" ? '^' + std::string(attribute(node, "name")) : node.kind;
+            OpCount& count = byKind.try_emplace(kind, OpCount{kind}).first->second;
             if (index < groupEnd)
                 ++count.fused;
             else

@@ -5,7 +5,7 @@
 namespace fusescope::ir {
 
 struct OpCount {
-    std::string_view kind;
+    std::string kind; ///< "^Name" for a Python function, as PyTorch prints it.
     std::vector<NodeId> unfused;
     int fused = 0;
 };

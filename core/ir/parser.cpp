@@ -2,6 +2,7 @@
 
 #include "core/ir/kernel_text.h"
 #include "core/ir/text/plans.h"
+#include "core/ir/text/prefixes.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 
@@ -14,6 +15,10 @@ using text::Line;
 
 bool startsKernel(const Line& line) {
     return line.isLogged() && (line.text == loopNestHeading || line.text == cudaHeading);
+}
+
+bool isFxGraph(std::string_view text) {
+    return text.find("= placeholder[target=") != text.npos || text.find("class GraphModule(") != text.npos;
 }
 
 /// Finds the graphs and kernels among the prose and the log's other messages.
@@ -130,17 +135,25 @@ private:
 } // namespace
 
 bool looksLikeIrText(std::string_view text) {
-    const std::string clean = text::mended(std::string(text));
+    const std::string clean = text::withoutPrefixes(text::mended(std::string(text)));
     for (text::Lines lines(clean); !lines.atEnd(); lines.advance())
         if (const Line& line = lines.current();
             line.isLogged() || text::graphStart(line) || text::looksLikeNode(line.text))
             return true;
-    return false;
+    return isFxGraph(clean);
 }
 
 ParsedText parseText(std::string text, const std::function<void(double)>& progress) {
-    const std::string clean = text::mended(std::move(text));
-    return TextReader(clean).read(progress);
+    const std::string clean = text::withoutPrefixes(text::mended(std::move(text)));
+    try {
+        return TextReader(clean).read(progress);
+    } catch (const UserError&) {
+        if (isFxGraph(clean))
+            throw UserError(
+                "it is a torch.fx graph, as torch.compile and torch.export print, and not TorchScript IR. "
+                "Print torch.jit.script(model).graph instead");
+        throw;
+    }
 }
 
 } // namespace fusescope::ir

@@ -56,4 +56,10 @@ int countNodes(const Program& program, GraphId graph) {
     }));
 }
 
+PlanId enclosingPlan(const Program& program, PlanId plan, PlanKind kind) {
+    while (plan != 0 && program.plans[plan].kind != kind)
+        plan = program.plans[plan].parent;
+    return plan;
+}
+
 } // namespace fusescope::ir

@@ -19,4 +19,8 @@ bool passChanged(const Program& program, PassId pass);
 /// Nodes as PyTorch counts them: nested ones too, but no block's Param or Return.
 int countNodes(const Program& program, GraphId graph);
 
+/// The plan itself if it is of that kind, or else the nearest such plan that it was made inside. 0 if none
+/// is.
+PlanId enclosingPlan(const Program& program, PlanId plan, PlanKind kind);
+
 } // namespace fusescope::ir

@@ -264,6 +264,9 @@ void BoxPainter::badges(const Box& box, const Rect& rect) {
     else if (const int inside = markAt(marks_.changes.inside, box.item); inside > 0 && box.frame < 0)
         badge(left, false, "~" + std::to_string(inside), badgeLook(ir::Change::Changed, palette_));
 
+    if (markAt(marks_.noted, box.item))
+        badge({rect.x + 10, rect.y - 3}, false, "note", {palette_.accent, noColor, palette_.base});
+
     if (box.item == marks_.failed)
         badge(right, true, marks_.stopped ? "stopped here" : "failed here",
               {palette_.removed, noColor, palette_.base});

@@ -45,6 +45,7 @@ struct Marks {
     std::function<std::string(double)> formatCost;
     std::vector<bool> idle;
     std::vector<bool> related;
+    std::vector<bool> noted; ///< The user has written about it, or about something hidden in it.
     ItemId selected = noItem;
     ItemId hovered = noItem;
     ItemId failed = noItem; ///< Where the run ended early.

@@ -6,8 +6,10 @@
 #include "core/optimizer/check/checker.h"
 #include "core/optimizer/executor/bailout_executor.h"
 #include "core/optimizer/executor/settings.h"
+#include "core/optimizer/executor/startup.h"
 #include "core/optimizer/gpu.h"
 #include "core/optimizer/model/error_text.h"
+#include "core/optimizer/model/input_guesses.h"
 #include "core/optimizer/model/input_search.h"
 #include "core/optimizer/model/values.h"
 #include "core/support/text.h"
@@ -39,6 +41,7 @@ struct Capture::State {
     std::optional<PlanRecorder> plans;
     std::optional<BailoutExecutor> bailouts;
     jit::Code unoptimized;
+    std::int64_t startupNs = 0;
 };
 
 Capture::State::State(inputs::CaptureSettings chosen, Listener given, Purpose purpose)
@@ -69,6 +72,8 @@ void Capture::State::describeEnvironment() {
         run.warnings.add(
             concat("The GPU was not used: ", settings.whyNotGpu,
                    ". This is a preview; the device cpu gives the plan that the model really gets."));
+    if (const auto batch = plans->sawTrace() ? tracedBatch(model) : std::nullopt)
+        run.environment["traced_batch"] = std::to_string(*batch);
     run.environment.merge(machine.description);
     run.environment.insert({
         {"fusescope", FUSESCOPE_VERSION},
@@ -109,7 +114,7 @@ Checker::Subject Capture::State::subject() {
         observeExecutors(&*plans);
         forward(stack);
     };
-    return {settings, machine, model, run.program, tally.lastFusedGroup, observed, *plans, listener.progress};
+    return {settings, machine, model, run.program, tally, observed, *plans, listener.progress};
 }
 
 Capture::Capture(const inputs::CaptureSettings& settings, Listener listener, Purpose purpose)
@@ -137,8 +142,10 @@ const profiler::Call& Capture::call(const std::string& spec) {
     Arguments arguments = makeArguments(state.model, spec, state.settings.seed + id);
     profiler::Call call{.inputs = std::move(arguments.spec)};
     state.plans->keepOnHost(std::move(arguments.onHost));
-    if (id == 1)
+    if (id == 1) {
+        state.startupNs = startExecutor(state.settings.backward || state.model.differentiates());
         at::manual_seed(state.settings.seed);
+    }
     if (state.settings.backward)
         state.model.clearGradients();
     state.startCollector();
@@ -180,6 +187,8 @@ void Capture::finish() {
     ir::Program& program = state.run.program;
     const std::lock_guard lock(state.plans->mutex());
     state.host.finish();
+    if (state.startupNs > 0)
+        state.run.environment["startup_ns"] = std::to_string(state.startupNs + state.plans->startupNs());
     if (state.tally.layoutUnknown && !program.guards.empty())
         state.run.warnings.add("Preview cannot know the strides of masked attention in half precision, which "
                                "depend on the GPU. The guards and kernels that follow it may differ there.");

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 
 namespace fusescope::optimizer {
 
@@ -26,7 +27,8 @@ public:
     };
 
     struct Checks {
-        std::vector<std::string> calls; ///< Their inputs, in order.
+        std::vector<std::string> calls;     ///< Their inputs, in order.
+        std::set<profiler::CallId> skipped; ///< Calls that only repeat others.
         bool againstUnoptimized = false;
         std::string expected; ///< A file or folder of outputs to compare with, or empty.
         std::string saveTo;   ///< A folder, or empty.

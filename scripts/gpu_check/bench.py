@@ -75,6 +75,8 @@ class Bench:
         path = self.work / f"{len(self.sessions) + 1}-{device}.fscope"
         self.sessions.append(path)
         command = "compare" if "--variants" in options else "capture"
+        if command == "capture" and "--verify" not in options:
+            options = (*options, "--no-verify")
         self.fusescope(command, model, "-o", path, "--device", device, *options)
         return Session(path)
 

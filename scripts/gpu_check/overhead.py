@@ -77,7 +77,7 @@ def one_round(fusescope: Path, path: Path, device: str) -> Times:
         subprocess.run([*words, "--inputs", f"f32{SHAPE}"], check=True, capture_output=True)
 
     def recorded(*options: str) -> float:
-        run("capture", "--runs", str(CALLS), *options)
+        run("capture", "--no-verify", "--runs", str(CALLS), *options)
         return quietest(Session(session).column("SELECT duration_ns FROM call_times ORDER BY call_id"))
 
     run("compare", "--variants", "default")

@@ -224,8 +224,10 @@ void SessionWriter::commit(const Run& run) {
     whileWriting(state_->path, [&] { state_->writer.commit(1, run); });
 }
 
-void writeSession(const Session& session, const std::filesystem::path& path) {
-    PartialFile file(path);
+void writeSession(const Session& session, const std::filesystem::path& path,
+                  std::set<std::string> notesEditedAway) {
+    notesEditedAway.merge(notesIn(session));
+    PartialFile file({path, OutputKind::Session, {}, std::move(notesEditedAway)});
     whileWriting(path, [&] { Writer(file.path()).commitAll(session); });
     file.commit();
 }

@@ -4,6 +4,7 @@
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "sessions/byte_stream.h"
+#include "sessions/file_kind.h"
 #include "sessions/import/importers.h"
 
 #include <iconv.h>
@@ -70,6 +71,10 @@ bool startsAsIrText(std::string_view head) {
 
 profiler::Run runOfText(std::string text, const ImportProgress& progress, const std::string& name) {
     requireWithinLimit(text.size());
+    if (startsAsTrace(trim(text)) || text.starts_with("\x1f\x8b") || text.starts_with("SQLite format 3") ||
+        text.starts_with("PK\3\4"))
+        throw UserError("only IR text and logs are read this way. Save a trace, a session or a model as a "
+                        "file, and open that");
     ir::ParsedText parsed = ir::parseText(asUtf8(std::move(text)), progress);
     profiler::Run run{
         .name = name, .device = profiler::Device::Imported, .outcome = profiler::Outcome::Completed};

@@ -24,6 +24,17 @@ std::string_view scalar(json::value value) {
     return token.starts_with("null") ? std::string_view() : trim(token);
 }
 
+/// PyTorch writes Windows' paths unescaped, and `torch\nn\functional.py` happens to be valid JSON. No path
+/// has a control character, so the name is then taken as it stands.
+std::string_view nameIn(json::value value) {
+    const std::string_view token = trim(value.raw_json_token());
+    const std::string_view name = scalar(value);
+    const std::size_t control = token.size() > name.size() + 2 ? name.find_first_of("\n\r\t\b\f") : name.npos;
+    const bool isPath =
+        control != name.npos && name.find(".py", control) != name.npos && token.find("\\\\") == token.npos;
+    return isPath ? token.substr(1, token.size() - 2) : name;
+}
+
 std::array<int, 3> extents(json::value value) {
     std::array<int, 3> found{1, 1, 1};
     if (value.type() != json::json_type::array)
@@ -75,7 +86,7 @@ TraceEvent readEvent(json::object object) {
         else if (key == "cat")
             event.category = scalar(value);
         else if (key == "name")
-            event.name = scalar(value);
+            event.name = nameIn(value);
         else if (key == "pid")
             event.process = scalar(value);
         else if (key == "tid")

@@ -1,6 +1,7 @@
 #include "core/analysis/gpu_summary.h"
 #include "core/analysis/kernel_labels.h"
 #include "core/analysis/statistics.h"
+#include "core/support/median.h"
 #include "core/support/text.h"
 #include "sessions/page/lanes.h"
 #include "sessions/page/run_page.h"
@@ -41,7 +42,6 @@ Json stretchesOf(RunPage& page) {
         std::vector<std::int64_t> times;
         for (CallId call = first; call <= last; ++call)
             times.push_back(calls[call].durationNs());
-        std::ranges::sort(times);
         const State state = page.states.of(first);
         list.push_back({{"first", first},
                         {"last", last},
@@ -49,7 +49,7 @@ Json stretchesOf(RunPage& page) {
                         {"meaning", analysis::meaningOf(state)},
                         {"color", colorOf(state)},
                         {"inputs", clip(calls[first].inputs, 600)},
-                        {"median", formatDuration(times[(times.size() - 1) / 2])},
+                        {"median", formatDuration(median(times))},
                         {"range", Json::array({calls[first].start, calls[last].end})}});
     }
     return list;

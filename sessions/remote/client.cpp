@@ -9,8 +9,6 @@
 #include "sessions/remote/connection.h"
 #include "sessions/remote/request.h"
 
-#include <iostream>
-
 namespace fusescope::sessions {
 namespace {
 
@@ -40,7 +38,8 @@ public:
     explicit Client(const Job& job)
         : job_(job), request_(job.request),
           place_(request_.remote.empty() ? "the launcher's job" : request_.remote),
-          offers_(localInputs(request_)), opening_(describeRequest()), output_(request_.output),
+          offers_(localInputs(request_)), opening_(describeRequest()),
+          output_({request_.output, OutputKind::Session}),
           connection_(request_, [this](std::string_view text) { onSaid(text); }),
           channel_(connection_, *this) {}
 
@@ -116,21 +115,14 @@ private:
         for (const fs::path& file : filesAt(folder_ / "io")) {
             std::error_code ignored;
             fs::create_directories(request_.saveIo, ignored);
-            writeAtomically(request_.saveIo / file.filename(),
+            writeAtomically({request_.saveIo / file.filename(), OutputKind::Array},
                             [&](std::ostream& out) { out << std::ifstream(file, std::ios::binary).rdbuf(); });
         }
     }
 
-    void print(std::string_view text) const {
-        if (job_.callbacks.printed)
-            job_.callbacks.printed(text);
-        else
-            std::cerr << text << std::flush;
-    }
-
     /// A window has no terminal to show that a job is queued, so there it is also the progress.
     void onSaid(std::string_view text) const {
-        print(text);
+        job_.print(text);
         if (!connection_.isAnswered() && !job_.callbacks.printed && !trim(text).empty())
             job_.report(std::string(split(trim(text), '\n').back()));
     }
@@ -146,7 +138,7 @@ private:
             job_.report(
                 concat(request_.remote, request_.remote.empty() ? "" : ": ", message.value("progress", "")));
         } else if (message.contains("printed")) {
-            print(message.value("printed", ""));
+            job_.print(message.value("printed", ""));
         } else if (message.contains("inferred") && job_.callbacks.inputsInferred) {
             job_.callbacks.inputsInferred(message.at("inferred"), message.at("reason"));
         } else if (message.contains("outcome")) {

@@ -40,7 +40,7 @@ Json toJson(const CaptureRequest& request) {
             {"inputs", specs},
             {"runs", runs ? Json(*runs) : Json()},
             {"timeout", timeout},
-            {"verify", verify},
+            {"verify", verify ? Json(*verify) : Json()},
             {"expect", expect.string()},
             {"save_io", saveIo.string()},
             {"variants", variants},
@@ -52,7 +52,8 @@ CaptureRequest requestFromJson(const Json& json) {
             .inputs = json.at("inputs"),
             .runs = json.at("runs").is_null() ? std::nullopt : std::optional(json.at("runs").get<int>()),
             .timeoutSeconds = json.at("timeout"),
-            .verify = json.at("verify"),
+            .verify =
+                json.at("verify").is_null() ? std::nullopt : std::optional(json.at("verify").get<bool>()),
             .expect = json.at("expect").get<std::string>(),
             .saveIo = json.at("save_io").get<std::string>(),
             .variants = json.at("variants"),

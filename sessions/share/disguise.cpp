@@ -1,6 +1,7 @@
 #include "sessions/share/disguise.h"
 
 #include "core/inputs/spec.h"
+#include "core/ir/kinds.h"
 #include "core/ir/tensor_type.h"
 #include "core/support/text.h"
 #include "sessions/share/public_words.h"
@@ -104,6 +105,16 @@ std::string asInKernels(Text name) {
     return spelled;
 }
 
+/// NNC joins the names of a group's ops, and replaces the end of a long name with a hash.
+bool isNamedAfter(const std::vector<std::string>& ops, Text kernel) {
+    std::string whole = "fused";
+    for (const std::string& op : ops)
+        whole += concat('_', public_words::isOp(op) ? ir::unqualified(op) : "?");
+    return kernel.starts_with("fused") &&
+           (whole == kernel ||
+            (!withoutNumber(kernel, '_').empty() && whole.starts_with(withoutNumber(kernel, '_'))));
+}
+
 } // namespace
 
 std::size_t startOfTorchPath(Text path) {
@@ -115,7 +126,7 @@ std::size_t startOfTorchPath(Text path) {
 Disguise::Disguise(const Session& session) : sizes_{threadsInBlock - 1, threadsInBlock, INT64_MAX} {
     for (const profiler::Run& run : session.runs) {
         for (const ir::Group& group : run.program.groups)
-            if (group.kernel.starts_with("fused_")) // NNC names it after its ops.
+            if (isNamedAfter(group.ops, group.kernel))
                 publicNames_.insert(group.kernel);
         for (const std::string& text : run.program.types) {
             if (public_words::isClass(text))
@@ -143,6 +154,17 @@ std::string Disguise::dotted(Text text, Text stem) {
     std::vector<std::string> parts;
     for (const Text part : split(text, '.'))
         parts.push_back(isDigits(part) ? std::string(part) : alias(part, stem));
+    return join(parts, ".");
+}
+
+std::string Disguise::moduleName(Text text, int position) {
+    return text == std::to_string(position) ? *positions_.emplace(text).first : alias(text, "module");
+}
+
+std::string Disguise::parameterName(Text text) {
+    std::vector<std::string> parts;
+    for (const Text part : split(text, '.'))
+        parts.push_back(positions_.contains(part) ? std::string(part) : alias(part, "var"));
     return join(parts, ".");
 }
 
@@ -251,15 +273,38 @@ std::string Disguise::range(Text text) {
                                                                         : alias(text, "range");
 }
 
+/// What starts as a library's name keeps its public words, which say whether it used tensor cores.
+std::string Disguise::kernelWord(Text word) {
+    if ((public_words::isInCode(word) && word.find("::") == Text::npos) || publicNames_.contains(word))
+        return std::string(word);
+    if (!public_words::startsAsLibraryKernel(word))
+        return alias(word, "kernel");
+    std::string result;
+    for (Text rest = word; !rest.empty();) {
+        const Text part = rest.substr(0, std::max<std::size_t>(rest.find_first_of("_:"), 1));
+        result += public_words::hasOnlyLibraryWords(part) ? std::string(part) : alias(part, "word");
+        rest.remove_prefix(part.size());
+    }
+    return result;
+}
+
+/// The numbers in a library's kernel are its tile sizes. Once any word is private, they may be private too.
 std::string Disguise::kernelName(Text text) {
-    return rewrite(text, "::", [this](Token token, Text word, Text) {
-        const bool isSize =
-            token == Token::Number && isDigits(word.substr(0, word.find_last_not_of("lu") + 1));
-        const bool isKeyword = public_words::isInCode(word) && word.find("::") == Text::npos;
-        return isSize || isKeyword || public_words::isLibraryKernel(word) || publicNames_.contains(word)
-                   ? std::string(word)
-                   : alias(word, "kernel");
+    bool isPublic = true;
+    rewrite(text, "::", [&](Token token, Text word, Text) {
+        isPublic = isPublic && (token == Token::Number || (token == Token::Word && kernelWord(word) == word));
+        return std::string();
     });
+    return rewrite(text, "::", [&](Token token, Text word, Text) {
+        if (token != Token::Number)
+            return kernelWord(word);
+        return isPublic && isDigits(word.substr(0, word.find_last_not_of("lu") + 1)) ? std::string(word)
+                                                                                     : alias(word, "number");
+    });
+}
+
+std::string Disguise::deviceCall(Text text) {
+    return public_words::hasOnlyLibraryWords(text) ? std::string(text) : alias(text, "call");
 }
 
 /// NNC calls only its own functions, and names a buffer after its value, between a prefix and numbers.

@@ -18,8 +18,11 @@ public:
 
     explicit Disguise(const Session& session);
 
+    /// A number stays only as the module's position among its parent's children, as in a Sequential.
+    std::string moduleName(Text text, int position);
+    /// "blocks.0.weight", in which a number stays only if some module has that position.
+    std::string parameterName(Text text);
     /// These take dotted names, and keep the parts that are numbers: "hidden.3" gives "var1.3".
-    std::string moduleName(Text text) { return dotted(text, "module"); }
     std::string functionName(Text text) { return dotted(text, "function"); }
     std::string variableName(Text text);
     std::string className(Text text);
@@ -40,6 +43,8 @@ public:
     std::string range(Text text);
     /// A GPU kernel's demangled name.
     std::string kernelName(Text text);
+    /// A call into a device's runtime, a copy or a memset.
+    std::string deviceCall(Text text);
     /// CUDA source or a loop nest from NNC. Its names follow those that variableName() has seen.
     std::string kernelCode(Text text);
     /// A grid or a block, whose numbers follow from shapes.
@@ -48,6 +53,7 @@ public:
 private:
     std::string alias(Text word, Text stem);
     std::string dotted(Text text, Text stem);
+    std::string kernelWord(Text word);
     std::string typeWord(Text word);
     std::string codeWord(Text word, bool isCalled);
     std::string number(Text digits) const;
@@ -56,6 +62,7 @@ private:
     std::map<Text, int> counts_;                     ///< By stem.
     std::map<std::string, std::string> inKernels_;   ///< Variables and their aliases, as NNC spells them.
     std::set<std::string, std::less<>> publicNames_; ///< Of torch.nn's classes and NNC's kernels.
+    std::set<std::string, std::less<>> positions_;   ///< The modules' names that were kept as numbers.
     std::set<std::int64_t> sizes_;                   ///< Which the tensors' types show anyway.
 };
 

@@ -1,8 +1,10 @@
 #include "sessions/share/public_words.h"
 
 #include "core/support/text.h"
+#include "sessions/share/texts.h"
 
 #include <algorithm>
+#include <regex>
 #include <unordered_set>
 
 namespace fusescope::sessions::public_words {
@@ -11,8 +13,11 @@ namespace {
 using Words = std::unordered_set<std::string_view>;
 
 Words wordsOf(std::string_view text) {
-    const std::vector<std::string_view> words = split(text, ' ');
-    return {words.begin(), words.end()};
+    Words words;
+    for (const std::string_view line : split(trim(text), '\n'))
+        for (const std::string_view word : split(line, ' '))
+            words.insert(word);
+    return words;
 }
 
 bool startsWithAny(std::string_view text, const Words& prefixes) {
@@ -32,6 +37,27 @@ bool isIdentifier(std::string_view text, std::string_view others = {}) {
 }
 
 } // namespace
+
+bool hasOnlyLibraryWords(std::string_view name) {
+    static const Words listed = wordsOf(libraryWords);
+    // From older releases, from Triton's, AMD's and Intel's names, and from the names of copies.
+    static const Words others = wordsOf(
+        "bucket compacted congruous contig criterion cunn ddp lookup multiplicand multistage optimal "
+        "pageable "
+        "persistent pinned predicated raked reducer tfloat unnamed hto dto pto ato htod dtoh dtod unknown "
+        "triton poi red per tem fused cijk alik ailk bljk bjlk hhs bbs bh sb mt mi mfma xdl hip ur ze gloo "
+        "maxwell volta turing ampere hopper scudnn hcudnn");
+    static const std::regex word(R"([A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d{4,})");
+    const auto isPublic = [](const std::cmatch& found) {
+        std::string lower = found.str();
+        std::ranges::transform(lower, lower.begin(), [](char letter) { return std::tolower(letter); });
+        return lower.size() == 1 || listed.contains(lower) || others.contains(lower);
+    };
+    constexpr std::size_t longestName = 1000; // The regular expression's stack grows with a word's length.
+    return name.size() <= longestName && isIdentifier(name, ":.()-> ") &&
+           std::all_of(std::cregex_iterator(name.data(), name.data() + name.size(), word),
+                       std::cregex_iterator(), isPublic);
+}
 
 bool isInGraphs(std::string_view word) {
     static const Words words = wordsOf(
@@ -59,8 +85,9 @@ bool isInCode(std::string_view word) {
         "int8_t uint8_t int16_t int32_t int64_t uint64_t size_t __half __nv_bfloat16 bfloat16 nullptr "
         "threadIdx blockIdx blockDim gridDim NAN POS_INFINITY NEG_INFINITY dtype dims output "
         "Philox rnd rand_seed rand_offset idx lambda operator auto anonymous namespace");
-    return word.size() == 1 || words.contains(word) || isNumbered(word, "ss") || word.starts_with("aten_") ||
-           word.starts_with("prim_") || word.starts_with("i_flat") || word.starts_with("_flat") ||
+    static const Words prefixes = wordsOf("aten_ prim_ i_flat _flat");
+    return word.size() == 1 || words.contains(word) || isNumbered(word, "ss") ||
+           (startsWithAny(word, prefixes) && hasOnlyLibraryWords(word)) ||
            word.find_first_not_of("tv_") == std::string::npos;
 }
 
@@ -81,10 +108,10 @@ bool isOp(std::string_view name) {
     // Autograd numbers its own functions, and a user's have no number.
     const bool isAutograds = name.size() > 1 && name.substr(0, name.size() - 1).ends_with("Backward") &&
                              isNumbered(name.substr(name.size() - 1), "");
-    return (isAutograds || startsWithAny(name, libraries)) && isIdentifier(name, ":.");
+    return (isAutograds || startsWithAny(name, libraries)) && hasOnlyLibraryWords(name);
 }
 
-bool isLibraryKernel(std::string_view name) {
+bool startsAsLibraryKernel(std::string_view name) {
     static const Words prefixes = wordsOf(
         "at:: at_cuda_detail:: c10:: std:: cub:: thrust:: cudnn cublas cutlass nccl pytorch_flash:: fmha_ "
         "xmma_ nvjet_ sm5 sm6 sm7 sm8 sm9 sm10 maxwell_ volta_ turing_ ampere_ hopper_ magma_ Cijk_ miopen "

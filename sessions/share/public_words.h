@@ -5,6 +5,9 @@
 /// What redaction keeps, because it belongs to PyTorch, CUDA or C++ and says nothing of a model.
 namespace fusescope::sessions::public_words {
 
+/// Whether each word in the name is one that PyTorch's or NVIDIA's own names use. Words end at anything but a
+/// letter and before a capital, and a number of four digits or more is a word too.
+bool hasOnlyLibraryWords(std::string_view name);
 /// In types, constants and names: "Float", "strides", "self", "weight", "cuda:0".
 bool isInGraphs(std::string_view word);
 /// In kernels and their signatures: "float", "threadIdx", "aten_mul".
@@ -13,7 +16,8 @@ bool isInCode(std::string_view word);
 bool isClass(std::string_view path);
 /// "aten::add", "MulBackward0"
 bool isOp(std::string_view name);
-/// "at::native::reduce_kernel", "ampere_sgemm_128x64_nn"
-bool isLibraryKernel(std::string_view name);
+/// "at::native::", "ampere_": whether the name starts as a library's kernels do. Anyone's can, so its other
+/// words must still be judged.
+bool startsAsLibraryKernel(std::string_view name);
 
 } // namespace fusescope::sessions::public_words

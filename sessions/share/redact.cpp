@@ -37,7 +37,7 @@ std::string countOfDifferences(Disguise& /*disguise*/, Text text) {
 /// "output[0]", "the gradient of fc.weight"
 std::string resultName(Disguise& disguise, Text text) {
     if (constexpr Text gradient = "the gradient of "; text.starts_with(gradient))
-        return concat(gradient, disguise.variableName(text.substr(gradient.size())));
+        return concat(gradient, disguise.parameterName(text.substr(gradient.size())));
     if (constexpr Text output = "output"; text.starts_with(output))
         return concat(output, disguise.constant(text.substr(output.size())));
     return "the result";
@@ -56,7 +56,7 @@ const Rule& ruleFor(Text table, Text column) {
          replacedBy("A warning was removed by redaction: the record may not be whole.")},
         {{"methods", "name"}, &Disguise::functionName},
         {{"methods", "returns"}, &Disguise::type},
-        {{"modules", "name"}, &Disguise::moduleName},
+        {{"modules", "name"}, byRow},
         {{"modules", "type"}, &Disguise::className},
         {{"sources", "path"}, &Disguise::path},
         {{"sources", "text"}, removed},
@@ -89,7 +89,7 @@ const Rule& ruleFor(Text table, Text column) {
         {{"names", "text"}, byRow},
         {{"tracks", "name"}, byRow},
         {{"gpus", "name"}, keep},
-        {{"mismatches", "value"}, resultName},
+        {{"mismatches", "value"}, byRow},
         {{"mismatches", "stage"}, keep},
         {{"mismatches", "difference"}, countOfDifferences},
         {{"notes", "text"}, byRow},
@@ -155,10 +155,11 @@ struct Columns {
 };
 
 void redactEnvironment(Run& run, Disguise& disguise) {
-    static const std::set<Text> kept = {"fusescope", "torch",    "cuda",          "driver",   "gpu",
-                                        "cpu",       "strategy", "profiled_runs", "executor", "backward",
-                                        "recorded",  "seed",     "traced",        "variant",  "verified",
-                                        "source",    "rank",     "start_ns"};
+    static const std::set<Text> kept = {
+        "fusescope",  "torch",         "cuda",          "driver",      "gpu",      "cpu",
+        "strategy",   "profiled_runs", "executor",      "backward",    "recorded", "seed",
+        "traced",     "variant",       "verified",      "source",      "rank",     "start_ns",
+        "startup_ns", "grad_mode",     "raises_unless", "traced_batch"};
     std::map<std::string, std::string> environment{{"redacted", "true"}};
     for (const auto& [key, value] : run.environment) {
         if (kept.contains(key))
@@ -178,10 +179,11 @@ std::string eventName(Disguise& disguise, EventKind kind, const std::string& nam
         return disguise.op(name);
     case EventKind::Kernel:
         return disguise.kernelName(name);
-    case EventKind::Phase:
     case EventKind::Api:
     case EventKind::Memcpy:
     case EventKind::Memset:
+        return disguise.deviceCall(name);
+    case EventKind::Phase:
         return name;
     case EventKind::Range:
         break;
@@ -191,6 +193,13 @@ std::string eventName(Disguise& disguise, EventKind kind, const std::string& nam
 
 void redactByRow(Run& run, Disguise& disguise, NoteText notes) {
     ir::Program& program = run.program;
+    std::map<ir::ModuleId, int> children;
+    for (Id id = 1; id <= program.modules.size(); ++id) {
+        ir::Module& module = program.modules[id];
+        module.name = disguise.moduleName(module.name, children[module.parent]++);
+    }
+    for (Id id = 1; id <= run.mismatches.size(); ++id)
+        run.mismatches[id].value = resultName(disguise, run.mismatches[id].value);
     for (Id id = 1; id <= program.locations.size(); ++id)
         if (ir::Location& frame = program.locations[id];
             startOfTorchPath(program.sources[frame.source].path) == Text::npos)

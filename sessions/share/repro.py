@@ -336,10 +336,12 @@ def call(model: Any, make: Callable, number: int) -> tuple[dict[str, torch.Tenso
         tensor.grad = None
     torch.manual_seed(seed)
     start = time.perf_counter()
-    with torch.set_grad_enabled(SESSION["backward"]):
+    with torch.set_grad_enabled(SESSION["backward"] or SESSION["grad_mode"]):
         results = leaves(getattr(model, SESSION["method"])(*positional, **named), "output")
         if losses := [
-            result.sum() for result in results.values() if result.requires_grad and SESSION["backward"]
+            (torch.view_as_real(result.resolve_conj()) if result.is_complex() else result).sum()
+            for result in results.values()
+            if result.requires_grad and SESSION["backward"]
         ]:
             torch.stack(losses).sum().backward()
     if DEVICE != "cpu":
@@ -355,7 +357,7 @@ def call(model: Any, make: Callable, number: int) -> tuple[dict[str, torch.Tenso
 
 def run_model(path: Path) -> int:
     """Makes the session's calls, on one copy of the model that is optimized and one that is not."""
-    if DEVICE == "cpu" and SESSION["for_gpu"] and SESSION["verified"]:
+    if DEVICE == "cpu" and SESSION["for_gpu"] and SESSION["differed"]:
         allow_fusion_on_cpu()
         print("Groups run fused in NNC's CPU evaluator, so the times mean nothing.")
     else:

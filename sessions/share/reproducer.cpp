@@ -10,7 +10,7 @@
 #include "sessions/share/disguise.h"
 #include "sessions/share/python_literal.h"
 #include "sessions/share/redact.h"
-#include "sessions/share/repro_script.h"
+#include "sessions/share/texts.h"
 
 #include <algorithm>
 #include <charconv>
@@ -236,9 +236,9 @@ std::string runReproducer(const Run& run) {
                          ",\n    \"strategy\": ", pythonStrategy(run),
                          ",\n    \"profiled_runs\": ", wholeNumber(fact(run, "profiled_runs"), 1),
                          ",\n    \"backward\": ", pythonBool(fact(run, "backward") == "true"),
-                         ",\n    \"verified\": ", pythonBool(run.environment.contains("verified")),
-                         ",\n    \"seed\": ", wholeNumber(fact(run, "seed"), 0), ",\n    \"calls\": [\n",
-                         calls, "    ],\n"),
+                         ",\n    \"grad_mode\": ", pythonBool(run.environment.contains("grad_mode")),
+                         ",\n    \"differed\": ", pythonBool(!run.mismatches.empty()), ",\n    \"seed\": ",
+                         wholeNumber(fact(run, "seed"), 0), ",\n    \"calls\": [\n", calls, "    ],\n"),
                   true);
 }
 

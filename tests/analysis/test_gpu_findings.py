@@ -14,21 +14,19 @@ class GpuFindingsTest(CommandTest):
     def findings(self, path):
         return {finding["code"]: finding for finding in self.report(path)["findings"]}
 
-    def trace(self, ops, period, kernel_time, wait=0, gpus=()):
-        """One launch every `period` microseconds, cycling through (op, kernel) pairs."""
+    def trace(self, ops, period, kernel_time, wait=0, gpus=(), waits_in="cudaStreamSynchronize", host=8):
+        """One launch every `period` microseconds, cycling through (op, kernel), or (op, kernel, its time)."""
         events = []
         for index in range(40):
-            op, kernel = ops[index % len(ops)]
+            op, kernel, *own_time = ops[index % len(ops)]
             start, link = index * period, {"correlation": index + 1, "device": 0, "stream": 7}
             rows = [
-                ("cpu_op", op, start, 8 + wait, {}),
+                ("cpu_op", op, start, host + wait, {}),
                 ("cuda_runtime", "cudaLaunchKernel", start + 1, 4, link),
             ]
             if wait:
-                rows.append(
-                    ("cuda_runtime", "cudaStreamSynchronize", start + 6, wait, {"correlation": 100 + index})
-                )
-            rows.append(("kernel", kernel, start + 6, kernel_time, link))
+                rows.append(("cuda_runtime", waits_in, start + 6, wait, {"correlation": 100 + index}))
+            rows.append(("kernel", kernel, start + 6, own_time[0] if own_time else kernel_time, link))
             for category, name, time, length, args in rows:
                 thread = 7 if category == "kernel" else 1
                 events.append(
@@ -76,6 +74,30 @@ class GpuFindingsTest(CommandTest):
         found = self.trace([("aten::add", "vectorized_elementwise_kernel")], 20, 2)
         self.assertEqual(set(found), {"launch-bound"})
         self.assertIn("CUDA graph", found["launch-bound"]["advice"])
+        self.assertEqual(self.trace([("aten::add", "vectorized_elementwise_kernel")], 20, 19), {})
+
+    def test_cudnn_timing_its_algorithms_is_no_host_sync(self):
+        found = self.trace([("aten::conv2d", HALF_2D)], 100, 90, wait=90, waits_in="cudaEventSynchronize")
+        self.assertNotIn("host-sync", found)
+        self.assertIn("aten::conv2d waited for the GPU 40 times", found["not-warmed-up"]["message"])
+
+    def test_tensor_cores_are_not_advised_for_a_gain_under_one_percent(self):
+        def found(time):
+            return self.trace([("aten::bmm", "sgemm_128x64_ffma", time), ("aten::conv2d", HALF_2D)], 500, 499)
+
+        self.assertNotIn("tensor-cores-unused", found(9))
+        self.assertIn("tensor-cores-unused", found(11))
+
+    def test_what_fusion_can_gain_includes_the_time_to_launch(self):
+        ops = [("aten::mm", HALF_2D), *[("aten::add", "vectorized_elementwise_kernel", 1)] * 3]
+        self.assertNotIn("little-to-fuse", self.trace(ops, 100, 99, host=95))
+        ops[0] += (399,)
+        self.assertIn("little-to-fuse", self.trace(ops, 100, 99, host=95))
+
+    def test_idle_time_is_at_stake_in_its_cause_alone(self):
+        found = self.trace([("aten::item", "reduce_kernel")], 100, 40, wait=40)
+        self.assertEqual(list(found), ["host-sync", "launch-bound"])
+        self.assertEqual([each["stake_ns"] for each in found.values()], [39 * 60_000, 0])
 
     def test_waits_inside_ops(self):
         found = self.trace([("aten::item", "reduce_kernel")], 100, 90, wait=90)
@@ -87,8 +109,7 @@ class GpuFindingsTest(CommandTest):
         v100 = self.findings(TRACES / "v100_resnet50_2021.json.gz")
         self.assertEqual(list(v100), ["launch-bound", "tensor-cores-unused", "little-to-fuse"])
         self.assertIn("sgemm, from aten::cudnn_convolution", v100["tensor-cores-unused"]["message"])
-        a100 = self.findings(TRACES / "a100_nccl.json.gz")["tensor-cores-unused"]
-        self.assertIn("489 others did use them", a100["message"])
+        self.assertNotIn("tensor-cores-unused", self.findings(TRACES / "a100_nccl.json.gz"))
         h100 = self.findings(TRACES / "h100_nsys.sqlite")
         self.assertIn("aten::is_nonzero", h100["host-sync"]["title"])
         self.assertRegex(

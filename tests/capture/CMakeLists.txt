@@ -1,5 +1,5 @@
 if(FUSESCOPE_CAPTURE)
-    foreach(name IN ITEMS cases stock_graphs identity executor models failures findings ir_logs verify compare)
+    foreach(name IN ITEMS cases stock_graphs identity executor models failures findings advice ir_logs verify compare)
         fusescope_python_test(capture_${name} test_${name}.py)
     endforeach()
 endif()

@@ -19,12 +19,16 @@ needs_cuda_source = unittest.skipUnless(HAS_CUDA, "needs a CUDA build of PyTorch
 
 class CaptureTest(CommandTest):
     default_device = "preview"
+    #: Checking results takes a second process, which most tests have no use for.
+    verifies = False
 
     def arguments(self, model, *inputs, runs=3, options=()):
         path = MODELS / (model if "." in str(model) else f"{model}.pt")
         words = ["capture", path, "-o", SESSION, *options]
         if "--device" not in options:
             words += ["--device", self.default_device]
+        if not self.verifies and not {"--verify", "--no-verify", "--variants"} & set(options):
+            words.append("--no-verify")
         if runs is not None:
             words += ["--runs", runs]
         for spec in inputs:

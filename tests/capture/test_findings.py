@@ -65,7 +65,7 @@ class StructureTest(FindingsTest):
         self.assertNotIn("baked-device", codes(self.capture("cuda_ramp", "f32[2,4]")))
 
     def test_training_mode(self):
-        self.assertIn("1 dropout", self.only("training-mode", self.capture("training"))["message"])
+        self.assertIn("aten::dropout", self.only("training-mode", self.capture("training"))["message"])
         self.assertNotIn("training-mode", codes(self.capture("training", options=["--backward"])))
 
 

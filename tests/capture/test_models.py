@@ -1,6 +1,7 @@
 """Models from elsewhere, and inputs that nobody typed."""
 
 import shutil
+import unittest
 
 import numpy
 import torch
@@ -32,6 +33,16 @@ class InferredInputsTest(CaptureTest):
 
     def test_quantized_weights(self):
         self.assert_chooses("quantized", "f32[8,12]", "width 12")
+
+    @unittest.skipUnless(torch._C._is_xnnpack_enabled(), "needs a PyTorch with XNNPACK")
+    def test_packed_mobile_weights(self):
+        from torch.utils.mobile_optimizer import optimize_for_mobile
+
+        path = self.folder / "mobile.ptl"
+        optimize_for_mobile(torch.jit.script(torch.nn.Linear(300, 8).eval()))._save_for_lite_interpreter(
+            str(path)
+        )
+        self.assert_chooses(path, "f32[8,300]", "width 300")
 
     def test_frozen_weights(self):
         self.assert_chooses("frozen", "f32[1,3,224,224]", "3 channels")
@@ -154,3 +165,18 @@ class ElsewhereTest(CaptureTest):
 
     def test_saved_after_optimize_for_inference(self):
         self.assert_refused("optimize_for_inference", *self.arguments("mkldnn"))
+
+
+class GradientsTest(CaptureTest):
+    verifies = True
+
+    def test_a_model_that_takes_gradients_gets_grad_mode(self):
+        report = self.capture("forces", "f32[5,3]")
+        self.assertIn("takes gradients itself", report["environment"]["grad_mode"])
+        self.assertEqual((report["warnings"], self.rows("SELECT * FROM mismatches")), ([], []))
+        self.assertNotIn("grad_mode", self.capture("mlp", "f32[2,4]")["environment"])
+
+    def test_backward_runs_from_complex_outputs(self):
+        report = self.capture("spectrum", "f32[4,16]", options=["--backward"])
+        self.assertIn("Outputs and gradients", report["environment"]["verified"])
+        self.assertIn("FftR2CBackward0", self.column("SELECT text FROM names"))

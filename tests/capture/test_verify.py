@@ -44,12 +44,18 @@ class VerifyTest(ChecksTest):
         self.assertEqual([group for _, _, group in self.stages()], [1, 2])
         self.assertIn("Group 2 does the same on call", finding["message"])
 
-    def test_frac_is_suspected_until_results_are_checked(self):
-        self.assertEqual(self.capture("fraction", "f32[64]")["findings"][0]["code"], "unchecked-fusion")
-        self.assertNotIn(
-            "unchecked-fusion", codes(self.capture("fraction", "f32[64]:ones", options=["--verify"]))
-        )
-        self.assertNotIn("unchecked-fusion", codes(self.capture("gate", "f32[64]")))
+    def test_results_are_checked_unless_the_user_declines(self):
+        self.verifies = True
+        self.assertEqual(self.capture("fraction", "f32[64]")["findings"][0]["code"], "output-mismatch")
+        unchecked = self.capture("fraction", "f32[64]", options=["--no-verify"])
+        self.assertNotIn("output-mismatch", codes(unchecked))
+        self.assertNotIn("verified", unchecked["environment"])
+
+    def test_by_default_calls_that_repeat_a_settled_one_are_not_checked(self):
+        self.verifies = True
+        self.assertIn("4 of 30 calls", self.capture("gate", "f32[8]", runs=30)["environment"]["verified"])
+        asked = self.capture("gate", "f32[8]", runs=30, options=["--verify"])
+        self.assertIn("Outputs of 30 calls", asked["environment"]["verified"])
 
     def test_a_comparison_names_the_variant_that_fusion_makes_wrong(self):
         variants = ["--variants", "default,no-fusion", "--device", "preview", "--inputs", "f32[64]"]

@@ -47,6 +47,10 @@ public:
             return {{"error", "x is Tensor"}, {"kind", "user"}};
         if (name == "call")
             return call();
+        if (name == "verify" && behaviour_ == "crash-checking")
+            std::abort();
+        if (name == "verify")
+            return {{"reply", {{"mismatches", Json::array()}, {"warnings", Json::array()}}}};
         if (name == "finish" && run_.outcome == profiler::Outcome::Running) {
             run_.outcome = profiler::Outcome::Completed;
             writer_->commit(run_);
@@ -61,6 +65,11 @@ private:
             std::abort();
         if (behaviour_ == "hang-loading")
             hang();
+        if (request["output"] == "")
+            return {{"reply", Json::object()}};
+        // A real capture has no notes. Tests that want the sample's name no behaviour.
+        if (!behaviour_.empty())
+            run_.notes = {};
         const char* libraries = std::getenv("LD_LIBRARY_PATH");
         run_.environment["libraries"] = libraries ? libraries : "";
         run_.outcome = profiler::Outcome::Running;
@@ -73,7 +82,8 @@ private:
         if (behaviour_ == "raise") {
             run_.outcome = profiler::Outcome::Raised;
             run_.error = "shapes differ";
-            writer_->commit(run_);
+            if (writer_)
+                writer_->commit(run_);
             return {{"error", run_.error}, {"kind", "model"}};
         }
         if (behaviour_ == "crash" || behaviour_ == "out-of-memory")

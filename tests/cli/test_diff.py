@@ -48,7 +48,7 @@ class Diff(ScriptedWorkerTest):
 
     def test_times_are_per_call_with_the_largest_change_first(self):
         self.trace("a", [("mm", "void gemm<1>(int)", 10), ("sin", "sine", 4), ("cos", "cosine", 3)])
-        self.trace("b", [("mm", "void gemm<2>(int)", 11), ("sin", "sine", 2)], steps=[90, 90, 900, 90])
+        self.trace("b", [("mm", "void gemm<2>(int)", 11), ("sin", "sine", 2)], steps=[90] * 11 + [900])
         diff = self.diff()
         self.assertEqual(diff["call"], dict(a_ns=100_000, b_ns=90_000))
         self.assertEqual(diff["gpu_busy"], dict(a_ns=17_000, b_ns=13_000))
@@ -66,7 +66,7 @@ class Diff(ScriptedWorkerTest):
 
     def test_a_regression_is_status_3(self):
         self.trace("a", [("mm", None, 10)])
-        self.trace("b", [("mm", None, 20)], steps=[110])
+        self.trace("b", [("mm", None, 20)], steps=[110] * 3)
         self.assertEqual(changes(self.diff()["ops"]), [("mm", 10_000, 20_000)])
         self.assertFalse(self.diff("--fail-on-regression", "10")["regressed"])
         self.assertTrue(self.diff("--fail-on-regression", "9.5 %", status=3)["regressed"])
@@ -76,10 +76,24 @@ class Diff(ScriptedWorkerTest):
         self.fusescope("diff", "b", "a", "--fail-on-regression", "0")
         self.fusescope("diff", "a", "a", "--fail-on-regression", "0")
 
-    def test_overlapping_times_may_be_noise(self):
-        self.trace("a", [("mm", None, 10)], steps=[90, 100, 120])
-        self.trace("b", [("mm", None, 10)], steps=[95, 110, 115])
-        self.assertIn("may be noise", self.diff()["caveats"][0])
+    def test_noise_is_no_change_and_no_regression(self):
+        for before, after in [([100, 105, 270, 280, 290], [98, 100, 101, 275, 300]), ([100] * 9, [104] * 9)]:
+            self.trace("a", [("mm", None, 10)], steps=before)
+            self.trace("b", [("mm", None, 10)], steps=after)
+            self.assertEqual(self.diff()["verdict"], "within noise")
+            for pair in ("ab", "ba"):
+                text = self.fusescope("diff", *pair, "--fail-on-regression", "1").stdout
+                self.assertNotRegex(text, "% (less|more)")
+
+    def test_one_stalled_call_moves_no_figure(self):
+        self.trace("a", [("mm", None, 10)], steps=[100] * 12)
+        self.trace("b", [("mm", None, 10)], steps=[120] * 11 + [900])
+        self.assertEqual((self.diff()["verdict"], self.diff()["change_percent"]), ("slower", 20))
+
+    def test_two_calls_cannot_tell_a_regression_from_noise(self):
+        self.trace("a", [("mm", None, 10)], steps=[100, 100])
+        self.trace("b", [("mm", None, 10)], steps=[200, 200])
+        self.assert_refused("3 steady calls", "diff", "a", "b", "--fail-on-regression", "5")
 
     def test_groups_guards_nodes_and_environment(self):
         self.session("a")
@@ -98,6 +112,15 @@ class Diff(ScriptedWorkerTest):
         self.assertEqual(failures, [("shape [3, 4], not [2, 4]", 1, 0)])
         self.assertEqual(changes(diff["nodes"]), [("prim::TensorExprGroup", 1001, 1501)])
         self.assertIn("No group was gained or lost", self.fusescope("diff", "a", "a").stdout)
+
+    def test_a_node_whose_line_was_edited_is_not_new(self):
+        self.session("a")
+        self.session(
+            "b",
+            """UPDATE sources SET text = replace(text, 'x', 'y');
+                             UPDATE events SET end_ns = end_ns + 500 WHERE id = 4;""",
+        )
+        self.assertEqual(changes(self.diff()["nodes"]), [("prim::TensorExprGroup", 1001, 1501)])
 
     def test_a_capture_beside_a_trace_is_judged_by_the_gpu(self):
         self.session("a")
@@ -125,7 +148,7 @@ class Diff(ScriptedWorkerTest):
     def test_two_sessions_with_no_display_print_their_diff(self):
         self.session("a")
         self.session("b", "UPDATE calls SET end_ns = end_ns + 500")
-        self.assertIn("B takes 50% more", self.fusescope("a", "b").stdout)
+        self.assertIn("1.00 µs in A, 1.50 µs in B", self.fusescope("a", "b").stdout)
 
     def test_timed_variants_are_judged_by_their_rounds(self):
         for name, rounds in (("a", [400, 500, 9000]), ("b", [600, 600, 600])):

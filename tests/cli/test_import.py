@@ -82,7 +82,7 @@ class Import(CommandTest):
         self.load(trace([span("cpu_op", *each) for each in nest]))
         rows = self.query("out.fscope", "SELECT name, count, total_ns, mean_ns FROM op_times")
         self.assertEqual(rows, [("a", 2, 110_000, 55_000), ("b", 1, 80_000, 80_000)])
-        self.assertRegex(self.fusescope("report", "out.fscope").stdout, r"60.0 µs +55% +2 +10.0 µs +a\n")
+        self.assertRegex(self.fusescope("report", "out.fscope").stdout, r"60.0 µs +55% +2 +55.0 µs +a\n")
 
     def test_devices_and_namesakes_are_told_apart(self):
         work = [(0, 0, 1000)] + [(1, 10 + 50 * index, 10) for index in range(10)]
@@ -325,3 +325,22 @@ class Import(CommandTest):
         self.assertEqual(devices([(2, 0, 11), (3, 0, 12)]), ([(2, 10), (3, 25)], ["two", "three"], 0))
         self.assertEqual(devices([(3, 0, 11), (3, 0, 12)]), ([(0, 30)], ["three"], 0))
         self.assertEqual(devices([]), ([(0, 10), (1, 25)], [], 1))
+
+
+class Names(CommandTest):
+    def test_a_windows_path_keeps_its_backslashes(self):
+        path = r"C:\new\torch\nn\functional.py(12): relu"
+        trace = json.dumps({"traceEvents": [span("cpu_op", "NAME", 0, 5)]})
+        for spelling in (path, json.dumps(path)[1:-1]):  # PyTorch's profiler does not escape them.
+            (self.folder / "trace.json").write_text(trace.replace("NAME", spelling))
+            self.fusescope("import", "trace.json", "-o", "out.fscope")
+            self.assertEqual(self.query("out.fscope", "SELECT name FROM named_events"), [(path,)])
+
+    def test_a_return_type_is_no_kernel_name(self):
+        name = "std::enable_if<((4)>(2)), void>::type scale_rows_kernel<float, ((8)>(1))>(float*)"
+        (self.folder / "trace.json").write_text(
+            json.dumps({"traceEvents": [span("kernel", name, 0, 5, device=0, stream=7)]})
+        )
+        text = self.fusescope("report", "trace.json").stdout
+        self.assertIn("scale_rows_kernel", text)
+        self.assertNotIn("enable_if", text)

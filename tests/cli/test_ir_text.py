@@ -135,8 +135,8 @@ class IrText(CommandTest):
         for text in (f"Secret:\n{secret}secret again:\n{GRAPH}", LOG.replace("a.py", "secret.py")):
             for form in ("session", "markdown", "html", "bundle", "chrome", "csv"):
                 with self.subTest(form):
-                    self.fusescope("export", self.write(text), "--format", form, "--redact", "-o", "out")
-                    self.assertNotIn(b"secret", (self.folder / "out").read_bytes().lower())
+                    self.fusescope("export", self.write(text), "--format", form, "--redact", "-o", form)
+                    self.assertNotIn(b"secret", (self.folder / form).read_bytes().lower())
 
     def test_an_error_names_its_line(self):
         for old, new, message in [
@@ -176,3 +176,42 @@ class IrText(CommandTest):
         with (self.folder / self.write(GRAPH + "\n" * 2**20)).open("ab") as file:
             file.truncate(501 * 10**6)
         self.assert_refused("longer than the limit of 500 MB", "report", "text")
+
+    def test_a_graph_opens_with_any_prefix_on_its_lines(self):
+        def graph(text):
+            return self.everything(text)[1]
+
+        clean = graph(GRAPH)
+        for prefix in (
+            "2026-03-01T10:00:{:02}.1234567Z ",
+            "[rank0]: ",
+            "# ",
+            "> ",
+            "\x1b[32mINFO\x1b[0m {:02} | ",
+        ):
+            with self.subTest(prefix):
+                lines = [prefix.format(number) + line for number, line in enumerate(GRAPH.splitlines())]
+                self.assertEqual(graph("\n".join(lines)), clean)
+
+    def test_a_log_opens_after_the_programs_own_output(self):
+        groups = self.load(LOG)["groups"]
+        for before in ("{'lr': 0.1}\n", '{"loss": 2.5}\n', "[1, 2]\n", "step done\n" * 300_000):
+            self.assertEqual(self.load(before + LOG)["groups"], groups, before[:20])
+
+    def test_other_formats_are_named(self):
+        fx = "graph():\n    %x : [num_users=1] = placeholder[target=x]\n    return x\n"
+        self.assert_refused("torch.fx", "report", self.write(fx))
+        self.assert_refused("file", "report", "-", input='{"traceEvents": []}')
+
+    def test_every_node_that_computes_is_an_op(self):
+        text = self.fusescope(
+            "report",
+            self.write(
+                "graph(%x : Tensor):\n  %y : Tensor = prim::mkldnn_convolution(%x)\n"
+                "  %z : Tensor = ^Swish()(%y)\n  %t : (Tensor) = prim::TupleConstruct(%z)\n  return (%t)\n"
+            ),
+        ).stdout
+        ops = text[text.index("Ops") :]
+        self.assertEqual(
+            [name in ops for name in ("mkldnn_convolution", "Swish", "Tuple")], [True, True, False]
+        )

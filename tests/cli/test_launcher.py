@@ -49,8 +49,17 @@ class Launcher(ScriptedWorkerTest):
     def test_checks_every_spec_then_calls_in_order(self):
         self.capture("--inputs", "[1,2]", "--inputs", "f32[3]", "--runs", "2")
         calls = ["call [1,2]"] * 2 + ["call f32[3]"] * 2
-        self.assertEqual(self.requests(), ["open", "check [1,2]", "check f32[3]", *calls, "finish"])
+        self.assertEqual(
+            self.requests(), ["open", "check [1,2]", "check f32[3]", *calls, "finish", "open", "verify"]
+        )
         self.assert_ended("completed", None)
+
+    def test_only_a_check_that_was_asked_for_can_fail_a_capture(self):
+        self.capture("--method", "crash-checking")
+        self.assertIn("were not checked", self.report("out.fscope")["warnings"][-1])
+        self.assertIn(
+            "were not checked", self.capture("--method", "crash-checking", "--verify", status=1).stderr
+        )
 
     def test_no_runs_needs_no_inputs(self):
         self.capture("--runs", "0")
@@ -58,7 +67,7 @@ class Launcher(ScriptedWorkerTest):
 
     def test_calls_until_settled_then_times(self):
         for behaviour, calls in {"quick": 3 + 5, "slow": 3 + 2, "restless": 30 + 5}.items():
-            result = self.capture("--method", behaviour)
+            result = self.capture("--method", behaviour, "--no-verify")
             self.assertEqual(self.requests(), ["open", "describe", *["call f32[2,4]"] * calls, "finish"])
             self.assertIn("--inputs 'f32[2,4]': a reason", result.stderr)
 
@@ -107,7 +116,7 @@ class Launcher(ScriptedWorkerTest):
         self.assert_ended("cancelled", 3)
 
     def test_bad_input_leaves_an_existing_session_alone(self):
-        self.capture()
+        self.capture("--method", "quick")
         for words, *options in [
             ("x is Tensor", "--inputs", "f32[2]", "--inputs", "'wrong'"),
             ("x needs a spec", "--method", "cannot-infer"),

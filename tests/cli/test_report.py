@@ -43,7 +43,7 @@ class Report(ScriptedWorkerTest):
     def test_text(self):
         text = self.fusescope("report", "out.fscope").stdout
         self.assertRegex(text, r"3 +1.00 µs +f32\[3,4\] +guard failed: shape \[3, 4\], not \[2, 4\]")
-        self.assertRegex(text, r"1 +1 +prim::TypeCheck +sin add")
+        self.assertRegex(text, r"1 +1 +0 +prim::TypeCheck +sin add")
         self.assertIn('=cmd|"a,b"?[2J', text)
         self.assertNotIn("\x1b", text)
 

@@ -231,6 +231,29 @@ def quantized():
     return torch.ao.quantization.quantize_dynamic(model, {nn.Linear})
 
 
+class Forces(nn.Module):
+    """It takes the gradient of an energy inside forward."""
+
+    def __init__(self):
+        super().__init__()
+        self.energy = nn.Sequential(nn.Linear(3, 16), nn.Tanh(), nn.Linear(16, 1))
+
+    def forward(self, positions: Tensor) -> Tensor:
+        positions = positions.detach().requires_grad_(True)
+        slope = torch.autograd.grad([self.energy(positions).sum()], [positions])[0]
+        assert slope is not None
+        return -slope
+
+
+class Spectrum(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.window = nn.Parameter(torch.ones(16))
+
+    def forward(self, signal: Tensor):
+        return torch.fft.rfft(signal * self.window), signal + self.window
+
+
 def small_convolution():
     return nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), cases.Gate())
 
@@ -258,4 +281,6 @@ SCRIPTED = {
     "short_loop": ShortLoop,
     "small_error_first": SmallErrorFirst,
     "quantized": quantized,
+    "forces": Forces,
+    "spectrum": Spectrum,
 }

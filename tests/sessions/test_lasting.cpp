@@ -65,6 +65,8 @@ class TestLasting : public QObject {
     }
 
 private slots:
+    void init() { fs::remove(path_); }
+
     void everyVersionHasAFixture() {
         for (int version = 1; version <= formatVersion; ++version) {
             QVERIFY2(fs::exists(fixtureOf(version)), fixtureOf(version).c_str());

@@ -16,6 +16,7 @@
 #include <SQLiteCpp/Statement.h>
 #include <nlohmann/json.hpp>
 
+#include <fstream>
 #include <random>
 
 using namespace fusescope;
@@ -80,7 +81,10 @@ class TestSessions : public QObject {
     }
 
 private slots:
-    void init() { writeSession({{sample_}}, path_); }
+    void init() {
+        fs::remove(path_);
+        writeSession({{sample_}}, path_);
+    }
 
     void readsBackEveryTable() {
         format::forEachTable(
@@ -237,7 +241,7 @@ private slots:
                 trial % 10 == 0 ? whole.left(static_cast<int>(random() % whole.size()) + 1) : whole;
             for (int flips = 0; flips < 12; ++flips)
                 bytes[static_cast<int>(random() % bytes.size())] = static_cast<char>(random());
-            writeAtomically(path_, [&](std::ostream& out) { out << bytes.toStdString(); });
+            std::ofstream(path_, std::ios::binary) << bytes.toStdString();
             refused += errorOf([&] { readSession(path_); }).isEmpty() ? 0 : 1;
         }
         QVERIFY(refused > 20);
@@ -253,16 +257,17 @@ private slots:
     }
 
     void aFailedWriteHarmsNothing() {
+        SQLite::Database(path_.string(), SQLite::OPEN_READWRITE).exec("DELETE FROM notes");
         const QByteArray before = bytesOf(path_);
         QCOMPARE(errorOf([&] {
-                     writeAtomically(path_, [](std::ostream& out) {
+                     writeAtomically({path_, OutputKind::Session}, [](std::ostream& out) {
                          out << "half";
                          throw UserError("stop");
                      });
                  }),
                  "stop");
         {
-            const PartialFile other(path_);
+            const PartialFile other({path_, OutputKind::Session});
             QVERIFY(errorOf([&] { writeSession({{Run{}}}, path_); }).contains("another process"));
             QVERIFY(fs::exists(other.path()));
         }

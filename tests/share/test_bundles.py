@@ -30,7 +30,8 @@ class Bundles(ScriptedWorkerTest):
         self.capture("--runs", "0")
         self.session = (self.folder / "out.fscope").read_bytes()
 
-    def export(self, kind, *options, source="out.fscope", name="export"):
+    def export(self, kind, *options, source="out.fscope", name=None):
+        name = name or f"export.{kind}"
         self.said = self.fusescope("export", source, "--format", kind, "-o", name, *options).stderr
         return self.folder / name
 
@@ -42,7 +43,7 @@ class Bundles(ScriptedWorkerTest):
 
     def test_contents(self):
         files = unpacked(self.export("bundle"))
-        names = "cuda/group_1.cu environment.txt export ir/after.txt ir/before.txt repro.py repro_group_1.py"
+        names = "cuda/group_1.cu environment.txt export.bundle ir/after.txt ir/before.txt repro.py repro_group_1.py"
         self.assertEqual(sorted(files), [*names.split(), "session.fscope", "summary.md", "trace.json"])
         for name in files.keys() - {"export"}:
             self.assertIn(name, self.said)
@@ -69,7 +70,7 @@ class Bundles(ScriptedWorkerTest):
         self.export("session", source=bundle)
         for table in ("notes", "selections"):
             self.assertEqual(
-                self.query("export", f"SELECT * FROM {table}"),
+                self.query("export.session", f"SELECT * FROM {table}"),
                 self.query("out.fscope", f"SELECT * FROM {table}"),
             )
 
@@ -164,7 +165,7 @@ class Bundles(ScriptedWorkerTest):
             self.assertNotIn(b"zebra", data.lower())
         names = {event["name"] for event in json.loads(files["trace.json"])["traceEvents"]}
         self.assertLessEqual({"aten::mm", "cudaLaunchKernel", "Memcpy HtoD"}, names)
-        self.assertRegex(" ".join(names), r"void at::native::map<kernel\d, 4>\(float\*\)")
+        self.assertRegex(" ".join(names), r"void at::native::map<kernel\d, number1>\(float\*\)")
 
     @unittest.skipUnless(TRACES.is_dir(), "needs the real GPU traces in ../shared/traces")
     def test_real_traces_keep_their_figures_and_findings(self):

@@ -1,5 +1,6 @@
 """Markers are planted in a model, and every byte of every export is searched for them."""
 
+import json
 import re
 import shutil
 import sqlite3
@@ -7,6 +8,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+from collections import OrderedDict
 from contextlib import closing
 from pathlib import Path
 
@@ -48,7 +50,7 @@ class Redaction(ExportTest):
             "svg": ["--open", "all"],
             "dot": ["--open", "all", "--plumbing"],
         }
-        files = unpacked(self.export(kind, "export", *choices.get(kind, []), *options))
+        files = unpacked(self.export(kind, f"export.{kind}", *choices.get(kind, []), *options))
         return {
             (name, data[max(found.start() - 30, 0) : found.end() + 30])
             for name, data in files.items()
@@ -122,3 +124,63 @@ class Redaction(ExportTest):
         self.assertIn(
             f"float* t{dict(pairs)['zebra_parameter']}", redacted("SELECT cuda FROM fusion_groups")[0]
         )
+
+
+class PublicWords(ExportTest):
+    def redacted_names(self, kernels):
+        events = [
+            dict(
+                ph="X",
+                cat="kernel",
+                name=name,
+                pid=0,
+                tid=7,
+                ts=index * 10,
+                dur=5,
+                args=dict(device=0, stream=7),
+            )
+            for index, name in enumerate(kernels)
+        ]
+        (self.folder / "trace.json").write_text(json.dumps({"traceEvents": events}))
+        self.export("session", "redacted.fscope", "--redact", session="trace.json")
+        return [
+            row[0] for row in self.query("redacted.fscope", "SELECT name FROM named_events ORDER BY start_ns")
+        ]
+
+    def test_a_private_word_goes_wherever_it_stands_in_a_kernels_name(self):
+        private = [
+            "gemv_zebra_int4",
+            "cutlass_zebra_moe_gemm",
+            "fmha_zebra_fwd",
+            "sm90_zebra_attention",
+            "ampere_sgemmZebra_128x64_nn",
+            "void at::native::zebra_kernel<float>(float*)",
+            "void at::native::vectorized_elementwise_kernel<4, zebra::Functor>(int)",
+            "triton_poi_fused_add_zebraop_0",
+            "fused_add_zebra",
+            "ncclKernel_Zebra",
+            "void zebra_kernel<918273>(int)",
+        ]
+        names = self.redacted_names(private)
+        self.assertEqual([name for name in names if MARKERS.search(name.encode())], [])
+        self.assertEqual(len(set(names)), len(private))
+
+    def test_the_kernels_of_libraries_keep_their_names(self):
+        public = [
+            "ampere_sgemm_128x64_nn",
+            "void at::native::vectorized_elementwise_kernel<4, at::native::CUDAFunctor_add<float>>(int)",
+            "triton_poi_fused_add_mul_0",
+        ]
+        self.assertEqual(self.redacted_names(public), public)
+
+    def test_a_module_named_in_digits_stays_only_as_a_position(self):
+        import torch
+        from torch import nn
+
+        model = nn.Sequential(OrderedDict([("0", nn.Tanh()), ("918273", nn.Linear(4, 4))]))
+        torch.jit.script(model.eval()).save(self.folder / "model.pt")
+        self.capture(self.folder / "model.pt", "f32[2,4]")
+        for data in unpacked(self.export("bundle", "report.zip", "--redact")).values():
+            self.assertNotRegex(data, b"(?<![\\d.])918273")
+        self.export("session", "redacted.fscope", "--redact")
+        self.assertIn(("0",), self.query("redacted.fscope", "SELECT name FROM modules"))

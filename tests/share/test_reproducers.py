@@ -95,7 +95,7 @@ class Reproducers(ExportTest):
         model = shutil.copy(MODELS / "gate.pt", self.folder)
         self.capture(model, "f32[2,4]")
         arguments = ("export", SESSION, "--format", "bundle", "--with-model", "-o")
-        self.assert_refused("that would replace", *arguments, "gate.pt")
+        self.assert_refused("is not a bundle", *arguments, "gate.pt")
         shutil.copy(MODELS / "mlp.pt", model)
         self.assert_refused("has changed since the capture", *arguments, "report.zip")
 

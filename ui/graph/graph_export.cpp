@@ -48,7 +48,11 @@ QByteArray renderPng(const GraphView& view, const layout::Marks& marks) {
 void exportGraph(const GraphView& view, GraphFormat format, const QString& path) {
     layout::Marks marks = view.picture().marks;
     marks.hovered = layout::noItem;
-    sessions::writeAtomically(QFile::encodeName(path).toStdString(), [&](std::ostream& out) {
+    using Kind = sessions::OutputKind;
+    const Kind kind = format == GraphFormat::Svg   ? Kind::Svg
+                      : format == GraphFormat::Dot ? Kind::Dot
+                                                   : Kind::Png;
+    sessions::writeAtomically({QFile::encodeName(path).toStdString(), kind}, [&](std::ostream& out) {
         if (format == GraphFormat::Svg)
             layout::writeSvg(*view.scene(), marks, view.colors(), out);
         else if (format == GraphFormat::Dot)

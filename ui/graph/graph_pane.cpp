@@ -50,6 +50,7 @@ void GraphPane::pair(GraphPane& first, GraphPane& second) {
 }
 
 void GraphPane::reset() {
+    noted_.clear();
     pass_ = comparedPass_ = revealNode_ = revealModule_ = 0;
     *settings_ = {
         .fold = {settings_->fold.showPlumbing}, .minimap = settings_->minimap, .linked = settings_->linked};
@@ -76,13 +77,18 @@ void GraphPane::revealModule(ir::ModuleId module) {
     request();
 }
 
+void GraphPane::markNotes(std::vector<ir::NodeId> nodes) {
+    if (std::exchange(noted_, std::move(nodes)) != noted_)
+        request();
+}
+
 void GraphPane::request() {
     const DocumentPtr& document = selection_.document();
     if (document && document->program().passes.has(pass_)) {
         const bool reusable = view_->scene() && view_->picture().document == document;
         job_.start({document, pass_, comparedPass_, settings_->fold, settings_->open, settings_->openChosen,
                     settings_->metric, selection_.call(), revealNode_, revealModule_,
-                    reusable ? view_->scene()->sharedOutline() : nullptr});
+                    reusable ? view_->scene()->sharedOutline() : nullptr, noted_});
     } else {
         job_.cancel();
         cursor_ = toggled_ = noItem;

@@ -42,6 +42,8 @@ public:
     /// Marks what was added since an earlier pass, or what a later one removes. 0 marks nothing.
     void compareWith(ir::PassId other);
     void revealModule(ir::ModuleId module);
+    /// Puts a badge on the nodes that have a note.
+    void markNotes(std::vector<ir::NodeId> nodes);
 
     /// Whether a layout is under way. `settled` follows.
     bool isBusy() const { return job_.isRunning(); }
@@ -90,6 +92,7 @@ private:
     bool choosing_ = false;
     /// What the next picture is to do.
     layout::ItemId toggled_ = layout::noItem;
+    std::vector<ir::NodeId> noted_;
     ir::NodeId revealNode_ = 0;
     ir::ModuleId revealModule_ = 0;
     bool restart_ = false;

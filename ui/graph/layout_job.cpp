@@ -98,6 +98,10 @@ layout::Marks marksOf(const GraphRequest& request, const layout::Scene& scene) {
                                    : layout::markIdle(outline, lineage, pathOf(document.run(), request.call));
     if (const ItemId failed = itemFor(document, outline, document.run().failedNode); failed != noItem)
         marks.failed = scene.visibleItem(failed);
+    marks.noted.resize(outline.size());
+    for (const ir::NodeId node : request.noted)
+        if (const ItemId item = itemFor(document, outline, node); item != noItem)
+            marks.noted[scene.visibleItem(item)] = true;
     marks.stopped = document.run().outcome == profiler::Outcome::Cancelled ||
                     document.run().outcome == profiler::Outcome::TimedOut;
     return marks;

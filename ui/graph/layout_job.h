@@ -25,6 +25,7 @@ struct GraphRequest {
     ir::NodeId revealNode = 0;
     ir::ModuleId revealModule = 0;
     std::shared_ptr<const layout::Outline> lastOutline; ///< Used again if it still fits.
+    std::vector<ir::NodeId> noted;
 };
 
 struct GraphPicture {

@@ -1,5 +1,6 @@
 #include "ui/panels/calls_strip.h"
 
+#include "core/support/median.h"
 #include "ui/panels/call_states.h"
 #include "ui/panels/naming.h"
 #include "ui/widgets/controls.h"
@@ -12,12 +13,21 @@
 namespace fusescope::ui {
 namespace {
 
-enum Datum { FirstCall = Qt::UserRole, LastCall, StateOfCall, Time };
+enum Datum { FirstCall = Qt::UserRole, LastCall, StateOfCall, Time, Brief };
 constexpr int chipHeight = 26;
 
-int chipWidth(const QFontMetrics& metrics, const QModelIndex& chip, bool withTime) {
-    return 40 + metrics.horizontalAdvance(chip.data().toString()) +
-           (withTime ? 10 + metrics.horizontalAdvance(chip.data(Time).toString()) : 0);
+QString labelOf(const QModelIndex& chip, bool isBrief) {
+    return chip.data(isBrief ? static_cast<int>(Brief) : Qt::DisplayRole).toString();
+}
+
+QString timeOf(const QModelIndex& chip, bool isBrief) {
+    const bool isMedian = chip.data(FirstCall) != chip.data(LastCall);
+    return (isMedian && !isBrief ? "median " : "") + chip.data(Time).toString();
+}
+
+int chipWidth(const QFontMetrics& metrics, const QModelIndex& chip, bool isBrief) {
+    return 50 + metrics.horizontalAdvance(labelOf(chip, isBrief)) +
+           metrics.horizontalAdvance(timeOf(chip, isBrief));
 }
 
 class ChipDelegate : public QStyledItemDelegate {
@@ -25,7 +35,7 @@ public:
     using QStyledItemDelegate::QStyledItemDelegate;
 
     QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override {
-        return {chipWidth(option.fontMetrics, index, showsTimes()), chipHeight};
+        return {chipWidth(option.fontMetrics, index, isBrief()), chipHeight};
     }
 
     void paint(QPainter* painter, const QStyleOptionViewItem& option,
@@ -43,16 +53,15 @@ public:
         painter->drawRoundedRect(box, 5, 5);
         CallStates::icon(state).paint(painter, QRect(box.left() + 6, box.center().y() - 7, 16, 16));
         painter->setPen(colors.text);
-        painter->drawText(box.adjusted(27, 0, 0, 0), Qt::AlignVCenter, index.data().toString());
+        painter->drawText(box.adjusted(27, 0, 0, 0), Qt::AlignVCenter, labelOf(index, isBrief()));
         painter->setPen(theme().colors().muted);
-        if (showsTimes())
-            painter->drawText(box.adjusted(0, 0, -8, 0), Qt::AlignVCenter | Qt::AlignRight,
-                              index.data(Time).toString());
+        painter->drawText(box.adjusted(0, 0, -8, 0), Qt::AlignVCenter | Qt::AlignRight,
+                          timeOf(index, isBrief()));
         painter->restore();
     }
 
 private:
-    bool showsTimes() const { return parent()->property("showsTimes").toBool(); }
+    bool isBrief() const { return parent()->property("isBrief").toBool(); }
 };
 
 /// Such calls differ too much from each other for a median to speak for them.
@@ -65,8 +74,7 @@ std::int64_t medianDuration(const profiler::Trace& trace, profiler::CallId first
     std::vector<std::int64_t> times;
     for (profiler::CallId call = first; call <= last; ++call)
         times.push_back(trace.calls[call].durationNs());
-    std::sort(times.begin(), times.end());
-    return times[(times.size() - 1) / 2]; // By nearest rank, as in the findings and the tables.
+    return median(std::move(times));
 }
 
 } // namespace
@@ -119,15 +127,19 @@ void CallsStrip::rebuild() {
 void CallsStrip::addChip(profiler::CallId first, profiler::CallId last) {
     const CallStates::State state = document().index<CallStates>().of(first);
     const QString numbers = first == last ? QString::number(first) : QString("%1–%2").arg(first).arg(last);
-    const QString time = qs(first == last ? "" : "median ") +
-                         duration(static_cast<double>(medianDuration(document().trace(), first, last)));
+    bool isNamed = false;
+    for (int row = 0; row < chips_->count() && !isNamed; ++row)
+        isNamed = chips_->item(row)->data(StateOfCall).toInt() == static_cast<int>(state);
+    const QString time = duration(static_cast<double>(medianDuration(document().trace(), first, last)));
     auto* chip = new QListWidgetItem(numbers + "  " + CallStates::name(state), chips_);
     chip->setData(FirstCall, first);
     chip->setData(LastCall, last);
     chip->setData(StateOfCall, static_cast<int>(state));
     chip->setData(Time, time);
+    chip->setData(Brief, isNamed ? numbers : chip->text());
     chip->setToolTip(plainTooltip(qs(document().trace().calls[first].inputs) + "\n" +
-                                  CallStates::meaning(state) + "\n" + time + ", " + document().timesLabel()));
+                                  CallStates::meaning(state) + (first == last ? "\n" : "\nmedian ") + time +
+                                  ", " + document().timesLabel()));
 }
 
 void CallsStrip::resizeEvent(QResizeEvent* event) {
@@ -135,16 +147,13 @@ void CallsStrip::resizeEvent(QResizeEvent* event) {
     fitChips();
 }
 
-/// Seeing every state matters more than seeing times, which the tooltips and the table also give.
+/// Times always show. Where room is short, only the first chip of each state names it beside its icon.
 void CallsStrip::fitChips() {
     int needed = 0;
     for (int row = 0; row < chips_->count(); ++row)
-        needed += chipWidth(chips_->fontMetrics(), chips_->model()->index(row, 0), true);
-    const bool steps = chips_->count() > 0 && chips_->item(0)->data(StateOfCall).toInt() ==
-                                                  static_cast<int>(CallStates::State::Step);
-    chips_->setProperty("showsTimes",
-                        steps ||
-                            needed <= width() - fontMetrics().horizontalAdvance("Settles at call 1000") - 16);
+        needed += chipWidth(chips_->fontMetrics(), chips_->model()->index(row, 0), false);
+    chips_->setProperty("isBrief",
+                        needed > width() - fontMetrics().horizontalAdvance("Settles at call 1000") - 16);
     chips_->doItemsLayout();
 }
 

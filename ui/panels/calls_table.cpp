@@ -1,5 +1,6 @@
 #include "ui/panels/calls_table.h"
 
+#include "core/analysis/call_summary.h"
 #include "ui/panels/call_states.h"
 #include "ui/panels/naming.h"
 #include "ui/widgets/controls.h"
@@ -12,7 +13,7 @@
 namespace fusescope::ui {
 namespace {
 
-enum Column { Call, Time, Profiling, Passes, Compiling, Running, Split, Inputs };
+enum Column { Call, Time, Profiling, Passes, Compiling, Running, Split, Guard, Inputs };
 constexpr std::array parts{Profiling, Passes, Compiling, Running};
 
 QColor colorOf(Column part) {
@@ -59,10 +60,11 @@ public:
 
 CallsTable::CallsTable(Selection& selection)
     : Panel(selection), table_(columnTree("Calls table", {"Call", "Time", "Profiling", "Passes", "Compiling",
-                                                          "Running", "", "Inputs"})) {
+                                                          "Running", "", "Failed guard", "Inputs"})) {
     table_->header()->setSectionResizeMode(QHeaderView::Interactive);
     table_->header()->setStretchLastSection(true);
-    table_->headerItem()->setTextAlignment(Inputs, Qt::AlignLeft | Qt::AlignVCenter);
+    for (const Column text : {Guard, Inputs})
+        table_->headerItem()->setTextAlignment(text, Qt::AlignLeft | Qt::AlignVCenter);
     table_->headerItem()->setToolTip(Time, "Without the time that Fusescope spent recording graphs");
     table_->headerItem()->setToolTip(Profiling, "Running, in a call that ran a graph with profile nodes");
     table_->setItemDelegateForColumn(Split, new SplitDelegate(table_));
@@ -99,6 +101,8 @@ void CallsTable::rebuild() {
         showTime(call.profiled ? Profiling : Running, call.runningNs());
         showTime(Passes, call.passesNs);
         showTime(Compiling, call.compilationNs);
+        if (const auto& failures = states.failures(id); !failures.empty())
+            row->setText(Guard, qs(analysis::reasonOf(*failures.front())));
         row->setText(Inputs, qs(call.inputs));
         row->setToolTip(Inputs, plainTooltip(qs(call.inputs)));
     }
@@ -113,7 +117,13 @@ void CallsTable::arrangeColumns() {
         table_->resizeColumnToContents(column);
         table_->setColumnWidth(column, table_->columnWidth(column) + 14);
     }
-    table_->setColumnWidth(Split, 320);
+    const auto& outcomes = document().trace().guardOutcomes;
+    const bool anyFailed =
+        std::ranges::any_of(outcomes, [](const auto& outcome) { return outcome.failures > 0; });
+    table_->setColumnHidden(Guard, !anyFailed);
+    table_->resizeColumnToContents(Guard);
+    table_->setColumnWidth(Guard, table_->columnWidth(Guard) + 14);
+    table_->setColumnWidth(Split, anyFailed ? 220 : 320);
 }
 
 void CallsTable::follow() {

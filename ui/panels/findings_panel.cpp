@@ -1,5 +1,6 @@
 #include "ui/panels/findings_panel.h"
 
+#include "core/analysis/fusion_summary.h"
 #include "core/ir/kinds.h"
 #include "core/ir/lineage.h"
 #include "core/ir/op_counts.h"
@@ -108,10 +109,18 @@ void listGroups(Page& page, const Document& document) {
         for (const std::string& op : group.ops)
             ops.push_back(ops.size() < 3 ? ir::unqualified(op) : "…");
         ops.resize(std::min<std::size_t>(ops.size(), 4));
-        const QString where = group.plan != ir::topPlan ? planTitle(document, group.plan)
-                                                        : qs(ir::sourceLabel(program, group.node));
+        std::vector<std::string> facts{ir::sourceLabel(program, group.node),
+                                       std::string(analysis::directionOf(program, group))};
+        if (ir::enclosingPlan(program, group.plan, ir::PlanKind::Fallback) != 0)
+            facts.emplace_back("in a fallback");
+        const double runs = document.index<Findings>().runsPerCall[id];
+        if (!analysis::kernelFault(program, id).empty())
+            facts.emplace_back("fails to compile");
+        else if (runs > 0 && runs != 1)
+            facts.push_back(analysis::formatAverage(runs) + " runs a call");
+        std::erase(facts, "");
         rows.push_back(html::link(Target::Node, group.node, concat("Group ", id)) + " " + join(ops, ", ") +
-                       html::muted(where.isEmpty() ? "" : " · " + where));
+                       html::muted(facts.empty() ? "" : " · " + join(facts, " · ")));
     }
     page.section("Fused");
     page.paragraph(html::list(rows, "\n", 200));
@@ -125,7 +134,7 @@ void listUnfusedOps(Page& page, const Document& document) {
     std::vector<Html> rows;
     for (const ir::OpCount& ops : ir::countOps(document.program()))
         if (!ops.unfused.empty())
-            rows.push_back(html::link(Target::Node, ops.unfused.front(), std::string(ops.kind)) +
+            rows.push_back(html::link(Target::Node, ops.unfused.front(), ops.kind) +
                            html::muted(" × " + qs(formatCount(std::ssize(ops.unfused)))));
     if (rows.empty())
         return;
@@ -199,12 +208,10 @@ void describeFinding(Page& page, const Document& document, Id number, Extent ext
 } // namespace
 
 Findings::Findings(const profiler::Run& run)
-    : all(analysis::findingsOf(run)), ran(run.program.nodes.size() + 1) {
+    : all(analysis::findingsOf(run)), ran(run.program.nodes.size() + 1),
+      unfused(analysis::unfusedOps(run).byReason), runsPerCall(analysis::groupRunsPerCall(run)) {
     for (const profiler::Event& event : run.trace.events)
         ran[event.node] = true;
-    for (const ir::Refusal& refusal : run.program.refusals)
-        if (refusal.plan == ir::topPlan && ran[refusal.node])
-            unfused[refusal.reason].push_back(refusal.node);
 }
 
 FindingsPanel::FindingsPanel(Selection& selection) : Panel(selection), view_(new PageView) {

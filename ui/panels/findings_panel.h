@@ -14,8 +14,9 @@ struct Findings {
 
     std::vector<analysis::Finding> all;
     std::vector<bool> ran; ///< By node.
-    /// The top plan's unfused ops, by reason, without those in branches that never ran.
+    /// Every plan's unfused ops, by reason, without those in branches that never ran.
     std::map<std::string, std::vector<ir::NodeId>> unfused;
+    Table<double> runsPerCall; ///< By group.
 };
 
 /// The run in a few lines, then what is worth knowing about it, each with links to its evidence.

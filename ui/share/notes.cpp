@@ -1,5 +1,7 @@
 #include "ui/share/notes.h"
 
+#include "sessions/output.h"
+
 namespace fusescope::ui {
 
 using profiler::Note;
@@ -12,6 +14,7 @@ void Notes::followDocument() {
     const DocumentPtr previous = std::exchange(document_, selection_.document());
     if (!previous || !document_ || &previous->session() != &document_->session()) {
         edited_.clear();
+        known_ = document_ ? sessions::notesIn(document_->session()) : std::set<std::string>();
         savedRevision_ = ++revision_;
     }
     emit changed();
@@ -28,6 +31,8 @@ std::vector<Note> Notes::shown() const {
 void Notes::setShown(std::vector<Note> notes) {
     if (notes == shown())
         return;
+    for (const Note& note : notes)
+        known_.insert(note.text);
     edited_[document_->runPosition()] = std::move(notes);
     ++revision_;
     emit changed();

@@ -26,6 +26,10 @@ public:
     /// The notes as they were at that revision are now in a file.
     void markSaved(int revision);
 
+    /// The text of every note that this session has had since it was opened. A file with no others may be
+    /// replaced.
+    const std::set<std::string>& known() const { return known_; }
+
     /// Makes a copy of the session with the notes and the selection as they are now, on any thread.
     std::function<sessions::Session()> snapshot() const;
 
@@ -38,6 +42,7 @@ private:
     Selection& selection_;
     DocumentPtr document_;
     std::map<std::size_t, std::vector<profiler::Note>> edited_; ///< By run.
+    std::set<std::string> known_;
     int revision_ = 0;
     int savedRevision_ = 0;
     bool locked_ = false;

@@ -55,6 +55,7 @@ struct ShareDialog::Choices {
 struct ShareDialog::Export {
     std::string fileName;
     bool isZip = false;
+    Form form = Form::Bundle;
     std::vector<BundleEntry> entries;
     std::vector<sessions::ContentsRow> contents;
     std::int64_t bytes = 0;
@@ -67,7 +68,8 @@ ShareDialog::Export ShareDialog::make(sessions::Session session, const Choices& 
     const profiler::Run& run = session.runs[choices.run];
     const std::string stem =
         sessions::isRedacted(run) ? "redacted" : QFileInfo(qs(run.name)).baseName().toStdString();
-    Export made{.fileName = stem + "-report.zip", .isZip = choices.form == Form::Bundle};
+    Export made{
+        .fileName = stem + "-report.zip", .isZip = choices.form == Form::Bundle, .form = choices.form};
     switch (choices.form) {
     case Form::Bundle:
         made.entries = sessions::bundleEntries(session, run);
@@ -249,14 +251,20 @@ QString ShareDialog::fileName() const {
     return qs(made_->fileName);
 }
 
-std::function<void(const std::filesystem::path&)> ShareDialog::writer() const {
-    return [made = made_](const std::filesystem::path& path) {
-        sessions::writeAtomically(path, [&made](std::ostream& out) {
-            if (made->isZip)
-                sessions::writeBundle(made->entries, out);
-            else
-                out << made->entries[0].bytes;
-        });
+std::function<void(const std::filesystem::path&)>
+ShareDialog::writer(std::set<std::string> notesKnown) const {
+    return [made = made_, source = toPath(document_->path()),
+            notes = std::move(notesKnown)](const std::filesystem::path& path) {
+        using Kind = sessions::OutputKind;
+        // In the order of Form.
+        constexpr std::array kinds{Kind::Bundle, Kind::Markdown, Kind::Reproducer, Kind::Page, Kind::Session};
+        sessions::writeAtomically({path, kinds.at(static_cast<std::size_t>(made->form)), {source}, notes},
+                                  [&made](std::ostream& out) {
+                                      if (made->isZip)
+                                          sessions::writeBundle(made->entries, out);
+                                      else
+                                          out << made->entries[0].bytes;
+                                  });
     };
 }
 

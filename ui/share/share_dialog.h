@@ -30,7 +30,7 @@ public:
 
     /// Once accepted: a name for the file, and what writes exactly what was listed, on any thread.
     QString fileName() const;
-    std::function<void(const std::filesystem::path&)> writer() const;
+    std::function<void(const std::filesystem::path&)> writer(std::set<std::string> notesKnown) const;
 
 private:
     struct Choices;

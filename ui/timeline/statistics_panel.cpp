@@ -271,7 +271,8 @@ void StatisticsPanel::exportCsv() {
         this, "Export Table", tabs_->tabText(tabs_->currentIndex()).toLower() + ".csv", "CSV (*.csv)");
     try {
         if (!path.isEmpty())
-            sessions::writeAtomically(path.toStdString(), [&](std::ostream& out) { model_->writeCsv(out); });
+            sessions::writeAtomically({path.toStdString(), sessions::OutputKind::Table},
+                                      [&](std::ostream& out) { model_->writeCsv(out); });
     } catch (const UserError& error) {
         QMessageBox::warning(this, "Export Table", plainTooltip(error.what()));
     }

@@ -94,7 +94,8 @@ MainWindow::MainWindow()
             [this](const QString& text, const QString& name) {
                 saveAs("Save kernel source", name,
                        [bytes = text.toStdString()](const std::filesystem::path& path) {
-                           sessions::writeAtomically(path, [&](std::ostream& out) { out << bytes; });
+                           sessions::writeAtomically({path, sessions::OutputKind::KernelSource},
+                                                     [&](std::ostream& out) { out << bytes; });
                        });
             });
     showDocument();

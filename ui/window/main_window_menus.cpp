@@ -67,25 +67,28 @@ void MainWindow::addFileMenu(QToolBar* tools) {
 QMenu* MainWindow::exportMenu() {
     using Export = void (*)(const Document&, std::ostream&);
     auto* menu = new QMenu("&Export", this);
-    const auto offer = [&](const QString& text, const QString& extension, Export write) {
-        menu->addAction(command(text, {}, {}, Needs::Document, [this, extension, write] {
+    const auto offer = [&](const QString& text, const QString& extension, sessions::OutputKind kind,
+                           Export write) {
+        menu->addAction(command(text, {}, {}, Needs::Document, [this, extension, kind, write] {
             saveAs("Export", suggestedName(extension),
-                   [write, document = selection_.document()](const auto& path) {
-                       sessions::writeAtomically(path, [&](std::ostream& out) { write(*document, out); });
+                   [write, kind, document = selection_.document()](const auto& path) {
+                       sessions::writeAtomically({path, kind, {toPath(document->path())}},
+                                                 [&](std::ostream& out) { write(*document, out); });
                    });
         }));
     };
     menu->addAction(command("Web page…", {}, {}, Needs::Document, [this] {
-        saveAs("Export", suggestedName(".html"),
-               [snapshot = workspace_->notes().snapshot()](const auto& path) {
-                   sessions::writeAtomically(
-                       path, [&](std::ostream& out) { sessions::exportPage(snapshot(), out); });
-               });
+        saveAs(
+            "Export", suggestedName(".html"), [snapshot = workspace_->notes().snapshot()](const auto& path) {
+                sessions::writeAtomically({path, sessions::OutputKind::Page},
+                                          [&](std::ostream& out) { sessions::exportPage(snapshot(), out); });
+            });
     }));
-    offer("Trace for Perfetto…", ".trace.json", [](const Document& document, std::ostream& out) {
-        sessions::exportChromeTrace(document.run(), out);
-    });
-    offer("Events as CSV…", ".csv",
+    offer("Trace for Perfetto…", ".trace.json", sessions::OutputKind::ChromeTrace,
+          [](const Document& document, std::ostream& out) {
+              sessions::exportChromeTrace(document.run(), out);
+          });
+    offer("Events as CSV…", ".csv", sessions::OutputKind::Events,
           [](const Document& document, std::ostream& out) { sessions::exportCsv(document.session(), out); });
     menu->addSeparator();
     menu->addActions(workspace_->cuda().actions());

@@ -15,8 +15,9 @@ namespace fusescope::ui {
 void MainWindow::saveSession(const std::function<void()>& then) {
     const Notes& notes = workspace_->notes();
     saveAs("Save session", suggestedName(".fscope"),
-           [this, then, snapshot = notes.snapshot(), revision = notes.revision()](const auto& path) {
-               sessions::writeSession(snapshot(), path);
+           [this, then, snapshot = notes.snapshot(), revision = notes.revision(),
+            known = notes.known()](const auto& path) {
+               sessions::writeSession(snapshot(), path, known);
                QMetaObject::invokeMethod(this, [this, then, revision] {
                    workspace_->notes().markSaved(revision);
                    if (then)
@@ -38,7 +39,9 @@ void MainWindow::share(bool groupOnly) {
     connect(dialog, &QDialog::accepted, this, [this, dialog] {
         QMetaObject::invokeMethod(
             this,
-            [this, name = dialog->fileName(), write = dialog->writer()] { saveAs("Export", name, write); },
+            [this, name = dialog->fileName(), write = dialog->writer(workspace_->notes().known())] {
+                saveAs("Export", name, write);
+            },
             Qt::QueuedConnection);
     });
     dialog->open();

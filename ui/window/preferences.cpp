@@ -76,7 +76,8 @@ sessions::CaptureRequest requestFor(const QString& model) {
     request.remote = text("remote");
     request.launcher = text("launcher");
     request.remoteFusescope = text("remoteFusescope");
-    request.verify = saved.value("verify").toBool();
+    if (saved.value("skipsVerifying").toBool())
+        request.verify = false;
     request.expect = text("expect");
     request.variants = fromList(saved.value("variants"));
     request.inputs = fromList(saved.value("inputs"));
@@ -98,7 +99,7 @@ void rememberRequest(const sessions::CaptureRequest& request) {
     saved.setValue("architecture", qs(settings.architecture));
     saved.setValue("libraries", toList(settings.libraries));
     // Not saveIo: opening a model must not replace files.
-    saved.setValue("verify", request.verify);
+    saved.setValue("skipsVerifying", request.verify == false);
     const QFileInfo expect(qs(request.expect.string())); // One that is not here is the remote host's.
     saved.setValue("expect", expect.exists() ? expect.absoluteFilePath() : expect.filePath());
     saved.setValue("remote", qs(request.remote));

@@ -34,9 +34,9 @@ RunChecks::RunChecks(const sessions::CaptureRequest& request, QObject* parent)
       expect_(new QLineEdit(qs(request.expect.string()))),
       saveIo_(new QLineEdit(qs(request.saveIo.string()))) {
     verify_->setObjectName("Verify");
-    verify_->setChecked(request.verify);
+    verify_->setChecked(request.verify != false);
     verify_->setToolTip(
-        "Compare every call's outputs, and its gradients, and name what is to blame for a difference");
+        "Compare outputs and gradients after the timed calls, and name what is to blame for a difference");
     variants_->setPlaceholderText("To compare, such as default, frozen+fp16");
     variants_->setToolTip("Each is timed beside the unoptimized model. A comparison gives each one's largest "
                           "error, so it takes no other check.");
@@ -109,7 +109,10 @@ QString RunChecks::apply(sessions::CaptureRequest& request) {
         fault = error.what();
     }
     setStyleProperty(variants_, "invalid", !fault.isEmpty());
-    request.verify = verify_->isEnabled() && verify_->isChecked();
+    if (verify_->isEnabled() && !verify_->isChecked())
+        request.verify = false;
+    else if (!verify_->isEnabled() || request.verify == false)
+        request.verify.reset();
     request.expect = pathIn(*expect_);
     request.saveIo = pathIn(*saveIo_);
     std::error_code ignored;

@@ -146,7 +146,14 @@ QWidget* Workspace::arrangeTime() {
     timeTabs_->setUsesScrollButtons(false);
     connect(timeTabs_, &QTabBar::currentChanged, views, &QStackedWidget::setCurrentIndex);
     connect(notes_, &Notes::changed, this, [this, notesTab] {
-        const std::size_t count = notes_->shown().size();
+        const std::vector<profiler::Note> notes = notes_->shown();
+        std::vector<ir::NodeId> noted;
+        for (const profiler::Note& note : notes)
+            if (note.node != 0)
+                noted.push_back(note.node);
+        graphs().before().markNotes(noted);
+        graphs().after().markNotes(noted);
+        const std::size_t count = notes.size();
         timeTabs_->setTabText(notesTab, count == 0 ? "Notes" : QString("Notes (%1)").arg(count));
         if (timeless_ && count > 0) {
             timeTabs_->setCurrentIndex(notesTab);

@@ -1,7 +1,6 @@
 #include "core/analysis/findings/rules.h"
 
 #include "core/ir/kinds.h"
-#include "core/ir/passes.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -68,12 +67,10 @@ ir::NodeId hostSourceOf(const ir::Graph& graph, ir::NodeId node) {
 /// Returns whether a call on the GPU raised because the model itself put a tensor on the host.
 bool explainMixedDevices(const Evidence& evidence, Findings& findings) {
     const profiler::Run& run = evidence.run;
-    const ir::PassId pass = ir::passAt(evidence.program, ir::topPlan, ir::Stage::Inlined);
-    if (run.device != profiler::Device::Cuda || run.outcome != profiler::Outcome::Raised || pass == 0 ||
+    if (run.device != profiler::Device::Cuda || run.outcome != profiler::Outcome::Raised ||
         run.error.find("cuda") == std::string::npos || run.error.find("cpu") == std::string::npos)
         return false;
-    const ir::NodeId source =
-        hostSourceOf({evidence.program, evidence.program.passes[pass].graph}, run.failedNode);
+    const ir::NodeId source = hostSourceOf(evidence.saved, run.failedNode);
     if (source == 0)
         return false;
     const bool isTraced = evidence.setting("traced") == "true";
@@ -98,9 +95,9 @@ bool explainMixedDevices(const Evidence& evidence, Findings& findings) {
 } // namespace
 
 void bakedDevice(const Evidence& evidence, Findings& findings) {
-    if (explainMixedDevices(evidence, findings))
+    if (explainMixedDevices(evidence, findings) || evidence.setting("traced") != "true")
         return;
-    const ir::Graph graph = tracedGraph(evidence);
+    const ir::Graph& graph = evidence.saved;
     std::map<std::string_view, std::vector<ir::NodeId>> byDevice;
     for (ir::Graph::Index index = 0; index < graph.size(); ++index)
         if (const std::string_view device = fixedDevice(graph, index); !device.empty())

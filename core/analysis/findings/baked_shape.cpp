@@ -4,6 +4,7 @@
 #include "core/support/text.h"
 
 #include <algorithm>
+#include <set>
 
 namespace fusescope::analysis::rules {
 namespace {
@@ -39,10 +40,68 @@ std::string whyFixed(const ir::Graph& graph, Index index) {
     return {};
 }
 
+/// The texts of a list's elements, empty for those that are computed. Nothing if the list itself is.
+std::vector<std::string_view> elementsOf(const SavedGraph& graph, Index index, std::size_t position) {
+    const Index list = graph.input(index, position);
+    std::vector<std::string_view> elements;
+    if (list != ir::Graph::none && graph[list].kind == "prim::ListConstruct") {
+        for (std::size_t each = 0; each < graph[list].inputs.size(); ++each)
+            elements.push_back(graph.constantInput(list, each));
+    } else if (const std::string_view text = graph.constantInput(index, position); text.starts_with('[')) {
+        for (const std::string_view element : split(text.substr(1, text.size() - 2), ','))
+            elements.push_back(trim(element));
+    }
+    return elements;
+}
+
+bool isReshape(const ir::Node& node) {
+    return node.kind == "aten::view" || node.kind == "aten::reshape";
+}
+
+/// Whether the first dimension of its result is that of its first input. In doubt it is not.
+bool keepsFirstDimension(const SavedGraph& graph, Index index) {
+    static const std::set<std::string_view> reordering{"t",      "index",  "einsum", "unbind",
+                                                       "repeat", "expand", "stack"};
+    static const std::set<std::string_view> alongDimensions{
+        "select", "slice",     "narrow",  "sum",       "mean",    "max", "min",         "amax",
+        "amin",   "transpose", "squeeze", "unsqueeze", "flatten", "cat", "index_select"};
+    const std::string_view name = ir::unqualified(graph[index].kind);
+    const std::vector<std::string_view> list = elementsOf(graph, index, 1);
+    if (isReshape(graph[index]))
+        return !list.empty() && list.front().empty();
+    if (name == "permute")
+        return !list.empty() && list.front() == "0";
+    if (!alongDimensions.contains(name))
+        return !reordering.contains(name);
+    if (name == "slice" && graph.constantInput(index, 2) == "0" && graph.constantInput(index, 3).size() > 10)
+        return true; // It ends at the largest integer: `x[:]`.
+    const auto isLater = [](std::string_view dimension) {
+        return !dimension.empty() && dimension != "0" && dimension != "None";
+    };
+    return list.empty() ? isLater(graph.constantInput(index, 1)) &&
+                              (name != "transpose" || isLater(graph.constantInput(index, 2)))
+                        : std::ranges::all_of(list, isLater);
+}
+
+/// A reshape that names the traced batch outright, and so lets its -1 take up any other batch.
+bool foldsBatch(const SavedGraph& graph, Index index, const std::string& batch) {
+    const std::vector<std::string_view> sizes = elementsOf(graph, index, 1);
+    if (!isReshape(graph[index]) || sizes.empty() || sizes.front() != batch ||
+        std::ranges::count(sizes, "-1") == 0)
+        return false;
+    Index source = graph.input(index, 0);
+    while (source > 0 && keepsFirstDimension(graph, source))
+        source = graph.input(source, 0);
+    return source == 0;
+}
+
 } // namespace
 
 void bakedShape(const Evidence& evidence, Findings& findings) {
-    const ir::Graph graph = tracedGraph(evidence);
+    if (evidence.setting("traced") != "true")
+        return;
+    const SavedGraph& graph = evidence.saved;
+    const std::string batch = evidence.setting("traced_batch");
     Finding finding{
         .code = "baked-shape", .title = "Tracing froze an input's size into the graph", .plan = 1};
     std::vector<bool> fromInputs(graph.size());
@@ -52,12 +111,21 @@ void bakedShape(const Evidence& evidence, Findings& findings) {
                                    : input.node != ir::Graph::none && fromInputs[input.node]; // Not `self`.
         };
         fromInputs[index] = std::ranges::any_of(graph.definitions(index), dependsOnInputs);
-        const std::string why = fromInputs[index] ? whyFixed(graph, index) : "";
+        if (!fromInputs[index])
+            continue;
+        const bool isSilent = !batch.empty() && foldsBatch(graph, index, batch);
+        const std::string why = isSilent
+                                    ? concat("has the traced batch, ", batch, ", as a constant beside a -1")
+                                    : whyFixed(graph, index);
         if (why.empty())
             continue;
-        if (finding.nodes.empty())
-            finding.message = concat(graph[index].kind, evidence.at(graph[index].id), ' ', why,
-                                     ", so inputs of another size will raise.");
+        if (finding.nodes.empty()) {
+            finding.message =
+                concat(graph[index].kind, evidence.at(graph[index].id), ' ', why,
+                       isSilent ? ", so another batch is regrouped into the wrong shape, with no error here."
+                                : ", so inputs of another size will raise.");
+            finding.isFailure = isSilent;
+        }
         finding.nodes.push_back(graph[index].id);
     }
     if (finding.nodes.empty())

@@ -1,7 +1,6 @@
 #include "core/analysis/findings/rules.h"
 
-#include "core/analysis/statistics.h"
-#include "core/ir/kinds.h"
+#include "core/analysis/findings/data_dependence.h"
 #include "core/ir/passes.h"
 #include "core/support/text.h"
 
@@ -13,9 +12,12 @@ namespace {
 constexpr std::int64_t manyOps = 500;
 constexpr std::int64_t tinyOpNs = 10'000;
 
+using Index = ir::Graph::Index;
+
 struct Ops {
     std::int64_t count = 0;
     std::int64_t totalNs = 0;
+    std::map<ir::NodeId, std::int64_t> byNode;
 };
 
 /// The ops that the model asked for, not those that they call in turn.
@@ -29,51 +31,66 @@ Ops outermostOps(const Evidence& evidence) {
             continue;
         ++ops.count;
         ops.totalNs += event.durationNs();
+        ++ops.byNode[event.node];
     }
     return ops;
 }
 
-/// The outermost loop whose nodes ran most often, with that count.
-std::pair<ir::NodeId, std::int64_t> busiestLoop(const Evidence& evidence) {
-    const ir::PassId last = ir::lastPass(evidence.program, ir::topPlan);
-    const ir::Graph graph(evidence.program, last == 0 ? 0 : evidence.program.passes[last].graph);
-    // By location, since unrolling leaves two loops for one line.
-    std::map<ir::LocationId, std::pair<ir::NodeId, std::int64_t>> counts;
-    for (const Statistics& row : statistics(evidence.trace, Subject::Nodes, evidence.steady)) {
-        ir::NodeId loop = 0;
-        for (auto index = graph.indexOf(row.node); index != ir::Graph::none; index = graph.parentOf(index))
-            loop = graph[index].kind == ir::kind::loop ? graph[index].id : loop;
-        auto& entry =
-            counts.try_emplace(loop == 0 ? -1 : evidence.program.nodes[loop].location, loop, 0).first->second;
-        entry.second += row.count;
+/// The outermost loop that runs most of the ops, with their number; none if most are outside every loop.
+std::pair<Index, std::int64_t> busiestLoop(const SavedGraph& saved, const Ops& ops) {
+    std::map<Index, std::int64_t> counts;
+    for (const auto& [node, count] : ops.byNode) {
+        const std::vector<Index> loops = saved.loopsAround(saved.originOf(node));
+        counts[loops.empty() ? ir::Graph::none : loops.front()] += count;
     }
-    const auto busiest =
-        std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second.second; });
-    return busiest == counts.end() ? std::pair<ir::NodeId, std::int64_t>() : busiest->second;
+    return *std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
+}
+
+const char* adviceFor(const Evidence& evidence, Index loop) {
+    const SavedGraph& saved = evidence.saved;
+    if (loop == ir::Graph::none)
+        return "If a loop in Python makes them, do its work in a few ops over whole tensors. Otherwise use "
+               "larger "
+               "batches, or replay the call as a CUDA graph.";
+    const DataDependence dependence(evidence);
+    bool multiplies = false;
+    for (Index index = loop + 1; index < saved.endOf(loop); ++index) {
+        if (dependence.waits(index))
+            return "Each step depends on values that the last one found. Use an op made for the job, as "
+                   "torchvision.ops.nms is for boxes, or work out all the candidates at once and keep a "
+                   "mask.";
+        multiplies = multiplies || isLibraryOp(saved[index].kind);
+    }
+    if (multiplies && std::ranges::any_of(saved.definitions(loop),
+                                          [&](const auto& state) { return saved.holdsTensors(state); }))
+        return "Each step needs the last one's state. Move what does not, such as the inputs' projection, "
+               "out of "
+               "the loop; or use nn.LSTM or nn.GRU, larger batches, or a CUDA graph.";
+    return "Do the work in a few ops over whole tensors: a convolution, unfold, einsum or bmm.";
 }
 
 } // namespace
 
 void dispatchBound(const Evidence& evidence, Findings& findings) {
-    const std::int64_t calls = std::max<std::int64_t>(
-        1, evidence.steady.calls.empty() ? evidence.trace.calls.size() : std::ssize(evidence.steady.calls));
+    const std::int64_t calls = evidence.callCount();
     const Ops ops = outermostOps(evidence);
     if (ops.count / calls < manyOps || ops.totalNs / ops.count >= tinyOpNs)
         return;
+    const auto [loop, inLoop] = busiestLoop(evidence.saved, ops);
     Finding finding{
         .code = "dispatch-bound",
         .title = concat(plural(ops.count / calls, "tiny op"), " in each call"),
         .message = concat("Each takes ", formatDuration(ops.totalNs / ops.count),
                           " on average, which is mostly the cost of dispatching it."),
-        .advice = "Do the work in a few ops over whole tensors: a convolution, unfold, einsum or bmm.",
+        .advice = adviceFor(evidence, loop),
         .stakeNs = ops.totalNs,
     };
-    if (const auto loop = busiestLoop(evidence); loop.first != 0) {
-        finding.message +=
-            concat(" The loop", evidence.at(loop.first), " runs ", formatCount(loop.second / calls),
-                   " of them: scripting removes Python from a loop, but not its ops.");
+    if (loop != ir::Graph::none) {
         finding.plan = ir::topPlan;
-        finding.nodes = {loop.first};
+        finding.nodes = {evidence.saved[loop].id};
+        finding.message +=
+            concat(" The loop", evidence.at(finding.nodes.front()), " runs ", formatCount(inLoop / calls),
+                   " of them: scripting removes Python from a loop, but not its ops.");
     }
     finding.message += evidence.caveat();
     findings.push_back(std::move(finding));

@@ -4,6 +4,7 @@
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "core/profiler/environment.h"
+#include "core/support/median.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -19,7 +20,7 @@ bool couldFuse(const ir::Refusal& refusal) {
 } // namespace
 
 Evidence::Evidence(const profiler::Run& whole)
-    : run(whole), program(whole.program), trace(whole.trace),
+    : run(whole), program(whole.program), trace(whole.trace), saved(whole.program),
       steady(whole.device == profiler::Device::Imported ? Scope() : steadyCalls(whole.trace)),
       costs(nodeCosts(whole.trace, steady)), versions_(whole.program.nodes.size() + 1) {
     for (const ir::Node& version : program.versions)
@@ -28,47 +29,44 @@ Evidence::Evidence(const profiler::Run& whole)
     for (const profiler::Call& call : trace.calls)
         if (isSteady(call))
             times.push_back(call.durationNs());
-    std::ranges::sort(times);
-    steadyNs_ = times.empty() ? 0 : times[(times.size() - 1) / 2];
+    steadyNs_ = median(times);
     findUnfused();
 }
 
 void Evidence::findUnfused() {
-    std::map<ir::PlanId, std::vector<const ir::Refusal*>> byPlan;
-    for (const ir::Refusal& refusal : program.refusals) {
-        byPlan[refusal.plan].push_back(&refusal);
+    for (const ir::Refusal& refusal : program.refusals)
         if (couldFuse(refusal))
             fusible.insert(refusal.node);
-    }
     for (const ir::Group& group : program.groups) {
         fusible.insert(group.node);
         fusible.insert(program.nodes[group.node].origins.begin(), program.nodes[group.node].origins.end());
     }
+    // Neighbours are looked for in the saved graph, where no guard or differentiable subgraph stands between.
+    std::vector<bool> couldJoin(saved.size());
+    for (const ir::NodeId node : fusible)
+        if (const ir::Graph::Index origin = saved.originOf(node);
+            origin != ir::Graph::none && kindOf(node) == saved[origin].kind && ir::computes(kindOf(node)))
+            couldJoin[origin] = true;
     for (const ir::Guard& guard : program.guards)
-        fusible.insert({guard.node, guard.branch}); // They stand between a group and its neighbours.
+        fusible.insert({guard.node, guard.branch});
 
     std::unordered_set<ir::NodeId> ran;
-    if (!byPlan.empty())
+    if (!program.refusals.empty())
         for (const profiler::Event& event : trace.events)
             if (event.kind == profiler::EventKind::Node)
                 ran.insert(event.node);
-    for (const auto& [plan, refusals] : byPlan) {
-        if (std::ranges::none_of(refusals,
-                                 [&](const ir::Refusal* refusal) { return ran.contains(refusal->node); }))
-            continue;
-        const ir::PassId last = ir::lastPass(program, plan);
-        const ir::Graph graph(program, last == 0 ? 0 : program.passes[last].graph);
-        const auto isFusible = [&](ir::Graph::Index index) {
-            return index != ir::Graph::none && fusible.contains(graph[index].id);
-        };
-        for (const ir::Refusal* refusal : refusals) {
-            const ir::Graph::Index index = graph.indexOf(refusal->node);
-            if (index != ir::Graph::none && ran.contains(refusal->node))
-                unfused.push_back(
-                    {refusal, graph[index].kind,
-                     std::ranges::any_of(graph.definitions(index), isFusible, &ir::Graph::Definition::node),
-                     std::ranges::any_of(graph.users(index), isFusible)});
-        }
+    const auto isFusible = [&](ir::Graph::Index index) {
+        return index != ir::Graph::none && couldJoin[index];
+    };
+    for (const ir::Refusal& refusal : program.refusals) {
+        const ir::Graph::Index origin = saved.originOf(refusal.node);
+        // Autodiff writes the backward graph, so nobody can mend that.
+        if (origin != ir::Graph::none && ran.contains(refusal.node) &&
+            ir::enclosingPlan(program, refusal.plan, ir::PlanKind::Backward) == 0)
+            unfused.push_back(
+                {&refusal, kindOf(refusal.node), origin,
+                 std::ranges::any_of(saved.definitions(origin), isFusible, &ir::Graph::Definition::node),
+                 std::ranges::any_of(saved.users(origin), isFusible)});
     }
 }
 
@@ -81,17 +79,8 @@ std::int64_t Evidence::timeOf(ir::NodeId node) const {
                                      static_cast<double>(std::max<std::size_t>(steady.calls.size(), 1)));
 }
 
-std::int64_t Evidence::excessOf(profiler::CallId call) const {
-    // A steady call has only its fallback to show for a failed guard, and larger inputs are no fault.
-    const profiler::Call& made = trace.calls[call];
-    if (isSteady(made))
-        return 0;
-    const auto same = std::ranges::find_if(trace.calls, [&](const profiler::Call& other) {
-        return isSteady(other) && other.inputs == made.inputs;
-    });
-    if (same == trace.calls.end())
-        return made.passesNs + made.compilationNs;
-    return std::max(made.durationNs() - same->durationNs(), made.passesNs + made.compilationNs);
+std::int64_t Evidence::callCount() const {
+    return std::max<std::int64_t>(1, steady.calls.empty() ? trace.calls.size() : std::ssize(steady.calls));
 }
 
 std::string_view Evidence::kindOf(ir::NodeId node) const {
@@ -107,6 +96,14 @@ std::string Evidence::at(ir::NodeId node) const {
     return label.empty() ? "" : " at " + label;
 }
 
+std::string Evidence::places(const Finding& finding) const {
+    std::string first = at(finding.nodes.front());
+    if (finding.nodes.size() == 1)
+        return first;
+    return concat(" in ", plural(std::ssize(finding.nodes), "place"),
+                  first.empty() ? "" : ", the costliest" + first);
+}
+
 std::string_view Evidence::caveat() const {
     return run.device == profiler::Device::Preview ? " This rests on CPU times from a preview." : "";
 }
@@ -116,16 +113,12 @@ void Evidence::place(const std::vector<const UnfusedOp*>& ops, Finding& finding)
     std::ranges::stable_sort(sorted, std::greater(),
                              [&](const UnfusedOp* op) { return timeOf(op->refusal->node); });
     finding.plan = sorted.front()->refusal->plan;
+    std::unordered_set<ir::Graph::Index> places; // Fallbacks and unrolled loops hold copies of one op.
     for (const UnfusedOp* op : sorted) {
-        finding.nodes.push_back(op->refusal->node);
+        if (places.insert(op->origin).second)
+            finding.nodes.push_back(op->refusal->node);
         finding.stakeNs += timeOf(op->refusal->node);
     }
-}
-
-ir::Graph tracedGraph(const Evidence& evidence) {
-    const ir::PassId pass = ir::passAt(evidence.program, ir::topPlan, ir::Stage::Inlined);
-    return {evidence.program,
-            pass != 0 && evidence.setting("traced") == "true" ? evidence.program.passes[pass].graph : 0};
 }
 
 } // namespace fusescope::analysis::rules

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "core/analysis/findings.h"
+#include "core/analysis/findings/saved_graph.h"
 #include "core/analysis/kernels.h"
 #include "core/analysis/node_costs.h"
-#include "core/ir/graph.h"
 
 #include <map>
 #include <unordered_set>
@@ -14,6 +14,7 @@ namespace fusescope::analysis::rules {
 struct UnfusedOp {
     const ir::Refusal* refusal = nullptr;
     std::string_view kind;
+    ir::Graph::Index origin = ir::Graph::none; ///< In the saved graph.
     bool fusibleBefore = false;
     bool fusibleAfter = false;
 };
@@ -25,15 +26,18 @@ public:
 
     /// GPU time where it was measured, otherwise host time, summed over the steady calls.
     std::int64_t timeOf(ir::NodeId node) const;
-    /// How much longer a call took than the steady ones; 0 without any to compare with.
-    std::int64_t excessOf(profiler::CallId call) const;
     /// The median of the steady calls, or 0.
     std::int64_t steadyNs() const { return steadyNs_; }
+
+    /// The calls that `steady` holds; at least 1.
+    std::int64_t callCount() const;
 
     std::string_view kindOf(ir::NodeId node) const;
     std::string setting(const std::string& key) const;
     /// " at model.py:14", or nothing.
     std::string at(ir::NodeId node) const;
+    /// " at model.py:14", or " in 3 places, the costliest at model.py:14", with as much as is known.
+    std::string places(const Finding& finding) const;
     /// A sentence to end a time-based message with in preview; otherwise empty.
     std::string_view caveat() const;
 
@@ -43,6 +47,7 @@ public:
     const profiler::Run& run;
     const ir::Program& program;
     const profiler::Trace& trace;
+    SavedGraph saved;
     Scope steady;
     NodeCosts costs;
     std::vector<UnfusedOp> unfused;
@@ -55,8 +60,5 @@ private:
     std::int64_t steadyNs_ = 0;
     std::vector<const ir::Node*> versions_; ///< By NodeId: any one of its versions.
 };
-
-/// The graph as saved, with its calls inlined; empty if the run has none or was not traced.
-ir::Graph tracedGraph(const Evidence& evidence);
 
 } // namespace fusescope::analysis::rules

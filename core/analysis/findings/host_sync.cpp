@@ -75,6 +75,25 @@ private:
     std::unordered_set<profiler::EventId> delayed_;
 };
 
+/// A convolution waits for the GPU only while cuDNN times its candidates.
+Finding autotuning(const profiler::Trace& trace, profiler::NameId op, const Waits& waits) {
+    return {
+        .code = "not-warmed-up",
+        .title = "cuDNN was still timing its algorithms",
+        .message =
+            concat(trace.names[op], " waited for the GPU ", plural(waits.count, "time"), ", for ",
+                   formatDuration(waits.totalNs),
+                   " in all. With torch.backends.cudnn.benchmark on, cuDNN tries its algorithms the first "
+                   "time that it meets each shape, so these times are not what later calls take."),
+        .advice = "Warm up with every shape before profiling. If shapes keep changing, turn benchmark off.",
+        .stakeNs = waits.totalNs + waits.idleAfterNs,
+        .plan = waits.nodes.empty() ? 0 : 1,
+        .nodes = waits.nodes,
+        .call = trace.events[waits.longest].call,
+        .event = waits.longest,
+    };
+}
+
 } // namespace
 
 void hostSync(const Evidence& evidence, Findings& findings) {
@@ -109,6 +128,10 @@ void hostSync(const Evidence& evidence, Findings& findings) {
     for (const auto& [name, waits] : byOp) {
         if (static_cast<double>(waits.totalNs) < worthTelling * static_cast<double>(gpu.busyNs + gpu.idleNs))
             continue;
+        if (isConvolution(trace.names[name])) {
+            findings.push_back(autotuning(trace, name, waits));
+            continue;
+        }
         const bool forCopies = 2 * waits.copyingNs > waits.totalNs;
         findings.push_back({
             .code = "host-sync",

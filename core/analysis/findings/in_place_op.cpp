@@ -4,6 +4,7 @@
 #include "core/support/text.h"
 
 #include <algorithm>
+#include <set>
 
 namespace fusescope::analysis::rules {
 namespace {
@@ -20,28 +21,28 @@ std::string adviceFor(std::string_view kind) {
     return concat(use, "y.", twin, "(...) for y.", name, "(...).");
 }
 
+/// It writes to an input, an attribute or part of another tensor, where a new tensor would not have its
+/// effect.
+bool writesForOthers(const SavedGraph& saved, ir::Graph::Index index) {
+    static const std::set<std::string_view> shared{ir::kind::getAttr, "aten::select", "aten::slice",
+                                                   "aten::narrow"};
+    const ir::Graph::Index target = saved.input(index, 0);
+    return target == 0 || (target != ir::Graph::none && shared.contains(saved[target].kind));
+}
+
 } // namespace
 
 void inPlaceOp(const Evidence& evidence, Findings& findings) {
     std::map<std::string_view, std::vector<const UnfusedOp*>> byKind;
     for (const UnfusedOp& op : evidence.unfused)
-        if (op.refusal->reason == "in-place")
+        if (op.refusal->reason == "in-place" && (op.fusibleBefore || op.fusibleAfter) &&
+            !writesForOthers(evidence.saved, op.origin))
             byKind[op.kind].push_back(&op);
     for (const auto& [kind, ops] : byKind) {
-        const auto breaking = std::ranges::count_if(
-            ops, [](const UnfusedOp* op) { return op->fusibleBefore || op->fusibleAfter; });
-        if (breaking == 0)
-            continue;
         Finding finding{.code = "in-place-op", .title = concat(kind, " is in place, so it cannot fuse")};
         evidence.place(ops, finding);
-        finding.message =
-            concat("The fuser never takes an op that writes to its input. ", kind,
-                   ops.size() > 1 ? concat(" is in ", plural(std::ssize(ops), "place"), ", the costliest")
-                                  : " is used",
-                   evidence.at(finding.nodes.front()),
-                   breaking == std::ssize(ops) ? (breaking == 1 ? ", and is" : ", and each is")
-                                               : concat(", and ", breaking, " of them are"),
-                   " next to an op that could fuse.");
+        finding.message = concat("The fuser never takes an op that writes to its input. ", kind,
+                                 " is next to an op that could fuse", evidence.places(finding), '.');
         finding.advice = adviceFor(kind);
         findings.push_back(std::move(finding));
     }

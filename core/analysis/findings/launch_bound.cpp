@@ -1,6 +1,7 @@
 #include "core/analysis/findings/rules.h"
 
 #include "core/analysis/gpu_summary.h"
+#include "core/support/median.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -31,16 +32,21 @@ void launchBound(const Evidence& evidence, Findings& findings) {
     if (worst == devices.end() || shareWaiting(worst->second) < waitingShare)
         return;
     const GpuTime& gpu = worst->second;
-    const std::int64_t mean = gpu.kernelTimeNs / gpu.kernels;
+    std::vector<std::int64_t> times;
+    for (const profiler::Event& event : evidence.trace.events)
+        if (event.kind == profiler::EventKind::Kernel && evidence.steady.holds(event) &&
+            (devices.size() == 1 || evidence.trace.tracks[event.track].owner == worst->first))
+            times.push_back(event.durationNs());
+    const std::int64_t typical = median(std::move(times));
     findings.push_back({
         .code = "launch-bound",
         .title = concat(devices.size() > 1 ? concat("GPU ", worst->first) : "The GPU", " waits for the host ",
                         formatShare(shareWaiting(gpu)), " of the time"),
         .message = concat("It was busy for ", formatDuration(gpu.busyNs), " and had nothing queued for ",
                           formatDuration(gpu.waitingForHostNs), ". Its ", plural(gpu.kernels, "kernel"),
-                          " took ", formatDuration(mean), " on average."),
+                          " took a median of ", formatDuration(typical), '.'),
         .advice =
-            mean < shortKernelNs
+            typical < shortKernelNs
                 ? "Kernels this short cost more to launch than to run: use larger batches, fuse more, or "
                   "replay them as a CUDA graph."
                 : "The kernels are long enough, so look at what the host does in the timeline's gaps: "

@@ -1,5 +1,6 @@
 #include "core/analysis/findings/rules.h"
 
+#include "core/analysis/gpu_summary.h"
 #include "core/analysis/kernels.h"
 #include "core/analysis/statistics.h"
 #include "core/support/text.h"
@@ -33,18 +34,52 @@ Split splitByNode(const Evidence& evidence) {
 }
 
 /// A trace has no graph, but its kernels' names say which are elementwise.
-Split splitByKernel(const Evidence& evidence) {
+bool isElementwise(const std::string& kernel) {
     constexpr std::array words{"elementwise", "fused_", "triton_poi", "bn_fw_inf"};
+    return std::ranges::any_of(words,
+                               [&](const char* word) { return kernel.find(word) != std::string::npos; });
+}
+
+Split splitByKernel(const Evidence& evidence) {
     Split split;
     for (const Statistics& row : statistics(evidence.trace, Subject::Kernels)) {
         const std::string& name = evidence.trace.names[row.name];
-        const bool fusible = std::ranges::any_of(
-            words, [&](const char* word) { return name.find(word) != std::string::npos; });
         split.totalNs += row.totalNs;
         split.libraryNs += isMatrixKernel(name) ? row.totalNs : 0;
-        (fusible ? split.fusibleNs : split.others[shortKernelName(name)]) += row.totalNs;
+        (isElementwise(name) ? split.fusibleNs : split.others[shortKernelName(name)]) += row.totalNs;
     }
     return split;
+}
+
+/// The time that the GPU stood idle while the host was launching fusible ops, which fusing them saves too.
+std::int64_t fusibleLaunchesNs(const Evidence& evidence) {
+    const profiler::Trace& trace = evidence.trace;
+    std::vector<const profiler::Event*> works;
+    for (const profiler::Event& event : trace.events)
+        if (event.onGpu() && evidence.steady.holds(event))
+            works.push_back(&event);
+    std::ranges::sort(works, {}, &profiler::Event::start);
+    std::int64_t idle = 0;
+    std::int64_t busyUntil = works.empty() ? 0 : works.front()->start;
+    for (const profiler::Event* work : works) {
+        if (const profiler::EventId op = work->start > busyUntil ? owningOp(trace, *work) : 0;
+            op != 0 && (work->node == 0 ? isElementwise(trace.names[work->name])
+                                        : evidence.fusible.contains(work->node)))
+            idle += std::min(work->start - busyUntil, trace.events[op].durationNs());
+        busyUntil = std::max(busyUntil, work->end);
+    }
+    return idle;
+}
+
+std::string adviceFor(const Evidence& evidence) {
+    const bool convolves = std::ranges::any_of(evidence.trace.names, isConvolution);
+    const std::string advice = concat(
+        "Work on the large ops instead. They depend on precision",
+        convolves ? ", memory layout, batch size and torch.backends.cudnn.benchmark." : " and batch size.");
+    if (evidence.run.device == profiler::Device::Imported)
+        return advice;
+    return concat(advice, " On a GPU, time the choices with fusescope compare --variants tf32,autocast",
+                  convolves ? ",channels-last." : ".");
 }
 
 } // namespace
@@ -53,7 +88,10 @@ void littleToFuse(const Evidence& evidence, Findings& findings) {
     const bool isTrace = evidence.run.device == profiler::Device::Imported;
     if (!isTrace && evidence.steadyNs() < leastCallNs)
         return;
-    const Split split = isTrace ? splitByKernel(evidence) : splitByNode(evidence);
+    Split split = isTrace ? splitByKernel(evidence) : splitByNode(evidence);
+    const std::int64_t launching = fusibleLaunchesNs(evidence);
+    split.fusibleNs += launching;
+    split.totalNs += launching;
     const auto shareOf = [&](std::int64_t time) {
         return static_cast<double>(time) / static_cast<double>(split.totalNs);
     };
@@ -65,17 +103,20 @@ void littleToFuse(const Evidence& evidence, Findings& findings) {
         return;
 
     const double share = shareOf(split.fusibleNs);
+    const bool isNegligible = share < 0.001;
     Finding finding{
         .code = "little-to-fuse",
-        .title = concat("Only ", formatShare(share), " of the time is in ops that can fuse"),
-        .message = concat(top->first, " takes ", formatShare(shareOf(top->second)), " of ",
-                          evidence.run.gpuMeasured ? "the GPU's" : "a settled call's",
-                          " time, and never fuses. Even if the fusible ", formatShare(share),
-                          " cost nothing, the model would be at most ", formatShare(share / (1 - share)),
-                          " faster.", evidence.caveat()),
-        .advice = "Work on the large ops instead. They depend on precision, memory layout, batch size and "
-                  "torch.backends.cudnn.benchmark; "
-                  "fusescope compare --variants fp16,channels-last times the first two.",
+        .title = concat(isNegligible ? "Next to none" : "Only " + formatShare(share),
+                        " of the time is in ops that can fuse"),
+        .message =
+            concat(top->first, " takes ", formatShare(shareOf(top->second)), " of ",
+                   evidence.run.gpuMeasured ? "the GPU's" : "a settled call's", " time, and never fuses.",
+                   isNegligible ? ""
+                                : concat(" Even if the fusible ", formatShare(share),
+                                         " cost nothing, the model would be at most ",
+                                         formatShare(share / (1 - share)), " faster."),
+                   evidence.caveat()),
+        .advice = adviceFor(evidence),
         .stakeNs = split.fusibleNs,
     };
     for (const auto& entry : evidence.costs)

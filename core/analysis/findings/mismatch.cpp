@@ -1,12 +1,20 @@
 #include "core/analysis/findings/rules.h"
 
+#include "core/ir/kinds.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
 
 #include <algorithm>
+#include <set>
 
 namespace fusescope::analysis::rules {
 namespace {
+
+/// The ops that NNC is known to compute differently from PyTorch.
+const std::map<std::string_view, std::string_view> fusedMeanings{
+    {"aten::frac", "is x - floor(x), so negative values come out positive"},
+    {"aten::round", "takes halves away from zero, not to the even neighbour"},
+};
 
 void blameGroup(const Evidence& evidence, const profiler::Mismatch& mismatch, Finding& finding) {
     const ir::Group& group = evidence.program.groups[mismatch.group];
@@ -15,10 +23,22 @@ void blameGroup(const Evidence& evidence, const profiler::Mismatch& mismatch, Fi
     finding.title += concat(" in fusion group ", mismatch.group);
     finding.message += concat(" Group ", mismatch.group, " (", group.kernel, ')', evidence.at(group.node),
                               " is to blame: the difference appears once it runs fused.");
-    if (const std::vector<ir::NodeId> suspects = suspectOps(evidence, group); !suspects.empty()) {
-        finding.advice.clear();
-        finding.source = ir::sourceLabel(evidence.program, suspects.front());
-        return describeSuspects(evidence, suspects, finding);
+    std::set<std::string_view> suspects;
+    for (const ir::NodeId member : evidence.program.nodes[group.node].origins) {
+        const std::string_view kind = evidence.kindOf(member);
+        if (!fusedMeanings.contains(kind))
+            continue;
+        finding.nodes.push_back(member);
+        if (suspects.insert(ir::unqualified(kind)).second)
+            finding.message +=
+                concat(" Fused, ", kind, evidence.at(member), ' ', fusedMeanings.at(kind), '.');
+    }
+    if (!suspects.empty()) {
+        finding.source = ir::sourceLabel(evidence.program, finding.nodes[1]);
+        finding.advice =
+            concat("Keep ", join(suspects, " and "),
+                   " out of every group with PYTORCH_TENSOREXPR_DONT_FUSE=", join(suspects, ":"), '.');
+        return;
     }
     finding.advice =
         "Read its CUDA source for the op that it computes differently. To keep an op out of every group, "
@@ -60,9 +80,9 @@ void mismatch(const Evidence& evidence, Findings& findings) {
             finding.title = "The answer is not the expected one";
             finding.message = concat("With the first call's inputs, ", found.value,
                                      " is not what was saved. ", found.difference);
-            finding.advice = "Make sure that both sides had the same inputs (--save-io writes them) and were "
-                             "in eval mode. "
-                             "--verify tells whether optimization is the cause.";
+            finding.advice =
+                "Make sure that both sides had the same inputs (--save-io writes them) and were "
+                "in eval mode. If optimization is the cause, verifying gives a finding of its own.";
         } else if (found.stage == "CUDA graph") {
             finding.title += " in a CUDA graph";
             finding.message = concat("Replayed on new inputs, ", found.value, " is not what a call gives. ",

@@ -10,7 +10,10 @@ using Findings = std::vector<Finding>;
 
 /// `output-mismatch` and `gradient-mismatch`.
 void mismatch(const Evidence& evidence, Findings& findings);
-void uncheckedFusion(const Evidence& evidence, Findings& findings);
+void kernelFails(const Evidence& evidence, Findings& findings);
+/// Silent where an earlier finding explains the error.
+void optimizerRaises(const Evidence& evidence, Findings& findings);
+void slowKernelBuild(const Evidence& evidence, Findings& findings);
 void notWarmedUp(const Evidence& evidence, Findings& findings);
 void slowWarmup(const Evidence& evidence, Findings& findings);
 void guardFailure(const Evidence& evidence, Findings& findings);
@@ -24,15 +27,13 @@ void unprofiledBranch(const Evidence& evidence, Findings& findings);
 void littleToFuse(const Evidence& evidence, Findings& findings);
 void dispatchBound(const Evidence& evidence, Findings& findings);
 void launchBound(const Evidence& evidence, Findings& findings);
+/// Also `not-warmed-up`, where the waits are cuDNN's.
 void hostSync(const Evidence& evidence, Findings& findings);
+/// `host-sync`, from a preview.
+void foreseenHostSync(const Evidence& evidence, Findings& findings);
 void tensorCoresUnused(const Evidence& evidence, Findings& findings);
 void bakedDevice(const Evidence& evidence, Findings& findings);
 void bakedShape(const Evidence& evidence, Findings& findings);
 void trainingMode(const Evidence& evidence, Findings& findings);
-
-/// The group's ops that NNC is known to compute differently from PyTorch.
-std::vector<ir::NodeId> suspectOps(const Evidence& evidence, const ir::Group& group);
-/// Adds them to the finding: where they are, how they differ, and how to keep them unfused.
-void describeSuspects(const Evidence& evidence, const std::vector<ir::NodeId>& suspects, Finding& finding);
 
 } // namespace fusescope::analysis::rules

@@ -1,64 +1,56 @@
 #include "core/analysis/findings/rules.h"
 
+#include "core/analysis/call_states.h"
+#include "core/analysis/findings/warmup_costs.h"
 #include "core/support/text.h"
+
+#include <cstdlib>
 
 namespace fusescope::analysis::rules {
 namespace {
 
 constexpr std::int64_t slowFactor = 5;
-constexpr std::int64_t leastExcessNs = 10'000'000;
+constexpr std::int64_t leastExcessNs = 100'000'000;
 
 } // namespace
 
 void slowWarmup(const Evidence& evidence, Findings& findings) {
-    const auto& calls = evidence.trace.calls;
     if (evidence.steadyNs() == 0)
         return;
-    std::int64_t excess = 0;
-    std::int64_t passes = 0;
-    std::int64_t compilation = 0;
-    profiler::CallId worst = 0;
-    profiler::CallId settled = 0;
-    std::vector<profiler::CallId> again;
-    for (profiler::CallId id = 1; id <= calls.size(); ++id) {
-        if (isSteady(calls[id])) {
-            settled = settled == 0 ? id : settled;
-            continue;
-        }
-        excess += evidence.excessOf(id);
-        passes += calls[id].passesNs;
-        compilation += calls[id].compilationNs;
-        worst = worst == 0 || evidence.excessOf(id) > evidence.excessOf(worst) ? id : worst;
-        if (calls[id].optimized && calls[id].inputs != calls[1].inputs)
-            again.push_back(id);
-    }
-    if (excess < leastExcessNs || evidence.excessOf(worst) < (slowFactor - 1) * evidence.steadyNs())
+    const WarmUpCost cost = warmUpCosts(evidence.run)[0];
+    if (cost.totalNs < leastExcessNs || cost.worstNs < (slowFactor - 1) * evidence.steadyNs())
         return;
 
+    const profiler::CallId settled = CallStates(evidence.run).settledAt();
     const bool isPreview = evidence.run.device == profiler::Device::Preview;
-    const std::string compiling = compilation == 0
+    const std::string compiling = cost.compilationNs == 0
                                       ? ""
-                                      : concat(", ", formatDuration(compilation),
+                                      : concat(", ", formatDuration(cost.compilationNs),
                                                isPreview ? " to generating kernels (a GPU adds NVRTC's time),"
                                                          : " to compiling kernels,");
-    std::string message = concat(
-        "Call ", worst, " took ", formatDuration(calls[worst].durationNs()), " and a settled call takes ",
-        formatDuration(evidence.steadyNs()), "; the plan first settles on call ", settled,
-        ". Of the extra time, ", formatDuration(passes), " went to graph passes", compiling, " and ",
-        formatDuration(excess - passes - compilation), " to profiling and first use of ops.");
-    if (!again.empty())
-        message +=
-            concat(" New inputs made it optimize again on ", again.size() == 1 ? "call " : "calls ",
-                   again.size() > 8 ? concat(again.front(), " to ", again.back()) : join(again, ", "), '.');
+    const std::int64_t startup = std::strtoll(evidence.setting("startup_ns").c_str(), nullptr, 10);
     findings.push_back({
         .code = "slow-warmup",
-        .title = concat("Warm-up costs ", formatDuration(excess)),
-        .message = concat(message, evidence.caveat()),
-        .advice = concat("Before timing or serving, call the model ", plural(settled - 1, "time"),
-                         " with each shape that you expect. If it is called only a few times, "
-                         "torch.jit.optimized_execution(False) skips this work."),
-        .stakeNs = excess,
-        .call = worst,
+        .title = concat("Warm-up costs ", formatDuration(cost.totalNs)),
+        .message = concat(
+            "Call ", cost.worstCall, " took ",
+            formatDuration(evidence.trace.calls[cost.worstCall].durationNs()), " and a settled call takes ",
+            formatDuration(evidence.steadyNs()),
+            settled == 0 ? "" : concat("; the plan settles at call ", settled), ". Of the warm-up, ",
+            formatDuration(cost.passesNs), " went to graph passes", compiling, " and ",
+            formatDuration(std::max<std::int64_t>(cost.totalNs - cost.passesNs - cost.compilationNs, 0)),
+            " to profiling and first use of ops.",
+            startup > 0 ? concat(" LibTorch's own start, ", formatDuration(startup),
+                                 " in each process, is not counted.")
+                        : "",
+            evidence.caveat()),
+        .advice = concat(
+            "Before timing or serving, ",
+            settled == 0 ? "call the model until its plan settles"
+                         : concat("make the first ", plural(settled - 1, "call"), " as a warm-up"),
+            ". If it is called only a few times, torch.jit.optimized_execution(False) skips this work."),
+        .stakeNs = cost.totalNs,
+        .call = cost.worstCall,
     });
 }
 

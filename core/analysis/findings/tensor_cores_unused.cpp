@@ -10,6 +10,8 @@
 namespace fusescope::analysis::rules {
 namespace {
 
+constexpr double leastShare = 0.01;
+
 struct Verdict {
     bool isMatrix = false;
     TensorCoreUse use;
@@ -104,7 +106,11 @@ void tensorCoresUnused(const Evidence& evidence, Findings& findings) {
         if (kernel.node != 0 && std::ranges::count(kernels.nodes, kernel.node) == 0)
             kernels.nodes.push_back(kernel.node);
     }
+    const GpuSummary whole = byCause.empty() ? GpuSummary() : summarizeGpu(trace, evidence.steady);
     for (const auto& [cause, kernels] : byCause) {
+        if (static_cast<double>(kernels.totalNs) <
+            leastShare * static_cast<double>(whole.busyNs + whole.idleNs))
+            continue;
         const profiler::Event& longest = trace.events[kernels.longest];
         const profiler::EventId op = owningOp(trace, longest);
         findings.push_back({

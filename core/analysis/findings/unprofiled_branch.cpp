@@ -22,7 +22,7 @@ void unprofiledBranch(const Evidence& evidence, Findings& findings) {
     finding.message =
         concat("The branch", evidence.at(finding.nodes.front()), " first ran on call ", finding.call,
                ", after the plan was optimized. No guard fails there and nothing is profiled again, so its ",
-               plural(std::ssize(ops), "fusible op"), " will always run one by one.");
+               plural(std::ssize(finding.nodes), "fusible op"), " will always run one by one.");
     finding.advice =
         "Take every branch while profiling: raise torch._C._jit_set_num_profiled_runs (--profiled-runs "
         "here), and make those first calls with inputs of each kind.";

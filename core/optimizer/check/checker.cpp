@@ -90,16 +90,16 @@ Checker::Results Checker::trial(const Forward& forward, const std::string& spec,
 }
 
 void Checker::warmUp(const std::vector<std::string>& calls) {
-    subject_.lastFusedGroup = 0;
+    subject_.tally.lastFusedGroup = 0;
     for (profiler::CallId number = 0; const std::string& spec : calls)
         trial(subject_.optimized, spec, ++number);
-    subject_.lastFusedGroup = everyGroup;
+    subject_.tally.lastFusedGroup = everyGroup;
 }
 
 Capture::Verdict Checker::verify(const Capture::Checks& checks) {
     Capture::Verdict verdict;
     if (checks.againstUnoptimized)
-        compareCalls(checks.calls, verdict);
+        compareCalls(checks, verdict);
     else
         warmUp(checks.calls);
     if (!checks.expected.empty() || !checks.saveTo.empty())
@@ -107,14 +107,17 @@ Capture::Verdict Checker::verify(const Capture::Checks& checks) {
     return verdict;
 }
 
-void Checker::compareCalls(const std::vector<std::string>& calls, Capture::Verdict& verdict) {
+void Checker::compareCalls(const Capture::Checks& checks, Capture::Verdict& verdict) {
+    const std::vector<std::string>& calls = checks.calls;
     std::vector<profiler::Mismatch> found;
     {
         // The state moves on from call to call, as it did in the capture, and is then put back.
         const BorrowedState borrowed(subject_.model.module(), plain_.isStateful());
         std::set<std::pair<std::string, bool>> failing;
         for (profiler::CallId number = 0; const std::string& spec : calls) {
-            subject_.progress(concat("Verifying call ", ++number, " of ", calls.size()));
+            if (checks.skipped.contains(++number))
+                continue;
+            subject_.progress(concat("Verifying call ", number, " of ", calls.size()));
             const Results reference = trial(running(plain_), spec, number);
             const Results actual = call(subject_.model, subject_.optimized, spec, number);
             for (const bool gradient : {false, true})
@@ -131,16 +134,32 @@ void Checker::compareCalls(const std::vector<std::string>& calls, Capture::Verdi
     std::set<std::tuple<bool, std::string, ir::GroupId>> causes;
     for (profiler::Mismatch& mismatch : found) {
         subject_.progress(concat("Finding why call ", mismatch.call, " differs"));
-        if (!blame(calls[mismatch.call - 1], mismatch))
+        if (const std::string excuse = blame(calls[mismatch.call - 1], mismatch); !excuse.empty())
             verdict.warnings.push_back(
-                concat("Call ", mismatch.call, " was not verified: ", mismatch.value,
-                       " depends on random numbers, which the optimized plan may draw in another order."));
+                concat("Call ", mismatch.call, " was not verified: ", mismatch.value, ' ', excuse, '.'));
         else if (causes.emplace(mismatch.gradient, mismatch.stage, mismatch.group).second)
             verdict.mismatches.push_back(std::move(mismatch));
     }
 }
 
-bool Checker::blame(const std::string& spec, profiler::Mismatch& mismatch) {
+bool Checker::anyGroupErrs(const std::string& spec, profiler::CallId number,
+                           c10::ScalarType computedIn) const {
+    std::atomic<bool> errs = false;
+    subject_.tally.audit = [&](const c10::IValue& fused, const c10::IValue& unfused) {
+        Leaves actual;
+        Leaves reference;
+        flatten(fused, {}, actual);
+        flatten(unfused, {}, reference);
+        for (Leaf& leaf : reference)
+            leaf.computedIn = computedIn;
+        errs = errs || firstDifference(actual, reference, Reference::Unoptimized);
+    };
+    trial(subject_.optimized, spec, number);
+    subject_.tally.audit = nullptr;
+    return errs;
+}
+
+std::string Checker::blame(const std::string& spec, profiler::Mismatch& mismatch) {
     const Leaves reference = trial(running(plain_), spec, mismatch.call).of(mismatch.gradient);
     // The size of the difference: none if it is only rounding, and infinite if it has no measure.
     const auto difference = [&](const Forward& forward, std::uint64_t otherRandomState = 0) {
@@ -153,23 +172,27 @@ bool Checker::blame(const std::string& spec, profiler::Mismatch& mismatch) {
     const std::optional<double> whole = difference(subject_.optimized);
     // Later ops can magnify an innocent group's rounding past the tolerance, so a tenth of it must show.
     const auto differsFusing = [&](ir::GroupId last) {
-        subject_.lastFusedGroup = last;
+        subject_.tally.lastFusedGroup = last;
         const std::optional<double> part = difference(subject_.optimized);
-        subject_.lastFusedGroup = everyGroup;
+        subject_.tally.lastFusedGroup = everyGroup;
         return part && *part >= whole.value_or(0) / 10;
     };
     const bool repeats = whole.has_value();
     if (repeats && !differsFusing(0)) {
+        if (!anyGroupErrs(spec, mismatch.call, reference.empty() ? at::kLong : reference.front().computedIn))
+            return "differs only through rounding in the last bits of fused groups, which a later op such as "
+                   "a "
+                   "threshold or a sort magnifies";
         ir::GroupId innocent = 0;
         for (mismatch.group = subject_.program.groups.size(); mismatch.group - innocent > 1;) {
             const ir::GroupId middle = (innocent + mismatch.group) / 2;
             (differsFusing(middle) ? mismatch.group : innocent) = middle;
         }
         mismatch.stage = "fusion group";
-        return true;
+        return {};
     }
     if (difference(running(plain_), 1))
-        return false;
+        return "depends on random numbers, which the optimized plan may draw in another order";
     mismatch.stage = repeats ? "graph passes" : "unknown";
     if (const auto kept = subject_.plans.beforeAutodiff(); kept && repeats) {
         std::shared_ptr<jit::Graph> graph = kept->copy();
@@ -177,11 +200,10 @@ bool Checker::blame(const std::string& spec, profiler::Mismatch& mismatch) {
         if (!difference(running(PlainCode(subject_.model, graph))))
             mismatch.stage = "autodiff";
     }
-    return true;
+    return {};
 }
 
 void Checker::exchange(const Capture::Checks& checks, Capture::Verdict& verdict) {
-    // Read first: the folder to save to may be the same one.
     const Leaves expected = checks.expected.empty() ? Leaves() : loadOutputs(checks.expected);
     Results results = trial(subject_.optimized, checks.calls.front(), 1);
     if (!checks.saveTo.empty()) {

@@ -6,8 +6,6 @@
 #include "core/optimizer/model/plain_code.h"
 #include "core/optimizer/model/values.h"
 
-#include <atomic>
-
 namespace fusescope::optimizer {
 
 /// Sets an optimized model's results beside the same model's, op by op, and finds what is to blame.
@@ -20,7 +18,7 @@ public:
         const Machine& machine;
         const Model& model;
         const ir::Program& program;
-        std::atomic<ir::GroupId>& lastFusedGroup;
+        CallTally& tally;
         Forward optimized;
         PlanRecorder& plans;
         std::function<void(const std::string&)> progress;
@@ -57,9 +55,11 @@ private:
     /// Takes the plan through these calls quickly, with no group fused and no state changed.
     void warmUp(const std::vector<std::string>& calls);
 
-    void compareCalls(const std::vector<std::string>& calls, Capture::Verdict& verdict);
-    /// Returns false if the difference may be no more than random numbers drawn in another order.
-    bool blame(const std::string& spec, profiler::Mismatch& mismatch);
+    void compareCalls(const Capture::Checks& checks, Capture::Verdict& verdict);
+    /// Whether some group's own results differ, and not only what later ops make of its last bits.
+    bool anyGroupErrs(const std::string& spec, profiler::CallId number, c10::ScalarType computedIn) const;
+    /// Returns why the difference is no fault, or nothing if it is one.
+    std::string blame(const std::string& spec, profiler::Mismatch& mismatch);
     void exchange(const Capture::Checks& checks, Capture::Verdict& verdict);
 
     /// In replays.cpp.

@@ -7,6 +7,10 @@
 #include <limits>
 #include <mutex>
 
+namespace c10 {
+struct IValue;
+}
+
 namespace fusescope::optimizer {
 
 /// Counts what the probes in running graphs report during one call, from any thread.
@@ -30,6 +34,9 @@ public:
 
     /// Later groups run op by op, which is how a guilty one is found.
     std::atomic<ir::GroupId> lastFusedGroup = std::numeric_limits<ir::GroupId>::max();
+    /// While this is set, each fused group also runs op by op, and it is given both results. Set it between
+    /// calls.
+    std::function<void(const c10::IValue& fused, const c10::IValue& unfused)> audit;
     std::atomic<bool> profiled = false;
     std::atomic<bool> optimized = false;
     /// Preview has met a result whose strides depend on the GPU's model.

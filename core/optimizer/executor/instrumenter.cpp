@@ -1,6 +1,7 @@
 #include "core/optimizer/executor/instrumenter.h"
 
 #include "core/codegen/kernel_log.h"
+#include "core/ir/kernel_faults.h"
 #include "core/ir/kinds.h"
 #include "core/optimizer/executor/gpu_layouts.h"
 #include "core/optimizer/executor/guard_mismatch.h"
@@ -84,6 +85,8 @@ std::shared_ptr<jit::Graph> Instrumenter::instrument(jit::Graph& graph, bool isP
             watchBailOut(*node);
         else if (node->kind() == c10::prim::TensorExprGroup)
             runGroup(*node);
+        else if (node->kind() == c10::prim::AutogradAllNonZero)
+            watchGradients(*node);
         else if (ir::isGuard(node->kind().toQualString()))
             watchGuard(*node);
     }
@@ -173,6 +176,35 @@ void Instrumenter::watchGuard(jit::Node& guard) {
     probe(**branch.blocks()[1]->nodes().begin(), failureProbe(guard, id, count), guard.inputs());
 }
 
+/// A backward plan is specialized on which gradients it was given and on which operands were broadcast. This
+/// node is one of several conditions, all of which must hold.
+void Instrumenter::watchGradients(jit::Node& check) {
+    const auto userOf = [](const jit::Node* node) {
+        return node != nullptr && node->outputs().size() == 1 && node->output()->hasUses()
+                   ? node->output()->uses().front().user
+                   : nullptr;
+    };
+    jit::Node* conditions = userOf(&check);
+    jit::Node* branch = userOf(userOf(conditions));
+    if (branch == nullptr || branch->kind() != c10::prim::If ||
+        conditions->kind() != c10::prim::ListConstruct)
+        return;
+    CallTally::GuardCount& count = context_.tally.addGuard(
+        addGuard(check, *branch, std::vector<c10::TypePtr>(check.inputs().size(), c10::TensorType::get())));
+    const std::size_t own = check.output()->uses().front().offset;
+    const auto fail = [&tally = context_.tally, &count, own,
+                       size = conditions->inputs().size()](jit::Stack& stack) {
+        tally.guardFailed(count, [&](profiler::GuardOutcome& outcome) {
+            outcome.property = "gradients";
+            outcome.expected = "as profiled";
+            outcome.actual = jit::last(stack, size)[own].toBool() ? "of other outputs or shapes" : "missing";
+        });
+        jit::drop(stack, size);
+    };
+    probe(**branch->blocks()[0]->nodes().begin(), [&count](jit::Stack&) { ++count.passes; });
+    probe(**branch->blocks()[1]->nodes().begin(), fail, conditions->inputs());
+}
+
 /// A bailout never comes back, so its outcome is read beforehand, by the interpreter's own test.
 void Instrumenter::watchBailOut(jit::Node& bailOut) {
     auto expected = bailOut.output()->type()->expect<c10::TensorType>();
@@ -199,15 +231,17 @@ std::optional<jit::Operation> Instrumenter::compile(jit::Node& node, ir::Group& 
         const codegen::KernelLog log(group);
         operation = node.getOperation();
     } catch (const std::exception& error) {
-        if (context_.groups == GroupExecution::Native)
-            throw;
-        if (cudaVersion().empty())
+        if (context_.groups != GroupExecution::Native && cudaVersion().empty())
             group.error = "This PyTorch is for the CPU only, so it has no generator of CUDA source.";
-        else if (group.cuda.empty()) // Otherwise this is only the missing driver.
-            group.error = concat("NNC could not generate this kernel: ", split(error.what(), '\n').front());
+        else if (group.cuda.empty()) // Otherwise NVRTC refused it, or this is only the missing driver.
+            group.error = concat(ir::fault::notGenerated, split(error.what(), '\n').front());
+        if (context_.groups == GroupExecution::Native) {
+            context_.run.program.groups.add(group); // So that the session can say which one raised.
+            throw;
+        }
     }
     node.g_(c10::attr::Subgraph, untouched);
-    if (context_.groups == GroupExecution::FusedOnHost)
+    if (context_.groups == GroupExecution::FusedOnHost && !group.error.starts_with(ir::fault::notGenerated))
         return fusedOnHost(node, group);
     return context_.groups == GroupExecution::OpByOp ? std::nullopt : operation;
 }
@@ -224,16 +258,27 @@ void Instrumenter::runGroup(jit::Node& node) {
     const std::optional<jit::Operation> kernel = compile(node, group);
     if (group.cuda.empty() && group.error.empty())
         group.error = "This group was compiled for the CPU, so it has no CUDA source.";
+    const bool hasKernel = !group.error.starts_with(ir::fault::notGenerated);
     const ir::GroupId id = context_.run.program.groups.add(std::move(group));
 
-    probe(node,
-          [&ran = context_.tally.addGroup()](jit::Stack&) { ran.store(true, std::memory_order_relaxed); });
+    if (hasKernel)
+        probe(node, [&ran = context_.tally.addGroup()](jit::Stack&) {
+            ran.store(true, std::memory_order_relaxed);
+        });
     if (kernel) {
         // The probe takes the node's place, or the interpreter would compile the kernel a second time.
-        const auto run = [&last = context_.tally.lastFusedGroup, id, fused = *kernel,
+        const auto run = [&tally = context_.tally, id, fused = *kernel, inputs = node.inputs().size(),
                           opByOp =
                               jit::Code(node.g(c10::attr::Subgraph), "group")](jit::Stack& stack) mutable {
-            id <= last ? fused(stack) : jit::InterpreterState(opByOp).run(stack);
+            if (id > tally.lastFusedGroup)
+                return jit::InterpreterState(opByOp).run(stack);
+            if (!tally.audit)
+                return fused(stack);
+            jit::Stack unfused = jit::last(stack, inputs).vec();
+            jit::InterpreterState(opByOp).run(unfused);
+            fused(stack);
+            tally.audit(c10::ivalue::Tuple::create(jit::last(stack, unfused.size())),
+                        c10::ivalue::Tuple::create(unfused));
         };
         node.replaceAllUsesWith(probe(node, run, node.inputs(), node.outputs().size()));
         node.destroy();

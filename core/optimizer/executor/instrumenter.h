@@ -48,6 +48,7 @@ private:
                          const std::vector<c10::TypePtr>& types);
     jit::Operation failureProbe(const jit::Node& guard, ir::GuardId id, CallTally::GuardCount& count) const;
     void watchGuard(jit::Node& guard);
+    void watchGradients(jit::Node& check);
     void watchBailOut(jit::Node& bailOut);
     void runGroup(jit::Node& node);
     std::optional<jit::Operation> compile(jit::Node& node, ir::Group& group) const;

@@ -3,6 +3,7 @@
 #include "core/codegen/log_tap.h"
 #include "core/ir/pass_names.h"
 #include "core/optimizer/executor/refusals.h"
+#include "core/optimizer/executor/startup.h"
 #include "core/optimizer/graphs/walk.h"
 #include "core/profiler/clock.h"
 #include "core/support/text.h"
@@ -106,6 +107,8 @@ void PlanRecorder::Request::graph(std::string_view heading, jit::Graph& graph) {
                        pass->onlyIfChanged});
         if (plan_ == 1 && optimizing_ && pass->name == "CheckInplace" && c10::GradMode::is_enabled())
             recorder_.beforeAutodiff_ = graph.copy();
+        if (pass->name == "CustomPrePasses")
+            recorder_.startupNs_ += startDynamicShapes(recorder_.program_.plans[plan_].depthLeft);
         if (preview && isFirst)
             preview->noteHostNodes(graph, plan_);
         if (pass->name == "FuseTensorExprs") {

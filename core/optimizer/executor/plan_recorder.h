@@ -29,6 +29,8 @@ public:
     /// The method's graph after the passes that precede autodiff; null unless gradients are on.
     std::shared_ptr<jit::Graph> beforeAutodiff() const { return beforeAutodiff_; }
     bool sawTrace() const { return graphs_.sawTrace(); }
+    /// The time of LibTorch's own start that plans ran into, and that is left out of their calls.
+    std::int64_t startupNs() const { return startupNs_; }
     /// The node at which the interpreter first caught an exception, or 0.
     ir::NodeId raisedAt() const { return raisedAt_; }
     /// Held while a plan is being made, which a fork may do on any thread.
@@ -57,6 +59,7 @@ private:
     std::shared_ptr<jit::Graph> beforeAutodiff_;
     bool topPlanStarted_ = false;
     std::int64_t recordingNs_ = 0; ///< In total, to leave out of passes' times.
+    std::int64_t startupNs_ = 0;
     std::atomic<ir::NodeId> raisedAt_ = 0;
 };
 

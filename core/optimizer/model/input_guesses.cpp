@@ -235,9 +235,20 @@ std::string evidenceFor(const InputHint& hint) {
 
 } // namespace
 
+std::optional<std::int64_t> tracedBatch(const Model& model) {
+    const std::vector<c10::IValue> traced = tracedInputs(model);
+    const bool isKnown = !traced.empty() && traced[0].isTensor() && traced[0].toTensor().dim() > 1;
+    return isKnown ? std::optional(traced[0].toTensor().size(0)) : std::nullopt;
+}
+
 InputGuesses guessInputs(const Model& model) {
     InputGuesses guesses;
-    const auto offer = [&](const std::vector<inputs::Argument>& arguments, const std::string& reason) {
+    const auto offer = [&](std::vector<inputs::Argument> arguments, const std::string& reason) {
+        // A model that takes gradients may want them of its inputs, and leave it to its caller to allow that.
+        for (inputs::Argument& argument : arguments)
+            if (Spec& value = argument.value;
+                value.kind == Kind::Tensor && value.tensor.dtype < inputs::Dtype::I8)
+                value.tensor.requiresGrad = model.differentiates();
         const std::string spec = inputs::print(arguments);
         if (std::ranges::count(guesses.candidates, spec, &Capture::ChosenInputs::spec) == 0)
             guesses.candidates.push_back({spec, reason});

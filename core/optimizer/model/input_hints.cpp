@@ -1,9 +1,7 @@
 #include "core/optimizer/model/input_hints.h"
 
-#include "core/optimizer/graphs/walk.h"
+#include "core/optimizer/model/known_value.h"
 #include "core/support/text.h"
-
-#include <torch/csrc/jit/ir/constants.h>
 
 namespace fusescope::optimizer {
 namespace {
@@ -147,7 +145,11 @@ private:
             argument("transposed").value_or(false).toBool();
         const std::int64_t channels =
             transposed ? weight.size(0) : weight.size(1) * argument("groups").value_or(1).toInt();
-        const int dims = static_cast<int>(weight.dim()) - 2;
+        // Mobile models do a 1-D convolution as a 2-D one, on an input that is given a height of 1.
+        const jit::Node& before = *node.input(0)->node();
+        const bool isWidened = weight.dim() == 4 && before.kind() == c10::aten::unsqueeze &&
+                               valueOf(before.input(1)) == c10::IValue(2);
+        const int dims = static_cast<int>(weight.dim()) - (isWidened ? 3 : 2);
         return {Use::Convolution, channels, dims, dtypeFor(weight),
                 concat("it feeds a ", dims, "-D convolution of ", plural(channels, "channel"))};
     }
@@ -198,13 +200,7 @@ private:
     }
 
     std::optional<c10::IValue> valueOf(const jit::Value* value) const {
-        const auto [root, path] = attributePath(value);
-        if (root != graph_->inputs()[0])
-            return path.empty() ? jit::toIValue(value) : std::nullopt;
-        c10::IValue current = model_.module()._ivalue();
-        for (const std::string& name : path)
-            current = current.toObjectRef().getAttr(name);
-        return current;
+        return knownValue(*value, model_.module());
     }
 
     const Model& model_;

@@ -47,7 +47,7 @@ bool asksForGpu(const std::string& error) {
 Capture::ChosenInputs searchInputs(const inputs::CaptureSettings& settings, const Machine& machine,
                                    const Model& model,
                                    const std::function<void(const std::string&)>& progress) {
-    const c10::NoGradGuard noGrad;
+    const c10::AutoGradMode gradMode(model.differentiates());
     const Machine host;
     const bool hasGpu = model.device().is_cuda();
     std::optional<Model> copy;

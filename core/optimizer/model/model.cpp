@@ -1,12 +1,15 @@
 #include "core/optimizer/model/model.h"
 
 #include "core/inputs/needs_cpu.h"
+#include "core/optimizer/graphs/walk.h"
 #include "core/optimizer/model/error_text.h"
+#include "core/optimizer/model/mobile.h"
 #include "core/optimizer/model/operators.h"
 #include "core/optimizer/model/variants.h"
 #include "core/support/file_hash.h"
 #include "core/support/text.h"
 
+#include <ATen/ops/view_as_real.h>
 #include <caffe2/serialize/inline_container.h>
 #include <torch/csrc/jit/passes/inline_fork_wait.h>
 #include <torch/csrc/jit/passes/inliner.h>
@@ -155,10 +158,18 @@ Model::Model(const inputs::CaptureSettings& settings, const Machine& machine)
             concat("PyTorch could not make the ", settings.variant, " variant: ", errorText(error)));
     }
     method_ = module_.get_method(method);
+    // Few files even mention these, which spares the others a copy of their graph.
+    if (archiveMentions(path_, ".py", "grad(").value_or(true) ||
+        archiveMentions(path_, ".py", "backward(").value_or(true)) {
+        const std::shared_ptr<jit::Graph> whole = flatGraph();
+        differentiates_ = std::ranges::any_of(allNodes(*whole->block()), [](const jit::Node* node) {
+            return node->kind() == c10::Symbol::aten("grad") || node->kind() == c10::Symbol::aten("backward");
+        });
+    }
 }
 
 void Model::call(jit::Stack& stack, const std::function<void(jit::Stack&)>& forward) const {
-    const c10::AutoGradMode gradMode(backward_);
+    const c10::AutoGradMode gradMode(backward_ || differentiates_);
     const VariantModes modes(variant_);
     {
         const VariantAutocast autocast(variant_, device_.type());
@@ -168,8 +179,11 @@ void Model::call(jit::Stack& stack, const std::function<void(jit::Stack&)>& forw
         return;
     std::optional<at::Tensor> loss;
     stack.back().visit([&](const c10::IValue& part) {
-        if (part.isTensor() && part.toTensor().requires_grad())
-            loss = loss ? loss->add(part.toTensor().sum()) : part.toTensor().sum();
+        if (!part.isTensor() || !part.toTensor().requires_grad())
+            return false;
+        const at::Tensor& output = part.toTensor();
+        const at::Tensor sum = (output.is_complex() ? at::view_as_real(output.resolve_conj()) : output).sum();
+        loss = loss ? loss->add(sum) : sum;
         return false;
     });
     if (loss)
@@ -181,6 +195,8 @@ void Model::describe(profiler::Run& run) const {
     run.environment["model_path"] = std::filesystem::absolute(path_);
     run.environment["model_hash"] = hashOfFile(path_);
     run.environment["method"] = method_.name();
+    if (differentiates_)
+        run.environment["grad_mode"] = "On, because the model takes gradients itself";
     for (const jit::Method& method : ownMethods(module_))
         run.methods.add(describeMethod(method));
     addModules(module_, {}, run.program);
@@ -190,6 +206,7 @@ std::shared_ptr<jit::Graph> Model::flatGraph() const {
     std::shared_ptr<jit::Graph> copy = graph()->copy();
     jit::InlineForkWait(copy);
     jit::Inline(*copy);
+    unpackMobileOps(*copy, module_);
     return copy;
 }
 

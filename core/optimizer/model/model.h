@@ -20,11 +20,13 @@ public:
     const std::string& path() const { return path_; }
     c10::Device device() const { return device_; }
     const inputs::Variant& variant() const { return variant_; }
+    /// The method calls autograd itself, as for forces or saliency, so it always runs in grad mode.
+    bool differentiates() const { return differentiates_; }
     const jit::Module& module() const { return module_; }
     const c10::FunctionSchema& schema() const { return method_.function().getSchema(); }
     /// The method's own graph, from which its executor is made at the first call.
     std::shared_ptr<jit::Graph> graph() const { return method_.graph(); }
-    /// A copy with forks inlined too, to read or to try inputs on.
+    /// A copy with forks inlined too and mobile ops unpacked, to read or to try inputs on.
     std::shared_ptr<jit::Graph> flatGraph() const;
     std::vector<inputs::Slot> slots() const;
     /// Whether that part of the arguments must stay on the host when the rest is on a GPU.
@@ -45,6 +47,7 @@ private:
     c10::Device device_;
     inputs::Variant variant_;
     bool backward_;
+    bool differentiates_ = false;
     bool plansForGpu_;
     jit::Module module_;
     jit::Method method_;

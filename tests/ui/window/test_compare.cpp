@@ -195,7 +195,7 @@ private slots:
         open(user, {timedRun(1000)});
         user.press(Qt::Key_D, Qt::ControlModifier);
         user.chooseFile(save(user, {later}, "later.fscope"));
-        VERIFY_CONTAINS(user.textOf("Change"), "B takes 200% more");
+        VERIFY_CONTAINS(user.textOf("Change"), "2.00 µs in A, 6.00 µs in B. The difference may be noise.");
         for (const char* part :
              {"GROUPS GAINED IN B: 1", "GROUPS LOST FROM A: 1", "shape [3, 4], not [2, 4]", "<i>9</i>"})
             VERIFY_CONTAINS(user.textOf("Structure changes"), part);
@@ -266,11 +266,11 @@ private slots:
         user.fill("Expect", user.path("absent.npy"));
         VERIFY_CONTAINS(user.textOf("Settings fault"), "absent.npy does not exist");
         user.fill("Expect", '"' + user.path("") + '"');
-        for (const char* part : {"fusescope capture", "--verify --expect /", "--save-io io"})
+        for (const char* part : {"fusescope capture", "--no-verify --expect /", "--save-io io"})
             VERIFY_CONTAINS(user.textOf("Command line"), part);
         ui::preferences::rememberRequest(dialog.request());
         const sessions::CaptureRequest remembered = ui::preferences::requestFor("/models/a.pt");
-        QVERIFY(remembered.verify && !remembered.expect.empty() && remembered.saveIo.empty());
+        QVERIFY(remembered.verify == false && !remembered.expect.empty() && remembered.saveIo.empty());
 
         user.fill("Variants", "Default, frozen+");
         VERIFY_CONTAINS(user.textOf("Settings fault"), "There is no variant");

@@ -17,6 +17,7 @@
 #include <QTest>
 #include <QTextDocumentFragment>
 
+#include <QTreeWidget>
 #include <cmath>
 
 using namespace fusescope;
@@ -222,6 +223,7 @@ private slots:
         user.press(Qt::Key_Right, Qt::AltModifier);
         QCOMPARE(user.selection().plan(), 2);
         user.clickTab("Calls");
+        QCOMPARE(user.see<QTreeWidget>("Calls table").findItems("shape [3, 4], not [2, 4]", {}, 7).size(), 1);
         user.clickRow("Calls table", "compiling");
         VERIFY_CONTAINS(user.textOf("Details").simplified(),
                         "Passes 300 ns · 38% Kernel compilation 400 ns · 50% Running 100 ns");

@@ -1,5 +1,6 @@
 """`fusescope --screenshot`, with no display."""
 
+import shutil
 import struct
 
 from command import BUILD, CommandTest
@@ -40,3 +41,9 @@ class ScreenshotTest(CommandTest):
         self.assert_refused("argument", MLP, "--inputs", "f32[2,4], 1, 2", "--screenshot", "out.png")
         self.assert_refused("1920x1080", "--size", "wide", "--screenshot", "out.png")
         self.assert_refused("nowhere", "--screenshot", "nowhere/out.png")
+
+    def test_only_a_picture_is_replaced(self):
+        shutil.copy(MLP, self.folder / "a.pt")
+        self.assert_refused("this command reads", "a.pt", "--screenshot", "a.pt")
+        self.assert_refused("not a PNG", "--screenshot", "a.pt")
+        self.assertTrue(self.picture() != self.picture("--theme", "dark"))

@@ -3,6 +3,7 @@
 #include "tests/support/program_builder.h"
 #include "tests/ui/window/user.h"
 #include "ui/graph/graph_pane.h"
+#include "ui/graph/graph_view.h"
 #include "ui/panels/graph_pair.h"
 #include "ui/plain_text.h"
 #include "ui/timeline/timeline_pane.h"
@@ -98,6 +99,9 @@ private slots:
         QCOMPARE(user.document().path(), user.path("report.zip"));
         QCOMPARE(user.selection().node(), node("relu"));
         QCOMPARE(user.selection().range(), range);
+        QCOMPARE(
+            std::ranges::count(user.window().workspace().graphs().after().view().picture().marks.noted, true),
+            1);
         user.press(Qt::Key_A, Qt::ControlModifier | Qt::ShiftModifier);
         user.clickTab("Notes (2)");
         user.clickRow("Notes", "aten::relu_");
@@ -190,3 +194,4 @@ private slots:
 
 QTEST_MAIN(TestSharing)
 #include "test_sharing.moc"
+#include "ui/graph/graph_view.h"

@@ -32,10 +32,10 @@ QString model(const QString& name) {
     return built("tests/models/" + name + ".pt");
 }
 
-/// As `fusescope MODEL --device preview --inputs INPUTS --runs RUNS` does.
+/// As `fusescope MODEL --device preview --inputs INPUTS --runs RUNS --no-verify` does.
 void start(User& user, const QString& path, const std::string& inputs, int runs) {
-    user.window().opener().open({path},
-                                {.settings = {.device = "preview"}, .inputs = {inputs}, .runs = runs});
+    user.window().opener().open(
+        {path}, {.settings = {.device = "preview"}, .inputs = {inputs}, .runs = runs, .verify = false});
 }
 
 void capture(User& user, const QString& path, const std::string& inputs, int runs) {
@@ -117,7 +117,7 @@ private slots:
     void offersToVerifyUntilItHas() {
         User user;
         capture(user, model("one_bad_group"), "f32[64]", 3);
-        VERIFY_CONTAINS(user.textOf("Findings"), "Fusion may change the answer");
+        VERIFY_CONTAINS(user.textOf("Findings"), "Results not checked");
         user.clickLink("Findings", "Verify");
         VERIFY_CONTAINS(user.textOf("Findings"), "Results differ");
         QVERIFY(!user.textOf("Findings").contains("not checked"));

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <filesystem>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace fusescope::sessions {
+
+struct Session;
+
+enum class OutputKind {
+    Session,
+    Bundle,
+    Markdown,
+    Reproducer,
+    Page,
+    ChromeTrace,
+    Events,
+    Table,
+    Svg,
+    Dot,
+    Png,
+    KernelSource,
+    Array,
+    Program
+};
+
+/// A file that is about to be written.
+struct Output {
+    std::filesystem::path path;
+    OutputKind kind;
+    std::vector<std::filesystem::path> inputs; ///< What the same command reads.
+    /// The texts of notes that are not lost with the old file: the new one or its source has them, or the
+    /// user has just edited them away.
+    std::set<std::string> notesAccountedFor;
+};
+
+std::set<std::string> notesIn(const Session& session);
+
+/// The one rule for every file that Fusescope writes. It may take the place of nothing, of an empty file, or
+/// of an earlier file of its own kind, but never of an input, a read-only file or a user's notes. Throws
+/// UserError.
+void requireReplaceable(const Output& output);
+
+} // namespace fusescope::sessions
