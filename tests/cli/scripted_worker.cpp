@@ -65,7 +65,7 @@ private:
             std::abort();
         if (behaviour_ == "hang-loading")
             hang();
-        if (request["output"] == "")
+        if (request["output"].get<std::string>().empty())
             return {{"reply", Json::object()}};
         // A real capture has no notes. Tests that want the sample's name no behaviour.
         if (!behaviour_.empty())

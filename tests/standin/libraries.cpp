@@ -67,7 +67,7 @@ int run(const char* kernel, Handle* handle) {
 #define REAL(library, name)                                                                                  \
     [] {                                                                                                     \
         static const auto found = dlsym(dlopen(library, RTLD_LAZY | RTLD_NOLOAD), #name);                    \
-        return reinterpret_cast<decltype(&name)>(found);                                                     \
+        return reinterpret_cast<decltype(&(name))>(found);                                                   \
     }()
 
 // The assembler name lets a definition differ from the header's declaration.

@@ -64,7 +64,7 @@ Formula substitute(std::string_view op) {
                                v[bias + 3].toIntVector(), false, {0, 0}, v[bias + 4].toInt());
     };
     if (op == "aten::cudnn_convolution_relu")
-        return [=](Values v) { return Values{convolve(v, 2).relu()}; };
+        return [=](const Values& v) { return Values{convolve(v, 2).relu()}; };
     if (op == "aten::cudnn_convolution_add_relu")
         return [=](Values v) {
             return Values{convolve(v, 4).add(v[2].toTensor(), v[3].isNone() ? 1 : v[3].toScalar()).relu()};

@@ -10,7 +10,7 @@ namespace {
 using Sizes = std::vector<std::int64_t>;
 using Symbols = std::map<std::int64_t, std::int64_t>;
 
-struct Difference {
+struct PropertyChange {
     std::string property;
     std::string expected;
     std::string actual;
@@ -60,33 +60,33 @@ bool isDense(const Sizes& sizes, const Sizes& strides, bool channelsLast) {
     return true;
 }
 
-std::optional<Difference> compare(const ir::TensorType& expected, const ir::TensorType& actual,
-                                  std::string_view layout, Symbols& bound) {
+std::optional<PropertyChange> compare(const ir::TensorType& expected, const ir::TensorType& actual,
+                                      std::string_view layout, Symbols& bound) {
     const auto dtypeText = [](const std::string& dtype) {
         return dtype.empty() ? "undefined" : ir::shortDtype(dtype);
     };
     if (!expected.device.empty() && !actual.device.empty() && expected.device != actual.device)
-        return Difference{"device", expected.device, actual.device};
+        return PropertyChange{"device", expected.device, actual.device};
     if (!expected.dtype.empty() && expected.dtype != actual.dtype)
-        return Difference{"dtype", dtypeText(expected.dtype), dtypeText(actual.dtype)};
+        return PropertyChange{"dtype", dtypeText(expected.dtype), dtypeText(actual.dtype)};
     if (expected.sizes && actual.sizes) {
         const bool wasBound = !bound.empty();
         const Symbols earlier = bound;
         if (!sizesFit(*expected.sizes, *actual.sizes, bound))
-            return Difference{"shape", sizesText(expected.sizes, wasBound ? earlier : Symbols()),
-                              sizesText(actual.sizes)};
+            return PropertyChange{"shape", sizesText(expected.sizes, wasBound ? earlier : Symbols()),
+                                  sizesText(actual.sizes)};
     }
     if (layout.empty() && expected.strides && expected.strides != actual.strides)
-        return Difference{"strides", sizesText(expected.strides), sizesText(actual.strides)};
+        return PropertyChange{"strides", sizesText(expected.strides), sizesText(actual.strides)};
     if (layout.starts_with("TENSOR_CONT") && actual.sizes && actual.strides) {
         const bool channelsLast = layout.ends_with("CHANNELS_LAST");
         if (!isDense(*actual.sizes, *actual.strides, channelsLast))
-            return Difference{"strides", channelsLast ? "channels-last" : "contiguous",
-                              sizesText(actual.strides)};
+            return PropertyChange{"strides", channelsLast ? "channels-last" : "contiguous",
+                                  sizesText(actual.strides)};
     }
     if (expected.requiresGrad && actual.requiresGrad && expected.requiresGrad != actual.requiresGrad)
-        return Difference{"requires_grad", *expected.requiresGrad ? "True" : "False",
-                          *actual.requiresGrad ? "True" : "False"};
+        return PropertyChange{"requires_grad", *expected.requiresGrad ? "True" : "False",
+                              *actual.requiresGrad ? "True" : "False"};
     return std::nullopt;
 }
 
@@ -97,7 +97,7 @@ void explainFailure(std::span<const std::string> expected, std::span<const std::
     const auto parsed = [](const std::string& type) {
         return ir::parseTensorType(type).value_or(ir::TensorType());
     };
-    const auto blame = [&](std::size_t input, Difference difference) {
+    const auto blame = [&](std::size_t input, PropertyChange difference) {
         outcome.input = static_cast<int>(input);
         outcome.property = std::move(difference.property);
         outcome.expected = std::move(difference.expected);
