@@ -25,8 +25,9 @@ constexpr std::array<Link, 6> causes{{
 }};
 
 /// The first's time is a part of the second's.
-constexpr std::array<Link, 11> parts{{
+constexpr std::array<Link, 12> parts{{
     {"in-place-op", "little-to-fuse"},
+    {"unsupported-op", "little-to-fuse"},
     {"unprofiled-branch", "little-to-fuse"},
     {"specializations-exhausted", "little-to-fuse"},
     {"in-place-op", "dispatch-bound"},
@@ -87,8 +88,8 @@ std::vector<Finding> findingsOf(const profiler::Run& run) {
     for (Finding& finding : findings)
         if (finding.source.empty() && !finding.nodes.empty())
             finding.source = ir::sourceLabel(run.program, finding.nodes.front());
-    countTimeOnce(findings);
     rank(findings);
+    countTimeOnce(findings);
     return findings;
 }
 

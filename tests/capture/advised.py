@@ -28,7 +28,10 @@ class TwoCauses(Advised):
 
     def forward(self, x: Tensor) -> Tensor:
         scores = torch.sigmoid(x) * x
-        return torch.tanh(x[scores > 0.25] * 3.0)
+        parts: List[Tensor] = []
+        for _ in range(x.dim()):
+            parts.append(x[scores > 0.25])
+        return torch.tanh(parts[0] * 3.0)
 
 
 class FixedMask(Advised):

@@ -15,7 +15,8 @@ from torch import nn
 
 DYNAMIC = ["--strategy", "dynamic:20"]
 FALLBACK_GROUPS = """WITH RECURSIVE under(id) AS (
-    SELECT id FROM plans WHERE kind = 'fallback' UNION SELECT p.id FROM plans p JOIN under u ON p.parent_id = u.id)
+    SELECT id FROM plans WHERE kind = 'fallback'
+    UNION SELECT p.id FROM plans p JOIN under u ON p.parent_id = u.id)
     SELECT count(*) FROM fusion_groups WHERE plan_id IN under"""
 
 
@@ -58,8 +59,9 @@ class Guards(AdviceTest):
         inputs = ("f32[2,4]", "f32[3,4]", "f32[5,4]")
         finding = self.only("guard-failure", self.capture("gate", *inputs))
         calls = self.count("SELECT count(DISTINCT call_id) FROM guard_outcomes WHERE failures > 0")
+        groups = self.count(FALLBACK_GROUPS)
         self.assertIn(
-            f"{calls} calls took a fallback for this reason, and compiled {self.count(FALLBACK_GROUPS)} more groups",
+            f"{calls} calls took a fallback for this reason, and compiled {groups} more groups",
             finding["message"],
         )
         self.assertEqual(self.found("gate", *inputs, options=DYNAMIC), set())
@@ -124,7 +126,8 @@ class Guards(AdviceTest):
         report = self.capture(self.save(advised.Recurrent()), "f32[20,2,8]", **arguments)
         finding = self.only("guard-failure", report)
         [(passes, runs)] = self.rows(
-            "SELECT passes, passes + failures FROM guard_outcomes WHERE call_id = 6 AND property = 'requires_grad'"
+            "SELECT passes, passes + failures FROM guard_outcomes "
+            "WHERE call_id = 6 AND property = 'requires_grad'"
         )
         self.assertIn(f"In call 6 it passed {passes} of {runs} times", finding["message"])
         self.assertIn("torch.zeros", self.line_of(finding["nodes"][-1]))
@@ -133,7 +136,8 @@ class Guards(AdviceTest):
         self.assertEqual(
             [group["runs_per_call"] for group in report["groups"]],
             self.column(
-                "SELECT (SELECT count(*) FROM named_events e WHERE e.node_id = g.node_id AND kind = 'node' AND call_id = 6) FROM fusion_groups g"
+                "SELECT (SELECT count(*) FROM named_events e WHERE e.node_id = g.node_id "
+                "AND kind = 'node' AND call_id = 6) FROM fusion_groups g"
             ),
         )
         ran = self.count("SELECT count(*) FROM refusals WHERE node_id IN (SELECT node_id FROM events)")

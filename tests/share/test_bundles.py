@@ -43,9 +43,11 @@ class Bundles(ScriptedWorkerTest):
 
     def test_contents(self):
         files = unpacked(self.export("bundle"))
-        names = "cuda/group_1.cu environment.txt export.bundle ir/after.txt ir/before.txt repro.py repro_group_1.py"
-        self.assertEqual(sorted(files), [*names.split(), "session.fscope", "summary.md", "trace.json"])
-        for name in files.keys() - {"export"}:
+        names = "cuda/group_1.cu environment.txt export.bundle ir/after.txt ir/before.txt repro.py"
+        self.assertEqual(
+            sorted(files), [*names.split(), "repro_group_1.py", "session.fscope", "summary.md", "trace.json"]
+        )
+        for name in files.keys() - {"export.bundle"}:
             self.assertIn(name, self.said)
         self.assertIn(b"prim::profile", files["ir/before.txt"])
         self.assertIn(b"prim::TensorExprGroup", files["ir/after.txt"])

@@ -85,11 +85,13 @@ void describeChecks(Page& page, const Document& document) {
             std::ranges::any_of(document.run().mismatches, [key](const profiler::Mismatch& each) {
                 return (each.stage == "expected") == (std::string_view(key) == "expected");
             });
+        // Details has how the groups ran, which would push the findings out of sight here.
+        const QString brief = checked.section(", with ", 0, 0).remove(" against an unoptimized run");
         const Colors& colors = theme().colors();
         page.paragraph(html::icon(differ ? "warning" : "check") +
                        html::colored(differ ? "Results differ" : "No difference found",
                                      differ ? colors.removed : colors.added) +
-                       html::muted(". " + checked));
+                       html::muted(". " + brief));
     }
 }
 

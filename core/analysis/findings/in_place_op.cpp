@@ -16,7 +16,8 @@ std::string adviceFor(std::string_view kind) {
     for (const auto& [op, sign] : {std::pair{"add", '+'}, {"sub", '-'}, {"mul", '*'}, {"div", '/'}})
         if (twin == op)
             return concat(use, "y ", sign, " z for y ", sign, "= z or y.", name, "(z).");
-    if (twin.find("elu") != std::string_view::npos || twin.starts_with("hard") || twin == "threshold")
+    if (twin.find("elu") != std::string_view::npos || twin.starts_with("hard") || twin == "threshold" ||
+        twin == "silu" || twin == "mish")
         return concat("Use aten::", twin, " instead: give the module or the function inplace=False.");
     return concat(use, "y.", twin, "(...) for y.", name, "(...).");
 }

@@ -73,9 +73,9 @@ std::int64_t fusibleLaunchesNs(const Evidence& evidence) {
 
 std::string adviceFor(const Evidence& evidence) {
     const bool convolves = std::ranges::any_of(evidence.trace.names, isConvolution);
-    const std::string advice = concat(
-        "Work on the large ops instead. They depend on precision",
-        convolves ? ", memory layout, batch size and torch.backends.cudnn.benchmark." : " and batch size.");
+    std::string advice = concat("Work on the large ops instead. They depend on precision",
+                                convolves ? ", memory layout, batch size and torch.backends.cudnn.benchmark."
+                                          : " and batch size.");
     if (evidence.run.device == profiler::Device::Imported)
         return advice;
     return concat(advice, " On a GPU, time the choices with fusescope compare --variants tf32,autocast",

@@ -57,6 +57,9 @@ bool SavedGraph::holdsTensors(const Definition& value) const {
         return false;
     // A traced tensor's type is printed as "Float(2, 4, strides=…)".
     const std::string& type = program().types[(*this)[value.node].outputs[value.output].type];
+    // The model and its modules are objects too, but a weight is a source of its own.
+    if (type.starts_with("__torch__."))
+        return value.node != 0 && (*this)[value.node].kind != ir::kind::getAttr;
     return type.find("Tensor") != std::string::npos ||
            (type.find('(') != std::string::npos && type[0] != '(');
 }
@@ -92,6 +95,9 @@ SavedGraph::Index SavedGraph::nearestBefore(std::vector<Index> starts, const Tes
         const Definition value = pending[next];
         if (!holdsTensors(value) || !seen.emplace(value.node, value.output).second)
             continue;
+        for (const Index user : users(value.node)) // What was appended to it, or written into it.
+            if (ir::mutatesFirstInput((*this)[user].kind) && input(user, 0) == value.node)
+                std::ranges::copy(definitions(user).subspan(1), std::back_inserter(pending));
         const std::string& kind = (*this)[value.node].kind;
         if (ir::roleOf(kind) == ir::Role::Control ||
             (kind == ir::kind::param && parentOf(value.node) != none))

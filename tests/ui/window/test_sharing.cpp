@@ -194,4 +194,3 @@ private slots:
 
 QTEST_MAIN(TestSharing)
 #include "test_sharing.moc"
-#include "ui/graph/graph_view.h"
