@@ -121,6 +121,11 @@ class Guards(AdviceTest):
         self.assertNotIn("pad", finding["advice"])
         self.assertNotIn("guard-failure", self.found(model, "f32[900]", runs=6, options=DYNAMIC))
 
+    def test_a_dynamic_guard_is_not_told_to_be_dynamic(self):
+        inputs = ("f32[1], bool[1]:ones", "f32[9], bool[9]:ones")
+        report = self.capture(self.save(advised.Masked()), *inputs, options=DYNAMIC)
+        self.assertNotIn("dynamic:20", self.only("guard-failure", report)["advice"])
+
     def test_a_loop_state_that_starts_without_gradients(self):
         arguments = dict(runs=6, options=["--backward"])
         report = self.capture(self.save(advised.Recurrent()), "f32[20,2,8]", **arguments)
@@ -309,6 +314,8 @@ class Tracing(AdviceTest):
         self.assertEqual(
             self.found(self.save(advised.ReadsMode(), training=True), "f32[8]"), {"training-mode"}
         )
+        self.fusescope("export", SESSION, "--format", "session", "--redact", "-o", "redacted.fscope")
+        self.assertIn("training-mode", codes(self.report("redacted.fscope")))
         self.assertEqual(self.found(self.save(advised.ReadsMode()), "f32[8]"), set())
 
     def test_sizes_on_the_host_are_no_wait(self):

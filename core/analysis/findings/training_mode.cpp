@@ -115,7 +115,7 @@ void trainingMode(const Evidence& evidence, Findings& findings) {
                    isBaked ? " The graph holds that as a constant, which eval() cannot change." : ""),
         .advice = isBaked && !isTraced ? "Pass training=self.training to the function, whose default is True."
                                        : "Call model.eval() before scripting or tracing it for inference.",
-        .isFailure = true,
+        .isFailure = isOp,
         .plan = 1,
         .nodes = nodes,
     });
