@@ -136,6 +136,7 @@ std::map<std::string, std::string> factsOf(const Run& run) {
     std::map<std::string, std::string> facts = run.environment;
     facts.erase("start_ns"); // It differs between any two traces.
     facts.erase("startup_ns");
+    facts.erase("verified"); // It counts calls, which differ between most runs.
     facts.erase("inputs_chosen");
     facts["device"] = deviceKind(run);
     std::vector<std::string> inputs;

@@ -3,6 +3,7 @@
 #include "core/analysis/gpu_summary.h"
 #include "core/analysis/kernel_labels.h"
 #include "core/analysis/node_costs.h"
+#include "core/analysis/saved_graph.h"
 #include "core/analysis/statistics.h"
 #include "core/ir/source.h"
 #include "core/support/median.h"
@@ -34,6 +35,9 @@ Times nodeTimes(const Run& run, const Scope& scope, bool gpuTime) {
             events.push_back(id);
     std::ranges::stable_sort(events, {}, [&](EventId id) { return trace.events[id].start; });
     NodeCosts uncounted = nodeCosts(trace, scope);
+    // Fallbacks and unrolled loops copy an op, differently in each run, so its copies share a row.
+    const SavedGraph saved(run.program);
+    std::map<std::pair<std::string, ir::NodeId>, int> numbers;
     std::map<std::string, int> earlier;
     Times times;
     for (const EventId id : events) {
@@ -43,11 +47,15 @@ Times nodeTimes(const Run& run, const Scope& scope, bool gpuTime) {
             continue;
         const std::string& kind = trace.names[event.name];
         const std::string identity = kind + '\n' + identityOf(run.program, event.node);
-        times[{identity, earlier[identity]++}] = {
-            kind,
-            kind,
-            placeOf(run.program, event.node),
-            {gpuTime ? cost.mapped().gpuNs : cost.mapped().hostNs, event.node, id}};
+        const ir::Graph::Index origin = saved.originOf(event.node);
+        const auto [number, isNew] =
+            numbers.try_emplace({identity, origin == ir::Graph::none ? event.node : saved[origin].id});
+        if (isNew) {
+            number->second = earlier[identity]++;
+            times[{identity, number->second}] = {
+                kind, kind, placeOf(run.program, event.node), {0, event.node, id}};
+        }
+        times[{identity, number->second}].a.ns += gpuTime ? cost.mapped().gpuNs : cost.mapped().hostNs;
     }
     return times;
 }

@@ -3,6 +3,7 @@
 #include "core/analysis/call_summary.h"
 #include "core/analysis/comparison.h"
 #include "core/analysis/findings.h"
+#include "core/analysis/fusion_summary.h"
 #include "core/analysis/kernel_labels.h"
 #include "core/analysis/statistics.h"
 #include "core/ir/kinds.h"
@@ -139,7 +140,8 @@ std::string groups(const ir::Program& program) {
         std::vector<Text> ops;
         for (const std::string& op : group.ops)
             ops.push_back(ir::unqualified(op));
-        table.add({concat(++number), cell(join(ops, " ")), cell(ir::sourceLabel(program, group.node))});
+        table.add({std::string(trim(concat(++number, ' ', analysis::directionOf(program, group)))),
+                   cell(join(ops, " ")), cell(ir::sourceLabel(program, group.node))});
     }
     return table.under("Fusion groups");
 }

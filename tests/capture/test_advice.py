@@ -109,6 +109,7 @@ class Guards(AdviceTest):
         self.capture(model, *inputs, runs=4, options=DYNAMIC)
         diff = json.loads(self.fusescope("diff", "before.fscope", SESSION, "--json").stdout)
         self.assertEqual(([row["b"] for row in diff["guard_failures"]], diff["groups_lost"]), ([0, 0], []))
+        self.assertEqual([row["name"] for row in diff["nodes"]].count("aten::tanh"), 1)
 
     def test_a_constant_mask_is_not_blamed_for_the_batch(self):
         report = self.capture(self.save(advised.FixedMask()), "f32[2,4]", "f32[3,4]")

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "core/analysis/findings.h"
-#include "core/analysis/findings/saved_graph.h"
 #include "core/analysis/kernels.h"
 #include "core/analysis/node_costs.h"
+#include "core/analysis/saved_graph.h"
 
 #include <map>
 #include <unordered_set>

@@ -1,4 +1,4 @@
-#include "core/analysis/findings/saved_graph.h"
+#include "core/analysis/saved_graph.h"
 
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <set>
 
-namespace fusescope::analysis::rules {
+namespace fusescope::analysis {
 namespace {
 
 ir::GraphId inlinedGraph(const ir::Program& program) {
@@ -118,4 +118,4 @@ std::vector<SavedGraph::Index> SavedGraph::loopsAround(Index index) const {
     return loops;
 }
 
-} // namespace fusescope::analysis::rules
+} // namespace fusescope::analysis

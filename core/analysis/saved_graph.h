@@ -4,7 +4,7 @@
 
 #include <functional>
 
-namespace fusescope::analysis::rules {
+namespace fusescope::analysis {
 
 /// The model as its author wrote it, with its calls inlined. Advice is about this graph, whichever plan
 /// showed the trouble. It is empty in a run that has none.
@@ -37,4 +37,4 @@ private:
     std::vector<Index> origins_; ///< By NodeId.
 };
 
-} // namespace fusescope::analysis::rules
+} // namespace fusescope::analysis
