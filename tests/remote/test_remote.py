@@ -84,7 +84,7 @@ class Files(RemoteTest):
     def test_a_model_that_is_not_here_is_looked_for_there(self):
         (self.folder / "model.pt").rename(self.host.home / AWKWARD)
         for name in (f"./{AWKWARD}", f"~/{AWKWARD}"):
-            self.fusescope("capture", name, "-o", "out.fscope", "--remote", "gpu", "--runs", 0)
+            self.fusescope("capture", name, "-o", "out.fscope", "--remote", "gpu", "--method", "quick")
         self.assertEqual(self.sent(), {})
         self.assertIn("Fusion groups", self.fusescope(f"./{AWKWARD}", "--remote", "gpu", "--runs", 0).stdout)
         self.refused("On gpu: model.pt does not exist.\nThe model is not on this machine", "--remote", "gpu")
@@ -122,7 +122,8 @@ class Files(RemoteTest):
         def essence(*options):
             self.fusescope("capture", *model, "-o", "out.fscope", *checks, *options)
             report = self.report("out.fscope")
-            report["environment"].pop("host", None)
+            for varying in ("host", "startup_ns"):
+                report["environment"].pop(varying, None)
             wrong = [each["message"] for each in report["findings"] if "mismatch" in each["code"]]
             return (
                 wrong,
@@ -155,11 +156,12 @@ class Endings(RemoteTest):
         self.assertEqual(self.report("out.fscope")["outcome"], "cancelled")
 
     def test_a_dropped_connection_ends_the_capture_there_and_harms_no_file(self):
-        (self.folder / "out.fscope").write_text("earlier")
+        self.capture("--remote", "gpu", "--method", "quick")
+        earlier = (self.folder / "out.fscope").read_bytes()
         process = self.start_hanging()
         self.host.cut()
         self.assertIn("The connection to gpu dropped", self.finish(process, 2))
-        self.assertEqual((self.folder / "out.fscope").read_text(), "earlier")
+        self.assertEqual((self.folder / "out.fscope").read_bytes(), earlier)
 
     def test_a_connection_can_drop_while_the_model_is_sent(self):
         self.enlarge_model()
