@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import closing
 
-from captured import EXAMPLES, SESSION, CaptureTest, codes
+from captured import EXAMPLES, SESSION, CaptureTest, codes, needs_cuda_source
 
 TIMED = {"slow-warmup", "little-to-fuse", "dispatch-bound"}
 
@@ -63,6 +63,15 @@ class StructureTest(FindingsTest):
 
     def test_a_scripted_device_is_not_baked_by_tracing(self):
         self.assertNotIn("baked-device", codes(self.capture("cuda_ramp", "f32[2,4]")))
+
+    @needs_cuda_source
+    def test_a_kernel_that_nvrtc_refuses(self):
+        self.assertNotIn("kernel-fails", codes(self.capture("gate", "f32[8]")))
+        with closing(sqlite3.connect(self.folder / SESSION)) as database, database:
+            error = 'NVRTC_ERROR_COMPILATION: default_program(9): error: identifier "v" is undefined'
+            database.execute("UPDATE kernel_builds SET error = ?", [error])
+        finding = self.only("kernel-fails", self.report(SESSION))
+        self.assertIn('NVRTC refuses its source: identifier "v" is undefined.', finding["message"])
 
     def test_training_mode(self):
         self.assertIn("aten::dropout", self.only("training-mode", self.capture("training"))["message"])
