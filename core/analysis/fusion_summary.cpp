@@ -10,9 +10,7 @@
 #include <iomanip>
 
 namespace fusescope::analysis {
-namespace {
 
-/// By NodeId.
 std::vector<std::int64_t> countRuns(const profiler::Run& run, const Scope& scope) {
     std::vector<std::int64_t> runs(run.program.nodes.size() + 1);
     for (const profiler::Event& event : run.trace.events)
@@ -20,8 +18,6 @@ std::vector<std::int64_t> countRuns(const profiler::Run& run, const Scope& scope
             ++runs[event.node];
     return runs;
 }
-
-} // namespace
 
 UnfusedOps unfusedOps(const profiler::Run& run) {
     UnfusedOps ops;

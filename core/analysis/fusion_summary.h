@@ -1,8 +1,12 @@
 #pragma once
 
+#include "core/analysis/scope.h"
 #include "core/profiler/run.h"
 
 namespace fusescope::analysis {
+
+/// By NodeId: how often each node ran.
+std::vector<std::int64_t> countRuns(const profiler::Run& run, const Scope& scope);
 
 /// The fuser's refusals in every plan, fallbacks and backward plans too.
 struct UnfusedOps {

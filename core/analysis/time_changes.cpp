@@ -27,7 +27,7 @@ using Times = std::map<Key, TimeChange>;
 /// Enough for a median, and few enough to walk a large trace once for each.
 constexpr std::size_t mostSampledCalls = 15;
 
-Times nodeTimes(const Run& run, const Scope& scope, bool gpuTime) {
+Times nodeTimes(const Run& run, const SavedGraph& saved, const Scope& scope, bool gpuTime) {
     const Trace& trace = run.trace;
     std::vector<EventId> events;
     for (EventId id = 1; id <= trace.events.size(); ++id)
@@ -36,7 +36,6 @@ Times nodeTimes(const Run& run, const Scope& scope, bool gpuTime) {
     std::ranges::stable_sort(events, {}, [&](EventId id) { return trace.events[id].start; });
     NodeCosts uncounted = nodeCosts(trace, scope);
     // Fallbacks and unrolled loops copy an op, differently in each run, so its copies share a row.
-    const SavedGraph saved(run.program);
     std::map<std::pair<std::string, ir::NodeId>, int> numbers;
     std::map<std::string, int> earlier;
     Times times;
@@ -157,9 +156,12 @@ void diffTimeSpent(const Run& a, const Run& b, SessionDiff& diff) {
         return diffTimes(medianTimes(a, std::bind_front(times, std::cref(a))),
                          medianTimes(b, std::bind_front(times, std::cref(b))));
     };
+    const auto nodesOf = [&](const Run& run) {
+        const SavedGraph saved(run.program);
+        return medianTimes(run, [&](const Scope& call) { return nodeTimes(run, saved, call, gpuTime); });
+    };
     if (diff.graphs)
-        diff.nodes =
-            changesIn([&](const Run& run, const Scope& call) { return nodeTimes(run, call, gpuTime); });
+        diff.nodes = diffTimes(nodesOf(a), nodesOf(b));
     diff.ops = changesIn([&](const Run& run, const Scope& call) {
         return gpuTime ? gpuTimesOfOps(run.trace, call) : selfTimes(run.trace, call, Subject::Ops);
     });

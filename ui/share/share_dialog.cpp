@@ -54,11 +54,12 @@ struct ShareDialog::Choices {
 
 struct ShareDialog::Export {
     std::string fileName;
-    bool isZip = false;
     Form form = Form::Bundle;
     std::vector<BundleEntry> entries;
     std::vector<sessions::ContentsRow> contents;
     std::int64_t bytes = 0;
+
+    bool isZip() const { return form == Form::Bundle; }
     std::string error;
 };
 
@@ -68,8 +69,7 @@ ShareDialog::Export ShareDialog::make(sessions::Session session, const Choices& 
     const profiler::Run& run = session.runs[choices.run];
     const std::string stem =
         sessions::isRedacted(run) ? "redacted" : QFileInfo(qs(run.name)).baseName().toStdString();
-    Export made{
-        .fileName = stem + "-report.zip", .isZip = choices.form == Form::Bundle, .form = choices.form};
+    Export made{.fileName = stem + "-report.zip", .form = choices.form};
     switch (choices.form) {
     case Form::Bundle:
         made.entries = sessions::bundleEntries(session, run);
@@ -100,8 +100,8 @@ ShareDialog::Export ShareDialog::make(sessions::Session session, const Choices& 
         break;
     }
     made.contents = sessions::contentsOf(made.entries);
-    made.bytes = made.isZip ? sessions::packedSize(made.entries) : made.entries[0].size();
-    made.fileName = made.isZip ? made.fileName : made.entries[0].name;
+    made.bytes = made.isZip() ? sessions::packedSize(made.entries) : made.entries[0].size();
+    made.fileName = made.isZip() ? made.fileName : made.entries[0].name;
     return made;
 }
 
@@ -260,7 +260,7 @@ ShareDialog::writer(std::set<std::string> notesKnown) const {
         constexpr std::array kinds{Kind::Bundle, Kind::Markdown, Kind::Reproducer, Kind::Page, Kind::Session};
         sessions::writeAtomically({path, kinds.at(static_cast<std::size_t>(made->form)), {source}, notes},
                                   [&made](std::ostream& out) {
-                                      if (made->isZip)
+                                      if (made->isZip())
                                           sessions::writeBundle(made->entries, out);
                                       else
                                           out << made->entries[0].bytes;

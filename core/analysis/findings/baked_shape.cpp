@@ -11,6 +11,10 @@ namespace {
 
 using Index = ir::Graph::Index;
 
+bool isReshape(const ir::Node& node) {
+    return node.kind == "aten::view" || node.kind == "aten::reshape";
+}
+
 /// A list of sizes with nothing computed in it, and no -1 to take up a change.
 bool isFixedShape(const ir::Graph& graph, Index list) {
     const auto isFixed = [&](Index index) {
@@ -27,8 +31,7 @@ bool isFixedShape(const ir::Graph& graph, Index list) {
 std::string whyFixed(const ir::Graph& graph, Index index) {
     const ir::Node& node = graph[index];
     const auto inputs = graph.definitions(index);
-    if ((node.kind == "aten::view" || node.kind == "aten::reshape") && inputs.size() == 2 &&
-        isFixedShape(graph, inputs[1].node))
+    if (isReshape(node) && inputs.size() == 2 && isFixedShape(graph, inputs[1].node))
         return "has a shape made of constants only";
     // Unbinding a few packed tensors, such as q, k and v, is no loop.
     constexpr std::size_t mostPacked = 4;
@@ -52,10 +55,6 @@ std::vector<std::string_view> elementsOf(const SavedGraph& graph, Index index, s
             elements.push_back(trim(element));
     }
     return elements;
-}
-
-bool isReshape(const ir::Node& node) {
-    return node.kind == "aten::view" || node.kind == "aten::reshape";
 }
 
 /// Whether the first dimension of its result is that of its first input. In doubt it is not.

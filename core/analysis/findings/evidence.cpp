@@ -1,5 +1,6 @@
 #include "core/analysis/findings/evidence.h"
 
+#include "core/analysis/fusion_summary.h"
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
@@ -50,18 +51,16 @@ void Evidence::findUnfused() {
     for (const ir::Guard& guard : program.guards)
         fusible.insert({guard.node, guard.branch});
 
-    std::unordered_set<ir::NodeId> ran;
-    if (!program.refusals.empty())
-        for (const profiler::Event& event : trace.events)
-            if (event.kind == profiler::EventKind::Node)
-                ran.insert(event.node);
+    if (program.refusals.empty())
+        return;
+    const std::vector<std::int64_t> runs = countRuns(run, {});
     const auto isFusible = [&](ir::Graph::Index index) {
         return index != ir::Graph::none && couldJoin[index];
     };
     for (const ir::Refusal& refusal : program.refusals) {
         const ir::Graph::Index origin = saved.originOf(refusal.node);
         // Autodiff writes the backward graph, so nobody can mend that.
-        if (origin != ir::Graph::none && ran.contains(refusal.node) &&
+        if (origin != ir::Graph::none && runs[refusal.node] > 0 &&
             ir::enclosingPlan(program, refusal.plan, ir::PlanKind::Backward) == 0)
             unfused.push_back(
                 {&refusal, kindOf(refusal.node), origin,

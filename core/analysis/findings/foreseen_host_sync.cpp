@@ -14,11 +14,12 @@ void foreseenHostSync(const Evidence& evidence, Findings& findings) {
         evidence.run.outcome != profiler::Outcome::Completed)
         return;
     std::map<Index, std::int64_t> runs;
-    for (const profiler::Event& event : evidence.trace.events)
-        if (event.kind == profiler::EventKind::Node && evidence.steady.holds(event))
-            if (const Index origin = evidence.saved.originOf(event.node);
-                origin != ir::Graph::none && evidence.kindOf(event.node) == evidence.saved[origin].kind)
-                ++runs[origin];
+    const std::vector<std::int64_t> runsByNode = countRuns(evidence.run, evidence.steady);
+    for (ir::NodeId node = 1; node <= evidence.program.nodes.size(); ++node)
+        if (const Index origin = evidence.saved.originOf(node);
+            runsByNode[node] > 0 && origin != ir::Graph::none &&
+            evidence.kindOf(node) == evidence.saved[origin].kind)
+            runs[origin] += runsByNode[node];
     const DataDependence dependence(evidence);
     std::vector<std::pair<Index, std::int64_t>> places;
     std::ranges::copy_if(runs, std::back_inserter(places),
