@@ -2,6 +2,7 @@ find_package(Threads REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
 find_package(simdjson 3.0 REQUIRED)
+find_path(UTFCPP_INCLUDES utf8cpp/utf8.h REQUIRED)
 
 # Linked statically where possible, so that the command and the worker can be copied to a GPU server.
 find_library(SQLITECPP_LIBRARY NAMES libSQLiteCpp.a SQLiteCpp REQUIRED)

@@ -1,4 +1,4 @@
-# cmake -DOUTPUT=FILE.cpp -DHEADER=FILE.h -DNAMESPACE=NAME -DINPUTS=NAME=FILE,NAME=FILE... -P Embed.cmake
+# cmake -DOUTPUT=FILE.cpp -DINPUTS=NAME=FILE,NAME=FILE... -P Embed.cmake
 # Defines each NAME as a std::string_view of its file's text. Files of one name are joined in order.
 cmake_minimum_required(VERSION 3.22)
 
@@ -11,8 +11,8 @@ foreach(input IN LISTS inputs)
 endforeach()
 
 list(REMOVE_DUPLICATES names)
-set(source "#include \"${HEADER}\"\n")
+set(source "#include \"core/support/embedded.h\"\n")
 foreach(name IN LISTS names)
-    string(APPEND source "const std::string_view ${NAMESPACE}::${name} = R\"embedded(${text_${name}})embedded\";\n")
+    string(APPEND source "const std::string_view fusescope::embedded::${name} = R\"embedded(${text_${name}})embedded\";\n")
 endforeach()
 file(WRITE "${OUTPUT}" "${source}")

@@ -11,8 +11,10 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bin")
 
-option(FUSESCOPE_WERROR "Treat compiler warnings as errors" ON)
+option(FUSESCOPE_WERROR "Treat compiler warnings as errors, as CI does" OFF)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${FUSESCOPE_WERROR}>:-Werror>)
+# GCC takes a file that a unity build includes for a header, where unnamed namespaces would be a mistake.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 # GCC 12 reports false overlaps inside std::string's operators (GCC bug 105329).
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 include_directories("${PROJECT_SOURCE_DIR}")
@@ -27,20 +29,32 @@ if(MOLD AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12.1)
     add_link_options(-fuse-ld=mold)
 endif()
 
-# fusescope_library(NAME [RECURSE] [LINKS ...]): the current folder's sources as fusescope_NAME.
+# Nearly all of the compiler's time goes into headers and their templates, so each folder is compiled as one unit.
+# Two files of a folder must therefore not define the same name, even in an unnamed namespace.
+option(FUSESCOPE_UNITY "Compile each folder's files together" ON)
+function(fusescope_unite target)
+    get_target_property(sources ${target} SOURCES)
+    foreach(source IN LISTS sources)
+        cmake_path(GET source PARENT_PATH folder)
+        cmake_path(GET folder FILENAME name)
+        set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${name}")
+    endforeach()
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ${FUSESCOPE_UNITY} UNITY_BUILD_MODE GROUP)
+endfunction()
+
+# fusescope_library(NAME [FOLDERS ...] [LINKS ...]): the sources in the current folder and in those, as fusescope_NAME.
 function(fusescope_library name)
-    cmake_parse_arguments(ARG "RECURSE" "" "LINKS" ${ARGN})
-    if(ARG_RECURSE)
-        file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.h)
-    else()
-        file(GLOB sources CONFIGURE_DEPENDS *.cpp *.h)
-    endif()
+    cmake_parse_arguments(ARG "" "" "FOLDERS;LINKS" ${ARGN})
+    list(TRANSFORM ARG_FOLDERS APPEND "/*.cpp" OUTPUT_VARIABLE more_sources)
+    list(TRANSFORM ARG_FOLDERS APPEND "/*.h" OUTPUT_VARIABLE more_headers)
+    file(GLOB sources CONFIGURE_DEPENDS *.cpp *.h ${more_sources} ${more_headers})
     if(FUSESCOPE_UNUSED_SOURCES)
         list(FILTER sources EXCLUDE REGEX "${FUSESCOPE_UNUSED_SOURCES}")
     endif()
     add_library(fusescope_${name} STATIC ${sources})
     set_target_properties(fusescope_${name} PROPERTIES LINKER_LANGUAGE CXX)
     target_link_libraries(fusescope_${name} PUBLIC ${ARG_LINKS})
+    fusescope_unite(fusescope_${name})
 endfunction()
 
 # fusescope_capture_program(NAME): links it as a capture worker must be.

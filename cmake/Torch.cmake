@@ -37,10 +37,10 @@ endif()
 
 add_library(fusescope_cuda_headers INTERFACE)
 if(NOT EXISTS "${TORCH_DIR}/lib/libtorch_cuda.so")
-    set(FUSESCOPE_UNUSED_SOURCES "/core/(profiler/cupti/.*|codegen/nvrtc_compiler|optimizer/(gpu|cuda_graph))[.]cpp$")
+    set(FUSESCOPE_UNUSED_SOURCES "/core/(profiler/cupti/.*|codegen/nvrtc_compiler|optimizer/machine/(gpu|cuda_graph))[.]cpp$")
     return()
 endif()
-set(FUSESCOPE_UNUSED_SOURCES "/core/optimizer/without_cuda[.]cpp$")
+set(FUSESCOPE_UNUSED_SOURCES "/core/optimizer/machine/without_cuda[.]cpp$")
 
 # Nothing calls it by name: loading it is what registers NNC's CUDA code generator.
 target_link_libraries(fusescope_torch INTERFACE

@@ -1,6 +1,6 @@
 """Lists the words in the names of PyTorch's ops and of its and NVIDIA's kernels, which redaction may keep.
 
-.venv/bin/python scripts/public_words.py > sessions/share/library_words.txt
+.venv/bin/python scripts/public_words.py > reports/redaction/library_words.txt
 """
 
 import mmap

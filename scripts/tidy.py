@@ -108,9 +108,16 @@ def generate_mocs(files: list[Path], commands: dict[Path, str]) -> None:
         )
 
 
+def sources_in(unit: Path) -> list[Path]:
+    """A unity build's unit includes the files that it stands for."""
+    return headers_of(unit) if unit.parent.name == "Unity" else [unit]
+
+
 def main() -> int:
     entries = json.loads((BUILD / "compile_commands.json").read_text())
-    commands = {Path(entry["file"]).resolve(): entry["command"] for entry in entries}
+    commands = {
+        file.resolve(): entry["command"] for entry in entries for file in sources_in(Path(entry["file"]))
+    }
     version = subprocess.check_output(["clang-tidy", "--version"]).partition(b"Host CPU")[0]
     tool = version + (ROOT / ".clang-tidy").read_bytes()
     files = [Path(name).resolve() for name in sys.argv[1:]]

@@ -66,7 +66,7 @@ class ScriptedWorkerTest(CommandTest):
         self.site = Path(self.enterContext(tempfile.TemporaryDirectory())).resolve()
         for folder in ("torch/lib", "nvidia/cu13/lib"):
             (self.site / folder).mkdir(parents=True)
-        build_info = (BUILD / "sessions/build_info.h").read_text()
+        build_info = (BUILD / "generated/build_info.h").read_text()
         self.built_for = re.search(r'(?s)torchDescription = R"torch\((.*?)\)torch"', build_info)[1]
         (self.site / "torch/version.py").write_text(self.built_for or "__version__ = '2.7.0'\n")
         self.env["FUSESCOPE_TORCH_DIR"] = str(self.site / "torch")

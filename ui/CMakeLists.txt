@@ -1,7 +1,6 @@
 find_package(Qt6 6.4 REQUIRED COMPONENTS Svg)
 
-fusescope_library(ui RECURSE LINKS fusescope_sessions Qt6::Widgets Qt6::Svg
-    $<TARGET_NAME_IF_EXISTS:fusescope_analysis> $<TARGET_NAME_IF_EXISTS:fusescope_layout>)
+fusescope_library(ui FOLDERS * LINKS fusescope_capture Qt6::Widgets Qt6::Svg)
 set_target_properties(fusescope_ui PROPERTIES AUTOMOC ON)
 
 file(GLOB assets CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/resources/icons/*.svg" "${PROJECT_SOURCE_DIR}/resources/*.qss")

@@ -3,9 +3,7 @@ if(NOT FUSESCOPE_CAPTURE)
 endif()
 
 add_library(fusescope_worker STATIC machine_report.cpp worker.cpp)
-set_source_files_properties(machine_report.cpp PROPERTIES
-    COMPILE_DEFINITIONS "FUSESCOPE_TORCH_VERSION=\"${TORCH_VERSION}\"")
-target_link_libraries(fusescope_worker PUBLIC fusescope_optimizer fusescope_sessions)
+target_link_libraries(fusescope_worker PUBLIC fusescope_optimizer fusescope_sessions fusescope_protocol)
 
 add_executable(fusescope-capture main.cpp)
 target_link_libraries(fusescope-capture PRIVATE fusescope_worker)
@@ -13,8 +11,8 @@ fusescope_capture_program(fusescope-capture)
 
 # What `fusescope build-capture` needs: the sources that use LibTorch, and the rest already compiled.
 set(kit "${PROJECT_BINARY_DIR}/lib/fusescope/kit")
-set(kit_targets fusescope_worker fusescope_sessions fusescope_analysis fusescope_profiler fusescope_inputs
-                fusescope_ir fusescope_support)
+set(kit_targets fusescope_worker fusescope_sessions fusescope_protocol fusescope_profiler fusescope_run
+                fusescope_inputs fusescope_ir fusescope_support)
 list(TRANSFORM kit_targets REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE kit_libraries)
 list(APPEND kit_libraries ${SQLITECPP_LIBRARY} ${SQLITE_LIBRARY} ${MINIZIP_LIBRARY} ${ZLIB_LIBRARY})
 add_custom_command(

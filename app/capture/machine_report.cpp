@@ -2,7 +2,7 @@
 
 #include "core/codegen/host_kernel.h"
 #include "core/codegen/nvrtc_compiler.h"
-#include "core/optimizer/gpu.h"
+#include "core/optimizer/machine/gpu.h"
 
 namespace fusescope::app {
 
@@ -13,10 +13,10 @@ std::map<std::string, std::string> describeMachine() {
                   {"no_gpu", optimizer::whyNoGpu()},
                   {"cupti", optimizer::cuptiPath()}});
     const ir::Group probe{.kernel = "probe",
-                          .cuda = "extern \"C\" __global__ void probe(float* x) { *x = 1; }\n",
+                          .source = "extern \"C\" __global__ void probe(float* x) { *x = 1; }\n",
                           .grid = "1",
                           .block = "1"};
-    if (codegen::NvrtcCompiler(machine.architecture).compile(1, probe.cuda).error.empty())
+    if (codegen::NvrtcCompiler(machine.architecture).compile(1, probe.source).error.empty())
         found["nvrtc"] = "compiles for " + machine.architecture;
     if (codegen::HostKernel::compile(probe))
         found["compiler"] = "compiles kernels for the CPU";

@@ -1,13 +1,13 @@
 #include "app/capture/worker.h"
 
 #include "app/capture/machine_report.h"
+#include "capture/protocol/protocol.h"
 #include "core/codegen/host_kernel.h"
-#include "core/inputs/needs_cpu.h"
 #include "core/optimizer/capture.h"
 #include "core/optimizer/model/error_text.h"
 #include "core/optimizer/timer.h"
 #include "core/profiler/host/recorder.h"
-#include "sessions/protocol.h"
+#include "core/run/needs_cpu.h"
 #include "sessions/session.h"
 
 #include <nlohmann/json.hpp>
@@ -35,7 +35,7 @@ void writeAll(std::string_view text) {
 void send(const json& message) {
     static std::mutex mutex;
     const std::lock_guard lock(mutex);
-    writeAll(sessions::protocol::toLine(message));
+    writeAll(capture::protocol::toLine(message));
 }
 
 void reportRunningNode(int signal) {
@@ -95,7 +95,7 @@ public:
 private:
     json open(const json& request) {
         const std::string role = request.value("role", "record");
-        inputs::CaptureSettings settings = sessions::protocol::settingsFromJson(request.at("settings"));
+        run::Settings settings = capture::protocol::requestFromJson(request.at("settings")).settings;
         if (role == "time") {
             timer_.emplace(settings);
             return {{"reply", json::object()}};
@@ -104,7 +104,7 @@ private:
         settings.recordOps = settings.recordOps && !checks;
         const std::string output = request.at("output");
         const auto progress = [](const std::string& text) { send({{"progress", text}}); };
-        const auto commit = [this, output](const profiler::Run& run) {
+        const auto commit = [this, output](const run::Run& run) {
             if (output.empty())
                 return;
             if (!writer_)
@@ -118,7 +118,7 @@ private:
     }
 
     json call(const std::string& inputs) {
-        const profiler::Call& made = capture_->call(inputs);
+        const run::Call& made = capture_->call(inputs);
         if (!made.error.empty())
             return {{"error", error_}, {"kind", "model"}};
         return {
@@ -130,14 +130,14 @@ private:
             return {{"reply",
                      {{"times_ns", timer_.value().time(request.at("inputs"), request.at("calls"),
                                                        request.at("settled"))}}}};
-        const optimizer::Capture::Verdict verdict =
+        const optimizer::Verdict verdict =
             name == "error" ? capture_.value().measureError(request.at("calls"))
                             : capture_.value().verify(
                                   {request.at("calls"), request.value("skip", json::array()),
                                    request.at("unoptimized"), request.at("expected"), request.at("save_to")});
         json mismatches = json::array();
-        for (const profiler::Mismatch& mismatch : verdict.mismatches)
-            mismatches.push_back(sessions::protocol::toJson(mismatch));
+        for (const run::Mismatch& mismatch : verdict.mismatches)
+            mismatches.push_back(capture::protocol::toJson(mismatch));
         const auto groups = codegen::HostKernel::counts();
         return {{"reply",
                  {{"mismatches", mismatches},
@@ -168,7 +168,7 @@ int serve() {
             const json request = json::parse(line);
             finished = request.at("request") == "finish";
             send(worker.answer(request));
-        } catch (const inputs::NeedsCpu& why) {
+        } catch (const run::NeedsCpu& why) {
             send({{"error", why.what()}, {"kind", "needs-cpu"}});
         } catch (const std::exception& error) {
             send({{"error", error.what()}, {"kind", "user"}});

@@ -2,7 +2,8 @@
 
 namespace fusescope::app {
 
-/// Answers the requests of sessions/protocol.h on standard input, and ends the process after the last.
+/// Answers the requests of capture/protocol/protocol.h on standard input, and ends the process after the
+/// last.
 int serve();
 
 } // namespace fusescope::app

@@ -1,10 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp *.h)
 add_executable(fusescope ${sources})
-target_link_libraries(fusescope PRIVATE fusescope_options fusescope_analysis)
-if(FUSESCOPE_GUI)
-    target_link_libraries(fusescope PRIVATE fusescope_layout)
-    set_source_files_properties(graph_export.cpp PROPERTIES COMPILE_DEFINITIONS FUSESCOPE_HAS_LAYOUT)
-endif()
+fusescope_unite(fusescope)
+target_link_libraries(fusescope PRIVATE fusescope_options)
 
 # Debian has no static simdjson. With its library beside the command, build/bin can be copied to a server.
 get_target_property(simdjson_type simdjson::simdjson TYPE)

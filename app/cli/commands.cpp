@@ -1,16 +1,19 @@
 #include "app/cli/commands.h"
 
 #include "app/cli/lookup.h"
-#include "app/cli/report.h"
 #include "app/cli/terminal.h"
+#include "capture/launcher.h"
+#include "capture/remote/remote.h"
 #include "core/analysis/comparison.h"
 #include "core/ir/printer.h"
 #include "core/support/error.h"
+#include "core/support/installation.h"
 #include "core/support/temporary_folder.h"
 #include "core/support/text.h"
-#include "sessions/file_kind.h"
-#include "sessions/installation.h"
-#include "sessions/remote/remote.h"
+#include "importers/bundle.h"
+#include "importers/file_kind.h"
+#include "reports/data/export.h"
+#include "reports/text/report.h"
 
 #include <unistd.h>
 
@@ -20,11 +23,11 @@ namespace fusescope::app {
 namespace {
 
 namespace fs = std::filesystem;
-using sessions::FileKind;
+using importers::FileKind;
 
-sessions::CaptureResult captureWithProgress(const sessions::CaptureRequest& request) {
+capture::CaptureResult captureWithProgress(const run::Request& request) {
     StatusLine status;
-    sessions::CaptureCallbacks callbacks;
+    capture::CaptureCallbacks callbacks;
     callbacks.progress = [&](const std::string& text) { status.show(text); };
     callbacks.printed = [&](std::string_view text) {
         status.clear();
@@ -33,13 +36,13 @@ sessions::CaptureResult captureWithProgress(const sessions::CaptureRequest& requ
     callbacks.inputsInferred = [&](const std::string& spec, const std::string& reason) {
         callbacks.printed(concat("Using --inputs ", shellQuote(spec), ": ", reason, '\n'));
     };
-    return sessions::capture(request, callbacks, catchInterrupts());
+    return capture::capture(request, callbacks, catchInterrupts());
 }
 
-ExitStatus statusOf(const sessions::CaptureResult& result) {
+ExitStatus statusOf(const capture::CaptureResult& result) {
     if (!result.written)
         throw UserError(result.error + " The model had not loaded yet, so nothing was written.");
-    if (result.outcome == profiler::Outcome::Completed)
+    if (result.outcome == run::Outcome::Completed)
         return Done;
     std::cerr << "fusescope: " << printable(trim(result.error)) << '\n';
     return ModelFailed;
@@ -55,7 +58,7 @@ ExitStatus captureAndReport(CommandLine line) {
 }
 
 FileKind kindOf(const fs::path& file, const CommandLine& line) {
-    return sessions::isModelRemote(line.capture) ? FileKind::Model : sessions::identify(file);
+    return capture::isModelRemote(line.capture) ? FileKind::Model : importers::identify(file);
 }
 
 bool hasDisplay() {
@@ -79,7 +82,7 @@ ExitStatus openWindow(const CommandLine& line, char** argv) {
                 file.string(),
                 " must be opened alone. Two sessions open as a diff, and traces as the ranks of one job."));
     }
-    std::string program = sessions::programFolder() / "fusescope-gui";
+    std::string program = programFolder() / "fusescope-gui";
     const bool isBuilt = fs::exists(program);
     if (isBuilt && (hasDisplay() || !line.screenshot.empty())) {
         if (!hasDisplay())
@@ -102,9 +105,9 @@ ExitStatus openWindow(const CommandLine& line, char** argv) {
 ExitStatus capture(const CommandLine& line) {
     const ExitStatus status = statusOf(captureWithProgress(line.capture));
     if (!line.capture.variants.empty())
-        printComparison(sessions::readSession(line.output), std::cout);
+        reports::printComparison(importers::openSession(line.output), std::cout);
     else if (status != Done)
-        printFailures(sessions::readSession(line.output).runs.front(), std::cerr);
+        reports::printFailures(importers::openSession(line.output).runs.front(), std::cerr);
     std::cerr << "Wrote " << printable(line.output.string())
               << (status == Done ? ".\n" : ", with what was recorded until then.\n");
     return status;
@@ -113,16 +116,16 @@ ExitStatus capture(const CommandLine& line) {
 ExitStatus report(const CommandLine& line) {
     const sessions::Session session = load(line);
     if (line.json) {
-        printJsonReport(session, findRun(session, line), std::cout);
+        reports::printJsonReport(session, findRun(session, line), std::cout);
     } else if (line.run == 0 && analysis::isComparison(session.runs)) {
-        printComparison(session, std::cout);
+        reports::printComparison(session, std::cout);
     } else if (line.run != 0 || session.runs.size() == 1) {
-        printReport(findRun(session, line), std::cout);
+        reports::printReport(findRun(session, line), std::cout);
     } else {
-        for (int number = 0; const profiler::Run& run : session.runs) {
+        for (int number = 0; const run::Run& run : session.runs) {
             std::cout << (++number > 1 ? "\n" : "");
             std::cout << "Run " << number << " of " << session.runs.size() << ": ";
-            printReport(run, std::cout);
+            reports::printReport(run, std::cout);
         }
     }
     return Done;
@@ -136,9 +139,9 @@ ExitStatus show(const CommandLine& line) {
         return Done;
     }
     const ir::Group& group = findGroup(program, line.cudaGroup);
-    if (group.cuda.empty())
+    if (group.source.empty())
         throw UserError(concat("Group ", line.cudaGroup, " has no CUDA source. ", group.error));
-    std::cout << printable(trim(group.cuda)) << '\n';
+    std::cout << printable(trim(group.source)) << '\n';
     return Done;
 }
 

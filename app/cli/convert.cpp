@@ -1,88 +1,110 @@
 #include "app/cli/commands.h"
-#include "app/cli/graph_export.h"
 #include "app/cli/lookup.h"
-#include "app/cli/share.h"
 #include "app/cli/terminal.h"
+#include "core/layout/scene.h"
 #include "core/support/error.h"
+#include "core/support/reading.h"
 #include "core/support/text.h"
-#include "sessions/atomic_file.h"
-#include "sessions/export/export.h"
-#include "sessions/file_kind.h"
-#include "sessions/format/in_memory.h"
-#include "sessions/import/import.h"
-#include "sessions/page/page.h"
-#include "sessions/share/markdown.h"
-#include "sessions/share/redact.h"
+#include "importers/bundle.h"
+#include "importers/file_kind.h"
+#include "importers/import.h"
+#include "reports/bundle.h"
+#include "reports/output.h"
+#include "reports/redaction/redact.h"
+#include "reports/reproducer/reproducer.h"
 
+#include <climits>
 #include <iostream>
+
+#include <unistd.h>
 
 namespace fusescope::app {
 namespace {
 
 sessions::Session importWithProgress(const CommandLine& line) {
     StatusLine status;
-    return sessions::importTraces(line.files,
-                                  [&](double done) { status.show("Importing: " + formatShare(done)); });
+    return importers::importTraces(line.files,
+                                   [&](double done) { status.show("Importing: " + formatShare(done)); });
 }
 
 void printWarnings(const sessions::Session& session) {
-    for (const profiler::Run& run : session.runs)
+    for (const run::Run& run : session.runs)
         for (const std::string& warning : run.warnings)
             std::cerr << printable(concat("Warning: ", run.name, ": ", warning, '\n'));
 }
 
-sessions::OutputKind kindOf(const std::string& format) {
-    using enum sessions::OutputKind;
-    static const std::map<std::string, sessions::OutputKind> kinds{
-        {"bundle", Bundle},   {"markdown", Markdown}, {"reproducer", Reproducer},
-        {"session", Session}, {"html", Page},         {"chrome", ChromeTrace},
-        {"csv", Events},      {"svg", Svg},           {"dot", Dot}};
-    return kinds.at(format);
+/// Refuses options that contradict each other or the format.
+void checkSharingOptions(const CommandLine& line) {
+    const char* attachment = line.exporting.withModel    ? "--with-model"
+                             : line.exporting.withInputs ? "--with-inputs"
+                                                         : nullptr;
+    if (attachment && line.format != "bundle")
+        throw UserError(concat(attachment, " is for --format bundle."));
+    if (attachment && line.exporting.redact)
+        throw UserError(concat(attachment, " would share what --redact takes out. Leave out one of them."));
+    if (line.exporting.group != 0 && line.format != "reproducer")
+        throw UserError("--group is for --format reproducer.");
+    if ((line.format == "bundle" || line.format == "session") && line.output == "-" &&
+        ::isatty(STDOUT_FILENO) != 0)
+        throw UserError(concat("A ", line.format, " is not text. Name a file with -o."));
 }
 
-void writeExport(const sessions::Session& session, const CommandLine& line, std::ostream& out) {
-    if (line.format == "chrome") {
-        sessions::exportChromeTrace(findRun(session, line), out);
-    } else if (line.format == "bundle") {
-        writeBundle(session, line, out);
-    } else if (line.format == "markdown") {
-        out << sessions::markdownSummary(session, findRun(session, line));
-    } else if (line.format == "reproducer") {
-        writeReproducer(findRun(session, line), line, out);
-    } else if (line.format == "session") {
-        out << (line.run == 0 ? sessions::sessionBytes(session)
-                              : sessions::sessionBytes({{findRun(session, line)}}));
-    } else if (line.format == "svg" || line.format == "dot") {
-        writeGraph(findRun(session, line).program, line, out);
-    } else {
-        if (line.run != 0)
-            findRun(session, line);
-        (line.format == "html" ? sessions::exportPage : sessions::exportCsv)(session, out, line.run);
+std::optional<int> levelsOf(const std::string& text) try {
+    if (text.empty() || text == "all")
+        return text.empty() ? std::nullopt : std::optional(layout::OpenState::everything);
+    return std::min(readNumber(text, 0, INT_MAX), layout::OpenState::everything - 1);
+} catch (const UserError&) {
+    throw UserError("--open takes a number of levels from 0, or all, not \"" + text + "\".");
+}
+
+/// A bundle's contents are listed on standard error.
+void writeExport(const reports::Format& format, const sessions::Session& session, const CommandLine& line,
+                 std::ostream& out) {
+    reports::ExportOptions options = line.exporting;
+    options.run = line.run;
+    options.folder = line.files[0].parent_path();
+    const run::Run& run = format.holdsEveryRun && line.run == 0 ? session.runs[0] : findRun(session, line);
+    if (options.group != 0 && !run.program.groups.empty())
+        findGroup(run.program, options.group);
+    if (format.kind == reports::OutputKind::Svg || format.kind == reports::OutputKind::Dot) {
+        options.graph = findPass(run.program, line).graph;
+        options.levels = levelsOf(line.open);
     }
+    if (format.kind != reports::OutputKind::Bundle)
+        return format.write(session, options, out);
+
+    const std::vector<reports::BundleEntry> entries = entriesOf(format, session, options);
+    writeBundle(entries, out);
+    TextTable table({"File", "Size>", "Holds"});
+    for (const reports::ContentsRow& row : contentsOf(entries))
+        table.add({row.name, formatBytes(row.bytes), entries[row.first].about});
+    table.print(std::cerr);
+    if (options.withInputs && reports::inputFiles(run).empty())
+        std::cerr << "No input was read from a file. repro.py makes random ones again from the seed.\n";
 }
 
 } // namespace
 
 sessions::Session load(const CommandLine& line) {
-    const sessions::FileKind kind = sessions::identify(line.files[0]);
-    const bool isForeign = kind != sessions::FileKind::Session && kind != sessions::FileKind::Model;
-    return isForeign ? importWithProgress(line) : sessions::readSession(line.files[0]);
+    const importers::FileKind kind = importers::identify(line.files[0]);
+    const bool isForeign = kind != importers::FileKind::Session && kind != importers::FileKind::Model;
+    return isForeign ? importWithProgress(line) : importers::openSession(line.files[0]);
 }
 
 ExitStatus importFiles(const CommandLine& line) {
     { // A wrong output is refused before the long part.
-        const sessions::PartialFile trial({line.output, sessions::OutputKind::Session, line.files});
+        const reports::OutputFile trial({line.output, reports::OutputKind::Session, line.files});
     }
     const sessions::Session session = importWithProgress(line);
     std::int64_t events = 0;
     std::int64_t passes = 0;
-    for (const profiler::Run& run : session.runs) {
+    for (const run::Run& run : session.runs) {
         events += run.trace.events.size();
         passes += run.program.passes.size();
     }
     printWarnings(session);
-    removeOnInterrupt(sessions::PartialFile::pathFor(line.output));
-    sessions::writeSession(session, line.output);
+    removeOnInterrupt(PartialFile::pathFor(line.output));
+    reports::saveSession(session, line.output);
     std::cerr << "Wrote " << printable(line.output.string()) << ": "
               << plural(std::ssize(session.runs), "run") << ", "
               << (events == 0 ? plural(passes, "pass", "passes") : plural(events, "event")) << ".\n";
@@ -93,15 +115,17 @@ ExitStatus exportSession(const CommandLine& line) {
     checkSharingOptions(line);
     sessions::Session session = load(line);
     printWarnings(session);
-    const sessions::Output output{line.output, kindOf(line.format), line.files, sessions::notesIn(session)};
-    if (line.redact)
-        sessions::redact(session, line.keepNotes ? sessions::NoteText::Keep : sessions::NoteText::Remove);
+    const reports::Format& format = reports::exportFormat(line.format);
+    const reports::Output output{line.output, format.kind, line.files, reports::notesIn(session)};
+    if (line.exporting.redact)
+        reports::redact(session,
+                        line.exporting.keepNotes ? reports::NoteText::Keep : reports::NoteText::Remove);
     if (line.output == "-") {
-        writeExport(session, line, std::cout);
+        writeExport(format, session, line, std::cout);
         return Done;
     }
-    removeOnInterrupt(sessions::PartialFile::pathFor(line.output));
-    sessions::writeAtomically(output, [&](std::ostream& out) { writeExport(session, line, out); });
+    removeOnInterrupt(PartialFile::pathFor(line.output));
+    reports::writeAtomically(output, [&](std::ostream& out) { writeExport(format, session, line, out); });
     return Done;
 }
 

@@ -17,10 +17,10 @@ using Json = nlohmann::ordered_json;
 
 constexpr std::size_t maxRows = 15;
 
-profiler::Run loadSide(CommandLine line, std::size_t side, int number) {
+run::Run loadSide(CommandLine line, std::size_t side, int number) {
     const std::filesystem::path file = line.files.at(side);
     line.files = {file};
-    std::vector<profiler::Run> runs = load(line).runs;
+    std::vector<run::Run> runs = load(line).runs;
     const std::string has = concat(file.string(), " has ", plural(std::ssize(runs), "run"));
     if (number > std::ssize(runs))
         throw UserError(concat("There is no run ", number, ": ", has, '.'));
@@ -130,8 +130,8 @@ void printTimes(const std::string& title, const std::vector<analysis::TimeChange
 } // namespace
 
 ExitStatus diff(const CommandLine& line) {
-    const profiler::Run a = loadSide(line, 0, line.runA);
-    const profiler::Run b = loadSide(line, 1, line.runB);
+    const run::Run a = loadSide(line, 0, line.runA);
+    const run::Run b = loadSide(line, 1, line.runB);
     const SessionDiff changes = analysis::diffRuns(a, b);
     const std::optional<double> percent = changes.changePercent();
     if (line.regressionPercent && !percent)

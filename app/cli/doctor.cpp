@@ -1,7 +1,7 @@
 #include "app/cli/commands.h"
 
 #include "app/cli/terminal.h"
-#include "sessions/checkup.h"
+#include "capture/doctor.h"
 
 #include <iomanip>
 #include <iostream>
@@ -10,7 +10,7 @@ namespace fusescope::app {
 
 ExitStatus doctor() {
     constexpr int nameWidth = 11;
-    for (const sessions::CheckedPart& part : sessions::checkUp()) {
+    for (const capture::CheckedPart& part : capture::checkUp()) {
         std::cout << std::left << std::setw(nameWidth) << part.name << printable(part.found) << '\n';
         if (!part.consequence.empty())
             std::cout << std::setw(nameWidth) << "" << part.consequence << '\n';

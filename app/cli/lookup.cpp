@@ -1,9 +1,9 @@
 #include "app/cli/lookup.h"
 
 #include "core/ir/passes.h"
+#include "core/run/spellings.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
-#include "sessions/format/spellings.h"
 
 #include <strings.h>
 
@@ -21,13 +21,12 @@ void requireAmong(int number, std::int64_t count, const char* noun) {
 
 bool isCalled(const ir::Pass& pass, const std::string& name) {
     return ::strcasecmp(pass.name.c_str(), name.c_str()) == 0 ||
-           (pass.stage != ir::Stage::Step &&
-            ::strcasecmp(sessions::format::spell(pass.stage), name.c_str()) == 0);
+           (pass.stage != ir::Stage::Step && ::strcasecmp(run::nameOf(pass.stage), name.c_str()) == 0);
 }
 
 } // namespace
 
-const profiler::Run& findRun(const sessions::Session& session, const CommandLine& line) {
+const run::Run& findRun(const sessions::Session& session, const CommandLine& line) {
     requireAmong(line.run, std::ssize(session.runs), "run");
     if (line.run == 0 && session.runs.size() > 1)
         std::cerr << "This is run 1 of " << session.runs.size() << "; --run chooses another.\n";

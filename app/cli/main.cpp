@@ -1,7 +1,8 @@
 #include "app/cli/commands.h"
 #include "app/cli/terminal.h"
+#include "capture/launcher.h"
+#include "capture/remote/remote.h"
 #include "core/support/error.h"
-#include "sessions/remote/remote.h"
 
 #include <csignal>
 #include <iostream>
@@ -29,7 +30,7 @@ ExitStatus run(const CommandLine& line, char** argv) {
     case Command::BuildCapture:
         return buildCapture(line);
     case Command::Serve:
-        fusescope::sessions::serve(catchInterrupts());
+        fusescope::capture::serve(fusescope::capture::capture, catchInterrupts());
         return Done;
     case Command::Window:
         break;

@@ -1,16 +1,15 @@
 #pragma once
 
+#include "reports/text/text_table.h"
+
 #include <atomic>
 #include <filesystem>
-#include <ostream>
 #include <string>
-#include <vector>
 
 namespace fusescope::app {
 
-/// Replaces control characters other than line breaks and tabs, so that text from a model or a trace cannot
-/// drive the terminal.
-std::string printable(std::string_view text);
+using reports::printable;
+using reports::TextTable;
 
 /// From now on Ctrl-C, SIGTERM and SIGHUP set the returned flag instead of ending the process.
 const std::atomic<bool>& catchInterrupts();
@@ -28,23 +27,6 @@ public:
 
 private:
     bool shown_ = false;
-};
-
-/// Columns of text. Headings that end in '>' are aligned to the right, with their cells.
-class TextTable {
-public:
-    explicit TextTable(std::vector<std::string> headings);
-
-    /// Kernels' names may differ only after the first hundred characters.
-    static constexpr std::size_t kernelWidth = 160;
-
-    /// Longer cells are cut.
-    void add(std::vector<std::string> cells, std::size_t maxWidth = 72);
-    void print(std::ostream& out) const;
-
-private:
-    std::vector<bool> toRight_;
-    std::vector<std::vector<std::string>> rows_;
 };
 
 } // namespace fusescope::app

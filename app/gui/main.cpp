@@ -1,7 +1,7 @@
 #include "app/options/command_line.h"
 #include "core/support/error.h"
-#include "sessions/atomic_file.h"
-#include "ui/theme.h"
+#include "reports/output.h"
+#include "ui/widgets/theme.h"
 #include "ui/window/main_window.h"
 #include "ui/window/preferences.h"
 
@@ -38,7 +38,7 @@ void openFiles(ui::MainWindow& window, const CommandLine& line) {
     for (const std::filesystem::path& file : line.files)
         paths << QFile::decodeName(file.c_str());
     const bool hasOptions =
-        line.capture != sessions::CaptureRequest{.settings = {.model = line.capture.settings.model}};
+        line.capture != run::Request{.settings = {.target = line.capture.settings.target}};
     if (hasOptions)
         window.opener().open(paths, line.capture);
     else
@@ -60,7 +60,7 @@ bool waitUntilSettled(ui::MainWindow& window) {
     return QApplication::exec() == Done;
 }
 
-int takeScreenshot(ui::MainWindow& window, const sessions::Output& target) {
+int takeScreenshot(ui::MainWindow& window, const reports::Output& target) {
     if (!waitUntilSettled(window))
         return ModelFailed;
     const ui::Opener::Status status = window.opener().status();
@@ -68,8 +68,8 @@ int takeScreenshot(ui::MainWindow& window, const sessions::Output& target) {
         throw UserError(window.banner().message().toStdString());
     QBuffer png;
     window.grab().save(&png, "PNG");
-    sessions::writeAtomically(target,
-                              [&](std::ostream& out) { out.write(png.data().data(), png.data().size()); });
+    reports::writeAtomically(target,
+                             [&](std::ostream& out) { out.write(png.data().data(), png.data().size()); });
     if (status == ui::Opener::Status::Fine)
         return Done;
     std::cerr << "fusescope: " << window.banner().message().toStdString() << '\n';
@@ -78,9 +78,9 @@ int takeScreenshot(ui::MainWindow& window, const sessions::Output& target) {
 
 int runWindow(const CommandLine& line, char** argv) {
     const bool screenshot = !line.screenshot.empty();
-    const sessions::Output picture{line.screenshot, sessions::OutputKind::Png, line.files};
+    const reports::Output picture{line.screenshot, reports::OutputKind::Png, line.files};
     if (screenshot) {
-        sessions::requireReplaceable(picture); // Before a capture that may be long.
+        reports::requireReplaceable(picture); // Before a capture that may be long.
         qputenv("QT_QPA_PLATFORM", "offscreen");
         QLoggingCategory::setFilterRules("default.warning=false"); // It warns of having no desktop.
     }

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "sessions/launcher.h"
+#include "core/run/request.h"
+#include "reports/formats.h"
 
 namespace fusescope::app {
 
@@ -14,7 +15,7 @@ struct CommandLine {
     /// The window takes none (its welcome screen), one model or session, or several ranks' traces.
     std::vector<std::filesystem::path> files;
     /// Its model is the first file. `--example` fills in both.
-    sessions::CaptureRequest capture;
+    run::Request capture;
     std::filesystem::path output;
     std::filesystem::path screenshot;
     int width = 0; ///< Of the window. 0: not given.
@@ -28,15 +29,10 @@ struct CommandLine {
     int cudaGroup = 0;
     std::string format;
     std::string open; ///< For a picture of a graph: a number of levels, "all", or empty when not given.
-    bool plumbing = false;
+    reports::ExportOptions exporting;
     int runA = 0; ///< As `run`, for the two sides of a diff.
     int runB = 0;
     std::optional<double> regressionPercent;
-    int group = 0; ///< For a reproducer. 0: not given.
-    bool redact = false;
-    bool keepNotes = false;
-    bool withModel = false;
-    bool withInputs = false;
     bool force = false;
 };
 

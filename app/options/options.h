@@ -1,12 +1,9 @@
 #pragma once
 
 #include "app/options/command_line.h"
-#include "core/support/error.h"
-#include "core/support/text.h"
+#include "core/support/reading.h"
 
 #include <CLI/CLI.hpp>
-
-#include <charconv>
 
 namespace fusescope::app {
 
@@ -17,59 +14,51 @@ public:
     explicit Options(CLI::App& command, std::string group = "Options")
         : command_(command), group_(std::move(group)) {}
 
-    CLI::Option* value(const std::string& name, const std::string& hint, const std::string& help,
-                       const std::function<void(const std::string&)>& take) {
-        const auto takeAll = [name, take](const CLI::results_t& values) {
+    CLI::Option* values(const std::string& name, const std::string& hint, const std::string& help,
+                        const std::function<void(const CLI::results_t&)>& take) {
+        const auto named = [name, take](const CLI::results_t& given) {
             try {
-                for (const std::string& text : values)
-                    take(text);
+                take(given);
             } catch (const UserError& error) {
                 throw UserError(concat(name, ": ", error.what()));
             }
             return true;
         };
-        return command_.add_option(name, CLI::callback_t(takeAll), help)->type_name(hint)->group(group_);
+        return command_.add_option(name, CLI::callback_t(named), help)->type_name(hint)->group(group_);
+    }
+
+    CLI::Option* value(const std::string& name, const std::string& hint, const std::string& help,
+                       const std::function<void(const std::string&)>& take) {
+        return values(name, hint, help,
+                      [take](const CLI::results_t& given) { std::ranges::for_each(given, take); });
     }
 
     template <class Target>
     CLI::Option* text(const std::string& name, const std::string& hint, const std::string& help,
                       Target& target) {
-        return value(name, hint, help, [&target](const std::string& given) {
-            if (given.empty())
-                throw UserError("Expected a value.");
-            target = given;
-        });
+        return value(name, hint, help, [&target](const std::string& given) { target = readText(given); });
     }
 
     template <class Number, class Target>
     CLI::Option* number(const std::string& name, const std::string& hint, const std::string& help,
                         Target& target, Number low, Number high) {
-        return value(name, hint, help, [&target, low, high](const std::string& given) {
-            const std::string_view digits = trim(given);
-            Number parsed{};
-            const auto result = std::from_chars(digits.begin(), digits.end(), parsed);
-            if (result.ec != std::errc() || result.ptr != digits.end() || !(parsed >= low && parsed <= high))
-                throw UserError(concat("Expected a ", std::is_integral_v<Number> ? "whole " : "",
-                                       "number from ", low, " to ", high, ", not '", given, "'."));
-            target = parsed;
-        });
+        return value(name, hint, help,
+                     [=, &target](const std::string& given) { target = readNumber(given, low, high); });
     }
 
-    CLI::Option* choice(const std::string& name, const std::vector<std::string>& choices,
-                        const std::string& help, std::string& target) {
-        return value(name, join(choices, "|"), help, [&target, choices](const std::string& given) {
-            target = CLI::detail::to_lower(given);
-            if (std::ranges::count(choices, target) == 0)
-                throw UserError(concat("Expected one of ", join(choices, ", "), ", not '", given, "'."));
-        });
+    CLI::Option* choice(const std::string& name, const std::string& choices, const std::string& help,
+                        std::string& target) {
+        return value(name, choices, help,
+                     [=, &target](const std::string& given) { target = readChoice(given, choices); });
     }
 
-    template <class Target>
-    CLI::Option* flag(const std::string& name, const std::string& help, Target& target, bool to = true) {
-        return command_
-            .add_flag_callback(
-                name, [&target, to] { target = to; }, help)
-            ->group(group_);
+    CLI::Option* toggle(const std::string& name, const std::string& help,
+                        const std::function<void()>& turnOn) {
+        return command_.add_flag_callback(name, turnOn, help)->group(group_);
+    }
+
+    CLI::Option* flag(const std::string& name, const std::string& help, bool& target) {
+        return toggle(name, help, [&target] { target = true; });
     }
 
     CLI::Option* files(const std::string& name, const std::string& help, CommandLine& line) {

@@ -2,6 +2,7 @@
 
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
+#include "importers/bundle.h"
 #include "sessions/session.h"
 #include "tests/support/program_builder.h"
 #include "ui/graph/graph_view.h"
@@ -187,7 +188,7 @@ ir::Program steppedLstm(int nodes) {
 }
 
 void benchSession(const std::string& path, bool withDot) {
-    const ui::DocumentPtr document = ui::Document::create(sessions::readSession(path).runs);
+    const ui::DocumentPtr document = ui::Document::create(importers::openSession(path).runs);
     const ir::Program& program = document->program();
     const ir::PassId inlined = std::max(ir::passAt(program, ir::topPlan, ir::Stage::Inlined), 1);
     const ir::GraphId graph = program.passes[inlined].graph;

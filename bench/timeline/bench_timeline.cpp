@@ -5,9 +5,9 @@
 #include "core/profiler/trace_builder.h"
 #include "core/support/text.h"
 #include "sessions/session.h"
-#include "ui/theme.h"
 #include "ui/timeline/timeline_pane.h"
 #include "ui/timeline/track_view.h"
+#include "ui/widgets/theme.h"
 #include "ui/window/main_window.h"
 
 #include <QApplication>
@@ -23,7 +23,7 @@
 #include <random>
 
 using namespace fusescope;
-using namespace fusescope::profiler;
+using namespace fusescope::run;
 
 namespace {
 
@@ -33,7 +33,7 @@ Run madeUpRun(int events) {
     Run run{.name = "made up", .device = Device::Cuda, .gpuMeasured = true, .outcome = Outcome::Completed};
     for (int node = 0; node < nodesInCall; ++node)
         run.program.nodes.add({});
-    TraceBuilder builder(run.trace);
+    profiler::TraceBuilder builder(run.trace);
     const TrackId thread = builder.track({TrackKind::Thread, 1, 1, "main thread"});
     const TrackId stream = builder.track({TrackKind::Stream, 0, 7, "Stream 7"});
     std::vector<NameId> names;
@@ -79,7 +79,7 @@ struct Window {
 
     /// The median of the UI thread's CPU time over frames of a pan, each to a place not painted before.
     double frameMs(double span) {
-        ui::timeline::TrackView& tracks = *pane.tracks();
+        ui::tracks::TrackView& tracks = *pane.tracks();
         const auto end = static_cast<double>(tracks.scene().index->end());
         span = std::min(span, end);
         std::vector<double> times;
@@ -109,7 +109,7 @@ std::string peakMemory() {
 
 /// In the whole window, with its findings and tables.
 ui::DocumentPtr open(const QString& path) {
-    const std::int64_t start = nowNs();
+    const std::int64_t start = profiler::nowNs();
     ui::MainWindow window;
     window.resize(1920, 1080);
     window.show();
@@ -121,7 +121,7 @@ ui::DocumentPtr open(const QString& path) {
     window.repaint();
     ui::DocumentPtr document = window.selection().document();
     std::cout << "Opening " << plural(document->trace().events.size(), "event") << ": "
-              << formatDuration(nowNs() - start) << ", "
+              << formatDuration(profiler::nowNs() - start) << ", "
               << formatDuration(std::clock() * (1'000'000'000 / CLOCKS_PER_SEC)) << " of CPU, peak memory "
               << peakMemory() << "\n\n";
     return document;
@@ -129,11 +129,12 @@ ui::DocumentPtr open(const QString& path) {
 
 /// The baseline for opening: SQLite looks at the same cells, and keeps none.
 void scanWithSqlite(const QString& path) {
-    const std::int64_t start = nowNs();
+    const std::int64_t start = profiler::nowNs();
     SQLite::Database(path.toStdString())
         .exec("SELECT max(kind), max(start_ns), max(end_ns), max(name_id), max(track_id), max(parent_id), "
               "max(node_id), max(call_id), max(launch_id) FROM events");
-    std::cout << "SQLite's own scan of the events: " << formatDuration(nowNs() - start) << '\n' << std::flush;
+    std::cout << "SQLite's own scan of the events: " << formatDuration(profiler::nowNs() - start) << '\n'
+              << std::flush;
 }
 
 void measure(const QString& path) {

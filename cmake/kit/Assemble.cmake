@@ -4,7 +4,7 @@ cmake_minimum_required(VERSION 3.22)
 
 get_filename_component(root "${CMAKE_CURRENT_LIST_DIR}/../.." ABSOLUTE)
 file(REMOVE_RECURSE "${KIT}")
-file(COPY "${root}/core/support" "${root}/core/ir" "${root}/core/inputs" "${root}/core/profiler"
+file(COPY "${root}/core/support" "${root}/core/ir" "${root}/core/inputs" "${root}/core/run" "${root}/core/profiler"
      DESTINATION "${KIT}/core" FILES_MATCHING PATTERN *.h)
 file(COPY "${root}/core/codegen" "${root}/core/optimizer" DESTINATION "${KIT}/core" PATTERN CMakeLists.txt EXCLUDE)
 file(COPY "${root}/core/profiler/host" "${root}/core/profiler/cupti"

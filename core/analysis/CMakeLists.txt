@@ -1,1 +1,1 @@
-fusescope_library(analysis RECURSE LINKS fusescope_profiler fusescope_inputs)
+fusescope_library(analysis FOLDERS * LINKS fusescope_run)

@@ -1,9 +1,8 @@
 #include "core/analysis/comparison.h"
 
-#include "core/analysis/kernels.h"
+#include "core/analysis/facts/kernels.h"
+#include "core/analysis/facts/statistics.h"
 #include "core/analysis/recipe.h"
-#include "core/analysis/statistics.h"
-#include "core/profiler/environment.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -13,7 +12,7 @@
 namespace fusescope::analysis {
 namespace {
 
-using profiler::Run;
+using run::Run;
 
 std::span<const std::int64_t> roundsOf(const Run& run) {
     return run.measurements.empty() ? std::span<const std::int64_t>() : run.measurements[1].roundsNs;
@@ -39,15 +38,15 @@ Verdict verdictOn(const std::optional<Estimate>& speedUp) {
 }
 
 void addRecordedFigures(const Run& run, VariantSummary& summary) {
-    const profiler::Trace& trace = run.trace;
+    const run::Trace& trace = run.trace;
     const Scope steady = steadyCalls(trace);
     if (steady.calls.empty())
         return;
-    const profiler::Call& last = trace.calls[steady.calls.back()];
+    const run::Call& last = trace.calls[steady.calls.back()];
     summary.groups = last.groupsRun;
-    for (const profiler::MemorySample& sample : trace.memory)
+    for (const run::MemorySample& sample : trace.memory)
         if (sample.time >= last.start && sample.time <= last.end &&
-            (sample.device >= 0) == (run.device == profiler::Device::Cuda))
+            (sample.device >= 0) == (run.device == run::Device::Cuda))
             summary.peakBytes = std::max(summary.peakBytes.value_or(0), sample.bytes);
     if (!run.gpuMeasured)
         return;
@@ -63,11 +62,11 @@ void addRecordedFigures(const Run& run, VariantSummary& summary) {
 
 VariantSummary summarize(const Run& run, const Run& baseline) {
     VariantSummary summary{
-        .name = fact(run, "variant"), .problem = run.error, .isWrong = !run.mismatches.empty()};
-    if (run.outcome != profiler::Outcome::Completed || run.measurements.empty())
+        .name = run.setup.variant, .problem = run.error, .isWrong = !run.mismatches.empty()};
+    if (run.outcome != run::Outcome::Completed || run.measurements.empty())
         return summary;
     addRecordedFigures(run, summary);
-    const profiler::Measurement& measured = run.measurements[1];
+    const run::Measurement& measured = run.measurements[1];
     if (measured.largestError >= 0)
         summary.largestError = measured.largestError;
     if (measured.roundsNs.empty())
@@ -95,14 +94,14 @@ std::optional<std::size_t> winnerOf(std::span<const Run> runs, const std::vector
     });
     return std::ranges::min(faster, {}, [&](std::size_t index) {
         return std::ranges::count_if(changesOf(runs[index]),
-                                     [](const inputs::Change* change) { return change->name != "default"; });
+                                     [](const run::Change* change) { return change->name != "default"; });
     });
 }
 
 } // namespace
 
 bool isComparison(std::span<const Run> runs) {
-    return !runs.empty() && runs.front().environment.contains("variant");
+    return !runs.empty() && !runs.front().setup.variant.empty();
 }
 
 Comparison compareVariants(std::span<const Run> runs) {
@@ -117,7 +116,7 @@ Comparison compareVariants(std::span<const Run> runs) {
         if (best.largestError.value_or(0) > 0)
             comparison.conclusion +=
                 concat(" Its results differ by up to ", std::setprecision(2), *best.largestError, '.');
-    } else if (runs.front().device == profiler::Device::Preview) {
+    } else if (runs.front().device == run::Device::Preview) {
         comparison.conclusion =
             "A preview shows each variant's structure and errors, but not its speed. Time them "
             "with --device cuda, or with --device cpu if that is where the model will run.";
@@ -130,8 +129,7 @@ Comparison compareVariants(std::span<const Run> runs) {
     std::vector<std::string> misreplayed;
     for (const Run& run : runs)
         if (!run.mismatches.empty())
-            (run.mismatches[1].stage == "CUDA graph" ? misreplayed : misfused)
-                .push_back(fact(run, "variant"));
+            (run.mismatches[1].stage == "CUDA graph" ? misreplayed : misfused).push_back(run.setup.variant);
     for (const auto& [cause, names] :
          {std::pair("Replaying a CUDA graph", misreplayed), std::pair("Fusion", misfused)})
         if (!names.empty())

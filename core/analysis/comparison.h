@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/analysis/estimate.h"
-#include "core/profiler/run.h"
+#include "core/analysis/facts/estimate.h"
+#include "core/run/run.h"
 
 #include <optional>
 #include <span>
@@ -35,8 +35,8 @@ struct Comparison {
 };
 
 /// Whether these runs are the variants of `fusescope compare`.
-bool isComparison(std::span<const profiler::Run> runs);
-Comparison compareVariants(std::span<const profiler::Run> runs);
+bool isComparison(std::span<const run::Run> runs);
+Comparison compareVariants(std::span<const run::Run> runs);
 
 /// "faster", "slower", "within noise", "baseline" or "not timed".
 std::string_view nameOf(Verdict verdict);

@@ -1,6 +1,6 @@
 #include "core/analysis/findings.h"
 
-#include "core/analysis/findings/rules.h"
+#include "core/analysis/torchscript/rules.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
 
@@ -40,6 +40,19 @@ constexpr std::array<Link, 12> parts{{
     {"dispatch-bound", "launch-bound"},
 }};
 
+/// Findings with equal stakes keep this order.
+std::vector<rules::Rule*> rulesFor(run::Frontend frontend) {
+    using namespace rules;
+    // clang-format off
+    if (frontend == run::Frontend::TorchScript)
+        return {mismatch, kernelFails, bakedDevice, optimizerRaises, notWarmedUp, trainingMode, bakedShape,
+                slowKernelBuild, guardFailure, loggedGuardFailure, specializationsExhausted, slowWarmup, inPlaceOp,
+                unsupportedOp, unprofiledBranch, littleToFuse, dispatchBound, launchBound, hostSync,
+                foreseenHostSync, tensorCoresUnused};
+    // clang-format on
+    return {littleToFuse, dispatchBound, launchBound, hostSync, tensorCoresUnused};
+}
+
 void countTimeOnce(std::vector<Finding>& findings) {
     for (const auto& [partCode, wholeCode] : parts)
         for (Finding& whole : findings)
@@ -59,31 +72,10 @@ void rank(std::vector<Finding>& findings) {
 
 } // namespace
 
-std::vector<Finding> findingsOf(const profiler::Run& run) {
-    using namespace rules;
-    const Evidence evidence(run);
+std::vector<Finding> findingsOf(const run::Run& run) {
+    const rules::Evidence evidence(run);
     Findings findings;
-    for (const auto rule : {mismatch,
-                            kernelFails,
-                            bakedDevice,
-                            optimizerRaises,
-                            notWarmedUp,
-                            trainingMode,
-                            bakedShape,
-                            slowKernelBuild,
-                            guardFailure,
-                            loggedGuardFailure,
-                            specializationsExhausted,
-                            slowWarmup,
-                            inPlaceOp,
-                            unsupportedOp,
-                            unprofiledBranch,
-                            littleToFuse,
-                            dispatchBound,
-                            launchBound,
-                            hostSync,
-                            foreseenHostSync,
-                            tensorCoresUnused})
+    for (rules::Rule* rule : rulesFor(run.frontend))
         rule(evidence, findings);
     for (Finding& finding : findings)
         if (finding.source.empty() && !finding.nodes.empty())
@@ -93,7 +85,7 @@ std::vector<Finding> findingsOf(const profiler::Run& run) {
     return findings;
 }
 
-std::string stakeInWords(const profiler::Run& run, const Finding& finding) {
+std::string stakeInWords(const run::Run& run, const Finding& finding) {
     const std::string time = formatDuration(finding.stakeNs);
     if (finding.stakeNs <= 0 || finding.title.find(time) != std::string::npos)
         return {};

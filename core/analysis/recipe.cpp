@@ -1,7 +1,6 @@
 #include "core/analysis/recipe.h"
 
-#include "core/analysis/scope.h"
-#include "core/profiler/environment.h"
+#include "core/analysis/facts/scope.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 
@@ -11,7 +10,7 @@
 namespace fusescope::analysis {
 namespace {
 
-using profiler::Run;
+using run::Run;
 
 /// In double quotes, as both Python and C++ read it.
 std::string literal(std::string_view text) {
@@ -54,8 +53,8 @@ void addStep(const Run& run, bool autocasts, bool isBackward, Recipe& recipe) {
 
 /// The plan must have settled before the graph is recorded, or the graph would hold the unfused kernels.
 void addGraph(const Run& run, bool isBackward, Recipe& recipe) {
-    profiler::CallId warmUps = 3;
-    for (profiler::CallId id = 1; id <= run.trace.calls.size(); ++id)
+    run::CallId warmUps = 3;
+    for (run::CallId id = 1; id <= run.trace.calls.size(); ++id)
         warmUps = isSteady(run.trace.calls[id]) ? warmUps : std::max(warmUps, id + 1);
     add(recipe,
         concat("side = torch.cuda.Stream()\nside.wait_stream(torch.cuda.current_stream())\n"
@@ -80,34 +79,34 @@ void addGraph(const Run& run, bool isBackward, Recipe& recipe) {
 
 } // namespace
 
-std::vector<const inputs::Change*> changesOf(const Run& variant) {
+std::vector<const run::Change*> changesOf(const Run& variant) {
     try {
-        return inputs::Variant(fact(variant, "variant")).changes();
+        return run::Variant(variant.setup.variant).changes();
     } catch (const UserError&) {
         return {};
     }
 }
 
 Recipe recipeFor(const Run& variant) {
-    const bool onGpu = variant.device != profiler::Device::Cpu;
+    const bool onGpu = variant.device != run::Device::Cpu;
     Recipe recipe;
     add(recipe,
         concat("model = torch.jit.load(", literal(variant.name), ", ", onGpu ? "\"cuda\"" : "\"cpu\"", ')'),
         concat("auto model = torch::jit::load(", literal(variant.name), ", ",
                onGpu ? "torch::kCUDA" : "torch::kCPU", ");"));
     // Freezing needs the optimizer, so that is turned off last.
-    std::vector<const inputs::Change*> changes = changesOf(variant);
+    std::vector<const run::Change*> changes = changesOf(variant);
     std::stable_partition(changes.begin(), changes.end(),
-                          [](const inputs::Change* change) { return change->name != "unoptimized"; });
-    for (const inputs::Change* change : changes)
+                          [](const run::Change* change) { return change->name != "unoptimized"; });
+    for (const run::Change* change : changes)
         if (!change->python.empty())
             add(recipe, change->python, change->cpp);
 
-    const bool isBackward = fact(variant, "backward") == "true";
-    if (!isBackward && fact(variant, "grad_mode").empty())
+    const bool isBackward = variant.setup.backward;
+    if (!isBackward && !variant.setup.gradMode)
         add(recipe, "torch.set_grad_enabled(False)", "torch::NoGradGuard noGrad;");
     const auto has = [&](std::string_view name) {
-        return std::ranges::count(changes, name, &inputs::Change::name) > 0;
+        return std::ranges::count(changes, name, &run::Change::name) > 0;
     };
     if (has("autocast") || has("cuda-graph"))
         addStep(variant, has("autocast"), isBackward, recipe);

@@ -1,18 +1,18 @@
 #pragma once
 
-#include "core/inputs/variant.h"
-#include "core/profiler/run.h"
+#include "core/run/run.h"
+#include "core/run/variant.h"
 
 namespace fusescope::analysis {
 
 /// What a run of a comparison changed. Empty for a variant that this version does not know.
-std::vector<const inputs::Change*> changesOf(const profiler::Run& variant);
+std::vector<const run::Change*> changesOf(const run::Run& variant);
 
 /// The lines that make a program do what the variant was timed doing, starting from loading the model.
 struct Recipe {
     std::string python;
     std::string cpp;
 };
-Recipe recipeFor(const profiler::Run& variant);
+Recipe recipeFor(const run::Run& variant);
 
 } // namespace fusescope::analysis

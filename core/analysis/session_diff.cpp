@@ -1,8 +1,8 @@
 #include "core/analysis/session_diff.h"
 
-#include "core/analysis/call_summary.h"
-#include "core/analysis/estimate.h"
-#include "core/analysis/gpu_summary.h"
+#include "core/analysis/facts/call_states.h"
+#include "core/analysis/facts/estimate.h"
+#include "core/analysis/facts/gpu_summary.h"
 #include "core/analysis/time_changes.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
@@ -15,7 +15,7 @@
 namespace fusescope::analysis {
 namespace {
 
-using namespace profiler;
+using namespace run;
 
 std::string deviceKind(const Run& run) {
     if (run.device == Device::Cuda || run.gpuMeasured)
@@ -96,7 +96,7 @@ void diffCalls(const Run& a, const Run& b, SessionDiff& diff) {
     const bool inRounds = hasRounds(a) && hasRounds(b);
     std::pair judged(callTimes(a, inRounds), callTimes(b, inRounds));
     diff.call = {weightedEstimate(judged.first).median, weightedEstimate(judged.second).median};
-    const bool twoProfilers = (a.device == Device::Imported) != (b.device == Device::Imported);
+    const bool twoProfilers = a.isImported() != b.isImported();
     if (a.gpuMeasured && b.gpuMeasured) {
         const std::pair busy(busyTimes(a), busyTimes(b));
         diff.gpuBusy = {weightedEstimate(busy.first).median, weightedEstimate(busy.second).median};
@@ -141,7 +141,7 @@ std::map<std::string, std::string> factsOf(const Run& run) {
     facts["device"] = deviceKind(run);
     std::vector<std::string> inputs;
     for (const Call& call : run.trace.calls)
-        if (run.device != Device::Imported && (inputs.empty() || inputs.back() != call.inputs))
+        if (!run.isImported() && (inputs.empty() || inputs.back() != call.inputs))
             inputs.push_back(call.inputs);
     facts["inputs"] = join(inputs, "; ");
     return facts;

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "core/profiler/run.h"
+#include "core/run/run.h"
 
 #include <optional>
 
-/// What changed from run A to run B: see docs/diff.md.
+/// What changed from run A to run B: see docs/compare.md.
 namespace fusescope::analysis {
 
 /// Empty text where a run does not have it.
@@ -36,7 +36,7 @@ struct GuardChange {
 struct Spent {
     double ns = 0; ///< The median for one steady call.
     ir::NodeId node = 0;
-    profiler::EventId event = 0; ///< An example; 0 where the run has none.
+    run::EventId event = 0; ///< An example; 0 where the run has none.
 };
 
 struct TimeChange {
@@ -90,7 +90,7 @@ struct SessionDiff {
     std::string remarks() const;
 };
 
-SessionDiff diffRuns(const profiler::Run& a, const profiler::Run& b);
+SessionDiff diffRuns(const run::Run& a, const run::Run& b);
 
 /// "+1.20 ms", "-812 ns"
 std::string formatChange(double nanoseconds);

@@ -1,10 +1,10 @@
 #include "core/analysis/time_changes.h"
 
-#include "core/analysis/gpu_summary.h"
-#include "core/analysis/kernel_labels.h"
-#include "core/analysis/node_costs.h"
-#include "core/analysis/saved_graph.h"
-#include "core/analysis/statistics.h"
+#include "core/analysis/facts/gpu_summary.h"
+#include "core/analysis/facts/kernel_labels.h"
+#include "core/analysis/facts/node_costs.h"
+#include "core/analysis/facts/saved_graph.h"
+#include "core/analysis/facts/statistics.h"
 #include "core/ir/source.h"
 #include "core/support/median.h"
 #include "core/support/text.h"
@@ -17,7 +17,7 @@
 namespace fusescope::analysis {
 namespace {
 
-using namespace profiler;
+using namespace run;
 
 /// What makes two rows the same in both runs, and how many such came before.
 using Key = std::pair<std::string, int>;
@@ -185,7 +185,7 @@ std::string placeOf(const ir::Program& program, ir::NodeId node) {
 }
 
 std::string inputsOf(const Run& run, CallId call) {
-    return run.device == Device::Imported ? "" : run.trace.calls[call].inputs;
+    return run.isImported() ? "" : run.trace.calls[call].inputs;
 }
 
 std::map<std::string, std::vector<Scope>> sampleOfCalls(const Run& run) {

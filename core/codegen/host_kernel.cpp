@@ -1,13 +1,11 @@
 #include "core/codegen/host_kernel.h"
 
+#include "core/support/child_process.h"
 #include "core/support/error.h"
 #include "core/support/temporary_folder.h"
 #include "core/support/text.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -59,7 +57,7 @@ static __nv_bfloat16 __float2bfloat16(float x) {
 )";
 
 std::vector<std::string_view> parametersOf(const ir::Group& group) {
-    const std::string_view source = group.cuda;
+    const std::string_view source = group.source;
     const auto open = source.find('(', source.find("void " + group.kernel));
     return open == std::string_view::npos
                ? std::vector<std::string_view>()
@@ -68,9 +66,9 @@ std::vector<std::string_view> parametersOf(const ir::Group& group) {
 
 /// The source as it is, between the built-ins and a loop over its grid, which may name its parameters.
 std::string programFor(const ir::Group& group) {
-    const auto uses = [&](const char* word) { return group.cuda.find(word) != std::string::npos; };
+    const auto uses = [&](const char* word) { return group.source.find(word) != std::string::npos; };
     std::string text =
-        concat(builtIns, group.cuda, uses("__half") ? toHalf : "", uses("__nv_bfloat16") ? toBfloat16 : "",
+        concat(builtIns, group.source, uses("__half") ? toHalf : "", uses("__nv_bfloat16") ? toBfloat16 : "",
                "extern \"C\" void hostEntry(void* const* hostArguments) {\n");
     std::vector<std::string_view> names;
     for (const std::string_view parameter : parametersOf(group)) {
@@ -88,31 +86,15 @@ std::string programFor(const ir::Group& group) {
     return concat(text, group.kernel, '(', join(names, ", "), ");\n}\n");
 }
 
-bool succeeds(std::vector<std::string> command) {
-    std::vector<char*> words;
-    for (std::string& word : command)
-        words.push_back(word.data());
-    words.push_back(nullptr);
-    posix_spawn_file_actions_t silence;
-    posix_spawn_file_actions_init(&silence);
-    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
-        posix_spawn_file_actions_addopen(&silence, stream, "/dev/null", O_RDWR, 0);
-    pid_t child = 0;
-    const int error = posix_spawnp(&child, words.front(), &silence, nullptr, words.data(), environ);
-    posix_spawn_file_actions_destroy(&silence);
-    int status = -1;
-    return error == 0 && waitpid(child, &status, 0) == child && status == 0;
-}
-
 /// Null if it cannot be built. The library stays loaded.
 void* build(const std::string& program) try {
     const TemporaryFolder folder;
     const std::string source = folder / "kernel.cpp";
     const std::string library = folder / "kernel.so";
     std::ofstream(source) << program;
-    const bool built =
-        succeeds({"c++", "-std=c++11", "-O1", "-w", "-fwrapv", "-pipe", "-fPIC", "-shared",
-                  "-fno-semantic-interposition", "-ftls-model=local-dynamic", source, "-o", library});
+    const bool built = ChildProcess::succeeds({"c++", "-std=c++11", "-O1", "-w", "-fwrapv", "-pipe", "-fPIC",
+                                               "-shared", "-fno-semantic-interposition",
+                                               "-ftls-model=local-dynamic", source, "-o", library});
     void* loaded = built ? dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL) : nullptr;
     return loaded != nullptr ? dlsym(loaded, "hostEntry") : nullptr;
 } catch (const UserError&) {
@@ -128,7 +110,7 @@ std::optional<HostKernel> HostKernel::compile(const ir::Group& group) {
     static std::map<std::string, void*> built;
     const std::lock_guard lock(mutex);
     const auto [known, isNew] = built.try_emplace(programFor(group), nullptr);
-    if (isNew && !group.cuda.empty())
+    if (isNew && !group.source.empty())
         known->second = build(known->first);
     if (known->second == nullptr) {
         ++tally.failed;

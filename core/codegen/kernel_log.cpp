@@ -1,6 +1,6 @@
 #include "core/codegen/kernel_log.h"
 
-#include "core/ir/kernel_text.h"
+#include "core/ir/torchscript/kernel_text.h"
 
 namespace fusescope::codegen {
 

@@ -1,6 +1,6 @@
 #include "core/codegen/nvrtc_compiler.h"
 
-#include "core/ir/kernel_faults.h"
+#include "core/ir/torchscript/kernel_faults.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 

@@ -80,7 +80,7 @@ private:
     Spec namedValue() {
         const std::size_t start = scanner_.offset();
         const std::string_view word = scanner_.word();
-        const std::string name = lowercase(word);
+        const std::string name = lowerCase(word);
         if (name.empty())
             scanner_.fail(
                 "Expected a value: a tensor such as f32[2,4], a number, a string, a list or @file.");

@@ -1,25 +1,17 @@
 #include "core/inputs/scanner.h"
 
 #include "core/support/text.h"
+#include "core/support/unicode.h"
 
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <limits>
 
 namespace fusescope::inputs {
 namespace {
 
-bool isDigit(char letter) {
-    return letter >= '0' && letter <= '9';
-}
-
 bool isLetter(char letter) {
     return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') || letter == '_';
-}
-
-bool continuesCharacter(char byte) {
-    return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80;
 }
 
 /// The length of the blank that starts the text. Web pages and chat programs add the odd ones.
@@ -34,30 +26,17 @@ std::size_t blankLength(std::string_view text) {
     return isBlank ? 3 : 0;
 }
 
-void appendUtf8(std::string& text, unsigned code) {
-    const unsigned extra = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    constexpr std::array<unsigned, 4> leads{0, 0xc0, 0xe0, 0xf0};
-    text += static_cast<char>(leads.at(extra) | code >> (6 * extra));
-    for (unsigned left = extra; left > 0; --left)
-        text += static_cast<char>(0x80 | (code >> (6 * (left - 1)) & 0x3f));
-}
-
 /// The reason, then the part of the text around the fault, on one line, over a caret.
 std::string withCaret(std::string_view text, std::size_t at, const std::string& why) {
     constexpr std::size_t context = 70;
-    at = std::min(at, text.size());
-    std::size_t first = at > context ? at - context : 0;
-    std::size_t last = std::min(text.size(), at + context);
-    while (first > 0 && continuesCharacter(text[first]))
-        --first;
-    while (last < text.size() && continuesCharacter(text[last]))
-        ++last;
-    const std::string before = concat(first > 0 ? "..." : "", text.substr(first, at - first));
-    std::string line = concat(before, text.substr(at, last - at), last < text.size() ? "..." : "");
+    const std::u32string start = codePointsOf(text.substr(0, at));
+    const std::u32string rest = codePointsOf(text.substr(std::min(at, text.size())));
+    const std::u32string before =
+        start.size() > context ? U"..." + start.substr(start.size() - context) : start;
+    std::string line = utf8Of(before + rest.substr(0, context)) + (rest.size() > context ? "..." : "");
     std::ranges::replace_if(
         line, [](unsigned char letter) { return letter < ' '; }, ' ');
-    const auto column =
-        before.size() - static_cast<std::size_t>(std::ranges::count_if(before, continuesCharacter));
+    const std::size_t column = before.size();
     return concat(why, "\n    ", line, "\n    ", std::string(column, ' '), '^');
 }
 
@@ -65,14 +44,6 @@ std::string withCaret(std::string_view text, std::size_t at, const std::string& 
 
 SpecError::SpecError(std::string_view text, std::size_t at, const std::string& why)
     : UserError(withCaret(text, at, why)), offset(at), reason(why) {}
-
-std::string lowercase(std::string_view text) {
-    std::string lower(text);
-    for (char& letter : lower)
-        if (letter >= 'A' && letter <= 'Z')
-            letter += 'a' - 'A';
-    return lower;
-}
 
 std::size_t Scanner::offset() {
     while (const std::size_t length = blankLength(rest()))
@@ -126,7 +97,7 @@ std::optional<Spec> Scanner::number() {
     const bool negative = accept("-") || accept("\u2212");
     if (!negative)
         accept("+");
-    std::string spelling = lowercase(word());
+    std::string spelling = lowerCase(word());
     const bool isNamed = spelling == "inf" || spelling == "nan";
     if (spelling.empty())
         spelling = digits();
@@ -176,7 +147,7 @@ void Scanner::appendEscape(std::string& text) {
     const char* end = std::from_chars(hex.data(), hex.data() + hex.size(), code, 16).ptr;
     if (end != hex.data() + length || code > 0x10ffff || (code >= 0xd800 && code < 0xe000))
         failAt(start, concat("\\", letter, " needs the ", length, " hexadecimal digits of a character."));
-    appendUtf8(text, code);
+    text += utf8Of(std::u32string(1, code));
     next_ += 1 + length;
 }
 

@@ -43,6 +43,4 @@ private:
     std::size_t next_ = 0;
 };
 
-std::string lowercase(std::string_view text);
-
 } // namespace fusescope::inputs

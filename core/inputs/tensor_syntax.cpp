@@ -98,9 +98,9 @@ void readModifier(Scanner& scanner, TensorSpec& tensor) {
             scanner.failAt(start, why);
     };
     const auto low = scanner.number();
-    std::string name = low ? "" : lowercase(scanner.word());
+    std::string name = low ? "" : lowerCase(scanner.word());
     if (name == "channels" && scanner.accept("-"))
-        name += '_' + lowercase(scanner.word());
+        name += '_' + lowerCase(scanner.word());
 
     if (low || name == "ones" || name == "zeros") {
         require(tensor.fill == Fill::Random, "This tensor's values are already given.");

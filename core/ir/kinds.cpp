@@ -7,6 +7,20 @@
 #include <unordered_map>
 
 namespace fusescope::ir {
+namespace {
+
+/// `names` has a space between each two, and no namespaces.
+bool isAmong(std::string_view kind, std::string_view names) {
+    const std::string_view name = unqualified(kind);
+    for (auto at = names.find(name); !name.empty() && at != std::string_view::npos;
+         at = names.find(name, at + 1))
+        if ((at == 0 || names[at - 1] == ' ') &&
+            (at + name.size() == names.size() || names[at + name.size()] == ' '))
+            return true;
+    return false;
+}
+
+} // namespace
 
 Role roleOf(std::string_view name) {
     static const std::unordered_map<std::string_view, Role> roles = {
@@ -57,6 +71,23 @@ bool computes(std::string_view name) {
         "prim::AutogradZero", "prim::GradOf",        "prim::BroadcastingChunk",
         "aten::__getitem__",  "aten::append"};
     return roleOf(name) == Role::Op && std::ranges::count(others, name) == 0;
+}
+
+bool isView(std::string_view name) {
+    return isAten(name) && isAmong(name, "chunk contiguous expand expand_as flatten narrow permute reshape "
+                                         "select slice squeeze t transpose unsqueeze view");
+}
+
+bool readsMetadata(std::string_view name) {
+    return (isBuiltIn(name) &&
+            isAmong(name,
+                    "size dim len numel stride dtype layout is_cuda is_nested is_cpu __is__ __isnot__ "
+                    "requires_grad isinstance shape BroadcastSizes is_floating_point _size_if_not_equal")) ||
+           name == "prim::device";
+}
+
+bool isBasicArithmetic(std::string_view name) {
+    return isAten(name) && isAmong(name, "add sub mul div floor_divide remainder rsub neg");
 }
 
 bool mutatesFirstInput(std::string_view name) {

@@ -2,7 +2,7 @@
 
 #include "core/ir/program.h"
 
-/// What the executor's node kinds mean to a reader.
+/// What nodes' kinds mean. No other file spells one out to test for it.
 namespace fusescope::ir {
 
 namespace kind {
@@ -16,6 +16,19 @@ inline constexpr std::string_view raise = "prim::RaiseException";
 inline constexpr std::string_view callMethod = "prim::CallMethod";
 inline constexpr std::string_view callFunction = "prim::CallFunction";
 inline constexpr std::string_view differentiable = "prim::DifferentiableGraph";
+inline constexpr std::string_view listConstruct = "prim::ListConstruct";
+inline constexpr std::string_view listUnpack = "prim::ListUnpack";
+inline constexpr std::string_view numToTensor = "prim::NumToTensor";
+inline constexpr std::string_view setAttr = "prim::SetAttr";
+inline constexpr std::string_view fork = "prim::fork";
+inline constexpr std::string_view pythonOp = "prim::PythonOp";
+inline constexpr std::string_view typeCheck = "prim::TypeCheck";
+inline constexpr std::string_view dynamicGuard = "prim::TensorExprDynamicGuard";
+inline constexpr std::string_view gradientGuard = "prim::AutogradAllNonZero";
+inline constexpr std::string_view bailOut = "prim::BailOut";
+inline constexpr std::string_view bailoutTemplate = "prim::BailoutTemplate";
+inline constexpr std::string_view fallbackGraph = "prim::FallbackGraph";
+inline constexpr std::string_view nncGroup = "prim::TensorExprGroup";
 } // namespace kind
 
 enum class Role {
@@ -54,6 +67,35 @@ inline bool isBoundary(std::string_view kind) {
     return roleOf(kind) == Role::Boundary;
 }
 
+inline bool isAten(std::string_view kind) {
+    return kind.starts_with("aten::");
+}
+/// `name` is without its namespace: "view".
+inline bool isAten(std::string_view kind, std::string_view name) {
+    return isAten(kind) && kind.substr(6) == name;
+}
+/// PyTorch's own, as opposed to a library's or the user's.
+inline bool isBuiltIn(std::string_view kind) {
+    return isAten(kind) || kind.starts_with("prim::");
+}
+inline bool isCall(std::string_view kind) {
+    return kind == kind::callMethod || kind == kind::callFunction;
+}
+/// A guard of PyTorch 1.5's design, which has no branch.
+inline bool isClassicGuard(std::string_view kind) {
+    return kind == kind::bailOut || kind == "prim::Guard";
+}
+/// Only a backward graph has these.
+inline bool handlesGradients(std::string_view kind) {
+    return kind == "prim::GradOf" || kind.starts_with("prim::Autograd");
+}
+
+/// Its result is, or may be, another view of its first input's memory.
+bool isView(std::string_view kind);
+/// It reads what a tensor is, never what it holds.
+bool readsMetadata(std::string_view kind);
+/// Tracing does its arithmetic on sizes with these, in tensors of one element.
+bool isBasicArithmetic(std::string_view kind);
 /// The constant that an optimized graph calls in place of a `prim::FallbackGraph`.
 bool isFallbackFunction(const Node& node);
 /// It does work of its own, whatever its namespace: it neither calls other code of the model nor only moves

@@ -1,3 +1,8 @@
+// Nodes form a family tree across passes: each names the older nodes that it was made from, and a group
+// counts as made from its members. Every question here is a walk up or down that tree. A walk never turns
+// round, which is why selecting one inlined op lights up the call that it came from, but not the other ops of
+// that call.
+
 #include "core/ir/lineage.h"
 
 #include "core/ir/kinds.h"
@@ -102,10 +107,6 @@ std::vector<NodeId> Lineage::reachable(std::span<const NodeId> from, Direction d
     });
     sortUnique(found);
     return found;
-}
-
-std::vector<NodeId> Lineage::ancestors(NodeId node) const {
-    return reachable({&node, 1}, Direction::Up);
 }
 
 std::vector<NodeId> Lineage::descendants(NodeId node) const {

@@ -32,8 +32,6 @@ public:
     /// The node as it was last recorded, for its kind and attributes. Null if no graph holds it.
     const Node* latest(NodeId node) const;
 
-    /// What it was made from, and what those were made from; a group's members too. Sorted.
-    std::vector<NodeId> ancestors(NodeId node) const;
     /// What was made from it: inlined bodies, copies in fallbacks, the groups that took it, their guards.
     /// Sorted.
     std::vector<NodeId> descendants(NodeId node) const;

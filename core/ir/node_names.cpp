@@ -75,6 +75,9 @@ std::string NodeNames::planTitle(PlanId plan, const std::string& method) const {
         return concat("Backward graph (plan ", plan, ')');
     case PlanKind::Fork:
         return concat("Forked task (plan ", plan, ')');
+    case PlanKind::Frame:
+    case PlanKind::Eager:
+        return concat(row.name, " (", row.frame, '/', row.recompilation, ')');
     case PlanKind::Function:
         break;
     }

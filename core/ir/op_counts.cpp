@@ -25,7 +25,7 @@ std::vector<OpCount> countOps(const Program& program) {
             groupEnd = std::max(groupEnd, graph.endOf(index));
         if (computes(node.kind) && std::ranges::any_of(node.outputs, isTensor)) {
             const std::string kind =
-                node.kind == "prim::PythonOp" ? '^' + std::string(attribute(node, "name")) : node.kind;
+                node.kind == kind::pythonOp ? '^' + std::string(attribute(node, "name")) : node.kind;
             OpCount& count = byKind.try_emplace(kind, OpCount{kind}).first->second;
             if (index < groupEnd)
                 ++count.fused;

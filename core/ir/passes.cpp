@@ -38,6 +38,16 @@ PassId lastPass(const Program& program, PlanId plan) {
     return lastMatching(program, plan, program.passes.size(), anyPass);
 }
 
+PassId passBeforeFusion(const Program& program, PlanId plan) {
+    const std::vector<PassId> passes = passesOf(program, plan);
+    if (passes.size() < 2)
+        return 0;
+    for (const Stage stage : {Stage::Scheduled, Stage::Profiled, Stage::Inlined, Stage::Saved})
+        if (const PassId pass = passAt(program, plan, stage); pass != 0 && pass < passes.back())
+            return pass;
+    return passes.front();
+}
+
 PassId previousPass(const Program& program, PassId pass) {
     return program.passes.has(pass) ? lastMatching(program, program.passes[pass].plan, pass - 1, anyPass) : 0;
 }

@@ -12,6 +12,8 @@ std::vector<PassId> passesOf(const Program& program, PlanId plan);
 PassId passAt(const Program& program, PlanId plan, Stage stage);
 /// The furthest the plan got: its Optimized pass, if it has one. 0 for a plan without passes.
 PassId lastPass(const Program& program, PlanId plan);
+/// What the plan's last pass is set beside, to show what fusion did. 0 if it has fewer than two passes.
+PassId passBeforeFusion(const Program& program, PlanId plan);
 /// The pass before this one in the same plan, or 0.
 PassId previousPass(const Program& program, PassId pass);
 /// Whether its graph is not the previous pass's. True for a plan's first pass.

@@ -64,15 +64,32 @@ struct Node {
 /// A whole graph: its nodes in program order, each followed by the contents of its blocks.
 using Snapshot = std::vector<VersionId>;
 
-enum class PlanKind { Top, Fallback, Forward, Backward, Fork, Function };
+enum class PlanKind {
+    Top, ///< A TorchScript method's own.
+    Fallback,
+    Forward,
+    Backward,
+    Fork,
+    Function,
+    Frame, ///< One graph that Dynamo made of a Python frame.
+    Eager, ///< A frame that Dynamo made no graph of, so that it runs as Python. It has no passes.
+};
 
-/// One executor's work on one graph. Plan 1 is the method's own.
+/// One compiler's work on one graph. A run has any number of roots, which have no parent.
 struct Plan {
     PlanKind kind = PlanKind::Top;
     PlanId parent = 0;
     /// In the parent plan: a fallback's `prim::If`, the `prim::DifferentiableGraph` or the `prim::fork`.
     NodeId owner = 0;
     int depthLeft = 0; ///< Specializations that this plan and its fallbacks may still make.
+    std::string name;  ///< The function's, where a run has several roots.
+    LocationId location = 0;
+    /// Dynamo's compile id is "frame/recompilation". Plans with the same `frame` are of the same code.
+    int frame = 0;
+    int recompilation = 0;
+    Id call = 0; ///< The call that compiled it.
+    std::int64_t compileNs = 0;
+    std::string error; ///< Why the compiler gave up on it.
     bool operator==(const Plan&) const = default;
 };
 
@@ -84,6 +101,9 @@ enum class Stage {
     Profiling, ///< What the profiling calls ran.
     Profiled,  ///< The same, with the types they saw. Optimization starts here.
     Optimized, ///< What later calls ran.
+    Dynamo,    ///< As Dynamo traced it.
+    Autograd,  ///< In ATen's ops, as AOTAutograd handed it on.
+    Scheduled, ///< Inductor's loops before it fuses them.
 };
 
 /// A plan's passes are in order of Id; those of different plans interleave.
@@ -97,7 +117,8 @@ struct Pass {
     bool operator==(const Pass&) const = default;
 };
 
-/// A guard node with the `prim::If` that it feeds: block 0 is the fast path, block 1 the fallback.
+/// What a plan assumes. TorchScript's is a node with the `prim::If` that it feeds, whose block 0 is the fast
+/// path and block 1 the fallback. Dynamo's is an expression, and has no node.
 struct Guard {
     PlanId plan = 0;
     NodeId node = 0;
@@ -105,8 +126,22 @@ struct Guard {
     std::string kind;
     std::vector<std::string> expected; ///< One tensor type for each of the node's inputs.
     PlanId fallback = 0;
+    std::string expression;
+    LocationId location = 0;
     bool operator==(const Guard&) const = default;
 };
+
+/// Where Dynamo stopped tracing and let Python run.
+struct GraphBreak {
+    PlanId plan = 0;    ///< The one that it ended.
+    PlanId resumed = 0; ///< The one that goes on after it, if any does.
+    LocationId location = 0;
+    std::string kind;   ///< Dynamo's name for the cause.
+    std::string detail; ///< Dynamo's explanation.
+    bool operator==(const GraphBreak&) const = default;
+};
+
+enum class Language { Cuda, Triton, Cpp };
 
 /// A fusion group. Its members are in its node's block, in its plan's Optimized pass.
 struct Group {
@@ -117,14 +152,17 @@ struct Group {
     std::vector<std::string> ops; ///< Its `aten::` nodes' kinds, in order.
     std::string kernel;           ///< Not unique among groups.
     std::string loopNest;
-    std::string cuda;
+    std::string source;
     std::string grid; ///< As NNC prints it: "2", or an expression of the sizes in a dynamic group.
     std::string block;
     std::string error; ///< Why there is no source, if there is none.
+    Language language = Language::Cuda;
+    std::int64_t bytesRead = 0; ///< As the compiler counts them. 0 where it does not.
+    std::int64_t bytesWritten = 0;
     bool operator==(const Group&) const = default;
 };
 
-/// A group's source as NVRTC compiled it for one architecture.
+/// A group's source as it was compiled for one architecture, and one choice of block sizes.
 struct KernelBuild {
     GroupId group = 0;
     std::string architecture; ///< "sm_90"
@@ -132,17 +170,22 @@ struct KernelBuild {
     int registers = 0;
     int spillBytes = 0;
     std::string error;
+    std::string configuration; ///< "XBLOCK=128, 4 warps"
+    int sharedBytes = 0;
+    std::vector<Attribute> stages; ///< The other forms that it took, by name: "ttir", "ttgir", "sass".
     bool operator==(const KernelBuild&) const = default;
 };
 
-/// Why the fuser left a node of a plan's Optimized pass outside every group.
+/// Why the fuser left a node of a plan's Optimized pass outside every group, or apart from another.
 struct Refusal {
     PlanId plan = 0;
     NodeId node = 0;
     /// "in-place", "unsupported-op", "unsupported-type", "never-profiled", "unknown-shapes", "not-constant",
     /// "alone", "control-flow", "aliasing", "device", "needs-grad" or "depth-exhausted".
     std::string reason;
-    std::string detail; ///< A sentence for the user.
+    std::string detail;     ///< A sentence for the user.
+    NodeId other = 0;       ///< The node that it was kept apart from.
+    std::int64_t bytes = 0; ///< What passes between the two through memory.
     bool operator==(const Refusal&) const = default;
 };
 
@@ -189,6 +232,7 @@ struct Program {
     Table<Plan> plans;
     Table<Pass> passes;
     Table<Guard> guards;
+    Table<GraphBreak> breaks;
     Table<Group> groups;
     Table<KernelBuild> builds;
     Table<Refusal> refusals;

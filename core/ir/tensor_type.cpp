@@ -46,14 +46,25 @@ const Dtype* findDtype(std::string_view name) {
     return found == dtypes.end() ? nullptr : found;
 }
 
-/// "4", "*" or "SS(-2)".
-std::int64_t parseSize(std::string_view text) {
-    text = trim(text);
-    if (text.starts_with("SS("))
-        text.remove_prefix(3);
-    std::int64_t size = TensorType::unknownSize;
-    std::from_chars(text.data(), text.data() + text.size(), size);
-    return size;
+std::string parseSize(std::string_view text) {
+    text = trim(text.substr(0, text.find(':')));
+    return text.starts_with("SS(-") ? concat('s', text.substr(4, text.size() - 5)) : std::string(text);
+}
+
+/// Splits at the commas that are in no brackets.
+std::vector<std::string_view> fieldsOf(std::string_view text) {
+    std::vector<std::string_view> fields;
+    int depth = 0;
+    for (std::size_t start = 0, at = 0; at <= text.size(); ++at) {
+        const char letter = at < text.size() ? text[at] : ',';
+        depth += letter == '[' || letter == '(' ? 1 : letter == ']' || letter == ')' ? -1 : 0;
+        if (letter != ',' || depth > 0)
+            continue;
+        if (const std::string_view field = trim(text.substr(start, at - start)); !field.empty())
+            fields.push_back(field);
+        start = at + 1;
+    }
+    return fields;
 }
 
 void parseField(std::string_view field, TensorType& type) {
@@ -73,16 +84,9 @@ void parseField(std::string_view field, TensorType& type) {
         type.device = value;
     } else if (name == "strides" && value.size() >= 2) {
         type.strides.emplace();
-        if (value.size() > 2)
-            for (const std::string_view stride : split(value.substr(1, value.size() - 2), ','))
-                type.strides->push_back(parseSize(stride));
+        for (const std::string_view stride : fieldsOf(value.substr(1, value.size() - 2)))
+            type.strides->push_back(parseSize(stride));
     }
-}
-
-std::string shortSize(std::int64_t size) {
-    if (size == TensorType::unknownSize)
-        return "*";
-    return size < 0 ? "s" + std::to_string(size).substr(1) : std::to_string(size);
 }
 
 /// Orders the types of one value by how much they say. A shape that profiling saw beats a declared one,
@@ -98,12 +102,18 @@ Detail detailOf(std::string_view text) {
 
 } // namespace
 
+std::optional<std::int64_t> fixedSize(std::string_view size) {
+    std::int64_t number = -1;
+    const bool isWhole = std::from_chars(size.begin(), size.end(), number).ptr == size.end();
+    return isWhole && number >= 0 ? std::optional(number) : std::nullopt;
+}
+
 std::optional<std::int64_t> TensorType::elements() const {
     if (!sizes)
         return std::nullopt;
     std::int64_t product = 1;
-    for (const std::int64_t size : *sizes)
-        if (size < 0 || __builtin_mul_overflow(product, size, &product))
+    for (const std::string& text : *sizes)
+        if (const auto size = fixedSize(text); !size || __builtin_mul_overflow(product, *size, &product))
             return std::nullopt;
     return product;
 }
@@ -128,15 +138,8 @@ std::optional<TensorType> parseTensorType(std::string_view text) {
         return std::nullopt;
 
     type.sizes.emplace();
-    bool inList = false;
-    for (std::size_t start = open + 1, at = start; at < text.size(); ++at) {
-        inList = text[at] == '[' || (inList && text[at] != ']');
-        if ((text[at] == ',' && !inList) || at + 1 == text.size()) {
-            if (const std::string_view field = trim(text.substr(start, at - start)); !field.empty())
-                parseField(field, type);
-            start = at + 1;
-        }
-    }
+    for (const std::string_view field : fieldsOf(text.substr(open + 1, text.size() - open - 2)))
+        parseField(field, type);
     // "Float(requires_grad=0, device=cpu)" is a scalar, but PyTorch prints an unranked "Tensor(...)" alike.
     if (type.dtype.empty() && type.sizes->empty())
         type.sizes.reset();
@@ -152,13 +155,8 @@ std::string shortType(std::string_view text) {
     const std::optional<TensorType> type = parseTensorType(text);
     if (!type)
         return std::string(text.starts_with("__torch__.") ? text.substr(text.rfind('.') + 1) : text);
-    std::string result = type->dtype.empty() ? "Tensor" : shortDtype(type->dtype);
-    if (!type->sizes)
-        return result;
-    result += '[';
-    for (const std::int64_t size : *type->sizes)
-        result += (result.back() == '[' ? "" : ",") + shortSize(size);
-    return result + ']';
+    const std::string name = type->dtype.empty() ? "Tensor" : shortDtype(type->dtype);
+    return type->sizes ? concat(name, '[', join(*type->sizes, ","), ']') : name;
 }
 
 ValueTypes::ValueTypes(const Program& program)

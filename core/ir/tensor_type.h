@@ -8,12 +8,12 @@ namespace fusescope::ir {
 
 /// What "Float(2, 4, strides=[4, 1], requires_grad=0, device=cuda:0)" says. Anything may be unknown.
 struct TensorType {
-    /// A size of `*`. Other negative sizes are symbols: -2 is `SS(-2)`.
-    static constexpr std::int64_t unknownSize = -1;
+    /// Each is a number, `*` where it is unknown, or symbolic: "s2" for TorchScript's `SS(-2)`, "4*s77".
+    using Sizes = std::vector<std::string>;
 
     std::string dtype; ///< As PyTorch names it: "Float". Empty for a plain "Tensor".
-    std::optional<std::vector<std::int64_t>> sizes;
-    std::optional<std::vector<std::int64_t>> strides;
+    std::optional<Sizes> sizes;
+    std::optional<Sizes> strides;
     std::optional<bool> requiresGrad;
     std::string device;
 
@@ -23,6 +23,9 @@ struct TensorType {
     int elementBytes() const;
     bool operator==(const TensorType&) const = default;
 };
+
+/// Empty for a size that is not a number.
+std::optional<std::int64_t> fixedSize(std::string_view size);
 
 /// Empty for any type that is not a tensor: "int", "Tensor[]", "Tensor?".
 std::optional<TensorType> parseTensorType(std::string_view text);

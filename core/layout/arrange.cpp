@@ -1,3 +1,18 @@
+// Turns the children of one container, and the connections between them, into rectangles and lines.
+//
+// 1. makeLayers() puts each child in a row below everything that it reads. A connection that skips rows gets
+// an
+//    empty cell in each of them, so that every step of it leads from one row to the next.
+// 2. Graphviz's dot orders the cells of each row so that few lines cross, and gives each cell its x.
+// 3. The rest is done here. Entry and exit are lined up, and the rows are stacked, with wider gaps where
+// lines run
+//    far sideways. A very tall container wraps into columns.
+// 4. Each connection is routed through its cells. Connections that carry the same value share their cells,
+// and the
+//    shared part is drawn once.
+//
+// Nothing here knows what the children are, so the identical blocks of a deep model are arranged only once.
+
 #include "core/layout/arrange.h"
 
 #include "core/layout/layers.h"
@@ -10,8 +25,6 @@
 
 namespace fusescope::layout {
 namespace {
-
-constexpr int border = Connection::border;
 
 constexpr double rowGap = 16;
 constexpr double widestGap = 64;

@@ -3,6 +3,7 @@
 #include "core/ir/kinds.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
+#include "core/support/unicode.h"
 
 #include <algorithm>
 
@@ -12,10 +13,6 @@ namespace {
 constexpr std::size_t longestTitle = 34;
 constexpr std::size_t longestDetail = 26;
 constexpr std::size_t longestSummary = 32;
-
-bool continuesCharacter(char byte) {
-    return (static_cast<unsigned char>(byte) & 0xc0) == 0x80;
-}
 
 /// A module's path from the module whose box it is in.
 std::string pathFromParent(const Outline& outline, ItemId item) {
@@ -61,9 +58,9 @@ Caption opCaption(const Outline& outline, ItemId item) {
     const ir::Graph& graph = outline.graph();
     const NodeIndex index = outline[item].node;
     const ir::Node& node = graph[index];
-    const bool builtIn = node.kind.starts_with("aten::") || node.kind.starts_with("prim::");
+    const bool builtIn = ir::isBuiltIn(node.kind);
     Caption caption{std::string(builtIn ? ir::unqualified(node.kind) : node.kind)};
-    if (node.kind.starts_with("prim::Call") && !node.inputs.empty() &&
+    if (ir::isCall(node.kind) && !node.inputs.empty() &&
         graph.definitions(index)[0].node != ir::Graph::none) {
         const std::string_view callee = ir::attribute(graph[graph.definitions(index)[0].node], "name");
         const std::string_view method = ir::attribute(node, "name");
@@ -174,7 +171,7 @@ Caption fullCaption(const Outline& outline, ItemId item) {
     case ItemKind::Group:
         return groupCaption(outline, item);
     case ItemKind::Fallback:
-        return {graph[shown.node].kind == "prim::BailoutTemplate" ? "Bailout template" : "Fallback"};
+        return {graph[shown.node].kind == ir::kind::bailoutTemplate ? "Bailout template" : "Fallback"};
     case ItemKind::Subgraph:
         if (graph[shown.node].kind == ir::kind::differentiable)
             return {"Differentiable graph", "", contents(outline, item)};
@@ -194,14 +191,12 @@ double fontSize(Font font) {
 
 double textWidth(std::string_view text, Font font) {
     double ems = 0;
-    for (const char letter : text) {
-        if (continuesCharacter(letter))
-            continue;
-        if (static_cast<unsigned char>(letter) >= 0xe3) // East Asian scripts are square.
+    for (const char32_t letter : codePointsOf(text)) {
+        if (letter >= U'\u3000') // East Asian scripts are square.
             ems += 1;
         else if (font == Font::Code)
             ems += 0.61;
-        else if (std::string_view(" ijlt.,:()f").find(letter) != std::string_view::npos)
+        else if (std::u32string_view(U" ijlt.,:()f").find(letter) != std::u32string_view::npos)
             ems += 0.34;
         else
             ems += letter == 'm' || letter == 'w' || letter == 'M' || letter == 'W' ? 0.92
@@ -212,14 +207,10 @@ double textWidth(std::string_view text, Font font) {
 }
 
 std::string shortened(std::string_view text, std::size_t characters) {
-    std::string result;
-    std::size_t count = 0;
-    for (const char letter : text) {
-        if (!continuesCharacter(letter) && ++count > characters)
-            return result + "…";
-        result += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
-    }
-    return result;
+    std::u32string letters = codePointsOf(text);
+    std::ranges::replace_if(
+        letters, [](char32_t letter) { return letter < ' '; }, ' ');
+    return utf8Of(letters.substr(0, characters)) + (letters.size() > characters ? "…" : "");
 }
 
 Caption captionOf(const Outline& outline, ItemId item) {

@@ -6,7 +6,6 @@
 namespace fusescope::layout {
 namespace {
 
-constexpr NodeIndex none = ir::Graph::none;
 constexpr int neighbourhoodSteps = 2;
 
 /// The node that each one counts as while searching: a guard with its group and fallback is one step, and

@@ -1,3 +1,10 @@
+// Folds a flat graph into a tree of containers.
+//
+// Branches, loops and groups are containers already. Within each block, neighbouring nodes of the same module
+// are gathered into a container, from the outermost modules inwards. Only unbroken runs are gathered, so no
+// line can leave a container and come back into it. A container that still has too many children is cut into
+// sections, at the places that the fewest values cross.
+
 #include "core/layout/folding.h"
 
 #include "core/ir/kinds.h"
@@ -9,8 +16,6 @@
 
 namespace fusescope::layout {
 namespace {
-
-constexpr NodeIndex none = ir::Graph::none;
 
 constexpr std::ptrdiff_t mostChildren = 72;
 /// A section has between this many children and twice as many.
@@ -223,7 +228,8 @@ private:
     bool isBookkeeping(NodeIndex owner) const {
         for (NodeIndex index = owner + 1; index < graph_.endOf(owner); ++index) {
             const ir::Node& node = graph_[index];
-            const bool computes = ir::roleOf(node.kind) == ir::Role::Op && node.kind != "aten::__getitem__" &&
+            const bool computes = ir::roleOf(node.kind) == ir::Role::Op &&
+                                  !ir::isAten(node.kind, "__getitem__") &&
                                   (givesTensor(program_, node) || ir::mutatesFirstInput(node.kind));
             if (ir::isGroup(node.kind) || (computes && hasInflow_[index]))
                 return false;

@@ -8,8 +8,6 @@
 namespace fusescope::layout {
 namespace {
 
-constexpr int border = Connection::border;
-
 constexpr int widestRow = 5;
 /// Lines that may pass one row, and likewise ports on one side. More become tags.
 constexpr int mostLanes = 10;

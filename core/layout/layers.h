@@ -4,6 +4,8 @@
 
 namespace fusescope::layout {
 
+inline constexpr int border = Connection::border;
+
 /// A problem as rows, in which every step leads from one row to the next. The first row holds the ports at
 /// the top and the last those at the bottom.
 struct Layers {

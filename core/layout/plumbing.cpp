@@ -3,37 +3,9 @@
 #include "core/ir/kinds.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 namespace fusescope::layout {
 namespace {
-
-using Names = std::unordered_set<std::string_view>;
-
-/// Ops that read what a tensor is, never what it holds.
-const Names metadataReads = {"aten::size",
-                             "aten::dim",
-                             "aten::len",
-                             "aten::numel",
-                             "aten::stride",
-                             "prim::dtype",
-                             "prim::device",
-                             "prim::layout",
-                             "prim::is_cuda",
-                             "prim::is_nested",
-                             "prim::is_cpu",
-                             "aten::__is__",
-                             "aten::__isnot__",
-                             "prim::requires_grad",
-                             "prim::isinstance",
-                             "prim::shape",
-                             "prim::BroadcastSizes",
-                             "aten::is_floating_point",
-                             "aten::_size_if_not_equal"};
-
-/// Tracing does its arithmetic on sizes with these, in tensors of one element.
-const Names tracedArithmetic = {"aten::add",          "aten::sub",       "aten::mul",  "aten::div",
-                                "aten::floor_divide", "aten::remainder", "aten::rsub", "aten::neg"};
 
 /// Packing more values than this for several users stays in view: folding would multiply its edges.
 constexpr std::size_t mostSharedInputs = 4;
@@ -102,10 +74,10 @@ private:
 
     Visibility classifyPacking(NodeIndex index) {
         const ir::Node& node = graph_[index];
-        if (node.kind == "prim::ListConstruct" && givesTensor(graph_.program(), node) && isMutated(index))
+        if (node.kind == ir::kind::listConstruct && givesTensor(graph_.program(), node) && isMutated(index))
             return Visibility::Shown;
         if (readsOnlyAmbient(index)) {
-            tracedSize_[index] = node.kind == "prim::NumToTensor";
+            tracedSize_[index] = node.kind == ir::kind::numToTensor;
             return Visibility::Ambient;
         }
         const bool shared = node.inputs.size() > mostSharedInputs && graph_.users(index).size() > 1;
@@ -114,12 +86,12 @@ private:
 
     bool isSizeArithmetic(NodeIndex index) {
         const ir::Node& node = graph_[index];
-        if (node.outputs.empty() || node.kind.starts_with("prim::Call") || !readsOnlyAmbient(index))
+        if (node.outputs.empty() || ir::isCall(node.kind) || !readsOnlyAmbient(index))
             return false;
         if (!givesTensor(graph_.program(), node))
             return true;
         const auto inputs = graph_.definitions(index);
-        tracedSize_[index] = tracedArithmetic.contains(node.kind) &&
+        tracedSize_[index] = ir::isBasicArithmetic(node.kind) &&
                              std::any_of(inputs.begin(), inputs.end(), [this](const auto& input) {
                                  return input.node != ir::Graph::none && tracedSize_[input.node];
                              });
@@ -139,8 +111,7 @@ private:
         case ir::Role::Control:
             return hiddenIf(readsOnlyAmbient(index) && holdsOnlyAmbient(index));
         case ir::Role::Op:
-            return hiddenIf(node.blocks.empty() &&
-                            (metadataReads.contains(node.kind) || isSizeArithmetic(index)));
+            return hiddenIf(node.blocks.empty() && (ir::readsMetadata(node.kind) || isSizeArithmetic(index)));
         default:
             return Visibility::Shown;
         }

@@ -5,6 +5,7 @@
 namespace fusescope::layout {
 
 using NodeIndex = ir::Graph::Index;
+inline constexpr NodeIndex none = ir::Graph::none;
 
 enum class Visibility : std::uint8_t {
     Shown,

@@ -1,5 +1,7 @@
 #include "core/layout/export.h"
 
+#include "core/support/unicode.h"
+
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -102,41 +104,18 @@ private:
     std::ostream& out_;
 };
 
-/// The length of the character that starts the text; 0 if that is not one that XML allows.
-std::size_t characterLength(std::string_view text) {
-    const auto byte = [&](std::size_t at) { return static_cast<unsigned char>(text[at]); };
-    if (byte(0) < 0x80)
-        return byte(0) >= ' ' ? 1 : 0;
-    const std::size_t length = byte(0) >= 0xf0 ? 4 : byte(0) >= 0xe0 ? 3 : 2;
-    if (byte(0) < 0xc2 || byte(0) > 0xf4 || text.size() < length)
-        return 0;
-    char32_t code = byte(0) & (0x7fU >> length);
-    for (std::size_t at = 1; at < length; ++at) {
-        if ((byte(at) & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (byte(at) & 0x3fU);
-    }
-    const char32_t least = length == 4 ? 0x10000 : length == 3 ? 0x800 : 0x80;
-    const bool reserved = (code >= 0xd800 && code <= 0xdfff) || code == 0xfffe || code == 0xffff;
-    return code >= least && code <= 0x10ffff && !reserved ? length : 0;
-}
-
 } // namespace
 
 std::string xmlText(std::string_view text) {
-    std::string escaped;
-    while (!text.empty()) {
-        const std::size_t length = characterLength(text);
-        const char first = text.front();
-        escaped += length == 0    ? "\uFFFD"
-                   : first == '&' ? "&amp;"
-                   : first == '<' ? "&lt;"
-                   : first == '>' ? "&gt;"
-                   : first == '"' ? "&quot;"
-                                  : text.substr(0, length);
-        text.remove_prefix(std::max<std::size_t>(length, 1));
-    }
-    return escaped;
+    std::u32string escaped;
+    for (const char32_t letter : codePointsOf(text))
+        escaped += letter < ' ' || letter == 0xfffe || letter == 0xffff ? U"\uFFFD"
+                   : letter == '&'                                      ? U"&amp;"
+                   : letter == '<'                                      ? U"&lt;"
+                   : letter == '>'                                      ? U"&gt;"
+                   : letter == '"'                                      ? U"&quot;"
+                                                                        : std::u32string_view(&letter, 1);
+    return utf8Of(escaped);
 }
 
 std::string hexColor(Color color) {

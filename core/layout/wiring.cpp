@@ -3,13 +3,10 @@
 #include "core/ir/kinds.h"
 
 #include <algorithm>
-#include <array>
 #include <optional>
 
 namespace fusescope::layout {
 namespace {
-
-constexpr NodeIndex none = ir::Graph::none;
 
 /// More values than this, out of one node or into one, travel as a single line.
 constexpr std::size_t mostSeparateWires = 5;
@@ -20,11 +17,7 @@ Wire extraWire(NodeIndex node, Extra purpose) {
 }
 
 bool aliasesFirstInput(const ir::Node& node) {
-    static constexpr std::array<std::string_view, 9> views = {
-        "aten::select",    "aten::slice", "aten::narrow",  "aten::view",     "aten::permute",
-        "aten::transpose", "aten::t",     "aten::squeeze", "aten::unsqueeze"};
-    return !node.inputs.empty() &&
-           (ir::isProfile(node.kind) || std::find(views.begin(), views.end(), node.kind) != views.end());
+    return !node.inputs.empty() && (ir::isProfile(node.kind) || ir::isView(node.kind));
 }
 
 class Wirer {
@@ -101,7 +94,7 @@ private:
 
     bool isQuiet(ir::Graph::Definition value) const {
         return !showPlumbing_ &&
-               (graph_[value.node].kind == "prim::BailoutTemplate" || isAmbientParam(graph_, value));
+               (graph_[value.node].kind == ir::kind::bailoutTemplate || isAmbientParam(graph_, value));
     }
 
     void add(ir::Graph::Definition input, Terminal to, Wire exit = 0) {
@@ -128,7 +121,7 @@ private:
             connectGuarded(index, guard);
         } else if (!node.blocks.empty() && node.kind != ir::kind::branch) {
             connectParams(index);
-        } else if (node.kind == "prim::BailOut" && inputs.size() > 1 && !showPlumbing_) {
+        } else if (node.kind == ir::kind::bailOut && inputs.size() > 1 && !showPlumbing_) {
             // After its template comes the guarded value, then every value that is live here.
             add(inputs[inputs[0].node != none && isQuiet(inputs[0]) ? 1 : 0], {index});
         } else if (guardOf(graph_, index) == none) {
@@ -140,7 +133,7 @@ private:
 
     void noteMutation(NodeIndex index) {
         const ir::Node& node = graph_[index];
-        if (node.inputs.empty() || !ir::mutatesFirstInput(node.kind) || node.kind == "prim::SetAttr")
+        if (node.inputs.empty() || !ir::mutatesFirstInput(node.kind) || node.kind == ir::kind::setAttr)
             return;
         // Later readers take the value from before any profile node or view.
         for (auto input = graph_.definitions(index)[0]; input.node != none;

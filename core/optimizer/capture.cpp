@@ -1,17 +1,18 @@
 #include "core/optimizer/capture.h"
 
 #include "core/codegen/nvrtc_compiler.h"
-#include "core/inputs/needs_cpu.h"
-#include "core/inputs/strategy.h"
 #include "core/optimizer/check/checker.h"
 #include "core/optimizer/executor/bailout_executor.h"
 #include "core/optimizer/executor/settings.h"
 #include "core/optimizer/executor/startup.h"
-#include "core/optimizer/gpu.h"
+#include "core/optimizer/machine/gpu.h"
 #include "core/optimizer/model/error_text.h"
 #include "core/optimizer/model/input_guesses.h"
 #include "core/optimizer/model/input_search.h"
 #include "core/optimizer/model/values.h"
+#include "core/run/needs_cpu.h"
+#include "core/run/strategy.h"
+#include "core/support/installation.h"
 #include "core/support/text.h"
 
 namespace torch::jit::tensorexpr {
@@ -20,20 +21,20 @@ bool& getTEMustUseLLVMOnCPU(); // Declared here, since its header would double t
 
 namespace fusescope::optimizer {
 
-using profiler::Device;
+using run::Device;
 
 struct Capture::State {
-    State(inputs::CaptureSettings chosen, Listener given, Purpose purpose);
+    State(run::Settings chosen, Listener given, Purpose purpose);
     void describeEnvironment();
     void startCollector();
     void forward(jit::Stack& stack);
     Checker::Subject subject();
 
-    inputs::CaptureSettings settings;
+    run::Settings settings;
     Listener listener;
     Machine machine;
     codegen::NvrtcCompiler nvrtc;
-    profiler::Run run;
+    run::Run run;
     profiler::HostRecorder host;
     CallTally tally;
     int depth;
@@ -44,10 +45,11 @@ struct Capture::State {
     std::int64_t startupNs = 0;
 };
 
-Capture::State::State(inputs::CaptureSettings chosen, Listener given, Purpose purpose)
+Capture::State::State(run::Settings chosen, Listener given, Purpose purpose)
     : settings(std::move(chosen)), listener(std::move(given)), machine(chooseMachine(settings.device)),
       nvrtc(settings.architecture.empty() ? machine.architecture : settings.architecture),
-      run{.device = machine.device}, host(run, {.ops = settings.recordOps, .backward = settings.backward}),
+      run{.frontend = run::Frontend::TorchScript, .device = machine.device},
+      host(run, {.ops = settings.recordOps, .backward = settings.backward}),
       depth(configureExecutor(settings, machine)), model(settings, machine) {
     checkHooksWork();
     if (purpose == Purpose::Check)
@@ -66,19 +68,23 @@ Capture::State::State(inputs::CaptureSettings chosen, Listener given, Purpose pu
 }
 
 void Capture::State::describeEnvironment() {
-    for (const profiler::Gpu& gpu : machine.gpus)
+    for (const run::Gpu& gpu : machine.gpus)
         run.trace.gpus.add(gpu);
     if (!settings.whyNotGpu.empty())
         run.warnings.add(
             concat("The GPU was not used: ", settings.whyNotGpu,
                    ". This is a preview; the device cpu gives the plan that the model really gets."));
-    if (const auto batch = plans->sawTrace() ? tracedBatch(model) : std::nullopt)
-        run.environment["traced_batch"] = std::to_string(*batch);
+    run.setup = {.backward = settings.backward,
+                 .gradMode = model.differentiates(),
+                 .nodesOnly = !settings.recordOps,
+                 .bailouts = bailouts.has_value(),
+                 .traced = plans->sawTrace(),
+                 .tracedBatch = plans->sawTrace() ? tracedBatch(model).value_or(0) : 0};
     run.environment.merge(machine.description);
     run.environment.insert({
-        {"fusescope", FUSESCOPE_VERSION},
+        {"fusescope", version()},
         {"torch", FUSESCOPE_TORCH_VERSION},
-        {"strategy", inputs::printStrategy(settings.strategy)},
+        {"strategy", run::printStrategy(settings.strategy)},
         {"profiled_runs", std::to_string(settings.profiledRuns)},
         {"executor", settings.executor},
         {"backward", settings.backward ? "true" : "false"},
@@ -101,7 +107,7 @@ void Capture::State::forward(jit::Stack& stack) {
     if (!model.variant().has("unoptimized"))
         return model.run(stack);
     if (!unoptimized) {
-        const profiler::HostRecorder::Phase phase(host, profiler::phase::recording);
+        const profiler::HostRecorder::Phase phase(host, run::phase::recording);
         plans->recordPass(*model.graph(), "Unoptimized", ir::Stage::Optimized, 0);
         plans->instrument(*model.graph(), false,
                           [&](const auto& graph) { unoptimized = jit::Code(graph, "forward"); });
@@ -117,14 +123,14 @@ Checker::Subject Capture::State::subject() {
     return {settings, machine, model, run.program, tally, observed, *plans, listener.progress};
 }
 
-Capture::Capture(const inputs::CaptureSettings& settings, Listener listener, Purpose purpose)
+Capture::Capture(const run::Settings& settings, Listener listener, Purpose purpose)
     : state_(std::make_unique<State>(settings, std::move(listener), purpose)) {
     state_->listener.commit(state_->run);
 }
 
 Capture::~Capture() = default;
 
-Capture::ChosenInputs Capture::chooseInputs() {
+ChosenInputs Capture::chooseInputs() {
     ChosenInputs chosen =
         searchInputs(state_->settings, state_->machine, state_->model, state_->listener.progress);
     state_->run.environment["inputs_chosen"] = chosen.reason;
@@ -135,12 +141,12 @@ void Capture::check(const std::string& spec) {
     makeArguments(state_->model, spec, state_->settings.seed);
 }
 
-const profiler::Call& Capture::call(const std::string& spec) {
+const run::Call& Capture::call(const std::string& spec) {
     State& state = *state_;
-    profiler::Run& run = state.run;
-    const profiler::CallId id = run.trace.calls.size() + 1;
+    run::Run& run = state.run;
+    const run::CallId id = run.trace.calls.size() + 1;
     Arguments arguments = makeArguments(state.model, spec, state.settings.seed + id);
-    profiler::Call call{.inputs = std::move(arguments.spec)};
+    run::Call call{.inputs = std::move(arguments.spec)};
     state.plans->keepOnHost(std::move(arguments.onHost));
     if (id == 1) {
         state.startupNs = startExecutor(state.settings.backward || state.model.differentiates());
@@ -159,11 +165,11 @@ const profiler::Call& Capture::call(const std::string& spec) {
     } catch (const std::exception& error) {
         call.error = errorText(error);
         if (const std::string op = opWithoutGpuKernel(error); !op.empty() && state.settings.device == "auto")
-            throw inputs::NeedsCpu(op + " has no kernel for a GPU");
+            throw run::NeedsCpu(op + " has no kernel for a GPU");
     }
     const std::lock_guard lock(state.plans->mutex());
     if (!call.error.empty()) {
-        run.outcome = profiler::Outcome::Raised;
+        run.outcome = run::Outcome::Raised;
         run.failedNode = state.plans->raisedAt();
         run.error = concat("Call ", id, " raised ", call.error, tracebackText(run.program, run.failedNode));
     }
@@ -174,11 +180,11 @@ const profiler::Call& Capture::call(const std::string& spec) {
     return run.trace.calls[id];
 }
 
-Capture::Verdict Capture::verify(const Checks& checks) {
+Verdict Capture::verify(const Checks& checks) {
     return Checker(state_->subject()).verify(checks);
 }
 
-Capture::Verdict Capture::measureError(const std::vector<std::string>& calls) {
+Verdict Capture::measureError(const std::vector<std::string>& calls) {
     return Checker(state_->subject()).measureError(calls);
 }
 
@@ -187,20 +193,22 @@ void Capture::finish() {
     ir::Program& program = state.run.program;
     const std::lock_guard lock(state.plans->mutex());
     state.host.finish();
-    if (state.startupNs > 0)
-        state.run.environment["startup_ns"] = std::to_string(state.startupNs + state.plans->startupNs());
+    if (state.startupNs > 0) {
+        state.run.startupNs = state.startupNs + state.plans->startupNs();
+        state.run.environment["startup_ns"] = std::to_string(state.run.startupNs);
+    }
     if (state.tally.layoutUnknown && !program.guards.empty())
         state.run.warnings.add("Preview cannot know the strides of masked attention in half precision, which "
                                "depend on the GPU. The guards and kernels that follow it may differ there.");
     for (ir::GroupId id = 1; id <= program.groups.size(); ++id) {
-        if (program.groups[id].cuda.empty())
+        if (program.groups[id].source.empty())
             continue;
         state.listener.progress(
             concat("Reading PTX and registers: group ", id, " of ", program.groups.size()));
-        program.builds.add(state.nvrtc.compile(id, program.groups[id].cuda));
+        program.builds.add(state.nvrtc.compile(id, program.groups[id].source));
     }
-    if (state.run.outcome == profiler::Outcome::Running)
-        state.run.outcome = profiler::Outcome::Completed;
+    if (state.run.outcome == run::Outcome::Running)
+        state.run.outcome = run::Outcome::Completed;
     state.listener.commit(state.run);
 }
 

@@ -1,11 +1,12 @@
 #pragma once
 
-#include "core/inputs/capture_settings.h"
-#include "core/profiler/run.h"
+#include "core/optimizer/check/checks.h"
+#include "core/optimizer/model/chosen_inputs.h"
+#include "core/run/request.h"
+#include "core/run/run.h"
 
 #include <functional>
 #include <memory>
-#include <set>
 
 namespace fusescope::optimizer {
 
@@ -18,30 +19,11 @@ public:
     struct Listener {
         std::function<void(const std::string&)> progress;
         /// The run is whole as it stands: after loading, after each plan and call, and at the end.
-        std::function<void(const profiler::Run&)> commit;
-    };
-
-    struct ChosenInputs {
-        std::string spec;
-        std::string reason;
-    };
-
-    struct Checks {
-        std::vector<std::string> calls;     ///< Their inputs, in order.
-        std::set<profiler::CallId> skipped; ///< Calls that only repeat others.
-        bool againstUnoptimized = false;
-        std::string expected; ///< A file or folder of outputs to compare with, or empty.
-        std::string saveTo;   ///< A folder, or empty.
-    };
-
-    struct Verdict {
-        std::vector<profiler::Mismatch> mismatches;
-        std::vector<std::string> warnings;
-        double largestError = -1; ///< As in profiler::Measurement. Only measureError() sets it.
+        std::function<void(const run::Run&)> commit;
     };
 
     /// Loads the model and records its saved graph. Throws UserError.
-    Capture(const inputs::CaptureSettings& settings, Listener listener, Purpose purpose);
+    Capture(const run::Settings& settings, Listener listener, Purpose purpose);
     ~Capture();
 
     /// Finds inputs that the method accepts. Throws UserError that says what to give instead.
@@ -49,7 +31,7 @@ public:
     /// Throws UserError if a call with these inputs could not even start.
     void check(const std::string& spec);
     /// If the model raises, the call and the run say so.
-    const profiler::Call& call(const std::string& spec);
+    const run::Call& call(const std::string& spec);
     void finish();
 
     /// In place of call(), for a capture of their own whose groups really run fused. They throw what the

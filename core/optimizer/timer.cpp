@@ -1,19 +1,19 @@
 #include "core/optimizer/timer.h"
 
-#include "core/optimizer/cuda_graph.h"
 #include "core/optimizer/executor/settings.h"
-#include "core/optimizer/gpu.h"
+#include "core/optimizer/machine/cuda_graph.h"
+#include "core/optimizer/machine/gpu.h"
 #include "core/optimizer/model/values.h"
 #include "core/profiler/clock.h"
 
 namespace fusescope::optimizer {
 
 struct Timer::State {
-    explicit State(inputs::CaptureSettings chosen)
+    explicit State(run::Settings chosen)
         : settings(std::move(chosen)), machine(chooseMachine(settings.device)), model(configured(), machine) {
     }
 
-    const inputs::CaptureSettings& configured() {
+    const run::Settings& configured() {
         configureExecutor(settings, machine);
         return settings;
     }
@@ -25,7 +25,7 @@ struct Timer::State {
         return stack;
     }
 
-    inputs::CaptureSettings settings;
+    run::Settings settings;
     Machine machine;
     Model model;
     std::optional<std::string> spec;
@@ -34,7 +34,7 @@ struct Timer::State {
     std::optional<CudaGraph> graph;
 };
 
-Timer::Timer(const inputs::CaptureSettings& settings) : state_(std::make_unique<State>(settings)) {
+Timer::Timer(const run::Settings& settings) : state_(std::make_unique<State>(settings)) {
     if (state_->model.variant().has("cuda-graph"))
         CudaGraph::prepare(state_->machine.index);
 }

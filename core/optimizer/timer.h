@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/inputs/capture_settings.h"
+#include "core/run/request.h"
 
 #include <memory>
 
@@ -10,7 +10,7 @@ namespace fusescope::optimizer {
 class Timer {
 public:
     /// Throws UserError.
-    explicit Timer(const inputs::CaptureSettings& settings);
+    explicit Timer(const run::Settings& settings);
     ~Timer();
 
     /// Each call's nanoseconds, up to when the device is done. The cuda-graph variant is captured the first

@@ -1,4 +1,4 @@
-fusescope_library(profiler LINKS fusescope_ir)
+fusescope_library(profiler LINKS fusescope_run)
 if(FUSESCOPE_CAPTURE)
     fusescope_add_subfolders()
 endif()

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/profiler/run.h"
 #include "core/profiler/trace_builder.h"
+#include "core/run/run.h"
 
 #include <functional>
 
@@ -11,11 +11,11 @@ namespace fusescope::profiler {
 class GpuCollector {
 public:
     struct Destination {
-        Run& run;
+        run::Run& run;
         TraceBuilder& builder;
         std::int64_t originNs; ///< nowNs() at the run's start.
         /// The op event that a token stands for, or 0 while that event is not in the trace.
-        std::function<EventId(std::uint64_t token)> opEvent;
+        std::function<run::EventId(std::uint64_t token)> opEvent;
     };
 
     virtual ~GpuCollector() = default;

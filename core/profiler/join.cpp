@@ -4,6 +4,9 @@
 #include <tuple>
 
 namespace fusescope::profiler {
+
+using namespace run;
+
 namespace {
 
 /// Decides which of two events with the same times is the outer one.

@@ -1,18 +1,18 @@
 #pragma once
 
-#include "core/profiler/trace.h"
+#include "core/run/trace.h"
 
 #include <unordered_map>
 
 namespace fusescope::profiler {
 
 /// The call that was running at that time; 0 between calls.
-CallId callAt(const Trace& trace, std::int64_t time);
+run::CallId callAt(const run::Trace& trace, std::int64_t time);
 
 /// An event that is not in the trace yet.
 struct LooseEvent {
     /// Its times, kind, name, track and launch. A host event may name a parent that is in the trace.
-    Event event;
+    run::Event event;
     std::uint64_t correlation = 0; ///< Shared by an API call and the GPU work that it made; 0 for none.
 };
 
@@ -21,7 +21,7 @@ struct LooseEvent {
 /// takes the call it starts in, so add the calls first.
 class Joiner {
 public:
-    explicit Joiner(Trace& trace) : trace_(trace) {}
+    explicit Joiner(run::Trace& trace) : trace_(trace) {}
 
     /// O(n log n). Host events already in the trace may enclose the new ones. A driver call that repeats
     /// the correlation of the runtime call around it is left out.
@@ -32,11 +32,11 @@ public:
 
 private:
     void addHostEvents(const std::vector<LooseEvent>& events, std::size_t count);
-    EventId append(Event event);
+    run::EventId append(run::Event event);
 
-    Trace& trace_;
-    EventId firstCandidate_ = 1;
-    std::unordered_map<std::uint64_t, EventId> apiCalls_;
+    run::Trace& trace_;
+    run::EventId firstCandidate_ = 1;
+    std::unordered_map<std::uint64_t, run::EventId> apiCalls_;
 };
 
 } // namespace fusescope::profiler

@@ -2,6 +2,8 @@
 
 namespace fusescope::profiler {
 
+using namespace run;
+
 NameId TraceBuilder::name(std::string_view text) {
     if (const auto known = names_.find(text); known != names_.end())
         return known->second;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/profiler/trace.h"
+#include "core/run/trace.h"
 
 #include <map>
 #include <string_view>
@@ -12,19 +12,19 @@ namespace fusescope::profiler {
 /// Fills a Trace, keeping one row for each distinct name, track and launch shape.
 class TraceBuilder {
 public:
-    explicit TraceBuilder(Trace& trace) : trace_(trace) {}
+    explicit TraceBuilder(run::Trace& trace) : trace_(trace) {}
 
-    Trace& trace() { return trace_; }
-    NameId name(std::string_view text);
+    run::Trace& trace() { return trace_; }
+    run::NameId name(std::string_view text);
     /// Tracks are told apart by kind, owner and number; the first name given stays.
-    TrackId track(const Track& wanted);
-    Id launch(const Launch& shape);
+    run::TrackId track(const run::Track& wanted);
+    Id launch(const run::Launch& shape);
 
 private:
-    Trace& trace_;
-    std::unordered_map<std::string_view, NameId> names_;
-    std::map<std::tuple<TrackKind, std::int64_t, std::int64_t>, TrackId> tracks_;
-    std::map<Launch, Id> launches_;
+    run::Trace& trace_;
+    std::unordered_map<std::string_view, run::NameId> names_;
+    std::map<std::tuple<run::TrackKind, std::int64_t, std::int64_t>, run::TrackId> tracks_;
+    std::map<run::Launch, Id> launches_;
 };
 
 } // namespace fusescope::profiler

@@ -26,6 +26,15 @@ std::string join(const Range& parts, std::string_view separator) {
     return out.str();
 }
 
+inline bool contains(std::string_view text, std::string_view part) {
+    return text.find(part) != std::string_view::npos;
+}
+inline bool isDigit(char letter) {
+    return letter >= '0' && letter <= '9';
+}
+
+/// Only ASCII changes.
+std::string lowerCase(std::string_view text);
 std::string_view trim(std::string_view text);
 /// Keeps empty pieces, so "a\n" gives "a" and "".
 std::vector<std::string_view> split(std::string_view text, char separator);

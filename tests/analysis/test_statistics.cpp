@@ -1,9 +1,9 @@
-#include "core/analysis/gpu_summary.h"
-#include "core/analysis/kernel_labels.h"
-#include "core/analysis/kernels.h"
-#include "core/analysis/node_costs.h"
-#include "core/analysis/statistics.h"
-#include "core/analysis/traffic.h"
+#include "core/analysis/facts/gpu_summary.h"
+#include "core/analysis/facts/kernel_labels.h"
+#include "core/analysis/facts/kernels.h"
+#include "core/analysis/facts/node_costs.h"
+#include "core/analysis/facts/statistics.h"
+#include "core/analysis/facts/traffic.h"
 #include "core/profiler/join.h"
 #include "core/profiler/trace_builder.h"
 #include "core/support/text.h"
@@ -15,7 +15,7 @@
 
 using namespace fusescope;
 using namespace fusescope::analysis;
-using namespace fusescope::profiler;
+using namespace fusescope::run;
 using Kind = EventKind;
 
 namespace {
@@ -35,15 +35,15 @@ Trace joined(const std::vector<Row>& rows, const std::vector<Call>& calls = {}) 
     Trace trace;
     for (const Call& call : calls)
         trace.calls.add(call);
-    TraceBuilder builder(trace);
-    std::vector<LooseEvent> events;
+    profiler::TraceBuilder builder(trace);
+    std::vector<profiler::LooseEvent> events;
     for (const Row& row : rows) {
         Event event{row.start, row.end, 0, row.node, 0, builder.name(row.name), 0, 0, row.kind};
         event.track =
             builder.track({event.onGpu() ? TrackKind::Stream : TrackKind::Thread, row.device, row.track});
         events.push_back({event, row.correlation});
     }
-    Joiner(trace).add(events);
+    profiler::Joiner(trace).add(events);
     return trace;
 }
 

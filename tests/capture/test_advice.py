@@ -182,7 +182,7 @@ class Fusion(AdviceTest):
     def test_every_spelling_fuses_and_means_the_same(self):
         table = re.findall(
             r'\{"(aten::\w+)", "(.+) for (.+)"\}',
-            (SOURCE / "core/analysis/findings/unsupported_op.cpp").read_text(),
+            (SOURCE / "core/analysis/torchscript/unsupported_op.cpp").read_text(),
         )
         self.assertGreater(len(table), 15)
 

@@ -1,6 +1,6 @@
 // Speaks the worker's protocol without PyTorch. The --method names how it behaves, and each request is
 // appended to requests.log.
-#include "sessions/protocol.h"
+#include "capture/protocol/protocol.h"
 #include "sessions/session.h"
 #include "tests/sessions/sample_run.h"
 
@@ -51,8 +51,8 @@ public:
             std::abort();
         if (name == "verify")
             return {{"reply", {{"mismatches", Json::array()}, {"warnings", Json::array()}}}};
-        if (name == "finish" && run_.outcome == profiler::Outcome::Running) {
-            run_.outcome = profiler::Outcome::Completed;
+        if (name == "finish" && run_.outcome == run::Outcome::Running) {
+            run_.outcome = run::Outcome::Completed;
             writer_->commit(run_);
         }
         return {{"reply", Json::object()}};
@@ -60,7 +60,7 @@ public:
 
 private:
     Json open(const Json& request) {
-        behaviour_ = sessions::protocol::settingsFromJson(request["settings"]).method;
+        behaviour_ = capture::protocol::requestFromJson(request["settings"]).settings.method;
         if (behaviour_ == "crash-loading")
             std::abort();
         if (behaviour_ == "hang-loading")
@@ -72,7 +72,7 @@ private:
             run_.notes = {};
         const char* libraries = std::getenv("LD_LIBRARY_PATH");
         run_.environment["libraries"] = libraries ? libraries : "";
-        run_.outcome = profiler::Outcome::Running;
+        run_.outcome = run::Outcome::Running;
         writer_ = std::make_unique<sessions::SessionWriter>(request["output"].get<std::string>());
         writer_->commit(run_);
         return {{"reply", Json::object()}};
@@ -80,7 +80,7 @@ private:
 
     Json call() {
         if (behaviour_ == "raise") {
-            run_.outcome = profiler::Outcome::Raised;
+            run_.outcome = run::Outcome::Raised;
             run_.error = "shapes differ";
             if (writer_)
                 writer_->commit(run_);
@@ -103,7 +103,7 @@ private:
             {"reply", {{"settled", settled}, {"duration_ns", behaviour_ == "slow" ? 5'000'000'000 : 1000}}}};
     }
 
-    profiler::Run run_ = testing::sampleRun();
+    run::Run run_ = testing::sampleRun();
     std::unique_ptr<sessions::SessionWriter> writer_;
     std::string behaviour_;
     int calls_ = 0;
@@ -118,7 +118,7 @@ int main() {
     for (std::string line; std::getline(std::cin, line);) {
         std::ofstream("requests.log", std::ios::app) << line << '\n';
         const Json request = Json::parse(line);
-        std::cout << sessions::protocol::toLine(worker.answer(request)) << std::flush;
+        std::cout << capture::protocol::toLine(worker.answer(request)) << std::flush;
         if (request["request"] == "finish")
             break;
     }

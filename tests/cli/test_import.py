@@ -128,6 +128,10 @@ class Import(CommandTest):
             with self.subTest(name):
                 self.assert_whole(content)
 
+    def test_one_bad_byte_costs_a_name_one_character(self):
+        self.load(trace(events()).encode().replace(b"gemm", "é".encode() + b"\xff" + "名".encode() + b"\xe5"))
+        self.assertIn(("é\ufffd名\ufffd",), self.query("out.fscope", "SELECT text FROM names"))
+
     def test_what_is_drawn_on_a_stream_makes_no_thread(self):
         drawn = [span(kind, "mark", 25, 1, 7, device=0, stream=7) for kind in ("cuda_event", "xpu_sync")]
         self.load(trace(events() + drawn, deviceProperties=[dict(id=0, name="", warpSize=64)]))

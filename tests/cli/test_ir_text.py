@@ -64,6 +64,20 @@ class IrText(CommandTest):
         modules = self.query("out.fscope", "SELECT parent_id, name FROM modules")
         self.assertEqual(modules, [(None, ""), (1, "body"), (2, "act")])
 
+    def test_damaged_utf16_is_refused_and_not_cut_short(self):
+        whole = (GRAPH + GRAPH).encode("utf-16")
+        middle = len(GRAPH.encode("utf-16"))
+        line = GRAPH.count("\n") + 1
+        for content, place in [
+            (whole[:middle] + b"\0\xd8" + whole[middle:], line),
+            (whole[:-1], 2 * line - 2),
+        ]:
+            (self.folder / "graph.txt").write_bytes(content)
+            self.assert_refused(
+                f"UTF-16 text is damaged or cut short in line {place}.", "report", "graph.txt"
+            )
+        self.assertEqual(self.everything(("\ufeff" + GRAPH).encode("utf-16-be")), self.everything(GRAPH))
+
     def test_every_way_of_saving_gives_the_same(self):
         for clean in (GRAPH, (SAMPLES / "oddities.txt").read_text(), LOG):
             expected = self.everything(clean)

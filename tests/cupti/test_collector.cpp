@@ -1,4 +1,4 @@
-#include "core/analysis/gpu_summary.h"
+#include "core/analysis/facts/gpu_summary.h"
 #include "core/profiler/clock.h"
 #include "core/profiler/cupti/collector.h"
 #include "core/support/error.h"
@@ -14,6 +14,7 @@
 
 using namespace fusescope;
 using namespace fusescope::profiler;
+using namespace fusescope::run;
 using testing::FakeCupti;
 using Route = FakeCupti::Route;
 

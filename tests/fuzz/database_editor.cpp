@@ -1,7 +1,7 @@
 #include "tests/fuzz/database_editor.h"
 
 #include "core/support/text.h"
-#include "sessions/format/database.h"
+#include "sessions/database.h"
 
 #include <SQLiteCpp/Backup.h>
 #include <SQLiteCpp/Statement.h>

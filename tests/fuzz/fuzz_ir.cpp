@@ -1,6 +1,6 @@
-#include "core/ir/parser.h"
 #include "core/ir/passes.h"
 #include "core/ir/printer.h"
+#include "core/ir/torchscript/parser.h"
 #include "core/support/error.h"
 #include "tests/fuzz/target.h"
 #include "tests/fuzz/use_run.h"
@@ -18,7 +18,7 @@ std::string lastGraphOf(const ir::Program& program) {
 /// IR text or a log.
 void tryInput(std::string_view input) {
     ir::looksLikeIrText(input);
-    profiler::Run run{.device = profiler::Device::Imported, .outcome = profiler::Outcome::Completed};
+    run::Run run{.device = run::Device::Imported, .outcome = run::Outcome::Completed};
     try {
         run.program = ir::parseText(std::string(input)).program;
     } catch (const UserError&) {

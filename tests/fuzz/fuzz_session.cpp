@@ -1,5 +1,6 @@
 #include "core/analysis/comparison.h"
 #include "core/support/error.h"
+#include "importers/bundle.h"
 #include "sessions/session.h"
 #include "tests/fuzz/database_editor.h"
 #include "tests/fuzz/target.h"
@@ -22,12 +23,12 @@ void tryInput(std::string_view input) {
     static DatabaseEditor editor(sampleSession());
     sessions::Session session;
     try {
-        session = sessions::readSession(scratchFile(editor.edited(input)));
+        session = importers::openSession(scratchFile(editor.edited(input)));
     } catch (const UserError&) {
         require(!input.empty(), "the session opens before it is edited");
         return;
     }
-    for (const profiler::Run& run : session.runs)
+    for (const run::Run& run : session.runs)
         useRun(run);
     if (analysis::isComparison(session.runs))
         analysis::compareVariants(session.runs);

@@ -1,6 +1,6 @@
 #include "core/inputs/spec.h"
-#include "core/inputs/strategy.h"
-#include "core/inputs/variant.h"
+#include "core/run/strategy.h"
+#include "core/run/variant.h"
 #include "core/support/text.h"
 #include "tests/fuzz/target.h"
 
@@ -33,8 +33,8 @@ void tryInput(std::string_view input) {
     checkSpelling(parts[0], [](std::string_view text) { return inputs::print(inputs::parse(text)); });
     checkSpelling(parts[0], [&](std::string_view text) { return inputs::print(inputs::bind(text, slots)); });
     checkSpelling(parts[0],
-                  [](std::string_view text) { return inputs::printStrategy(inputs::parseStrategy(text)); });
-    checkSpelling(parts[0], [](std::string_view text) { return join(inputs::parseVariants(text), ","); });
+                  [](std::string_view text) { return run::printStrategy(run::parseStrategy(text)); });
+    checkSpelling(parts[0], [](std::string_view text) { return join(run::parseVariants(text), ","); });
 }
 
 } // namespace fusescope::fuzz

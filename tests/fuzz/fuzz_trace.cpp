@@ -1,5 +1,5 @@
 #include "core/support/error.h"
-#include "sessions/import/import.h"
+#include "importers/import.h"
 #include "tests/fuzz/database_editor.h"
 #include "tests/fuzz/target.h"
 #include "tests/fuzz/use_run.h"
@@ -43,7 +43,7 @@ void tryInput(std::string_view input) {
     constexpr std::string_view nsight = "nsight\n";
     sessions::Session session;
     try {
-        session = sessions::importTraces(
+        session = importers::importTraces(
             {scratchFile(input.starts_with(nsight) ? editor.edited(input.substr(nsight.size())) : input)});
     } catch (const UserError&) {
         require(input != nsight, "the export opens before it is edited");

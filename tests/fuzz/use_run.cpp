@@ -1,17 +1,17 @@
 #include "tests/fuzz/use_run.h"
 
+#include "core/analysis/facts/gpu_summary.h"
+#include "core/analysis/facts/kernels.h"
+#include "core/analysis/facts/node_costs.h"
+#include "core/analysis/facts/statistics.h"
+#include "core/analysis/facts/traffic.h"
 #include "core/analysis/findings.h"
-#include "core/analysis/gpu_summary.h"
-#include "core/analysis/kernels.h"
-#include "core/analysis/node_costs.h"
-#include "core/analysis/statistics.h"
-#include "core/analysis/traffic.h"
 #include "core/ir/diff.h"
 #include "core/ir/lineage.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
-#include "sessions/export/export.h"
+#include "reports/data/export.h"
 #include "tests/fuzz/target.h"
 
 #include <unistd.h>
@@ -57,7 +57,7 @@ void useGraphs(const ir::Program& program) {
         analysis::groupTraffic(program, types, group);
 }
 
-void useTrace(const profiler::Trace& trace) {
+void useTrace(const run::Trace& trace) {
     using analysis::Subject;
     for (const analysis::Scope& scope : {analysis::Scope{}, analysis::steadyCalls(trace)}) {
         analysis::summarizeGpu(trace, scope);
@@ -65,12 +65,12 @@ void useTrace(const profiler::Trace& trace) {
         for (const Subject subject : {Subject::Kernels, Subject::Ops, Subject::Nodes, Subject::ApiCalls})
             analysis::statistics(trace, subject, scope);
     }
-    for (const profiler::Event& event : trace.events) {
-        if (event.kind != profiler::EventKind::Kernel)
+    for (const run::Event& event : trace.events) {
+        if (event.kind != run::EventKind::Kernel)
             continue;
         analysis::shortKernelName(trace.names[event.name]);
         analysis::tensorCoreUse(trace.names[event.name]);
-        if (const profiler::Gpu* gpu = analysis::gpuOf(trace, event); gpu && event.launch != 0)
+        if (const run::Gpu* gpu = analysis::gpuOf(trace, event); gpu && event.launch != 0)
             analysis::estimateOccupancy(trace.launches[event.launch], *gpu);
     }
 }
@@ -86,14 +86,14 @@ const fs::path& scratchFile(std::string_view bytes) {
     return file.path;
 }
 
-void useRun(const profiler::Run& run) {
+void useRun(const run::Run& run) {
     sessions::validate(run);
     analysis::findingsOf(run);
     useGraphs(run.program);
     useTrace(run.trace);
     std::ostringstream exports;
-    sessions::exportChromeTrace(run, exports);
-    sessions::exportCsv({{run}}, exports);
+    reports::exportChromeTrace(run, exports);
+    reports::exportCsv({{run}}, exports);
 }
 
 } // namespace fusescope::fuzz

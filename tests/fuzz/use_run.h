@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/profiler/run.h"
+#include "core/run/run.h"
 
 #include <filesystem>
 
@@ -10,6 +10,6 @@ namespace fusescope::fuzz {
 const std::filesystem::path& scratchFile(std::string_view bytes);
 
 /// Does with a run that a reader accepted what a user would do next: reports, IR text, diffs and exports.
-void useRun(const profiler::Run& run);
+void useRun(const run::Run& run);
 
 } // namespace fusescope::fuzz

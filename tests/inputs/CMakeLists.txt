@@ -1,1 +1,1 @@
-fusescope_test(inputs SOURCES test_inputs.cpp LINKS fusescope_inputs)
+fusescope_test(inputs SOURCES test_inputs.cpp LINKS fusescope_run)

@@ -1,5 +1,5 @@
 #include "core/inputs/spec.h"
-#include "core/inputs/strategy.h"
+#include "core/run/strategy.h"
 
 #include <QTest>
 
@@ -241,10 +241,12 @@ private slots:
     void readsStrategies() {
         for (const char* text :
              {"static:2,dynamic:10", " STATIC : 2 , Dynamic=10, ", R"([("STATIC", 2), ('DYNAMIC', 10)])"})
-            QCOMPARE(printStrategy(parseStrategy(text)), "static:2,dynamic:10");
+            QCOMPARE(fusescope::run::printStrategy(fusescope::run::parseStrategy(text)),
+                     "static:2,dynamic:10");
         for (const char* marked : {"^", "^fast:2", "static^", "static:^-1", "static:^1.5",
                                    "static:400,dynamic:^400", "static:2^;"})
-            QCOMPARE(errorIn(QString(marked).remove('^').toStdString(), parseStrategy).section(" | ", 0, 0),
+            QCOMPARE(errorIn(QString(marked).remove('^').toStdString(), fusescope::run::parseStrategy)
+                         .section(" | ", 0, 0),
                      marked);
     }
 };

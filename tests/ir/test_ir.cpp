@@ -108,6 +108,8 @@ with prim::TensorExprGroup_0 = graph(%p : Float(2)):
     void shortensTypes_data() {
         QTest::addColumn<QString>("type");
         QTest::addColumn<QString>("expected");
+        QTest::newRow("symbolic") << "Float(s77, Max(1, s3), strides=[Max(1, s3), 1])"
+                                  << "f32[s77,Max(1, s3)]";
         QTest::newRow("full") << "Float(2, 4, strides=[4, 1], requires_grad=0, device=cuda:0)"
                               << "f32[2,4]";
         QTest::newRow("dynamic") << "Half(SS(-2), *, 3, device=cpu)"
@@ -135,7 +137,8 @@ with prim::TensorExprGroup_0 = graph(%p : Float(2)):
     void parsesEveryField() {
         const TensorType type =
             parseTensorType("Float(2, 4, strides=[4, 1], requires_grad=1, device=cuda:0)").value();
-        QVERIFY(type == (TensorType{"Float", {{2, 4}}, {{4, 1}}, true, "cuda:0"}));
+        QVERIFY(type == (TensorType{"Float", TensorType::Sizes{"2", "4"}, TensorType::Sizes{"4", "1"}, true,
+                                    "cuda:0"}));
         QCOMPARE(type.elements().value() * type.elementBytes(), 32);
         QVERIFY(!parseTensorType("Float(*, 4)").value().elements());
         QVERIFY(!parseTensorType("int"));

@@ -1,7 +1,7 @@
 #include "core/ir/diff.h"
 #include "core/ir/kinds.h"
-#include "core/ir/parser.h"
 #include "core/ir/tensor_type.h"
+#include "core/ir/torchscript/parser.h"
 #include "core/support/text.h"
 
 #include <QTest>

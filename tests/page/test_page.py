@@ -234,7 +234,9 @@ class Page(ScriptedWorkerTest):
         self.assertGreater(min(reds()), 240)
 
     def test_has_the_colours_of_the_window(self):
-        theme = re.sub(r"0x(\w\w), 0x(\w\w), 0x(\w\w)\)", r"0x\1\2\3", (SOURCE / "ui/theme.cpp").read_text())
+        theme = re.sub(
+            r"0x(\w\w), 0x(\w\w), 0x(\w\w)\)", r"0x\1\2\3", (SOURCE / "ui/widgets/theme.cpp").read_text()
+        )
         theme += (SOURCE / "ui/timeline/track_painter.cpp").read_text()
         colours = set(re.findall(r": #(\w{6});", (SOURCE / "resources/page/page.css").read_text()))
         self.assertGreater(len(colours), 30)

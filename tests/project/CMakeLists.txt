@@ -1,4 +1,5 @@
 fusescope_python_test(project_includes test_includes.py)
+fusescope_python_test(project_manual test_manual.py)
 fusescope_python_test(project_install test_install.py)
 fusescope_python_test(project_setup test_setup.py)
 if(FUSESCOPE_CAPTURE)

@@ -1,84 +1,77 @@
-"""Each folder includes only what the architecture lets it use."""
+"""Data flows one way through the folders, and node kinds are spelled out in one place."""
 
+import graphlib
 import re
 import unittest
+from posixpath import dirname
 
 from command import SOURCE
 
+# A folder may use only those before it. Its subfolders count as a part of it, unless they are listed.
+ORDER = """core/support core/ir core/inputs core/run core/profiler core/profiler/host core/profiler/cupti
+    core/codegen core/optimizer core/analysis core/layout core/timeline sessions importers reports capture
+    ui/model ui/widgets ui ui/window app""".split()  # noqa: SIM905
+WORKER = {"core/profiler/host", "core/profiler/cupti", "core/codegen", "core/optimizer", "app/capture"}
+# What matches an include, and the only folders that may have one.
 LIBRARIES = {
-    "LibTorch": r"(torch|ATen|c10|caffe2)/",
-    "CUPTI": r"cupti",
-    "NVRTC": r"nvrtc",
-    "CUDA": r"cuda",
-    "Qt": r"Q[A-Za-z]",
-    "Graphviz": r"(graphviz/)?(gvc|cgraph)",
-    "SQLite": r"sqlite3|SQLiteCpp/",
-    "JSON": r"nlohmann/|simdjson",
-    "CLI11": r"CLI/",
+    r"(torch|ATen|c10|caffe2)/|cupti|nvrtc|cuda|core/(optimizer|codegen|profiler/(host|cupti))/": WORKER,
+    r"Q[A-Za-z]|ui/": {"ui", "app/gui"},
+    r"(graphviz/)?(gvc|cgraph)": {"core/layout"},
+    r"sqlite3|SQLiteCpp/": {"sessions", "importers", "reports"},
+    r"nlohmann/|simdjson": {"sessions", "importers", "reports", "capture", "app"},
+    r"utf8cpp/|iconv|spawn\.h": {"core/support"},
+    r"CLI/": {"app/options"},
 }
-TORCH_FREE = {"core/ir", "core/inputs", "core/profiler", "core/analysis", "core/layout"}
-RECORDERS = {"core/profiler/host", "core/profiler/cupti"}
-# Besides itself, core/support and the standard library.
-MAY_USE = {
-    "core/support": set(),
-    "core/ir": set(),
-    "core/inputs": set(),
-    "core/profiler": {"core/ir"},
-    **{recorder: {"core/ir", "core/profiler", "LibTorch", "CUPTI", "CUDA"} for recorder in RECORDERS},
-    "core/codegen": {"core/ir", "LibTorch", "NVRTC", "CUDA"},
-    "core/optimizer": {"core/ir", "core/inputs", "core/profiler", "core/codegen", "LibTorch", "CUPTI", "CUDA"}
-    | RECORDERS,
-    "core/analysis": {"core/ir", "core/inputs", "core/profiler"},
-    "core/layout": {"core/ir", "Graphviz"},
-    "sessions": TORCH_FREE | {"SQLite", "JSON"},
-    "ui": TORCH_FREE | {"sessions", "Qt"},
-    "app/options": {"core/inputs", "sessions", "CLI11"},
-    "app/cli": TORCH_FREE | {"app/options", "sessions", "JSON"},
-    "app/gui": TORCH_FREE | {"app/options", "sessions", "ui", "Qt"},
-    "app/capture": TORCH_FREE
-    | RECORDERS
-    | {"core/optimizer", "core/codegen", "sessions", "JSON", "LibTorch"},
-}
+KIND_TEST = re.compile(r'([=!]= |starts_?[wW]ith\()"(prim|aten)::')
 
 
-def part_of(path):
-    return max((part for part in MAY_USE if path.startswith(part + "/")), key=len, default=None)
+def rank(path):
+    parts = [part for part in ORDER if path.startswith(part + "/")]
+    return ORDER.index(max(parts, key=len)) if parts else None
 
 
-def forbidden_includes(path, text):
-    part = part_of(path)
-    if part is None:
-        return [f"{path} is in no known folder"]
-    found = []
-    for quote, name in re.findall(r'^\s*#\s*include\s*(["<])([^">]+)', text, re.MULTILINE):
-        if quote == "<":
-            used = next((library for library, pattern in LIBRARIES.items() if re.match(pattern, name)), part)
-        else:
-            used = part_of(name) if "/" in name else part
-        if used not in {part, "core/support"} | MAY_USE[part]:
-            found.append(f"{path} includes {name}")
+def faults(files):
+    found, uses = [], {}
+    for path, text in files.items():
+        for quote, name in re.findall(r'^\s*#\s*include\s*(["<])([^">]+)', text, re.MULTILINE):
+            allowed = next(
+                (folders for pattern, folders in LIBRARIES.items() if re.match(pattern, name)), None
+            )
+            is_ours = quote == '"' and "/" in name
+            if allowed and not any(path.startswith(folder + "/") for folder in allowed):
+                found.append(f"{path} may not use {name}")
+            elif rank(path) is None or (is_ours and (rank(name) is None or rank(name) > rank(path))):
+                found.append(f"{path} includes {name}, against the flow")
+            elif is_ours and dirname(name) != dirname(path):
+                uses.setdefault(dirname(path), set()).add(dirname(name))
+        if KIND_TEST.search(text) and not path.startswith("core/ir/kinds."):
+            found.append(f"{path} tests a node's kind by its spelling")
+    try:
+        graphlib.TopologicalSorter(uses).prepare()
+    except graphlib.CycleError as loop:
+        found.append("a loop: " + " > ".join(loop.args[1]))
     return found
 
 
 class Includes(unittest.TestCase):
-    def test_the_project_keeps_to_the_table(self):
-        roots = [SOURCE / name for name in ("core", "sessions", "ui", "app")]
+    def test_the_project_keeps_to_the_order(self):
+        roots = [SOURCE / name for name in {part.split("/")[0] for part in ORDER}]
         files = [file for root in roots for file in root.rglob("*") if file.suffix in (".h", ".cpp")]
         self.assertGreater(len(files), 50)
-        found = [
-            line
-            for file in files
-            for line in forbidden_includes(str(file.relative_to(SOURCE)), file.read_text())
-        ]
-        self.assertEqual(found, [])
+        self.assertEqual(faults({str(file.relative_to(SOURCE)): file.read_text() for file in files}), [])
 
-    def test_the_check_can_fail(self):
-        for path, name in [
-            ("core/ir/a.h", "<QString>"),
-            ("core/ir/a.h", '"../profiler/run.h"'),
-            ("core/profiler/a.h", '"core/profiler/host/recorder.h"'),
-            ("ui/a.cpp", "<torch/script.h>"),
-            ("sessions/a.cpp", '"tests/support/program_builder.h"'),
-            ("core/new/a.cpp", "<vector>"),
+    def test_each_check_can_fail(self):
+        for files in [
+            {"core/ir/a.h": "#include <QString>"},
+            {"core/ir/a.h": '#include "../run/run.h"'},
+            {"core/profiler/a.h": '#include "core/profiler/host/recorder.h"'},
+            {"reports/a.cpp": '#include "core/optimizer/capture.h"'},
+            {"sessions/a.cpp": '#include "importers/file_kind.h"'},
+            {"ui/model/a.cpp": '#include "ui/graph/camera.h"'},
+            {"sessions/a.cpp": '#include "tests/support/program_builder.h"'},
+            {"core/new/a.cpp": "#include <vector>"},
+            {"ui/graph/a.h": '#include "ui/panels/b.h"', "ui/panels/b.h": '#include "ui/graph/c.h"'},
+            {"reports/a.h": '#include "reports/page/b.h"', "reports/page/b.h": '#include "reports/c.h"'},
+            {"ui/a.cpp": 'if (node.kind == "prim::If")'},
         ]:
-            self.assertEqual(len(forbidden_includes(path, f"#include {name}")), 1, name)
+            self.assertEqual(len(faults(files)), 1, files)

@@ -11,8 +11,8 @@ from command import SOURCE
 
 TOOLS = {
     "dpkg-query": 'grep -qswF -- "${!#}" log && echo installed',
-    "apt-get": 'echo "apt-get $*" >>log',
-    "install": 'echo "install $*" >>log',
+    "apt-get": 'echo "apt-get $*" >>"${0%/*}/../log"; [[ $1 != download ]] || touch "${!#}_1.deb"',
+    "dpkg-deb": 'mkdir "$3"',
     "sudo": '"$@"',
     "python3": "mkdir -p .venv/bin && cp tools/venv-python .venv/bin/python",
     "venv-python": """[[ $3 == install ]] || exit 0
@@ -57,7 +57,12 @@ class Setup(unittest.TestCase):
 
     def test_what_only_tests_need_is_installed_for_them(self):
         self.assertNotRegex(self.set_up()[1], "chromium|ssh")
-        self.assertRegex(self.set_up("--test")[1], r"(?s)sshd_not_to_be_run.*chromium.*openssh-server")
+        installed = self.set_up("--test")[1]
+        self.assertRegex(installed, r"install .*chromium")
+        # Installed, it would write under /etc and start a service.
+        self.assertNotRegex(installed, r"install .*openssh-server")
+        self.assertRegex(installed, r"download .*openssh-server")
+        self.assertEqual(self.set_up("--test"), ("", ""))
 
     def test_uses_a_named_python(self):
         self.assertNotIn("pip", self.set_up(FUSESCOPE_PYTHON="true")[1])

@@ -12,7 +12,9 @@ import unittest
 from contextlib import suppress
 from pathlib import Path
 
-SSHD = shutil.which("sshd", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
+from command import SOURCE
+
+SSHD = shutil.which("sshd", path=f"{SOURCE}/.tools/openssh/usr/sbin:{os.environ.get('PATH', '')}:/usr/sbin")
 
 
 def write_script(path, text):
@@ -26,8 +28,6 @@ class Host:
     def __init__(self, folder: Path):
         if not (SSHD and shutil.which("ssh")):
             raise unittest.SkipTest("needs OpenSSH's client and server")
-        if os.geteuid() == 0:
-            os.makedirs("/run/sshd", exist_ok=True)  # As root, sshd insists on this empty folder.
         self.folder = folder
         self.home, self.tmp, self.config = folder / "home", folder / "tmp", folder / "ssh_config"
         self.home.mkdir()
@@ -37,9 +37,24 @@ class Host:
         self.is_cut = False
         self.on_upload = lambda total: None
         self.threads = []
+        self.user, self.environment = self.choose_user()
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.write_configuration(self.listener.getsockname()[1])
         self.start(self.accept)
+
+    def choose_user(self):
+        """As root, sshd insists on an account and a folder of its own. So it is told that it is someone else."""
+        if os.geteuid() != 0:
+            return pwd.getpwuid(os.geteuid()).pw_name, os.environ
+        (self.folder / "passwd").write_text(f"visitor:*:4000:4000::{self.home}:/bin/sh\n")
+        (self.folder / "group").write_text("visitor:*:4000:\n")
+        return "visitor", {
+            "LD_PRELOAD": "libuid_wrapper.so libnss_wrapper.so",
+            "NSS_WRAPPER_PASSWD": str(self.folder / "passwd"),
+            "NSS_WRAPPER_GROUP": str(self.folder / "group"),
+            "UID_WRAPPER": "1",
+            **{f"UID_WRAPPER_INITIAL_{kind}{what}ID": "4000" for kind in "RES" for what in "UG"},
+        }
 
     def write_configuration(self, port):
         folder = self.folder
@@ -59,7 +74,7 @@ class Host:
         self.config.write_text(f"""
             HostName 127.0.0.1
             Port {port}
-            User {pwd.getpwuid(os.geteuid()).pw_name}
+            User {self.user}
             HostKeyAlias gpu
             KexAlgorithms curve25519-sha256
             IdentityFile "{folder}/user_key"
@@ -89,7 +104,7 @@ class Host:
         server, far_end = socket.socketpair()
         with far_end:
             command = [SSHD, "-i", "-f", self.folder / "sshd_config", "-E", self.folder / "sshd.log"]
-            sshd = subprocess.Popen(command, stdin=far_end, stdout=far_end)
+            sshd = subprocess.Popen(command, stdin=far_end, stdout=far_end, env=self.environment)
         uploaded = 0
         with client, server, suppress(OSError, EOFError):
             while self.flowing.wait() and not self.is_cut:

@@ -71,7 +71,7 @@ class Files(RemoteTest):
         self.assertIn("Welcome to gpu", said)
         self.assertTrue(self.sent() == files, list(self.sent()))
         opening, *others = self.requests()
-        self.assertEqual(opening["settings"]["seed"], 7)
+        self.assertEqual(opening["settings"]["--seed"], ["7"])
         calls = [request["inputs"] for request in others if request["request"] == "call"]
         self.assertEqual(len(calls), 2)
         self.assertRegex(calls[0], rf"^\[@.{self.host.tmp}/.*\], mask=@there.npy$")

@@ -5,7 +5,7 @@
 
 namespace fusescope::testing {
 
-using namespace profiler;
+using namespace run;
 
 namespace {
 
@@ -18,7 +18,7 @@ void addTrace(Trace& trace, ir::NodeId group) {
     trace.gpus.add({0, "Test GPU", 9, 0, 132, 2048, 65536, 233472, 80'000'000'000});
     trace.memory.add({7000, 0, 512});
 
-    TraceBuilder builder(trace);
+    profiler::TraceBuilder builder(trace);
     const TrackId thread = builder.track({TrackKind::Thread, 100, 101, "main"});
     const TrackId stream = builder.track({TrackKind::Stream, 0, 7, "Stream 7"});
     const Id launch = builder.launch({{2, 1, 1}, {512, 1, 1}, 16, 64});
@@ -35,14 +35,17 @@ void addTrace(Trace& trace, ir::NodeId group) {
 } // namespace
 
 Run sampleRun() {
-    Run run{
-        .name = "modèle '1'.pt", .device = Device::Cuda, .gpuMeasured = true, .outcome = Outcome::Completed};
+    Run run{.name = "modèle '1'.pt",
+            .frontend = Frontend::TorchScript,
+            .device = Device::Cuda,
+            .gpuMeasured = true,
+            .outcome = Outcome::Completed};
     run.environment = {{"torch", "2.11.0"}, {"method", "forward"}};
     run.warnings.add("A warning; DROP TABLE runs; --");
     run.methods.add({"forward", {{"x", "Tensor", ""}, {"mode", "str", "\"a\\b\""}}, "Tensor"});
     run.program = fusedProgram().program;
     ir::Group& group = run.program.groups[1];
-    group.cuda = "extern \"C\" __global__ void fused_sin_add() {}\n";
+    group.source = "extern \"C\" __global__ void fused_sin_add() {}\n";
     run.program.builds.add({1, "sm_90", std::string("ptx\0more", 8), 16, 4, ""});
     run.program.refusals.add({1, 1, "in-place", "It writes to its input."});
     addTrace(run.trace, group.node);

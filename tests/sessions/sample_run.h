@@ -1,10 +1,10 @@
 #pragma once
 
-#include "core/profiler/run.h"
+#include "core/run/run.h"
 
 namespace fusescope::testing {
 
 /// fusedProgram() with three calls and a fabricated kernel: every table has a row.
-profiler::Run sampleRun();
+run::Run sampleRun();
 
 } // namespace fusescope::testing

@@ -1,8 +1,12 @@
 // Sessions of every format version open, and saving one never harms another.
+#include "core/analysis/comparison.h"
 #include "core/analysis/findings.h"
 #include "core/support/error.h"
+#include "core/support/file_hash.h"
 #include "core/support/text.h"
-#include "sessions/format/database.h"
+#include "importers/bundle.h"
+#include "reports/output.h"
+#include "sessions/database.h"
 #include "sessions/session.h"
 #include "tests/sessions/sample_run.h"
 
@@ -35,7 +39,7 @@ int saveWithin(rlim_t room, bool isKilled, const Session& session, const fs::pat
         const rlimit limit{room, room};
         ::setrlimit(RLIMIT_FSIZE, &limit);
         try {
-            writeSession(session, path);
+            reports::saveSession(session, path);
         } catch (const UserError&) {
             ::_exit(2);
         }
@@ -57,7 +61,7 @@ class TestLasting : public QObject {
 
     QString errorOfReading() const {
         try {
-            readSession(path_);
+            importers::openSession(path_);
         } catch (const UserError& error) {
             return error.what();
         }
@@ -72,14 +76,14 @@ private slots:
             QVERIFY2(fs::exists(fixtureOf(version)), fixtureOf(version).c_str());
             QCOMPARE(format::openUntrusted(fixtureOf(version)).execAndGet("PRAGMA user_version").getInt(),
                      version);
-            QVERIFY(!readSession(fixtureOf(version)).runs.empty());
+            QVERIFY(!importers::openSession(fixtureOf(version)).runs.empty());
         }
     }
 
     void version1OpensWhole() {
-        const Session session = readSession(fixtureOf(1));
+        const Session session = importers::openSession(fixtureOf(1));
         // Written again, it has every cell that it had. A later format must say here where each went.
-        writeSession(session, path_);
+        reports::saveSession(session, path_);
         SQLite::Database before = format::openUntrusted(fixtureOf(1));
         SQLite::Database after = format::openUntrusted(path_);
         QStringList empty;
@@ -97,15 +101,56 @@ private slots:
         }
         QCOMPARE(empty.join(' '), "gpus launches warnings");
 
-        const profiler::Run& run = session.runs.back();
-        QVERIFY(run.device == profiler::Device::Preview);
+        const run::Run& run = session.runs.back();
+        QVERIFY(run.device == run::Device::Preview);
         QCOMPARE(join(run.program.groups[1].ops, " "), "aten::mul aten::frac");
-        QVERIFY(run.program.groups[1].cuda.find("__global__") != std::string::npos);
+        QVERIFY(run.program.groups[1].source.find("__global__") != std::string::npos);
         QCOMPARE(analysis::findingsOf(run).front().code, "output-mismatch");
     }
 
+    void version1IsMigratedAndLeftAsItWas() {
+        const auto open = [](const char* name) {
+            const fs::path file = fixtureOf(1).replace_filename(name);
+            const std::string hash = hashOfFile(file);
+            const Session session = importers::openSession(file);
+            return hashOfFile(file) == hash ? session : Session();
+        };
+        const auto describe = [](const Session& session) {
+            std::vector<std::string> runs;
+            for (const run::Run& each : session.runs)
+                runs.push_back(concat(nameOf(each.frontend), ' ', nameOf(each.origin), ' ',
+                                      each.setup.variant, each.redacted ? " redacted " : " ",
+                                      each.notes.size(), '/', each.selections.size()));
+            return QString::fromStdString(join(runs, ", "));
+        };
+        QCOMPARE(
+            describe(open("1.fscope")),
+            "torchscript capture unoptimized 0/0, torchscript capture default 0/0, torchscript capture  2/1");
+        QCOMPARE(describe(open("1-redacted.zip")),
+                 "torchscript capture unoptimized redacted 0/0, torchscript capture default redacted 0/0, "
+                 "torchscript capture  redacted 2/1");
+        QCOMPARE(describe(open("1-imported.zip")),
+                 " trace  0/0, torchscript text  0/0, torchscript log  0/0");
+        for (const char* name : {"1.fscope", "1-redacted.zip", "1-imported.zip"}) {
+            sessions::writeSession(open(name), path_);
+            QVERIFY2(importers::openSession(path_) == open(name), name);
+        }
+        const Session compared = open("1.fscope");
+        QVERIFY(analysis::isComparison(compared.runs));
+        QCOMPARE(concat(compared.runs[2].startupNs), fact(compared.runs[2], "startup_ns"));
+    }
+
+    void aWordOfALaterFusescopeIsNotDamage() {
+        reports::saveSession(old_, path_);
+        SQLite::Database(path_.string(), SQLite::OPEN_READWRITE).exec("UPDATE plans SET kind = 'region'");
+        QVERIFY2(errorOfReading().endsWith(
+                     "has a kind called 'region', which this Fusescope does not know. If a later "
+                     "one wrote it, update Fusescope."),
+                 qPrintable(errorOfReading()));
+    }
+
     void aNewerFormatIsRefusedByItsVersion() {
-        writeSession(old_, path_);
+        reports::saveSession(old_, path_);
         SQLite::Database(path_.string(), SQLite::OPEN_READWRITE)
             .exec(concat("DROP TABLE runs; PRAGMA user_version = ", formatVersion + 1));
         QCOMPARE(errorOfReading().toStdString(),
@@ -116,20 +161,20 @@ private slots:
     void aKillOrAFullDiskHarmsNothing() {
         Session larger{{testing::sampleRun(), testing::sampleRun()}};
         larger.runs[1].warnings.add(std::string(100'000, 'x'));
-        writeSession(larger, path_);
+        reports::saveSession(larger, path_);
         const auto needed = static_cast<rlim_t>(fs::file_size(path_));
         for (const rlim_t room : {rlim_t{0}, rlim_t{5000}, needed / 2, needed * 3 / 4, needed - 1}) {
             for (const bool isKilled : {true, false}) {
-                writeSession(old_, path_); // Over whatever the last kill left.
+                reports::saveSession(old_, path_); // Over whatever the last kill left.
                 const int status = saveWithin(room, isKilled, larger, path_);
                 QVERIFY(isKilled ? WIFSIGNALED(status) : WIFEXITED(status) && WEXITSTATUS(status) == 2);
-                QVERIFY(readSession(path_) == old_);
+                QVERIFY(importers::openSession(path_) == old_);
                 if (!isKilled)
                     QCOMPARE(QDir(folder_.path()).entryList(QDir::Files), QStringList{"a.fscope"});
             }
         }
         QCOMPARE(saveWithin(needed, true, larger, path_), 0);
-        QVERIFY(readSession(path_) == larger);
+        QVERIFY(importers::openSession(path_) == larger);
     }
 
     void aSmallFileCannotAskForMuch() {
@@ -151,7 +196,7 @@ private slots:
              "'x'))))",
              "has no column id"}};
         for (const auto& [change, reason] : cases) {
-            writeSession(old_, path_);
+            reports::saveSession(old_, path_);
             SQLite::Database(path_.string(), SQLite::OPEN_READWRITE).exec(change);
             const QString error = errorOfReading();
             QVERIFY2(error.contains(reason), qPrintable(error));

@@ -1,12 +1,14 @@
 #include "app/options/command_line.h"
+#include "capture/protocol/protocol.h"
+#include "core/run/options.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
-#include "sessions/atomic_file.h"
-#include "sessions/format/database.h"
-#include "sessions/format/lists.h"
-#include "sessions/format/tables.h"
-#include "sessions/protocol.h"
+#include "importers/bundle.h"
+#include "reports/output.h"
+#include "sessions/database.h"
+#include "sessions/lists.h"
 #include "sessions/session.h"
+#include "sessions/tables.h"
 #include "tests/sessions/sample_run.h"
 
 #include <QFile>
@@ -22,8 +24,8 @@
 using namespace fusescope;
 using namespace fusescope::sessions;
 namespace fs = std::filesystem;
-using profiler::Outcome;
-using profiler::Run;
+using run::Outcome;
+using run::Run;
 
 namespace {
 
@@ -42,8 +44,8 @@ QByteArray bytesOf(const fs::path& path) {
     return file.open(QFile::ReadOnly) ? file.readAll() : QByteArray();
 }
 
-CaptureRequest requestWithEverySetting() {
-    return {{"my model's.pt",
+run::Request requestWithEverySetting() {
+    return {{{"my model's.pt"},
              "encode",
              "cuda:1",
              "bailout",
@@ -83,7 +85,7 @@ class TestSessions : public QObject {
 private slots:
     void init() {
         fs::remove(path_);
-        writeSession({{sample_}}, path_);
+        reports::saveSession({{sample_}}, path_);
     }
 
     void readsBackEveryTable() {
@@ -91,9 +93,9 @@ private slots:
             sample_, [](const char* table, const auto& rows, auto) { QVERIFY2(!rows.empty(), table); });
         const Session session{
             {sample_, Run{.name = "empty", .outcome = Outcome::TimedOut, .error = "late"}, sample_}};
-        writeSession(session, path_);
+        reports::saveSession(session, path_);
         const QByteArray before = bytesOf(path_);
-        QVERIFY(readSession(path_) == session);
+        QVERIFY(importers::openSession(path_) == session);
         QCOMPARE(bytesOf(path_), before);
         QCOMPARE(QDir(folder_.path()).entryList(QDir::Files).size(), 1);
     }
@@ -103,15 +105,15 @@ private slots:
         const std::string path = folder.filePath("many.fscope").toStdString();
         Session session{{testing::sampleRun()}};
         auto& events = session.runs[0].trace.events;
-        for (profiler::Event event = events[1]; events.size() < 100'001; ++event.end)
+        for (run::Event event = events[1]; events.size() < 100'001; ++event.end)
             events.add(event);
-        writeSession(session, path);
-        QVERIFY(readSession(path) == session);
+        reports::saveSession(session, path);
+        QVERIFY(importers::openSession(path) == session);
         for (const Id gone : {100'000, 50'002, 50'001, 1}) {
             SQLite::Database(path, SQLite::OPEN_READWRITE)
                 .exec(concat("DELETE FROM events WHERE id = ", gone));
             try {
-                readSession(path);
+                importers::openSession(path);
                 QFAIL("It was read.");
             } catch (const UserError& error) {
                 QVERIFY2(QString(error.what()).contains(QString("row %1 of events: it is missing").arg(gone)),
@@ -130,7 +132,7 @@ private slots:
         writer.commit(early);
         writer.commit(sample_);
         writer.commit(sample_);
-        QVERIFY(readSession(path_).runs[0] == sample_);
+        QVERIFY(importers::openSession(path_).runs[0] == sample_);
     }
 
     void recoversARunThatEndedInACall() {
@@ -145,7 +147,7 @@ private slots:
         }
         QVERIFY(recoverSession(path_, Outcome::Crashed, "signal 11", 3));
         QVERIFY(recoverSession(path_, Outcome::Cancelled, "too late to count", 1));
-        const Run recovered = readSession(path_).runs[0];
+        const Run recovered = importers::openSession(path_).runs[0];
         QVERIFY(recovered.outcome == Outcome::Crashed && recovered.error == "signal 11" &&
                 recovered.failedNode == 3);
         QCOMPARE(recovered.program.groups[1].call, 0);
@@ -227,7 +229,7 @@ private slots:
         for (const auto& [damage, reason] : cases) {
             init();
             SQLite::Database(path_.string(), SQLite::OPEN_READWRITE).exec(damage);
-            const QString error = errorOf([&] { readSession(path_); });
+            const QString error = errorOf([&] { importers::openSession(path_); });
             QVERIFY2(error.contains(reason), qPrintable(QString(damage) + " gave: " + error));
         }
     }
@@ -242,7 +244,7 @@ private slots:
             for (int flips = 0; flips < 12; ++flips)
                 bytes[static_cast<int>(random() % bytes.size())] = static_cast<char>(random());
             std::ofstream(path_, std::ios::binary) << bytes.toStdString();
-            refused += errorOf([&] { readSession(path_); }).isEmpty() ? 0 : 1;
+            refused += errorOf([&] { importers::openSession(path_); }).isEmpty() ? 0 : 1;
         }
         QVERIFY(refused > 20);
     }
@@ -253,43 +255,44 @@ private slots:
                   "DROP TABLE memory_samples; ALTER TABLE launches DROP COLUMN in_graph");
         Run expected = sample_;
         expected.trace.memory = {};
-        QVERIFY(readSession(path_).runs[0] == expected);
+        QVERIFY(importers::openSession(path_).runs[0] == expected);
     }
 
     void aFailedWriteHarmsNothing() {
         SQLite::Database(path_.string(), SQLite::OPEN_READWRITE).exec("DELETE FROM notes");
         const QByteArray before = bytesOf(path_);
         QCOMPARE(errorOf([&] {
-                     writeAtomically({path_, OutputKind::Session}, [](std::ostream& out) {
+                     reports::writeAtomically({path_, reports::OutputKind::Session}, [](std::ostream& out) {
                          out << "half";
                          throw UserError("stop");
                      });
                  }),
                  "stop");
         {
-            const PartialFile other({path_, OutputKind::Session});
-            QVERIFY(errorOf([&] { writeSession({{Run{}}}, path_); }).contains("another process"));
+            const reports::OutputFile other({path_, reports::OutputKind::Session});
+            QVERIFY(errorOf([&] { reports::saveSession({{Run{}}}, path_); }).contains("another process"));
             QVERIFY(fs::exists(other.path()));
         }
         QCOMPARE(bytesOf(path_), before);
         QCOMPARE(QDir(folder_.path()).entryList(QDir::Files).size(), 1);
         QVERIFY(errorOf([&] {
-                    writeSession({}, path_.parent_path() / "no/x");
+                    reports::saveSession({}, path_.parent_path() / "no/x");
                 }).contains("folder does not exist"));
-        QVERIFY(errorOf([&] { writeSession({}, path_.parent_path()); }).contains("is a folder"));
+        QVERIFY(errorOf([&] { reports::saveSession({}, path_.parent_path()); }).contains("is a folder"));
     }
 
     void settingsSurviveTheProtocol() {
-        for (const inputs::CaptureSettings& settings :
-             {requestWithEverySetting().settings, inputs::CaptureSettings{}})
-            QVERIFY(protocol::settingsFromJson(
-                        nlohmann::json::parse(protocol::toLine(protocol::toJson(settings)))) == settings);
+        using namespace capture::protocol;
+        for (run::Request request : {requestWithEverySetting(), run::Request{}}) {
+            request.output.clear();
+            QVERIFY(requestFromJson(nlohmann::json::parse(toLine(toJson(request)))) == request);
+        }
     }
 
     void theEquivalentCommandMakesTheSameRequest() {
         QProcess shell;
-        shell.start(
-            "sh", {"-c", "printf '%s\\n' " + QString::fromStdString(commandLine(requestWithEverySetting()))});
+        shell.start("sh", {"-c", "printf '%s\\n' " +
+                                     QString::fromStdString(run::commandLine(requestWithEverySetting()))});
         QVERIFY(shell.waitForFinished());
         const QByteArrayList words = shell.readAllStandardOutput().chopped(1).split('\n');
         std::vector<const char*> argv;
@@ -297,7 +300,8 @@ private slots:
             argv.push_back(word.constData());
         const auto line = app::parseCommandLine(static_cast<int>(argv.size()), argv.data());
         QVERIFY(line && line->capture == requestWithEverySetting());
-        QCOMPARE(commandLine({.settings = {.model = "dir/m.pt"}}), "fusescope capture dir/m.pt -o m.fscope");
+        QCOMPARE(run::commandLine({.settings = {.target = {"dir/m.pt"}}}),
+                 "fusescope capture dir/m.pt -o m.fscope");
     }
 };
 

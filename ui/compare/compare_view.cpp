@@ -1,13 +1,12 @@
 #include "ui/compare/compare_view.h"
 
 #include "core/analysis/recipe.h"
-#include "core/profiler/environment.h"
 #include "core/support/text.h"
 #include "ui/compare/headline.h"
 #include "ui/compare/variant_chart.h"
-#include "ui/panels/naming.h"
 #include "ui/widgets/code_view.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/naming.h"
 
 #include <QClipboard>
 #include <QGuiApplication>
@@ -64,8 +63,8 @@ QFrame* codeHeader(const QString& language, CodeView* code) {
 
 } // namespace
 
-QString runTitle(const profiler::Run& run) {
-    const std::string variant = profiler::fact(run, "variant");
+QString runTitle(const run::Run& run) {
+    const std::string& variant = run.setup.variant;
     return qs(variant.empty() ? run.name : variant).left(60);
 }
 

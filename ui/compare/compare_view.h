@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ui/compare/measures.h"
-#include "ui/panels/panel.h"
+#include "ui/widgets/panel.h"
 
 class QLabel;
 class QPushButton;
@@ -56,6 +56,6 @@ private:
 };
 
 /// What a run is called among its session's: its variant, or else its file.
-QString runTitle(const profiler::Run& run);
+QString runTitle(const run::Run& run);
 
 } // namespace fusescope::ui

@@ -4,7 +4,7 @@
 #include "core/support/text.h"
 #include "ui/compare/compare_view.h"
 #include "ui/compare/headline.h"
-#include "ui/widgets/page_view.h"
+#include "ui/widgets/article_view.h"
 
 #include <QAction>
 #include <QComboBox>
@@ -14,7 +14,6 @@
 #include <QPainter>
 #include <QPushButton>
 #include <QSplitter>
-#include <QStyledItemDelegate>
 #include <QTabBar>
 #include <QToolButton>
 #include <QTreeWidget>
@@ -36,22 +35,14 @@ QColor colorOf(double change) {
 }
 
 /// The cell holds its row's change as a share of the largest: to the left when B is faster.
-class BarDelegate : public QStyledItemDelegate {
-public:
-    using QStyledItemDelegate::QStyledItemDelegate;
-
-    void paint(QPainter* painter, const QStyleOptionViewItem& option,
-               const QModelIndex& index) const override {
-        QStyledItemDelegate::paint(painter, option, index);
-        const double share = index.data(Qt::UserRole).toDouble();
-        const QRect room = option.rect.adjusted(12, 6, -12, -6);
-        painter->fillRect(
-            QRectF(room.center().x(), room.top(), share * room.width() / 2, room.height()).normalized(),
-            blend(theme().colors().base, colorOf(share), 0.6));
-        painter->fillRect(room.center().x(), option.rect.top(), 1, option.rect.height(),
-                          theme().colors().border);
-    }
-};
+void paintBar(QPainter& painter, const QStyleOptionViewItem& option, const QModelIndex& index) {
+    const double share = index.data(Qt::UserRole).toDouble();
+    const QRect room = option.rect.adjusted(12, 6, -12, -6);
+    painter.fillRect(
+        QRectF(room.center().x(), room.top(), share * room.width() / 2, room.height()).normalized(),
+        blend(theme().colors().base, colorOf(share), 0.6));
+    painter.fillRect(room.center().x(), option.rect.top(), 1, option.rect.height(), theme().colors().border);
+}
 
 /// Two sessions of one model differ only by their own files' names.
 QString titleOf(const Document& document) {
@@ -64,7 +55,7 @@ QString titleOf(const Document& document) {
 
 DiffView::DiffView()
     : a_(narrowCombo("Run A")), b_(narrowCombo("Run B")), headline_(plainLabel()), remarks_(mutedLabel({})),
-      structure_(new PageView), subjects_(new QTabBar), filter_(new QLineEdit),
+      structure_(new ArticleView), subjects_(new QTabBar), filter_(new QLineEdit),
       times_(columnTree("Time changes", {"Name", "Place", "A", "B", "Change", "", ""})),
       caption_(new ElidedLabel(true)) {
     headline_->setObjectName("Change");
@@ -87,7 +78,7 @@ DiffView::DiffView()
         if (!runs_.empty() && !isBusy())
             showDiff();
     });
-    connect(structure_, &PageView::followed, this, [this](Target, Id link) {
+    connect(structure_, &ArticleView::followed, this, [this](Target, Id link) {
         if (link < std::ssize(links_))
             emit placeChosen(links_[link].run, links_[link].node, 0);
     });
@@ -127,7 +118,7 @@ QWidget* DiffView::arrangeTimes() {
     filter_->setClearButtonEnabled(true);
     QFrame* bar = headerBar({subjects_, filter_}, filter_);
     bar->layout()->setContentsMargins(4, 1, 6, 1);
-    times_->setItemDelegateForColumn(Bar, new BarDelegate(times_));
+    decorateColumn(times_, Bar, paintBar);
     times_->setTextElideMode(Qt::ElideMiddle);
     times_->headerItem()->setTextAlignment(Where, Qt::AlignLeft | Qt::AlignVCenter);
     QHeaderView& header = *times_->header();
@@ -211,7 +202,7 @@ Html DiffView::linkTo(ir::NodeId inA, ir::NodeId inB, const Html& text) {
     return html::link(Target::Node, static_cast<Id>(links_.size() - 1), text);
 }
 
-void DiffView::describeGroups(Page& page, const QString& title,
+void DiffView::describeGroups(Article& article, const QString& title,
                               const std::vector<analysis::LoneGroup>& groups, bool inB) {
     if (groups.empty())
         return;
@@ -226,37 +217,38 @@ void DiffView::describeGroups(Page& page, const QString& title,
                        html::list(ops, ", ", 6) +
                        html::muted(group.place.empty() ? "" : " · " + group.place));
     }
-    page.section(QString("%1: %2").arg(title).arg(groups.size()));
-    page.paragraph(html::list(rows, "\n", maxRows));
+    article.section(QString("%1: %2").arg(title).arg(groups.size()));
+    article.paragraph(html::list(rows, "\n", maxRows));
 }
 
 void DiffView::showStructure() {
     links_.clear();
-    Page page;
+    Article article;
     if (!diff_.graphs)
-        page.paragraph(html::muted("Groups, guards and nodes are left out: they need graphs on both sides."));
+        article.paragraph(
+            html::muted("Groups, guards and nodes are left out: they need graphs on both sides."));
     else if (diff_.groupsGained.empty() && diff_.groupsLost.empty())
-        page.paragraph(html::icon(Role::Group) + "No group was gained or lost");
-    describeGroups(page, "Groups gained in B", diff_.groupsGained, true);
-    describeGroups(page, "Groups lost from A", diff_.groupsLost, false);
+        article.paragraph(html::icon(Role::Group) + "No group was gained or lost");
+    describeGroups(article, "Groups gained in B", diff_.groupsGained, true);
+    describeGroups(article, "Groups lost from A", diff_.groupsLost, false);
     std::vector<std::vector<Html>> rows;
     for (const analysis::GuardChange& guard : diff_.guardFailures)
         rows.push_back({linkTo(guard.nodeA, guard.nodeB, guard.reason) + " " + html::muted(guard.place),
                         formatCount(guard.a), formatCount(guard.b)});
     if (!rows.empty()) {
-        page.section("Guard failures");
-        page.table({"", "A", "B"}, rows);
+        article.section("Guard failures");
+        article.table({"", "A", "B"}, rows);
     }
-    page.section("Environment");
+    article.section("Environment");
     if (diff_.environment.empty())
-        page.paragraph("The same in both");
+        article.paragraph("The same in both");
     const auto shown = [](const std::string& value) {
         return value.empty() ? html::muted("none") : Html(qs(value).left(200));
     };
     for (const analysis::FactChange& fact : diff_.environment)
-        page.field(qs(fact.key).left(40).replace('_', ' '),
-                   html::muted("A  ") + shown(fact.a) + html::muted("\nB  ") + shown(fact.b));
-    structure_->setPage(page);
+        article.field(qs(fact.key).left(40).replace('_', ' '),
+                      html::muted("A  ") + shown(fact.a) + html::muted("\nB  ") + shown(fact.b));
+    structure_->setArticle(article);
 }
 
 const std::vector<TimeChange>& DiffView::timesShown() const {

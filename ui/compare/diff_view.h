@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/analysis/session_diff.h"
-#include "ui/document.h"
-#include "ui/latest_job.h"
+#include "ui/model/document.h"
+#include "ui/model/latest_job.h"
 
 #include <QWidget>
 
@@ -15,8 +15,8 @@ class QTreeWidget;
 namespace fusescope::ui {
 
 class Html;
-class Page;
-class PageView;
+class Article;
+class ArticleView;
 
 /// What changed between two runs, which the user picks from a list.
 class DiffView : public QWidget {
@@ -32,14 +32,14 @@ public:
 
 signals:
     /// One of `node` and `event` may be 0.
-    void placeChosen(std::size_t run, fusescope::ir::NodeId node, fusescope::profiler::EventId event);
+    void placeChosen(std::size_t run, fusescope::ir::NodeId node, fusescope::run::EventId event);
     void closeRequested();
 
 private:
     struct Place {
         std::size_t run = 0;
         ir::NodeId node = 0;
-        profiler::EventId event = 0;
+        run::EventId event = 0;
     };
 
     QWidget* arrangeSides();
@@ -47,8 +47,8 @@ private:
     void compute();
     void showDiff();
     void showStructure();
-    void describeGroups(Page& page, const QString& title, const std::vector<analysis::LoneGroup>& groups,
-                        bool inB);
+    void describeGroups(Article& article, const QString& title,
+                        const std::vector<analysis::LoneGroup>& groups, bool inB);
     void showTimes();
     /// In B where that is open and has it, or else in A.
     std::optional<Place> placeOf(const analysis::Spent& a, const analysis::Spent& b) const;
@@ -64,7 +64,7 @@ private:
     QComboBox* b_;
     QLabel* headline_;
     QLabel* remarks_;
-    PageView* structure_;
+    ArticleView* structure_;
     QTabBar* subjects_;
     QLineEdit* filter_;
     QTreeWidget* times_;

@@ -1,7 +1,7 @@
 #include "ui/compare/measures.h"
 
 #include "core/support/text.h"
-#include "ui/panels/naming.h"
+#include "ui/widgets/naming.h"
 
 #include <cmath>
 

@@ -1,7 +1,7 @@
 #include "ui/compare/variant_chart.h"
 
-#include "ui/plain_text.h"
-#include "ui/theme.h"
+#include "ui/model/plain_text.h"
+#include "ui/widgets/theme.h"
 
 #include <QMouseEvent>
 #include <QPainter>

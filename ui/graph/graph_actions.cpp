@@ -4,7 +4,7 @@
 #include "ui/graph/graph_bar.h"
 #include "ui/graph/graph_export.h"
 #include "ui/graph/graph_view.h"
-#include "ui/theme.h"
+#include "ui/widgets/theme.h"
 
 #include <QAction>
 

@@ -1,8 +1,8 @@
 #include "ui/graph/graph_bar.h"
 
 #include "ui/graph/legend.h"
-#include "ui/plain_text.h"
-#include "ui/theme.h"
+#include "ui/model/plain_text.h"
+#include "ui/widgets/theme.h"
 
 #include <QHBoxLayout>
 #include <QLabel>

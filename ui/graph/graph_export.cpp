@@ -2,10 +2,10 @@
 
 #include "core/layout/export.h"
 #include "core/support/error.h"
-#include "sessions/atomic_file.h"
+#include "reports/output.h"
 #include "ui/graph/graph_view.h"
 #include "ui/graph/painter_canvas.h"
-#include "ui/plain_text.h"
+#include "ui/model/plain_text.h"
 
 #include <QBuffer>
 #include <QFileDialog>
@@ -48,11 +48,7 @@ QByteArray renderPng(const GraphView& view, const layout::Marks& marks) {
 void exportGraph(const GraphView& view, GraphFormat format, const QString& path) {
     layout::Marks marks = view.picture().marks;
     marks.hovered = layout::noItem;
-    using Kind = sessions::OutputKind;
-    const Kind kind = format == GraphFormat::Svg   ? Kind::Svg
-                      : format == GraphFormat::Dot ? Kind::Dot
-                                                   : Kind::Png;
-    sessions::writeAtomically({QFile::encodeName(path).toStdString(), kind}, [&](std::ostream& out) {
+    reports::writeAtomically({toPath(path), format}, [&](std::ostream& out) {
         if (format == GraphFormat::Svg)
             layout::writeSvg(*view.scene(), marks, view.colors(), out);
         else if (format == GraphFormat::Dot)

@@ -1,12 +1,15 @@
 #pragma once
 
+#include "reports/output.h"
+
 #include <QString>
 
 namespace fusescope::ui {
 
 class GraphView;
 
-enum class GraphFormat { Svg, Png, Dot };
+/// Svg, Png or Dot.
+using GraphFormat = reports::OutputKind;
 
 /// The whole graph, opened and marked as the view has it. A PNG that would be too large holds only the
 /// part in sight. Throws UserError, and then leaves an existing file as it was.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ui/graph/layout_job.h"
-#include "ui/selection.h"
+#include "ui/model/selection.h"
 
 #include <QPointer>
 #include <QWidget>

@@ -3,8 +3,8 @@
 #include "core/layout/box_painter.h"
 #include "ui/graph/item_text.h"
 #include "ui/graph/painter_canvas.h"
-#include "ui/plain_text.h"
-#include "ui/theme.h"
+#include "ui/model/plain_text.h"
+#include "ui/widgets/theme.h"
 
 #include <QApplication>
 #include <QMouseEvent>

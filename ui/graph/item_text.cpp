@@ -3,7 +3,7 @@
 #include "core/ir/kinds.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
-#include "ui/plain_text.h"
+#include "ui/model/plain_text.h"
 
 #include <array>
 

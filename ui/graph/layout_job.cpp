@@ -1,10 +1,10 @@
 #include "ui/graph/layout_job.h"
 
-#include "core/analysis/node_costs.h"
+#include "core/analysis/facts/node_costs.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
-#include "ui/panels/costs.h"
+#include "ui/model/costs.h"
 
 #include <QCoreApplication>
 #include <QPointer>
@@ -20,16 +20,16 @@ using layout::ItemKind;
 using layout::noItem;
 using layout::Outline;
 
-layout::Path pathOf(const profiler::Run& run, profiler::CallId call) {
+layout::Path pathOf(const run::Run& run, run::CallId call) {
     layout::Path path;
     std::vector<bool> ran(run.program.nodes.size() + 1);
-    for (const profiler::Event& event : run.trace.events)
+    for (const run::Event& event : run.trace.events)
         if ((call == 0 || event.call == call) && run.program.nodes.has(event.node))
             ran[event.node] = true;
     for (ir::NodeId node = 1; node <= run.program.nodes.size(); ++node)
         if (ran[node])
             path.ran.push_back(node);
-    for (const profiler::GuardOutcome& outcome : run.trace.guardOutcomes) {
+    for (const run::GuardOutcome& outcome : run.trace.guardOutcomes) {
         if ((call != 0 && outcome.call != call) || !run.program.guards.has(outcome.guard))
             continue;
         auto& [passed, failed] = path.verdicts[run.program.guards[outcome.guard].branch];
@@ -40,7 +40,7 @@ layout::Path pathOf(const profiler::Run& run, profiler::CallId call) {
 }
 
 struct WholePath {
-    explicit WholePath(const profiler::Run& run) : path(pathOf(run, 0)) {}
+    explicit WholePath(const run::Run& run) : path(pathOf(run, 0)) {}
     layout::Path path;
 };
 
@@ -102,8 +102,8 @@ layout::Marks marksOf(const GraphRequest& request, const layout::Scene& scene) {
     for (const ir::NodeId node : request.noted)
         if (const ItemId item = itemFor(document, outline, node); item != noItem)
             marks.noted[scene.visibleItem(item)] = true;
-    marks.stopped = document.run().outcome == profiler::Outcome::Cancelled ||
-                    document.run().outcome == profiler::Outcome::TimedOut;
+    marks.stopped =
+        document.run().outcome == run::Outcome::Cancelled || document.run().outcome == run::Outcome::TimedOut;
     return marks;
 }
 

@@ -2,7 +2,7 @@
 
 #include "core/layout/marks.h"
 #include "core/layout/scene.h"
-#include "ui/document.h"
+#include "ui/model/document.h"
 
 #include <QObject>
 
@@ -19,7 +19,7 @@ struct GraphRequest {
     layout::OpenState open;
     bool openChosen = false; ///< Until it is, the job chooses `open` for a first look.
     CostMetric metric = CostMetric::None;
-    profiler::CallId call =
+    run::CallId call =
         0; ///< Whose path and costs to show; 0 for all calls' paths and the steady calls' costs.
     /// To open the containers around, short of groups and fallbacks.
     ir::NodeId revealNode = 0;

@@ -2,8 +2,8 @@
 
 #include "core/layout/draw.h"
 #include "ui/graph/graph_view.h"
-#include "ui/plain_text.h"
-#include "ui/theme.h"
+#include "ui/model/plain_text.h"
+#include "ui/widgets/theme.h"
 
 #include <QPainter>
 

@@ -3,7 +3,7 @@
 #include "core/layout/draw.h"
 #include "ui/graph/graph_view.h"
 #include "ui/graph/painter_canvas.h"
-#include "ui/theme.h"
+#include "ui/widgets/theme.h"
 
 #include <QMouseEvent>
 #include <QPainter>

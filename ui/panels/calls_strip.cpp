@@ -1,9 +1,8 @@
 #include "ui/panels/calls_strip.h"
 
-#include "core/support/median.h"
-#include "ui/panels/call_states.h"
-#include "ui/panels/naming.h"
+#include "ui/widgets/call_looks.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/naming.h"
 
 #include <QListWidget>
 #include <QPainter>
@@ -13,7 +12,7 @@
 namespace fusescope::ui {
 namespace {
 
-enum Datum { FirstCall = Qt::UserRole, LastCall, StateOfCall, Time, Brief };
+enum Datum { FirstCall = Qt::UserRole, LastCall, StateOfCall, MedianTime, Brief };
 constexpr int chipHeight = 26;
 
 QString labelOf(const QModelIndex& chip, bool isBrief) {
@@ -22,7 +21,7 @@ QString labelOf(const QModelIndex& chip, bool isBrief) {
 
 QString timeOf(const QModelIndex& chip, bool isBrief) {
     const bool isMedian = chip.data(FirstCall) != chip.data(LastCall);
-    return (isMedian && !isBrief ? "median " : "") + chip.data(Time).toString();
+    return (isMedian && !isBrief ? "median " : "") + chip.data(MedianTime).toString();
 }
 
 int chipWidth(const QFontMetrics& metrics, const QModelIndex& chip, bool isBrief) {
@@ -40,8 +39,8 @@ public:
 
     void paint(QPainter* painter, const QStyleOptionViewItem& option,
                const QModelIndex& index) const override {
-        const auto state = static_cast<CallStates::State>(index.data(StateOfCall).toInt());
-        const RoleColors colors = CallStates::colors(state);
+        const auto state = static_cast<CallState>(index.data(StateOfCall).toInt());
+        const RoleColors colors = colorsOf(state);
         const bool selected = option.state.testFlag(QStyle::State_Selected);
         const bool hovered = option.state.testFlag(QStyle::State_MouseOver);
         const QRect box = option.rect.adjusted(1, 1, -4, -1);
@@ -51,7 +50,7 @@ public:
         painter->setPen(selected ? QPen(theme().colors().accent, 2)
                                  : QPen(hovered ? colors.stroke : colors.fill));
         painter->drawRoundedRect(box, 5, 5);
-        CallStates::icon(state).paint(painter, QRect(box.left() + 6, box.center().y() - 7, 16, 16));
+        iconOf(state).paint(painter, QRect(box.left() + 6, box.center().y() - 7, 16, 16));
         painter->setPen(colors.text);
         painter->drawText(box.adjusted(27, 0, 0, 0), Qt::AlignVCenter, labelOf(index, isBrief()));
         painter->setPen(theme().colors().muted);
@@ -63,19 +62,6 @@ public:
 private:
     bool isBrief() const { return parent()->property("isBrief").toBool(); }
 };
-
-/// Such calls differ too much from each other for a median to speak for them.
-bool isKeptApart(CallStates::State state) {
-    using enum CallStates::State;
-    return state == Step || state == Compiling || state == Optimizing;
-}
-
-std::int64_t medianDuration(const profiler::Trace& trace, profiler::CallId first, profiler::CallId last) {
-    std::vector<std::int64_t> times;
-    for (profiler::CallId call = first; call <= last; ++call)
-        times.push_back(trace.calls[call].durationNs());
-    return median(std::move(times));
-}
 
 } // namespace
 
@@ -106,39 +92,35 @@ CallsStrip::CallsStrip(Selection& selection)
 void CallsStrip::rebuild() {
     const QSignalBlocker quiet(chips_);
     const auto& calls = document().trace().calls;
-    const auto& states = document().index<CallStates>();
+    const auto& states = document().overview().calls;
     chips_->clear();
-    for (profiler::CallId first = 1, last = 1; first <= calls.size(); first = ++last) {
-        while (last < calls.size() && states.of(last + 1) == states.of(first) &&
-               !isKeptApart(states.of(first)) && calls[last + 1].inputs == calls[first].inputs)
-            ++last;
-        addChip(first, last);
-    }
+    for (const analysis::CallStates::Span& span : states.spans())
+        addChip(span);
     fitChips();
     if (calls.empty())
         settled_->setText("No calls were recorded ");
-    else if (document().run().device == profiler::Device::Imported)
+    else if (document().run().isImported())
         settled_->clear();
     else
         settled_->setText(states.settledAt() ? QString("Settles at call %1 ").arg(states.settledAt())
                                              : "Not settled ");
 }
 
-void CallsStrip::addChip(profiler::CallId first, profiler::CallId last) {
-    const CallStates::State state = document().index<CallStates>().of(first);
+void CallsStrip::addChip(const analysis::CallStates::Span& span) {
+    const auto& [first, last, state, medianNs, what] = span;
     const QString numbers = first == last ? QString::number(first) : QString("%1–%2").arg(first).arg(last);
     bool isNamed = false;
     for (int row = 0; row < chips_->count() && !isNamed; ++row)
         isNamed = chips_->item(row)->data(StateOfCall).toInt() == static_cast<int>(state);
-    const QString time = duration(static_cast<double>(medianDuration(document().trace(), first, last)));
-    auto* chip = new QListWidgetItem(numbers + "  " + CallStates::name(state), chips_);
+    const QString time = duration(static_cast<double>(medianNs));
+    auto* chip = new QListWidgetItem(numbers + "  " + analysis::nameOf(state), chips_);
     chip->setData(FirstCall, first);
     chip->setData(LastCall, last);
     chip->setData(StateOfCall, static_cast<int>(state));
-    chip->setData(Time, time);
+    chip->setData(MedianTime, time);
     chip->setData(Brief, isNamed ? numbers : chip->text());
     chip->setToolTip(plainTooltip(qs(document().trace().calls[first].inputs) + "\n" +
-                                  CallStates::meaning(state) + (first == last ? "\n" : "\nmedian ") + time +
+                                  analysis::meaningOf(state) + (first == last ? "\n" : "\nmedian ") + time +
                                   ", " + document().timesLabel()));
 }
 
@@ -159,7 +141,7 @@ void CallsStrip::fitChips() {
 
 void CallsStrip::follow() {
     const QSignalBlocker quiet(chips_);
-    const profiler::CallId call = selection().call();
+    const run::CallId call = selection().call();
     if (!call)
         chips_->clearSelection();
     for (int row = 0; row < chips_->count(); ++row)

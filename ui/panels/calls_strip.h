@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ui/panels/panel.h"
+#include "ui/widgets/panel.h"
 
 class QLabel;
 class QListWidget;
@@ -19,7 +19,7 @@ private:
     void follow() override;
     void resizeEvent(QResizeEvent* event) override;
     void fitChips();
-    void addChip(profiler::CallId first, profiler::CallId last);
+    void addChip(const analysis::CallStates::Span& span);
 
     QListWidget* chips_;
     QLabel* settled_;

@@ -1,13 +1,12 @@
 #include "ui/panels/calls_table.h"
 
-#include "core/analysis/call_summary.h"
-#include "ui/panels/call_states.h"
-#include "ui/panels/naming.h"
+#include "core/analysis/facts/call_states.h"
+#include "ui/widgets/call_looks.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/naming.h"
 
 #include <QHeaderView>
 #include <QPainter>
-#include <QStyledItemDelegate>
 #include <QTreeWidget>
 
 namespace fusescope::ui {
@@ -24,37 +23,23 @@ QColor colorOf(Column part) {
 }
 
 /// Keys a time to its colour in the bar.
-class PartDelegate : public QStyledItemDelegate {
-public:
-    using QStyledItemDelegate::QStyledItemDelegate;
-
-    void paint(QPainter* painter, const QStyleOptionViewItem& option,
-               const QModelIndex& index) const override {
-        QStyledItemDelegate::paint(painter, option, index);
-        const int width = option.fontMetrics.horizontalAdvance(index.data().toString());
-        painter->fillRect(option.rect.right() - 4 - width, option.rect.bottom() - 2, width, 2,
-                          colorOf(static_cast<Column>(index.column())));
-    }
-};
+void paintPart(QPainter& painter, const QStyleOptionViewItem& option, const QModelIndex& index) {
+    const int width = option.fontMetrics.horizontalAdvance(index.data().toString());
+    painter.fillRect(option.rect.right() - 4 - width, option.rect.bottom() - 2, width, 2,
+                     colorOf(static_cast<Column>(index.column())));
+}
 
 /// A row's parts end to end. Each part's cell holds its share of the longest call.
-class SplitDelegate : public QStyledItemDelegate {
-public:
-    using QStyledItemDelegate::QStyledItemDelegate;
-
-    void paint(QPainter* painter, const QStyleOptionViewItem& option,
-               const QModelIndex& index) const override {
-        QStyledItemDelegate::paint(painter, option, index);
-        const QRectF room = option.rect.adjusted(16, 6, -16, -6);
-        double left = room.left();
-        for (const Column part : {Passes, Compiling, Profiling, Running}) {
-            const double share = index.siblingAtColumn(part).data(Qt::UserRole).toDouble();
-            const double width = share > 0 ? std::max(share * room.width(), 1.0) : 0;
-            painter->fillRect(QRectF(left, room.top(), width, room.height()), colorOf(part));
-            left += width;
-        }
+void paintSplit(QPainter& painter, const QStyleOptionViewItem& option, const QModelIndex& index) {
+    const QRectF room = option.rect.adjusted(16, 6, -16, -6);
+    double left = room.left();
+    for (const Column part : {Passes, Compiling, Profiling, Running}) {
+        const double share = index.siblingAtColumn(part).data(Qt::UserRole).toDouble();
+        const double width = share > 0 ? std::max(share * room.width(), 1.0) : 0;
+        painter.fillRect(QRectF(left, room.top(), width, room.height()), colorOf(part));
+        left += width;
     }
-};
+}
 
 } // namespace
 
@@ -67,9 +52,9 @@ CallsTable::CallsTable(Selection& selection)
         table_->headerItem()->setTextAlignment(text, Qt::AlignLeft | Qt::AlignVCenter);
     table_->headerItem()->setToolTip(Time, "Without the time that Fusescope spent recording graphs");
     table_->headerItem()->setToolTip(Profiling, "Running, in a call that ran a graph with profile nodes");
-    table_->setItemDelegateForColumn(Split, new SplitDelegate(table_));
+    decorateColumn(table_, Split, paintSplit);
     for (const Column part : parts)
-        table_->setItemDelegateForColumn(part, new PartDelegate(table_));
+        decorateColumn(table_, part, paintPart);
     stack(this, {table_});
     connect(table_, &QTreeWidget::itemSelectionChanged, this, [this] {
         const QList<QTreeWidgetItem*> chosen = table_->selectedItems();
@@ -79,19 +64,19 @@ CallsTable::CallsTable(Selection& selection)
 
 void CallsTable::rebuild() {
     const QSignalBlocker quiet(table_);
-    const auto& states = document().index<CallStates>();
+    const auto& states = document().overview().calls;
     std::int64_t longest = 1;
-    for (const profiler::Call& call : document().trace().calls)
+    for (const run::Call& call : document().trace().calls)
         longest = std::max(longest, call.durationNs());
     table_->clear();
-    for (profiler::CallId id = 1; id <= document().trace().calls.size(); ++id) {
-        const profiler::Call& call = document().trace().calls[id];
-        const CallStates::State state = states.of(id);
+    for (run::CallId id = 1; id <= document().trace().calls.size(); ++id) {
+        const run::Call& call = document().trace().calls[id];
+        const CallState state = states.of(id);
         auto* row = new QTreeWidgetItem(table_);
-        row->setIcon(Call, CallStates::icon(state));
-        row->setText(Call, QString::number(id) + "  " + CallStates::name(state) +
+        row->setIcon(Call, iconOf(state));
+        row->setText(Call, QString::number(id) + "  " + analysis::nameOf(state) +
                                (id == states.settledAt() ? ", settled" : ""));
-        row->setToolTip(Call, plainTooltip(CallStates::meaning(state)));
+        row->setToolTip(Call, plainTooltip(analysis::meaningOf(state)));
         const auto showTime = [row, longest](Column column, std::int64_t time) {
             row->setData(column, Qt::UserRole, static_cast<double>(time) / static_cast<double>(longest));
             row->setText(column, time > 0 ? duration(static_cast<double>(time)) : QString());
@@ -111,7 +96,7 @@ void CallsTable::rebuild() {
 
 void CallsTable::arrangeColumns() {
     for (const Column part : parts) {
-        table_->setColumnHidden(part, document().run().device == profiler::Device::Imported);
+        table_->setColumnHidden(part, document().run().isImported());
     }
     for (int column = Call; column <= Running; ++column) {
         table_->resizeColumnToContents(column);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ui/panels/panel.h"
+#include "ui/widgets/panel.h"
 
 class QTreeWidget;
 

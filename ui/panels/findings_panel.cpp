@@ -1,101 +1,93 @@
 #include "ui/panels/findings_panel.h"
 
-#include "core/analysis/fusion_summary.h"
+#include "core/analysis/facts/fusion_summary.h"
 #include "core/ir/kinds.h"
 #include "core/ir/lineage.h"
 #include "core/ir/op_counts.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
-#include "core/profiler/text_run.h"
 #include "core/support/text.h"
-#include "ui/panels/call_states.h"
-#include "ui/panels/details/pages.h"
-#include "ui/panels/naming.h"
+#include "ui/details/details.h"
+#include "ui/widgets/article_view.h"
+#include "ui/widgets/call_looks.h"
 #include "ui/widgets/controls.h"
-#include "ui/widgets/page_view.h"
+#include "ui/widgets/naming.h"
 
 #include <QScrollBar>
-
-#include <set>
 
 namespace fusescope::ui {
 namespace {
 
-bool neverRan(const Document& document, const ir::Group& group) {
-    return !document.trace().events.empty() && !document.index<Findings>().ran[group.node];
-}
-
-void summarize(Page& page, const Document& document) {
+void summarize(Article& article, const Document& document) {
     const ir::Program& program = document.program();
-    const auto& states = document.index<CallStates>();
-    const profiler::Run& run = document.run();
+    const auto& states = document.overview().calls;
+    const run::Run& run = document.run();
     if (!run.error.empty())
-        page.paragraph(html::icon("warning") + "The run did not complete" +
-                       (run.failedNode ? ": it ended in " + nodeLink(document, run.failedNode) : Html()));
-    if (document.trace().calls.empty() && !profiler::isFromText(run)) {
-        page.paragraph(html::muted("This is the model as it was saved. No call has finished."));
+        article.paragraph(html::icon("warning") + "The run did not complete" +
+                          (run.failedNode ? ": it ended in " + nodeLink(document, run.failedNode) : Html()));
+    if (document.trace().calls.empty() && !run.isText()) {
+        article.paragraph(html::muted("This is the model as it was saved. No call has finished."));
         return;
     }
     std::size_t ops = 0;
     int unused = 0;
-    for (const ir::Group& group : program.groups) {
+    for (const analysis::Overview::Group& group : document.overview().groups) {
         ops += group.ops.size();
-        unused += neverRan(document, group) ? 1 : 0;
+        unused += group.neverRan ? 1 : 0;
     }
-    page.paragraph(html::icon(Role::Group) +
-                   (program.groups.empty()
-                        ? Html(profiler::isFromText(run) ? "No fusion groups" : "Nothing was fused")
-                        : html::link(Target::Node, program.groups[1].node,
-                                     plural(program.groups.size(), "fusion group")) +
-                              (unused > 0 ? concat("; ", unused, " never ran")
-                                          : " with " + plural(static_cast<std::int64_t>(ops), "op"))));
-    if (profiler::isFromText(run)) {
+    article.paragraph(html::icon(Role::Group) +
+                      (program.groups.empty()
+                           ? Html(run.isText() ? "No fusion groups" : "Nothing was fused")
+                           : html::link(Target::Node, program.groups[1].node,
+                                        plural(program.groups.size(), "fusion group")) +
+                                 (unused > 0 ? concat("; ", unused, " never ran")
+                                             : " with " + plural(static_cast<std::int64_t>(ops), "op"))));
+    if (run.isText()) {
         if (!program.guards.empty())
-            page.paragraph(html::icon(Role::Guard) + html::link(Target::Node, program.guards[1].node,
-                                                                plural(program.guards.size(), "guard")));
-        page.paragraph(html::muted("Read from text, so it has no calls or times."));
+            article.paragraph(html::icon(Role::Guard) + html::link(Target::Node, program.guards[1].node,
+                                                                   plural(program.guards.size(), "guard")));
+        article.paragraph(html::muted("Read from text, so it has no calls or times."));
         return;
     }
-    std::vector<profiler::CallId> failing;
-    for (profiler::CallId call = 1; call <= document.trace().calls.size(); ++call)
+    std::vector<run::CallId> failing;
+    for (run::CallId call = 1; call <= document.trace().calls.size(); ++call)
         if (!states.failures(call).empty())
             failing.push_back(call);
-    page.paragraph(html::icon(Role::Guard) +
-                   (failing.empty()
-                        ? Html(program.guards.empty() ? "No guards, so none can fail" : "No guard failed")
-                        : "Guards failed in " + html::link(Target::Call, failing.front(),
-                                                           plural(std::ssize(failing), "call"))));
-    page.paragraph(html::icon(Role::Profile) +
-                   (states.settledAt() ? "Settles at " + html::link(Target::Call, states.settledAt(),
-                                                                    concat("call ", states.settledAt()))
-                                       : Html("Had not settled by the last call")));
+    article.paragraph(html::icon(Role::Guard) +
+                      (failing.empty()
+                           ? Html(program.guards.empty() ? "No guards, so none can fail" : "No guard failed")
+                           : "Guards failed in " + html::link(Target::Call, failing.front(),
+                                                              plural(std::ssize(failing), "call"))));
+    article.paragraph(html::icon(Role::Profile) +
+                      (states.settledAt() ? "Settles at " + html::link(Target::Call, states.settledAt(),
+                                                                       concat("call ", states.settledAt()))
+                                          : Html("Had not settled by the last call")));
 }
 
-void describeChecks(Page& page, const Document& document) {
+void describeChecks(Article& article, const Document& document) {
     const bool canRunAgain = document.path().isEmpty() && !document.environment("model_path").isEmpty() &&
-                             document.environment("variant").isEmpty();
+                             document.run().setup.variant.empty();
     if (canRunAgain && !document.trace().calls.empty() && document.environment("verified").isEmpty())
-        page.paragraph(html::icon("info") + "Results not checked · " +
-                       html::link(Target::Verify, 0, "Verify"));
+        article.paragraph(html::icon("info") + "Results not checked · " +
+                          html::link(Target::Verify, 0, "Verify"));
     for (const char* key : {"verified", "expected"}) {
         const QString checked = document.environment(key);
         if (checked.isEmpty())
             continue;
-        const bool differ =
-            std::ranges::any_of(document.run().mismatches, [key](const profiler::Mismatch& each) {
-                return (each.stage == "expected") == (std::string_view(key) == "expected");
-            });
+        const bool differ = std::ranges::any_of(document.run().mismatches, [key](const run::Mismatch& each) {
+            return (each.stage == "expected") == (std::string_view(key) == "expected");
+        });
         // Details has how the groups ran, which would push the findings out of sight here.
         const QString brief = checked.section(", with ", 0, 0).remove(" against an unoptimized run");
         const Colors& colors = theme().colors();
-        page.paragraph(html::icon(differ ? "warning" : "check") +
-                       html::colored(differ ? "Results differ" : "No difference found",
-                                     differ ? colors.removed : colors.added) +
-                       html::muted(". " + brief));
+        article.paragraph(html::icon(differ ? "warning" : "check") +
+                          html::colored(differ ? "Results differ" : "No difference found",
+                                        differ ? colors.removed : colors.added) +
+                          html::muted(". " + brief));
     }
 }
 
-void listGroups(Page& page, const Document& document) {
+void listGroups(Article& article, const Document& document) {
     const ir::Program& program = document.program();
     if (program.groups.empty())
         return;
@@ -103,20 +95,19 @@ void listGroups(Page& page, const Document& document) {
     std::vector<Html> unused;
     for (ir::GroupId id = 1; id <= program.groups.size(); ++id) {
         const ir::Group& group = program.groups[id];
-        if (neverRan(document, group)) {
+        const analysis::Overview::Group& summary = document.overview().groups[id];
+        if (summary.neverRan) {
             unused.push_back(html::link(Target::Node, group.node, concat(id)));
             continue;
         }
-        std::vector<std::string_view> ops;
-        for (const std::string& op : group.ops)
-            ops.push_back(ops.size() < 3 ? ir::unqualified(op) : "…");
-        ops.resize(std::min<std::size_t>(ops.size(), 4));
-        std::vector<std::string> facts{ir::sourceLabel(program, group.node),
-                                       std::string(analysis::directionOf(program, group))};
+        std::vector<std::string_view> ops = summary.ops;
+        ops.resize(std::min<std::size_t>(ops.size(), 3));
+        ops.resize(std::min<std::size_t>(summary.ops.size(), 4), "…");
+        std::vector<std::string> facts{summary.source, std::string(summary.direction)};
         if (ir::enclosingPlan(program, group.plan, ir::PlanKind::Fallback) != 0)
             facts.emplace_back("in a fallback");
-        const double runs = document.index<Findings>().runsPerCall[id];
-        if (!analysis::kernelFault(program, id).empty())
+        const double runs = summary.runsPerCall;
+        if (!summary.fault.empty())
             facts.emplace_back("fails to compile");
         else if (runs > 0 && runs != 1)
             facts.push_back(analysis::formatAverage(runs) + " runs a call");
@@ -124,15 +115,15 @@ void listGroups(Page& page, const Document& document) {
         rows.push_back(html::link(Target::Node, group.node, concat("Group ", id)) + " " + join(ops, ", ") +
                        html::muted(facts.empty() ? "" : " · " + join(facts, " · ")));
     }
-    page.section("Fused");
-    page.paragraph(html::list(rows, "\n", 200));
+    article.section("Fused");
+    article.paragraph(html::list(rows, "\n", 200));
     if (!unused.empty())
-        page.paragraph(html::muted("Never ran, as in an unrolled loop's spare copies: ") +
-                       html::list(unused, ", ", 200));
+        article.paragraph(html::muted("Never ran, as in an unrolled loop's spare copies: ") +
+                          html::list(unused, ", ", 200));
 }
 
 /// Text does not say why an op is in no group, so this only counts them.
-void listUnfusedOps(Page& page, const Document& document) {
+void listUnfusedOps(Article& article, const Document& document) {
     std::vector<Html> rows;
     for (const ir::OpCount& ops : ir::countOps(document.program()))
         if (!ops.unfused.empty())
@@ -140,31 +131,27 @@ void listUnfusedOps(Page& page, const Document& document) {
                            html::muted(" × " + qs(formatCount(std::ssize(ops.unfused)))));
     if (rows.empty())
         return;
-    page.section(document.program().groups.empty() ? "Ops" : "Not fused");
-    page.paragraph(html::list(rows, "\n"));
+    article.section(document.program().groups.empty() ? "Ops" : "Not fused");
+    article.paragraph(html::list(rows, "\n"));
 }
 
-void listRefusals(Page& page, const Document& document) {
-    const auto& byReason = document.index<Findings>().unfused;
-    if (!byReason.empty())
-        page.section("Not fused");
-    for (const auto& [reason, nodes] : byReason) {
+void listRefusals(Article& article, const Document& document) {
+    if (!document.overview().unfused.empty())
+        article.section("Not fused");
+    for (const analysis::Overview::Unfused& unfused : document.overview().unfused) {
         std::vector<Html> kinds;
-        std::set<std::string_view> seen;
-        for (const ir::NodeId node : nodes)
-            if (const ir::Node* row = document.index<ir::Lineage>().latest(node);
-                row && seen.insert(row->kind).second)
-                kinds.push_back(html::link(Target::Node, node, qs(ir::unqualified(row->kind))));
-        page.paragraph(reasonInWords(reason) + html::muted(concat(" (", nodes.size(), "): ")) +
-                       html::list(kinds, ", ", 40));
+        for (const auto& kind : unfused.kinds)
+            kinds.push_back(html::link(Target::Node, kind.first, qs(kind.name)));
+        article.paragraph(reasonInWords(std::string(unfused.reason)) +
+                          html::muted(concat(" (", unfused.count, "): ")) + html::list(kinds, ", ", 40));
     }
 }
 
 /// How much of a finding is shown.
 enum class Extent { Title, Text, EveryPlace };
 
-void describeEvidence(Page& page, const Document& document, Id number, Extent extent) {
-    const analysis::Finding& finding = document.index<Findings>().all[number - 1];
+void describeEvidence(Article& article, const Document& document, Id number, Extent extent) {
+    const analysis::Finding& finding = document.overview().findings[number - 1];
     std::vector<Html> places;
     for (const ir::NodeId node : finding.nodes) {
         const ir::Program& program = document.program();
@@ -183,14 +170,14 @@ void describeEvidence(Page& page, const Document& document, Id number, Extent ex
     if (finding.event)
         evidence.push_back(html::link(Target::Event, finding.event, "Show on the timeline"));
     std::erase_if(evidence, [](const Html& each) { return each.isEmpty(); });
-    page.paragraph(html::list(evidence, "\n"));
+    article.paragraph(html::list(evidence, "\n"));
 }
 
-void describeFinding(Page& page, const Document& document, Id number, Extent extent) {
+void describeFinding(Article& article, const Document& document, Id number, Extent extent) {
     const bool whole = extent != Extent::Title;
-    const analysis::Finding& finding = document.index<Findings>().all[number - 1];
-    page.rule();
-    page.paragraph(html::link(
+    const analysis::Finding& finding = document.overview().findings[number - 1];
+    article.rule();
+    article.paragraph(html::link(
         Target::Finding, number,
         html::strong(whole ? html::colored(finding.title, theme().colors().text) : Html(finding.title))));
     std::vector<Html> facts;
@@ -198,28 +185,21 @@ void describeFinding(Page& page, const Document& document, Id number, Extent ext
         facts.push_back(html::colored(stake, theme().colors().changed));
     if (!finding.source.empty())
         facts.push_back(html::muted(finding.source));
-    page.paragraph(html::list(facts, html::muted(" · ")));
+    article.paragraph(html::list(facts, html::muted(" · ")));
     if (!whole)
         return;
-    page.paragraph(finding.message);
+    article.paragraph(finding.message);
     if (!finding.advice.empty())
-        page.paragraph(html::strong("Try: ") + finding.advice);
-    describeEvidence(page, document, number, extent);
+        article.paragraph(html::strong("Try: ") + finding.advice);
+    describeEvidence(article, document, number, extent);
 }
 
 } // namespace
 
-Findings::Findings(const profiler::Run& run)
-    : all(analysis::findingsOf(run)), ran(run.program.nodes.size() + 1),
-      unfused(analysis::unfusedOps(run).byReason), runsPerCall(analysis::groupRunsPerCall(run)) {
-    for (const profiler::Event& event : run.trace.events)
-        ran[event.node] = true;
-}
-
-FindingsPanel::FindingsPanel(Selection& selection) : Panel(selection), view_(new PageView) {
+FindingsPanel::FindingsPanel(Selection& selection) : Panel(selection), view_(new ArticleView) {
     view_->setAccessibleName("Findings");
     stack(this, {view_});
-    connect(view_, &PageView::followed, this, [this](Target target, Id id) {
+    connect(view_, &ArticleView::followed, this, [this](Target target, Id id) {
         if (target == Target::Finding)
             open(id);
         else
@@ -230,40 +210,40 @@ FindingsPanel::FindingsPanel(Selection& selection) : Panel(selection), view_(new
 void FindingsPanel::rebuild() {
     if (std::exchange(shown_, selection().document()).lock() != selection().document())
         open_ = document().run().mismatches.empty() ? 0 : 1;
-    const auto count = static_cast<Id>(document().index<Findings>().all.size());
+    const auto count = static_cast<Id>(document().overview().findings.size());
     const bool graphless = program().passes.empty();
     const Id whole = open_ ? 0 : roomFor();
-    Page page;
+    Article article;
     if (graphless)
-        page.title(document().run().name, document().timesLabel());
+        article.title(document().run().name, document().timesLabel());
     else
-        summarize(page, document());
+        summarize(article, document());
     if (graphless && !document().run().error.empty())
-        page.paragraph(html::icon("warning") + document().run().error);
-    describeChecks(page, document());
+        article.paragraph(html::icon("warning") + document().run().error);
+    describeChecks(article, document());
     for (const std::string& warning : document().run().warnings)
-        page.paragraph(html::icon("warning") + warning);
+        article.paragraph(html::icon("warning") + warning);
     for (Id finding = 1; finding <= count; ++finding)
-        describeFinding(page, document(), finding,
+        describeFinding(article, document(), finding,
                         finding == open_ ? Extent::EveryPlace
                                          : (finding <= whole ? Extent::Text : Extent::Title));
     if (count == 0 && !document().trace().events.empty() && document().run().error.empty()) {
-        page.rule();
-        page.paragraph(html::muted("No findings."));
+        article.rule();
+        article.paragraph(html::muted("No findings."));
     }
-    listGroups(page, document());
-    listRefusals(page, document());
-    if (profiler::isFromText(document().run()))
-        listUnfusedOps(page, document());
+    listGroups(article, document());
+    listRefusals(article, document());
+    if (document().run().isText())
+        listUnfusedOps(article, document());
     // Without graphs there is no Details panel to say this.
     if (graphless)
-        details::describeEnvironment(page, document());
-    view_->setPage(page);
+        details::describeEnvironment(article, document());
+    view_->setArticle(article);
 }
 
 /// How many findings can be shown whole with every title still in sight, by an estimate of their lines.
 Id FindingsPanel::roomFor() const {
-    const std::vector<analysis::Finding>& all = document().index<Findings>().all;
+    const std::vector<analysis::Finding>& all = document().overview().findings;
     const auto linesOf = [this](const std::string& text) {
         return 1 + fontMetrics().horizontalAdvance(qs(text)) / std::max(width() - 60, 1);
     };
@@ -290,7 +270,7 @@ void FindingsPanel::open(Id finding) {
     open_ = finding;
     rebuild();
     view_->verticalScrollBar()->setValue(scrolled);
-    const analysis::Finding& chosen = document().index<Findings>().all.at(finding - 1);
+    const analysis::Finding& chosen = document().overview().findings.at(finding - 1);
     selection().selectPlan(chosen.plan);
     if (chosen.call)
         emit followed(Target::Call, chosen.call);

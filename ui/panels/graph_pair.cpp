@@ -1,8 +1,8 @@
 #include "ui/panels/graph_pair.h"
 
 #include "ui/graph/graph_pane.h"
-#include "ui/panels/naming.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/naming.h"
 
 #include <QApplication>
 #include <QComboBox>

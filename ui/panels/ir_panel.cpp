@@ -1,9 +1,9 @@
 #include "ui/panels/ir_panel.h"
 
 #include "core/ir/tensor_type.h"
-#include "ui/panels/naming.h"
 #include "ui/widgets/code_view.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/naming.h"
 
 #include <QAction>
 #include <QClipboard>

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/ir/diff.h"
-#include "ui/panels/panel.h"
 #include "ui/panels/pass_choice.h"
+#include "ui/widgets/panel.h"
 
 class QComboBox;
 

@@ -4,12 +4,11 @@
 #include "core/ir/kinds.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
-#include "ui/panels/costs.h"
-#include "ui/panels/naming.h"
+#include "ui/model/costs.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/naming.h"
 
 #include <QPainter>
-#include <QStyledItemDelegate>
 #include <QTreeWidget>
 
 namespace fusescope::ui {
@@ -21,18 +20,11 @@ struct Totals {
 };
 
 /// Underlines a cell for the share in its user data.
-class ShareDelegate : public QStyledItemDelegate {
-public:
-    using QStyledItemDelegate::QStyledItemDelegate;
-
-    void paint(QPainter* painter, const QStyleOptionViewItem& option,
-               const QModelIndex& index) const override {
-        QStyledItemDelegate::paint(painter, option, index);
-        const double width = (option.rect.width() - 8) * index.data(Qt::UserRole).toDouble();
-        painter->fillRect(QRectF(option.rect.right() - 3 - width, option.rect.bottom() - 2, width, 2),
-                          theme().heat(1));
-    }
-};
+void paintShare(QPainter& painter, const QStyleOptionViewItem& option, const QModelIndex& index) {
+    const double width = (option.rect.width() - 8) * index.data(Qt::UserRole).toDouble();
+    painter.fillRect(QRectF(option.rect.right() - 3 - width, option.rect.bottom() - 2, width, 2),
+                     theme().heat(1));
+}
 
 std::vector<Totals> totalsOf(const Document& document) {
     const ir::Program& program = document.program();
@@ -71,7 +63,7 @@ bool holds(const ir::Program& program, ir::ModuleId outer, ir::ModuleId inner) {
 ModulesPanel::ModulesPanel(Selection& selection, const PassChoice& passes)
     : Panel(selection), passes_(passes), tree_(columnTree("Modules", {"Module", ""})) {
     tree_->setRootIsDecorated(true);
-    tree_->setItemDelegateForColumn(1, new ShareDelegate(tree_));
+    decorateColumn(tree_, 1, paintShare);
     stack(this, {tree_});
     connect(tree_, &QTreeWidget::currentItemChanged, this, [this](QTreeWidgetItem* item) {
         if (!item)

@@ -37,14 +37,8 @@ ir::GraphId PassChoice::graphOf(ir::PassId pass) const {
 
 std::pair<ir::PassId, ir::PassId> PassChoice::overview() const {
     const ir::PlanId plan = selection_.plan();
-    const ir::PassId last = plan ? ir::lastPass(program(), plan) : 0;
-    if (!last)
-        return {0, 0};
-    for (const ir::Stage stage : {ir::Stage::Profiled, ir::Stage::Inlined, ir::Stage::Saved})
-        if (const ir::PassId pass = ir::passAt(program(), plan, stage); pass && pass < last)
-            return {pass, last};
-    const ir::PassId first = ir::passesOf(program(), plan).front();
-    return {first == last ? 0 : first, last};
+    return plan ? std::pair(ir::passBeforeFusion(program(), plan), ir::lastPass(program(), plan))
+                : std::pair(0, 0);
 }
 
 bool PassChoice::isOverview() const {

@@ -1,4 +1,4 @@
-#include "ui/panels/naming.h"
+#include "ui/widgets/naming.h"
 
 namespace fusescope::ui {
 namespace {
@@ -62,6 +62,13 @@ QString passPurpose(const ir::Pass& pass) {
         return "The same graph with the shapes and dtypes that were seen. Optimization starts here.";
     case ir::Stage::Optimized:
         return "What later calls run, for as long as its guards pass.";
+    case ir::Stage::Dynamo:
+        return "The tensor operations that Dynamo traced from the Python, in the model's own terms.";
+    case ir::Stage::Autograd:
+        return "The same in ATen's ops, decomposed and with no mutation, as AOTAutograd hands it to "
+               "Inductor.";
+    case ir::Stage::Scheduled:
+        return "Inductor's loops and library calls, before its scheduler fuses any of them.";
     case ir::Stage::Step:
         break;
     }

@@ -1,10 +1,9 @@
 #include "ui/panels/passes_panel.h"
 
 #include "core/ir/passes.h"
-#include "core/profiler/text_run.h"
 #include "core/support/text.h"
-#include "ui/panels/naming.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/naming.h"
 
 #include <QCheckBox>
 #include <QHeaderView>
@@ -98,8 +97,7 @@ void PassesPanel::rebuild() {
         item->setData(0, Qt::UserRole, plan);
         item->setIcon(0, theme().icon(row.kind == ir::PlanKind::Fallback ? Role::Fallback : Role::Op));
         const QString depth = "\n" + qs(plural(row.depthLeft, "specialization")) + " left";
-        item->setToolTip(0,
-                         plainTooltip(item->text(0) + (profiler::isFromText(document().run()) ? "" : depth)));
+        item->setToolTip(0, plainTooltip(item->text(0) + (document().run().isText() ? "" : depth)));
         showCount(item, 1, "", groups[plan], theme().colors().muted);
         items.push_back(item);
     }

@@ -3,10 +3,10 @@
 #include "core/ir/kinds.h"
 #include "core/ir/lineage.h"
 #include "core/ir/source.h"
-#include "ui/panels/costs.h"
-#include "ui/panels/naming.h"
+#include "ui/model/costs.h"
 #include "ui/panels/source_files.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/naming.h"
 
 #include <QComboBox>
 #include <QHeaderView>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ui/panels/panel.h"
 #include "ui/panels/pass_choice.h"
+#include "ui/widgets/panel.h"
 
 class QComboBox;
 class QLabel;

@@ -1,10 +1,11 @@
 #include "ui/panels/source_files.h"
 
+#include "core/ir/kinds.h"
 #include "core/ir/lineage.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
-#include "ui/panels/costs.h"
-#include "ui/panels/naming.h"
+#include "ui/model/costs.h"
+#include "ui/widgets/naming.h"
 
 #include <numeric>
 
@@ -100,7 +101,7 @@ void SourceFiles::annotate(const Document& document) {
     for (ir::GroupId group = 1; group <= program_.groups.size(); ++group) {
         std::vector<ir::NodeId> ops;
         for (const ir::NodeId member : lineage.members(program_.groups[group].node))
-            if (lineage.latest(member)->kind.starts_with("aten::"))
+            if (ir::isAten(lineage.latest(member)->kind))
                 ops.push_back(member);
         const auto cost = costs.nodes().find(program_.groups[group].node);
         for (const Place place : placesOf(ops)) {

@@ -1,8 +1,8 @@
 #include "ui/share/notes_panel.h"
 
-#include "sessions/share/markdown.h"
-#include "ui/plain_text.h"
-#include "ui/share/notes.h"
+#include "reports/markdown/markdown.h"
+#include "ui/model/notes.h"
+#include "ui/model/plain_text.h"
 #include "ui/widgets/controls.h"
 
 #include <QAction>
@@ -19,17 +19,17 @@
 namespace fusescope::ui {
 namespace {
 
-using profiler::Note;
+using run::Note;
 
 class NoteEditor : public QDialog {
 public:
-    NoteEditor(const profiler::Run& run, std::vector<Note> choices, QWidget* parent)
+    NoteEditor(const run::Run& run, std::vector<Note> choices, QWidget* parent)
         : QDialog(parent), choices_(std::move(choices)), subject_(narrowCombo("Note on")),
           text_(new QPlainTextEdit) {
         setWindowTitle(choices_.front().text.empty() ? "Add a note" : "Edit the note");
         setAttribute(Qt::WA_DeleteOnClose);
         for (const Note& choice : choices_)
-            subject_->addItem(qs(sessions::subjectOf(run, choice)));
+            subject_->addItem(qs(reports::subjectOf(run, choice)));
         subject_->setEnabled(choices_.size() > 1);
         text_->setAccessibleName("Note");
         text_->setPlaceholderText("What should the next reader see here?");
@@ -119,7 +119,7 @@ void NotesPanel::rebuild() {
     list_->clear();
     const std::vector<Note> notes = notes_.shown();
     for (const Note& note : notes) {
-        auto* row = new QTreeWidgetItem(list_, {qs(sessions::subjectOf(document().run(), note)).left(100),
+        auto* row = new QTreeWidgetItem(list_, {qs(reports::subjectOf(document().run(), note)).left(100),
                                                 qs(note.text).left(1000).simplified()});
         row->setToolTip(1, plainTooltip(qs(note.text)));
     }

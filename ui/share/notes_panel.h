@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ui/panels/panel.h"
+#include "ui/widgets/panel.h"
 
 class QLabel;
 class QTreeWidget;
@@ -27,9 +27,9 @@ private:
     void rebuild() override;
     void updateActions();
     /// What a new note could be about, the likeliest first.
-    std::vector<profiler::Note> subjects() const;
+    std::vector<run::Note> subjects() const;
     /// Opens the editor. The result replaces that row, or is added if `row` is -1.
-    void write(int row, const std::vector<profiler::Note>& choices);
+    void write(int row, const std::vector<run::Note>& choices);
     int currentRow() const;
     void goToCurrent();
 

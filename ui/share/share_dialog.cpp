@@ -1,15 +1,12 @@
 #include "ui/share/share_dialog.h"
 
 #include "core/support/text.h"
-#include "sessions/atomic_file.h"
-#include "sessions/page/page.h"
-#include "sessions/share/markdown.h"
-#include "sessions/share/redact.h"
-#include "sessions/share/reproducer.h"
-#include "ui/plain_text.h"
-#include "ui/theme.h"
+#include "reports/output.h"
+#include "reports/redaction/redact.h"
+#include "reports/reproducer/reproducer.h"
+#include "ui/model/plain_text.h"
 #include "ui/widgets/controls.h"
-#include "ui/window/loader.h"
+#include "ui/widgets/theme.h"
 
 #include <QCheckBox>
 #include <QClipboard>
@@ -25,7 +22,7 @@
 namespace fusescope::ui {
 namespace {
 
-using sessions::BundleEntry;
+using reports::BundleEntry;
 
 constexpr std::size_t previewBytes = 50'000;
 
@@ -41,72 +38,36 @@ QCheckBox* checkBox(const QString& text, const QString& tip) {
 
 } // namespace
 
-struct ShareDialog::Choices {
-    Form form = Form::Bundle;
-    std::size_t run = 0;
-    ir::GroupId group = 0;
-    bool redact = false;
-    bool keepNotes = false;
-    bool model = false;
-    bool inputs = false;
-    std::filesystem::path folder;
-};
-
 struct ShareDialog::Export {
     std::string fileName;
-    Form form = Form::Bundle;
+    reports::OutputKind kind = reports::OutputKind::Bundle;
     std::vector<BundleEntry> entries;
-    std::vector<sessions::ContentsRow> contents;
+    std::vector<reports::ContentsRow> contents;
     std::int64_t bytes = 0;
-
-    bool isZip() const { return form == Form::Bundle; }
     std::string error;
+
+    bool isZip() const { return kind == reports::OutputKind::Bundle; }
 };
 
-ShareDialog::Export ShareDialog::make(sessions::Session session, const Choices& choices) {
-    if (choices.redact)
-        sessions::redact(session, choices.keepNotes ? sessions::NoteText::Keep : sessions::NoteText::Remove);
-    const profiler::Run& run = session.runs[choices.run];
-    const std::string stem =
-        sessions::isRedacted(run) ? "redacted" : QFileInfo(qs(run.name)).baseName().toStdString();
-    Export made{.fileName = stem + "-report.zip", .form = choices.form};
-    switch (choices.form) {
-    case Form::Bundle:
-        made.entries = sessions::bundleEntries(session, run);
-        if (choices.model)
-            made.entries.push_back(sessions::modelEntry(run, choices.folder));
-        if (choices.inputs)
-            std::ranges::move(sessions::inputEntries(run, choices.folder), std::back_inserter(made.entries));
-        break;
-    case Form::Summary:
-        made.entries = {{stem + ".md", "Findings and notes, to paste into an issue",
-                         sessions::markdownSummary(session, run)}};
-        break;
-    case Form::Reproducer:
-        made.entries = {{concat("repro_group_", choices.group, ".py"),
-                         "One group's ops and input types, with no weights",
-                         sessions::groupReproducer(run, choices.group)}};
-        break;
-    case Form::Page: {
-        std::ostringstream page;
-        sessions::exportPage(session, page);
-        made.entries = {
-            {stem + ".html", "Findings, notes, graphs, CUDA sources and a timeline", std::move(page).str()}};
-        break;
-    }
-    case Form::Session:
-        made.entries = {sessions::sessionEntryOf(session)};
-        made.entries[0].name = stem + ".fscope";
-        break;
-    }
-    made.contents = sessions::contentsOf(made.entries);
-    made.bytes = made.isZip() ? sessions::packedSize(made.entries) : made.entries[0].size();
-    made.fileName = made.isZip() ? made.fileName : made.entries[0].name;
+ShareDialog::Export ShareDialog::make(sessions::Session session, const reports::Format& format,
+                                      const reports::ExportOptions& options, std::size_t position) {
+    if (options.redact)
+        reports::redact(session, options.keepNotes ? reports::NoteText::Keep : reports::NoteText::Remove);
+    const run::Run& run = session.runs[position];
+    const std::string stem = format.kind == reports::OutputKind::Reproducer
+                                 ? concat("repro_group_", options.group)
+                             : run.redacted ? "redacted"
+                                            : QFileInfo(qs(run.name)).baseName().toStdString();
+    Export made{concat(stem, format.suffix), format.kind, entriesOf(format, session, options)};
+    if (!made.isZip())
+        made.entries[0].name = made.fileName;
+    made.contents = contentsOf(made.entries);
+    made.bytes = made.isZip() ? packedSize(made.entries) : made.entries[0].size();
     return made;
 }
 
 ShareDialog::ShareDialog(DocumentPtr document, std::function<sessions::Session()> snapshot, ir::GroupId group,
-                         Form form, QWidget* parent)
+                         const char* format, QWidget* parent)
     : QDialog(parent), document_(std::move(document)), snapshot_(std::move(snapshot)), group_(group),
       form_(narrowCombo("What to export")),
       redact_(checkBox("&Redact names, paths, source and constants",
@@ -120,14 +81,13 @@ ShareDialog::ShareDialog(DocumentPtr document, std::function<sessions::Session()
       contents_(columnTree("What will be shared", {"File", "Holds", "Size"})), preview_(new QPlainTextEdit),
       total_(plainLabel()), copy_(new QPushButton("Copy text")), export_(primaryButton("Export…")) {
     setWindowTitle("Export for a bug report");
-    form_->addItem("A bundle: one zip with everything, which Fusescope opens", int(Form::Bundle));
-    form_->addItem("A summary in Markdown", int(Form::Summary));
+    form_->addItem("A bundle: one zip with everything, which Fusescope opens", "bundle");
+    form_->addItem("A summary in Markdown", "markdown");
     if (group_ != 0)
-        form_->addItem(QString("A reproducer of fusion group %1, with no weights").arg(group_),
-                       int(Form::Reproducer));
-    form_->addItem("A web page, for readers who will install nothing", int(Form::Page));
-    form_->addItem("The session alone", int(Form::Session));
-    form_->setCurrentIndex(std::max(form_->findData(int(form)), 0));
+        form_->addItem(QString("A reproducer of fusion group %1, with no weights").arg(group_), "reproducer");
+    form_->addItem("A web page, for readers who will install nothing", "html");
+    form_->addItem("The session alone", "session");
+    form_->setCurrentIndex(std::max(form_->findData(format), 0));
     arrange();
     connect(form_, &QComboBox::currentIndexChanged, this, &ShareDialog::refresh);
     for (const QCheckBox* box : {redact_, keepNotes_, model_, inputs_})
@@ -178,32 +138,29 @@ void ShareDialog::arrange() {
     resizeWithinScreen(*this, {760, 640});
 }
 
-ShareDialog::Form ShareDialog::form() const {
-    return static_cast<Form>(form_->currentData().toInt());
-}
-
 void ShareDialog::refresh() {
-    const bool mayAttach = form() == Form::Bundle && !redact_->isChecked();
-    keepNotes_->setEnabled(redact_->isChecked() && form() != Form::Reproducer);
+    const reports::Format& format = reports::exportFormat(form_->currentData().toString().toStdString());
+    const bool mayAttach = format.kind == reports::OutputKind::Bundle && !redact_->isChecked();
+    keepNotes_->setEnabled(redact_->isChecked() && format.kind != reports::OutputKind::Reproducer);
     model_->setEnabled(mayAttach && !document_->environment("model_path").isEmpty());
-    inputs_->setEnabled(mayAttach && !sessions::inputFiles(document_->run()).empty());
+    inputs_->setEnabled(mayAttach && !reports::inputFiles(document_->run()).empty());
     for (QCheckBox* box : {keepNotes_, model_, inputs_})
         box->setChecked(box->isChecked() && box->isEnabled());
-    const Choices choices{form(),
-                          document_->runPosition(),
-                          group_,
-                          redact_->isChecked(),
-                          keepNotes_->isChecked(),
-                          model_->isChecked(),
-                          inputs_->isChecked(),
-                          toPath(document_->path()).parent_path()};
+    const std::size_t position = document_->runPosition();
+    const reports::ExportOptions options{format.holdsEveryRun ? 0 : static_cast<int>(position) + 1,
+                                         group_,
+                                         redact_->isChecked(),
+                                         keepNotes_->isChecked(),
+                                         model_->isChecked(),
+                                         inputs_->isChecked(),
+                                         toPath(document_->path()).parent_path()};
     made_.reset();
     list();
     job_.start(
         false,
-        [snapshot = snapshot_, choices] {
+        [snapshot = snapshot_, &format, options, position] {
             try {
-                return make(snapshot(), choices);
+                return make(snapshot(), format, options, position);
             } catch (const std::exception& error) {
                 return Export{.error = error.what()};
             }
@@ -223,7 +180,7 @@ void ShareDialog::list() {
                     : isReady ? qs(concat(made_->fileName, ": ", formatBytes(made_->bytes)))
                               : qs(made_->error));
     for (std::size_t at = 0; isReady && at < made_->contents.size(); ++at) {
-        const sessions::ContentsRow& file = made_->contents[at];
+        const reports::ContentsRow& file = made_->contents[at];
         const QString about = qs(made_->entries[file.first].about);
         auto* row = new QTreeWidgetItem(contents_, {qs(file.name), about, qs(formatBytes(file.bytes))});
         row->setTextAlignment(2, Qt::AlignRight | Qt::AlignVCenter);
@@ -255,16 +212,12 @@ std::function<void(const std::filesystem::path&)>
 ShareDialog::writer(std::set<std::string> notesKnown) const {
     return [made = made_, source = toPath(document_->path()),
             notes = std::move(notesKnown)](const std::filesystem::path& path) {
-        using Kind = sessions::OutputKind;
-        // In the order of Form.
-        constexpr std::array kinds{Kind::Bundle, Kind::Markdown, Kind::Reproducer, Kind::Page, Kind::Session};
-        sessions::writeAtomically({path, kinds.at(static_cast<std::size_t>(made->form)), {source}, notes},
-                                  [&made](std::ostream& out) {
-                                      if (made->isZip())
-                                          sessions::writeBundle(made->entries, out);
-                                      else
-                                          out << made->entries[0].bytes;
-                                  });
+        reports::writeAtomically({path, made->kind, {source}, notes}, [&made](std::ostream& out) {
+            if (made->isZip())
+                reports::writeBundle(made->entries, out);
+            else
+                out << made->entries[0].bytes;
+        });
     };
 }
 

@@ -1,8 +1,9 @@
 #pragma once
 
-#include "sessions/share/bundle.h"
-#include "ui/document.h"
-#include "ui/latest_job.h"
+#include "reports/bundle.h"
+#include "reports/formats.h"
+#include "ui/model/document.h"
+#include "ui/model/latest_job.h"
 
 #include <QDialog>
 
@@ -20,11 +21,9 @@ class ShareDialog : public QDialog {
     Q_OBJECT
 
 public:
-    enum class Form { Bundle, Summary, Reproducer, Page, Session };
-
     /// `snapshot` gives the document's session with its notes. `group` is the reproducer's, or 0 for none.
     ShareDialog(DocumentPtr document, std::function<sessions::Session()> snapshot, ir::GroupId group,
-                Form form, QWidget* parent);
+                const char* format, QWidget* parent);
 
     bool isBusy() const { return job_.isBusy(); }
 
@@ -33,12 +32,11 @@ public:
     std::function<void(const std::filesystem::path&)> writer(std::set<std::string> notesKnown) const;
 
 private:
-    struct Choices;
     struct Export;
 
-    static Export make(sessions::Session session, const Choices& choices);
+    static Export make(sessions::Session session, const reports::Format& format,
+                       const reports::ExportOptions& options, std::size_t position);
     void arrange();
-    Form form() const;
     void refresh();
     void list();
     void preview();

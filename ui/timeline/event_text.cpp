@@ -1,19 +1,19 @@
 #include "ui/timeline/event_text.h"
 
-#include "core/analysis/gpu_summary.h"
-#include "core/analysis/kernel_labels.h"
-#include "core/analysis/kernels.h"
+#include "core/analysis/facts/gpu_summary.h"
+#include "core/analysis/facts/kernel_labels.h"
+#include "core/analysis/facts/kernels.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
-#include "ui/plain_text.h"
-#include "ui/theme.h"
-#include "ui/timeline/time_axis.h"
+#include "core/timeline/time_axis.h"
+#include "ui/model/plain_text.h"
+#include "ui/widgets/theme.h"
 
 #include <unordered_map>
 
 namespace fusescope::ui {
 
-using namespace profiler;
+using namespace run;
 using timeline::exactDuration;
 
 namespace {

@@ -1,13 +1,13 @@
 #include "ui/timeline/gpu_time_bar.h"
 
 #include "core/support/text.h"
-#include "ui/plain_text.h"
-#include "ui/theme.h"
+#include "ui/model/plain_text.h"
 #include "ui/timeline/track_painter.h"
+#include "ui/widgets/theme.h"
 
 #include <QPainter>
 
-namespace fusescope::ui::timeline {
+namespace fusescope::ui::tracks {
 namespace {
 
 constexpr int rowHeight = 31;
@@ -88,4 +88,4 @@ void GpuTimeBar::paintEvent(QPaintEvent*) {
     }
 }
 
-} // namespace fusescope::ui::timeline
+} // namespace fusescope::ui::tracks

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "core/analysis/gpu_summary.h"
+#include "core/analysis/facts/gpu_summary.h"
 
 #include <QWidget>
 
-namespace fusescope::ui::timeline {
+namespace fusescope::ui::tracks {
 
 /// Where GPU time went: busy, waiting for the host, and gaps, as a bar for each device.
 class GpuTimeBar : public QWidget {
@@ -22,4 +22,4 @@ private:
     analysis::GpuSummary summary_;
 };
 
-} // namespace fusescope::ui::timeline
+} // namespace fusescope::ui::tracks

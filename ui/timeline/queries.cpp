@@ -1,11 +1,11 @@
 #include "ui/timeline/queries.h"
 
-#include "core/analysis/scope.h"
-#include "ui/plain_text.h"
+#include "core/analysis/facts/scope.h"
+#include "ui/model/plain_text.h"
 
-namespace fusescope::ui::timeline {
+namespace fusescope::ui::tracks {
 
-using namespace profiler;
+using namespace run;
 
 namespace {
 
@@ -68,4 +68,4 @@ Marks findMatches(const Document& document, const QString& text) {
     return {document.index<TrackIndex>(), [&](EventId id) -> bool { return named[trace.events[id].name]; }};
 }
 
-} // namespace fusescope::ui::timeline
+} // namespace fusescope::ui::tracks

@@ -1,16 +1,16 @@
 #include "ui/timeline/statistics_model.h"
 
-#include "core/analysis/kernel_labels.h"
+#include "core/analysis/facts/kernel_labels.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
-#include "ui/plain_text.h"
+#include "ui/model/plain_text.h"
 #include "ui/timeline/event_text.h"
 
 #include <QFontMetrics>
 
 #include <algorithm>
 
-namespace fusescope::ui::timeline {
+namespace fusescope::ui::tracks {
 namespace {
 
 using analysis::Statistics;
@@ -184,4 +184,4 @@ QVariant StatisticsModel::headerData(int section, Qt::Orientation orientation, i
     }
 }
 
-} // namespace fusescope::ui::timeline
+} // namespace fusescope::ui::tracks

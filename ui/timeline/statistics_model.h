@@ -1,14 +1,14 @@
 #pragma once
 
-#include "core/analysis/statistics.h"
-#include "ui/document.h"
+#include "core/analysis/facts/statistics.h"
+#include "ui/model/document.h"
 
 #include <QAbstractTableModel>
 #include <QFont>
 
 #include <iosfwd>
 
-namespace fusescope::ui::timeline {
+namespace fusescope::ui::tracks {
 
 /// The rows of analysis::statistics, sorted and filtered.
 class StatisticsModel : public QAbstractTableModel {
@@ -55,4 +55,4 @@ private:
     Qt::SortOrder sortOrder_ = Qt::DescendingOrder;
 };
 
-} // namespace fusescope::ui::timeline
+} // namespace fusescope::ui::tracks

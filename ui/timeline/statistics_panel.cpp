@@ -2,13 +2,13 @@
 
 #include "core/support/error.h"
 #include "core/support/text.h"
-#include "sessions/atomic_file.h"
+#include "reports/output.h"
 #include "ui/timeline/event_text.h"
 #include "ui/timeline/gpu_time_bar.h"
 #include "ui/timeline/statistics_model.h"
 #include "ui/timeline/track_view.h"
+#include "ui/widgets/article_view.h"
 #include "ui/widgets/controls.h"
-#include "ui/widgets/page_view.h"
 
 #include <QComboBox>
 #include <QFileDialog>
@@ -22,7 +22,7 @@
 #include <QTableView>
 #include <QToolButton>
 
-namespace fusescope::ui::timeline {
+namespace fusescope::ui::tracks {
 
 using analysis::Subject;
 
@@ -36,9 +36,9 @@ struct Figures {
     analysis::GpuSummary gpu;
 };
 
-bool hasEventsOf(const profiler::Trace& trace, Subject subject) {
+bool hasEventsOf(const run::Trace& trace, Subject subject) {
     return std::any_of(trace.events.begin(), trace.events.end(),
-                       [&](const profiler::Event& event) { return analysis::isOf(subject, event); });
+                       [&](const run::Event& event) { return analysis::isOf(subject, event); });
 }
 
 void styleTable(QTableView& table) {
@@ -69,7 +69,7 @@ StatisticsPanel::StatisticsPanel(Selection& selection)
     : Panel(selection), tabs_(new QTabBar), extents_(narrowCombo("Events counted")), filter_(new QLineEdit),
       export_(makeAction(this, "Export Timeline Table as CSV…", "save")), pages_(new QStackedWidget),
       table_(new QTableView), model_(new StatisticsModel(this)), gpuTime_(new GpuTimeBar),
-      details_(new PageView) {
+      details_(new ArticleView) {
 
     tabs_->setAccessibleName("Timeline tables");
     tabs_->setExpanding(false);
@@ -96,7 +96,7 @@ StatisticsPanel::StatisticsPanel(Selection& selection)
         refresh();
     });
     connect(filter_, &QLineEdit::textChanged, model_, &StatisticsModel::setFilter);
-    connect(details_, &PageView::followed, this,
+    connect(details_, &ArticleView::followed, this,
             [&selection](Target, Id event) { selection.selectEvent(event); });
     connect(export_, &QAction::triggered, this, &StatisticsPanel::exportCsv);
     connect(model_, &QAbstractItemModel::modelReset, this, &StatisticsPanel::highlightRow);
@@ -152,7 +152,7 @@ void StatisticsPanel::rebuild() {
             tabs_->setTabData(tabs_->addTab(tabTitles.at(tab)), tab);
     tabs_->addTab("Event");
     gpuTime_->setVisible(subject() == Subject::Kernels);
-    preferred_ = document().run().device == profiler::Device::Imported ? Extent::Whole : Extent::Steady;
+    preferred_ = document().run().isImported() ? Extent::Whole : Extent::Steady;
 }
 
 void StatisticsPanel::follow() {
@@ -171,7 +171,7 @@ void StatisticsPanel::follow() {
 }
 
 void StatisticsPanel::offerExtents() {
-    const profiler::Trace& trace = document().trace();
+    const run::Trace& trace = document().trace();
     const auto offer = [&](Extent extent, const std::string& text) {
         extents_->addItem(qs(text), static_cast<int>(extent));
     };
@@ -233,11 +233,11 @@ void StatisticsPanel::highlightRow() {
     const auto shown = subject();
     if (!shown || model_->rowCount() == 0 || selection().document().get() != &document())
         return;
-    const profiler::Trace& trace = document().trace();
-    profiler::EventId event = selection().eventId();
+    const run::Trace& trace = document().trace();
+    run::EventId event = selection().eventId();
     while (event != 0 && !analysis::isOf(*shown, trace.events[event]))
         event = trace.events[event].parent;
-    for (profiler::EventId id = trace.events.size(); event == 0 && id > 0 && selection().node() != 0; --id)
+    for (run::EventId id = trace.events.size(); event == 0 && id > 0 && selection().node() != 0; --id)
         if (selection().isRelated(trace.events[id].node) && analysis::isOf(*shown, trace.events[id]) &&
             (trace.events[id].parent == 0 || !analysis::isOf(*shown, trace.events[trace.events[id].parent])))
             event = id;
@@ -254,8 +254,8 @@ void StatisticsPanel::selectRow(const QModelIndex& row) {
 }
 
 void StatisticsPanel::describeSelection() {
-    Page page;
-    if (const profiler::EventId event = selection().eventId()) {
+    Article page;
+    if (const run::EventId event = selection().eventId()) {
         page.paragraph(html::strong(eventLabel(document(), document().trace().events[event])));
         for (const Fact& fact : describeEvent(document(), event))
             page.field(fact.name,
@@ -263,7 +263,7 @@ void StatisticsPanel::describeSelection() {
     } else {
         page.paragraph(html::muted("Click an event on the timeline to see its details."));
     }
-    details_->setPage(page);
+    details_->setArticle(page);
 }
 
 void StatisticsPanel::exportCsv() {
@@ -271,11 +271,11 @@ void StatisticsPanel::exportCsv() {
         this, "Export Table", tabs_->tabText(tabs_->currentIndex()).toLower() + ".csv", "CSV (*.csv)");
     try {
         if (!path.isEmpty())
-            sessions::writeAtomically({path.toStdString(), sessions::OutputKind::Table},
-                                      [&](std::ostream& out) { model_->writeCsv(out); });
+            reports::writeAtomically({path.toStdString(), reports::OutputKind::Table},
+                                     [&](std::ostream& out) { model_->writeCsv(out); });
     } catch (const UserError& error) {
         QMessageBox::warning(this, "Export Table", plainTooltip(error.what()));
     }
 }
 
-} // namespace fusescope::ui::timeline
+} // namespace fusescope::ui::tracks

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/analysis/statistics.h"
-#include "ui/latest_job.h"
-#include "ui/panels/panel.h"
+#include "core/analysis/facts/statistics.h"
+#include "ui/model/latest_job.h"
+#include "ui/widgets/panel.h"
 
 class QComboBox;
 class QLineEdit;
@@ -11,10 +11,10 @@ class QTabBar;
 class QTableView;
 
 namespace fusescope::ui {
-class PageView;
+class ArticleView;
 }
 
-namespace fusescope::ui::timeline {
+namespace fusescope::ui::tracks {
 
 class GpuTimeBar;
 class StatisticsModel;
@@ -58,7 +58,7 @@ private:
     QTableView* table_;
     StatisticsModel* model_;
     GpuTimeBar* gpuTime_;
-    PageView* details_;
+    ArticleView* details_;
     std::weak_ptr<const Document> opened_; ///< A change of theme keeps the tab and the extent.
     LatestJob counting_;
     std::optional<std::pair<analysis::Subject, analysis::Scope>> counted_;
@@ -68,4 +68,4 @@ private:
     bool highlighting_ = false;
 };
 
-} // namespace fusescope::ui::timeline
+} // namespace fusescope::ui::tracks

@@ -1,8 +1,8 @@
 #include "ui/timeline/timeline_pane.h"
 
 #include "core/support/text.h"
-#include "ui/plain_text.h"
-#include "ui/timeline/overview.h"
+#include "ui/model/plain_text.h"
+#include "ui/timeline/activity_strip.h"
 #include "ui/timeline/statistics_panel.h"
 #include "ui/timeline/track_view.h"
 #include "ui/widgets/controls.h"
@@ -14,11 +14,11 @@
 
 namespace fusescope::ui {
 
-using timeline::TrackView;
+using tracks::TrackView;
 
 TimelinePane::TimelinePane(Selection& selection, QWidget* parent)
     : QWidget(parent), selection_(selection), tracks_(new TrackView(selection)),
-      statistics_(new timeline::StatisticsPanel(selection)), times_(new ElidedLabel(true)),
+      statistics_(new tracks::StatisticsPanel(selection)), times_(new ElidedLabel(true)),
       search_(new QLineEdit), matches_(mutedLabel({})) {
     auto* left = new QWidget;
     stack(left, {makeBar(), tracks_});
@@ -31,7 +31,7 @@ TimelinePane::TimelinePane(Selection& selection, QWidget* parent)
     stack(this, {splitter});
 
     connect(command("Show Event Details", {}, Qt::Key_E), &QAction::triggered, statistics_,
-            &timeline::StatisticsPanel::showDetails);
+            &tracks::StatisticsPanel::showDetails);
     addAction(statistics_->exportAction());
     connect(&selection, &Selection::documentChanged, this, &TimelinePane::showTimesLabel);
     connect(tracks_, &TrackView::matchesChanged, this, &TimelinePane::showMatchCount);
@@ -65,7 +65,7 @@ QWidget* TimelinePane::makeBar() {
     search_->setClearButtonEnabled(true);
     search_->setFixedWidth(140);
     times_->setFixedWidth(timeline::gutterWidth - 12);
-    auto* overview = new timeline::Overview(*tracks_);
+    auto* overview = new tracks::ActivityStrip(*tracks_);
     return headerBar({times_, overview, toolButton(fitSelection), toolButton(fitAll), matches_, search_},
                      overview);
 }
@@ -78,7 +78,7 @@ QAction* TimelinePane::command(const QString& text, const QString& icon, const Q
 }
 
 void TimelinePane::showMatchCount() {
-    const timeline::Scene& scene = tracks_->scene();
+    const tracks::Scene& scene = tracks_->scene();
     matches_->setVisible(scene.searching);
     matches_->setText(qs(plural(static_cast<std::int64_t>(scene.matches.count()), "match", "matches")));
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ui/selection.h"
+#include "ui/model/selection.h"
 
 #include <QWidget>
 
@@ -9,10 +9,10 @@ class QLineEdit;
 
 namespace fusescope::ui {
 
-namespace timeline {
+namespace tracks {
 class StatisticsPanel;
 class TrackView;
-} // namespace timeline
+} // namespace tracks
 
 /// The tracks under their overview and search box, beside the tables.
 class TimelinePane : public QWidget {
@@ -21,7 +21,7 @@ class TimelinePane : public QWidget {
 public:
     explicit TimelinePane(Selection& selection, QWidget* parent = nullptr);
 
-    timeline::TrackView* tracks() const { return tracks_; }
+    tracks::TrackView* tracks() const { return tracks_; }
     /// A large trace is still being arranged, searched or counted.
     bool isBusy() const;
 
@@ -32,8 +32,8 @@ private:
     void showTimesLabel();
 
     Selection& selection_;
-    timeline::TrackView* tracks_;
-    timeline::StatisticsPanel* statistics_;
+    tracks::TrackView* tracks_;
+    tracks::StatisticsPanel* statistics_;
     QLabel* times_;
     QLineEdit* search_;
     QLabel* matches_;

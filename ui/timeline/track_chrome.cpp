@@ -1,12 +1,12 @@
 #include "ui/timeline/track_chrome.h"
 
 #include "core/support/text.h"
-#include "ui/plain_text.h"
-#include "ui/theme.h"
+#include "ui/model/plain_text.h"
+#include "ui/widgets/theme.h"
 
 #include <QPainter>
 
-namespace fusescope::ui::timeline {
+namespace fusescope::ui::tracks {
 namespace {
 
 QRect rangeRect(const Scene& scene, const TimeRange& range, int top, int height) {
@@ -173,4 +173,4 @@ void paintOverlays(QPainter& painter, const Scene& scene, QSize size) {
     painter.setRenderHint(QPainter::Antialiasing, false);
 }
 
-} // namespace fusescope::ui::timeline
+} // namespace fusescope::ui::tracks

@@ -3,7 +3,9 @@
 #include "ui/timeline/track_painter.h"
 
 /// What is painted around and over the slices.
-namespace fusescope::ui::timeline {
+namespace fusescope::ui::tracks {
+
+using namespace timeline;
 
 void paintBackground(QPainter& painter, const Scene& scene, const Ticks& ticks, QSize size);
 void paintRuler(QPainter& painter, const Scene& scene, const Ticks& ticks, int width);
@@ -15,4 +17,4 @@ void paintOverlays(QPainter& painter, const Scene& scene, QSize size);
 
 QString counterText(const Section& section, float value);
 
-} // namespace fusescope::ui::timeline
+} // namespace fusescope::ui::tracks

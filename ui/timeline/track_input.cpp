@@ -2,7 +2,7 @@
 
 #include "ui/timeline/track_view.h"
 
-#include "ui/plain_text.h"
+#include "ui/model/plain_text.h"
 #include "ui/timeline/event_text.h"
 #include "ui/timeline/track_chrome.h"
 
@@ -13,7 +13,7 @@
 #include <QScrollBar>
 #include <QToolTip>
 
-namespace fusescope::ui::timeline {
+namespace fusescope::ui::tracks {
 namespace {
 
 constexpr double zoomStep = 1.4;
@@ -261,4 +261,4 @@ void TrackView::contextMenuEvent(QContextMenuEvent* event) {
     menu->popup(event->globalPos());
 }
 
-} // namespace fusescope::ui::timeline
+} // namespace fusescope::ui::tracks

@@ -1,12 +1,13 @@
 #include "ui/timeline/track_painter.h"
 
-#include "ui/theme.h"
+#include "core/ir/kinds.h"
 #include "ui/timeline/event_text.h"
 #include "ui/timeline/track_chrome.h"
+#include "ui/widgets/theme.h"
 
 #include <QPainter>
 
-namespace fusescope::ui::timeline {
+namespace fusescope::ui::tracks {
 namespace {
 
 constexpr double grainPixels = 2;
@@ -194,9 +195,9 @@ const QStaticText& TrackPainter::label(const QPainter& painter, const Scene& sce
                                        int room) {
     // Laying text out costs more than all else, so it is kept for each name and step of width.
     const int width = room < 120 ? room / 7 * 7 : std::min(room / 40 * 40, 800);
-    const profiler::Event* event =
+    const run::Event* event =
         slice.style == Style::Call ? nullptr : &scene.document->trace().events[slice.id];
-    const bool byNode = event && event->kind == profiler::EventKind::Node && event->node != 0;
+    const bool byNode = event && event->kind == run::EventKind::Node && event->node != 0;
     const auto subject = static_cast<quint64>(!event ? slice.id : byNode ? event->node : event->name);
     const quint64 kind = event ? static_cast<quint64>(event->kind) * 2 + (byNode ? 1 : 0) : 0;
     if (labels_.size() > 20'000)
@@ -205,8 +206,7 @@ const QStaticText& TrackPainter::label(const QPainter& painter, const Scene& sce
     if (text.textFormat() != Qt::PlainText) {
         QString whole = event ? eventLabel(*scene.document, *event) : QString("Call %1").arg(slice.id);
         const QFontMetrics metrics = painter.fontMetrics();
-        if ((whole.startsWith("aten::") || whole.startsWith("prim::")) &&
-            metrics.horizontalAdvance(whole) > width)
+        if (ir::isBuiltIn(whole.toStdString()) && metrics.horizontalAdvance(whole) > width)
             whole.remove(0, whole.indexOf("::") + 2);
         text.setTextFormat(Qt::PlainText);
         text.setText(metrics.elidedText(whole, Qt::ElideRight, width));
@@ -215,4 +215,4 @@ const QStaticText& TrackPainter::label(const QPainter& painter, const Scene& sce
     return text;
 }
 
-} // namespace fusescope::ui::timeline
+} // namespace fusescope::ui::tracks

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "ui/selection.h"
-#include "ui/timeline/marks.h"
-#include "ui/timeline/time_axis.h"
-#include "ui/timeline/track_layout.h"
+#include "core/timeline/marks.h"
+#include "core/timeline/time_axis.h"
+#include "core/timeline/track_layout.h"
+#include "ui/model/selection.h"
 
 #include <QColor>
 #include <QHash>
@@ -11,7 +11,9 @@
 
 class QPainter;
 
-namespace fusescope::ui::timeline {
+namespace fusescope::ui::tracks {
+
+using namespace timeline;
 
 /// Everything that a frame shows.
 struct Scene {
@@ -63,4 +65,4 @@ private:
     QHash<quint64, QStaticText> labels_;
 };
 
-} // namespace fusescope::ui::timeline
+} // namespace fusescope::ui::tracks

@@ -1,15 +1,15 @@
 #include "ui/timeline/track_view.h"
 
-#include "ui/plain_text.h"
-#include "ui/theme.h"
+#include "ui/model/plain_text.h"
 #include "ui/timeline/queries.h"
+#include "ui/widgets/theme.h"
 
 #include <QPainter>
 #include <QScrollBar>
 
-namespace fusescope::ui::timeline {
+namespace fusescope::ui::tracks {
 
-using namespace profiler;
+using namespace run;
 
 TrackView::TrackView(Selection& selection, QWidget* parent)
     : QAbstractScrollArea(parent), selection_(selection) {
@@ -250,4 +250,4 @@ void TrackView::changeLayout() {
     scrollContentsBy(0, 0);
 }
 
-} // namespace fusescope::ui::timeline
+} // namespace fusescope::ui::tracks

@@ -1,11 +1,13 @@
 #pragma once
 
-#include "ui/latest_job.h"
+#include "ui/model/latest_job.h"
 #include "ui/timeline/track_painter.h"
 
 #include <QAbstractScrollArea>
 
-namespace fusescope::ui::timeline {
+namespace fusescope::ui::tracks {
+
+using namespace timeline;
 
 /// A trace this small is indexed, searched and tabulated between two frames.
 inline bool isSmall(const Document& document) {
@@ -22,10 +24,10 @@ public:
     const Scene& scene() const { return scene_; }
     bool isBusy() const { return indexing_.isBusy() || relating_.isBusy() || searching_.isBusy(); }
     /// The part of the event that is on screen; null if there is none.
-    QRect rectOf(profiler::EventId event) const;
+    QRect rectOf(run::EventId event) const;
 
     /// Pans, zooms and scrolls no more than it takes to see the event well.
-    void reveal(profiler::EventId event);
+    void reveal(run::EventId event);
     void showTime(double from, double span);
     void fitAll();
     /// The measured range, else the event, else the node's nearest event, else the call.
@@ -59,7 +61,7 @@ private:
     void openDocument();
     void follow(Selection::Changes what);
     void markRelated(bool bringIntoView);
-    profiler::EventId nearestRelated() const;
+    run::EventId nearestRelated() const;
     void fit(std::int64_t start, std::int64_t end);
     void changeView();
     void changeLayout();
@@ -84,4 +86,4 @@ private:
     int pointerX_ = -1;
 };
 
-} // namespace fusescope::ui::timeline
+} // namespace fusescope::ui::tracks

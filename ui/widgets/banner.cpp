@@ -1,8 +1,8 @@
 #include "ui/widgets/banner.h"
 
-#include "ui/plain_text.h"
-#include "ui/theme.h"
+#include "ui/model/plain_text.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/theme.h"
 
 #include <QAction>
 #include <QClipboard>

@@ -1,7 +1,7 @@
 #include "ui/widgets/code_view.h"
 
-#include "ui/plain_text.h"
-#include "ui/theme.h"
+#include "ui/model/plain_text.h"
+#include "ui/widgets/theme.h"
 
 #include <QPainter>
 #include <QScrollBar>

@@ -1,7 +1,7 @@
 #include "ui/widgets/controls.h"
 
-#include "ui/plain_text.h"
-#include "ui/theme.h"
+#include "ui/model/plain_text.h"
+#include "ui/widgets/theme.h"
 
 #include <QAction>
 #include <QComboBox>
@@ -12,6 +12,7 @@
 #include <QPushButton>
 #include <QScreen>
 #include <QStylePainter>
+#include <QStyledItemDelegate>
 #include <QToolButton>
 #include <QTreeWidget>
 
@@ -166,6 +167,19 @@ void setStyleProperty(QWidget* widget, const char* name, const QVariant& value) 
     widget->setProperty(name, value);
     widget->style()->unpolish(widget);
     widget->style()->polish(widget);
+}
+
+void decorateColumn(QTreeWidget* tree, int column, CellPainter decoration) {
+    struct Decorator : QStyledItemDelegate {
+        Decorator(QObject* parent, CellPainter given) : QStyledItemDelegate(parent), decorate(given) {}
+        void paint(QPainter* painter, const QStyleOptionViewItem& option,
+                   const QModelIndex& index) const override {
+            QStyledItemDelegate::paint(painter, option, index);
+            decorate(*painter, option, index);
+        }
+        CellPainter decorate;
+    };
+    tree->setItemDelegateForColumn(column, new Decorator(tree, decoration));
 }
 
 } // namespace fusescope::ui

@@ -9,6 +9,7 @@ class QFileDialog;
 class QFrame;
 class QPushButton;
 class QToolButton;
+class QStyleOptionViewItem;
 class QTreeWidget;
 
 /// Small widgets, made the same way everywhere.
@@ -45,5 +46,9 @@ QFileDialog* fileDialog(QWidget* parent, const QString& title, const QString& st
 void resizeWithinScreen(QWidget& window, QSize size);
 /// For properties that the style sheet selects on.
 void setStyleProperty(QWidget* widget, const char* name, const QVariant& value);
+
+using CellPainter = void (*)(QPainter&, const QStyleOptionViewItem&, const QModelIndex&);
+/// Has it draw over each cell of a column.
+void decorateColumn(QTreeWidget* tree, int column, CellPainter decoration);
 
 } // namespace fusescope::ui

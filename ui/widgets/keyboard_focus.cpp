@@ -1,6 +1,6 @@
 #include "ui/widgets/keyboard_focus.h"
 
-#include "ui/theme.h"
+#include "ui/widgets/theme.h"
 
 #include <QAbstractScrollArea>
 #include <QApplication>

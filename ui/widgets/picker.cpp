@@ -1,9 +1,9 @@
 #include "ui/widgets/picker.h"
 
 #include "core/support/text.h"
-#include "ui/plain_text.h"
-#include "ui/theme.h"
+#include "ui/model/plain_text.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/theme.h"
 
 #include <QCoreApplication>
 #include <QHeaderView>

@@ -1,6 +1,6 @@
 #include "ui/widgets/syntax.h"
 
-#include "ui/theme.h"
+#include "ui/widgets/theme.h"
 
 #include <QRegularExpression>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ui/plain_text.h"
+#include "ui/model/plain_text.h"
 
 #include <QLabel>
 

@@ -2,9 +2,9 @@
 
 #include "core/inputs/spec.h"
 #include "core/support/text.h"
-#include "ui/plain_text.h"
-#include "ui/theme.h"
+#include "ui/model/plain_text.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/theme.h"
 
 #include <QAction>
 #include <QLineEdit>
@@ -13,7 +13,7 @@
 namespace fusescope::ui {
 namespace {
 
-inputs::Slot slotOf(const profiler::Parameter& parameter) {
+inputs::Slot slotOf(const run::Parameter& parameter) {
     return {parameter.name, parameter.type, !parameter.defaultValue.empty()};
 }
 
@@ -29,9 +29,9 @@ InputSets::InputSets(QWidget* parent) : QWidget(parent), fault_(plainLabel()) {
     stack(this, {fault_})->setSpacing(6);
 }
 
-void InputSets::reset(std::optional<profiler::Method> method, const std::vector<std::string>& specs) {
+void InputSets::reset(std::optional<run::Method> method, const std::vector<std::string>& specs) {
     whole_ = !method;
-    parameters_ = method ? method->parameters : std::vector<profiler::Parameter>{{.name = "Arguments"}};
+    parameters_ = method ? method->parameters : std::vector<run::Parameter>{{.name = "Arguments"}};
     std::vector<Texts> sets;
     sets.reserve(specs.size() + 1);
     for (const std::string& spec : specs)
@@ -106,7 +106,7 @@ void InputSets::build(const std::vector<Texts>& sets) {
     for (int set = 0; set < count; ++set) {
         addSetHeader(set, count);
         for (int row = 0; row < std::ssize(parameters_); ++row) {
-            const profiler::Parameter& parameter = parameters_[row];
+            const run::Parameter& parameter = parameters_[row];
             auto* field = new QLineEdit(sets[set][row]);
             field->setObjectName(qs(concat(parameter.name, " in set ", set + 1)));
             field->setAccessibleName(field->objectName());

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/profiler/run.h"
+#include "core/run/run.h"
 
 #include <QWidget>
 
@@ -20,7 +20,7 @@ public:
     explicit InputSets(QWidget* parent = nullptr);
 
     /// Without a method, as when the model did not load, each set is one field for a whole spec.
-    void reset(std::optional<profiler::Method> method, const std::vector<std::string>& specs);
+    void reset(std::optional<run::Method> method, const std::vector<std::string>& specs);
     /// One for each set that is not blank.
     std::vector<std::string> specs() const;
     bool isValid() const { return valid_; }
@@ -40,7 +40,7 @@ private:
     QString faultIn(const Texts& set, std::size_t row) const;
 
     bool whole_ = true;
-    std::vector<profiler::Parameter> parameters_;
+    std::vector<run::Parameter> parameters_;
     std::vector<std::vector<QLineEdit*>> fields_; ///< By set, then row.
     QWidget* form_ = nullptr;
     QGridLayout* grid_ = nullptr;

@@ -3,15 +3,15 @@
 #include "core/ir/lineage.h"
 #include "core/ir/tensor_type.h"
 #include "core/support/error.h"
-#include "sessions/import/ir_text.h"
-#include "ui/latest_job.h"
-#include "ui/panels/costs.h"
-#include "ui/panels/findings_panel.h"
+#include "core/timeline/track_index.h"
+#include "importers/bundle.h"
+#include "importers/ir_text.h"
+#include "ui/model/costs.h"
+#include "ui/model/latest_job.h"
+#include "ui/model/notes.h"
+#include "ui/model/plain_text.h"
 #include "ui/panels/pass_choice.h"
 #include "ui/panels/source_files.h"
-#include "ui/plain_text.h"
-#include "ui/share/notes.h"
-#include "ui/timeline/track_index.h"
 
 #include <QDir>
 #include <QTemporaryDir>
@@ -30,7 +30,7 @@ DocumentPtr prepared(sessions::Session session, const QString& path = {}) {
     DocumentPtr document = atSavedRun(Document::create(std::move(session.runs), path));
     // The timeline takes longest, and fills in once the rest is on screen.
     backgroundJobs().start([document] { document->index<timeline::TrackIndex>(); });
-    auto findings = std::async(std::launch::async, [document] { document->index<Findings>(); });
+    auto findings = std::async(std::launch::async, [document] { document->overview(); });
     document->index<ir::Lineage>();
     document->index<ir::ValueTypes>();
     document->index<PassChanges>();
@@ -56,10 +56,6 @@ QString attempt(const std::function<void()>& work) {
 
 } // namespace
 
-std::filesystem::path toPath(const QString& path) {
-    return QFile::encodeName(path).toStdString();
-}
-
 Loader::Loader(QObject* parent) : QObject(parent) {
     // By default glibc keeps up to 32 MB of each freed array, which adds up while a large session opens.
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
@@ -72,29 +68,29 @@ Loader::~Loader() {
         thread->wait();
 }
 
-void Loader::capture(sessions::CaptureRequest request) {
+void Loader::capture(run::Request request) {
     load("Loading the model", [this, request = std::move(request)](const Job& job) mutable {
         const QTemporaryDir folder(QDir::temp().filePath("fusescope-XXXXXX"));
         if (!folder.isValid())
             throw UserError("Cannot make a temporary folder: " + folder.errorString().toStdString());
         request.output = toPath(folder.filePath("capture.fscope"));
-        const sessions::CaptureResult result = sessions::capture(request, callbacksFor(job), *job);
+        const capture::CaptureResult result = capture::capture(request, callbacksFor(job), *job);
         if (result.written)
-            return prepared(sessions::readSession(request.output));
-        if (result.outcome == profiler::Outcome::Cancelled)
+            return prepared(importers::openSession(request.output));
+        if (result.outcome == run::Outcome::Cancelled)
             throw Cancelled();
         throw UserError(result.error);
     });
 }
 
-sessions::CaptureCallbacks Loader::callbacksFor(const Job& job) {
-    sessions::CaptureCallbacks callbacks;
+capture::CaptureCallbacks Loader::callbacksFor(const Job& job) {
+    capture::CaptureCallbacks callbacks;
     callbacks.progress = [this, job](const std::string& text) {
         post(job, [this, text] { emit progressed(qs(text), -1); });
     };
     callbacks.graphSaved = [this, job](const std::filesystem::path& session) {
         post(job,
-             [this, document = prepared(sessions::readSession(session))] { emit graphLoaded(document); });
+             [this, document = prepared(importers::openSession(session))] { emit graphLoaded(document); });
     };
     callbacks.inputsInferred = [this, job](const std::string& spec, const std::string& reason) {
         post(job, [this, spec, reason] { emit inputsInferred(qs(spec), qs(reason)); });
@@ -104,7 +100,7 @@ sessions::CaptureCallbacks Loader::callbacksFor(const Job& job) {
 
 void Loader::read(const QString& session) {
     load("Reading the session", [session](const Job& job) {
-        DocumentPtr document = prepared(sessions::readSession(toPath(session)), session);
+        DocumentPtr document = prepared(importers::openSession(toPath(session)), session);
         return *job ? nullptr : document;
     });
 }
@@ -114,13 +110,13 @@ void Loader::import(const QStringList& traces) {
         std::vector<std::filesystem::path> paths;
         for (const QString& trace : traces)
             paths.push_back(toPath(trace));
-        return prepared(sessions::importTraces(paths, importProgressFor(job)));
+        return prepared(importers::importTraces(paths, importProgressFor(job)));
     });
 }
 
 void Loader::importText(const QString& text) {
     load("Importing", [this, text](const Job& job) {
-        return prepared(sessions::importText(text.toStdString(), importProgressFor(job)));
+        return prepared(importers::importText(text.toStdString(), importProgressFor(job)));
     });
 }
 

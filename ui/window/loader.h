@@ -1,7 +1,7 @@
 #pragma once
 
-#include "sessions/launcher.h"
-#include "ui/document.h"
+#include "capture/launcher.h"
+#include "ui/model/document.h"
 
 #include <QObject>
 
@@ -10,8 +10,6 @@
 class QThread;
 
 namespace fusescope::ui {
-
-std::filesystem::path toPath(const QString& path);
 
 /// Captures, reads, imports and writes files on other threads. A new capture or read abandons the one before.
 class Loader : public QObject {
@@ -22,7 +20,7 @@ public:
     /// Stops what it can, and waits for the rest.
     ~Loader() override;
 
-    void capture(sessions::CaptureRequest request);
+    void capture(run::Request request);
     void read(const QString& session);
     void import(const QStringList& traces);
     void importText(const QString& text);
@@ -56,7 +54,7 @@ private:
     void start(std::function<void()> work);
     /// Runs `act` on this object's thread, unless the job has been abandoned by then.
     void post(const Job& job, std::function<void()> act);
-    sessions::CaptureCallbacks callbacksFor(const Job& job);
+    capture::CaptureCallbacks callbacksFor(const Job& job);
 
     std::function<void(double)> importProgressFor(const Job& job);
 

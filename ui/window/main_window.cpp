@@ -1,15 +1,15 @@
 #include "ui/window/main_window.h"
 
-#include "sessions/atomic_file.h"
-#include "ui/panels/cuda_panel.h"
-#include "ui/share/notes.h"
+#include "reports/output.h"
+#include "ui/model/notes.h"
+#include "ui/panels/kernel_panel.h"
 #include "ui/share/share_dialog.h"
 #include "ui/widgets/controls.h"
 #include "ui/widgets/keyboard_focus.h"
 #include "ui/window/preferences.h"
 #include "ui/window/run_bar.h"
 #include "ui/window/run_dialog.h"
-#include "ui/window/session_pages.h"
+#include "ui/window/session_tabs.h"
 #include "ui/window/status_line.h"
 #include "ui/window/welcome.h"
 #include "ui/window/workspace.h"
@@ -45,12 +45,12 @@ MainWindow::MainWindow()
       nextChange_(command("Next change", "down", "N", Needs::Graph, [this] { passes_.selectChange(1); })),
       pages_(new QStackedWidget),
       workspace_(new Workspace(selection_, passes_, previousChange_, nextChange_)),
-      views_(new SessionPages(selection_, workspace_, *banner_)), runBar_(new RunBar(selection_, opener_)) {
+      views_(new SessionTabs(selection_, workspace_, *banner_)), runBar_(new RunBar(selection_, opener_)) {
     setWindowIcon(Theme::icon("fusescope"));
     setAcceptDrops(true);
     outlineTabStops(*this);
     setContextMenuPolicy(Qt::NoContextMenu);
-    auto* welcome = new Welcome(sessions::bundledExamples());
+    auto* welcome = new Welcome(capture::bundledExamples());
     pages_->addWidget(welcome);
     pages_->addWidget(views_);
     setCentralWidget(new QWidget);
@@ -76,9 +76,9 @@ MainWindow::MainWindow()
             [this] { workspace_->notes().setLocked(opener_.loader().isLoading()); });
     connect(&opener_, &Opener::settingsWanted, this, &MainWindow::editRun);
     connect(workspace_, &Workspace::verifyWanted, this, &MainWindow::verify);
-    connect(&opener_, &Opener::diffWanted, views_, &SessionPages::diffWith);
-    connect(views_, &SessionPages::changed, this, &MainWindow::updateActions);
-    connect(views_, &SessionPages::progressed, this,
+    connect(&opener_, &Opener::diffWanted, views_, &SessionTabs::diffWith);
+    connect(views_, &SessionTabs::changed, this, &MainWindow::updateActions);
+    connect(views_, &SessionTabs::progressed, this,
             [this](const QString& text) { statusBar()->showMessage(text); });
     connect(&opener_, &Opener::changed, this, &MainWindow::updateActions);
     connect(&selection_, &Selection::changed, this, &MainWindow::updateActions);
@@ -90,12 +90,12 @@ MainWindow::MainWindow()
         if (path.endsWith(".fscope"))
             preferences::addRecentFile(path);
     });
-    connect(&workspace_->cuda(), &CudaPanel::saveRequested, this,
+    connect(&workspace_->cuda(), &KernelPanel::saveRequested, this,
             [this](const QString& text, const QString& name) {
                 saveAs("Save kernel source", name,
                        [bytes = text.toStdString()](const std::filesystem::path& path) {
-                           sessions::writeAtomically({path, sessions::OutputKind::KernelSource},
-                                                     [&](std::ostream& out) { out << bytes; });
+                           reports::writeAtomically({path, reports::OutputKind::KernelSource},
+                                                    [&](std::ostream& out) { out << bytes; });
                        });
             });
     showDocument();
@@ -225,16 +225,17 @@ void MainWindow::browseForDiff() {
     auto* dialog = fileDialog(this, "Diff with a session or a trace",
                               QFileInfo(preferences::recentFiles().value(0)).path());
     dialog->setFileMode(QFileDialog::ExistingFile);
-    connect(dialog, &QFileDialog::fileSelected, views_, &SessionPages::diffWith);
+    connect(dialog, &QFileDialog::fileSelected, views_, &SessionTabs::diffWith);
     dialog->open();
 }
 
-void MainWindow::editRun(sessions::CaptureRequest request) {
-    const bool isOpen = opener_.request() && opener_.request()->settings.model == request.settings.model;
+void MainWindow::editRun(run::Request request) {
+    const bool isOpen =
+        opener_.request() && opener_.request()->settings.target.path == request.settings.target.path;
     if (isOpen && request.inputs.empty())
         request.inputs = opener_.inputs();
-    auto* dialog = new RunDialog(
-        std::move(request), isOpen ? selection_.document()->run().methods : Table<profiler::Method>(), this);
+    auto* dialog = new RunDialog(std::move(request),
+                                 isOpen ? selection_.document()->run().methods : Table<run::Method>(), this);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     connect(dialog, &QDialog::accepted, this, [this, dialog] {
         preferences::rememberRequest(dialog->request());
@@ -246,7 +247,7 @@ void MainWindow::editRun(sessions::CaptureRequest request) {
 void MainWindow::verify() {
     if (!isMet(Needs::Model))
         return;
-    sessions::CaptureRequest request = runBar_->request();
+    run::Request request = runBar_->request();
     request.variants.clear();
     request.verify = true;
     opener_.run(request);

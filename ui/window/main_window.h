@@ -12,7 +12,7 @@ class QStackedWidget;
 namespace fusescope::ui {
 
 class RunBar;
-class SessionPages;
+class SessionTabs;
 class Workspace;
 
 /// The menus and the toolbar, around the welcome screen or the workspace.
@@ -60,7 +60,7 @@ private:
     void paste();
     void openGiven(const QMimeData& given);
     void verify();
-    void editRun(sessions::CaptureRequest request);
+    void editRun(run::Request request);
     /// Asks where, then writes on another thread.
     void saveAs(const QString& title, const QString& name,
                 const std::function<void(const std::filesystem::path&)>& write);
@@ -80,7 +80,7 @@ private:
     QAction* nextChange_;
     QStackedWidget* pages_;
     Workspace* workspace_;
-    SessionPages* views_;
+    SessionTabs* views_;
     RunBar* runBar_;
     bool remembersLayout_ = false;
     bool discardsNotes_ = false;

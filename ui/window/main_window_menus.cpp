@@ -1,19 +1,18 @@
 #include "ui/window/main_window.h"
 
-#include "sessions/atomic_file.h"
-#include "sessions/export/export.h"
-#include "sessions/installation.h"
-#include "sessions/page/page.h"
+#include "core/support/installation.h"
+#include "reports/formats.h"
+#include "reports/output.h"
 #include "ui/graph/graph_pane.h"
-#include "ui/panels/cuda_panel.h"
+#include "ui/model/notes.h"
 #include "ui/panels/graph_pair.h"
-#include "ui/share/notes.h"
+#include "ui/panels/kernel_panel.h"
 #include "ui/timeline/timeline_pane.h"
 #include "ui/widgets/controls.h"
 #include "ui/window/preferences.h"
 #include "ui/window/run_bar.h"
 #include "ui/window/search.h"
-#include "ui/window/session_pages.h"
+#include "ui/window/session_tabs.h"
 #include "ui/window/workspace.h"
 
 #include <QMenuBar>
@@ -65,31 +64,28 @@ void MainWindow::addFileMenu(QToolBar* tools) {
 }
 
 QMenu* MainWindow::exportMenu() {
-    using Export = void (*)(const Document&, std::ostream&);
     auto* menu = new QMenu("&Export", this);
-    const auto offer = [&](const QString& text, const QString& extension, sessions::OutputKind kind,
-                           Export write) {
-        menu->addAction(command(text, {}, {}, Needs::Document, [this, extension, kind, write] {
-            saveAs("Export", suggestedName(extension),
-                   [write, kind, document = selection_.document()](const auto& path) {
-                       sessions::writeAtomically({path, kind, {toPath(document->path())}},
-                                                 [&](std::ostream& out) { write(*document, out); });
+    const auto offer = [&](const QString& text, const reports::Format& format) {
+        menu->addAction(command(text, {}, {}, Needs::Document, [this, &format] {
+            saveAs("Export", suggestedName(qs(format.suffix)),
+                   [&format, document = selection_.document(),
+                    snapshot = workspace_->notes().snapshot()](const auto& path) {
+                       const int run =
+                           format.holdsEveryRun ? 0 : static_cast<int>(document->runPosition()) + 1;
+                       reports::writeAtomically({path, format.kind, {toPath(document->path())}},
+                                                [&](std::ostream& out) {
+                                                    // Only the page shows notes, and a copy of a large
+                                                    // session is costly.
+                                                    if (format.kind == reports::OutputKind::Page)
+                                                        return format.write(snapshot(), {run}, out);
+                                                    format.write(document->session(), {run}, out);
+                                                });
                    });
         }));
     };
-    menu->addAction(command("Web page…", {}, {}, Needs::Document, [this] {
-        saveAs(
-            "Export", suggestedName(".html"), [snapshot = workspace_->notes().snapshot()](const auto& path) {
-                sessions::writeAtomically({path, sessions::OutputKind::Page},
-                                          [&](std::ostream& out) { sessions::exportPage(snapshot(), out); });
-            });
-    }));
-    offer("Trace for Perfetto…", ".trace.json", sessions::OutputKind::ChromeTrace,
-          [](const Document& document, std::ostream& out) {
-              sessions::exportChromeTrace(document.run(), out);
-          });
-    offer("Events as CSV…", ".csv", sessions::OutputKind::Events,
-          [](const Document& document, std::ostream& out) { sessions::exportCsv(document.session(), out); });
+    offer("Web page…", reports::exportFormat("html"));
+    offer("Trace for Perfetto…", reports::exportFormat("chrome"));
+    offer("Events as CSV…", reports::exportFormat("csv"));
     menu->addSeparator();
     menu->addActions(workspace_->cuda().actions());
     menu->addAction(
@@ -144,7 +140,7 @@ void MainWindow::addViewMenus() {
     QMenu* view = menuBar()->addMenu("&View");
     view->addActions(workspace_->panelActions());
     for (const QAction* panel : workspace_->panelActions() + QList<QAction*>{workspace_->addNoteAction()})
-        connect(panel, &QAction::triggered, views_, &SessionPages::showWorkspace);
+        connect(panel, &QAction::triggered, views_, &SessionTabs::showWorkspace);
     view->addSeparator();
     QMenu* docks = view->addMenu("&Layout");
     docks->addActions(workspace_->layoutActions());
@@ -177,7 +173,7 @@ void MainWindow::addHelpMenu() {
     menuBar()->addMenu("&Help")->addAction(command("&About Fusescope", {}, {}, Needs::Nothing, [this] {
         QMessageBox::about(
             this, "About Fusescope",
-            "Fusescope " + qs(sessions::version()) +
+            "Fusescope " + qs(version()) +
                 "\n\nAn inspector and profiler for TorchScript.\n\nCtrl+K lists every command with its key.");
     }));
 }

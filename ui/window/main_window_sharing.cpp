@@ -1,9 +1,9 @@
 #include "ui/window/main_window.h"
 
-#include "sessions/share/reproducer.h"
-#include "ui/panels/naming.h"
-#include "ui/share/notes.h"
+#include "reports/reproducer/reproducer.h"
+#include "ui/model/notes.h"
 #include "ui/share/share_dialog.h"
+#include "ui/widgets/naming.h"
 #include "ui/window/workspace.h"
 
 #include <QMessageBox>
@@ -17,7 +17,7 @@ void MainWindow::saveSession(const std::function<void()>& then) {
     saveAs("Save session", suggestedName(".fscope"),
            [this, then, snapshot = notes.snapshot(), revision = notes.revision(),
             known = notes.known()](const auto& path) {
-               sessions::writeSession(snapshot(), path, known);
+               reports::saveSession(snapshot(), path, known);
                QMetaObject::invokeMethod(this, [this, then, revision] {
                    workspace_->notes().markSaved(revision);
                    if (then)
@@ -29,11 +29,10 @@ void MainWindow::saveSession(const std::function<void()>& then) {
 void MainWindow::share(bool groupOnly) {
     const DocumentPtr& document = selection_.document();
     ir::GroupId group = groupAt(*document, selection_.node());
-    if (const auto blamed = sessions::blamedGroups(document->run()); group == 0)
+    if (const auto blamed = reports::blamedGroups(document->run()); group == 0)
         group = blamed.empty() ? std::min(document->program().groups.size(), 1) : blamed.front();
-    auto* dialog =
-        new ShareDialog(document, workspace_->notes().snapshot(), group,
-                        groupOnly ? ShareDialog::Form::Reproducer : ShareDialog::Form::Bundle, this);
+    auto* dialog = new ShareDialog(document, workspace_->notes().snapshot(), group,
+                                   groupOnly ? "reproducer" : "bundle", this);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     // Queued, so that one dialog has gone before the next takes the keyboard.
     connect(dialog, &QDialog::accepted, this, [this, dialog] {

@@ -1,10 +1,10 @@
 #include "ui/window/opener.h"
 
+#include "capture/remote/remote.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
-#include "sessions/file_kind.h"
-#include "sessions/remote/remote.h"
-#include "ui/plain_text.h"
+#include "importers/file_kind.h"
+#include "ui/model/plain_text.h"
 #include "ui/widgets/banner.h"
 #include "ui/window/preferences.h"
 
@@ -13,10 +13,10 @@
 namespace fusescope::ui {
 namespace {
 
-using profiler::Outcome;
+using run::Outcome;
 using Tone = Banner::Tone;
 
-QString describeFailure(const profiler::Run& run) {
+QString describeFailure(const run::Run& run) {
     const ir::LocationId frame = run.failedNode ? ir::userFrame(run.program, run.failedNode) : 0;
     const std::string place = ir::locationLabel(run.program, frame);
     std::string text = run.error.empty() ? "The run did not complete." : run.error;
@@ -50,18 +50,18 @@ void Opener::open(const QStringList& paths) {
     open(paths, preferences::requestFor(paths.value(0)));
 }
 
-void Opener::open(const QStringList& paths, const sessions::CaptureRequest& options) {
-    using sessions::FileKind;
+void Opener::open(const QStringList& paths, const run::Request& options) {
+    using importers::FileKind;
     if (paths.isEmpty() || isHeldBack_([this, paths, options] { open(paths, options); }))
         return;
-    sessions::CaptureRequest request = options;
-    request.settings.model = toPath(paths.front());
-    if (paths.size() == 1 && sessions::isModelRemote(request))
+    run::Request request = options;
+    request.settings.target.path = toPath(paths.front());
+    if (paths.size() == 1 && capture::isModelRemote(request))
         return run(request);
     std::vector<FileKind> kinds;
     try {
         for (const QString& path : paths)
-            kinds.push_back(sessions::identify(toPath(path)));
+            kinds.push_back(importers::identify(toPath(path)));
     } catch (const std::exception& error) {
         status_ = Status::BadInput;
         banner_.tell(Tone::Error, error.what());
@@ -82,7 +82,7 @@ void Opener::open(const QStringList& paths, const sessions::CaptureRequest& opti
         begin(paths.front(), std::nullopt);
         loader_.read(paths.front());
     } else {
-        request.settings.model = toPath(QFileInfo(paths.front()).absoluteFilePath());
+        request.settings.target.path = toPath(QFileInfo(paths.front()).absoluteFilePath());
         run(request);
     }
     emit changed();
@@ -96,10 +96,10 @@ void Opener::openText(const QString& text) {
     emit changed();
 }
 
-void Opener::run(const sessions::CaptureRequest& request) {
+void Opener::run(const run::Request& request) {
     if (isHeldBack_([this, request] { run(request); }))
         return;
-    begin(qs(request.settings.model), request);
+    begin(qs(request.settings.target.path), request);
     if (isRerun()) {
         request_ = pending_;
         inferred_.clear();
@@ -123,7 +123,7 @@ std::vector<std::string> Opener::inputs() const {
     return request_ ? request_->inputs : std::vector<std::string>();
 }
 
-void Opener::begin(const QString& path, std::optional<sessions::CaptureRequest> request) {
+void Opener::begin(const QString& path, std::optional<run::Request> request) {
     pendingPath_ = path;
     pendingDiff_.clear();
     pending_ = std::move(request);
@@ -132,7 +132,7 @@ void Opener::begin(const QString& path, std::optional<sessions::CaptureRequest> 
 }
 
 bool Opener::isRerun() const {
-    return pending_ && request_ && pending_->settings.model == request_->settings.model;
+    return pending_ && request_ && pending_->settings.target.path == request_->settings.target.path;
 }
 
 void Opener::showSavedGraph(const DocumentPtr& document) {
@@ -168,7 +168,7 @@ void Opener::show(const DocumentPtr& document) {
         emit diffWanted(std::exchange(pendingDiff_, {}));
 }
 
-void Opener::tellOutcome(const profiler::Run& run) {
+void Opener::tellOutcome(const run::Run& run) {
     if (run.outcome == Outcome::Cancelled) {
         const std::string place = run.failedNode ? ir::sourceLabel(run.program, run.failedNode) : "";
         banner_.tell(
@@ -193,9 +193,8 @@ void Opener::tellOutcome(const profiler::Run& run) {
 
 void Opener::tellFailure(const QString& message) {
     status_ = Status::BadInput;
-    banner_.tell(
-        Tone::Error, message, pending_ ? "Run settings…" : "",
-        [this, request = pending_.value_or(sessions::CaptureRequest())] { emit settingsWanted(request); });
+    banner_.tell(Tone::Error, message, pending_ ? "Run settings…" : "",
+                 [this, request = pending_.value_or(run::Request())] { emit settingsWanted(request); });
 }
 
 void Opener::offerSettings() {
@@ -206,7 +205,7 @@ void Opener::offerSettings() {
 void Opener::offerRerun() {
     if (!request_)
         return;
-    const QFileInfo model(qs(request_->settings.model));
+    const QFileInfo model(qs(request_->settings.target.path));
     if (!model.exists())
         return;
     // Replacing a file ends the watch on it.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ui/selection.h"
+#include "ui/model/selection.h"
 #include "ui/window/loader.h"
 
 #include <QFileSystemWatcher>
@@ -24,10 +24,10 @@ public:
     /// time.
     void open(const QStringList& paths);
     /// With these options, where the file is a model.
-    void open(const QStringList& paths, const sessions::CaptureRequest& options);
+    void open(const QStringList& paths, const run::Request& options);
     /// IR text or a log, from the clipboard or a drop.
     void openText(const QString& text);
-    void run(const sessions::CaptureRequest& request);
+    void run(const run::Request& request);
     void close();
     /// Is asked before each of those. If it returns true nothing is done, unless it calls `proceed` later.
     using Guard = std::function<bool(const std::function<void()>& proceed)>;
@@ -35,7 +35,7 @@ public:
 
     Loader& loader() { return loader_; }
     /// How the open model was last asked to run. Empty for a session or a trace, which never run anything.
-    const std::optional<sessions::CaptureRequest>& request() const { return request_; }
+    const std::optional<run::Request>& request() const { return request_; }
     /// The specs of that request, or the one that was inferred for it.
     std::vector<std::string> inputs() const;
     /// Why those inputs were chosen; empty when the user gave them.
@@ -45,15 +45,15 @@ public:
 signals:
     /// The request, its inputs or whether something is loading.
     void changed();
-    void settingsWanted(const fusescope::sessions::CaptureRequest& request);
+    void settingsWanted(const fusescope::run::Request& request);
     /// The second of a pair, once the first is open.
     void diffWanted(const QString& path);
 
 private:
-    void begin(const QString& path, std::optional<sessions::CaptureRequest> request);
+    void begin(const QString& path, std::optional<run::Request> request);
     void showSavedGraph(const DocumentPtr& document);
     void show(const DocumentPtr& document);
-    void tellOutcome(const profiler::Run& run);
+    void tellOutcome(const run::Run& run);
     void tellFailure(const QString& message);
     void adopt(const DocumentPtr& document);
     bool isRerun() const;
@@ -68,8 +68,8 @@ private:
     QTimer quietAfterChange_;
     QString pendingPath_;
     QString pendingDiff_;
-    std::optional<sessions::CaptureRequest> pending_;
-    std::optional<sessions::CaptureRequest> request_;
+    std::optional<run::Request> pending_;
+    std::optional<run::Request> request_;
     QString inferred_;
     QString reason_;
     Status status_ = Status::Fine;

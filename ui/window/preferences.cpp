@@ -1,8 +1,8 @@
 #include "ui/window/preferences.h"
 
 #include "core/inputs/spec.h"
-#include "core/inputs/strategy.h"
-#include "ui/plain_text.h"
+#include "core/run/options.h"
+#include "ui/model/plain_text.h"
 
 #include <QCryptographicHash>
 #include <QFileInfo>
@@ -32,12 +32,9 @@ std::vector<std::string> fromList(const QVariant& list) {
     return texts;
 }
 
-std::vector<inputs::StrategyStep> strategyFrom(const std::string& text) {
-    try {
-        return text.empty() ? std::vector<inputs::StrategyStep>() : inputs::parseStrategy(text);
-    } catch (const inputs::SpecError&) {
-        return {}; // The settings file was edited by hand.
-    }
+/// Opening a model again must not replace files, take long to verify, or be cut short.
+bool isRemembered(const run::Option& option) {
+    return option.flag != "--save-io" && option.flag != "--verify" && option.flag != "--timeout";
 }
 
 } // namespace
@@ -56,58 +53,32 @@ void addRecentFile(const QString& path) {
     QSettings().setValue("recentFiles", files.mid(0, most));
 }
 
-sessions::CaptureRequest requestFor(const QString& model) {
+run::Request requestFor(const QString& model) {
     QSettings saved;
     saved.beginGroup(groupOf(model));
-    const auto text = [&](const char* key, const std::string& otherwise = {}) {
-        return saved.value(key, qs(otherwise)).toString().toStdString();
-    };
-    sessions::CaptureRequest request;
-    inputs::CaptureSettings& settings = request.settings;
-    settings.model = model.toStdString();
-    settings.method = text("method");
-    settings.device = text("device", settings.device);
-    settings.executor = text("executor", settings.executor);
-    settings.strategy = strategyFrom(text("strategy"));
-    settings.profiledRuns = saved.value("profiledRuns").toInt();
-    settings.backward = saved.value("backward").toBool();
-    settings.architecture = text("architecture");
-    settings.libraries = fromList(saved.value("libraries"));
-    request.remote = text("remote");
-    request.launcher = text("launcher");
-    request.remoteFusescope = text("remoteFusescope");
-    if (saved.value("skipsVerifying").toBool())
-        request.verify = false;
-    request.expect = text("expect");
-    request.variants = fromList(saved.value("variants"));
-    request.inputs = fromList(saved.value("inputs"));
-    if (const int runs = saved.value("runs").toInt(); runs > 0)
-        request.runs = runs;
+    run::Request request{.settings = {.target = {model.toStdString()}}};
+    for (const run::Option& option : run::captureOptions()) {
+        try {
+            option.set(request, fromList(saved.value(qs(option.flag))));
+        } catch (const UserError&) {
+            continue; // The settings file was edited by hand.
+        }
+    }
     return request;
 }
 
-void rememberRequest(const sessions::CaptureRequest& request) {
-    const inputs::CaptureSettings& settings = request.settings;
+void rememberRequest(run::Request request) {
+    // One that is not here is the remote host's.
+    if (std::error_code ignored; std::filesystem::exists(request.expect, ignored))
+        request.expect = std::filesystem::absolute(request.expect);
+    if (request.runs == 0)
+        request.runs.reset();
     QSettings saved;
-    saved.beginGroup(groupOf(qs(settings.model)));
-    saved.setValue("method", qs(settings.method));
-    saved.setValue("device", qs(settings.device));
-    saved.setValue("executor", qs(settings.executor));
-    saved.setValue("strategy", qs(inputs::printStrategy(settings.strategy)));
-    saved.setValue("profiledRuns", settings.profiledRuns);
-    saved.setValue("backward", settings.backward);
-    saved.setValue("architecture", qs(settings.architecture));
-    saved.setValue("libraries", toList(settings.libraries));
-    // Not saveIo: opening a model must not replace files.
-    saved.setValue("skipsVerifying", request.verify == false);
-    const QFileInfo expect(qs(request.expect.string())); // One that is not here is the remote host's.
-    saved.setValue("expect", expect.exists() ? expect.absoluteFilePath() : expect.filePath());
-    saved.setValue("remote", qs(request.remote));
-    saved.setValue("launcher", qs(request.launcher));
-    saved.setValue("remoteFusescope", qs(request.remoteFusescope));
-    saved.setValue("variants", toList(request.variants));
-    saved.setValue("inputs", toList(request.inputs));
-    saved.setValue("runs", request.runs.value_or(0));
+    saved.beginGroup(groupOf(qs(request.settings.target.path)));
+    saved.remove("");
+    for (const run::Option& option : run::captureOptions())
+        if (const run::Option::Values values = option.get(request); !values.empty() && isRemembered(option))
+            saved.setValue(qs(option.flag), toList(values));
 }
 
 bool prefersDark() {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sessions/launcher.h"
+#include "core/run/request.h"
 
 #include <QStringList>
 
@@ -12,8 +12,8 @@ QStringList recentFiles();
 void addRecentFile(const QString& path);
 
 /// How this model was last run; the defaults if it never was.
-sessions::CaptureRequest requestFor(const QString& model);
-void rememberRequest(const sessions::CaptureRequest& request);
+run::Request requestFor(const QString& model);
+void rememberRequest(run::Request request);
 
 /// The user's choice, else the desktop's.
 bool prefersDark();

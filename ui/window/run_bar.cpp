@@ -2,8 +2,8 @@
 
 #include "core/support/text.h"
 #include "ui/compare/compare_view.h"
-#include "ui/panels/naming.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/naming.h"
 
 #include <QComboBox>
 #include <QLineEdit>
@@ -80,8 +80,8 @@ RunBar::RunBar(Selection& selection, Opener& opener)
     showInputs();
 }
 
-sessions::CaptureRequest RunBar::request() const {
-    sessions::CaptureRequest request = opener_.request().value_or(sessions::CaptureRequest());
+run::Request RunBar::request() const {
+    run::Request request = opener_.request().value_or(run::Request());
     if (inputs_->isModified())
         request.inputs = splitInputSets(inputs_->text());
     return request;
@@ -92,7 +92,7 @@ void RunBar::showInputs() {
     const bool recorded = !runnable && selection_.document();
     const QString text = qs(join(recorded ? inputsOf(selection_.document()->run()) : opener_.inputs(), "; "));
     // News of a capture must not undo what the user is typing meanwhile.
-    const QString source = text + '\n' + qs(request().settings.model);
+    const QString source = text + '\n' + qs(request().settings.target.path);
     if (std::exchange(shown_, source) != source) {
         inputs_->setText(text);
         inputs_->setCursorPosition(0);
@@ -112,10 +112,10 @@ void RunBar::showDocument() {
     runs_->clear();
     runs_->setVisible(document && document->runs().size() > 1);
     device_->setVisible(document != nullptr);
-    executor_->setVisible(document && document->environment("executor") == "bailout");
+    executor_->setVisible(document && document->run().setup.bailouts);
     if (!document)
         return;
-    for (const profiler::Run& run : document->runs())
+    for (const run::Run& run : document->runs())
         runs_->addItem(runTitle(run));
     runs_->setCurrentIndex(static_cast<int>(document->runPosition()));
     device_->setText(document->timesLabel().left(60));

@@ -21,7 +21,7 @@ public:
     RunBar(Selection& selection, Opener& opener);
 
     /// The open model's request, with the inputs as they now stand in the field.
-    sessions::CaptureRequest request() const;
+    run::Request request() const;
 
 private:
     void showInputs();

@@ -1,11 +1,11 @@
 #include "ui/window/run_checks.h"
 
-#include "core/inputs/variant.h"
+#include "core/run/variant.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
-#include "ui/plain_text.h"
-#include "ui/theme.h"
+#include "ui/model/plain_text.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/theme.h"
 #include "ui/window/field_label.h"
 #include "ui/window/loader.h"
 
@@ -28,7 +28,7 @@ std::filesystem::path pathIn(const QLineEdit& field) {
 
 } // namespace
 
-RunChecks::RunChecks(const sessions::CaptureRequest& request, QObject* parent)
+RunChecks::RunChecks(const run::Request& request, QObject* parent)
     : QObject(parent), variants_(new QLineEdit(qs(join(request.variants, ", ")))),
       verify_(new QCheckBox("Verify against an unoptimized run")),
       expect_(new QLineEdit(qs(request.expect.string()))),
@@ -77,7 +77,7 @@ void RunChecks::addRowsTo(QGridLayout& grid) {
 
 QMenu* RunChecks::variantsMenu(QWidget* button) {
     auto* menu = new QMenu(button);
-    for (const inputs::Change& change : inputs::allChanges()) {
+    for (const run::Change& change : run::allChanges()) {
         if (change.name == "unoptimized")
             continue; // It is always there.
         menu->addAction(
@@ -98,13 +98,13 @@ void RunChecks::browse(QLineEdit* field) {
     dialog->open();
 }
 
-QString RunChecks::apply(sessions::CaptureRequest& request) {
+QString RunChecks::apply(run::Request& request) {
     const std::string variants = variants_->text().trimmed().toStdString();
     for (QWidget* check : std::initializer_list<QWidget*>{verify_, expect_, saveIo_})
         check->setEnabled(variants.empty());
     QString fault;
     try {
-        request.variants = variants.empty() ? std::vector<std::string>() : inputs::parseVariants(variants);
+        request.variants = variants.empty() ? std::vector<std::string>() : run::parseVariants(variants);
     } catch (const UserError& error) {
         fault = error.what();
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sessions/launcher.h"
+#include "core/run/request.h"
 
 #include <QObject>
 
@@ -16,13 +16,13 @@ class RunChecks : public QObject {
     Q_OBJECT
 
 public:
-    RunChecks(const sessions::CaptureRequest& request, QObject* parent);
+    RunChecks(const run::Request& request, QObject* parent);
 
     /// Below what it holds. It has four columns: two labels, each with its field.
     void addRowsTo(QGridLayout& grid);
 
     /// Writes the fields into `request`, and returns what is wrong with them; empty when nothing is.
-    QString apply(sessions::CaptureRequest& request);
+    QString apply(run::Request& request);
 
 signals:
     void edited();

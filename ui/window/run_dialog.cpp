@@ -1,16 +1,16 @@
 #include "ui/window/run_dialog.h"
 
+#include "capture/remote/remote.h"
 #include "core/inputs/spec.h"
-#include "core/inputs/strategy.h"
+#include "core/run/options.h"
 #include "core/support/text.h"
-#include "ui/plain_text.h"
-#include "ui/theme.h"
+#include "ui/model/plain_text.h"
 #include "ui/widgets/controls.h"
 #include "ui/widgets/keyboard_focus.h"
+#include "ui/widgets/theme.h"
 #include "ui/window/field_label.h"
 #include "ui/window/input_sets.h"
 #include "ui/window/run_checks.h"
-#include "ui/window/run_place.h"
 
 #include <QCheckBox>
 #include <QClipboard>
@@ -25,110 +25,143 @@
 namespace fusescope::ui {
 namespace {
 
-/// Entries are a value and its label. A `current` value that is not among them is added.
-void offer(QComboBox* combo, std::initializer_list<std::pair<const char*, const char*>> entries,
-           const std::string& current) {
+/// Entries are a value and its label. The first stands for the option's default.
+QComboBox* choices(const QString& name, std::initializer_list<std::pair<const char*, const char*>> entries) {
+    QComboBox* combo = narrowCombo(name);
     for (const auto& [value, label] : entries)
         combo->addItem(label, value);
-    if (combo->findData(qs(current)) < 0)
-        combo->addItem(qs(current), qs(current));
-    combo->setCurrentIndex(combo->findData(qs(current)));
+    return combo;
 }
 
-std::string valueOf(const QComboBox* combo) {
-    return combo->currentData().toString().toStdString();
+QLineEdit* textField(const QString& placeholder) {
+    auto* field = new QLineEdit;
+    field->setPlaceholderText(placeholder);
+    return field;
+}
+
+QSpinBox* countField(const QString& forDefault) {
+    auto* field = new QSpinBox;
+    field->setRange(0, 1'000'000);
+    field->setSpecialValueText(forDefault);
+    return field;
+}
+
+void showValues(QWidget* widget, const run::Option::Values& values) {
+    const QString text = qs(join(values, ":"));
+    if (auto* combo = qobject_cast<QComboBox*>(widget); combo && !values.empty()) {
+        if (combo->findData(text) < 0)
+            combo->addItem(text, text);
+        combo->setCurrentIndex(combo->findData(text));
+    } else if (auto* line = qobject_cast<QLineEdit*>(widget)) {
+        line->setText(text);
+    } else if (auto* count = qobject_cast<QSpinBox*>(widget)) {
+        count->setValue(text.toInt());
+    } else if (auto* box = qobject_cast<QCheckBox*>(widget)) {
+        box->setChecked(!values.empty());
+    }
+}
+
+run::Option::Values valuesIn(const QWidget* widget, const run::Option& option) {
+    if (const auto* box = qobject_cast<const QCheckBox*>(widget))
+        return run::Option::Values(box->isChecked() ? 1 : 0);
+    // A combo box's data, a line's text or a count.
+    const QVariant count = widget->property("value");
+    const QString text =
+        count.isValid() ? (count == 0 ? "" : count.toString())
+                        : widget->property("currentData").toString() + widget->property("text").toString();
+    run::Option::Values values;
+    for (const QString& value : option.repeats ? text.split(':') : QStringList{text})
+        if (!value.trimmed().isEmpty())
+            values.push_back(value.trimmed().toStdString());
+    return values;
 }
 
 } // namespace
 
-RunDialog::RunDialog(sessions::CaptureRequest request, Table<profiler::Method> methods, QWidget* parent)
+RunDialog::RunDialog(run::Request request, Table<run::Method> methods, QWidget* parent)
     : QDialog(parent), request_(std::move(request)), methods_(std::move(methods)),
-      method_(narrowCombo("Method")), inputs_(new InputSets), device_(narrowCombo("Device")),
-      executor_(narrowCombo("Executor")), architecture_(narrowCombo("Architecture")),
-      strategy_(new QLineEdit), libraries_(new QLineEdit), runs_(new QSpinBox), profiledRuns_(new QSpinBox),
-      backward_(new QCheckBox("Run backward too")), checks_(new RunChecks(request_, this)),
-      place_(new RunPlace(request_, this)), fault_(plainLabel()), command_(new QPlainTextEdit),
-      run_(primaryButton("Run")) {
-    setWindowTitle("Run " + qs(request_.settings.model).section('/', -1));
+      method_(narrowCombo("Method")), inputs_(new InputSets), checks_(new RunChecks(request_, this)),
+      fault_(plainLabel()), command_(new QPlainTextEdit), run_(primaryButton("Run")) {
+    setWindowTitle("Run " + qs(request_.settings.target.title()));
     fill();
     arrange();
     connect(method_, &QComboBox::activated, this, [this] { showMethod({}); });
     connect(inputs_, &InputSets::edited, this, &RunDialog::collect);
     connect(checks_, &RunChecks::edited, this, &RunDialog::collect);
-    connect(place_, &RunPlace::edited, this, &RunDialog::collect);
-    connect(backward_, &QCheckBox::toggled, this, &RunDialog::collect);
-    for (QComboBox* combo : {device_, executor_, architecture_})
-        connect(combo, &QComboBox::currentIndexChanged, this, &RunDialog::collect);
-    for (QLineEdit* field : {strategy_, libraries_})
-        connect(field, &QLineEdit::textChanged, this, &RunDialog::collect);
-    for (QSpinBox* count : {runs_, profiledRuns_})
-        connect(count, &QSpinBox::valueChanged, this, &RunDialog::collect);
+    for (const Field& field : fields_) {
+        if (auto* combo = qobject_cast<QComboBox*>(field.widget))
+            connect(combo, &QComboBox::currentIndexChanged, this, &RunDialog::collect);
+        else if (auto* line = qobject_cast<QLineEdit*>(field.widget))
+            connect(line, &QLineEdit::textChanged, this, &RunDialog::collect);
+        else if (auto* count = qobject_cast<QSpinBox*>(field.widget))
+            connect(count, &QSpinBox::valueChanged, this, &RunDialog::collect);
+        else if (auto* box = qobject_cast<QCheckBox*>(field.widget))
+            connect(box, &QCheckBox::toggled, this, &RunDialog::collect);
+    }
     showMethod(std::vector(request_.inputs));
     if (auto* first = inputs_->findChild<QLineEdit*>())
         first->setFocus();
 }
 
 void RunDialog::fill() {
-    const inputs::CaptureSettings& settings = request_.settings;
-    for (const profiler::Method& method : methods_)
+    const run::Settings& settings = request_.settings;
+    for (const run::Method& method : methods_)
         method_->addItem(qs(method.name));
     method_->setCurrentIndex(
         std::max(method_->findText(settings.method.empty() ? "forward" : qs(settings.method)), 0));
     method_->setEnabled(!methods_.empty());
-    offer(device_,
-          {{"auto", "Auto: the GPU if there is one"},
-           {"cuda", "CUDA: run on the GPU"},
-           {"preview", "Preview: the GPU's plan, on the CPU"},
-           {"cpu", "CPU: the CPU's own plan"}},
-          settings.device);
-    offer(executor_,
-          {{"profiling", "Profiling: today's design"}, {"bailout", "Bailouts: PyTorch 1.5's design"}},
-          settings.executor);
-    offer(architecture_,
-          {{"", "The GPU's, or else sm_90"},
-           {"sm_75", "sm_75: T4, RTX 20"},
-           {"sm_80", "sm_80: A100"},
-           {"sm_86", "sm_86: A10, RTX 30"},
-           {"sm_89", "sm_89: L4, RTX 40"},
-           {"sm_90", "sm_90: H100, H200"},
-           {"sm_100", "sm_100: B200"},
-           {"sm_120", "sm_120: RTX 50"}},
-          settings.architecture);
-    architecture_->setToolTip(
-        "What each group's PTX, registers and spills are compiled for. No GPU is needed.");
-    strategy_->setText(qs(inputs::printStrategy(settings.strategy)));
-    strategy_->setPlaceholderText("static:2,dynamic:10");
-    strategy_->setToolTip("How many times the executor specializes on exact shapes, then on dynamic ones");
-    libraries_->setText(qs(join(settings.libraries, ":")));
-    libraries_->setPlaceholderText("Custom operators: a.so:b.so");
-    runs_->setRange(0, std::max(100'000, request_.runs.value_or(0)));
-    runs_->setSpecialValueText("Until the plan settles");
-    runs_->setValue(request_.runs.value_or(0));
-    profiledRuns_->setRange(0, std::max(100, settings.profiledRuns));
-    profiledRuns_->setSpecialValueText("PyTorch's default");
-    profiledRuns_->setValue(settings.profiledRuns);
-    backward_->setChecked(settings.backward);
-    backward_->setToolTip("Grad mode on, and a backward pass from the sum of the outputs after each call");
+    fields_ = {
+        {"--device", "&Device",
+         choices("Device", {{"", "Auto: the GPU if there is one"},
+                            {"cuda", "CUDA: run on the GPU"},
+                            {"preview", "Preview: the GPU's plan, on the CPU"},
+                            {"cpu", "CPU: the CPU's own plan"}})},
+        {"--runs", "&Calls per set", countField("Until the plan settles")},
+        {"--strategy", "&Strategy", textField("static:2,dynamic:10"),
+         "How many times the executor specializes on exact shapes, then on dynamic ones"},
+        {"--profiled-runs", "&Profiled runs", countField("PyTorch's default")},
+        {"--executor", "&Executor",
+         choices("Executor",
+                 {{"", "Profiling: today's design"}, {"bailout", "Bailouts: PyTorch 1.5's design"}})},
+        {"--arch", "&Architecture",
+         choices("Architecture", {{"", "The GPU's, or else sm_90"},
+                                  {"sm_75", "sm_75: T4, RTX 20"},
+                                  {"sm_80", "sm_80: A100"},
+                                  {"sm_86", "sm_86: A10, RTX 30"},
+                                  {"sm_89", "sm_89: L4, RTX 40"},
+                                  {"sm_90", "sm_90: H100, H200"},
+                                  {"sm_100", "sm_100: B200"},
+                                  {"sm_120", "sm_120: RTX 50"}}),
+         "What each group's PTX, registers and spills are compiled for. No GPU is needed."},
+        {"--load-library", "&Libraries", textField("Custom operators: a.so:b.so")},
+        {"--backward", "", new QCheckBox("Run backward too"),
+         "Grad mode on, and a backward pass from the sum of the outputs after each call"},
+        {"--remote", "&Host", textField("This machine, or me@gpu1 over ssh"),
+         "The model and other files are sent there over your own ssh, and the session comes back"},
+        {"--launcher", "La&uncher", textField("A scheduler, such as srun -G1"),
+         "A scheduler's command that capture is started through, here or on the host"},
+        {"--remote-fusescope", "&Fusescope", textField("If it is not on the PATH there")},
+    };
+    for (const Field& field : fields_) {
+        showValues(field.widget, run::captureOption(field.flag).get(request_));
+        field.widget->setToolTip(field.tip);
+    }
 }
 
 QLayout* RunDialog::arrangeSettings() {
     auto* grid = new QGridLayout;
     grid->setHorizontalSpacing(10);
     grid->setVerticalSpacing(6);
-    const std::initializer_list<std::pair<QString, QWidget*>> rows = {
-        {"&Device", device_},      {"&Calls per set", runs_},
-        {"&Strategy", strategy_},  {"&Profiled runs", profiledRuns_},
-        {"&Executor", executor_},  {"&Architecture", architecture_},
-        {"&Libraries", libraries_}};
-    int at = 0;
-    for (const auto& [text, field] : rows) {
-        grid->addWidget(labelFor(field, text), at / 2, at % 2 * 2);
-        grid->addWidget(field, at / 2, at % 2 * 2 + 1);
+    for (int at = 0; Field & field : fields_) {
+        if (field.flag == "--remote") {
+            checks_->addRowsTo(*grid);
+            at = 2 * grid->rowCount();
+        }
+        if (!field.label.isEmpty())
+            grid->addWidget(field.caption = labelFor(field.widget, field.label), at / 2, at % 2 * 2);
+        grid->addWidget(field.widget, at / 2, at % 2 * 2 + 1);
         ++at;
     }
-    grid->addWidget(backward_, at / 2, 3);
-    checks_->addRowsTo(*grid);
-    place_->addRowsTo(*grid);
     grid->setColumnStretch(1, 5);
     grid->setColumnStretch(3, 4);
     return grid;
@@ -182,25 +215,33 @@ void RunDialog::arrange() {
 void RunDialog::showMethod(const std::vector<std::string>& specs) {
     inputs_->reset(methods_.empty() ? std::nullopt : std::optional(methods_[method_->currentIndex() + 1]),
                    specs);
-    orderTabStops({method_, inputs_, device_});
+    orderTabStops({method_, inputs_, fields_.front().widget});
 }
 
 void RunDialog::collect() {
-    inputs::CaptureSettings& settings = request_.settings;
+    run::Settings& settings = request_.settings;
     fault_->clear();
-    try {
-        const std::string strategy = strategy_->text().trimmed().toStdString();
-        settings.strategy =
-            strategy.empty() ? std::vector<inputs::StrategyStep>() : inputs::parseStrategy(strategy);
-    } catch (const inputs::SpecError& error) {
-        fault_->setText("Strategy: " + qs(error.reason));
+    for (const Field& field : fields_) {
+        const run::Option& option = run::captureOption(field.flag);
+        QString fault;
+        try {
+            // The host and the launcher come before it, so they have been read by now.
+            const bool applies =
+                field.flag != "--remote-fusescope" || !request_.remote.empty() || !request_.launcher.empty();
+            for (QWidget* widget : {field.widget, field.caption ? field.caption : field.widget})
+                widget->setVisible(applies);
+            option.set(request_, applies ? valuesIn(field.widget, option) : run::Option::Values());
+            if (field.flag == "--remote")
+                capture::checkDestination({.remote = request_.remote});
+        } catch (const UserError& error) {
+            fault = QString(field.label).remove('&') + ": " + QString(error.what()).section('\n', 0, 0);
+            fault_->setText(fault);
+        }
+        setStyleProperty(field.widget, "invalid", !fault.isEmpty());
     }
-    setStyleProperty(strategy_, "invalid", !fault_->text().isEmpty());
-    if (const QString fault = place_->apply(request_); !fault.isEmpty())
-        fault_->setText(fault);
     if (const QString fault = checks_->apply(request_); !fault.isEmpty())
         fault_->setText(fault);
-    else if (!request_.variants.empty() && valueOf(executor_) != "profiling")
+    else if (!request_.variants.empty() && settings.executor != "profiling")
         fault_->setText("Variants are compared on the profiling executor.");
     const bool faulty = !fault_->text().isEmpty();
     fault_->setVisible(faulty);
@@ -209,18 +250,9 @@ void RunDialog::collect() {
         return;
     if (!methods_.empty())
         settings.method = method_->currentText() == "forward" ? "" : method_->currentText().toStdString();
-    settings.device = valueOf(device_);
-    settings.executor = valueOf(executor_);
-    settings.architecture = valueOf(architecture_);
-    settings.profiledRuns = profiledRuns_->value();
-    settings.backward = backward_->isChecked();
-    settings.libraries.clear();
-    for (const QString& library : libraries_->text().trimmed().split(':', Qt::SkipEmptyParts))
-        settings.libraries.push_back(library.trimmed().toStdString());
     request_.inputs = inputs_->specs();
-    request_.runs = runs_->value() > 0 ? std::optional(runs_->value()) : std::nullopt;
-    request_.output = std::filesystem::path(settings.model).filename().replace_extension(".fscope");
-    command_->setPlainText(qs(sessions::commandLine(request_)));
+    request_.output = std::filesystem::path(settings.target.path).filename().replace_extension(".fscope");
+    command_->setPlainText(qs(run::commandLine(request_)));
 }
 
 } // namespace fusescope::ui

@@ -1,11 +1,11 @@
 #include "ui/window/search.h"
 
-#include "core/analysis/kernel_labels.h"
+#include "core/analysis/facts/kernel_labels.h"
 #include "core/ir/graph.h"
 #include "core/ir/kinds.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
-#include "ui/panels/naming.h"
+#include "ui/widgets/naming.h"
 
 #include <QMenu>
 #include <QMenuBar>
@@ -61,15 +61,15 @@ void addNodes(std::vector<Choice>& choices, Selection& selection, const PassChoi
 /// One choice for each name, which leads to its longest event.
 void addEvents(std::vector<Choice>& choices, Selection& selection) {
     struct Use {
-        profiler::EventId longest = 0;
+        run::EventId longest = 0;
         std::int64_t longestNs = -1;
         std::int64_t count = 0;
     };
-    const profiler::Trace& trace = selection.document()->trace();
+    const run::Trace& trace = selection.document()->trace();
     const bool graphless = selection.document()->program().nodes.empty();
     std::vector<Use> uses(trace.names.size() + 1);
-    profiler::EventId id = 0;
-    for (const profiler::Event& event : trace.events) {
+    run::EventId id = 0;
+    for (const run::Event& event : trace.events) {
         ++id;
         if (!graphless && !event.onGpu())
             continue;
@@ -81,11 +81,10 @@ void addEvents(std::vector<Choice>& choices, Selection& selection) {
     for (const Use& use : uses) {
         if (!use.longest)
             continue;
-        const profiler::Event& event = trace.events[use.longest];
+        const run::Event& event = trace.events[use.longest];
         const std::string& name = trace.names[event.name];
         choices.push_back({icon, qs(selection.document()->index<analysis::KernelLabels>().of(event)),
-                           qs(concat(sessions::nameOf(event.kind), ", ", plural(use.count, "time"))),
-                           qs(name),
+                           qs(concat(nameOf(event.kind), ", ", plural(use.count, "time"))), qs(name),
                            [&selection, longest = use.longest] { selection.selectEvent(longest); }});
     }
 }

@@ -2,8 +2,8 @@
 
 #include "core/ir/source.h"
 #include "core/support/text.h"
-#include "ui/panels/naming.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/naming.h"
 
 #include <QProgressBar>
 #include <QPushButton>

@@ -1,8 +1,8 @@
 #include "ui/window/welcome.h"
 
-#include "ui/plain_text.h"
-#include "ui/theme.h"
+#include "ui/model/plain_text.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/theme.h"
 #include "ui/window/preferences.h"
 
 #include <QDir>
@@ -55,7 +55,7 @@ QLayout* masthead() {
 
 } // namespace
 
-Welcome::Welcome(const std::vector<sessions::Example>& examples) : recent_(new QWidget) {
+Welcome::Welcome(const std::vector<capture::Example>& examples) : recent_(new QWidget) {
     auto* content = new QWidget;
     content->setMaximumWidth(columnWidth);
     column_ = new QVBoxLayout(content);
@@ -96,7 +96,7 @@ Welcome::Welcome(const std::vector<sessions::Example>& examples) : recent_(new Q
     stack(this, {scroller});
 }
 
-QLayout* Welcome::arrangeExamples(const std::vector<sessions::Example>& examples) {
+QLayout* Welcome::arrangeExamples(const std::vector<capture::Example>& examples) {
     const int columns = examples.size() > 4 ? 3 : 2;
     auto* grid = new QGridLayout;
     grid->setSpacing(10);

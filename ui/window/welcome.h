@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sessions/examples.h"
+#include "capture/examples.h"
 
 #include <QWidget>
 
@@ -13,19 +13,19 @@ class Welcome : public QWidget {
     Q_OBJECT
 
 public:
-    explicit Welcome(const std::vector<sessions::Example>& examples);
+    explicit Welcome(const std::vector<capture::Example>& examples);
 
 signals:
     void browseRequested();
     void pasteRequested();
     void fileChosen(const QString& path);
-    void exampleChosen(const fusescope::sessions::CaptureRequest& request);
+    void exampleChosen(const fusescope::run::Request& request);
 
 protected:
     void showEvent(QShowEvent* event) override;
 
 private:
-    QLayout* arrangeExamples(const std::vector<sessions::Example>& examples);
+    QLayout* arrangeExamples(const std::vector<capture::Example>& examples);
 
     QVBoxLayout* column_;
     QWidget* recent_;

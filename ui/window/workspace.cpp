@@ -1,24 +1,23 @@
 #include "ui/window/workspace.h"
 
 #include "core/ir/lineage.h"
-#include "core/profiler/text_run.h"
+#include "ui/details/details_panel.h"
 #include "ui/graph/graph_pane.h"
+#include "ui/model/notes.h"
 #include "ui/panels/calls_strip.h"
 #include "ui/panels/calls_table.h"
-#include "ui/panels/cuda_panel.h"
-#include "ui/panels/details/details_panel.h"
 #include "ui/panels/findings_panel.h"
 #include "ui/panels/graph_pair.h"
 #include "ui/panels/ir_panel.h"
+#include "ui/panels/kernel_panel.h"
 #include "ui/panels/modules_panel.h"
-#include "ui/panels/naming.h"
 #include "ui/panels/passes_panel.h"
 #include "ui/panels/python_panel.h"
-#include "ui/share/notes.h"
 #include "ui/share/notes_panel.h"
 #include "ui/timeline/timeline_pane.h"
 #include "ui/timeline/track_view.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/naming.h"
 
 #include <QAbstractScrollArea>
 #include <QAction>
@@ -40,8 +39,8 @@ QWidget* noTitle() {
 }
 
 /// Guard 1 if none failed.
-ir::GuardId firstFailedGuard(const profiler::Trace& trace) {
-    for (const profiler::GuardOutcome& outcome : trace.guardOutcomes)
+ir::GuardId firstFailedGuard(const run::Trace& trace) {
+    for (const run::GuardOutcome& outcome : trace.guardOutcomes)
         if (outcome.failures > 0)
             return outcome.guard;
     return 1;
@@ -52,7 +51,7 @@ ir::GuardId firstFailedGuard(const profiler::Trace& trace) {
 Workspace::Workspace(Selection& selection, PassChoice& passes, QAction* previousChange, QAction* nextChange)
     : selection_(selection), passes_(passes), centre_(new QStackedWidget), guides_(new QTabWidget),
       inspectors_(new QTabWidget), graphs_(new GraphPair(selection, passes)),
-      timeline_(new TimelinePane(selection)), cuda_(new CudaPanel(selection)),
+      timeline_(new TimelinePane(selection)), cuda_(new KernelPanel(selection)),
       python_(new PythonPanel(selection, passes)), notes_(new Notes(selection, this)),
       notesPanel_(new NotesPanel(selection, *notes_)) {
     setWindowFlags(Qt::Widget);
@@ -146,9 +145,9 @@ QWidget* Workspace::arrangeTime() {
     timeTabs_->setUsesScrollButtons(false);
     connect(timeTabs_, &QTabBar::currentChanged, views, &QStackedWidget::setCurrentIndex);
     connect(notes_, &Notes::changed, this, [this, notesTab] {
-        const std::vector<profiler::Note> notes = notes_->shown();
+        const std::vector<run::Note> notes = notes_->shown();
         std::vector<ir::NodeId> noted;
-        for (const profiler::Note& note : notes)
+        for (const run::Note& note : notes)
             if (note.node != 0)
                 noted.push_back(note.node);
         graphs().before().markNotes(noted);
@@ -224,7 +223,7 @@ void Workspace::adaptToDocument() {
     const ir::Program& program = document->program();
     setTimeless(false);
     setGraphless(program.passes.empty());
-    setTimeless(profiler::isFromText(document->run()));
+    setTimeless(document->run().isText());
     // The keys go to the picture, unless the user is typing.
     if (const auto* field = qobject_cast<QLineEdit*>(window()->focusWidget()); !field || !field->isModified())
         (graphless_ ? static_cast<QWidget*>(timeline_->tracks()) : &graphs_->after())->setFocus();
@@ -236,12 +235,12 @@ void Workspace::adaptToDocument() {
     } else if (!document->run().mismatches.empty()) {
         guides_->setCurrentIndex(0);
         showCulprit();
-    } else if (document->environment("executor") == "bailout" && !program.guards.empty()) {
+    } else if (document->run().setup.bailouts && !program.guards.empty()) {
         selection_.selectNode(program.guards[firstFailedGuard(document->trace())].node);
         bringForward(details_);
     } else if (!program.groups.empty()) {
         selection_.selectNode(program.groups[1].node);
-        bringForward(timeless_ && program.groups[1].cuda.empty() ? details_ : cuda_);
+        bringForward(timeless_ && program.groups[1].source.empty() ? details_ : cuda_);
         showLastCallOf(program.groups[1].node);
     } else {
         bringForward(details_);
@@ -251,22 +250,22 @@ void Workspace::adaptToDocument() {
 /// A group that is to blame, or else the first place of a wrong result.
 void Workspace::showCulprit() {
     const Document& document = *selection_.document();
-    for (const profiler::Mismatch& mismatch : document.run().mismatches) {
+    for (const run::Mismatch& mismatch : document.run().mismatches) {
         if (mismatch.group != 0) {
             selection_.selectNode(document.program().groups[mismatch.group].node);
             return bringForward(cuda_);
         }
     }
-    const std::vector<ir::NodeId>& places = document.index<Findings>().all.front().nodes;
+    const std::vector<ir::NodeId>& places = document.overview().findings.front().nodes;
     selection_.selectNode(places.empty() ? 0 : places.front());
     bringForward(details_);
 }
 
 /// The timeline opens on a typical call, which may be of later inputs that this node never saw.
 void Workspace::showLastCallOf(ir::NodeId node) {
-    const profiler::Trace& trace = selection_.document()->trace();
-    profiler::CallId last = 0;
-    for (const profiler::Event& event : trace.events)
+    const run::Trace& trace = selection_.document()->trace();
+    run::CallId last = 0;
+    for (const run::Event& event : trace.events)
         last = event.node == node ? std::max(last, event.call) : last;
     if (!last || last == trace.calls.size())
         return;
@@ -333,7 +332,7 @@ void Workspace::answerSelection(Selection::Changes what) {
     const ir::GroupId group = ofNode ? selection_.document()->index<ir::Lineage>().groupOf(node) : 0;
     const bool fused = group != 0;
     const bool hasSource =
-        fused && !(timeless_ && selection_.document()->program().groups[group].cuda.empty());
+        fused && !(timeless_ && selection_.document()->program().groups[group].source.empty());
     if (hasSource && nodeRole(*selection_.document(), node) == Role::Group)
         bringForward(cuda_);
     else if (ofCall || (current == cuda_ && node && !fused))

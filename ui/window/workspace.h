@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ui/panels/pass_choice.h"
-#include "ui/widgets/page.h"
+#include "ui/widgets/article.h"
 
 #include <QMainWindow>
 
@@ -11,7 +11,7 @@ class QTabWidget;
 
 namespace fusescope::ui {
 
-class CudaPanel;
+class KernelPanel;
 class GraphPair;
 class Notes;
 class NotesPanel;
@@ -27,7 +27,7 @@ public:
 
     GraphPair& graphs() { return *graphs_; }
     TimelinePane& timeline() { return *timeline_; }
-    CudaPanel& cuda() { return *cuda_; }
+    KernelPanel& cuda() { return *cuda_; }
     Notes& notes() { return *notes_; }
     QAction* addNoteAction() const;
     /// Each brings one panel forward.
@@ -70,7 +70,7 @@ private:
     QTabWidget* inspectors_;
     GraphPair* graphs_;
     TimelinePane* timeline_;
-    CudaPanel* cuda_;
+    KernelPanel* cuda_;
     PythonPanel* python_;
     Notes* notes_;
     NotesPanel* notesPanel_;

@@ -2,7 +2,7 @@
 
 #include "core/optimizer/check/precision.h"
 #include "core/optimizer/check/saved_results.h"
-#include "core/optimizer/cuda_graph.h"
+#include "core/optimizer/machine/cuda_graph.h"
 #include "core/optimizer/model/borrowed_state.h"
 #include "core/support/text.h"
 
@@ -34,7 +34,7 @@ double Checker::Results::errorFrom(const Results& reference) const {
     return inOutputs < 0 ? inOutputs : std::max(inOutputs, largestDifference(gradients, reference.gradients));
 }
 
-jit::Stack Checker::argumentsFor(const Model& model, const std::string& spec, profiler::CallId number) const {
+jit::Stack Checker::argumentsFor(const Model& model, const std::string& spec, run::CallId number) const {
     Arguments arguments = makeArguments(model, spec, subject_.settings.seed + number);
     subject_.plans.keepOnHost(std::move(arguments.onHost));
     return arguments.stack;
@@ -79,11 +79,11 @@ Checker::Results Checker::callWith(const Model& model, const Forward& forward, c
 }
 
 Checker::Results Checker::call(const Model& model, const Forward& forward, const std::string& spec,
-                               profiler::CallId number, std::uint64_t otherRandomState) const {
+                               run::CallId number, std::uint64_t otherRandomState) const {
     return callWith(model, forward, argumentsFor(model, spec, number), number + otherRandomState);
 }
 
-Checker::Results Checker::trial(const Forward& forward, const std::string& spec, profiler::CallId number,
+Checker::Results Checker::trial(const Forward& forward, const std::string& spec, run::CallId number,
                                 std::uint64_t otherRandomState) const {
     const BorrowedState borrowed(subject_.model.module(), plain_.isStateful());
     return call(subject_.model, forward, spec, number, otherRandomState);
@@ -91,13 +91,13 @@ Checker::Results Checker::trial(const Forward& forward, const std::string& spec,
 
 void Checker::warmUp(const std::vector<std::string>& calls) {
     subject_.tally.lastFusedGroup = 0;
-    for (profiler::CallId number = 0; const std::string& spec : calls)
+    for (run::CallId number = 0; const std::string& spec : calls)
         trial(subject_.optimized, spec, ++number);
     subject_.tally.lastFusedGroup = everyGroup;
 }
 
-Capture::Verdict Checker::verify(const Capture::Checks& checks) {
-    Capture::Verdict verdict;
+Verdict Checker::verify(const Checks& checks) {
+    Verdict verdict;
     if (checks.againstUnoptimized)
         compareCalls(checks, verdict);
     else
@@ -107,14 +107,14 @@ Capture::Verdict Checker::verify(const Capture::Checks& checks) {
     return verdict;
 }
 
-void Checker::compareCalls(const Capture::Checks& checks, Capture::Verdict& verdict) {
+void Checker::compareCalls(const Checks& checks, Verdict& verdict) {
     const std::vector<std::string>& calls = checks.calls;
-    std::vector<profiler::Mismatch> found;
+    std::vector<run::Mismatch> found;
     {
         // The state moves on from call to call, as it did in the capture, and is then put back.
         const BorrowedState borrowed(subject_.model.module(), plain_.isStateful());
         std::set<std::pair<std::string, bool>> failing;
-        for (profiler::CallId number = 0; const std::string& spec : calls) {
+        for (run::CallId number = 0; const std::string& spec : calls) {
             if (checks.skipped.contains(++number))
                 continue;
             subject_.progress(concat("Verifying call ", number, " of ", calls.size()));
@@ -132,7 +132,7 @@ void Checker::compareCalls(const Capture::Checks& checks, Capture::Verdict& verd
     }
     // Only now, since more calls in between would have changed the plans that later ones got.
     std::set<std::tuple<bool, std::string, ir::GroupId>> causes;
-    for (profiler::Mismatch& mismatch : found) {
+    for (run::Mismatch& mismatch : found) {
         subject_.progress(concat("Finding why call ", mismatch.call, " differs"));
         if (const std::string excuse = blame(calls[mismatch.call - 1], mismatch); !excuse.empty())
             verdict.warnings.push_back(
@@ -142,8 +142,7 @@ void Checker::compareCalls(const Capture::Checks& checks, Capture::Verdict& verd
     }
 }
 
-bool Checker::anyGroupErrs(const std::string& spec, profiler::CallId number,
-                           c10::ScalarType computedIn) const {
+bool Checker::anyGroupErrs(const std::string& spec, run::CallId number, c10::ScalarType computedIn) const {
     std::atomic<bool> errs = false;
     subject_.tally.audit = [&](const c10::IValue& fused, const c10::IValue& unfused) {
         Leaves actual;
@@ -159,7 +158,7 @@ bool Checker::anyGroupErrs(const std::string& spec, profiler::CallId number,
     return errs;
 }
 
-std::string Checker::blame(const std::string& spec, profiler::Mismatch& mismatch) {
+std::string Checker::blame(const std::string& spec, run::Mismatch& mismatch) {
     const Leaves reference = trial(running(plain_), spec, mismatch.call).of(mismatch.gradient);
     // The size of the difference: none if it is only rounding, and infinite if it has no measure.
     const auto difference = [&](const Forward& forward, std::uint64_t otherRandomState = 0) {
@@ -203,7 +202,7 @@ std::string Checker::blame(const std::string& spec, profiler::Mismatch& mismatch
     return {};
 }
 
-void Checker::exchange(const Capture::Checks& checks, Capture::Verdict& verdict) {
+void Checker::exchange(const Checks& checks, Verdict& verdict) {
     const Leaves expected = checks.expected.empty() ? Leaves() : loadOutputs(checks.expected);
     Results results = trial(subject_.optimized, checks.calls.front(), 1);
     if (!checks.saveTo.empty()) {
@@ -219,17 +218,17 @@ void Checker::exchange(const Capture::Checks& checks, Capture::Verdict& verdict)
             {.call = 1, .value = difference->name, .stage = "expected", .difference = difference->words});
 }
 
-Capture::Verdict Checker::measureError(const std::vector<std::string>& calls) {
+Verdict Checker::measureError(const std::vector<std::string>& calls) {
     const bool replays = subject_.model.variant().has("cuda-graph");
     if (replays)
         CudaGraph::prepare(subject_.machine.index);
     warmUp(calls);
     const Results actual = trial(subject_.optimized, calls.back(), 1);
-    inputs::CaptureSettings unchanged = subject_.settings;
+    run::Settings unchanged = subject_.settings;
     unchanged.variant.clear();
     const Model original(unchanged, subject_.machine);
-    Capture::Verdict verdict{
-        .largestError = actual.errorFrom(call(original, running(PlainCode(original)), calls.back(), 1))};
+    Verdict verdict{.largestError =
+                        actual.errorFrom(call(original, running(PlainCode(original)), calls.back(), 1))};
     if (replays)
         checkReplays(calls.back(), verdict);
     return verdict;

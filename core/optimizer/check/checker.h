@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/optimizer/capture.h"
+#include "core/optimizer/check/checks.h"
 #include "core/optimizer/check/results.h"
 #include "core/optimizer/executor/plan_recorder.h"
 #include "core/optimizer/model/plain_code.h"
@@ -14,7 +14,7 @@ public:
     using Forward = std::function<void(jit::Stack&)>;
 
     struct Subject {
-        const inputs::CaptureSettings& settings;
+        const run::Settings& settings;
         const Machine& machine;
         const Model& model;
         const ir::Program& program;
@@ -26,8 +26,8 @@ public:
 
     explicit Checker(Subject subject) : subject_(std::move(subject)), plain_(subject_.model) {}
 
-    Capture::Verdict verify(const Capture::Checks& checks);
-    Capture::Verdict measureError(const std::vector<std::string>& calls);
+    Verdict verify(const Checks& checks);
+    Verdict measureError(const std::vector<std::string>& calls);
 
 private:
     struct Results {
@@ -41,29 +41,29 @@ private:
     };
 
     /// The inputs of the call with that number.
-    jit::Stack argumentsFor(const Model& model, const std::string& spec, profiler::CallId number) const;
+    jit::Stack argumentsFor(const Model& model, const std::string& spec, run::CallId number) const;
     /// What a call with these arguments has left behind.
     Results collect(const Model& model, const jit::Stack& arguments, const c10::IValue& returned) const;
     Results callWith(const Model& model, const Forward& forward, const jit::Stack& arguments,
                      std::uint64_t randomState) const;
     /// One call, with the inputs and the random state that its number gives.
-    Results call(const Model& model, const Forward& forward, const std::string& spec, profiler::CallId number,
+    Results call(const Model& model, const Forward& forward, const std::string& spec, run::CallId number,
                  std::uint64_t otherRandomState = 0) const;
     /// The same on the subject, leaving its state as it was.
-    Results trial(const Forward& forward, const std::string& spec, profiler::CallId number,
+    Results trial(const Forward& forward, const std::string& spec, run::CallId number,
                   std::uint64_t otherRandomState = 0) const;
     /// Takes the plan through these calls quickly, with no group fused and no state changed.
     void warmUp(const std::vector<std::string>& calls);
 
-    void compareCalls(const Capture::Checks& checks, Capture::Verdict& verdict);
+    void compareCalls(const Checks& checks, Verdict& verdict);
     /// Whether some group's own results differ, and not only what later ops make of its last bits.
-    bool anyGroupErrs(const std::string& spec, profiler::CallId number, c10::ScalarType computedIn) const;
+    bool anyGroupErrs(const std::string& spec, run::CallId number, c10::ScalarType computedIn) const;
     /// Returns why the difference is no fault, or nothing if it is one.
-    std::string blame(const std::string& spec, profiler::Mismatch& mismatch);
-    void exchange(const Capture::Checks& checks, Capture::Verdict& verdict);
+    std::string blame(const std::string& spec, run::Mismatch& mismatch);
+    void exchange(const Checks& checks, Verdict& verdict);
 
     /// In replays.cpp.
-    void checkReplays(const std::string& spec, Capture::Verdict& verdict);
+    void checkReplays(const std::string& spec, Verdict& verdict);
 
     Subject subject_;
     PlainCode plain_;

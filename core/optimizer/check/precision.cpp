@@ -1,5 +1,7 @@
 #include "core/optimizer/check/precision.h"
 
+#include "core/ir/kinds.h"
+
 #include <ATen/Context.h>
 
 #include <mutex>
@@ -16,7 +18,7 @@ struct Watched {
 
 bool mayUseTf32(std::string_view op) {
     if (op.find("cudnn_conv") != op.npos || op.find("cudnn_rnn") != op.npos ||
-        op == "aten::convolution_backward")
+        ir::isAten(op, "convolution_backward"))
         return at::globalContext().allowTF32CuDNN();
     return op.ends_with("mm") && at::globalContext().allowTF32CuBLAS();
 }

@@ -7,7 +7,7 @@
 
 #include "core/optimizer/check/checker.h"
 
-#include "core/optimizer/cuda_graph.h"
+#include "core/optimizer/machine/cuda_graph.h"
 #include "core/optimizer/model/borrowed_state.h"
 #include "core/optimizer/model/error_text.h"
 #include "core/support/text.h"
@@ -54,7 +54,7 @@ void copyValues(const jit::Stack& from, const jit::Stack& to) {
 
 } // namespace
 
-void Checker::checkReplays(const std::string& spec, Capture::Verdict& verdict) {
+void Checker::checkReplays(const std::string& spec, Verdict& verdict) {
     const Model& model = subject_.model;
     const jit::Stack recorded = argumentsFor(model, spec, 0);
     const auto argumentsOf = [&](int replay) {

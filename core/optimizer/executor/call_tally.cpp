@@ -16,18 +16,18 @@ std::atomic<bool>& CallTally::addGroup() {
     return groupsRun_.emplace_back(false);
 }
 
-void CallTally::guardFailed(GuardCount& count, const std::function<void(profiler::GuardOutcome&)>& explain) {
+void CallTally::guardFailed(GuardCount& count, const std::function<void(run::GuardOutcome&)>& explain) {
     if (count.failures++ > 0)
         return;
-    profiler::GuardOutcome outcome;
+    run::GuardOutcome outcome;
     explain(outcome);
     const std::lock_guard lock(mutex_);
     failures_.emplace_back(&count, std::move(outcome));
 }
 
-void CallTally::settle(profiler::CallId id, profiler::Call& call, profiler::Trace& trace) {
+void CallTally::settle(run::CallId id, run::Call& call, run::Trace& trace) {
     const std::lock_guard lock(mutex_);
-    const auto add = [&](GuardCount& count, profiler::GuardOutcome outcome) {
+    const auto add = [&](GuardCount& count, run::GuardOutcome outcome) {
         outcome.call = id;
         outcome.guard = count.guard;
         outcome.passes = count.passes.exchange(0);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/profiler/trace.h"
+#include "core/run/trace.h"
 
 #include <atomic>
 #include <functional>
@@ -27,10 +27,10 @@ public:
     std::atomic<bool>& addGroup();
 
     /// `explain` is called for the guard's first failure in the call only.
-    void guardFailed(GuardCount& count, const std::function<void(profiler::GuardOutcome&)>& explain);
+    void guardFailed(GuardCount& count, const std::function<void(run::GuardOutcome&)>& explain);
 
     /// Moves the counts into the call and the trace, and starts again.
-    void settle(profiler::CallId id, profiler::Call& call, profiler::Trace& trace);
+    void settle(run::CallId id, run::Call& call, run::Trace& trace);
 
     /// Later groups run op by op, which is how a guilty one is found.
     std::atomic<ir::GroupId> lastFusedGroup = std::numeric_limits<ir::GroupId>::max();
@@ -47,7 +47,7 @@ private:
     std::deque<GuardCount> guards_;
     std::deque<std::atomic<bool>> groupsRun_;
     std::size_t groupsSettled_ = 0;
-    std::vector<std::pair<GuardCount*, profiler::GuardOutcome>> failures_;
+    std::vector<std::pair<GuardCount*, run::GuardOutcome>> failures_;
 };
 
 } // namespace fusescope::optimizer

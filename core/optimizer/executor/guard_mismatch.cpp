@@ -7,8 +7,8 @@
 namespace fusescope::optimizer {
 namespace {
 
-using Sizes = std::vector<std::int64_t>;
-using Symbols = std::map<std::int64_t, std::int64_t>;
+using Sizes = ir::TensorType::Sizes;
+using Symbols = std::map<std::string, std::string>;
 
 struct PropertyChange {
     std::string property;
@@ -19,16 +19,9 @@ struct PropertyChange {
 std::string sizesText(const std::optional<Sizes>& sizes, const Symbols& bound = {}) {
     if (!sizes)
         return "unknown";
-    std::vector<std::string> parts;
-    for (const std::int64_t size : *sizes) {
-        const auto known = bound.find(size);
-        if (size >= 0)
-            parts.push_back(std::to_string(size));
-        else if (size == ir::TensorType::unknownSize)
-            parts.emplace_back("*");
-        else
-            parts.push_back(concat('s', -size, known == bound.end() ? "" : concat('=', known->second)));
-    }
+    Sizes parts;
+    for (const std::string& size : *sizes)
+        parts.push_back(bound.contains(size) ? concat(size, '=', bound.at(size)) : size);
     return concat('[', join(parts, ", "), ']');
 }
 
@@ -37,9 +30,9 @@ bool sizesFit(const Sizes& expected, const Sizes& actual, Symbols& bound) {
     if (expected.size() != actual.size())
         return false;
     for (std::size_t dim = 0; dim < expected.size(); ++dim) {
-        const std::int64_t size = expected[dim];
-        if (size != ir::TensorType::unknownSize &&
-            actual[dim] != (size >= 0 ? size : bound.try_emplace(size, actual[dim]).first->second))
+        const std::string& size = expected[dim];
+        if (size != "*" &&
+            actual[dim] != (ir::fixedSize(size) ? size : bound.try_emplace(size, actual[dim]).first->second))
             return false;
     }
     return true;
@@ -53,9 +46,9 @@ bool isDense(const Sizes& sizes, const Sizes& strides, bool channelsLast) {
         innermostFirst = {1, 3, 2, 0};
     std::int64_t next = 1;
     for (const std::size_t dim : innermostFirst) {
-        if (sizes[dim] != 1 && strides[dim] != next)
+        if (sizes[dim] != "1" && ir::fixedSize(strides[dim]) != next)
             return false;
-        next *= sizes[dim];
+        next *= ir::fixedSize(sizes[dim]).value_or(1);
     }
     return true;
 }
@@ -93,7 +86,7 @@ std::optional<PropertyChange> compare(const ir::TensorType& expected, const ir::
 } // namespace
 
 void explainFailure(std::span<const std::string> expected, std::span<const std::string> actual,
-                    std::span<const std::string> layouts, profiler::GuardOutcome& outcome) {
+                    std::span<const std::string> layouts, run::GuardOutcome& outcome) {
     const auto parsed = [](const std::string& type) {
         return ir::parseTensorType(type).value_or(ir::TensorType());
     };

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/ir/tensor_type.h"
-#include "core/profiler/trace.h"
+#include "core/run/trace.h"
 
 #include <span>
 
@@ -11,6 +11,6 @@ namespace fusescope::optimizer {
 /// strides and requires_grad. `layouts` has a dynamic guard's description of each input's strides, such as
 /// "TENSOR_CONT"; it is empty for other guards.
 void explainFailure(std::span<const std::string> expected, std::span<const std::string> actual,
-                    std::span<const std::string> layouts, profiler::GuardOutcome& outcome);
+                    std::span<const std::string> layouts, run::GuardOutcome& outcome);
 
 } // namespace fusescope::optimizer

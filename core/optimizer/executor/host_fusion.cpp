@@ -1,7 +1,7 @@
 #include "core/optimizer/executor/host_fusion.h"
 
 #include "core/codegen/host_kernel.h"
-#include "core/optimizer/executor/preview.h"
+#include "core/optimizer/model/preview.h"
 
 #include <torch/csrc/jit/tensorexpr/eval.h>
 

@@ -1,14 +1,14 @@
 #include "core/optimizer/executor/instrumenter.h"
 
 #include "core/codegen/kernel_log.h"
-#include "core/ir/kernel_faults.h"
 #include "core/ir/kinds.h"
+#include "core/ir/torchscript/kernel_faults.h"
 #include "core/optimizer/executor/gpu_layouts.h"
 #include "core/optimizer/executor/guard_mismatch.h"
 #include "core/optimizer/executor/host_fusion.h"
-#include "core/optimizer/executor/preview.h"
-#include "core/optimizer/gpu.h"
 #include "core/optimizer/graphs/walk.h"
+#include "core/optimizer/machine/gpu.h"
+#include "core/optimizer/model/preview.h"
 #include "core/support/text.h"
 
 #include <torch/csrc/jit/passes/utils/subgraph_utils.h>
@@ -150,7 +150,7 @@ jit::Operation Instrumenter::failureProbe(const jit::Node& guard, ir::GuardId id
     const bool isPreview = context_.groups != GroupExecution::Native;
     return [&tally = context_.tally, &count, isPreview, layouts = layoutsOf(guard),
             expected = context_.run.program.guards[id].expected](jit::Stack& stack) {
-        tally.guardFailed(count, [&](profiler::GuardOutcome& outcome) {
+        tally.guardFailed(count, [&](run::GuardOutcome& outcome) {
             std::vector<std::string> actual;
             for (const c10::IValue& input : jit::last(stack, expected.size())) {
                 const auto type = jit::tensorTypeInCurrentExecutionContext(input.toTensor());
@@ -194,7 +194,7 @@ void Instrumenter::watchGradients(jit::Node& check) {
     const std::size_t own = check.output()->uses().front().offset;
     const auto fail = [&tally = context_.tally, &count, own,
                        size = conditions->inputs().size()](jit::Stack& stack) {
-        tally.guardFailed(count, [&](profiler::GuardOutcome& outcome) {
+        tally.guardFailed(count, [&](run::GuardOutcome& outcome) {
             outcome.property = "gradients";
             outcome.expected = "as profiled";
             outcome.actual = jit::last(stack, size)[own].toBool() ? "of other outputs or shapes" : "missing";
@@ -223,7 +223,7 @@ void Instrumenter::watchBailOut(jit::Node& bailOut) {
 }
 
 std::optional<jit::Operation> Instrumenter::compile(jit::Node& node, ir::Group& group) const {
-    const profiler::HostRecorder::Phase phase(context_.host, profiler::phase::compilation);
+    const profiler::HostRecorder::Phase phase(context_.host, run::phase::compilation);
     const std::shared_ptr<jit::Graph> untouched =
         subgraphOf(node)->copy(); // NNC rewrites the one it is given.
     std::optional<jit::Operation> operation;
@@ -233,7 +233,7 @@ std::optional<jit::Operation> Instrumenter::compile(jit::Node& node, ir::Group& 
     } catch (const std::exception& error) {
         if (context_.groups != GroupExecution::Native && cudaVersion().empty())
             group.error = "This PyTorch is for the CPU only, so it has no generator of CUDA source.";
-        else if (group.cuda.empty()) // Otherwise NVRTC refused it, or this is only the missing driver.
+        else if (group.source.empty()) // Otherwise NVRTC refused it, or this is only the missing driver.
             group.error = concat(ir::fault::notGenerated, split(error.what(), '\n').front());
         if (context_.groups == GroupExecution::Native) {
             context_.run.program.groups.add(group); // So that the session can say which one raised.
@@ -256,7 +256,7 @@ void Instrumenter::runGroup(jit::Node& node) {
             group.ops.emplace_back(member->kind().toQualString());
     group.kernel = jit::SubgraphUtils::generateNameForGraph(node.g(c10::attr::Subgraph));
     const std::optional<jit::Operation> kernel = compile(node, group);
-    if (group.cuda.empty() && group.error.empty())
+    if (group.source.empty() && group.error.empty())
         group.error = "This group was compiled for the CPU, so it has no CUDA source.";
     const bool hasKernel = !group.error.starts_with(ir::fault::notGenerated);
     const ir::GroupId id = context_.run.program.groups.add(std::move(group));

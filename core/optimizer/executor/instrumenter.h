@@ -18,7 +18,7 @@ enum class GroupExecution {
 class Instrumenter {
 public:
     struct Context {
-        profiler::Run& run;
+        run::Run& run;
         profiler::HostRecorder& host;
         CallTally& tally;
         GroupExecution groups;

@@ -1,7 +1,8 @@
 #include "core/optimizer/executor/plan_recorder.h"
 
 #include "core/codegen/log_tap.h"
-#include "core/ir/pass_names.h"
+#include "core/ir/kinds.h"
+#include "core/ir/torchscript/pass_names.h"
 #include "core/optimizer/executor/refusals.h"
 #include "core/optimizer/executor/startup.h"
 #include "core/optimizer/graphs/walk.h"
@@ -81,7 +82,7 @@ private:
 
 void PlanRecorder::Request::begin(jit::Graph& graph, bool isNewPlan) {
     if (!phase_)
-        phase_.emplace(recorder_.context_.host, profiler::phase::passes);
+        phase_.emplace(recorder_.context_.host, run::phase::passes);
     ir::PlanId& plan = recorder_.plans_[executor_];
     if (isNewPlan || plan == 0) // A new executor may have an old one's address.
         plan = recorder_.planFor(graph, depthLeft_);
@@ -137,7 +138,7 @@ void PlanRecorder::Request::offTheClock(const std::function<void()>& work) {
     const std::int64_t start = nowNs();
     passNs_ = clock() - lastPassEnd_;
     {
-        const HostRecorder::Phase phase(recorder_.context_.host, profiler::phase::recording);
+        const HostRecorder::Phase phase(recorder_.context_.host, run::phase::recording);
         work();
     }
     recorder_.recordingNs_ += nowNs() - start;
@@ -190,7 +191,7 @@ void PlanRecorder::keepOnHost(ArgumentPaths parts) {
 
 void PlanRecorder::recordPass(jit::Graph& graph, std::string name, ir::Stage stage, std::int64_t durationNs) {
     const std::lock_guard lock(mutex_);
-    const HostRecorder::Phase phase(context_.host, profiler::phase::recording);
+    const HostRecorder::Phase phase(context_.host, run::phase::recording);
     topPlanStarted_ = true;
     if (preview_ && stage == ir::Stage::Profiled)
         preview_->placeOnGpu(graph, 1);
@@ -208,6 +209,7 @@ void PlanRecorder::addPass(jit::Graph& graph, ir::Pass pass, bool onlyIfChanged)
     pass.graph = graphs_.record(graph, pass.plan, last);
     if (std::exchange(last, pass.graph) == pass.graph && onlyIfChanged)
         return;
+    // The saved and the inlined graph are recorded while loading, which is in no call.
     if (topPlanStarted_)
         pass.call = context_.run.trace.calls.size() + 1;
     if (pass.plan == 1 && topPlanStarted_)
@@ -215,7 +217,13 @@ void PlanRecorder::addPass(jit::Graph& graph, ir::Pass pass, bool onlyIfChanged)
     program_.passes.add(std::move(pass));
 }
 
-/// A plan's nodes were last seen inside the node that it is the plan of.
+/// Finds where a new plan belongs in the tree of plans.
+///
+/// LibTorch does not say why it made an executor, but the graph tells. The graph of a fallback, a forward or
+/// backward pass or a fork is a copy of a subgraph that was recorded earlier, and copies keep their tags. So
+/// the first tagged node leads to the node whose subgraph held it. That node's plan is the parent, and its
+/// kind says which kind of plan this is. Constants are passed over, since passes move them between graphs. A
+/// graph with no such node is that of a function which the model calls.
 ir::PlanId PlanRecorder::planFor(jit::Graph& graph, std::optional<std::size_t> depthLeft) {
     if (!std::exchange(topPlanStarted_, true))
         return 1;
@@ -230,19 +238,20 @@ ir::PlanId PlanRecorder::planFor(jit::Graph& graph, std::optional<std::size_t> d
         const GraphRecorder::Home& home = graphs_.homeOf(id);
         const ir::Node& holder = graphs_.latest(home.holder);
         plan.parent = home.plan;
-        plan.owner = holder.kind == "prim::FallbackGraph" ? holder.parent : holder.id;
-        plan.kind = holder.kind == "prim::DifferentiableGraph"
+        plan.owner = holder.kind == ir::kind::fallbackGraph ? holder.parent : holder.id;
+        plan.kind = holder.kind == ir::kind::differentiable
                         ? (home.reverse ? ir::PlanKind::Backward : ir::PlanKind::Forward)
-                    : holder.kind == "prim::FallbackGraph" || holder.kind == "prim::BailoutTemplate"
+                    : holder.kind == ir::kind::fallbackGraph || holder.kind == ir::kind::bailoutTemplate
                         ? ir::PlanKind::Fallback
                         : ir::PlanKind::Fork;
         break;
     }
     const ir::PlanId id = program_.plans.add(plan);
-    // A bailout's plan is made only when it fires, and its marker was the last to run.
+    // All the bailouts of a plan share one template, so the graph cannot tell them apart. But a bailout's
+    // plan is made at the moment when its guard fails, so its guard is the node that is running now.
     for (ir::GuardId guard = 1; guard <= program_.guards.size(); ++guard) {
         ir::Guard& row = program_.guards[guard];
-        if (row.kind == "prim::BailOut" && row.fallback == 0 && row.node == HostRecorder::runningNode()) {
+        if (row.kind == ir::kind::bailOut && row.fallback == 0 && row.node == HostRecorder::runningNode()) {
             row.fallback = id;
             program_.plans[id] = {ir::PlanKind::Fallback, row.plan, row.node, plan.depthLeft};
         }
@@ -253,7 +262,7 @@ ir::PlanId PlanRecorder::planFor(jit::Graph& graph, std::optional<std::size_t> d
 void PlanRecorder::preoptimizing(const std::function<void()>& work) {
     std::optional<HostRecorder::Phase> phase;
     if (Request::current == nullptr)
-        phase.emplace(context_.host, profiler::phase::passes);
+        phase.emplace(context_.host, run::phase::passes);
     work();
 }
 
@@ -271,7 +280,7 @@ void PlanRecorder::planRequested(const void* executor, std::optional<std::size_t
     const Scoped<Request*> innermost(Request::current, &request);
     work();
     if (isOutermost && request.didWork()) {
-        const HostRecorder::Phase phase(context_.host, profiler::phase::recording);
+        const HostRecorder::Phase phase(context_.host, run::phase::recording);
         listener_.planDone();
     }
 }

@@ -2,8 +2,8 @@
 
 #include "core/optimizer/executor/hooks.h"
 #include "core/optimizer/executor/instrumenter.h"
-#include "core/optimizer/executor/preview.h"
 #include "core/optimizer/graphs/graph_recorder.h"
+#include "core/optimizer/model/preview.h"
 
 namespace fusescope::optimizer {
 

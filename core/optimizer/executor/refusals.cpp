@@ -155,14 +155,13 @@ void FuserLog::explainSupported(jit::Node& node, ir::Refusal& refusal) const {
         else
             give("unknown-shapes",
                  "Its tensors' shapes changed, or were never seen, while the plan was profiled.");
-    } else if (checks.own.starts_with("isFusableOnDevice") ||
-               checks.own.find("pickDeviceType") != std::string::npos) {
+    } else if (checks.own.starts_with("isFusableOnDevice") || contains(checks.own, "pickDeviceType")) {
         give("device", "It has no tensor inputs, or some are on the CPU, where this PyTorch fuses nothing.");
     } else if (checks.own.starts_with("typesAreSupported") ||
                std::ranges::any_of(tensorTypes(node.inputs()), isExotic)) {
         give("unsupported-type", concat("The fuser does not take ", node.kind().toQualString(), " on ",
                                         dtypesOf(node), " with these arguments."));
-    } else if (checks.own.find("prim::Constant") != std::string::npos) {
+    } else if (contains(checks.own, "prim::Constant")) {
         give("not-constant",
              node.kind() == c10::aten::batch_norm
                  ? "It fuses only when its training flag is a constant; here it is read from the module. "

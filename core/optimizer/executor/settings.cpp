@@ -1,6 +1,6 @@
 #include "core/optimizer/executor/settings.h"
 
-#include "core/inputs/variant.h"
+#include "core/run/variant.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 
@@ -15,10 +15,10 @@ namespace fusescope::optimizer {
 
 namespace jit = torch::jit;
 
-int configureExecutor(inputs::CaptureSettings& settings, const Machine& machine) {
-    const inputs::Variant variant(settings.variant);
-    for (const inputs::Change* change : variant.changes())
-        if (change->needsGpu && machine.device != profiler::Device::Cuda)
+int configureExecutor(run::Settings& settings, const Machine& machine) {
+    const run::Variant variant(settings.variant);
+    for (const run::Change* change : variant.changes())
+        if (change->needsGpu && machine.device != run::Device::Cuda)
             throw UserError(concat(change->name, " needs a GPU."));
     if (variant.freezes() && settings.backward)
         throw UserError("A frozen model has no parameters to take gradients of.");
@@ -28,7 +28,7 @@ int configureExecutor(inputs::CaptureSettings& settings, const Machine& machine)
         settings.strategy = {{.dynamic = true, .depth = 20}};
 
     jit::FusionStrategy strategy;
-    for (const inputs::StrategyStep& step : settings.strategy)
+    for (const run::StrategyStep& step : settings.strategy)
         strategy.emplace_back(step.dynamic ? jit::FusionBehavior::DYNAMIC : jit::FusionBehavior::STATIC,
                               step.depth);
     if (!strategy.empty())

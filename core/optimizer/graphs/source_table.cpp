@@ -32,7 +32,7 @@ std::optional<TracedFrame> parseFrame(std::string_view text) {
 }
 
 bool isPyTorch(std::string_view path) {
-    return path.find("-packages/torch/") != std::string_view::npos;
+    return contains(path, "-packages/torch/");
 }
 
 } // namespace

@@ -250,7 +250,7 @@ InputGuesses guessInputs(const Model& model) {
                 value.kind == Kind::Tensor && value.tensor.dtype < inputs::Dtype::I8)
                 value.tensor.requiresGrad = model.differentiates();
         const std::string spec = inputs::print(arguments);
-        if (std::ranges::count(guesses.candidates, spec, &Capture::ChosenInputs::spec) == 0)
+        if (std::ranges::count(guesses.candidates, spec, &ChosenInputs::spec) == 0)
             guesses.candidates.push_back({spec, reason});
     };
     if (const auto bundled = model.bundledInputs()) {

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "core/optimizer/capture.h"
+#include "core/optimizer/model/chosen_inputs.h"
 #include "core/optimizer/model/model.h"
 
 namespace fusescope::optimizer {
 
 struct InputGuesses {
-    std::vector<Capture::ChosenInputs> candidates; ///< Likeliest first, none twice.
-    std::vector<std::string> blind;                ///< Arguments that nothing in the model describes.
+    std::vector<ChosenInputs> candidates; ///< Likeliest first, none twice.
+    std::vector<std::string> blind;       ///< Arguments that nothing in the model describes.
 };
 
 /// The first size of the first input that the model was traced with, if its file still says.

@@ -1,6 +1,6 @@
 #include "core/optimizer/model/input_search.h"
 
-#include "core/optimizer/gpu.h"
+#include "core/optimizer/machine/gpu.h"
 #include "core/optimizer/model/borrowed_state.h"
 #include "core/optimizer/model/error_text.h"
 #include "core/optimizer/model/input_guesses.h"
@@ -44,9 +44,8 @@ bool asksForGpu(const std::string& error) {
 
 } // namespace
 
-Capture::ChosenInputs searchInputs(const inputs::CaptureSettings& settings, const Machine& machine,
-                                   const Model& model,
-                                   const std::function<void(const std::string&)>& progress) {
+ChosenInputs searchInputs(const run::Settings& settings, const Machine& machine, const Model& model,
+                          const std::function<void(const std::string&)>& progress) {
     const c10::AutoGradMode gradMode(model.differentiates());
     const Machine host;
     const bool hasGpu = model.device().is_cuda();
@@ -56,7 +55,7 @@ Capture::ChosenInputs searchInputs(const inputs::CaptureSettings& settings, cons
     std::optional<Trials> gpuTrials;
     const InputGuesses guesses = guessInputs(onHost);
     std::string firstError;
-    for (Capture::ChosenInputs candidate : guesses.candidates) {
+    for (ChosenInputs candidate : guesses.candidates) {
         progress(concat("Trying inputs ", candidate.spec));
         std::string error = hostTrials.errorFrom(candidate.spec);
         if (hasGpu && asksForGpu(error))

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/optimizer/capture.h"
+#include "core/optimizer/model/chosen_inputs.h"
 #include "core/optimizer/model/model.h"
 
 namespace fusescope::optimizer {
@@ -9,8 +9,7 @@ namespace fusescope::optimizer {
 /// as it was. They run on the CPU, since a wrong index on a GPU ends the process's use of it; a guess goes to
 /// the GPU only if the model asks for one. Throws UserError that names the arguments at fault and gives an
 /// example.
-Capture::ChosenInputs searchInputs(const inputs::CaptureSettings& settings, const Machine& machine,
-                                   const Model& model,
-                                   const std::function<void(const std::string&)>& progress);
+ChosenInputs searchInputs(const run::Settings& settings, const Machine& machine, const Model& model,
+                          const std::function<void(const std::string&)>& progress);
 
 } // namespace fusescope::optimizer

@@ -1,11 +1,11 @@
 #include "core/optimizer/model/model.h"
 
-#include "core/inputs/needs_cpu.h"
 #include "core/optimizer/graphs/walk.h"
 #include "core/optimizer/model/error_text.h"
 #include "core/optimizer/model/mobile.h"
 #include "core/optimizer/model/operators.h"
 #include "core/optimizer/model/variants.h"
+#include "core/run/needs_cpu.h"
 #include "core/support/file_hash.h"
 #include "core/support/text.h"
 
@@ -16,7 +16,6 @@
 #include <torch/csrc/jit/serialization/import.h>
 
 #include <filesystem>
-#include <fstream>
 
 namespace fusescope::optimizer {
 namespace {
@@ -40,32 +39,32 @@ std::optional<bool> archiveMentions(const std::string& path, std::string_view en
     return std::nullopt;
 }
 
-jit::Module load(const inputs::CaptureSettings& settings, c10::Device device) {
+jit::Module load(const run::Settings& settings, c10::Device device) {
     for (const std::string& library : settings.libraries)
         loadLibrary(library);
     for (bool isRetry = false;; isRetry = true) {
         try {
-            return jit::load(settings.model, device);
+            return jit::load(settings.target.path, device);
         } catch (const std::exception& error) {
             const std::string text = errorText(error);
             const std::string missing = missingOperator(text);
-            if (archiveMentions(settings.model, ".py", "ConstantMKLDNNTensor").value_or(false))
+            if (archiveMentions(settings.target.path, ".py", "ConstantMKLDNNTensor").value_or(false))
                 throw UserError(
-                    nameOf(settings.model) +
+                    nameOf(settings.target.path) +
                     " was saved after torch.jit.optimize_for_inference, and PyTorch cannot load such "
                     "files. Save the model before that step.");
             if (missing.empty())
-                throw UserError(concat("PyTorch could not load ", nameOf(settings.model), ": ", text));
+                throw UserError(concat("PyTorch could not load ", nameOf(settings.target.path), ": ", text));
             if (isRetry || !loadPackageOf(missing))
-                throw UserError(concat(nameOf(settings.model), ' ', missingOperatorAdvice(missing)));
+                throw UserError(concat(nameOf(settings.target.path), ' ', missingOperatorAdvice(missing)));
         }
     }
 }
 
 /// PyTorch crashes if it loads packed weights onto a GPU, so a file that may hold some is read on the host
 /// first.
-jit::Module loadIfItFits(const inputs::CaptureSettings& settings, c10::Device device) {
-    if (device.is_cpu() || !archiveMentions(settings.model, ".pkl", "torch.classes.").value_or(true))
+jit::Module loadIfItFits(const run::Settings& settings, c10::Device device) {
+    if (device.is_cpu() || !archiveMentions(settings.target.path, ".pkl", "torch.classes.").value_or(true))
         return load(settings, device);
     const std::string why = whyPackedForCpu(load(settings, c10::kCPU));
     if (why.empty()) {
@@ -74,8 +73,9 @@ jit::Module loadIfItFits(const inputs::CaptureSettings& settings, c10::Device de
         return module;
     }
     if (settings.device == "auto")
-        throw inputs::NeedsCpu(why);
-    throw UserError(concat(nameOf(settings.model), " cannot run on a GPU: ", why, ". Use --device cpu."));
+        throw run::NeedsCpu(why);
+    throw UserError(
+        concat(nameOf(settings.target.path), " cannot run on a GPU: ", why, ". Use --device cpu."));
 }
 
 /// Leaves out what saving and bundling add.
@@ -87,7 +87,7 @@ std::vector<jit::Method> ownMethods(const jit::Module& module) {
     return methods;
 }
 
-jit::Method chooseMethod(const jit::Module& module, const inputs::CaptureSettings& settings) {
+jit::Method chooseMethod(const jit::Module& module, const run::Settings& settings) {
     const std::string wanted = settings.method.empty() ? "forward" : settings.method;
     if (const auto method = module.find_method(wanted))
         return *method;
@@ -98,7 +98,7 @@ jit::Method chooseMethod(const jit::Module& module, const inputs::CaptureSetting
     names.reserve(methods.size());
     for (const jit::Method& method : methods)
         names.push_back(method.name());
-    throw UserError(concat(nameOf(settings.model), " has no method \"", wanted, "\". ",
+    throw UserError(concat(nameOf(settings.target.path), " has no method \"", wanted, "\". ",
                            names.empty() ? "It has no methods at all: it holds only data."
                                          : concat("Give --method one of: ", join(names, ", "), '.')));
 }
@@ -114,9 +114,9 @@ std::string annotation(const c10::Type& type) {
     });
 }
 
-profiler::Method describeMethod(const jit::Method& method) {
+run::Method describeMethod(const jit::Method& method) {
     const c10::FunctionSchema& schema = method.function().getSchema();
-    profiler::Method result{.name = method.name()};
+    run::Method result{.name = method.name()};
     for (const c10::Argument& argument : c10::ArrayRef(schema.arguments()).slice(1)) {
         const auto& value = argument.default_value();
         result.parameters.push_back({argument.name(), annotation(*argument.type()),
@@ -143,16 +143,16 @@ void addModules(const jit::Module& module, ir::Module row, ir::Program& program)
 
 } // namespace
 
-Model::Model(const inputs::CaptureSettings& settings, const Machine& machine)
-    : path_(settings.model),
-      device_(machine.device == profiler::Device::Cuda ? c10::Device(c10::kCUDA, machine.index)
-                                                       : c10::Device(c10::kCPU)),
+Model::Model(const run::Settings& settings, const Machine& machine)
+    : path_(settings.target.path),
+      device_(machine.device == run::Device::Cuda ? c10::Device(c10::kCUDA, machine.index)
+                                                  : c10::Device(c10::kCPU)),
       variant_(settings.variant), backward_(settings.backward),
-      plansForGpu_(machine.device != profiler::Device::Cpu), module_(loadIfItFits(settings, device_)),
+      plansForGpu_(machine.device != run::Device::Cpu), module_(loadIfItFits(settings, device_)),
       method_(chooseMethod(module_, settings)) {
     const std::string method = method_.name();
     try {
-        module_ = transformed(module_, variant_, method, machine.device == profiler::Device::Preview);
+        module_ = transformed(module_, variant_, method, machine.device == run::Device::Preview);
     } catch (const std::exception& error) {
         throw UserError(
             concat("PyTorch could not make the ", settings.variant, " variant: ", errorText(error)));
@@ -190,7 +190,7 @@ void Model::call(jit::Stack& stack, const std::function<void(jit::Stack&)>& forw
         loss->backward();
 }
 
-void Model::describe(profiler::Run& run) const {
+void Model::describe(run::Run& run) const {
     run.name = nameOf(path_);
     run.environment["model_path"] = std::filesystem::absolute(path_);
     run.environment["model_hash"] = hashOfFile(path_);
@@ -212,7 +212,7 @@ std::shared_ptr<jit::Graph> Model::flatGraph() const {
 
 std::vector<inputs::Slot> Model::slots() const {
     std::vector<inputs::Slot> slots;
-    for (const profiler::Parameter& parameter : describeMethod(method_).parameters)
+    for (const run::Parameter& parameter : describeMethod(method_).parameters)
         slots.push_back({parameter.name, parameter.type, !parameter.defaultValue.empty()});
     return slots;
 }

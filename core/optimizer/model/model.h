@@ -1,10 +1,10 @@
 #pragma once
 
-#include "core/inputs/capture_settings.h"
 #include "core/inputs/spec.h"
-#include "core/inputs/variant.h"
-#include "core/optimizer/machine.h"
+#include "core/optimizer/machine/machine.h"
 #include "core/optimizer/model/placement.h"
+#include "core/run/request.h"
+#include "core/run/variant.h"
 
 namespace fusescope::optimizer {
 
@@ -12,14 +12,14 @@ namespace fusescope::optimizer {
 class Model {
 public:
     /// Throws UserError.
-    Model(const inputs::CaptureSettings& settings, const Machine& machine);
+    Model(const run::Settings& settings, const Machine& machine);
 
     /// Fills in the run's name, methods and modules, and what its environment says of the model.
-    void describe(profiler::Run& run) const;
+    void describe(run::Run& run) const;
 
     const std::string& path() const { return path_; }
     c10::Device device() const { return device_; }
-    const inputs::Variant& variant() const { return variant_; }
+    const run::Variant& variant() const { return variant_; }
     /// The method calls autograd itself, as for forces or saliency, so it always runs in grad mode.
     bool differentiates() const { return differentiates_; }
     const jit::Module& module() const { return module_; }
@@ -45,7 +45,7 @@ public:
 private:
     std::string path_;
     c10::Device device_;
-    inputs::Variant variant_;
+    run::Variant variant_;
     bool backward_;
     bool differentiates_ = false;
     bool plansForGpu_;

@@ -1,6 +1,7 @@
 #include "core/optimizer/model/operators.h"
 
 #include "core/codegen/interpose.h"
+#include "core/ir/kinds.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 
@@ -46,7 +47,7 @@ bool loadPackageOf(std::string_view name) {
 }
 
 std::string missingOperatorAdvice(std::string_view name) {
-    if (name.starts_with("aten::") || name.starts_with("prim::"))
+    if (ir::isBuiltIn(name))
         return concat("needs the operator ", name,
                       ", which this PyTorch does not have. It was probably saved by a "
                       "newer one: set FUSESCOPE_PYTHON to a Python that has that version.");

@@ -1,7 +1,7 @@
 #include "core/optimizer/model/plain_code.h"
 
-#include "core/optimizer/executor/preview.h"
 #include "core/optimizer/graphs/walk.h"
+#include "core/optimizer/model/preview.h"
 
 #include <torch/csrc/jit/ir/alias_analysis.h>
 #include <torch/csrc/jit/runtime/graph_executor.h>

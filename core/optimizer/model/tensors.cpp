@@ -1,6 +1,6 @@
 #include "core/optimizer/model/tensors.h"
 
-#include "core/optimizer/machine.h"
+#include "core/optimizer/machine/machine.h"
 #include "core/optimizer/model/npy.h"
 #include "core/support/text.h"
 

@@ -1,6 +1,6 @@
 #include "core/optimizer/model/values.h"
 
-#include "core/optimizer/gpu.h"
+#include "core/optimizer/machine/gpu.h"
 #include "core/optimizer/model/error_text.h"
 #include "core/optimizer/model/tensors.h"
 #include "core/optimizer/model/variants.h"

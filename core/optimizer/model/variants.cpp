@@ -7,7 +7,7 @@
 
 namespace fusescope::optimizer {
 
-at::Tensor adaptedInput(const at::Tensor& tensor, const inputs::Variant& variant) {
+at::Tensor adaptedInput(const at::Tensor& tensor, const run::Variant& variant) {
     at::Tensor result = tensor;
     if (result.is_floating_point() && (variant.has("fp16") || variant.has("bf16")))
         result = result.to(variant.has("fp16") ? at::kHalf : at::kBFloat16);
@@ -16,7 +16,7 @@ at::Tensor adaptedInput(const at::Tensor& tensor, const inputs::Variant& variant
     return result;
 }
 
-jit::Module transformed(jit::Module module, const inputs::Variant& variant, const std::string& method,
+jit::Module transformed(jit::Module module, const run::Variant& variant, const std::string& method,
                         bool plansForGpu) {
     const c10::NoGradGuard noGrad;
     const auto adapt = [&](const auto& tensors) {
@@ -43,7 +43,7 @@ jit::Module transformed(jit::Module module, const inputs::Variant& variant, cons
     return module;
 }
 
-VariantModes::VariantModes(const inputs::Variant& variant)
+VariantModes::VariantModes(const run::Variant& variant)
     : tf32_(variant.has("tf32")), unoptimized_(variant.has("unoptimized")) {
     if (tf32_)
         at::globalContext().setFloat32MatmulPrecision("high");
@@ -58,7 +58,7 @@ VariantModes::~VariantModes() {
         jit::setGraphExecutorOptimize(true);
 }
 
-VariantAutocast::VariantAutocast(const inputs::Variant& variant, c10::DeviceType device)
+VariantAutocast::VariantAutocast(const run::Variant& variant, c10::DeviceType device)
     : device_(device), isOn_(variant.has("autocast")) {
     if (isOn_) {
         at::autocast::set_autocast_dtype(device, at::kHalf);

@@ -13,6 +13,9 @@
 #include <utility>
 
 namespace fusescope::profiler {
+
+using namespace run;
+
 namespace {
 
 /// NNC's names are not mangled, and a plain "f" would come back as "float".

@@ -4,6 +4,9 @@
 
 // Later record versions only append fields, so the oldest that CUDA 12 writes is read everywhere.
 namespace fusescope::profiler {
+
+using namespace run;
+
 namespace {
 
 std::string_view memoryName(unsigned kind) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/profiler/cupti/api.h"
-#include "core/profiler/trace.h"
+#include "core/run/trace.h"
 
 #include <unordered_map>
 
@@ -22,7 +22,7 @@ struct ApiRecord {
 
 /// A kernel, copy or memset.
 struct WorkRecord {
-    EventKind kind = EventKind::Kernel;
+    run::EventKind kind = run::EventKind::Kernel;
     std::int64_t start = 0;
     std::int64_t end = 0;
     std::uint32_t correlation = 0;
@@ -30,7 +30,7 @@ struct WorkRecord {
     std::uint32_t device = 0;
     std::uint32_t stream = 0;
     std::string name; ///< A kernel's is still mangled.
-    Launch launch;
+    run::Launch launch;
 };
 
 /// The contents of activity buffers, in no order. Times are nowNs()'s.

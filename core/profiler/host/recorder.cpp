@@ -14,6 +14,8 @@
 
 namespace fusescope::profiler {
 
+using namespace run;
+
 struct HostRecorder::State {
     State(Run& target, Options chosen) : run(target), builder(target.trace), options(chosen) {}
 

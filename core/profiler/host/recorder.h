@@ -32,7 +32,7 @@ public:
         bool recorded_ = false;
     };
 
-    HostRecorder(Run& run, Options options);
+    HostRecorder(run::Run& run, Options options);
     ~HostRecorder();
 
     void attach(std::unique_ptr<GpuCollector> collector);
@@ -47,7 +47,7 @@ public:
     /// These two are for the main thread.
     void beginCall();
     /// Fills in the call's times, and adds it and its events to the trace.
-    void endCall(Call call);
+    void endCall(run::Call call);
     void finish();
 
     struct State;

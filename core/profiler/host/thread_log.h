@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/profiler/trace.h"
+#include "core/run/trace.h"
 
 #include <atomic>
 #include <string_view>
@@ -17,7 +17,7 @@ public:
         int parent = -1; ///< An index in `entries`.
         ir::NodeId node = 0;
         int name = -1; ///< An index in `names`. Nodes have none.
-        EventKind kind = EventKind::Op;
+        run::EventKind kind = run::EventKind::Op;
         std::int8_t depth = 0;
     };
 
@@ -49,11 +49,11 @@ public:
     const bool isMain;
     std::vector<Entry> entries;
     std::deque<std::string> names;
-    std::vector<MemorySample> memory;
-    int phases = 0;            ///< How many phases are open.
-    int unrecordedOps = 0;     ///< How many open ops were not logged.
-    std::int64_t dropped = 0;  ///< Events over the limit.
-    std::vector<EventId> kept; ///< What each entry of earlier calls became, for the GPU's tokens.
+    std::vector<run::MemorySample> memory;
+    int phases = 0;                 ///< How many phases are open.
+    int unrecordedOps = 0;          ///< How many open ops were not logged.
+    std::int64_t dropped = 0;       ///< Events over the limit.
+    std::vector<run::EventId> kept; ///< What each entry of earlier calls became, for the GPU's tokens.
     std::uint64_t tokenBase = 0;
 
 private:
@@ -82,7 +82,7 @@ inline ir::NodeId ThreadLog::closeNodes(int depth, std::int64_t time) {
     ir::NodeId closed = 0;
     while (!open_.empty()) {
         const Entry& top = entries[open_.back()];
-        if (top.kind != EventKind::Node || top.depth < depth)
+        if (top.kind != run::EventKind::Node || top.depth < depth)
             break;
         closed = top.node;
         closeTop(time);

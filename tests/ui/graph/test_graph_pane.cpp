@@ -21,7 +21,7 @@ namespace {
 /// Two paired panes on a program, as the window holds them.
 class Panes : public QWidget {
 public:
-    explicit Panes(testing::ProgramBuilder program, profiler::Trace trace = {}, const char* failed = nullptr)
+    explicit Panes(testing::ProgramBuilder program, run::Trace trace = {}, const char* failed = nullptr)
         : model(std::move(program)) {
         auto* row = new QHBoxLayout(this);
         row->addWidget(&before);
@@ -68,15 +68,15 @@ public:
 };
 
 /// Call 1 passes the guard, and call 2 fails it.
-profiler::Trace twoCalls(const testing::ProgramBuilder& model) {
-    profiler::Trace trace;
+run::Trace twoCalls(const testing::ProgramBuilder& model) {
+    run::Trace trace;
     const Id name = trace.names.add("node");
     const Id track = trace.tracks.add({});
     trace.calls.add({.start = 0, .end = 1000});
     trace.calls.add({.start = 1000, .end = 2000});
-    trace.events.add({0, 600, 0, model.node("group"), 1, name, track, 0, profiler::EventKind::Node});
-    trace.events.add({600, 800, 0, model.node("relu"), 1, name, track, 0, profiler::EventKind::Node});
-    trace.events.add({1000, 1400, 0, model.node("sin2"), 2, name, track, 0, profiler::EventKind::Node});
+    trace.events.add({0, 600, 0, model.node("group"), 1, name, track, 0, run::EventKind::Node});
+    trace.events.add({600, 800, 0, model.node("relu"), 1, name, track, 0, run::EventKind::Node});
+    trace.events.add({1000, 1400, 0, model.node("sin2"), 2, name, track, 0, run::EventKind::Node});
     trace.guardOutcomes.add({.call = 1, .guard = 1, .passes = 1});
     trace.guardOutcomes.add({.call = 2, .guard = 1, .failures = 1});
     return trace;

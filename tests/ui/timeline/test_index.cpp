@@ -1,13 +1,13 @@
 #include "core/profiler/trace_builder.h"
-#include "ui/timeline/marks.h"
-#include "ui/timeline/time_axis.h"
+#include "core/timeline/marks.h"
+#include "core/timeline/time_axis.h"
 
 #include <QTest>
 
 #include <random>
 
-using namespace fusescope::profiler;
-using namespace fusescope::ui::timeline;
+using namespace fusescope::run;
+using namespace fusescope::timeline;
 
 namespace {
 
@@ -15,7 +15,7 @@ namespace {
 Trace randomTrace(unsigned seed, int events) {
     std::mt19937 random(seed);
     Trace trace;
-    TraceBuilder builder(trace);
+    fusescope::profiler::TraceBuilder builder(trace);
     for (int i = 0; i < events; ++i) {
         const auto start = static_cast<std::int64_t>(random() % 100'000) * 100;
         const auto length = static_cast<std::int64_t>(random() % 4) << (random() % 18);
@@ -44,7 +44,7 @@ private slots:
 
     void eventsTooDeepAreCounted() {
         Trace trace;
-        TraceBuilder builder(trace);
+        fusescope::profiler::TraceBuilder builder(trace);
         for (int i = 0; i < 100; ++i)
             trace.events.add(
                 {.start = i, .end = 200 - i, .name = builder.name("op"), .track = builder.track({})});

@@ -1,12 +1,12 @@
 #include "core/profiler/join.h"
 #include "core/profiler/trace_builder.h"
-#include "sessions/import/import.h"
-#include "ui/theme.h"
+#include "importers/import.h"
+#include "ui/timeline/activity_strip.h"
 #include "ui/timeline/gpu_time_bar.h"
-#include "ui/timeline/overview.h"
 #include "ui/timeline/statistics_model.h"
 #include "ui/timeline/timeline_pane.h"
 #include "ui/timeline/track_view.h"
+#include "ui/widgets/theme.h"
 
 #include <QAbstractItemModelTester>
 #include <QAction>
@@ -25,9 +25,9 @@
 #include <random>
 
 using namespace fusescope;
-using namespace fusescope::profiler;
+using namespace fusescope::run;
 using namespace fusescope::ui;
-using namespace fusescope::ui::timeline;
+using namespace fusescope::ui::tracks;
 
 namespace {
 
@@ -39,11 +39,11 @@ Run sampleRun(int calls) {
     run.program.nodes.add({});
     run.program.nodes.add({});
     run.trace.gpus.add({0, "Test GPU", 9, 0, 132, 2048, 65536, 233472});
-    TraceBuilder builder(run.trace);
+    profiler::TraceBuilder builder(run.trace);
     const TrackId thread = builder.track({TrackKind::Thread, 1, 1, "main"});
     const TrackId stream = builder.track({TrackKind::Stream, 0, 7, "Stream 7"});
     const Id shape = builder.launch({{264, 1, 1}, {128, 1, 1}, 32});
-    std::vector<LooseEvent> events;
+    std::vector<profiler::LooseEvent> events;
     for (std::int64_t call = 0; call < calls; ++call) {
         const std::int64_t start = call == 0 ? 0 : 100'000'000 + call * 1'000'000;
         run.trace.calls.add(
@@ -64,7 +64,7 @@ Run sampleRun(int calls) {
                 45'000 - node * 5000);
         }
     }
-    Joiner(run.trace).add(events);
+    profiler::Joiner(run.trace).add(events);
     return run;
 }
 
@@ -167,7 +167,7 @@ private slots:
         selection->selectEvent(find(EventKind::Kernel, 1, 2));
         QTest::keyClick(&tracks(), 'f');
         QVERIFY(tracks().rectOf(selection->eventId()).width() > axis().width() * 0.9);
-        QTest::mouseClick(pane->findChild<Overview*>(), Qt::LeftButton);
+        QTest::mouseClick(pane->findChild<ActivityStrip*>(), Qt::LeftButton);
         QVERIFY(std::abs(axis().from() - 51'500'000) < 1'000'000);
     }
 
@@ -276,7 +276,7 @@ private slots:
 
     void namesakesAndDevicesAreToldApart() {
         Run run = sampleRun(1);
-        TraceBuilder builder(run.trace);
+        profiler::TraceBuilder builder(run.trace);
         run.trace.events.add({0, 70'000, 0, 0, 1, builder.name("void ns::nvjet_gemm<16>(float*)"),
                               builder.track({TrackKind::Stream, 1, 7, "Stream 7"}), 0, EventKind::Kernel});
         selection->setDocument(Document::create(run));
@@ -320,7 +320,7 @@ private slots:
             qEnvironmentVariable("FUSESCOPE_SOURCE_DIR") + "/../shared/traces/v100_resnet50_2021.json.gz";
         if (!QFile::exists(path))
             QSKIP("v100_resnet50_2021.json.gz is not in ../shared/traces");
-        selection->setDocument(Document::create(sessions::importTraces({path.toStdString()}).runs));
+        selection->setDocument(Document::create(importers::importTraces({path.toStdString()}).runs));
         QCOMPARE(pane->findChild<GpuTimeBar*>()->summary().idleNs, 392'919'000);
         clickTab(1);
         QTest::keyClicks(box("Filter the table"), "aten::cudnn_convolution");

@@ -16,7 +16,7 @@
 #include <QTreeWidget>
 
 using namespace fusescope;
-using namespace fusescope::profiler;
+using namespace fusescope::run;
 using testing::User;
 
 namespace {
@@ -25,12 +25,12 @@ namespace {
 Run timedRun(std::int64_t kernelNs) {
     Run run{.name = "model.pt", .device = Device::Cuda, .gpuMeasured = true, .outcome = Outcome::Completed};
     run.program = testing::fusedProgram().program;
-    run.program.groups[1].cuda = "extern \"C\" __global__ void fused_sin_add() {}\n";
+    run.program.groups[1].source = "extern \"C\" __global__ void fused_sin_add() {}\n";
     const ir::NodeId node = run.program.groups[1].node;
     run.trace.calls.add({.inputs = "f32[2,4]", .optimized = true});
     run.trace.calls.add({.inputs = "f32[2,4]", .end = 2 * kernelNs, .groupsRun = 1});
     run.trace.memory.add({10, 0, 4000});
-    TraceBuilder builder(run.trace);
+    profiler::TraceBuilder builder(run.trace);
     const TrackId thread = builder.track({TrackKind::Thread, 1, 1, "main"});
     const TrackId stream = builder.track({TrackKind::Stream, 0, 7, "Stream 7"});
     run.trace.events.add(
@@ -153,7 +153,7 @@ private slots:
     void aVariantsSourceOpensAtItsKernel() {
         std::vector<Run> runs = comparison();
         const QString line = QString("a long line ").repeated(9) + '\n';
-        runs[2].program.groups[1].cuda =
+        runs[2].program.groups[1].source =
             (line.repeated(40) + "__global__\n" + line.repeated(40)).toStdString();
         User user;
         open(user, runs);
@@ -235,7 +235,7 @@ private slots:
         Run run = timedRun(1000);
         ir::Group culprit = run.program.groups[1];
         run.program.groups[1].node = testing::fusedProgram().node("relu");
-        culprit.cuda = "extern \"C\" __global__ void fused_frac() {}\n";
+        culprit.source = "extern \"C\" __global__ void fused_frac() {}\n";
         run.mismatches.add(
             {1, false, "output", "fusion group", run.program.groups.add(culprit), "3 of 8 differ."});
         run.environment = {{"verified", "Outputs of 1 call"}, {"expected", "Outputs against y.npy"}};
@@ -257,7 +257,7 @@ private slots:
 
     void theRunDialogChecksOrCompares() {
         User user;
-        ui::RunDialog dialog({.settings = {.model = "/models/a.pt"}}, {}, &user.window());
+        ui::RunDialog dialog({.settings = {.target = {"/models/a.pt"}}}, {}, &user.window());
         dialog.open();
         user.settle();
         user.see<QWidget>("Verify").setFocus();
@@ -269,7 +269,7 @@ private slots:
         for (const char* part : {"fusescope capture", "--no-verify --expect /", "--save-io io"})
             VERIFY_CONTAINS(user.textOf("Command line"), part);
         ui::preferences::rememberRequest(dialog.request());
-        const sessions::CaptureRequest remembered = ui::preferences::requestFor("/models/a.pt");
+        const run::Request remembered = ui::preferences::requestFor("/models/a.pt");
         QVERIFY(remembered.verify == false && !remembered.expect.empty() && remembered.saveIo.empty());
 
         user.fill("Variants", "Default, frozen+");

@@ -1,9 +1,9 @@
 // The window on captures from the CUDA stand-in: groups, their source and their kernels are one selection.
-#include "sessions/examples.h"
+#include "capture/examples.h"
 #include "tests/ui/window/user.h"
 #include "ui/graph/graph_pane.h"
+#include "ui/model/plain_text.h"
 #include "ui/panels/graph_pair.h"
-#include "ui/plain_text.h"
 #include "ui/window/workspace.h"
 
 #include <QTest>
@@ -17,31 +17,31 @@ QString built(const QString& path) {
     return qEnvironmentVariable("FUSESCOPE_BUILD_DIR") + "/" + path;
 }
 
-void capture(User& user, const sessions::CaptureRequest& request) {
-    user.window().opener().open({ui::qs(request.settings.model)}, request);
+void capture(User& user, const run::Request& request) {
+    user.window().opener().open({ui::qs(request.settings.target.path)}, request);
     user.settle();
     if (!user.selection().document() || !user.document().run().gpuMeasured)
         qFatal("%s", qPrintable(user.window().banner().message()));
 }
 
 /// Those of the group, in any call.
-std::vector<profiler::EventId> kernelsOf(User& user, const ir::Group& group) {
-    const profiler::Trace& trace = user.document().trace();
-    std::vector<profiler::EventId> kernels;
-    for (profiler::EventId id = 1; id <= trace.events.size(); ++id)
-        if (trace.events[id].kind == profiler::EventKind::Kernel && trace.events[id].node == group.node)
+std::vector<run::EventId> kernelsOf(User& user, const ir::Group& group) {
+    const run::Trace& trace = user.document().trace();
+    std::vector<run::EventId> kernels;
+    for (run::EventId id = 1; id <= trace.events.size(); ++id)
+        if (trace.events[id].kind == run::EventKind::Kernel && trace.events[id].node == group.node)
             kernels.push_back(id);
     return kernels;
 }
 
 /// The kernels of fusion groups that the selection holds.
-std::vector<profiler::EventId> highlightedKernels(User& user) {
-    const profiler::Trace& trace = user.document().trace();
-    std::vector<profiler::EventId> kernels;
-    for (profiler::EventId id = 1; id <= trace.events.size(); ++id)
-        if (const profiler::Event& event = trace.events[id]; event.kind == profiler::EventKind::Kernel &&
-                                                             trace.names[event.name].starts_with("fused_") &&
-                                                             user.selection().isRelated(event.node))
+std::vector<run::EventId> highlightedKernels(User& user) {
+    const run::Trace& trace = user.document().trace();
+    std::vector<run::EventId> kernels;
+    for (run::EventId id = 1; id <= trace.events.size(); ++id)
+        if (const run::Event& event = trace.events[id]; event.kind == run::EventKind::Kernel &&
+                                                        trace.names[event.name].starts_with("fused_") &&
+                                                        user.selection().isRelated(event.node))
             kernels.push_back(id);
     return kernels;
 }
@@ -61,7 +61,7 @@ private slots:
     void aClickOnAGroupShowsItsSourceAndSelectsItsKernels_data() {
         QTest::addColumn<int>("example");
         QTest::addColumn<bool>("backward");
-        for (int index = 0; const sessions::Example& each : sessions::bundledExamples()) {
+        for (int index = 0; const capture::Example& each : capture::bundledExamples()) {
             QTest::addRow("%s", each.name.c_str()) << index << false;
             QTest::addRow("%s, backward", each.name.c_str()) << index++ << true;
         }
@@ -70,8 +70,8 @@ private slots:
     void aClickOnAGroupShowsItsSourceAndSelectsItsKernels() {
         QFETCH(int, example);
         QFETCH(bool, backward);
-        const sessions::Example chosen = sessions::bundledExamples().at(example);
-        sessions::CaptureRequest request = chosen.request;
+        const capture::Example chosen = capture::bundledExamples().at(example);
+        run::Request request = chosen.request;
         request.settings.device = "cuda";
         request.settings.backward = backward;
         request.runs = backward ? 5 : 3;
@@ -81,7 +81,7 @@ private slots:
         const auto& groups = user.document().program().groups;
         QCOMPARE(groups.empty(), chosen.name == "loop-convolution");
         for (const ir::Group& group : groups) {
-            const std::vector<profiler::EventId> kernels = kernelsOf(user, group);
+            const std::vector<run::EventId> kernels = kernelsOf(user, group);
             if (kernels.empty())
                 continue;
             // Its kernel leads to the plan that holds it, which may be a fallback's or the backward pass's.
@@ -89,22 +89,22 @@ private slots:
             QCOMPARE(user.selection().node(), group.node);
             user.press(Qt::Key_Escape);
             user.clickNode(user.window().workspace().graphs().after(), group.node);
-            VERIFY_CONTAINS(user.textOf("Kernel source"), ui::qs(group.cuda).trimmed());
+            VERIFY_CONTAINS(user.textOf("Kernel source"), ui::qs(group.source).trimmed());
             QCOMPARE(highlightedKernels(user), kernels);
         }
     }
 
     void tellsGroupsThatShareAKernelsName() {
         User user;
-        capture(user,
-                {.settings = {.model = built("tests/models/deep_stack.pt").toStdString(), .device = "cuda"},
-                 .inputs = {"f32[2,4]"},
-                 .runs = 3});
+        capture(user, {.settings = {.target = {built("tests/models/deep_stack.pt").toStdString()},
+                                    .device = "cuda"},
+                       .inputs = {"f32[2,4]"},
+                       .runs = 3});
         const auto& groups = user.document().program().groups;
         QCOMPARE(groups[1].kernel, groups[2].kernel);
         ui::GraphPane& after = user.window().workspace().graphs().after();
         for (const ir::GroupId group : {2, 1}) {
-            const profiler::EventId kernel = kernelsOf(user, groups[group]).back();
+            const run::EventId kernel = kernelsOf(user, groups[group]).back();
             user.clickEvent(kernel);
             QCOMPARE(user.selection().eventId(), kernel);
             QCOMPARE(user.selection().node(), groups[group].node);

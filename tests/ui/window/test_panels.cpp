@@ -2,8 +2,8 @@
 #include "core/ir/printer.h"
 #include "tests/support/program_builder.h"
 #include "tests/ui/window/user.h"
-#include "ui/panels/call_states.h"
 #include "ui/panels/findings_panel.h"
+#include "ui/widgets/call_looks.h"
 #include "ui/widgets/code_view.h"
 #include "ui/window/preferences.h"
 #include "ui/window/run_bar.h"
@@ -29,19 +29,18 @@ ir::NodeId node(const std::string& label) {
     return testing::fusedProgram().node(label);
 }
 
-profiler::Run sampleRun() {
-    profiler::Run run{.name = "model.pt",
-                      .outcome = profiler::Outcome::Completed,
-                      .program = testing::fusedProgram().program};
+run::Run sampleRun() {
+    run::Run run{
+        .name = "model.pt", .outcome = run::Outcome::Completed, .program = testing::fusedProgram().program};
     ir::Program& program = run.program;
     program.sources[1] = {ir::SourceKind::Saved, "model.py", 7,
                           "y = x.sin()\nreturn y + x\n\n\n\n\n\nz = self.block(x)\nreturn z.relu_()\n"};
-    program.groups[1].cuda =
+    program.groups[1].source =
         "#define NAN 0\n\nextern \"C\" __global__\nvoid fused_sin_add(float* tx, float* aten_add) {\n"
         "  float v = sinf(tx[i]);\n  aten_add[i] = v + tx[i];\n}\n";
     program.builds.add({1, "sm_80", ".visible .entry fused_sin_add(", 18, 0});
     program.refusals.add({1, node("relu"), "in-place", "It writes to its input."});
-    profiler::Trace& trace = run.trace;
+    run::Trace& trace = run.trace;
     trace.calls.add({.inputs = "f32[2,4]", .start = 0, .end = 100, .profiled = true});
     trace.calls.add({.inputs = "f32[2,4]",
                      .start = 100,
@@ -54,7 +53,7 @@ profiler::Run sampleRun() {
     trace.calls.add({.inputs = "f32[2,4]", .start = 900, .end = 910, .groupsRun = 1});
     trace.calls.add({.inputs = "f32[2,4]", .start = 910, .end = 930, .groupsRun = 1});
     trace.calls.add({.inputs = "f32[3,4]", .start = 930, .end = 990, .profiled = true});
-    for (const profiler::CallId call : {2, 3, 4})
+    for (const run::CallId call : {2, 3, 4})
         trace.guardOutcomes.add({.call = call, .guard = 1, .passes = 1});
     trace.guardOutcomes.add({.call = 5,
                              .guard = 1,
@@ -65,7 +64,7 @@ profiler::Run sampleRun() {
     return run;
 }
 
-void open(User& user, profiler::Run run = sampleRun()) {
+void open(User& user, run::Run run = sampleRun()) {
     sessions::writeSession({{std::move(run)}}, ui::toPath(user.path("sample.fscope")));
     user.drop(user.path("sample.fscope"));
     user.settle();
@@ -155,7 +154,7 @@ private slots:
     void leadsFromAFindingToItsEvidence() {
         User user;
         open(user);
-        const auto& findings = user.document().index<ui::Findings>().all;
+        const auto& findings = user.document().overview().findings;
         const auto guard = std::find_if(findings.begin(), findings.end(),
                                         [](const auto& each) { return each.code == "guard-failure"; });
         QVERIFY(guard != findings.end());
@@ -208,7 +207,7 @@ private slots:
         open(user);
         QCOMPARE(user.rowsOf("Calls strip"),
                  QStringList({"1  profiling", "2  compiling", "3–4  fused", "5  guard failed"}));
-        QCOMPARE(user.document().index<ui::CallStates>().settledAt(), 0);
+        QCOMPARE(user.document().overview().calls.settledAt(), 0);
         user.clickRow("Calls strip", "guard failed");
         VERIFY_CONTAINS(user.textOf("Details").simplified(), "%x shape [2, 4] [3, 4]");
         user.clickLink("Details", "Guard 1");
@@ -248,7 +247,7 @@ private slots:
 
     void showsAModelsTextAsText() {
         const std::string markup = "<b>bold</b> & <img src=x>";
-        profiler::Run run = sampleRun();
+        run::Run run = sampleRun();
         run.program.groups[1].kernel = run.program.groups[1].grid = markup;
         run.warnings.add(markup);
         User user;
@@ -309,11 +308,11 @@ private slots:
 
     void checksArgumentsAsTheyAreTyped() {
         User user;
-        Table<profiler::Method> methods;
+        Table<run::Method> methods;
         methods.add({"forward",
                      {{"x", "Tensor"}, {"mask", "Optional[Tensor]", "None"}, {"gain", "float", "2."}},
                      "Tensor"});
-        ui::RunDialog dialog({.settings = {.model = "/models/a b.pt"}, .inputs = {"2x4, gain=3"}}, methods,
+        ui::RunDialog dialog({.settings = {.target = {"/models/a b.pt"}}, .inputs = {"2x4, gain=3"}}, methods,
                              &user.window());
         dialog.open();
         user.settle();

@@ -4,14 +4,15 @@
 #include "tests/ui/window/user.h"
 #include "ui/graph/graph_pane.h"
 #include "ui/graph/graph_view.h"
+#include "ui/model/plain_text.h"
 #include "ui/panels/graph_pair.h"
-#include "ui/plain_text.h"
 #include "ui/timeline/timeline_pane.h"
 #include "ui/timeline/track_view.h"
 #include "ui/window/workspace.h"
 
 #include "core/support/text.h"
-#include "sessions/zip_archive.h"
+#include "core/support/zip_archive.h"
+#include "importers/bundle.h"
 
 #include <QApplication>
 #include <QCheckBox>
@@ -32,7 +33,7 @@ void open(User& user, const QString& name) {
     user.settle();
 }
 
-void openSample(User& user, std::vector<profiler::Run> runs = {}) {
+void openSample(User& user, std::vector<run::Run> runs = {}) {
     if (runs.empty()) {
         runs = {testing::sampleRun()};
         runs[0].notes = {};
@@ -60,8 +61,8 @@ void dragOverTimeline(User& user) {
 
 QStringList notesIn(const QString& path) {
     QStringList texts;
-    for (const profiler::Run& run : sessions::readSession(ui::toPath(path)).runs)
-        for (const profiler::Note& note : run.notes)
+    for (const run::Run& run : importers::openSession(ui::toPath(path)).runs)
+        for (const run::Note& note : run.notes)
             texts << ui::qs(note.text);
     return texts;
 }
@@ -88,7 +89,7 @@ private slots:
         user.click("Export…");
         user.chooseFile(user.path("report"));
         QStringList written;
-        const sessions::ZipArchive zip(ui::toPath(user.path("report.zip")));
+        const ZipArchive zip(ui::toPath(user.path("report.zip")));
         for (const std::string& name : zip.names())
             written << ui::qs(name);
         QCOMPARE(written, listed);
@@ -158,7 +159,7 @@ private slots:
 
     void opensOnTheRunThatWasShown() {
         User user;
-        std::vector<profiler::Run> runs(2, testing::sampleRun());
+        std::vector<run::Run> runs(2, testing::sampleRun());
         runs[0].selections = {};
         openSample(user, runs);
         QCOMPARE(user.document().runPosition(), 1U);
@@ -167,7 +168,7 @@ private slots:
 
     void theDialogRedactsAndSaysWhatItCannotAdd() {
         User user;
-        profiler::Run run = testing::sampleRun();
+        run::Run run = testing::sampleRun();
         run.environment.insert({{"model_path", "/absent/model.pt"}, {"model_hash", "xxh3:0"}});
         openSample(user, {run});
         user.click("Export");

@@ -1,10 +1,11 @@
 // The whole window on real captures, by clicks and keys.
 #include "core/ir/lineage.h"
 #include "core/ir/passes.h"
+#include "importers/bundle.h"
 #include "tests/ui/window/user.h"
 #include "ui/graph/graph_pane.h"
+#include "ui/model/plain_text.h"
 #include "ui/panels/graph_pair.h"
-#include "ui/plain_text.h"
 #include "ui/timeline/timeline_pane.h"
 #include "ui/timeline/track_view.h"
 #include "ui/widgets/code_view.h"
@@ -19,7 +20,7 @@
 #include <QTest>
 
 using namespace fusescope;
-using profiler::EventKind;
+using run::EventKind;
 using testing::User;
 
 namespace {
@@ -46,10 +47,10 @@ void capture(User& user, const QString& path, const std::string& inputs, int run
 }
 
 /// The first of that kind and node in the last call.
-profiler::EventId eventOf(User& user, EventKind kind, ir::NodeId node) {
-    const profiler::Trace& trace = user.document().trace();
-    for (profiler::EventId id = 1; id <= trace.events.size(); ++id)
-        if (const profiler::Event& event = trace.events[id];
+run::EventId eventOf(User& user, EventKind kind, ir::NodeId node) {
+    const run::Trace& trace = user.document().trace();
+    for (run::EventId id = 1; id <= trace.events.size(); ++id)
+        if (const run::Event& event = trace.events[id];
             event.kind == kind && event.node == node && event.call == trace.calls.size())
             return id;
     qFatal("Node %d has no such event", node);
@@ -197,10 +198,10 @@ private slots:
         VERIFY_CONTAINS(source.lines().at(source.topRow()).text, "__global__");
         VERIFY_CONTAINS(user.textOf("Launch shape"), ">" + ui::qs(group.block) + "<");
         user.click("Copy kernel source");
-        QCOMPARE(QGuiApplication::clipboard()->text(), ui::qs(group.cuda));
+        QCOMPARE(QGuiApplication::clipboard()->text(), ui::qs(group.source));
         user.click("Save kernel source…");
         user.chooseFile(user.path("kernel"));
-        QCOMPARE(contentsOf(user.path("kernel.cu")), ui::qs(group.cuda));
+        QCOMPARE(contentsOf(user.path("kernel.cu")), ui::qs(group.source));
     }
 
     void linksEventsNodesAndPython() {
@@ -219,8 +220,8 @@ private slots:
 
         user.clickNode(graphs.before(), sigmoid);
         QVERIFY(user.selection().isRelated(user.document().program().groups[1].node));
-        const ui::timeline::TrackView& tracks = *user.window().workspace().timeline().tracks();
-        const profiler::EventId marked = tracks.scene().related.next(0, 0, true);
+        const ui::tracks::TrackView& tracks = *user.window().workspace().timeline().tracks();
+        const run::EventId marked = tracks.scene().related.next(0, 0, true);
         QVERIFY(marked != 0);
         QCOMPARE(user.document().trace().events[marked].node, sigmoid);
         user.clickTab("Python");
@@ -231,7 +232,7 @@ private slots:
         User user;
         QVERIFY(QFile::copy(model("mlp"), user.path("modèle 1.pt")));
         capture(user, user.path("modèle 1.pt"), "f32[2,4]", 3);
-        profiler::Run captured = user.document().run();
+        run::Run captured = user.document().run();
         captured.selections.add({.plan = 1, .node = user.selection().node()});
         user.press(Qt::Key_S, Qt::ControlModifier);
         user.chooseFile(user.path("saved"));
@@ -281,7 +282,7 @@ private slots:
         user.chooseFile(user.path("graph.fscope"));
         sessions::Session shown = user.document().session();
         shown.runs[0].selections.add({.plan = 1});
-        QVERIFY(sessions::readSession(ui::toPath(user.path("graph.fscope"))) == shown);
+        QVERIFY(importers::openSession(ui::toPath(user.path("graph.fscope"))) == shown);
 
         user.click("Run settings…");
         user.fill("input in set 1", "2x4");
@@ -374,7 +375,7 @@ private slots:
         QTest::keyClicks(&inputs, "half typed");
         user.click("Cancel");
         VERIFY_CONTAINS(inputs.text(), "half typed");
-        QCOMPARE(user.document().run().outcome, profiler::Outcome::Cancelled);
+        QCOMPARE(user.document().run().outcome, run::Outcome::Cancelled);
         QVERIFY(user.window().workspace().graphs().after().pass() != 0);
     }
 

@@ -1,10 +1,10 @@
 #include "tests/ui/window/user.h"
 
 #include "ui/graph/graph_pane.h"
-#include "ui/theme.h"
 #include "ui/timeline/timeline_pane.h"
 #include "ui/timeline/track_view.h"
 #include "ui/widgets/code_view.h"
+#include "ui/widgets/theme.h"
 #include "ui/window/workspace.h"
 
 #include <QAbstractButton>
@@ -139,8 +139,8 @@ void User::clickNode(ui::GraphPane& pane, ir::NodeId node, bool twice) {
     clickAt(pane, point, twice);
 }
 
-void User::clickEvent(profiler::EventId event) {
-    ui::timeline::TrackView& tracks = *window_->workspace().timeline().tracks();
+void User::clickEvent(run::EventId event) {
+    ui::tracks::TrackView& tracks = *window_->workspace().timeline().tracks();
     tracks.reveal(event);
     settle();
     clickAt(*tracks.viewport(), tracks.rectOf(event).center());

@@ -32,7 +32,7 @@ public:
     void clickLine(const QString& view, const QString& text);
     void clickLink(const QString& view, const QString& text);
     void clickNode(ui::GraphPane& pane, ir::NodeId node, bool twice = false);
-    void clickEvent(profiler::EventId event);
+    void clickEvent(run::EventId event);
     /// Presses the arrow keys in a drop-down list until it shows `text`.
     void choose(const QString& list, const QString& text);
     /// Answers the file dialog that is open.

@@ -1,0 +1,69 @@
+#include "capture/doctor.h"
+
+#include "capture/examples.h"
+#include "capture/local/worker.h"
+#include "core/support/installation.h"
+#include "core/support/text.h"
+
+#include <nlohmann/json.hpp>
+
+namespace fusescope::capture {
+namespace {
+
+std::pair<WorkerProgram, nlohmann::json> askWorker() {
+    const CaptureCallbacks quiet{.printed = [](std::string_view) {}};
+    const run::Request request{.timeoutSeconds = 120};
+    const std::atomic<bool> never = false;
+    Worker worker({request, quiet, never});
+    return {worker.program(), worker.ask({{"request", "machine"}})};
+}
+
+void checkWorker(std::vector<CheckedPart>& parts) try {
+    const auto answer = askWorker();
+    const nlohmann::json& machine = answer.second;
+    parts.push_back(
+        {"PyTorch", concat(machine.value("torch", ""), " in ", answer.first.torch.folder.string())});
+    parts.push_back({"Capture", answer.first.path});
+    const auto add = [&](const char* name, const char* key, const char* consequence) {
+        const std::string found = machine.value(key, "");
+        parts.push_back({name, found.empty() ? "none" : found, found.empty() ? consequence : ""});
+    };
+    add("CUDA", "cuda",
+        "This PyTorch is for the CPU only, so preview shows groups and guards but no CUDA source.");
+    add("Driver", "driver", "PyTorch reaches a GPU only through NVIDIA's driver.");
+    add("GPU", "gpu", "");
+    if (const std::string why = machine.value("no_gpu", ""); !why.empty())
+        parts.back().consequence = concat("--device cuda cannot work: ", why,
+                                          ". Models run in preview, and --remote reaches a GPU elsewhere.");
+    add("CUPTI", "cupti", "--device cuda cannot time kernels. A CUDA build of PyTorch brings it.");
+    add("NVRTC", "nvrtc", "Groups have no PTX or register counts.");
+    add("C++", "compiler",
+        "Without a GPU, --verify runs groups in NNC's evaluator, which is far slower. Install g++.");
+} catch (const std::exception& error) {
+    parts.push_back(
+        {"PyTorch", error.what(),
+         "Sessions, bundles, traces and IR text open, and --remote captures. Models do not open here."});
+}
+
+} // namespace
+
+std::string whyCaptureFails() try {
+    askWorker();
+    return {};
+} catch (const std::runtime_error& error) {
+    return error.what();
+}
+
+std::vector<CheckedPart> checkUp() {
+    std::vector<CheckedPart> parts{{"Fusescope", concat(version(), " in ", programFolder().string())}};
+    if (std::filesystem::exists(programFolder() / "fusescope-gui"))
+        parts.push_back({"Window", "installed"});
+    else
+        parts.push_back({"Window", "not in this build",
+                         "Copy sessions to a machine that has it, or export them as html."});
+    parts.push_back({"Examples", formatCount(std::ssize(bundledExamples()))});
+    checkWorker(parts);
+    return parts;
+}
+
+} // namespace fusescope::capture

@@ -1,0 +1,278 @@
+#include "capture/local/recording.h"
+#include "capture/local/worker.h"
+#include "capture/protocol/protocol.h"
+#include "core/run/variant.h"
+#include "core/support/error.h"
+#include "core/support/median.h"
+#include "core/support/text.h"
+#include "reports/output.h"
+#include "sessions/session.h"
+
+#include <nlohmann/json.hpp>
+
+#include <cmath>
+#include <list>
+#include <random>
+
+namespace fusescope::capture {
+namespace {
+
+using run::Outcome;
+using run::Run;
+
+// A round gives each variant a short turn, so that all of them meet the same noise.
+constexpr std::int64_t turnNs = 20'000'000;
+constexpr std::int64_t timePerVariantNs = 3'000'000'000;
+constexpr std::int64_t maxCallsPerTurn = 200;
+constexpr std::int64_t minRounds = 10;
+constexpr std::int64_t maxRounds = 30;
+/// Variants that cannot be loaded together are each loaded this often, so that no slow spell meets just one.
+constexpr std::int64_t visits = 3;
+
+/// Cancelling and the deadline end the whole comparison; anything else ends one variant.
+bool endsEverything(Outcome outcome) {
+    return outcome == Outcome::Cancelled || outcome == Outcome::TimedOut;
+}
+
+/// The inputs of the calls that it took the plan to settle.
+std::vector<std::string> warmUpCalls(const Run& run) {
+    run::CallId last = 1;
+    for (run::CallId id = 1; id <= run.trace.calls.size(); ++id)
+        last = run.trace.calls[id].profiled || run.trace.calls[id].optimized ? id : last;
+    std::vector<std::string> calls;
+    for (run::CallId id = 1; id <= last; ++id)
+        calls.push_back(run.trace.calls[id].inputs);
+    return calls;
+}
+
+const std::string& timedInputs(const Run& run) {
+    return run.trace.calls[run.trace.calls.size()].inputs;
+}
+
+/// One variant, from its recording to its last round.
+class Contestant {
+public:
+    Contestant(const Job& job, const std::string& variant) : job_(job) {
+        job_.request.settings.variant = variant;
+    }
+
+    const Run& run() const { return run_; }
+    bool isSound() const { return run_.outcome == Outcome::Completed; }
+    Run takeRun() {
+        run_.environment["variant"] = run_.setup.variant = job_.request.settings.variant;
+        if (isSound())
+            run_.measurements.add(measured_);
+        return std::move(run_);
+    }
+
+    /// Only the baseline's UserError is the user's to hear of: the model or the inputs are unusable.
+    void record(const std::filesystem::path& scratch, const Run* baseline) {
+        run_.name = job_.request.settings.target.title();
+        if (baseline != nullptr && job_.request.inputs.empty())
+            job_.request.inputs = {timedInputs(*baseline)};
+        try {
+            const reports::OutputFile file({scratch, reports::OutputKind::Session});
+            const CaptureResult result = capture::record(job_, file.path());
+            if (result.written)
+                run_ = std::move(sessions::readSession(file.path()).runs.front());
+            else
+                fail(result.outcome, result.error);
+        } catch (const UserError& error) {
+            if (baseline == nullptr)
+                throw;
+            run_.frontend = baseline->frontend;
+            run_.device = baseline->device;
+            fail(Outcome::Raised, error.what());
+        }
+    }
+
+    void measureError() {
+        attempt([&] {
+            std::vector<std::string> calls = warmUpCalls(run_);
+            calls.push_back(timedInputs(run_));
+            Worker worker(job_);
+            worker.open("check");
+            const nlohmann::json reply = worker.ask({{"request", "error"}, {"calls", calls}});
+            const nlohmann::json& error = reply.at("largest_error");
+            measured_.largestError =
+                error.is_null() ? INFINITY : error.get<double>(); // JSON has no infinity.
+            addMismatches(reply);
+            // This tells a fusion that is wrong from one that only rounds differently.
+            if (measured_.largestError > 0 && !run_.program.groups.empty())
+                addMismatches(worker.ask({{"request", "verify"},
+                                          {"calls", std::vector{timedInputs(run_)}},
+                                          {"unoptimized", true},
+                                          {"expected", ""},
+                                          {"save_to", ""}}));
+        });
+    }
+
+    /// Starts its process, and takes the plan to where it has settled.
+    void load() {
+        attempt([&] {
+            timer_.emplace(job_).open("time");
+            measured_.warmUpNs = 0;
+            for (const std::string& spec : warmUpCalls(run_))
+                measured_.warmUpNs += time(spec, 1, false).front();
+            time(timedInputs(run_), 1, false);
+            callNs_ = std::max<std::int64_t>(time(timedInputs(run_), 2, true).back(), 1);
+            callsPerTurn_ = std::clamp<std::int64_t>(turnNs / callNs_, 1, maxCallsPerTurn);
+        });
+    }
+    void unload() { timer_.reset(); }
+    /// Forgets that load() failed.
+    void pardon() { fail(Outcome::Completed, {}); }
+    void warn(const std::string& text) { run_.warnings.add(text); }
+    std::int64_t turnLengthNs() const { return callNs_ * (callsPerTurn_ + 1); }
+
+    void takeTurn() {
+        attempt([&] {
+            // The first call finds the caches, and the cores, as the last variant left them.
+            std::vector<std::int64_t> times = time(timedInputs(run_), callsPerTurn_ + 1, true);
+            times.erase(times.begin());
+            measured_.roundsNs.push_back(median(std::move(times)));
+        });
+    }
+
+private:
+    void addMismatches(const nlohmann::json& reply) {
+        for (const nlohmann::json& found : reply.at("mismatches")) {
+            run::Mismatch mismatch = protocol::mismatchFromJson(found);
+            mismatch.call = run_.trace.calls.size();
+            if (run_.program.groups.has(mismatch.group) || mismatch.stage == "CUDA graph")
+                run_.mismatches.add(std::move(mismatch));
+        }
+    }
+
+    std::vector<std::int64_t> time(const std::string& spec, std::int64_t calls, bool isSettled) {
+        return timer_->ask({{"request", "time"}, {"inputs", spec}, {"calls", calls}, {"settled", isSettled}})
+            .at("times_ns");
+    }
+
+    void attempt(const std::function<void()>& step) {
+        try {
+            if (isSound())
+                step();
+        } catch (const CaptureEnded& ended) {
+            fail(ended.outcome, ended.what());
+        } catch (const UserError& error) {
+            fail(Outcome::Raised, error.what());
+        }
+    }
+
+    void fail(Outcome outcome, const std::string& why) {
+        run_.outcome = outcome;
+        run_.error = why;
+        timer_.reset();
+    }
+
+    Job job_;
+    Run run_;
+    run::Measurement measured_;
+    std::optional<Worker> timer_;
+    std::int64_t callNs_ = 1;
+    std::int64_t callsPerTurn_ = 1;
+};
+
+/// The run that ends the comparison early, if there is one.
+const Run* stopper(const std::list<Contestant>& contestants) {
+    for (const Contestant& each : contestants)
+        if (endsEverything(each.run().outcome) || (!each.isSound() && &each == &contestants.front()))
+            return &each.run();
+    return nullptr;
+}
+
+/// Returns false, with none loaded, if one fails only because of the others: they do not fit in memory
+/// together, or the GPU is in exclusive mode and serves one process at a time.
+bool loadTogether(const std::vector<Contestant*>& contestants) {
+    for (Contestant* each : contestants) {
+        each->load();
+        if (each->isSound() || each == contestants.front() || endsEverything(each->run().outcome))
+            continue;
+        std::ranges::for_each(contestants, &Contestant::unload);
+        each->pardon();
+        each->load();
+        each->unload();
+        if (each->isSound())
+            return false;
+        std::vector<Contestant*> rest = contestants;
+        std::erase(rest, each);
+        return loadTogether(rest);
+    }
+    return true;
+}
+
+void timeInRounds(const Job& job, std::list<Contestant>& contestants) {
+    std::vector<Contestant*> order;
+    for (Contestant& each : contestants)
+        if (each.isSound())
+            order.push_back(&each);
+    const bool areTogether = loadTogether(order);
+    const std::int64_t longestTurnNs = std::ranges::max(order, {}, &Contestant::turnLengthNs)->turnLengthNs();
+    const std::int64_t rounds = std::clamp(timePerVariantNs / longestTurnNs, minRounds, maxRounds);
+    const std::int64_t roundsAtOnce = areTogether ? 1 : (rounds + visits - 1) / visits;
+    std::mt19937_64 random(job.request.settings.seed);
+    for (std::int64_t done = 0; done < rounds && stopper(contestants) == nullptr; done += roundsAtOnce) {
+        job.report(concat("Timing: round ", done + 1, " of ", rounds));
+        std::ranges::shuffle(order, random);
+        for (Contestant* each : order) {
+            if (!areTogether)
+                each->load();
+            for (std::int64_t round = done; round < std::min(rounds, done + roundsAtOnce); ++round)
+                each->takeTurn();
+            if (!areTogether)
+                each->unload();
+        }
+    }
+    if (!areTogether)
+        contestants.front().warn(
+            "The variants could not be loaded together, so they were timed one after "
+            "another. A change in the machine's speed meanwhile can pass for a difference.");
+}
+
+} // namespace
+
+CaptureResult compare(const Job& job) {
+    std::vector<std::string> names = job.request.variants;
+    for (const std::string& name : names)
+        const run::Variant checked(name);
+    if (const auto baseline = std::ranges::find(names, "unoptimized"); baseline != names.end())
+        names.erase(baseline);
+    names.insert(names.begin(), "unoptimized");
+
+    // Each variant's saved graph would take the last one's place in the window, so only progress is passed
+    // on.
+    std::string current;
+    CaptureCallbacks callbacks = job.callbacks;
+    callbacks.graphSaved = nullptr;
+    callbacks.progress = [&](const std::string& text) {
+        job.report(concat(current, current.empty() ? "" : ": ", text));
+    };
+    const Job quieter{job.request, callbacks, job.cancel, job.started};
+
+    std::list<Contestant> contestants;
+    for (const std::string& name : names) {
+        if (stopper(contestants) != nullptr)
+            break;
+        current = name;
+        const Run* baseline = contestants.empty() ? nullptr : &contestants.front().run();
+        Contestant& added = contestants.emplace_back(quieter, name);
+        added.record(job.request.output, baseline);
+        added.measureError();
+    }
+    current.clear();
+    if (stopper(contestants) == nullptr && contestants.front().run().device != run::Device::Preview)
+        timeInRounds(quieter, contestants);
+
+    CaptureResult result;
+    if (const Run* stopped = stopper(contestants))
+        result = {stopped->outcome, stopped->error, !contestants.front().run().program.passes.empty()};
+    sessions::Session session;
+    for (Contestant& each : contestants)
+        session.runs.push_back(each.takeRun());
+    if (result.written)
+        reports::saveSession(session, job.request.output);
+    return result;
+}
+
+} // namespace fusescope::capture

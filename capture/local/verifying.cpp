@@ -1,0 +1,136 @@
+#include "capture/local/recording.h"
+#include "capture/local/worker.h"
+#include "capture/protocol/protocol.h"
+#include "core/analysis/facts/scope.h"
+#include "core/support/error.h"
+#include "core/support/text.h"
+
+#include <nlohmann/json.hpp>
+
+namespace fusescope::capture {
+namespace {
+
+std::string howGroupsRan(const run::Run& run, const nlohmann::json& reply) {
+    std::vector<std::string> ways;
+    if (run.device == run::Device::Cuda && !run.program.groups.empty())
+        ways.emplace_back("groups fused on the GPU");
+    if (const int count = reply.value("compiled", 0); count > 0)
+        ways.push_back(plural(count, "group") + " run from CUDA source compiled for the CPU");
+    if (const int count = reply.value("evaluated", 0); count > 0)
+        ways.push_back(plural(count, "group") + " fused in NNC's CPU evaluator");
+    return ways.empty() ? "" : ", with " + join(ways, " and ");
+}
+
+/// Once the plan has settled, further calls with the same inputs take the same path.
+std::vector<run::CallId> repeatedCalls(const run::Trace& trace) {
+    constexpr int steadyCallsChecked = 2;
+    std::map<std::string, int> seen;
+    std::vector<run::CallId> repeated;
+    for (run::CallId id = 1; id <= trace.calls.size(); ++id) {
+        const run::Call& call = trace.calls[id];
+        if (!analysis::isSteady(call))
+            seen.clear();
+        else if (++seen[call.inputs] > steadyCallsChecked)
+            repeated.push_back(id);
+    }
+    return repeated;
+}
+
+/// For work that the user did not ask for by name. It gets ten times what the capture took, and what the
+/// model prints has been shown once already.
+Job unasked(const Job& given) {
+    Job job = given;
+    job.callbacks.printed = [](std::string_view) {};
+    constexpr double leastSeconds = 30;
+    const double spent =
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - job.started).count();
+    const double limit = spent + std::max(leastSeconds, 10 * spent);
+    double& timeout = job.request.timeoutSeconds;
+    timeout = timeout > 0 ? std::min(timeout, limit) : limit;
+    return job;
+}
+
+} // namespace
+
+bool asksForChecks(const run::Request& request) {
+    return request.verify == true || !request.expect.empty() || !request.saveIo.empty();
+}
+
+void checkRaising(const Job& job, run::Run& run) {
+    if (job.request.verify == false || job.request.settings.executor != "profiling")
+        return;
+    Job trial = unasked(job);
+    for (const char* variant : {"unoptimized", "no-fusion"}) {
+        trial.request.settings.variant = variant;
+        try {
+            Worker worker(trial);
+            worker.open("record");
+            for (const run::Call& call : run.trace.calls)
+                worker.ask({{"request", "call"}, {"inputs", call.inputs}});
+        } catch (const std::runtime_error&) {
+            return;
+        }
+        run.raisesUnless = variant;
+    }
+}
+
+void checkResults(const Job& job, run::Run& run) {
+    const run::Request& request = job.request;
+    const bool isAsked = asksForChecks(request);
+    const bool verifies = request.verify != false;
+    std::vector<std::string> calls;
+    for (const run::Call& call : run.trace.calls)
+        calls.push_back(call.inputs);
+    const auto skipped = request.verify == true ? std::vector<run::CallId>() : repeatedCalls(run.trace);
+    nlohmann::json reply;
+    try {
+        const Job check = isAsked ? job : unasked(job);
+        Worker worker(check);
+        worker.open("check");
+        reply = worker.ask({{"request", "verify"},
+                            {"calls", calls},
+                            {"skip", skipped},
+                            {"unoptimized", verifies},
+                            {"expected", request.expect.string()},
+                            {"save_to", request.saveIo.string()}});
+    } catch (const CaptureEnded& ended) {
+        // The capture itself went well, and only a check that was asked for can fail it.
+        if (isAsked || ended.outcome == run::Outcome::Cancelled) {
+            run.outcome = ended.outcome;
+            run.error = concat("The results were not checked. ", ended.what());
+        } else {
+            run.warnings.add(
+                concat("The results were not checked. ",
+                       ended.outcome == run::Outcome::TimedOut
+                           ? "That took too long; asked for by name, verifying has no limit of its own."
+                           : ended.what()));
+        }
+        return;
+    } catch (const UserError& error) {
+        if (isAsked)
+            throw;
+        run.warnings.add(concat("The results were not checked. ", error.what()));
+        return;
+    }
+    for (const nlohmann::json& each : reply.at("mismatches")) {
+        run::Mismatch mismatch = protocol::mismatchFromJson(each);
+        // Both workers made the same calls, so they number groups alike, unless forks race to make them.
+        if (!run.program.groups.has(mismatch.group))
+            mismatch.group = 0;
+        run.mismatches.add(std::move(mismatch));
+    }
+    for (const nlohmann::json& warning : reply.at("warnings"))
+        run.warnings.add(warning.get<std::string>());
+    if (verifies)
+        run.environment["verified"] = concat(
+            request.settings.backward ? "Outputs and gradients" : "Outputs", " of ",
+            skipped.empty() ? "" : concat(formatCount(std::ssize(calls) - std::ssize(skipped)), " of "),
+            plural(std::ssize(calls), "call"), " against an unoptimized run", howGroupsRan(run, reply));
+    if (!request.expect.empty())
+        run.environment["expected"] = concat(
+            "Outputs against ",
+            request.expect.filename().empty() ? request.expect.string() : request.expect.filename().string(),
+            howGroupsRan(run, reply));
+}
+
+} // namespace fusescope::capture

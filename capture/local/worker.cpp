@@ -1,0 +1,128 @@
+#include "capture/local/worker.h"
+
+#include "capture/protocol/protocol.h"
+#include "core/run/needs_cpu.h"
+#include "core/support/installation.h"
+#include "core/support/text.h"
+
+#include <nlohmann/json.hpp>
+
+#include <csignal>
+#include <cstring>
+
+namespace fusescope::capture {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = ChildProcess::Clock;
+using Json = nlohmann::json;
+using run::Outcome;
+
+std::map<std::string, std::string> environmentFor(const TorchPackage& torch) {
+    std::vector<std::string> folders;
+    for (const std::filesystem::path& folder : torch.libraryFolders())
+        folders.push_back(folder.string());
+    if (const std::string inherited = environmentVariable("LD_LIBRARY_PATH"); !inherited.empty())
+        folders.push_back(inherited);
+    return {{"LD_LIBRARY_PATH", join(folders, ":")}};
+}
+
+} // namespace
+
+Worker::Worker(const Job& job)
+    : job_(job), program_(findWorker()), process_({program_.path}, environmentFor(program_.torch),
+                                                  [this](std::string_view text) { onPrinted(text); }) {}
+
+void Worker::onPrinted(std::string_view text) {
+    constexpr std::size_t kept = 600;
+    lastPrinted_ += text;
+    lastPrinted_.erase(0, lastPrinted_.size() - std::min(lastPrinted_.size(), kept));
+    job_.print(text);
+}
+
+Json Worker::receive(const std::string& line) {
+    Json message = Json::parse(line, nullptr, false);
+    if (!message.is_object())
+        onPrinted(line + '\n');
+    else if (message.contains("progress"))
+        job_.report(message.value("progress", ""));
+    else if (message.contains("running_node"))
+        runningNode_ = message.value("running_node", 0);
+    return message;
+}
+
+void Worker::open(const char* role, const std::filesystem::path& output) {
+    job_.report("Loading " + job_.request.settings.target.title());
+    ask({{"request", "open"},
+         {"role", role},
+         {"settings", protocol::toJson(job_.request)},
+         {"output", output.string()}});
+}
+
+Json Worker::ask(const Json& request) {
+    protocol::requireValidText(request);
+    stopIfDue();
+    lastPrinted_.clear();
+    process_.write(protocol::toLine(request));
+    for (;; stopIfDue()) {
+        const auto line = process_.readLine(Clock::now() + 20ms);
+        if (!line && process_.exit()) {
+            refuseIfMisfit();
+            throw CaptureEnded(Outcome::Crashed, describeExit());
+        }
+        hasSpoken_ = hasSpoken_ || line;
+        const Json message = line ? receive(*line) : Json();
+        if (message.contains("reply"))
+            return message["reply"];
+        if (message.contains("error") && message.value("kind", "") == "model")
+            throw CaptureEnded(Outcome::Raised, message.value("error", ""));
+        if (message.contains("error") && message.value("kind", "") == "needs-cpu")
+            throw run::NeedsCpu(message.value("error", ""));
+        if (message.contains("error"))
+            throw UserError(message.value("error", ""));
+    }
+}
+
+void Worker::stopIfDue() {
+    const bool cancelled = job_.cancel;
+    const double timeoutSeconds = job_.request.timeoutSeconds;
+    const std::chrono::duration<double> elapsed = Clock::now() - job_.started;
+    if (!cancelled && (timeoutSeconds <= 0 || elapsed.count() < timeoutSeconds))
+        return;
+    process_.terminate();
+    awaitExit();
+    if (cancelled)
+        throw CaptureEnded(Outcome::Cancelled, "The capture was cancelled.");
+    throw CaptureEnded(Outcome::TimedOut, concat("The capture timed out after ", timeoutSeconds, " s."));
+}
+
+void Worker::awaitExit() {
+    const auto deadline = Clock::now() + 2s;
+    while (const auto line = process_.readLine(deadline))
+        receive(*line);
+}
+
+void Worker::refuseIfMisfit() const {
+    const bool loaderFailed = contains(lastPrinted_, "error while loading shared libraries") ||
+                              contains(lastPrinted_, "symbol lookup error") ||
+                              contains(lastPrinted_, "not found (required by");
+    if (loaderFailed && !hasSpoken_)
+        throw UserError(
+            concat("Capture cannot start on ", program_.torch.label(),
+                   ". If `import torch` works there, run `fusescope build-capture`; if not, install "
+                   "PyTorch again. The cause: ",
+                   trim(lastPrinted_)));
+}
+
+std::string Worker::describeExit() const {
+    const ChildProcess::Exit exit = process_.exit().value_or(ChildProcess::Exit{});
+    if (exit.signal == SIGKILL)
+        return "The model's process was killed, most likely because memory ran out. Try smaller inputs.";
+    const std::string cause =
+        exit.signal != 0 ? concat("crashed: ", ::strsignal(exit.signal), " (signal ", exit.signal, ").")
+                         : concat("ended early, with exit status ", exit.status, '.');
+    const std::string_view printed = trim(lastPrinted_);
+    return concat("The model's process ", cause, printed.empty() ? "" : " It last printed:\n", printed);
+}
+
+} // namespace fusescope::capture

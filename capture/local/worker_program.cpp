@@ -1,0 +1,132 @@
+#include "capture/local/worker_program.h"
+
+#include "core/support/child_process.h"
+#include "core/support/error.h"
+#include "core/support/file_hash.h"
+#include "core/support/installation.h"
+#include "core/support/temporary_folder.h"
+#include "core/support/text.h"
+#include "reports/output.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <span>
+#include <thread>
+
+namespace fusescope::capture {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr auto workerName = "fusescope-capture";
+
+bool isProgram(const fs::path& path) {
+    return ::access(path.c_str(), X_OK) == 0;
+}
+
+/// The sources and libraries that a worker is built from; empty in a viewer build.
+fs::path kitFolder() {
+    return installedFile("lib/fusescope/kit/id").parent_path();
+}
+
+/// Named after both, so that updating either leaves the old worker unused. Empty if there can be none.
+fs::path cachedWorker(const TorchPackage& torch) {
+    const fs::path kit = kitFolder();
+    fs::path cache = environmentVariable("XDG_CACHE_HOME");
+    if (!cache.is_absolute())
+        cache = fs::path(environmentVariable("HOME")) / ".cache";
+    if (kit.empty() || !cache.is_absolute())
+        return {};
+    std::string kitId;
+    std::ifstream(kit / "id") >> kitId;
+    const std::string hash = hashOfFile(torch.folder / "version.py");
+    std::string name = concat("torch-", torch.version, '-', hash.substr(hash.size() - 8), '-', kitId);
+    std::ranges::replace(name, '/', '_');
+    return cache / "fusescope/capture" / name / workerName;
+}
+
+/// Each compiler takes up to 3 GB.
+long compilersAtOnce() {
+    const long memoryAllows = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGE_SIZE) / 3'000'000'000;
+    return std::max(1L, std::min<long>(memoryAllows, std::thread::hardware_concurrency()));
+}
+
+/// Returns its exit status, and adds what it printed to `log`.
+int runTool(const std::vector<std::string>& command, std::string& log,
+            const std::function<void(const std::string&)>& progress, const std::atomic<bool>& cancel) {
+    ChildProcess tool(command, {}, [&](std::string_view text) { log += text; });
+    for (;;) {
+        const auto line = tool.readLine(ChildProcess::Clock::now() + std::chrono::milliseconds(100));
+        if (cancel)
+            throw UserError("The build was cancelled.");
+        if (line) {
+            log += *line + '\n';
+            if (line->starts_with('['))
+                progress("Compiling " + line->substr(0, line->find(']') + 1));
+        } else if (const auto& exit = tool.exit()) {
+            return exit->signal != 0 ? 128 + exit->signal : exit->status;
+        }
+    }
+}
+
+/// The compiler's or CMake's first complaint.
+std::string firstError(const std::string& log) {
+    const std::size_t at = std::min({log.find("error"), log.find("Error"), log.size()});
+    const auto lines = split(std::string_view(log).substr(log.rfind('\n', at) + 1), '\n');
+    return join(std::span(lines).first(std::min<std::size_t>(lines.size(), 5)), "\n");
+}
+
+} // namespace
+
+WorkerProgram findWorker() {
+    const std::string named = environmentVariable("FUSESCOPE_WORKER");
+    const fs::path given = named.empty() ? programFolder() / workerName : fs::absolute(named);
+    if (!isProgram(given))
+        throw UserError(concat("Opening a model needs ", given.string(),
+                               ", which is missing. A build without it still "
+                               "opens sessions and traces; for models, build with -DFUSESCOPE_CAPTURE=ON."));
+    const TorchPackage torch = findTorch();
+    if (const fs::path cached = cachedWorker(torch); named.empty() && isProgram(cached))
+        return {cached, torch};
+    if (!torch.isBuiltIn())
+        throw UserError(concat("Capture has not been built for ", torch.label(),
+                               ". Run `fusescope build-capture` once, which takes a few minutes, or set "
+                               "FUSESCOPE_PYTHON to the Python of another PyTorch."));
+    return {given, torch};
+}
+
+void buildWorker(const TorchPackage& torch, const std::function<void(const std::string&)>& progress,
+                 const std::atomic<bool>& cancel) {
+    if (kitFolder().empty())
+        throw UserError(concat("There is no lib/fusescope/kit above ", programFolder().string(),
+                               " to build from. It is installed with every Fusescope that can capture."));
+    const fs::path cached = cachedWorker(torch);
+    if (cached.empty())
+        throw UserError("There is nowhere to keep the result. Set HOME or XDG_CACHE_HOME.");
+    if (std::error_code error; fs::create_directories(cached.parent_path(), error), error)
+        throw UserError(concat("Cannot make ", cached.parent_path().string(), ": ", error.message(), '.'));
+    reports::OutputFile result({cached, reports::OutputKind::Program});
+
+    const TemporaryFolder work;
+    const std::string build = work / "build";
+    std::string log;
+    progress("Configuring");
+    int status = runTool({"cmake", "-S", kitFolder(), "-B", build, "-DTORCH_DIR=" + torch.folder.string()},
+                         log, progress, cancel);
+    if (status == 127)
+        throw UserError("Building needs CMake 3.22, make and GCC 12 or later, and cmake was not found.");
+    if (status == 0)
+        status = runTool({"cmake", "--build", build, "--parallel", concat(compilersAtOnce())}, log, progress,
+                         cancel);
+    const fs::path logFile = cached.parent_path() / "build.log";
+    std::ofstream(logFile) << log;
+    if (status != 0)
+        throw UserError(concat("Capture could not be built for ", torch.label(), ":\n", firstError(log),
+                               "\nThe whole log is ", logFile.string(), '.'));
+    fs::copy_file(work / "build/bin" / workerName, result.path(), fs::copy_options::overwrite_existing);
+    result.commit();
+}
+
+} // namespace fusescope::capture

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "core/run/request.h"
+#include "core/run/run.h"
+
+#include <nlohmann/json_fwd.hpp>
+
+/// The launcher and its worker exchange one JSON object a line.
+///
+///     On the worker's standard input                         Its reply
+///     {"request":"open","settings":{...},"output":PATH}      {}, with the saved graph committed
+///     {"request":"describe"}                                 {"inputs":SPEC,"reason":TEXT}
+///     {"request":"check","inputs":SPEC}                      {}, having run nothing
+///     {"request":"call","inputs":SPEC}                       {"settled":BOOL,"duration_ns":N}
+///     {"request":"finish"}                                   {}, and it exits
+///
+/// That is the "record" role. `open` may name another "role", whose worker writes no file:
+///
+///     check  {"request":"verify","calls":[SPEC...],"skip":[CALL...],"unoptimized":BOOL,
+///             "expected":PATH,"save_to":PATH}
+///                                                            {"mismatches":[...],"warnings":[TEXT...],
+///                                                             "compiled":GROUPS,"evaluated":GROUPS}
+///     check  {"request":"error","calls":[SPEC...]}           {"largest_error":X,"mismatches":[...]}
+///     time   {"request":"time","inputs":SPEC,"calls":N,"settled":BOOL}    {"times_ns":[N...]}
+///
+/// With no model open, {"request":"machine"} gives the texts "torch", "cuda", "driver", "gpu", "no_gpu",
+/// "cupti", "nvrtc" and "compiler". What the machine lacks is empty or left out.
+///
+/// On standard output each request gets any number of {"progress":TEXT}, then {"reply":{...}} or
+/// {"error":TEXT,"kind":"user"|"model"|"needs-cpu"}. After a model's error the session already tells of it,
+/// and `finish` follows. On a fatal signal or SIGTERM the worker first writes {"running_node":ID}.
+namespace fusescope::capture::protocol {
+
+/// The target, and the values of each option that is not at its default, under its flag. It has no output.
+nlohmann::json toJson(const run::Request& request);
+run::Request requestFromJson(const nlohmann::json& json);
+
+nlohmann::json toJson(const run::Mismatch& mismatch);
+run::Mismatch mismatchFromJson(const nlohmann::json& json);
+
+/// Throws UserError for a request that toLine() would change.
+void requireValidText(const nlohmann::json& message);
+/// Ends with a line break. Bytes that are not UTF-8 are replaced.
+std::string toLine(const nlohmann::json& message);
+
+} // namespace fusescope::capture::protocol

@@ -1,0 +1,117 @@
+#include "core/analysis/common/evidence.h"
+
+#include "core/analysis/facts/fusion_summary.h"
+#include "core/ir/kinds.h"
+#include "core/ir/passes.h"
+#include "core/ir/source.h"
+#include "core/support/median.h"
+#include "core/support/text.h"
+
+#include <algorithm>
+
+namespace fusescope::analysis::rules {
+namespace {
+
+bool couldFuse(const ir::Refusal& refusal) {
+    return refusal.reason != "unsupported-op" && refusal.reason != "unsupported-type" &&
+           refusal.reason != "device";
+}
+
+} // namespace
+
+Evidence::Evidence(const run::Run& whole)
+    : run(whole), program(whole.program), trace(whole.trace), saved(whole.program), steady(usualScope(whole)),
+      costs(nodeCosts(whole.trace, steady)), versions_(whole.program.nodes.size() + 1) {
+    for (const ir::Node& version : program.versions)
+        versions_[version.id] = &version;
+    std::vector<std::int64_t> times;
+    for (const run::Call& call : trace.calls)
+        if (isSteady(call))
+            times.push_back(call.durationNs());
+    steadyNs_ = median(times);
+    findUnfused();
+}
+
+void Evidence::findUnfused() {
+    for (const ir::Refusal& refusal : program.refusals)
+        if (couldFuse(refusal))
+            fusible.insert(refusal.node);
+    for (const ir::Group& group : program.groups) {
+        fusible.insert(group.node);
+        fusible.insert(program.nodes[group.node].origins.begin(), program.nodes[group.node].origins.end());
+    }
+    // Neighbours are looked for in the saved graph, where no guard or differentiable subgraph stands between.
+    std::vector<bool> couldJoin(saved.size());
+    for (const ir::NodeId node : fusible)
+        if (const ir::Graph::Index origin = saved.originOf(node);
+            origin != ir::Graph::none && kindOf(node) == saved[origin].kind && ir::computes(kindOf(node)))
+            couldJoin[origin] = true;
+    for (const ir::Guard& guard : program.guards)
+        fusible.insert({guard.node, guard.branch});
+
+    if (program.refusals.empty())
+        return;
+    const std::vector<std::int64_t> runs = countRuns(run, {});
+    const auto isFusible = [&](ir::Graph::Index index) {
+        return index != ir::Graph::none && couldJoin[index];
+    };
+    for (const ir::Refusal& refusal : program.refusals) {
+        const ir::Graph::Index origin = saved.originOf(refusal.node);
+        // Autodiff writes the backward graph, so nobody can mend that.
+        if (origin != ir::Graph::none && runs[refusal.node] > 0 &&
+            ir::enclosingPlan(program, refusal.plan, ir::PlanKind::Backward) == 0)
+            unfused.push_back(
+                {&refusal, kindOf(refusal.node), origin,
+                 std::ranges::any_of(saved.definitions(origin), isFusible, &ir::Graph::Definition::node),
+                 std::ranges::any_of(saved.users(origin), isFusible)});
+    }
+}
+
+std::int64_t Evidence::timeOf(ir::NodeId node) const {
+    const auto cost = costs.find(node);
+    if (cost == costs.end())
+        return 0;
+    const double each = run.gpuMeasured ? cost->second.gpuNs : cost->second.hostNs;
+    return static_cast<std::int64_t>(each *
+                                     static_cast<double>(std::max<std::size_t>(steady.calls.size(), 1)));
+}
+
+std::int64_t Evidence::callCount() const {
+    return std::max<std::int64_t>(1, steady.calls.empty() ? trace.calls.size() : std::ssize(steady.calls));
+}
+
+std::string_view Evidence::kindOf(ir::NodeId node) const {
+    return versions_[node] != nullptr ? std::string_view(versions_[node]->kind) : std::string_view();
+}
+
+std::string Evidence::at(ir::NodeId node) const {
+    const std::string label = ir::sourceLabel(program, node);
+    return label.empty() ? "" : " at " + label;
+}
+
+std::string Evidence::places(const Finding& finding) const {
+    std::string first = at(finding.nodes.front());
+    if (finding.nodes.size() == 1)
+        return first;
+    return concat(" in ", plural(std::ssize(finding.nodes), "place"),
+                  first.empty() ? "" : ", the costliest" + first);
+}
+
+std::string_view Evidence::caveat() const {
+    return run.device == run::Device::Preview ? " This rests on CPU times from a preview." : "";
+}
+
+void Evidence::place(const std::vector<const UnfusedOp*>& ops, Finding& finding) const {
+    std::vector<const UnfusedOp*> sorted = ops;
+    std::ranges::stable_sort(sorted, std::greater(),
+                             [&](const UnfusedOp* op) { return timeOf(op->refusal->node); });
+    finding.plan = sorted.front()->refusal->plan;
+    std::unordered_set<ir::Graph::Index> places; // Fallbacks and unrolled loops hold copies of one op.
+    for (const UnfusedOp* op : sorted) {
+        if (places.insert(op->origin).second)
+            finding.nodes.push_back(op->refusal->node);
+        finding.stakeNs += timeOf(op->refusal->node);
+    }
+}
+
+} // namespace fusescope::analysis::rules

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "core/analysis/common/finding.h"
+#include "core/analysis/facts/kernels.h"
+#include "core/analysis/facts/node_costs.h"
+#include "core/analysis/facts/saved_graph.h"
+
+#include <unordered_set>
+
+namespace fusescope::analysis::rules {
+
+/// An op that the fuser left out and that ran, with what lies on either side of it.
+struct UnfusedOp {
+    const ir::Refusal* refusal = nullptr;
+    std::string_view kind;
+    ir::Graph::Index origin = ir::Graph::none; ///< In the saved graph.
+    bool fusibleBefore = false;
+    bool fusibleAfter = false;
+};
+
+/// What several rules need to know of a run, worked out once.
+class Evidence {
+public:
+    explicit Evidence(const run::Run& whole);
+
+    /// GPU time where it was measured, otherwise host time, summed over the steady calls.
+    std::int64_t timeOf(ir::NodeId node) const;
+    /// The median of the steady calls, or 0.
+    std::int64_t steadyNs() const { return steadyNs_; }
+
+    /// The calls that `steady` holds; at least 1.
+    std::int64_t callCount() const;
+
+    std::string_view kindOf(ir::NodeId node) const;
+    /// " at model.py:14", or nothing.
+    std::string at(ir::NodeId node) const;
+    /// " at model.py:14", or " in 3 places, the costliest at model.py:14", with as much as is known.
+    std::string places(const Finding& finding) const;
+    /// A sentence to end a time-based message with in preview; otherwise empty.
+    std::string_view caveat() const;
+
+    /// Fills in a finding's places, costliest first, and their time.
+    void place(const std::vector<const UnfusedOp*>& ops, Finding& finding) const;
+
+    const run::Run& run;
+    const ir::Program& program;
+    const run::Trace& trace;
+    SavedGraph saved;
+    Scope steady;
+    NodeCosts costs;
+    std::vector<UnfusedOp> unfused;
+    /// Groups, their members, and ops that only circumstances keep out of one.
+    std::unordered_set<ir::NodeId> fusible;
+
+private:
+    void findUnfused();
+
+    std::int64_t steadyNs_ = 0;
+    std::vector<const ir::Node*> versions_; ///< By NodeId: any one of its versions.
+};
+
+} // namespace fusescope::analysis::rules

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "core/run/run.h"
+
+namespace fusescope::analysis {
+
+/// One cause of slowness or surprise, with its evidence.
+struct Finding {
+    std::string code;    ///< "guard-failure": see docs/findings.md.
+    std::string title;   ///< One short line.
+    std::string message; ///< What was seen, in whole sentences.
+    std::string advice;  ///< What to try.
+    std::string source;  ///< "model.py:14" of the first place, or empty.
+    /// Over the recorded calls; 0 where no time can be put on it.
+    std::int64_t stakeNs = 0;
+    /// The model raises or answers wrongly because of it, which matters more than any time.
+    bool isFailure = false;
+
+    ir::PlanId plan = 0;           ///< The plan that holds the first node.
+    std::vector<ir::NodeId> nodes; ///< Its places, the most important first.
+    run::CallId call = 0;
+    run::EventId event = 0; ///< The clearest example on the timeline.
+};
+
+using Findings = std::vector<Finding>;
+
+} // namespace fusescope::analysis

@@ -1,0 +1,131 @@
+#include "core/analysis/common/rules.h"
+
+#include "core/analysis/facts/gpu_summary.h"
+#include "core/analysis/facts/kernels.h"
+#include "core/analysis/facts/statistics.h"
+#include "core/support/text.h"
+
+#include <algorithm>
+#include <array>
+
+namespace fusescope::analysis::rules {
+namespace {
+
+constexpr double littleShare = 0.2;
+constexpr std::int64_t leastCallNs = 500'000; // Below this, dispatch and not arithmetic takes the time.
+
+struct Split {
+    std::int64_t fusibleNs = 0;
+    std::int64_t libraryNs = 0;
+    std::int64_t totalNs = 0;
+    std::map<std::string, std::int64_t> others;
+};
+
+Split splitByNode(const Evidence& evidence) {
+    Split split;
+    for (const auto& entry : evidence.costs) {
+        const std::int64_t time = evidence.timeOf(entry.first);
+        const std::string_view kind = evidence.kindOf(entry.first);
+        split.totalNs += time;
+        split.libraryNs += isLibraryOp(kind) ? time : 0;
+        (evidence.fusible.contains(entry.first) ? split.fusibleNs : split.others[std::string(kind)]) += time;
+    }
+    return split;
+}
+
+/// A trace has no graph, but its kernels' names say which are elementwise.
+bool isElementwise(const std::string& kernel) {
+    constexpr std::array words{"elementwise", "fused_", "triton_poi", "bn_fw_inf"};
+    return std::ranges::any_of(words,
+                               [&](const char* word) { return kernel.find(word) != std::string::npos; });
+}
+
+Split splitByKernel(const Evidence& evidence) {
+    Split split;
+    for (const Statistics& row : statistics(evidence.trace, Subject::Kernels)) {
+        const std::string& name = evidence.trace.names[row.name];
+        split.totalNs += row.totalNs;
+        split.libraryNs += isMatrixKernel(name) ? row.totalNs : 0;
+        (isElementwise(name) ? split.fusibleNs : split.others[shortKernelName(name)]) += row.totalNs;
+    }
+    return split;
+}
+
+/// The time that the GPU stood idle while the host was launching fusible ops, which fusing them saves too.
+std::int64_t fusibleLaunchesNs(const Evidence& evidence) {
+    const run::Trace& trace = evidence.trace;
+    std::vector<const run::Event*> works;
+    for (const run::Event& event : trace.events)
+        if (event.onGpu() && evidence.steady.holds(event))
+            works.push_back(&event);
+    std::ranges::sort(works, {}, &run::Event::start);
+    std::int64_t idle = 0;
+    std::int64_t busyUntil = works.empty() ? 0 : works.front()->start;
+    for (const run::Event* work : works) {
+        if (const run::EventId op = work->start > busyUntil ? owningOp(trace, *work) : 0;
+            op != 0 && (work->node == 0 ? isElementwise(trace.names[work->name])
+                                        : evidence.fusible.contains(work->node)))
+            idle += std::min(work->start - busyUntil, trace.events[op].durationNs());
+        busyUntil = std::max(busyUntil, work->end);
+    }
+    return idle;
+}
+
+std::string adviceFor(const Evidence& evidence) {
+    const bool convolves = std::ranges::any_of(evidence.trace.names, isConvolution);
+    std::string advice = concat("Work on the large ops instead. They depend on precision",
+                                convolves ? ", memory layout, batch size and torch.backends.cudnn.benchmark."
+                                          : " and batch size.");
+    if (evidence.run.isImported())
+        return advice;
+    return concat(advice, " On a GPU, time the choices with fusescope compare --variants tf32,autocast",
+                  convolves ? ",channels-last." : ".");
+}
+
+} // namespace
+
+void littleToFuse(const Evidence& evidence, Findings& findings) {
+    const bool isTrace = evidence.run.isImported();
+    if (!isTrace && evidence.steadyNs() < leastCallNs)
+        return;
+    Split split = isTrace ? splitByKernel(evidence) : splitByNode(evidence);
+    const std::int64_t launching = fusibleLaunchesNs(evidence);
+    split.fusibleNs += launching;
+    split.totalNs += launching;
+    const auto shareOf = [&](std::int64_t time) {
+        return static_cast<double>(time) / static_cast<double>(split.totalNs);
+    };
+    if (split.totalNs == 0 || shareOf(split.fusibleNs) >= littleShare || 2 * split.libraryNs < split.totalNs)
+        return;
+    const auto top =
+        std::ranges::max_element(split.others, {}, [](const auto& entry) { return entry.second; });
+    if (top == split.others.end())
+        return;
+
+    const double share = shareOf(split.fusibleNs);
+    const bool isNegligible = share < 0.001;
+    Finding finding{
+        .code = "little-to-fuse",
+        .title = concat(isNegligible ? "Next to none" : "Only " + formatShare(share),
+                        " of the time is in ops that can fuse"),
+        .message =
+            concat(top->first, " takes ", formatShare(shareOf(top->second)), " of ",
+                   evidence.run.gpuMeasured ? "the GPU's" : "a settled call's", " time, and never fuses.",
+                   isNegligible ? ""
+                                : concat(" Even if the fusible ", formatShare(share),
+                                         " cost nothing, the model would be at most ",
+                                         formatShare(share / (1 - share)), " faster."),
+                   evidence.caveat()),
+        .advice = adviceFor(evidence),
+        .stakeNs = split.fusibleNs,
+    };
+    for (const auto& entry : evidence.costs)
+        if (evidence.kindOf(entry.first) == top->first)
+            finding.nodes.push_back(entry.first);
+    std::ranges::sort(finding.nodes, std::greater(),
+                      [&](ir::NodeId node) { return std::pair(evidence.timeOf(node), -node); });
+    finding.plan = finding.nodes.empty() ? 0 : 1;
+    findings.push_back(std::move(finding));
+}
+
+} // namespace fusescope::analysis::rules

@@ -1,0 +1,116 @@
+#include "core/analysis/common/rules.h"
+
+#include "core/ir/kinds.h"
+#include "core/ir/source.h"
+#include "core/support/text.h"
+
+#include <algorithm>
+#include <set>
+
+namespace fusescope::analysis::rules {
+namespace {
+
+/// The ops that NNC is known to compute differently from PyTorch.
+const std::map<std::string_view, std::string_view> fusedMeanings{
+    {"aten::frac", "is x - floor(x), so negative values come out positive"},
+    {"aten::round", "takes halves away from zero, not to the even neighbour"},
+};
+
+void blameGroup(const Evidence& evidence, const run::Mismatch& mismatch, Finding& finding) {
+    const ir::Group& group = evidence.program.groups[mismatch.group];
+    finding.plan = group.plan;
+    finding.nodes = {group.node};
+    finding.title += concat(" in fusion group ", mismatch.group);
+    finding.message += concat(" Group ", mismatch.group, " (", group.kernel, ')', evidence.at(group.node),
+                              " is to blame: the difference appears once it runs fused.");
+    std::set<std::string_view> suspects;
+    for (const ir::NodeId member : evidence.program.nodes[group.node].origins) {
+        const std::string_view kind = evidence.kindOf(member);
+        if (!fusedMeanings.contains(kind))
+            continue;
+        finding.nodes.push_back(member);
+        if (suspects.insert(ir::unqualified(kind)).second)
+            finding.message +=
+                concat(" Fused, ", kind, evidence.at(member), ' ', fusedMeanings.at(kind), '.');
+    }
+    if (!suspects.empty()) {
+        finding.source = ir::sourceLabel(evidence.program, finding.nodes[1]);
+        finding.advice =
+            concat("Keep ", join(suspects, " and "),
+                   " out of every group with PYTORCH_TENSOREXPR_DONT_FUSE=", join(suspects, ":"), '.');
+        return;
+    }
+    finding.advice =
+        "Read its CUDA source for the op that it computes differently. To keep an op out of every group, "
+        "name it in PYTORCH_TENSOREXPR_DONT_FUSE, as in \"sin:pow\".";
+}
+
+void blameAutodiff(const Evidence& evidence, Finding& finding) {
+    for (const ir::Plan& plan : evidence.program.plans) {
+        if (plan.kind == ir::PlanKind::Backward && plan.owner != 0) {
+            finding.plan = finding.nodes.empty() ? plan.parent : finding.plan;
+            finding.nodes.push_back(plan.owner);
+        }
+    }
+    finding.title += " through autodiff";
+    finding.message +=
+        " Autodiff is to blame: the difference stays with every group run op by op, and the graph gave "
+        "the right result before it was differentiated.";
+    finding.advice =
+        "TorchScript's own derivative formulas treat edge cases, such as an infinite slope times a zero "
+        "mask, differently from autograd's. Keep values off the edge (clamp before sqrt or log), or run "
+        "this code under torch.jit.optimized_execution(False).";
+}
+
+} // namespace
+
+void mismatch(const Evidence& evidence, Findings& findings) {
+    for (const run::Mismatch& found : evidence.run.mismatches) {
+        Finding finding{
+            .code = found.gradient ? "gradient-mismatch" : "output-mismatch",
+            .title = found.gradient ? "A gradient changes" : "The answer changes",
+            .message = concat("On call ", found.call, ", ", found.value, " is not the unoptimized model's. ",
+                              found.difference),
+            .advice = "Step through the passes to see what they rewrote. "
+                      "torch.jit.optimized_execution(False) turns them off.",
+            .isFailure = true,
+            .call = found.call,
+        };
+        if (found.stage == "expected") {
+            finding.title = "The answer is not the expected one";
+            finding.message = concat("With the first call's inputs, ", found.value,
+                                     " is not what was saved. ", found.difference);
+            finding.advice =
+                "Make sure that both sides had the same inputs (--save-io writes them) and were "
+                "in eval mode. If optimization is the cause, verifying gives a finding of its own.";
+        } else if (found.stage == "CUDA graph") {
+            finding.title += " in a CUDA graph";
+            finding.message = concat("Replayed on new inputs, ", found.value, " is not what a call gives. ",
+                                     found.difference,
+                                     " A graph holds the kernels of one stream. It leaves out forked work, "
+                                     "and freezes what the host computes.");
+            finding.advice =
+                "Call forked code directly, and keep counters and other state in tensors on the GPU that are "
+                "updated in place. Otherwise do not use a CUDA graph for this model.";
+        } else if (found.group != 0) {
+            blameGroup(evidence, found, finding);
+        } else if (found.stage == "autodiff") {
+            blameAutodiff(evidence, finding);
+        } else {
+            finding.message += found.stage == "unknown"
+                                   ? " It did not happen again when the call was repeated."
+                                   : concat(" The stage to blame: ", found.stage, '.');
+        }
+        // A fallback compiles the same lines again, for other shapes.
+        const auto same = std::ranges::find_if(findings, [&](const Finding& earlier) {
+            return !finding.source.empty() && earlier.source == finding.source &&
+                   earlier.code == finding.code;
+        });
+        if (same == findings.end())
+            findings.push_back(std::move(finding));
+        else
+            same->message += concat(" Group ", found.group, " does the same on call ", found.call, '.');
+    }
+}
+
+} // namespace fusescope::analysis::rules

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "core/analysis/common/evidence.h"
+
+/// Each rule adds its findings, or none. docs/findings.md gives their thresholds. These suit any frontend.
+namespace fusescope::analysis::rules {
+
+using Rule = void(const Evidence& evidence, Findings& findings);
+
+Rule mismatch; ///< `output-mismatch` and `gradient-mismatch`.
+Rule littleToFuse;
+Rule dispatchBound;
+Rule launchBound;
+Rule hostSync; ///< Also `not-warmed-up`, where the waits are cuDNN's.
+Rule tensorCoresUnused;
+
+} // namespace fusescope::analysis::rules

@@ -1,0 +1,115 @@
+#include "core/analysis/facts/call_states.h"
+
+#include "core/analysis/facts/scope.h"
+#include "core/support/median.h"
+#include "core/support/text.h"
+
+namespace fusescope::analysis {
+namespace {
+
+using State = CallStates::State;
+
+struct StateWords {
+    const char* name;
+    const char* meaning;
+};
+
+/// In the order of State.
+constexpr std::array<StateWords, 10> stateWords{{
+    {"profiling", "It ran op by op, recording the shapes and dtypes that it saw."},
+    {"optimizing", "It ran the passes before running the result, and compiled no kernel."},
+    {"compiling", "It ran the passes and compiled fusion groups before running them."},
+    {"fused", "Its guards passed, and it ran the optimized graph with its fusion groups."},
+    {"unfused", "It ran no fusion group."},
+    {"guard failed", "A guard failed, so its fallback ran op by op and was profiled afresh."},
+    {"fallback", "A guard failed, so its fallback ran, with no fusion group."},
+    {"fused in fallback", "A guard failed, and its fallback had been specialized for these inputs."},
+    {"raised", "The model raised an exception."},
+    {"step", "A step of the imported trace."},
+}};
+
+State stateOf(const run::Call& call, bool guardFailed) {
+    if (!call.error.empty())
+        return State::Raised;
+    if (call.groupsCompiled > 0)
+        return State::Compiling;
+    if (call.profiled)
+        return guardFailed ? State::GuardFailed : State::Profiling;
+    if (call.optimized)
+        return State::Optimizing;
+    if (guardFailed)
+        return call.groupsRun > 0 ? State::FusedFallback : State::Fallback;
+    return call.groupsRun > 0 ? State::Fused : State::Unfused;
+}
+
+std::string describeCall(const run::Call& call, const run::GuardOutcome* failure) {
+    std::vector<std::string> parts;
+    if (failure)
+        parts.push_back("guard failed: " + reasonOf(*failure));
+    if (call.profiled)
+        parts.emplace_back("profiled");
+    if (call.optimized)
+        parts.emplace_back("optimized");
+    if (call.groupsCompiled > 0)
+        parts.push_back("compiled " + plural(call.groupsCompiled, "group"));
+    else if (call.groupsRun > 0)
+        parts.push_back("ran " + plural(call.groupsRun, "group"));
+    if (!call.error.empty())
+        parts.emplace_back("raised");
+    return parts.empty() ? "ran unfused" : join(parts, "; ");
+}
+
+} // namespace
+
+CallStates::CallStates(const run::Run& run) {
+    const auto& calls = run.trace.calls;
+    const bool imported = run.isImported();
+    while (failures_.size() < calls.size())
+        failures_.add({});
+    for (const run::GuardOutcome& outcome : run.trace.guardOutcomes)
+        if (outcome.failures > 0 && calls.has(outcome.call))
+            failures_[outcome.call].push_back(&outcome);
+    for (run::CallId call = 1; call <= calls.size(); ++call)
+        states_.add(imported ? State::Step : stateOf(calls[call], !failures_[call].empty()));
+    // A call that raised says nothing about the plan.
+    const run::CallId last = calls.size() - (!calls.empty() && !calls[calls.size()].error.empty() ? 1 : 0);
+    for (run::CallId call = last; !imported && call > 0 && isSteady(calls[call]); --call)
+        settledAt_ = call;
+    findSpans(calls);
+}
+
+void CallStates::findSpans(const Table<run::Call>& calls) {
+    const auto describe = [&](run::CallId id) {
+        return describeCall(calls[id], failures_[id].empty() ? nullptr : failures_[id].front());
+    };
+    for (run::CallId first = 1, last = 1; first <= calls.size(); first = ++last) {
+        const State state = states_[first];
+        const std::string what = describe(first);
+        // Such calls differ too much from each other for a median to speak for them.
+        const bool isKeptApart =
+            state == State::Step || state == State::Compiling || state == State::Optimizing;
+        std::vector<std::int64_t> times{calls[first].durationNs()};
+        while (!isKeptApart && last < calls.size() && calls[last + 1].inputs == calls[first].inputs &&
+               describe(last + 1) == what)
+            times.push_back(calls[++last].durationNs());
+        spans_.push_back({first, last, state, median(std::move(times)), what});
+    }
+}
+
+std::string CallStates::Span::numbers() const {
+    return first == last ? concat(first) : concat(first, '-', last);
+}
+
+std::string reasonOf(const run::GuardOutcome& failure) {
+    return concat(failure.property, ' ', failure.actual, ", not ", failure.expected);
+}
+
+const char* nameOf(State state) {
+    return stateWords.at(static_cast<std::size_t>(state)).name;
+}
+
+const char* meaningOf(State state) {
+    return stateWords.at(static_cast<std::size_t>(state)).meaning;
+}
+
+} // namespace fusescope::analysis

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "core/run/run.h"
+
+namespace fusescope::analysis {
+
+/// What the executor was doing in each call. The run must outlive it.
+class CallStates {
+public:
+    enum class State {
+        Profiling,
+        Optimizing,
+        Compiling,
+        Fused,
+        Unfused,
+        GuardFailed,
+        Fallback,
+        FusedFallback,
+        Raised,
+        Step
+    };
+
+    /// Consecutive calls with the same inputs, which did the same.
+    struct Span {
+        run::CallId first = 0;
+        run::CallId last = 0;
+        State state = State::Unfused;
+        std::int64_t medianNs = 0;
+        std::string what; ///< "optimized; compiled 1 group"
+
+        /// "3", "3-7"
+        std::string numbers() const;
+    };
+
+    explicit CallStates(const run::Run& run);
+
+    State of(run::CallId call) const { return states_[call]; }
+    /// The call from which on nothing is profiled or compiled again; 0 if the last one still is.
+    run::CallId settledAt() const { return settledAt_; }
+    /// In the order they failed.
+    const std::vector<const run::GuardOutcome*>& failures(run::CallId call) const { return failures_[call]; }
+    const std::vector<Span>& spans() const { return spans_; }
+
+private:
+    void findSpans(const Table<run::Call>& calls);
+
+    std::vector<Span> spans_;
+    Table<State> states_;
+    Table<std::vector<const run::GuardOutcome*>> failures_;
+    run::CallId settledAt_ = 0;
+};
+
+/// "shape [3, 4], not [2, 4]"
+std::string reasonOf(const run::GuardOutcome& failure);
+/// "guard failed"
+const char* nameOf(CallStates::State state);
+/// One sentence.
+const char* meaningOf(CallStates::State state);
+
+} // namespace fusescope::analysis

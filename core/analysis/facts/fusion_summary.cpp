@@ -1,0 +1,37 @@
+#include "core/analysis/facts/fusion_summary.h"
+
+#include "core/analysis/facts/scope.h"
+#include "core/ir/passes.h"
+#include "core/ir/torchscript/kernel_faults.h"
+#include "core/support/text.h"
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+
+namespace fusescope::analysis {
+
+std::vector<std::int64_t> countRuns(const run::Run& run, const Scope& scope) {
+    std::vector<std::int64_t> runs(run.program.nodes.size() + 1);
+    for (const run::Event& event : run.trace.events)
+        if (event.kind == run::EventKind::Node && scope.holds(event))
+            ++runs[event.node];
+    return runs;
+}
+
+std::string formatAverage(double runs) {
+    return runs >= 10 ? formatCount(std::llround(runs)) : concat(std::setprecision(2), runs);
+}
+
+std::string kernelFault(const ir::Program& program, ir::GroupId group) {
+    if (program.groups[group].error.starts_with(ir::fault::notGenerated))
+        return program.groups[group].error;
+    const auto build = std::ranges::find(program.builds, group, &ir::KernelBuild::group);
+    if (build == program.builds.end() || !build->error.starts_with(ir::fault::notCompiled))
+        return {};
+    const std::string_view first = split(build->error, '\n').front();
+    const std::size_t cause = first.find("error: ");
+    return concat("NVRTC refuses its source: ", cause == first.npos ? first : first.substr(cause + 7));
+}
+
+} // namespace fusescope::analysis

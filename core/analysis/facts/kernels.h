@@ -1,0 +1,48 @@
+#pragma once
+
+#include "core/run/trace.h"
+
+#include <optional>
+#include <string_view>
+
+/// What a kernel's name and launch shape tell about it.
+namespace fusescope::analysis {
+
+/// Without return type, namespaces, template arguments and parameters: "bn_fw_tr_1C11_singleread".
+/// A wrapper keeps what tells its uses apart: "vectorized_elementwise_kernel<AddFunctor>".
+std::string shortKernelName(std::string_view name);
+
+enum class TensorCores { Unknown, No, Yes };
+
+struct TensorCoreUse {
+    TensorCores used = TensorCores::Unknown;
+    std::string evidence; ///< A clause: "its name contains “ffma”".
+};
+
+/// Judged by the name alone; proof would take the kernel's machine code or hardware counters.
+TensorCoreUse tensorCoreUse(std::string_view kernelName);
+/// To follow a kernel in a list: ", on tensor cores", ", no tensor cores" for a matrix kernel, or nothing.
+std::string_view tensorCoreRemark(std::string_view kernelName);
+/// The name is that of a matrix product, a convolution or fused attention, not of a helper such as a
+/// transposition.
+bool isMatrixKernel(std::string_view kernelName);
+/// Convolutions, matrix products and the like, which libraries do better than any fuser.
+bool isLibraryOp(std::string_view kind);
+/// An op's name, forward or backward.
+bool isConvolution(std::string_view kind);
+
+struct Occupancy {
+    double fraction = 0; ///< Of the threads that the GPU can hold at once.
+    double blocksPerMultiprocessor = 0;
+    std::string limit; ///< "grid size", "threads", "registers", "shared memory" or "block count".
+};
+
+/// Other makers' GPUs state a compute capability too, which means something else.
+bool isNvidia(const run::Gpu& gpu);
+/// By NVIDIA's rules. Nothing for another maker's GPU, or when the launch shape or the GPU's limits are
+/// unknown.
+std::optional<Occupancy> estimateOccupancy(const run::Launch& launch, const run::Gpu& gpu);
+/// The GPU that this kernel, copy or memset ran on; null when the trace does not describe it.
+const run::Gpu* gpuOf(const run::Trace& trace, const run::Event& work);
+
+} // namespace fusescope::analysis

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "core/analysis/facts/scope.h"
+
+#include <unordered_map>
+
+namespace fusescope::analysis {
+
+/// For one call: the mean over the scope's calls. Each figure leaves out the nodes inside this one and the
+/// executor's phases, so costs add up over any set of nodes. In preview a group's time is its members'.
+struct NodeCost {
+    double hostNs = 0;
+    double gpuNs = 0; ///< Kernels, copies and memsets.
+    double launches = 0;
+
+    NodeCost& operator+=(const NodeCost& other);
+};
+
+using NodeCosts = std::unordered_map<ir::NodeId, NodeCost>;
+
+/// Pass steadyCalls(trace), or {{call}} for one call. Nodes that did not run are absent.
+NodeCosts nodeCosts(const run::Trace& trace, const Scope& scope);
+
+} // namespace fusescope::analysis

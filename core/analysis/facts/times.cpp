@@ -1,0 +1,38 @@
+#include "core/analysis/facts/times.h"
+
+namespace fusescope::analysis {
+
+using run::Device;
+
+std::string timesLabel(const run::Run& run) {
+    if (run.isText())
+        return "From text: no times";
+    if (run.trace.calls.empty() && run.trace.events.empty())
+        return run.failedNode ? "No call finished: no times" : "Not run: no times";
+    if (run.gpuMeasured) {
+        const std::string gpu = run::fact(run, "gpu");
+        return gpu.empty() ? "GPU times" : "GPU times: " + gpu;
+    }
+    return run.device == Device::Preview ? "CPU times (preview)" : "CPU times";
+}
+
+std::string timesExplanation(const run::Run& run) {
+    if (run.isText())
+        return "This was read from text, which holds no calls or times.";
+    if (run.trace.calls.empty() && run.trace.events.empty())
+        return "No call has finished, so nothing was measured.";
+    if (run.device == Device::Preview)
+        return "Groups, guards and CUDA source are the GPU's plan, but the model ran on the CPU with each "
+               "group op by op. Every time shown is a CPU time, and says nothing of what fusion gains. "
+               "Library kernels and tensor cores are known only on a GPU.";
+    if (run.device == Device::Cpu)
+        return "The model ran on the CPU with the CPU's plan. PyTorch's stock builds fuse nothing there; "
+               "choose the preview device to see the GPU's plan.";
+    if (run.isImported())
+        return "These times were measured by the profiler that wrote the trace.";
+    return run.gpuMeasured ? "Kernels, copies and memsets were timed on the GPU by CUPTI; nodes and ops "
+                             "on the host."
+                           : "The model ran on a GPU, but only the host's times were recorded.";
+}
+
+} // namespace fusescope::analysis

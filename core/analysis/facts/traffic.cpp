@@ -1,0 +1,103 @@
+#include "core/analysis/facts/traffic.h"
+
+#include "core/ir/graph.h"
+#include "core/ir/kinds.h"
+#include "core/ir/passes.h"
+#include "core/support/median.h"
+
+#include <algorithm>
+#include <set>
+
+namespace fusescope::analysis {
+namespace {
+
+using Index = ir::Graph::Index;
+
+/// Adds up tensors' sizes, and remembers whether any was unknown.
+class Scales {
+public:
+    Scales(const ir::Graph& graph, const ir::ValueTypes& types) : graph_(graph), types_(types) {}
+
+    bool allKnown() const { return allKnown_; }
+
+    double outputs(Index node) {
+        double sum = 0;
+        for (const ir::Output& output : graph_[node].outputs)
+            sum += bytesOf(output);
+        return sum;
+    }
+
+    /// A tensor that is passed twice is read once.
+    double inputs(Index node) {
+        std::vector<ir::Graph::Definition> sources(graph_.definitions(node).begin(),
+                                                   graph_.definitions(node).end());
+        std::set<std::pair<Index, int>> seen;
+        double sum = 0;
+        while (!sources.empty()) {
+            const ir::Graph::Definition source = sources.back();
+            sources.pop_back();
+            if (source.node == ir::Graph::none || !seen.emplace(source.node, source.output).second)
+                continue;
+            if (graph_[source.node].kind == ir::kind::listConstruct)
+                sources.insert(sources.end(), graph_.definitions(source.node).begin(),
+                               graph_.definitions(source.node).end());
+            else
+                sum += bytesOf(graph_[source.node].outputs[source.output]);
+        }
+        return sum;
+    }
+
+private:
+    double bytesOf(const ir::Output& output) {
+        const auto tensor = ir::parseTensorType(types_.of(output));
+        if (!tensor)
+            return 0;
+        allKnown_ = allKnown_ && tensor->elements() && tensor->elementBytes() > 0;
+        return static_cast<double>(tensor->elements().value_or(0)) * tensor->elementBytes();
+    }
+
+    const ir::Graph& graph_;
+    const ir::ValueTypes& types_;
+    bool allKnown_ = true;
+};
+
+} // namespace
+
+std::optional<Traffic> groupTraffic(const ir::Program& program, const ir::ValueTypes& types,
+                                    ir::GroupId group) {
+    const ir::Group& row = program.groups[group];
+    const ir::PassId pass = ir::lastPass(program, row.plan);
+    const ir::Graph graph(program, pass != 0 ? program.passes[pass].graph : 0);
+    const Index node = graph.indexOf(row.node);
+    if (node == ir::Graph::none ||
+        (row.guard != 0 && program.guards[row.guard].kind == ir::kind::dynamicGuard))
+        return std::nullopt;
+
+    Scales scales(graph, types);
+    double fused = 0;
+    double unfused = 0;
+    for (const Index member : graph.children(node)) {
+        const std::string& kind = graph[member].kind;
+        if (kind == ir::kind::param || kind == ir::kind::constant)
+            fused += scales.outputs(member);
+        else if (kind == ir::kind::result)
+            fused += scales.inputs(member);
+        else if (ir::isAten(kind) && !ir::isView(kind))
+            unfused += scales.inputs(member) + scales.outputs(member);
+    }
+    if (!scales.allKnown() || fused <= 0 || std::max(fused, unfused) > 1e18)
+        return std::nullopt;
+    return Traffic{static_cast<std::int64_t>(fused), static_cast<std::int64_t>(unfused)};
+}
+
+std::optional<std::int64_t> medianKernelNs(const run::Trace& trace, ir::NodeId node) {
+    std::vector<std::int64_t> times;
+    for (const run::Event& event : trace.events)
+        if (event.kind == run::EventKind::Kernel && event.node == node && event.durationNs() > 0)
+            times.push_back(event.durationNs());
+    if (times.empty())
+        return std::nullopt;
+    return median(std::move(times));
+}
+
+} // namespace fusescope::analysis

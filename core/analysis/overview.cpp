@@ -1,0 +1,91 @@
+#include "core/analysis/overview.h"
+
+#include "core/analysis/facts/kernel_labels.h"
+#include "core/ir/kinds.h"
+#include "core/ir/passes.h"
+#include "core/ir/source.h"
+#include "core/support/text.h"
+
+#include <algorithm>
+
+namespace fusescope::analysis {
+namespace {
+
+void summarizeGroups(Overview& overview, const std::vector<std::int64_t>& runs) {
+    const ir::Program& program = overview.run.program;
+    const std::vector<std::int64_t> steadyRuns = countRuns(overview.run, overview.scope);
+    const auto calls = static_cast<double>(std::max<std::size_t>(overview.scope.calls.size(), 1));
+    const bool hasBackward = std::ranges::count(program.plans, ir::PlanKind::Backward, &ir::Plan::kind) > 0;
+    for (const ir::Group& row : program.groups) {
+        Overview::Group group{.source = ir::sourceLabel(program, row.node),
+                              .fault = kernelFault(program, overview.groups.size() + 1),
+                              .runsPerCall = static_cast<double>(steadyRuns[row.node]) / calls,
+                              .neverRan = runs[row.node] == 0 && !overview.run.trace.events.empty()};
+        std::ranges::transform(row.ops, std::back_inserter(group.ops), ir::unqualified);
+        if (hasBackward)
+            group.direction =
+                ir::enclosingPlan(program, row.plan, ir::PlanKind::Backward) ? "backward" : "forward";
+        overview.groups.add(std::move(group));
+    }
+}
+
+void summarizeRefusals(Overview& overview, const std::vector<std::int64_t>& runs) {
+    const ir::Program& program = overview.run.program;
+    std::vector<std::string_view> names(runs.size());
+    for (const ir::Node& version : program.versions)
+        names[version.id] = ir::unqualified(version.kind);
+    std::map<std::string_view, std::map<std::string_view, Overview::Unfused::Kind>> byReason;
+    for (const ir::Refusal& refusal : program.refusals) {
+        ++(runs[refusal.node] > 0 ? overview.unfusedThatRan : overview.unfusedThatNeverRan);
+        if (const std::string_view name = names[refusal.node]; runs[refusal.node] > 0)
+            ++byReason[refusal.reason].insert({name, {name, refusal.node}}).first->second.count;
+    }
+    for (const auto& [reason, kinds] : byReason) {
+        Overview::Unfused& unfused = overview.unfused.emplace_back(Overview::Unfused{reason});
+        for (const auto& [name, kind] : kinds) {
+            unfused.kinds.push_back(kind);
+            unfused.count += kind.count;
+        }
+        std::ranges::stable_sort(unfused.kinds, std::greater(), &Overview::Unfused::Kind::count);
+    }
+}
+
+} // namespace
+
+Overview::Overview(const run::Run& whole)
+    : run(whole), scope(usualScope(whole)), findings(findingsOf(whole)), calls(whole) {
+    if (run.program.nodes.empty())
+        return;
+    const std::vector<std::int64_t> runs = countRuns(run, {});
+    summarizeGroups(*this, runs);
+    summarizeRefusals(*this, runs);
+}
+
+std::vector<Overview::TimeTable> Overview::timeTables(std::size_t mostRows) const {
+    const KernelLabels labels(run.trace);
+    std::vector<TimeTable> tables;
+    const auto add = [&](Subject subject, const char* noun) {
+        const std::vector<Statistics> all = statistics(run.trace, subject, scope);
+        if (!all.empty())
+            tables.push_back({subject, noun, {}, std::ssize(all)});
+        for (std::size_t row = 0; row < std::min(all.size(), mostRows); ++row)
+            tables.back().rows.push_back({all[row], labels.of(run.trace.events[all[row].longest])});
+        return !all.empty();
+    };
+    add(Subject::Kernels, "Kernel");
+    if (!add(Subject::Ops, "Op"))
+        add(Subject::Nodes, "Node");
+    return tables;
+}
+
+std::optional<GpuSummary> Overview::gpu() const {
+    return run.gpuMeasured ? std::optional(summarizeGpu(run.trace)) : std::nullopt;
+}
+
+std::string Overview::scopeInWords() const {
+    if (scope.calls.size() > 1)
+        return plural(std::ssize(scope.calls), "steady call");
+    return scope.calls.empty() ? "" : concat("call ", scope.calls[0]);
+}
+
+} // namespace fusescope::analysis

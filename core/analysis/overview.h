@@ -1,0 +1,68 @@
+#pragma once
+
+#include "core/analysis/facts/call_states.h"
+#include "core/analysis/facts/fusion_summary.h"
+#include "core/analysis/facts/gpu_summary.h"
+#include "core/analysis/facts/statistics.h"
+#include "core/analysis/findings.h"
+
+#include <optional>
+
+namespace fusescope::analysis {
+
+/// What there is to say of a run. The window, the text report, JSON, Markdown and the web page only put this
+/// into words: none of them counts or ranks for itself. The run must outlive it.
+struct Overview {
+    struct Group {
+        std::vector<std::string_view> ops; ///< Without their namespace.
+        std::string source;                ///< "model.py:14"
+        std::string_view direction; ///< "forward" or "backward". Empty in a run that has no backward plan.
+        std::string fault;          ///< Why a GPU could not run it, if it could not.
+        double runsPerCall = 0;     ///< In a steady call, on average.
+        bool neverRan = false;
+    };
+
+    /// The ops of any plan that ran, and that one reason keeps out of every group.
+    struct Unfused {
+        struct Kind {
+            std::string_view name; ///< Without its namespace.
+            ir::NodeId first = 0;
+            int count = 0;
+        };
+
+        std::string_view reason;
+        int count = 0;
+        std::vector<Kind> kinds; ///< The commonest first.
+    };
+
+    struct TimeTable {
+        struct Row : Statistics {
+            std::string label;
+        };
+
+        Subject subject;
+        std::string noun;      ///< "Kernel", "Op" or "Node".
+        std::vector<Row> rows; ///< The first few, by self time.
+        std::int64_t allRows = 0;
+    };
+
+    explicit Overview(const run::Run& whole);
+
+    /// Kernels, then ops or else nodes, over `scope`. These two read every event again, so the window, which
+    /// has tables of its own choosing, does not wait for them.
+    std::vector<TimeTable> timeTables(std::size_t mostRows) const;
+    std::optional<GpuSummary> gpu() const;
+    /// "call 3", "5 steady calls". Empty for a whole trace.
+    std::string scopeInWords() const;
+
+    const run::Run& run;
+    Scope scope;
+    Findings findings;
+    CallStates calls;
+    Table<Group> groups; ///< By GroupId.
+    std::vector<Unfused> unfused;
+    int unfusedThatRan = 0;
+    int unfusedThatNeverRan = 0;
+};
+
+} // namespace fusescope::analysis

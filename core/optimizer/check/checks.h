@@ -1,0 +1,23 @@
+#pragma once
+
+#include "core/run/run.h"
+
+#include <set>
+
+namespace fusescope::optimizer {
+
+struct Checks {
+    std::vector<std::string> calls; ///< Their inputs, in order.
+    std::set<run::CallId> skipped;  ///< Calls that only repeat others.
+    bool againstUnoptimized = false;
+    std::string expected; ///< A file or folder of outputs to compare with, or empty.
+    std::string saveTo;   ///< A folder, or empty.
+};
+
+struct Verdict {
+    std::vector<run::Mismatch> mismatches;
+    std::vector<std::string> warnings;
+    double largestError = -1; ///< As in run::Measurement. Only measureError() sets it.
+};
+
+} // namespace fusescope::optimizer

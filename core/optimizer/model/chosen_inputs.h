@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+namespace fusescope::optimizer {
+
+struct ChosenInputs {
+    std::string spec;
+    std::string reason;
+};
+
+} // namespace fusescope::optimizer

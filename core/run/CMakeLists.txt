@@ -1,0 +1,1 @@
+fusescope_library(run LINKS fusescope_ir fusescope_inputs)

@@ -1,0 +1,127 @@
+#pragma once
+
+#include "core/ir/program.h"
+#include "core/run/trace.h"
+
+#include <map>
+
+namespace fusescope::run {
+
+/// The compiler that was watched. A bare trace has none.
+enum class Frontend { None, TorchScript, Compile, Export };
+/// Fusescope ran the model, watched someone's program, or read printed graphs, a log or a profiler's trace.
+enum class Origin { Capture, Record, Text, Log, Trace };
+/// Imported: Fusescope did not choose it.
+enum class Device { Cuda, Preview, Cpu, Imported };
+enum class Outcome { Running, Completed, Raised, Crashed, TimedOut, Cancelled };
+
+struct Parameter {
+    std::string name;
+    std::string type;         ///< As annotated in Python: "Tensor", "Dict[str, Tensor]", "Optional[int]".
+    std::string defaultValue; ///< Empty when it has none.
+    bool operator==(const Parameter&) const = default;
+};
+
+struct Method {
+    std::string name;
+    std::vector<Parameter> parameters; ///< Without `self`.
+    std::string returns;
+    bool operator==(const Method&) const = default;
+};
+
+/// A result that differs from its reference by more than rounding explains.
+struct Mismatch {
+    CallId call = 0;
+    bool gradient = false;
+    std::string value; ///< "output[0]", "the gradient of 0.weight"
+    /// What is to blame: "fusion group", "autodiff", "graph passes", "CUDA graph", "unknown", or "expected"
+    /// where the reference was a file.
+    std::string stage;
+    ir::GroupId group = 0;
+    std::string difference; ///< In words, with the first elements that differ.
+    bool operator==(const Mismatch&) const = default;
+};
+
+/// How a run fared as one variant of a comparison. A variant that could not run has only Run::error.
+struct Measurement {
+    std::int64_t warmUpNs = 0; ///< The calls before the plan settled, with recording off. 0: not timed.
+    /// One call's time in each round, with recording off. Every variant has the same rounds. Empty in
+    /// preview.
+    std::vector<std::int64_t> roundsNs;
+    /// The largest absolute difference from the unoptimized model's results; infinite where only one side is
+    /// finite. Negative where they could not be compared.
+    double largestError = -1;
+    bool operator==(const Measurement&) const = default;
+};
+
+/// What the user wrote about a node or, without one, about a range of time.
+struct Note {
+    ir::NodeId node = 0;
+    std::int64_t start = 0;
+    std::int64_t end = 0;
+    std::string text;
+    bool operator==(const Note&) const = default;
+};
+
+/// What was selected when the session was saved. 0 is none, and so is an empty range.
+struct SavedSelection {
+    ir::PlanId plan = 0;
+    ir::NodeId node = 0;
+    EventId event = 0;
+    CallId call = 0;
+    std::int64_t start = 0;
+    std::int64_t end = 0;
+    bool operator==(const SavedSelection&) const = default;
+};
+
+/// What findings and views must know of how the model was run.
+struct Setup {
+    std::string variant; ///< Only in a comparison.
+    bool backward = false;
+    bool gradMode = false; ///< It is on, because the model takes gradients itself.
+    bool nodesOnly = false;
+    bool bailouts = false; ///< The executor followed PyTorch 1.5's design.
+    bool traced = false;
+    std::int64_t tracedBatch = 0; ///< The first size of the inputs that it was traced with. 0: unknown.
+    bool operator==(const Setup&) const = default;
+};
+
+/// A capture, a variant, one process of a recording, or an imported rank.
+struct Run {
+    std::string name; ///< The model's or trace's file name.
+    Frontend frontend = Frontend::None;
+    Origin origin = Origin::Capture;
+    Device device = Device::Preview;
+    bool gpuMeasured = false;
+    Outcome outcome = Outcome::Running;
+    std::string error;         ///< Why it did not complete.
+    ir::NodeId failedNode = 0; ///< The node that was running then.
+    std::int64_t process = 0;  ///< Its id, where a session holds several of one program.
+    Setup setup;
+    std::int64_t startupNs = 0; ///< PyTorch's work once in a process, which is in no call.
+    std::string raisesUnless;   ///< The variant under which a run that raised does not.
+    bool redacted = false;
+    /// Versions, devices and settings in words, to be shown and quoted. Nothing is decided by them.
+    std::map<std::string, std::string> environment;
+    Table<std::string> warnings; ///< What makes the record less than whole, such as dropped events.
+    Table<Method> methods;
+    Table<Mismatch> mismatches;
+    Table<Measurement> measurements; ///< At most one.
+    Table<Note> notes;
+    Table<SavedSelection> selections; ///< At most one, in the run that was shown.
+    ir::Program program;
+    Trace trace;
+
+    bool isImported() const { return origin != Origin::Capture && origin != Origin::Record; }
+    /// It has graphs, and knows nothing of calls, times or settings.
+    bool isText() const { return origin == Origin::Text || origin == Origin::Log; }
+    bool operator==(const Run&) const = default;
+};
+
+/// An entry of the run's environment; empty when it has none.
+inline std::string fact(const Run& run, const std::string& key) {
+    const auto found = run.environment.find(key);
+    return found == run.environment.end() ? "" : found->second;
+}
+
+} // namespace fusescope::run

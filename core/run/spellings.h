@@ -1,0 +1,57 @@
+#pragma once
+
+#include "core/run/run.h"
+
+#include <array>
+#include <string_view>
+
+/// How sessions and reports spell each enumeration, in the order of its values.
+namespace fusescope::run {
+
+constexpr auto spellings(Frontend) {
+    return std::array{"", "torchscript", "compile", "export"};
+}
+constexpr auto spellings(Origin) {
+    return std::array{"capture", "record", "text", "log", "trace"};
+}
+constexpr auto spellings(Device) {
+    return std::array{"cuda", "preview", "cpu", "imported"};
+}
+constexpr auto spellings(Outcome) {
+    return std::array{"running", "completed", "raised", "crashed", "timed-out", "cancelled"};
+}
+constexpr auto spellings(TrackKind) {
+    return std::array{"thread", "stream"};
+}
+constexpr auto spellings(ir::PlanKind) {
+    return std::array{"top", "fallback", "forward", "backward", "fork", "function", "frame", "eager"};
+}
+constexpr auto spellings(ir::Stage) {
+    return std::array{"step",      "saved",  "inlined",  "profiling", "profiled",
+                      "optimized", "dynamo", "autograd", "scheduled"};
+}
+constexpr auto spellings(ir::Language) {
+    return std::array{"cuda", "triton", "cpp"};
+}
+constexpr auto spellings(ir::SourceKind) {
+    return std::array{"saved", "disk", "serialized", "missing"};
+}
+
+/// Events are many, so their kinds are stored as numbers, from 1.
+inline constexpr std::array eventKinds{"phase", "node", "op", "api", "kernel", "memcpy", "memset", "range"};
+
+template <class Enum>
+concept Spelled = requires(Enum value) {
+    spellings(value);
+};
+
+template <Spelled Enum>
+const char* nameOf(Enum value) {
+    return spellings(value).at(static_cast<std::size_t>(value));
+}
+
+inline const char* nameOf(EventKind kind) {
+    return eventKinds.at(static_cast<std::size_t>(kind) - 1);
+}
+
+} // namespace fusescope::run

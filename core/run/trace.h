@@ -1,0 +1,141 @@
+#pragma once
+
+#include "core/ir/program.h"
+
+#include <array>
+
+/// What happened while a run ran. Times are nanoseconds from the run's start, on one clock.
+namespace fusescope::run {
+
+using CallId = Id; ///< Also the call's number, from 1.
+using EventId = Id;
+using TrackId = Id;
+using NameId = Id;
+
+/// Sessions store these numbers.
+enum class EventKind : std::uint8_t {
+    Phase = 1, ///< The executor at work, named by one of `phase`'s constants.
+    Node = 2,  ///< A graph node, named by its kind. In preview a group's event holds its members'.
+    Op = 3,    ///< A dispatcher op, an autograd function, or a group's launch under its kernel's name.
+    Api = 4,   ///< A CUDA runtime or driver call.
+    Kernel = 5,
+    Memcpy = 6,
+    Memset = 7,
+    Range = 8, ///< An annotation from an imported trace.
+};
+
+namespace phase {
+inline constexpr auto passes = "passes";
+inline constexpr auto compilation = "kernel compilation";
+inline constexpr auto recording = "recording by Fusescope"; ///< Nested in the other two.
+} // namespace phase
+
+struct Event {
+    std::int64_t start = 0;
+    std::int64_t end = 0;
+    /// Always an earlier row: node, op, nested op, API call, then kernel, copy or memset.
+    EventId parent = 0;
+    ir::NodeId node = 0; ///< The innermost node responsible, for events of every kind.
+    CallId call = 0;
+    NameId name = 0;
+    TrackId track = 0;
+    Id launch = 0; ///< A row of Trace::launches, for kernels, copies and memsets.
+    EventKind kind = EventKind::Op;
+
+    std::int64_t durationNs() const { return end - start; }
+    bool onGpu() const { return kind >= EventKind::Kernel && kind <= EventKind::Memset; }
+    bool operator==(const Event&) const = default;
+};
+
+enum class TrackKind { Thread, Stream };
+
+struct Track {
+    TrackKind kind = TrackKind::Thread;
+    std::int64_t owner = 0;  ///< The process, or the device.
+    std::int64_t number = 0; ///< The system's thread id, or the stream.
+    std::string name;
+    bool operator==(const Track&) const = default;
+};
+
+/// The shape of GPU work. Events with equal shapes share a row.
+struct Launch {
+    std::array<int, 3> grid{};
+    std::array<int, 3> block{};
+    int registers = 0;
+    int sharedBytes = 0;
+    std::int64_t bytes = 0;                          ///< Copied or set.
+    bool inGraph = false;                            ///< Part of a CUDA graph launch.
+    auto operator<=>(const Launch&) const = default; // NOLINT(modernize-use-nullptr): a false alarm.
+};
+
+/// A device's limits, for estimating occupancy. Zero means unknown.
+struct Gpu {
+    int index = 0; ///< The owner of its streams' tracks.
+    std::string name;
+    int computeMajor = 0;
+    int computeMinor = 0;
+    int multiprocessors = 0;
+    int maxThreads = 0; ///< These three are for each multiprocessor.
+    int registers = 0;
+    int sharedBytes = 0;
+    std::int64_t memoryBytes = 0;
+    bool operator==(const Gpu&) const = default;
+};
+
+/// The memory in use from this moment on. Where only changes were recorded, their running sum.
+struct MemorySample {
+    std::int64_t time = 0;
+    int device = -1; ///< A GPU's index, or -1 for the host.
+    std::int64_t bytes = 0;
+    bool operator==(const MemorySample&) const = default;
+};
+
+struct Call {
+    std::string inputs; ///< As an input spec.
+    std::int64_t start = 0;
+    std::int64_t end = 0;
+    std::int64_t passesNs = 0; ///< These three do not overlap; the rest of the call is running.
+    std::int64_t compilationNs = 0;
+    std::int64_t recordingNs = 0;
+    bool profiled = false;  ///< It ran some plan's profiling graph.
+    bool optimized = false; ///< It made some plan's optimized graph.
+    int groupsCompiled = 0;
+    int groupsRun = 0;     ///< Distinct groups.
+    std::string error;     ///< Empty unless the model raised.
+    int plansCompiled = 0; ///< Graphs that Dynamo compiled.
+
+    /// Without the time that Fusescope spent recording graphs.
+    std::int64_t durationNs() const { return end - start - recordingNs; }
+    std::int64_t runningNs() const { return durationNs() - passesNs - compilationNs; }
+    bool operator==(const Call&) const = default;
+};
+
+/// How one guard fared in one call. A call's failing guards come first, in the order they failed.
+struct GuardOutcome {
+    CallId call = 0;
+    ir::GuardId guard = 0;
+    std::int64_t passes = 0;
+    std::int64_t failures = 0;
+    int input = 0;        ///< From here on, the first failure: which of the guard's inputs, from 0.
+    std::string property; ///< "device", "dtype", "shape", "strides", "requires_grad", or for Dynamo also
+                          ///< "value", "identity" or "state".
+    std::string expected; ///< That property alone: "[2, 4]".
+    std::string actual;
+    std::string actualType;    ///< The whole tensor type.
+    ir::PlanId recompiled = 0; ///< The plan that Dynamo made because of the failure.
+    bool operator==(const GuardOutcome&) const = default;
+};
+
+struct Trace {
+    Table<Call> calls;
+    Table<GuardOutcome> guardOutcomes;
+    Table<Event> events; ///< In no particular order of time.
+    Table<std::string> names;
+    Table<Track> tracks;
+    Table<Launch> launches;
+    Table<Gpu> gpus;
+    Table<MemorySample> memory; ///< In no particular order of time.
+    bool operator==(const Trace&) const = default;
+};
+
+} // namespace fusescope::run

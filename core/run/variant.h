@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fusescope::run {
+
+/// One way to run a model differently.
+struct Change {
+    std::string_view name;
+    std::string_view summary;
+    bool needsGpu = false;
+    /// The lines that apply it to `model` and its input `x`. A change to the call itself has none.
+    std::string_view python;
+    std::string_view cpp;
+};
+
+/// In the order in which they apply.
+std::span<const Change> allChanges();
+
+/// Some changes together, such as "frozen+fp16".
+class Variant {
+public:
+    /// Empty text is "default". Throws UserError for unknown names and for changes that exclude each other.
+    explicit Variant(std::string_view text);
+
+    bool has(std::string_view change) const;
+    bool freezes() const { return has("frozen") || has("inference") || has("functional"); }
+    /// In allChanges()'s order, whatever order they were named in.
+    const std::vector<const Change*>& changes() const { return changes_; }
+
+private:
+    std::vector<const Change*> changes_;
+};
+
+/// Reads "default, frozen+fp16" as those names, each checked and without spaces. Throws UserError.
+std::vector<std::string> parseVariants(std::string_view text);
+
+} // namespace fusescope::run

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace fusescope {
+
+/// "0.1.0"
+std::string version();
+
+/// The folder of the running program, where its siblings are.
+std::filesystem::path programFolder();
+
+/// The nearest such file in that folder or one above it, or an empty path.
+std::filesystem::path installedFile(const std::filesystem::path& relative);
+
+/// Empty if it is not set.
+std::string environmentVariable(const char* name);
+
+} // namespace fusescope

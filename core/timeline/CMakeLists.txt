@@ -1,0 +1,1 @@
+fusescope_library(timeline LINKS fusescope_analysis)

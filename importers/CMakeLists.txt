@@ -1,0 +1,2 @@
+fusescope_library(importers LINKS fusescope_sessions fusescope_profiler)
+target_link_libraries(fusescope_importers PRIVATE simdjson::simdjson)

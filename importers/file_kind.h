@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+
+namespace fusescope::importers {
+
+/// A bundle is a Session: readSession() takes either.
+enum class FileKind { Model, Session, PytorchTrace, NsightExport, IrText };
+
+/// Decides by content, never by name, and reads little unless it is text. For anything else it throws a
+/// UserError that says what the file is and how to get one that works.
+FileKind identify(const std::filesystem::path& path);
+
+/// Whether this text, with no space before it, is the start of a profiler's JSON.
+bool startsAsTrace(std::string_view text);
+
+/// Also throws for a file of another kind, naming the command that takes it.
+void requireKind(const std::filesystem::path& path, FileKind wanted);
+
+} // namespace fusescope::importers

@@ -1,0 +1,86 @@
+#include "importers/import.h"
+
+#include "core/support/error.h"
+#include "core/support/text.h"
+#include "importers/file_kind.h"
+#include "importers/importers.h"
+#include "importers/ir_text.h"
+#include "importers/trace_event.h"
+
+#include <algorithm>
+
+namespace fusescope::importers {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Carries what the caller's progress function threw past the handler that words this module's errors.
+struct Stopped {
+    std::exception_ptr reason;
+};
+
+template <class Action>
+auto whileImporting(const fs::path& file, const Action& action) {
+    try {
+        return action();
+    } catch (const UserError& error) {
+        throw UserError(concat("Cannot import ", file == standardInput ? "standard input" : file.string(),
+                               ": ", error.what(), '.'));
+    } catch (const Stopped& stopped) {
+        std::rethrow_exception(stopped.reason);
+    }
+}
+
+std::int64_t rankOf(const run::Run& run) {
+    return wholeNumber(run::fact(run, "rank")).value_or(INT64_MAX);
+}
+
+} // namespace
+
+void refuseTraceSize(const char* verb, double bytes) {
+    throw UserError(concat("it ", verb, ' ', formatBytes(static_cast<std::int64_t>(std::min(bytes, 1e18))),
+                           ", and the limit is ", formatBytes(maxTraceBytes), ". Profile fewer steps"));
+}
+
+sessions::Session importTraces(const std::vector<fs::path>& files, const ImportProgress& progress) {
+    if (files.empty())
+        throw UserError("Name a trace or IR text to import.");
+    for (const fs::path& file : files) {
+        const FileKind kind = identify(file);
+        if (kind == FileKind::IrText)
+            continue;
+        if (kind != FileKind::NsightExport)
+            requireKind(file, FileKind::PytorchTrace);
+        if (const auto bytes = static_cast<double>(fs::file_size(file)); bytes > maxTraceBytes)
+            whileImporting(file, [&] { refuseTraceSize("is", bytes); });
+    }
+    sessions::Session session;
+    session.runs.reserve(files.size());
+    for (const fs::path& file : files) {
+        const ImportProgress report = [&](double done) {
+            try {
+                if (progress)
+                    progress((static_cast<double>(session.runs.size()) + done) /
+                             static_cast<double>(files.size()));
+            } catch (...) {
+                throw Stopped{std::current_exception()};
+            }
+        };
+        const FileKind kind = identify(file);
+        const auto read = kind == FileKind::IrText         ? importIrText
+                          : kind == FileKind::NsightExport ? importNsightExport
+                                                           : importPytorchTrace;
+        session.runs.push_back(whileImporting(file, [&] { return read(file, report); }));
+    }
+    std::ranges::stable_sort(session.runs, {}, rankOf);
+    return session;
+}
+
+sessions::Session importText(std::string text, const ImportProgress& progress) {
+    sessions::Session session;
+    session.runs.push_back(
+        whileImporting("the pasted text", [&] { return runOfText(std::move(text), progress); }));
+    return session;
+}
+
+} // namespace fusescope::importers

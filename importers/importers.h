@@ -1,0 +1,15 @@
+#pragma once
+
+#include "importers/import.h"
+
+/// One for each format. Their UserErrors are clauses, which importTraces() puts after the file's name.
+namespace fusescope::importers {
+
+run::Run importPytorchTrace(const std::filesystem::path& file, const ImportProgress& progress);
+run::Run importNsightExport(const std::filesystem::path& file, const ImportProgress& progress);
+run::Run importIrText(const std::filesystem::path& file, const ImportProgress& progress);
+run::Run runOfText(std::string text, const ImportProgress& progress, const std::string& name = "Pasted IR");
+
+[[noreturn]] void refuseTraceSize(const char* verb, double bytes);
+
+} // namespace fusescope::importers

@@ -1,0 +1,259 @@
+#include "core/support/error.h"
+#include "core/support/text.h"
+#include "importers/importers.h"
+#include "importers/json_splitter.h"
+#include "importers/run_assembler.h"
+#include "importers/trace_event.h"
+
+#include <nlohmann/json.hpp>
+
+namespace fusescope::importers {
+namespace {
+
+using namespace profiler;
+using namespace run;
+using Json = nlohmann::json;
+
+constexpr std::string_view stepPrefix = "ProfilerStep#";
+
+/// None for what repeats other events: the profiler's own span, and the ranges, waits, events and counters
+/// that it draws on a device's streams.
+std::optional<EventKind> kindOf(const TraceEvent& event) {
+    const std::string_view category = event.category;
+    if (category == "cpu_op" || category == "Operator")
+        return event.name.starts_with(stepPrefix) ? EventKind::Range : EventKind::Op;
+    if (category.ends_with("_runtime") || category.ends_with("_driver") || category == "Runtime")
+        return EventKind::Api;
+    if (category == "kernel" || category == "Kernel")
+        return EventKind::Kernel;
+    if (category == "gpu_memcpy" || category == "Memcpy")
+        return EventKind::Memcpy;
+    if (category == "gpu_memset" || category == "Memset")
+        return EventKind::Memset;
+    if (category == "Trace" || category == "gpu_user_annotation" || category == "cuda_sync" ||
+        category == "xpu_sync" || category == "cuda_event" || category == "cuda_profiler_range" ||
+        category == "xpu_scope_profiler")
+        return std::nullopt;
+    // The autograd profiler, which came before Kineto, has no categories.
+    return event.process == "CPU functions" ? EventKind::Op : EventKind::Range;
+}
+
+std::int64_t integerAt(const Json& object, const char* key, std::int64_t otherwise = 0) {
+    return object.contains(key) && object[key].is_number_integer() ? object[key].get<std::int64_t>()
+                                                                   : otherwise;
+}
+
+Gpu readGpu(const Json& properties, int position) {
+    const auto count = [&](const char* key) { return toCount(integerAt(properties, key)); };
+    const bool hasName = properties.contains("name") && properties["name"].is_string();
+    const std::string name = hasName ? properties["name"].get<std::string>() : "";
+    // ROCm leaves some GPUs without a name. Only AMD's have 64 threads in a warp.
+    const bool isUnnamedAmd = name.empty() && count("warpSize") == 64;
+    return {.index = toCount(integerAt(properties, "id", position)),
+            .name = isUnnamedAmd ? "AMD GPU" : name,
+            .computeMajor = count("computeMajor"),
+            .computeMinor = count("computeMinor"),
+            .multiprocessors = count("numSms"),
+            .maxThreads = count("maxThreadsPerMultiprocessor"),
+            .registers = count("regsPerMultiprocessor"),
+            .sharedBytes = count("sharedMemPerMultiprocessor"),
+            .memoryBytes = toBytes(integerAt(properties, "totalGlobalMem"))};
+}
+
+class TraceReader {
+public:
+    TraceReader(const std::filesystem::path& file, const ImportProgress& progress)
+        : assembler_(file), progress_(progress),
+          fileBytes_(static_cast<double>(std::filesystem::file_size(file))), stream_(file),
+          splitter_(stream_, [this](std::int64_t bytes) { onRead(bytes); }) {}
+
+    Run read() {
+        const bool isWhole = splitter_.peek() == '[' ? readEvents() : readMembers();
+        if (!isWhole && assembler_.empty())
+            throw UserError("it is cut short before its first whole event. Copy it again");
+        Table<std::string>& warnings = assembler_.run().warnings;
+        // Looking past the end makes gzip verify its checksum.
+        if (isWhole && splitter_.peek())
+            warnings.add("The text that follows the trace in this file was not read.");
+        if (stream_.isDamaged())
+            warnings.add("The file's compressed data is damaged: events may be missing or wrong.");
+        else if (!isWhole)
+            warnings.add("The trace is cut short: only the events before the cut were read.");
+        for (const auto& open : begun_)
+            malformed_ += std::ssize(open.second);
+        if (malformed_ > 0)
+            warnings.add(concat("Left out ", plural(malformed_, "event"), " that could not be read."));
+        return assembler_.finish(clockStartNs_);
+    }
+
+private:
+    void onRead(std::int64_t bytes) const {
+        const double done = std::min(1.0, static_cast<double>(stream_.position()) / fileBytes_);
+        if (bytes > maxTraceBytes)
+            refuseTraceSize("unpacks to over", static_cast<double>(maxTraceBytes));
+        // Gzip does not tell the unpacked size, but a trace's ratio is steady enough to refuse early.
+        const double expected = static_cast<double>(bytes) / done;
+        if (bytes > 200'000'000 && expected > 1.5 * maxTraceBytes)
+            refuseTraceSize("would unpack to about", expected);
+        progress_(done);
+    }
+
+    /// These two return whether they reached the closing bracket.
+    bool readMembers() {
+        for (splitter_.skip(); splitter_.peek() != '}';) {
+            const std::string key(splitter_.value().value_or(""));
+            if (key == "\"traceEvents\"" && splitter_.peek() == '[') {
+                if (!readEvents())
+                    return false;
+            } else if (const auto value = splitter_.value()) {
+                readMember(key, *value);
+            } else {
+                return false;
+            }
+        }
+        splitter_.skip();
+        return true;
+    }
+
+    bool readEvents() {
+        for (splitter_.skip(); splitter_.peek() != ']';) {
+            const auto text = splitter_.value();
+            if (!text)
+                return false;
+            const auto event = parser_.parse(*text);
+            if (!event || !add(*event))
+                ++malformed_;
+        }
+        splitter_.skip();
+        return true;
+    }
+
+    void readMember(std::string_view key, std::string_view text) {
+        auto& environment = assembler_.run().environment;
+        if (key == "\"baseTimeNanoseconds\"") {
+            clockStartNs_ = wholeNumber(trim(text)).value_or(0);
+        } else if (key == "\"distributedInfo\"") {
+            if (const std::int64_t rank = integerAt(Json::parse(text, nullptr, false), "rank", -1); rank >= 0)
+                environment["rank"] = std::to_string(rank);
+        } else if (key == "\"deviceProperties\"") {
+            for (int position = 0; const Json& properties : Json::parse(text, nullptr, false))
+                assembler_.addGpu(readGpu(properties, position++));
+        } else if (key == "\"cuda_runtime_version\"") {
+            if (const auto number = wholeNumber(trim(text)))
+                environment["cuda"] = concat(*number / 1000, '.', *number % 1000 / 10);
+        }
+    }
+
+    /// Ids that are not numbers get negative ones.
+    std::int64_t idOf(std::string_view text) {
+        if (const auto number = wholeNumber(text.substr(text.starts_with("stream ") ? 7 : 0)))
+            return *number;
+        return madeUpIds_.try_emplace(std::string(text), -2 - std::ssize(madeUpIds_)).first->second;
+    }
+
+    TrackId threadOf(const TraceEvent& event) {
+        const std::int64_t process = idOf(event.process);
+        const std::int64_t thread = idOf(event.thread);
+        const Id known = assembler_.run().trace.tracks.size();
+        const TrackId track = assembler_.thread(process, thread);
+        if (track > known && (process < -1 || thread < -1))
+            assembler_.nameThread(process, thread,
+                                  concat(process < -1 ? event.process : "", ' ', event.thread));
+        return track;
+    }
+
+    /// Returns false if it lacks what its phase needs.
+    bool add(const TraceEvent& event) {
+        if (event.phase == "M" && event.name == "thread_name")
+            assembler_.nameThread(idOf(event.process), idOf(event.thread), event.label);
+        const bool isMemory = event.name == "[memory]" && (event.bytesAllocated || event.bytesChanged);
+        if (!isMemory && event.phase != "X" && event.phase != "B" && event.phase != "E")
+            return !event.phase.empty() || event.name.empty();
+        if (!event.startNs)
+            return false;
+        if (isMemory)
+            assembler_.addMemory({*event.startNs, event.onHost ? -1 : toCount(event.device.value_or(0)),
+                                  event.bytesAllocated.value_or(event.bytesChanged.value_or(0))},
+                                 !event.bytesAllocated);
+        else if (event.phase == "E")
+            return endSpan(event);
+        else if (const auto kind = kindOf(event))
+            addSpan(event, *kind);
+        return true;
+    }
+
+    void addSpan(const TraceEvent& given, EventKind kind) {
+        const std::int64_t start = given.startNs.value_or(0);
+        LooseEvent loose{{.start = start, .end = start + given.durationNs, .kind = kind}, given.correlation};
+        Event& event = loose.event;
+        event.name = assembler_.builder().name(given.name);
+        if (event.onGpu()) {
+            event.track = assembler_.stream(given.device ? *given.device : idOf(given.process),
+                                            given.stream ? *given.stream : idOf(given.thread));
+            event.launch = assembler_.builder().launch(given.launch);
+        } else {
+            event.track = threadOf(given);
+        }
+        if (given.phase == "B") {
+            begun_[{idOf(given.process), idOf(given.thread)}].push_back(loose);
+            return;
+        }
+        assembler_.add(loose);
+        if (kind == EventKind::Range && given.name.starts_with(stepPrefix))
+            assembler_.addCall(
+                {std::string(given.label.empty() ? given.name : given.label), event.start, event.end});
+    }
+
+    bool endSpan(const TraceEvent& given) {
+        std::vector<LooseEvent>& open = begun_[{idOf(given.process), idOf(given.thread)}];
+        if (open.empty())
+            return false;
+        Event& event = open.back().event;
+        event.end = std::max(event.start, given.startNs.value_or(0));
+        assembler_.add(open.back());
+        open.pop_back();
+        return true;
+    }
+
+    RunAssembler assembler_;
+    const ImportProgress& progress_;
+    double fileBytes_;
+    ReadAhead stream_;
+    JsonSplitter splitter_;
+    TraceEventParser parser_;
+    std::map<std::string, std::int64_t> madeUpIds_;
+    std::map<std::pair<std::int64_t, std::int64_t>, std::vector<LooseEvent>> begun_;
+    std::int64_t malformed_ = 0;
+    std::int64_t clockStartNs_ = 0;
+};
+
+/// Older traces mark a CUDA graph's work only by the call that launched it.
+void markGraphLaunches(Trace& trace) {
+    std::vector<bool> launchesGraph{false};
+    for (const std::string& name : trace.names)
+        launchesGraph.push_back(contains(name, "GraphLaunch"));
+    std::map<Id, Id> marked;
+    for (EventId id = 1; id <= trace.events.size(); ++id) {
+        Event& work = trace.events[id];
+        if (!work.onGpu() || work.parent == 0 || trace.launches[work.launch].inGraph ||
+            !launchesGraph[static_cast<std::size_t>(trace.events[work.parent].name)])
+            continue;
+        Id& launch = marked[work.launch];
+        if (launch == 0) {
+            launch = trace.launches.add(trace.launches[work.launch]);
+            trace.launches[launch].inGraph = true;
+        }
+        work.launch = launch;
+    }
+}
+
+} // namespace
+
+Run importPytorchTrace(const std::filesystem::path& file, const ImportProgress& progress) {
+    Run run = TraceReader(file, progress).read();
+    run.environment["source"] = "PyTorch profiler";
+    markGraphLaunches(run.trace);
+    return run;
+}
+
+} // namespace fusescope::importers

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "core/run/trace.h"
+
+#include <memory>
+#include <optional>
+#include <string_view>
+
+namespace fusescope::importers {
+
+/// What Fusescope reads of one entry of `traceEvents`. The views last until the next entry is parsed.
+struct TraceEvent {
+    std::string_view phase;
+    std::string_view category;
+    std::string_view name;
+    std::string_view process; ///< A number's digits, or a string's content.
+    std::string_view thread;
+    std::optional<std::int64_t> startNs;
+    std::int64_t durationNs = 0;
+
+    // From its `args`.
+    std::string_view label; ///< A thread's name, or a call's inputs.
+    std::uint64_t correlation = 0;
+    std::optional<std::int64_t> device;
+    std::optional<std::int64_t> stream;
+    run::Launch launch;
+    bool onHost = false; ///< These three describe memory.
+    std::optional<std::int64_t> bytesChanged;
+    std::optional<std::int64_t> bytesAllocated;
+};
+
+class TraceEventParser {
+public:
+    TraceEventParser();
+    ~TraceEventParser();
+
+    /// None if it is malformed. JsonSplitter::padding bytes must follow the text.
+    std::optional<TraceEvent> parse(std::string_view json);
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+/// Exact, where a double would lose the last digits.
+std::optional<std::int64_t> microsecondsToNs(std::string_view number);
+std::optional<std::int64_t> wholeNumber(std::string_view digits);
+
+} // namespace fusescope::importers

@@ -1,0 +1,152 @@
+#include "reports/data/export.h"
+
+#include "core/analysis/comparison.h"
+#include "core/analysis/overview.h"
+#include "core/ir/passes.h"
+
+#include <nlohmann/json.hpp>
+
+#include <cmath>
+
+namespace fusescope::reports {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json textOrNull(const std::string& text) {
+    return text.empty() ? Json() : Json(text);
+}
+
+Json callsOf(const run::Trace& trace) {
+    Json calls = Json::array();
+    for (const run::Call& call : trace.calls)
+        calls.push_back({{"inputs", call.inputs},
+                         {"duration_ns", call.durationNs()},
+                         {"passes_ns", call.passesNs},
+                         {"compilation_ns", call.compilationNs},
+                         {"groups_compiled", call.groupsCompiled},
+                         {"groups_run", call.groupsRun},
+                         {"guard_failures", Json::array()},
+                         {"error", textOrNull(call.error)}});
+    for (const run::GuardOutcome& outcome : trace.guardOutcomes)
+        if (outcome.failures > 0)
+            calls[static_cast<std::size_t>(outcome.call - 1)]["guard_failures"].push_back(
+                {{"property", outcome.property}, {"expected", outcome.expected}, {"actual", outcome.actual}});
+    return calls;
+}
+
+Json passesOf(const ir::Program& program) {
+    Json passes = Json::array();
+    for (const ir::PassId id : ir::passesOf(program, ir::topPlan))
+        passes.push_back({{"name", program.passes[id].name},
+                          {"changed", ir::passChanged(program, id)},
+                          {"nodes", ir::countNodes(program, program.passes[id].graph)}});
+    return passes;
+}
+
+Json groupsOf(const analysis::Overview& overview) {
+    const ir::Program& program = overview.run.program;
+    Json groups = Json::array();
+    for (ir::GroupId id = 1; id <= program.groups.size(); ++id) {
+        const ir::Group& group = program.groups[id];
+        groups.push_back(
+            {{"id", id},
+             {"ops", group.ops},
+             {"guard", textOrNull(group.guard != 0 ? program.guards[group.guard].kind : "")},
+             {"kernel", textOrNull(group.kernel)},
+             {"plan", group.plan},
+             {"direction", textOrNull(std::string(overview.groups[id].direction))},
+             {"runs_per_call",
+              overview.run.trace.calls.empty() ? Json() : Json(overview.groups[id].runsPerCall)}});
+    }
+    return groups;
+}
+
+Json totalsOf(const analysis::GpuSummary& gpu) {
+    return {{"kernels", gpu.kernels},       {"kernel_time_ns", gpu.kernelTimeNs},
+            {"attributed", gpu.attributed}, {"memcpys", gpu.memcpys},
+            {"memsets", gpu.memsets},       {"busy_ns", gpu.busyNs},
+            {"idle_ns", gpu.idleNs}};
+}
+
+template <class Number>
+Json numberOrNull(const std::optional<Number>& number) {
+    return number ? Json(*number) : Json();
+}
+
+Json estimateOrNull(const std::optional<analysis::Estimate>& estimate) {
+    return estimate ? Json{{"median", estimate->median}, {"low", estimate->low}, {"high", estimate->high}}
+                    : Json();
+}
+
+Json comparisonOf(const sessions::Session& session) {
+    if (!analysis::isComparison(session.runs))
+        return nullptr;
+    const analysis::Comparison comparison = analysis::compareVariants(session.runs);
+    Json variants = Json::array();
+    for (const analysis::VariantSummary& each : comparison.variants)
+        variants.push_back(
+            {{"name", each.name},
+             {"problem", textOrNull(each.problem)},
+             {"warm_up_ns", numberOrNull(each.warmUpNs)},
+             {"steady_ns", estimateOrNull(each.steadyNs)},
+             {"speed_up", estimateOrNull(each.speedUp)},
+             {"verdict", analysis::nameOf(each.verdict)},
+             {"groups", each.groups},
+             {"launches", numberOrNull(each.launches)},
+             {"peak_bytes", numberOrNull(each.peakBytes)},
+             {"tensor_core_share", numberOrNull(each.tensorCoreShare)},
+             {"results_differ", each.isWrong},
+             {"largest_error",
+              std::isinf(each.largestError.value_or(0)) ? Json("inf") : numberOrNull(each.largestError)}});
+    return {{"variants", variants},
+            {"winner", comparison.winner ? Json(comparison.variants[*comparison.winner].name) : Json()},
+            {"conclusion", comparison.conclusion}};
+}
+
+Json devicesOf(const analysis::GpuSummary& gpu) {
+    Json devices = Json::array();
+    for (const auto& [index, device] : gpu.devices)
+        devices.push_back({{"index", index}, {"busy_ns", device.busyNs}, {"idle_ns", device.idleNs}});
+    return devices;
+}
+
+Json findingsJson(const analysis::Overview& overview) {
+    Json findings = Json::array();
+    for (const analysis::Finding& finding : overview.findings)
+        findings.push_back({{"code", finding.code},
+                            {"title", finding.title},
+                            {"message", finding.message},
+                            {"advice", finding.advice},
+                            {"source", textOrNull(finding.source)},
+                            {"stake_ns", finding.stakeNs},
+                            {"nodes", finding.nodes},
+                            {"call", finding.call != 0 ? Json(finding.call) : Json()}});
+    return findings;
+}
+
+} // namespace
+
+void printJsonReport(const sessions::Session& session, const run::Run& run, std::ostream& out) {
+    const analysis::Overview overview(run);
+    const auto gpu = overview.gpu();
+    const Json report{{"name", run.name},
+                      {"runs", session.runs.size()},
+                      {"frontend", textOrNull(nameOf(run.frontend))},
+                      {"origin", nameOf(run.origin)},
+                      {"device", nameOf(run.device)},
+                      {"outcome", nameOf(run.outcome)},
+                      {"error", textOrNull(run.error)},
+                      {"warnings", std::vector(run.warnings.begin(), run.warnings.end())},
+                      {"environment", run.environment},
+                      {"calls", callsOf(run.trace)},
+                      {"passes", passesOf(run.program)},
+                      {"groups", groupsOf(overview)},
+                      {"gpu", gpu ? totalsOf(*gpu) : Json()},
+                      {"gpu_devices", gpu ? devicesOf(*gpu) : Json::array()},
+                      {"findings", findingsJson(overview)},
+                      {"comparison", comparisonOf(session)}};
+    out << report.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+}
+
+} // namespace fusescope::reports

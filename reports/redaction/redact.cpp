@@ -1,0 +1,264 @@
+#include "reports/redaction/redact.h"
+
+#include "core/support/text.h"
+#include "reports/redaction/disguise.h"
+#include "sessions/tables.h"
+
+#include <algorithm>
+#include <functional>
+
+namespace fusescope::reports {
+namespace {
+
+using run::EventKind;
+using run::Run;
+using Text = std::string_view;
+using Rule = std::function<std::string(Disguise&, Text)>;
+
+std::string keep(Disguise& /*disguise*/, Text text) {
+    return std::string(text);
+}
+
+/// For prose, in which anything may be quoted.
+Rule replacedBy(const char* words) {
+    return [words](Disguise&, Text text) { return text.empty() ? "" : words; };
+}
+
+/// "31 of 64 elements differ", without the values that follow.
+std::string countOfDifferences(Disguise& /*disguise*/, Text text) {
+    const std::size_t end = text.find_first_of(",:", text.find(" element"));
+    const Text count = text.substr(0, end);
+    const bool isCount = count.ends_with(" differ") || count.ends_with(" differs");
+    return isCount && count.find_first_not_of("0123456789, defilmnorst") == Text::npos ? concat(count, '.')
+                                                                                       : "The values differ.";
+}
+
+/// "output[0]", "the gradient of fc.weight"
+std::string resultName(Disguise& disguise, Text text) {
+    if (constexpr Text gradient = "the gradient of "; text.starts_with(gradient))
+        return concat(gradient, disguise.parameterName(text.substr(gradient.size())));
+    if (constexpr Text output = "output"; text.starts_with(output))
+        return concat(output, disguise.constant(text.substr(output.size())));
+    return "the result";
+}
+
+/// Every column that holds text must be here. `keep` is for words that only Fusescope, PyTorch or a driver
+/// choose.
+const Rule& ruleFor(Text table, Text column) {
+    static const Rule removed = replacedBy("");
+    static const Rule message = replacedBy("The message was removed by redaction.");
+    static const Rule byRow = keep; // It depends on the rest of the row: see redactByRow().
+    static const std::map<std::pair<Text, Text>, Rule> rules = {
+        {{"runs", "name"}, &Disguise::path},
+        {{"runs", "error"}, message},
+        {{"runs", "variant"}, keep},
+        {{"runs", "raises_unless"}, keep},
+        {{"plans", "name"}, &Disguise::functionName},
+        {{"plans", "error"}, message},
+        {{"guards", "expression"}, removed},
+        {{"graph_breaks", "kind"}, keep},
+        {{"graph_breaks", "detail"}, removed},
+        {{"fusion_groups", "source"}, removed},
+        {{"kernel_builds", "configuration"}, keep},
+        {{"warnings", "text"},
+         replacedBy("A warning was removed by redaction: the record may not be whole.")},
+        {{"methods", "name"}, &Disguise::functionName},
+        {{"methods", "returns"}, &Disguise::type},
+        {{"modules", "name"}, byRow},
+        {{"modules", "type"}, &Disguise::className},
+        {{"sources", "path"}, &Disguise::path},
+        {{"sources", "text"}, removed},
+        {{"locations", "function"}, byRow},
+        {{"value_names", "name"}, &Disguise::variableName},
+        {{"types", "text"}, &Disguise::type},
+        {{"node_versions", "kind"}, &Disguise::op},
+        {{"node_versions", "blocks"}, keep},
+        {{"passes", "name"}, byRow},
+        {{"guards", "kind"}, &Disguise::op},
+        {{"guards", "expected"}, &Disguise::type},
+        {{"fusion_groups", "ops"}, &Disguise::op},
+        {{"fusion_groups", "kernel"}, &Disguise::kernelName},
+        {{"fusion_groups", "loop_nest"}, &Disguise::kernelCode},
+        {{"fusion_groups", "cuda"}, &Disguise::kernelCode},
+        {{"fusion_groups", "grid"}, &Disguise::extents},
+        {{"fusion_groups", "block"}, &Disguise::extents},
+        {{"fusion_groups", "error"}, message},
+        {{"kernel_builds", "architecture"}, keep},
+        {{"kernel_builds", "ptx"}, removed}, // Its constants are folded, and in hexadecimal.
+        {{"kernel_builds", "error"}, message},
+        {{"refusals", "reason"}, keep},
+        {{"refusals", "detail"}, &Disguise::sentenceAboutOps},
+        {{"calls", "inputs"}, &Disguise::inputSpec},
+        {{"calls", "error"}, message},
+        {{"guard_outcomes", "property"}, keep},
+        {{"guard_outcomes", "expected"}, keep},
+        {{"guard_outcomes", "actual"}, keep},
+        {{"guard_outcomes", "actual_type"}, &Disguise::type},
+        {{"names", "text"}, byRow},
+        {{"tracks", "name"}, byRow},
+        {{"gpus", "name"}, keep},
+        {{"mismatches", "value"}, byRow},
+        {{"mismatches", "stage"}, keep},
+        {{"mismatches", "difference"}, countOfDifferences},
+        {{"notes", "text"}, byRow},
+    };
+    const auto found = rules.find({table, column});
+    if (found == rules.end())
+        throw std::logic_error(concat("Redaction has no rule for ", table, '.', column, '.'));
+    return found->second;
+}
+
+/// The executor's own settings of a node, as opposed to values from the model.
+bool isStructural(Text attribute) {
+    static const std::set<Text> names = {"symbolic_shape_inputs",
+                                         "striding_inputs_desc",
+                                         "striding_outputs_desc",
+                                         "chunks",
+                                         "dim",
+                                         "index",
+                                         "f_real_outputs",
+                                         "df_input_vjps",
+                                         "df_input_captured_inputs",
+                                         "df_input_captured_outputs",
+                                         "df_output_vjps"};
+    return names.contains(attribute);
+}
+
+/// A field of any other type does not compile until it is handled here.
+struct Columns {
+    Disguise& disguise;
+    Text table;
+
+    void operator()(Text column, std::string& text) const { text = ruleFor(table, column)(disguise, text); }
+
+    void operator()(Text column, std::string& text, sessions::format::When applies) const {
+        if (applies.holds)
+            (*this)(column, text);
+    }
+    void operator()(Text column, std::vector<std::string>& texts) const {
+        const Rule& rule = ruleFor(table, column);
+        for (std::string& text : texts)
+            text = rule(disguise, text);
+    }
+
+    void operator()(Text /*column*/, std::vector<run::Parameter>& parameters) const {
+        for (run::Parameter& each : parameters)
+            each = {disguise.variableName(each.name), disguise.type(each.type),
+                    disguise.constant(each.defaultValue)};
+    }
+
+    void operator()(Text column, std::vector<ir::Attribute>& attributes) const {
+        if (column == "stages") // As in PTX, constants are folded into them.
+            attributes.clear();
+        for (ir::Attribute& each : attributes) {
+            if (each.name == "profiled_type" || each.name == "types")
+                each.value = disguise.type(each.value);
+            else if (!isStructural(each.name))
+                each.value = disguise.constant(each.value);
+        }
+    }
+
+    void operator()(Text /*column*/, std::vector<ir::Output>& /*ids*/) const {}
+
+    template <class Field, class... Mark>
+    void operator()(Text /*column*/, Field& /*numbers*/, Mark... /*mark*/) const {
+        if constexpr (!std::is_scalar_v<Field>)
+            static_assert(std::is_integral_v<typename Field::value_type> &&
+                          sizeof(typename Field::value_type) > 1);
+    }
+};
+
+void redactEnvironment(Run& run, Disguise& disguise) {
+    static const std::set<Text> kept = {
+        "fusescope",  "torch",         "cuda",          "driver",      "gpu",      "cpu",
+        "strategy",   "profiled_runs", "executor",      "backward",    "recorded", "seed",
+        "traced",     "variant",       "verified",      "source",      "rank",     "start_ns",
+        "startup_ns", "grad_mode",     "raises_unless", "traced_batch"};
+    std::map<std::string, std::string> environment{{"redacted", "true"}};
+    for (const auto& [key, value] : run.environment) {
+        if (kept.contains(key))
+            environment[key] = value;
+        else if (key == "method")
+            environment[key] = disguise.functionName(value);
+        else if (key == "expected")
+            environment[key] = "Outputs against a file";
+    }
+    run.environment = std::move(environment);
+    run.redacted = true;
+}
+
+std::string eventName(Disguise& disguise, EventKind kind, const std::string& name) {
+    switch (kind) {
+    case EventKind::Node:
+    case EventKind::Op:
+        return disguise.op(name);
+    case EventKind::Kernel:
+        return disguise.kernelName(name);
+    case EventKind::Api:
+    case EventKind::Memcpy:
+    case EventKind::Memset:
+        return disguise.deviceCall(name);
+    case EventKind::Phase:
+        return name;
+    case EventKind::Range:
+        break;
+    }
+    return disguise.range(name);
+}
+
+void redactByRow(Run& run, Disguise& disguise, NoteText notes) {
+    ir::Program& program = run.program;
+    std::map<ir::ModuleId, int> children;
+    for (Id id = 1; id <= program.modules.size(); ++id) {
+        ir::Module& module = program.modules[id];
+        module.name = disguise.moduleName(module.name, children[module.parent]++);
+    }
+    for (Id id = 1; id <= run.mismatches.size(); ++id)
+        run.mismatches[id].value = resultName(disguise, run.mismatches[id].value);
+    for (Id id = 1; id <= program.locations.size(); ++id)
+        if (ir::Location& frame = program.locations[id];
+            startOfTorchPath(program.sources[frame.source].path) == Text::npos)
+            frame.function = disguise.functionName(frame.function);
+    for (Id id = 1; id <= program.sources.size(); ++id)
+        if (program.sources[id].kind != ir::SourceKind::Serialized)
+            program.sources[id].kind = ir::SourceKind::Missing;
+
+    // Printed graphs are named after the prose above them.
+    if (run.origin == run::Origin::Text)
+        for (Id id = 1; id <= program.passes.size(); ++id)
+            program.passes[id].name = concat("Graph ", id);
+
+    run::Trace& trace = run.trace;
+    std::vector<EventKind> kinds(trace.names.size() + 1, EventKind::Range);
+    for (const run::Event& event : trace.events)
+        kinds[event.name] = std::min(kinds[event.name], event.kind);
+    for (Id id = 1; id <= trace.names.size(); ++id)
+        trace.names[id] = eventName(disguise, kinds[id], trace.names[id]);
+    for (Id id = 1; id <= trace.tracks.size(); ++id)
+        if (run::Track& track = trace.tracks[id]; track.name != "main thread")
+            track.name = concat(track.kind == run::TrackKind::Stream ? "Stream " : "Thread ", track.number);
+
+    if (notes == NoteText::Remove)
+        run.notes = {};
+}
+
+} // namespace
+
+void redact(sessions::Session& session, NoteText notes) {
+    Disguise disguise(session);
+    for (Run& run : session.runs) {
+        Columns fields{disguise, "runs"};
+        sessions::format::describeRun(fields, run);
+        sessions::format::forEachTable(run, [&]<class Row>(Text table, Table<Row>& rows, auto describe) {
+            Columns columns{disguise, table};
+            Row blank{}; // So that a column with no rule is found even where its table is empty.
+            describe(columns, blank);
+            for (Id id = 1; id <= rows.size(); ++id)
+                describe(columns, rows[id]);
+        });
+        redactByRow(run, disguise, notes);
+        redactEnvironment(run, disguise);
+    }
+}
+
+} // namespace fusescope::reports

@@ -1,0 +1,268 @@
+#include "reports/reproducer/reproducer.h"
+
+#include "core/ir/kinds.h"
+#include "core/ir/passes.h"
+#include "core/ir/printer.h"
+#include "core/ir/tensor_type.h"
+#include "core/run/strategy.h"
+#include "core/support/embedded.h"
+#include "core/support/text.h"
+#include "reports/redaction/disguise.h"
+#include "reports/redaction/redact.h"
+#include "reports/reproducer/python_literal.h"
+
+#include <algorithm>
+#include <charconv>
+
+namespace fusescope::reports {
+namespace {
+
+using run::Run;
+using Index = ir::Graph::Index;
+
+constexpr std::size_t mostGroupsInBundle = 8;
+constexpr std::string_view bundledPrefix = "bundled/";
+
+std::uint64_t wholeNumber(std::string_view text, std::uint64_t otherwise) {
+    std::from_chars(text.begin(), text.end(), otherwise);
+    return otherwise;
+}
+
+const char* pythonBool(bool value) {
+    return value ? "True" : "False";
+}
+
+/// A group's nested graph, taken apart.
+struct Subgraph {
+    Subgraph(const ir::Program& program, ir::GroupId id) {
+        const ir::PassId pass = ir::lastPass(program, program.groups[id].plan);
+        const ir::Graph graph(program, pass == 0 ? 0 : program.passes[pass].graph);
+        const Index index = graph.indexOf(program.groups[id].node);
+        if (index == ir::Graph::none)
+            return;
+        owner = &graph[index];
+        for (const Index child : graph.children(index)) {
+            const ir::Node& node = graph[child];
+            if (node.kind == ir::kind::param)
+                inputs = node.outputs;
+            else if (node.kind == ir::kind::result)
+                results = node.inputs;
+            else
+                body.push_back(node);
+        }
+    }
+
+    /// `types` has an entry for each input that is to be declared.
+    std::string print(const ir::Program& program, const std::vector<std::string>& types) const {
+        std::vector<std::string> declared;
+        for (std::size_t slot = 0; slot < types.size(); ++slot)
+            declared.push_back(concat('%', program.values[inputs[slot].value], " : ", types[slot]));
+        std::string text = concat("graph(", join(declared, ",\n      "), "):\n");
+        for (const ir::Node& node : body)
+            text += concat("  ", ir::printNode(program, node), '\n');
+        std::vector<std::string> returned;
+        for (const ir::ValueId value : results)
+            returned.push_back('%' + program.values[value]);
+        return concat(text, "  return (", join(returned, ", "), ")\n");
+    }
+
+    std::vector<std::string> inputTypes(const ir::Program& program) const {
+        std::vector<std::string> types;
+        for (const ir::Output& input : inputs)
+            types.push_back(program.types[input.type]);
+        return types;
+    }
+
+    const ir::Node* owner = nullptr;
+    std::vector<ir::Output> inputs;
+    std::vector<ir::Node> body;
+    std::vector<ir::ValueId> results;
+};
+
+bool isComplete(std::string_view type) {
+    const auto tensor = ir::parseTensorType(type);
+    return tensor ? !tensor->dtype.empty() && tensor->elements().has_value()
+                  : type == "int" || type == "float" || type == "bool";
+}
+
+void standInForRedacted(const ir::Program& program, ir::Node& node) {
+    const std::string_view type =
+        node.outputs.empty() ? "" : std::string_view(program.types[node.outputs[0].type]);
+    const auto tensor = ir::parseTensorType(type);
+    const bool isReal = type.starts_with("float") || (tensor && ir::shortDtype(tensor->dtype).find('f') < 2);
+    for (ir::Attribute& attribute : node.attributes)
+        for (std::size_t at = 0; (at = attribute.value.find(redactedNumber)) != std::string::npos;)
+            attribute.value.replace(at, redactedNumber.size(), isReal ? "2.5" : "2");
+}
+
+/// An entry of the script's "groups".
+std::string groupEntry(const Run& run, ir::GroupId id, const ir::ValueTypes& profiled) {
+    const ir::Program& program = run.program;
+    Subgraph subgraph(program, id);
+    if (subgraph.results.empty())
+        throw UserError(concat("The session does not hold the subgraph of group ", id, '.'));
+    if (subgraph.owner->kind != ir::kind::nncGroup)
+        throw UserError(concat("Group ", id, " is a ", subgraph.owner->kind,
+                               ", and today's PyTorch builds only NNC's prim::TensorExprGroup."));
+    std::vector<std::string> types = subgraph.inputTypes(program);
+    // A dynamic group's last inputs are its sizes and strides, which the executor will add again.
+    const bool isDynamic = !ir::attribute(*subgraph.owner, "symbolic_shape_inputs").empty();
+    const auto isUnused = [&](ir::ValueId value) {
+        return std::ranges::none_of(subgraph.body, [value](const ir::Node& node) {
+            return std::ranges::count(node.inputs, value) > 0;
+        });
+    };
+    while (isDynamic && !types.empty() && types.back() == "int" &&
+           isUnused(subgraph.inputs[types.size() - 1].value))
+        types.pop_back();
+    for (std::size_t slot = 0; slot < types.size(); ++slot) {
+        if (!isComplete(types[slot]) && slot < subgraph.owner->inputs.size())
+            types[slot] = profiled.of(subgraph.owner->inputs[slot]);
+        if (!isComplete(types[slot]))
+            throw UserError(
+                concat("The session does not hold the shape of input ", slot + 1, " of group ", id, '.'));
+    }
+    for (ir::Node& node : subgraph.body)
+        standInForRedacted(program, node);
+
+    const auto blame = std::ranges::find(run.mismatches, id, &run::Mismatch::group);
+    const bool isBlamed = blame != run.mismatches.end();
+    const std::string_view kernel = run.redacted ? "" : kernelText(program.groups[id]);
+    const std::uint64_t seed = wholeNumber(fact(run, "seed"), 0) + (isBlamed ? blame->call : 1);
+    return concat("        {\n            \"number\": ", id, ",\n            \"seed\": ", seed,
+                  ",\n            \"dynamic\": ", pythonBool(isDynamic), ",\n            \"recorded\": ",
+                  pythonString(isBlamed ? concat(blame->value, ": ", blame->difference) : ""),
+                  ",\n            \"graph\": ", pythonString(subgraph.print(program, types)),
+                  ",\n            \"kernel\": ", pythonString(kernel), ",\n        },\n");
+}
+
+std::string commonEntries(const Run& run, const std::string& groups) {
+    const std::string torch = fact(run, "torch");
+    return concat("    \"torch\": ", pythonString(torch.empty() ? "an unknown version" : torch),
+                  ",\n    \"for_gpu\": ", pythonBool(run.device != run::Device::Cpu),
+                  ",\n    \"redacted\": ", pythonBool(run.redacted), ",\n    \"groups\": [\n", groups,
+                  "    ],\n");
+}
+
+/// Consecutive calls with the same inputs, counted. None where they cannot be made again.
+std::vector<std::pair<int, std::vector<inputs::Argument>>> replayableCalls(const Run& run) try {
+    std::vector<std::pair<int, std::vector<inputs::Argument>>> calls;
+    if (run.isImported() || run.redacted)
+        return calls;
+    for (const std::string* previous = nullptr; const run::Call& call : run.trace.calls) {
+        if (previous == nullptr || *previous != call.inputs)
+            calls.emplace_back(0, inputs::parse(call.inputs));
+        ++calls.back().first;
+        previous = &call.inputs;
+    }
+    return calls;
+} catch (const inputs::SpecError&) {
+    return {};
+}
+
+/// The calls as Python. The files that they name are added to `files`.
+std::string callEntries(const Run& run, std::vector<InputFile>& files) {
+    const auto file = [&files](const std::string& path) {
+        if (path.starts_with(bundledPrefix) &&
+            path.find_first_not_of("0123456789", bundledPrefix.size()) == std::string::npos)
+            return concat("make.bundled(", wholeNumber(path.substr(bundledPrefix.size()), 0), ')');
+        auto known = std::ranges::find(files, path, &InputFile::path);
+        if (known == files.end())
+            known = files.insert(known, {path, concat("inputs/input_", files.size(),
+                                                      path.ends_with(".npy") ? ".npy" : ".pt")});
+        return concat("make.saved(", pythonString(known->nameInBundle), ", ", pythonString(path), ')');
+    };
+    std::string text;
+    for (const auto& [count, arguments] : replayableCalls(run))
+        text += concat("        (", count, ", lambda make: ", pythonArguments(arguments, file), "),\n");
+    return text;
+}
+
+std::string pythonStrategy(const Run& run) try {
+    std::vector<std::string> steps;
+    for (const run::StrategyStep& step : run::parseStrategy(fact(run, "strategy")))
+        steps.push_back(concat("(\"", step.dynamic ? "DYNAMIC" : "STATIC", "\", ", step.depth, ')'));
+    return concat('[', join(steps, ", "), ']');
+} catch (const UserError&) {
+    return "[]";
+}
+
+/// The script around these entries. What it marks with "model" is needed only to replay calls.
+std::string script(const std::string& entries, bool withModel) {
+    constexpr std::string_view mark = "  # model";
+    constexpr std::string_view blank = "SESSION: dict[str, Any] = {}";
+    std::string text;
+    bool inModelPart = false;
+    for (std::string_view line : split(trim(embedded::reproScript), '\n')) {
+        if (trim(line) == "# model {" || trim(line) == "# } model") {
+            inModelPart = !inModelPart;
+            continue;
+        }
+        const bool isMarked = line.ends_with(mark);
+        if (line == blank)
+            text += concat(line.substr(0, line.size() - 1), '\n', entries, "}\n");
+        else if (withModel || !(inModelPart || isMarked))
+            text += concat(line.substr(0, line.size() - (isMarked ? mark.size() : 0)), '\n');
+    }
+    return text;
+}
+
+} // namespace
+
+std::string groupReproducer(const Run& run, ir::GroupId group) {
+    return script(commonEntries(run, groupEntry(run, group, ir::ValueTypes(run.program))), false);
+}
+
+std::string runReproducer(const Run& run) {
+    std::vector<ir::GroupId> chosen = blamedGroups(run);
+    if (chosen.empty())
+        for (ir::GroupId id = 1; id <= run.program.groups.size() && chosen.size() < mostGroupsInBundle; ++id)
+            chosen.push_back(id);
+    const ir::ValueTypes profiled(run.program);
+    std::string groups;
+    for (const ir::GroupId id : chosen) {
+        try {
+            groups += groupEntry(run, id, profiled);
+        } catch (const UserError&) {
+            continue; // The others are still worth having.
+        }
+    }
+    std::vector<InputFile> files;
+    const std::string calls = callEntries(run, files);
+    if (groups.empty() && calls.empty())
+        return {};
+    return script(concat(commonEntries(run, groups), "    \"method\": ", pythonString(fact(run, "method")),
+                         ",\n    \"strategy\": ", pythonStrategy(run),
+                         ",\n    \"profiled_runs\": ", wholeNumber(fact(run, "profiled_runs"), 1),
+                         ",\n    \"backward\": ", pythonBool(run.setup.backward),
+                         ",\n    \"grad_mode\": ", pythonBool(run.setup.gradMode),
+                         ",\n    \"differed\": ", pythonBool(!run.mismatches.empty()), ",\n    \"seed\": ",
+                         wholeNumber(fact(run, "seed"), 0), ",\n    \"calls\": [\n", calls, "    ],\n"),
+                  true);
+}
+
+std::vector<ir::GroupId> blamedGroups(const Run& run) {
+    std::vector<ir::GroupId> groups;
+    for (const run::Mismatch& mismatch : run.mismatches)
+        if (mismatch.group != 0 && std::ranges::count(groups, mismatch.group) == 0)
+            groups.push_back(mismatch.group);
+    return groups;
+}
+
+std::string subgraphText(const ir::Program& program, ir::GroupId group) {
+    const Subgraph subgraph(program, group);
+    return subgraph.results.empty() ? "" : subgraph.print(program, subgraph.inputTypes(program));
+}
+
+std::string_view kernelText(const ir::Group& group) {
+    const std::size_t start = group.source.find("extern \"C\" __global__");
+    return std::string_view(group.source).substr(start == std::string::npos ? 0 : start);
+}
+
+std::vector<InputFile> inputFiles(const Run& run) {
+    std::vector<InputFile> files;
+    callEntries(run, files);
+    return files;
+}
+
+} // namespace fusescope::reports

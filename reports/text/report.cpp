@@ -1,0 +1,240 @@
+#include "reports/text/report.h"
+
+#include "core/analysis/overview.h"
+#include "core/ir/op_counts.h"
+#include "core/ir/passes.h"
+#include "core/ir/tensor_type.h"
+#include "core/support/text.h"
+#include "reports/text/text_table.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace fusescope::reports {
+namespace {
+
+using analysis::Overview;
+using run::Device;
+using run::Run;
+
+constexpr std::size_t kindsInALine = 3;
+constexpr int maxListed = 20;
+constexpr std::size_t maxTimed = 10;
+
+void printHeading(const Run& run, std::ostream& out) {
+    const std::string gpu = fact(run, "gpu");
+    const std::string method = fact(run, "method");
+    std::string device(nameOf(run.device));
+    if (run.device == Device::Preview)
+        device += " (the GPU's plan; all times are CPU times)";
+    else if (run.isText())
+        device += concat(" (", fact(run, "source"), "; nothing was run or timed)");
+    else if (run.device != Device::Cpu && !gpu.empty())
+        device += concat(" (", gpu, ')');
+    std::string text = concat(run.name, method.empty() ? "" : ", " + method, ": ", device, '\n');
+    if (const std::string torch = fact(run, "torch"); !torch.empty())
+        text += concat("PyTorch ", torch, fact(run, "strategy").empty() ? "" : ", strategy ",
+                       fact(run, "strategy"), '\n');
+    if (const std::string reason = fact(run, "inputs_chosen"); !reason.empty())
+        text += concat("Inputs: ", reason, '\n');
+    if (const std::string reason = fact(run, "grad_mode"); !reason.empty())
+        text += concat("Grad mode: ", reason, '\n');
+    for (const char* check : {"verified", "expected"})
+        if (const std::string what = fact(run, check); !what.empty())
+            text += concat("Checked: ", what, '\n');
+    if (run.outcome != run::Outcome::Completed)
+        text += concat("Did not complete (", nameOf(run.outcome), "): ", trim(run.error), '\n');
+    for (const std::string& warning : run.warnings)
+        text += concat("Warning: ", warning, '\n');
+    out << printable(text);
+}
+
+void printWrapped(std::string_view text, std::ostream& out) {
+    constexpr std::size_t width = 96;
+    std::string line;
+    for (const std::string_view word : split(text, ' ')) {
+        if (!line.empty() && line.size() + word.size() >= width)
+            out << "    " << printable(std::exchange(line, {})) << '\n';
+        line += concat(' ', word);
+    }
+    out << "    " << printable(line) << '\n';
+}
+
+void printFinding(const analysis::Finding& finding, std::ostream& out) {
+    out << printable(finding.title) << " [" << finding.code
+        << (finding.stakeNs > 0 ? ", " + formatDuration(finding.stakeNs) : "") << "]\n";
+    printWrapped(finding.message, out);
+    printWrapped("Try: " + finding.advice, out);
+}
+
+void printFindings(const analysis::Findings& findings, std::ostream& out) {
+    out << (findings.empty() ? "\nNo findings.\n" : "\nFindings\n");
+    for (int number = 0; const analysis::Finding& finding : findings)
+        printFinding(finding, out << "  " << ++number << ". ");
+}
+
+/// One line for each reason.
+void printRefusals(const Overview& overview, std::ostream& out) {
+    if (overview.unfused.empty())
+        return;
+    TextTable table({"Reason", "Ops"});
+    for (const Overview::Unfused& unfused : overview.unfused) {
+        std::vector<std::string> ops;
+        for (const Overview::Unfused::Kind& kind : unfused.kinds)
+            ops.push_back(concat(kind.count, ' ', kind.name));
+        // Rare kinds are often the ones that matter, so all are named, a few to a line.
+        for (std::size_t first = 0; first < ops.size(); first += kindsInALine)
+            table.add(
+                {std::string(first == 0 ? unfused.reason : ""),
+                 join(std::span(ops).subspan(first, std::min(kindsInALine, ops.size() - first)), ", ")});
+    }
+    out << "\nNot fused: " << plural(overview.unfusedThatRan, "op")
+        << (overview.run.program.plans.size() > 1 ? ", over all plans" : "")
+        << (overview.unfusedThatNeverRan > 0
+                ? concat("; ", formatCount(overview.unfusedThatNeverRan), " more never ran\n")
+                : "\n");
+    table.print(out);
+}
+
+void printCalls(const Overview& overview, std::ostream& out) {
+    const Table<run::Call>& calls = overview.run.trace.calls;
+    if (calls.empty() || overview.run.isImported())
+        return;
+    TextTable table({"Call>", "Time>", "Inputs", "What happened"});
+    for (int lines = 0; const auto& span : overview.calls.spans()) {
+        if (++lines > 2 * maxListed) {
+            table.add({"", "", "and " + plural(calls.size() - span.first + 1, "more call")});
+            break;
+        }
+        table.add({span.numbers(), formatDuration(span.medianNs), calls[span.first].inputs, span.what});
+    }
+    out << "\nCalls\n";
+    table.print(out);
+}
+
+void printPasses(const ir::Program& program, std::ostream& out) {
+    const std::vector<ir::PassId> passes = ir::passesOf(program, ir::topPlan);
+    if (passes.empty())
+        return;
+    TextTable table({"Pass>", "Nodes>", "Name"});
+    for (int number = 0; const ir::PassId id : passes) {
+        ++number;
+        if (ir::passChanged(program, id))
+            table.add({concat(number), formatCount(ir::countNodes(program, program.passes[id].graph)),
+                       program.passes[id].name});
+    }
+    out << "\nPasses that changed the graph, of " << passes.size() << '\n';
+    table.print(out);
+}
+
+void printGroups(const Overview& overview, std::ostream& out) {
+    const Run& run = overview.run;
+    const ir::Program& program = run.program;
+    if (program.groups.empty()) {
+        if (ir::passAt(program, ir::topPlan, ir::Stage::Optimized) != 0)
+            out << (run.device == Device::Cpu ? "\nNo fusion groups: PyTorch's wheels fuse nothing on the "
+                                                "CPU. --device preview shows the GPU's plan.\n"
+                                              : "\nNo fusion groups.\n");
+        return;
+    }
+    TextTable table({"Group>", "Plan", "Runs a call>", "Guard", "Ops"});
+    for (ir::GroupId id = 1; id <= std::min(program.groups.size(), maxListed); ++id) {
+        const ir::Group& group = program.groups[id];
+        const Overview::Group& summary = overview.groups[id];
+        const std::string count = !summary.fault.empty()    ? "fails"
+                                  : run.trace.calls.empty() ? "-"
+                                                            : analysis::formatAverage(summary.runsPerCall);
+        table.add({concat(id), std::string(trim(concat(group.plan, ' ', summary.direction))), count,
+                   group.guard != 0 ? program.guards[group.guard].kind : "none", join(summary.ops, " ")});
+    }
+    if (program.groups.size() > maxListed)
+        table.add({"", "", "", "and " + plural(program.groups.size() - maxListed, "more group")});
+    out << "\nFusion groups\n";
+    table.print(out);
+}
+
+/// With no calls to report on, what the guards ask for and what the last graph is made of.
+void printGraphFacts(const ir::Program& program, std::ostream& out) {
+    TextTable guards({"Guard>", "Plan>", "Kind", "Expects"});
+    for (ir::GuardId id = 1; id <= std::min(program.guards.size(), maxListed); ++id) {
+        std::vector<std::string> types;
+        for (const std::string& type : program.guards[id].expected)
+            types.push_back(ir::shortType(type));
+        guards.add({concat(id), concat(program.guards[id].plan), program.guards[id].kind, join(types, ", ")});
+    }
+    if (program.guards.size() > maxListed)
+        guards.add({"", "", "and " + plural(program.guards.size() - maxListed, "more guard")});
+    if (!program.guards.empty()) {
+        out << "\nGuards\n";
+        guards.print(out);
+    }
+    const std::vector<ir::OpCount> ops = ir::countOps(program);
+    TextTable table({"Unfused>", "Fused>", "Op"});
+    for (std::size_t row = 0; row < std::min<std::size_t>(ops.size(), maxListed); ++row)
+        table.add({formatCount(std::ssize(ops[row].unfused)), formatCount(ops[row].fused), ops[row].kind});
+    if (ops.size() > maxListed)
+        table.add({"", "", "and " + plural(std::ssize(ops) - maxListed, "more kind")});
+    if (!ops.empty()) {
+        out << "\nOps in the last graph\n";
+        table.print(out);
+    }
+}
+
+void printGpu(const analysis::GpuSummary& gpu, std::ostream& out) {
+    out << "\nGPU\n  " << plural(gpu.kernels, "kernel") << " in " << formatDuration(gpu.kernelTimeNs) << ", "
+        << plural(gpu.memcpys, "copy", "copies") << ", " << plural(gpu.memsets, "memset") << '\n';
+    for (const auto& [index, device] : gpu.devices)
+        out << (gpu.devices.size() > 1 ? concat("  GPU ", index, ": busy ") : "  Busy ")
+            << formatDuration(device.busyNs) << ", idle " << formatDuration(device.idleNs) << " ("
+            << formatDuration(device.waitingForHostNs) << " of it waiting for the host)\n";
+}
+
+void printTimes(const Overview& overview, const Overview::TimeTable& times, std::ostream& out) {
+    const bool onGpu = times.subject == analysis::Subject::Kernels;
+    const bool withGpu = overview.run.gpuMeasured && !onGpu;
+    out << '\n' << times.noun << "s by " << (onGpu ? "GPU" : "host") << " time";
+    if (const std::string scope = overview.scopeInWords(); !scope.empty())
+        out << ", summed over " << scope;
+    out << (times.allRows > std::ssize(times.rows)
+                ? concat(": the first ", maxTimed, " of ", formatCount(times.allRows), '\n')
+                : "\n");
+    const auto cells = [&](std::vector<std::string> all) {
+        if (!withGpu)
+            all.erase(all.begin() + 4);
+        return all;
+    };
+    TextTable table(cells({"Self>", "Share>", "Count>", "Median>", "On GPU>", times.noun}));
+    for (const auto& row : times.rows) {
+        table.add(
+            cells({formatDuration(row.selfNs), formatShare(row.share), formatCount(row.count),
+                   formatDuration(row.medianNs), row.gpuNs > 0 ? formatDuration(row.gpuNs) : "-", row.label}),
+            TextTable::kernelWidth);
+    }
+    table.print(out);
+}
+
+} // namespace
+
+void printFailures(const Run& run, std::ostream& out) {
+    for (const analysis::Finding& finding : analysis::findingsOf(run))
+        if (finding.isFailure && finding.call == run.trace.calls.size())
+            printFinding(finding, out);
+}
+
+void printReport(const Run& run, std::ostream& out) {
+    const Overview overview(run);
+    printHeading(run, out);
+    printFindings(overview.findings, out);
+    printCalls(overview, out);
+    printPasses(run.program, out);
+    printGroups(overview, out);
+    if (run.isText())
+        printGraphFacts(run.program, out);
+    printRefusals(overview, out);
+    if (const auto gpu = overview.gpu())
+        printGpu(*gpu, out);
+    for (const Overview::TimeTable& times : overview.timeTables(maxTimed))
+        printTimes(overview, times, out);
+}
+
+} // namespace fusescope::reports

@@ -1,0 +1,328 @@
+#pragma once
+
+#include "core/run/run.h"
+
+/// The one description of the session's tables, from which it is created, written, read and validated.
+/// To store a new field, add its line here and its name to docs/session-format.md.
+namespace fusescope::sessions::format {
+
+/// Marks a column that holds the Id of a row, or a list of them.
+struct Reference {
+    enum Rule {
+        Required,
+        Optional, ///< 0 is allowed, and stored as NULL.
+        Earlier,  ///< Optional, and before the row that holds it.
+    };
+    Rule rule;
+    Id rows;
+};
+
+template <class Row>
+Reference required(const Table<Row>& table) {
+    return {Reference::Required, table.size()};
+}
+template <class Row>
+Reference optional(const Table<Row>& table) {
+    return {Reference::Optional, table.size()};
+}
+inline constexpr Reference earlier{Reference::Earlier, 0};
+
+/// Marks a graph, which is stored as spans of consecutive rows of this many.
+struct Spans {
+    Id rows;
+};
+
+/// Marks a time or a count, which cannot be negative.
+struct Amount {};
+/// Marks one that can.
+struct Signed {};
+
+/// Marks one of several columns that share a field: the one that holds it in this row. The others are empty.
+struct When {
+    bool holds;
+};
+
+/// The columns of `runs`, after its id.
+template <class Columns, class Run>
+void describeRun(Columns& column, Run& run) {
+    column("name", run.name);
+    column("device", run.device);
+    column("gpu_measured", run.gpuMeasured);
+    column("outcome", run.outcome);
+    column("error", run.error);
+    column("failed_node_id", run.failedNode, optional(run.program.nodes));
+    column("frontend", run.frontend);
+    column("origin", run.origin);
+    column("process", run.process, Amount{});
+    column("variant", run.setup.variant);
+    column("backward", run.setup.backward);
+    column("grad_mode", run.setup.gradMode);
+    column("nodes_only", run.setup.nodesOnly);
+    column("bailouts", run.setup.bailouts);
+    column("traced", run.setup.traced);
+    column("traced_batch", run.setup.tracedBatch, Amount{});
+    column("startup_ns", run.startupNs, Amount{});
+    column("raises_unless", run.raisesUnless);
+    column("redacted", run.redacted);
+}
+
+template <class Program, class Visit>
+void forEachSourceTable(Program& program, Visit& table) {
+    table("modules", program.modules, [](auto& column, auto& row) {
+        column("parent_id", row.parent, earlier);
+        column("name", row.name);
+        column("type", row.type);
+        column("parameters", row.parameters, Amount{});
+        column("training", row.training);
+    });
+    table("sources", program.sources, [](auto& column, auto& row) {
+        column("kind", row.kind);
+        column("path", row.path);
+        column("first_line", row.firstLine, Amount{});
+        column("text", row.text);
+    });
+    table("locations", program.locations, [&](auto& column, auto& row) {
+        column("caller_id", row.caller, earlier);
+        column("source_id", row.source, required(program.sources));
+        column("line", row.line, Amount{});
+        column("function", row.function);
+    });
+}
+
+template <class Program, class Visit>
+void forEachGraphTable(Program& program, Visit& table) {
+    table("nodes", program.nodes, [&](auto& column, auto& row) {
+        column("origins", row.origins, earlier);
+        column("location_id", row.location, optional(program.locations));
+        column("module_id", row.module, optional(program.modules));
+    });
+    table("value_names", program.values, [](auto& column, auto& row) { column("name", row); });
+    table("types", program.types, [](auto& column, auto& row) { column("text", row); });
+    table("node_versions", program.versions, [&](auto& column, auto& row) {
+        column("node_id", row.id, required(program.nodes));
+        column("parent_id", row.parent, optional(program.nodes));
+        column("block", row.block, Amount{});
+        column("kind", row.kind);
+        column("attributes", row.attributes);
+        column("inputs", row.inputs, required(program.values));
+        column("outputs", row.outputs);
+        column("blocks", row.blocks);
+    });
+    table("graphs", program.graphs,
+          [&](auto& column, auto& row) { column("versions", row, Spans{program.versions.size()}); });
+}
+
+template <class Program, class Calls, class Visit>
+void forEachPlanTable(Program& program, const Calls& calls, Visit& table) {
+    table("plans", program.plans, [&](auto& column, auto& row) {
+        column("kind", row.kind);
+        column("parent_id", row.parent, earlier);
+        column("owner_id", row.owner, optional(program.nodes));
+        column("depth_left", row.depthLeft);
+        column("name", row.name);
+        column("location_id", row.location, optional(program.locations));
+        column("frame", row.frame, Amount{});
+        column("recompilation", row.recompilation, Amount{});
+        column("call_id", row.call, optional(calls));
+        column("compile_ns", row.compileNs, Amount{});
+        column("error", row.error);
+    });
+    table("passes", program.passes, [&](auto& column, auto& row) {
+        column("plan_id", row.plan, required(program.plans));
+        column("name", row.name);
+        column("stage", row.stage);
+        column("graph_id", row.graph, required(program.graphs));
+        column("call_id", row.call, optional(calls));
+        column("duration_ns", row.durationNs, Amount{});
+    });
+    table("guards", program.guards, [&](auto& column, auto& row) {
+        column("plan_id", row.plan, required(program.plans));
+        column("node_id", row.node, optional(program.nodes));
+        column("branch_id", row.branch, optional(program.nodes));
+        column("kind", row.kind);
+        column("expected", row.expected);
+        column("fallback_id", row.fallback, optional(program.plans));
+        column("expression", row.expression);
+        column("location_id", row.location, optional(program.locations));
+    });
+    table("graph_breaks", program.breaks, [&](auto& column, auto& row) {
+        column("plan_id", row.plan, required(program.plans));
+        column("resumed_id", row.resumed, optional(program.plans));
+        column("location_id", row.location, optional(program.locations));
+        column("kind", row.kind);
+        column("detail", row.detail);
+    });
+}
+
+template <class Program, class Calls, class Visit>
+void forEachKernelTable(Program& program, const Calls& calls, Visit& table) {
+    table("fusion_groups", program.groups, [&](auto& column, auto& row) {
+        column("plan_id", row.plan, required(program.plans));
+        column("node_id", row.node, required(program.nodes));
+        column("guard_id", row.guard, optional(program.guards));
+        column("call_id", row.call, optional(calls));
+        column("ops", row.ops);
+        column("kernel", row.kernel);
+        column("loop_nest", row.loopNest);
+        column("cuda", row.source, When{row.language == ir::Language::Cuda});
+        column("grid", row.grid);
+        column("block", row.block);
+        column("error", row.error);
+        column("language", row.language);
+        column("source", row.source, When{row.language != ir::Language::Cuda});
+        column("bytes_read", row.bytesRead, Amount{});
+        column("bytes_written", row.bytesWritten, Amount{});
+    });
+    table("kernel_builds", program.builds, [&](auto& column, auto& row) {
+        column("group_id", row.group, required(program.groups));
+        column("architecture", row.architecture);
+        column("ptx", row.ptx);
+        column("registers", row.registers);
+        column("spill_bytes", row.spillBytes);
+        column("error", row.error);
+        column("configuration", row.configuration);
+        column("shared_bytes", row.sharedBytes, Amount{});
+        column("stages", row.stages);
+    });
+    table("refusals", program.refusals, [&](auto& column, auto& row) {
+        column("plan_id", row.plan, required(program.plans));
+        column("node_id", row.node, required(program.nodes));
+        column("reason", row.reason);
+        column("detail", row.detail);
+        column("other_id", row.other, optional(program.nodes));
+        column("bytes", row.bytes, Amount{});
+    });
+}
+
+template <class Trace, class Visit>
+void forEachTraceTable(Trace& trace, const ir::Program& program, Visit& table) {
+    table("calls", trace.calls, [](auto& column, auto& row) {
+        column("inputs", row.inputs);
+        column("start_ns", row.start, Signed{});
+        column("end_ns", row.end, Signed{});
+        column("passes_ns", row.passesNs, Amount{});
+        column("compilation_ns", row.compilationNs, Amount{});
+        column("recording_ns", row.recordingNs, Amount{});
+        column("profiled", row.profiled);
+        column("optimized", row.optimized);
+        column("groups_compiled", row.groupsCompiled, Amount{});
+        column("groups_run", row.groupsRun, Amount{});
+        column("error", row.error);
+        column("plans_compiled", row.plansCompiled, Amount{});
+    });
+    table("guard_outcomes", trace.guardOutcomes, [&](auto& column, auto& row) {
+        column("call_id", row.call, required(trace.calls));
+        column("guard_id", row.guard, required(program.guards));
+        column("passes", row.passes, Amount{});
+        column("failures", row.failures, Amount{});
+        column("input", row.input, Amount{});
+        column("property", row.property);
+        column("expected", row.expected);
+        column("actual", row.actual);
+        column("actual_type", row.actualType);
+        column("recompiled_id", row.recompiled, optional(program.plans));
+    });
+    table("names", trace.names, [](auto& column, auto& row) { column("text", row); });
+    table("tracks", trace.tracks, [](auto& column, auto& row) {
+        column("kind", row.kind);
+        column("owner", row.owner);
+        column("number", row.number);
+        column("name", row.name);
+    });
+    table("launches", trace.launches, [](auto& column, auto& row) {
+        column("grid", row.grid);
+        column("block", row.block);
+        column("registers", row.registers, Amount{});
+        column("shared_bytes", row.sharedBytes, Amount{});
+        column("bytes", row.bytes, Amount{});
+        column("in_graph", row.inGraph);
+    });
+    table("events", trace.events, [&](auto& column, auto& row) {
+        column("kind", row.kind);
+        column("start_ns", row.start, Signed{});
+        column("end_ns", row.end, Signed{});
+        column("name_id", row.name, required(trace.names));
+        column("track_id", row.track, required(trace.tracks));
+        column("parent_id", row.parent, earlier);
+        column("node_id", row.node, optional(program.nodes));
+        column("call_id", row.call, optional(trace.calls));
+        column("launch_id", row.launch, optional(trace.launches));
+    });
+}
+
+template <class Trace, class Visit>
+void forEachDeviceTable(Trace& trace, Visit& table) {
+    table("gpus", trace.gpus, [](auto& column, auto& row) {
+        column("device", row.index);
+        column("name", row.name);
+        column("compute_major", row.computeMajor, Amount{});
+        column("compute_minor", row.computeMinor, Amount{});
+        column("multiprocessors", row.multiprocessors, Amount{});
+        column("max_threads", row.maxThreads, Amount{});
+        column("registers", row.registers, Amount{});
+        column("shared_bytes", row.sharedBytes, Amount{});
+        column("memory_bytes", row.memoryBytes, Amount{});
+    });
+    table("memory_samples", trace.memory, [](auto& column, auto& row) {
+        column("time_ns", row.time, Signed{});
+        column("device", row.device);
+        column("bytes", row.bytes, Signed{});
+    });
+}
+
+template <class Run, class Visit>
+void forEachCheckTable(Run& run, Visit& table) {
+    table("mismatches", run.mismatches, [&](auto& column, auto& row) {
+        column("call_id", row.call, optional(run.trace.calls));
+        column("gradient", row.gradient);
+        column("value", row.value);
+        column("stage", row.stage);
+        column("group_id", row.group, optional(run.program.groups));
+        column("difference", row.difference);
+    });
+    table("measurements", run.measurements, [](auto& column, auto& row) {
+        column("warm_up_ns", row.warmUpNs, Amount{});
+        column("rounds_ns", row.roundsNs);
+        column("largest_error", row.largestError);
+    });
+}
+
+template <class Run, class Visit>
+void forEachUserTable(Run& run, Visit& table) {
+    table("notes", run.notes, [&](auto& column, auto& row) {
+        column("node_id", row.node, optional(run.program.nodes));
+        column("start_ns", row.start, Signed{});
+        column("end_ns", row.end, Signed{});
+        column("text", row.text);
+    });
+    table("selections", run.selections, [&](auto& column, auto& row) {
+        column("plan_id", row.plan, optional(run.program.plans));
+        column("node_id", row.node, optional(run.program.nodes));
+        column("event_id", row.event, optional(run.trace.events));
+        column("call_id", row.call, optional(run.trace.calls));
+        column("start_ns", row.start, Signed{});
+        column("end_ns", row.end, Signed{});
+    });
+}
+
+/// Calls `table(name, rows, describe)` for each table keyed by (run, id). `describe(column, row)` then calls
+/// `column(name, field)` for each field, with its mark as a third argument if it has one.
+template <class Run, class Visit>
+void forEachTable(Run& run, Visit table) {
+    table("warnings", run.warnings, [](auto& column, auto& row) { column("text", row); });
+    table("methods", run.methods, [](auto& column, auto& row) {
+        column("name", row.name);
+        column("parameters", row.parameters);
+        column("returns", row.returns);
+    });
+    forEachSourceTable(run.program, table);
+    forEachGraphTable(run.program, table);
+    forEachPlanTable(run.program, run.trace.calls, table);
+    forEachKernelTable(run.program, run.trace.calls, table);
+    forEachTraceTable(run.trace, run.program, table);
+    forEachDeviceTable(run.trace, table);
+    forEachCheckTable(run, table);
+    forEachUserTable(run, table);
+}
+
+} // namespace fusescope::sessions::format

@@ -1,0 +1,30 @@
+#include "ui/details/details_panel.h"
+
+#include "ui/details/details.h"
+#include "ui/widgets/article_view.h"
+#include "ui/widgets/controls.h"
+
+namespace fusescope::ui {
+
+DetailsPanel::DetailsPanel(Selection& selection) : Panel(selection), view_(new ArticleView) {
+    view_->setAccessibleName("Details");
+    stack(this, {view_});
+    connect(view_, &ArticleView::followed, this, &DetailsPanel::followed);
+}
+
+void DetailsPanel::follow() {
+    const Selection& chosen = selection();
+    Article article;
+    if (chosen.call() && (chosen.latest() == Selection::Call || (!chosen.node() && !chosen.eventId()))) {
+        details::describeCall(article, document(), chosen.call());
+    } else if (chosen.eventId() && document().trace().events[chosen.eventId()].kind != run::EventKind::Node) {
+        details::describeEvent(article, document(), chosen.eventId());
+    } else if (chosen.node()) {
+        details::describeNode(article, document(), chosen.node(), chosen.plan(), chosen.call());
+    } else {
+        details::describeRun(article, document());
+    }
+    view_->setArticle(article);
+}
+
+} // namespace fusescope::ui

@@ -1,0 +1,42 @@
+#include "ui/model/document.h"
+
+#include "core/analysis/facts/times.h"
+
+namespace fusescope::ui {
+
+Document::Document(std::shared_ptr<const sessions::Session> shared, std::size_t position, QString path)
+    : session_(std::move(shared)), position_(position), path_(std::move(path)) {}
+
+DocumentPtr Document::create(std::vector<run::Run> runs, QString path) {
+    auto shared = std::make_shared<const sessions::Session>(sessions::Session{std::move(runs)});
+    return DocumentPtr(new Document(std::move(shared), 0, std::move(path)));
+}
+
+DocumentPtr Document::create(run::Run run) {
+    std::vector<run::Run> runs;
+    runs.push_back(std::move(run));
+    return create(std::move(runs));
+}
+
+DocumentPtr Document::withRun(std::size_t position) const {
+    return DocumentPtr(new Document(session_, position, path_));
+}
+
+Document::Slot& Document::slot(std::type_index type) const {
+    const std::scoped_lock lock(mutex_);
+    return indexes_[type];
+}
+
+QString Document::environment(const std::string& key) const {
+    return QString::fromStdString(run::fact(run(), key));
+}
+
+QString Document::timesLabel() const {
+    return QString::fromStdString(analysis::timesLabel(run()));
+}
+
+QString Document::timesExplanation() const {
+    return QString::fromStdString(analysis::timesExplanation(run()));
+}
+
+} // namespace fusescope::ui

@@ -1,0 +1,42 @@
+#include "ui/widgets/call_looks.h"
+
+namespace fusescope::ui {
+namespace {
+
+Role roleOf(CallState state) {
+    switch (state) {
+    case CallState::Profiling:
+        return Role::Profile;
+    case CallState::Fused:
+        return Role::Group;
+    case CallState::GuardFailed:
+        return Role::Guard;
+    case CallState::Fallback:
+    case CallState::FusedFallback:
+        return Role::Fallback;
+    default:
+        return Role::Op;
+    }
+}
+
+bool isExecutorWork(CallState state) {
+    return state == CallState::Optimizing || state == CallState::Compiling;
+}
+
+} // namespace
+
+QIcon iconOf(CallState state) {
+    if (state == CallState::Raised)
+        return Theme::icon("warning", &Colors::removed);
+    return isExecutorWork(state) ? Theme::icon("settings", &Colors::compile) : theme().icon(roleOf(state));
+}
+
+RoleColors colorsOf(CallState state) {
+    if (state != CallState::Raised && !isExecutorWork(state))
+        return theme().colors(roleOf(state));
+    const Colors& all = theme().colors();
+    const QColor stroke = state == CallState::Raised ? all.removed : all.compile;
+    return {blend(all.base, stroke, 0.15), stroke, blend(stroke, all.text, 0.4)};
+}
+
+} // namespace fusescope::ui
