@@ -46,7 +46,7 @@ class Coverage(AdviceTest):
         def text(pattern):
             return "".join(path.read_text() for path in SOURCE.glob(pattern))
 
-        made = set(re.findall(r'\.code = [^"]*"([a-z-]+)"', text("core/analysis/findings/*.cpp")))
+        made = set(re.findall(r'\.code = [^"]*"([a-z-]+)"', text("core/analysis/*/*.cpp")))
         self.assertGreater(len(made), 15)
         tests = text("tests/capture/test_advice.py") + text("tests/capture/test_verify.py")
         tests += text("tests/analysis/test_gpu_findings.py")

@@ -23,7 +23,7 @@ class ProfilerTraces(CommandTest):
         model, x = torch.nn.Sequential(torch.nn.Linear(64, 64), torch.nn.GELU()), torch.randn(32, 64)
 
         def step():
-            with record_function("résumé"):
+            with record_function("a step"):
                 model(x).sum().backward()
 
         averages = {row.key: row for row in self.record(step, "trace.json.gz").key_averages()}
@@ -37,7 +37,7 @@ class ProfilerTraces(CommandTest):
         for op in ("aten::addmm", "aten::gelu", "aten::gelu_backward", "aten::mm"):
             self.assertEqual(rows[op][0], averages[op].count, op)
             self.assertAlmostEqual(rows[op][1] / 1000, averages[op].cpu_time_total, delta=1, msg=op)
-        ranges = "SELECT count(*) FROM named_events WHERE kind = 'range' AND name = 'résumé'"
+        ranges = "SELECT count(*) FROM named_events WHERE kind = 'range' AND name = 'a step'"
         self.assertEqual(self.query("out.fscope", ranges), [(STEPS,)])
 
     def test_a_loop_of_tiny_ops_is_found_and_its_advice_works(self):

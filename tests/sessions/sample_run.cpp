@@ -47,7 +47,8 @@ Run sampleRun() {
     ir::Group& group = run.program.groups[1];
     group.source = "extern \"C\" __global__ void fused_sin_add() {}\n";
     run.program.builds.add({1, "sm_90", std::string("ptx\0more", 8), 16, 4, ""});
-    run.program.refusals.add({1, 1, "in-place", "It writes to its input."});
+    run.program.refusals.add({1, group.node, "in-place", "It writes to its input."});
+    run.program.breaks.add({.plan = 1, .kind = "Failed to trace builtin operator"});
     addTrace(run.trace, group.node);
     run.mismatches.add({2, true, "the gradient of x", "fusion group", 1, "[0] is NaN, not 0."});
     run.measurements.add({9'000'000'000, {5'000'000'000, 7}, 0.25});

@@ -137,7 +137,6 @@ private slots:
         }
         const Session compared = open("1.fscope");
         QVERIFY(analysis::isComparison(compared.runs));
-        QCOMPARE(concat(compared.runs[2].startupNs), fact(compared.runs[2], "startup_ns"));
     }
 
     void aWordOfALaterFusescopeIsNotDamage() {

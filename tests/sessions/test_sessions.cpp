@@ -195,10 +195,10 @@ private slots:
 
     void refusesDamage() {
         const std::pair<const char*, const char*> cases[] = {
-            {"PRAGMA user_version = 2", "format 2"},
+            {"PRAGMA user_version = 3", "format 3"},
             {"PRAGMA application_id = 5", "neither a Fusescope session"},
             {"DELETE FROM runs", "no run"},
-            {"UPDATE runs SET device = 'tpu'", "device is none of"},
+            {"UPDATE runs SET device = 'tpu'", "a device called 'tpu'"},
             {"UPDATE runs SET failed_node_id = 999", "failed_node_id"},
             {"DELETE FROM events WHERE id = 2", "row 2 of events: it is missing"},
             {"UPDATE events SET parent_id = id", "not an earlier row"},

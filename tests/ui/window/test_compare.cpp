@@ -3,6 +3,7 @@
 #include "tests/support/program_builder.h"
 #include "tests/ui/window/user.h"
 #include "ui/compare/variant_chart.h"
+#include "ui/model/plain_text.h"
 #include "ui/widgets/code_view.h"
 #include "ui/window/preferences.h"
 #include "ui/window/run_dialog.h"
@@ -23,7 +24,11 @@ namespace {
 
 /// Its second call is steady. In it the group's node launches one kernel.
 Run timedRun(std::int64_t kernelNs) {
-    Run run{.name = "model.pt", .device = Device::Cuda, .gpuMeasured = true, .outcome = Outcome::Completed};
+    Run run{.name = "model.pt",
+            .frontend = Frontend::TorchScript,
+            .device = Device::Cuda,
+            .gpuMeasured = true,
+            .outcome = Outcome::Completed};
     run.program = testing::fusedProgram().program;
     run.program.groups[1].source = "extern \"C\" __global__ void fused_sin_add() {}\n";
     const ir::NodeId node = run.program.groups[1].node;
@@ -43,7 +48,7 @@ Run timedRun(std::int64_t kernelNs) {
 
 Run variant(const std::string& name, std::int64_t callNs, double error) {
     Run run = timedRun(callNs / 2);
-    run.environment["variant"] = name;
+    run.setup.variant = name;
     Measurement measured{.warmUpNs = 9 * callNs, .largestError = error};
     for (int round = -5; round <= 5; ++round)
         measured.roundsNs.push_back(callNs + callNs * round / 100);
@@ -53,7 +58,7 @@ Run variant(const std::string& name, std::int64_t callNs, double error) {
 
 std::vector<Run> comparison() {
     Run failed{.name = "model.pt", .outcome = Outcome::Raised, .error = "<b>No</b> half here\nat model.py:3"};
-    failed.environment["variant"] = "fp16";
+    failed.setup.variant = "fp16";
     return {variant("unoptimized", 100'000, 0), variant("default", 98'000, 0),
             variant("frozen", 50'000, 1e-6), variant("bf16", 9'000'000, 0.5), failed};
 }

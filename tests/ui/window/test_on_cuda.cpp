@@ -17,7 +17,7 @@ QString built(const QString& path) {
     return qEnvironmentVariable("FUSESCOPE_BUILD_DIR") + "/" + path;
 }
 
-void capture(User& user, const run::Request& request) {
+void runModel(User& user, const run::Request& request) {
     user.window().opener().open({ui::qs(request.settings.target.path)}, request);
     user.settle();
     if (!user.selection().document() || !user.document().run().gpuMeasured)
@@ -76,7 +76,7 @@ private slots:
         request.settings.backward = backward;
         request.runs = backward ? 5 : 3;
         User user;
-        capture(user, request);
+        runModel(user, request);
         VERIFY_CONTAINS(user.textOf("Times measured on"), "times are made up");
         const auto& groups = user.document().program().groups;
         QCOMPARE(groups.empty(), chosen.name == "loop-convolution");
@@ -96,10 +96,10 @@ private slots:
 
     void tellsGroupsThatShareAKernelsName() {
         User user;
-        capture(user, {.settings = {.target = {built("tests/models/deep_stack.pt").toStdString()},
-                                    .device = "cuda"},
-                       .inputs = {"f32[2,4]"},
-                       .runs = 3});
+        runModel(user, {.settings = {.target = {built("tests/models/deep_stack.pt").toStdString()},
+                                     .device = "cuda"},
+                        .inputs = {"f32[2,4]"},
+                        .runs = 3});
         const auto& groups = user.document().program().groups;
         QCOMPARE(groups[1].kernel, groups[2].kernel);
         ui::GraphPane& after = user.window().workspace().graphs().after();

@@ -6,6 +6,7 @@
 #include "reports/formats.h"
 #include "reports/text/report.h"
 #include "tests/ui/window/user.h"
+#include "ui/model/plain_text.h"
 
 #include <QJsonArray>
 #include <QJsonDocument>

@@ -39,7 +39,7 @@ void start(User& user, const QString& path, const std::string& inputs, int runs)
         {path}, {.settings = {.device = "preview"}, .inputs = {inputs}, .runs = runs, .verify = false});
 }
 
-void capture(User& user, const QString& path, const std::string& inputs, int runs) {
+void runModel(User& user, const QString& path, const std::string& inputs, int runs) {
     start(user, path, inputs, runs);
     user.settle();
     if (!user.selection().document())
@@ -79,7 +79,7 @@ private slots:
 
     void showsBeforeAndAfterFusion() {
         User user;
-        capture(user, model("mlp"), "f32[2,4]", 3);
+        runModel(user, model("mlp"), "f32[2,4]", 3);
         const ir::Program& program = user.document().program();
         ui::GraphPair& graphs = user.window().workspace().graphs();
         QCOMPARE(graphs.before().pass(), ir::passAt(program, 1, ir::Stage::Profiled));
@@ -99,7 +99,7 @@ private slots:
 
     void verifiesAndComparesFromTheSettings() {
         User user;
-        capture(user, model("one_bad_group"), "f32[64]", 3);
+        runModel(user, model("one_bad_group"), "f32[64]", 3);
         user.click("Settings");
         user.see<QWidget>("Verify").setFocus();
         user.press(Qt::Key_Space);
@@ -117,7 +117,7 @@ private slots:
 
     void offersToVerifyUntilItHas() {
         User user;
-        capture(user, model("one_bad_group"), "f32[64]", 3);
+        runModel(user, model("one_bad_group"), "f32[64]", 3);
         VERIFY_CONTAINS(user.textOf("Findings"), "Results not checked");
         user.clickLink("Findings", "Verify");
         VERIFY_CONTAINS(user.textOf("Findings"), "Results differ");
@@ -126,7 +126,7 @@ private slots:
 
     void tellsGroupsThatNeverRan() {
         User user;
-        capture(user, model("short_loop"), "f32[8], 3", 4);
+        runModel(user, model("short_loop"), "f32[8], 3", 4);
         VERIFY_CONTAINS(user.textOf("Findings"), "9 fusion groups; 8 never ran");
         user.clickLink("Findings", "9 fusion groups");
         user.clickTab("Details");
@@ -135,7 +135,7 @@ private slots:
 
     void tabGoesFromLeftToRightAndShowsWhereItIs() {
         User user;
-        capture(user, model("mlp"), "f32[2,4]", 3);
+        runModel(user, model("mlp"), "f32[2,4]", 3);
         user.see<QWidget>("Inputs").setFocus();
         QStringList stops;
         for (int presses = 0; presses < 200 && !stops.contains("Inputs"); ++presses) {
@@ -163,7 +163,7 @@ private slots:
 
     void stepsThroughThePasses() {
         User user;
-        capture(user, model("mlp"), "f32[2,4]", 3);
+        runModel(user, model("mlp"), "f32[2,4]", 3);
         const ui::GraphPane& after = user.window().workspace().graphs().after();
         user.clickTab("Passes");
         user.clickTab("IR");
@@ -188,7 +188,7 @@ private slots:
 
     void showsCopiesAndSavesAGroupsCuda() {
         User user;
-        capture(user, model("mlp"), "f32[2,4]", 3);
+        runModel(user, model("mlp"), "f32[2,4]", 3);
         const ir::Group& group = user.document().program().groups[1];
         ui::GraphPane& after = user.window().workspace().graphs().after();
         user.clickNode(after, user.document().program().guards[group.guard].node);
@@ -206,7 +206,7 @@ private slots:
 
     void linksEventsNodesAndPython() {
         User user;
-        capture(user, model("mlp"), "f32[2,4]", 3);
+        runModel(user, model("mlp"), "f32[2,4]", 3);
         ui::GraphPair& graphs = user.window().workspace().graphs();
         const ir::NodeId sigmoid = firstNode(user, graphs.before().pass(), "aten::sigmoid");
         const ir::NodeId linear = firstNode(user, graphs.after().pass(), "aten::linear");
@@ -231,7 +231,7 @@ private slots:
     void opensASavedSessionWithNoModelOrWorker() {
         User user;
         QVERIFY(QFile::copy(model("mlp"), user.path("modèle 1.pt")));
-        capture(user, user.path("modèle 1.pt"), "f32[2,4]", 3);
+        runModel(user, user.path("modèle 1.pt"), "f32[2,4]", 3);
         run::Run captured = user.document().run();
         captured.selections.add({.plan = 1, .node = user.selection().node()});
         user.press(Qt::Key_S, Qt::ControlModifier);
@@ -273,7 +273,7 @@ private slots:
 
     void keepsTheSavedGraphWhenInputsAreRefused() {
         User user;
-        capture(user, model("mlp"), "f32[2,4], 1", 1);
+        runModel(user, model("mlp"), "f32[2,4], 1", 1);
         QVERIFY(user.window().banner().isVisible());
         user.clickTab("Modules");
         QVERIFY(user.rowsOf("Modules").contains("1 · Gate"));
@@ -295,7 +295,7 @@ private slots:
         // It stands for ssh by running its last argument; tests/remote has the real one.
         qputenv("FUSESCOPE_SSH", R"(sh -c 'for last; do :; done; exec sh -c "$last"' ssh)");
         User user;
-        capture(user, model("mlp"), "f32[2,4]", 1);
+        runModel(user, model("mlp"), "f32[2,4]", 1);
         QVERIFY(user.document().environment("host").isEmpty());
         user.click("Settings");
         user.fill("Host", "-p 22");
@@ -320,7 +320,7 @@ private slots:
 
     void exportsAWebPageFromTheMenu() {
         User user;
-        capture(user, model("mlp"), "f32[2,4]", 3);
+        runModel(user, model("mlp"), "f32[2,4]", 3);
         const auto pick = [](auto& menu, const QString& text) {
             for (QAction* action : menu.actions())
                 if (action->text() == text)
@@ -357,7 +357,7 @@ private slots:
 
     void showsWhereTheModelRaised() {
         User user;
-        capture(user, model("mlp"), "f32[2,5]", 1);
+        runModel(user, model("mlp"), "f32[2,5]", 1);
         QVERIFY(user.document().run().failedNode != 0);
         QCOMPARE(user.selection().node(), user.document().run().failedNode);
         VERIFY_CONTAINS(user.window().banner().message(), "cannot be multiplied");
@@ -382,7 +382,7 @@ private slots:
     void offersToRunAChangedModel() {
         User user;
         QVERIFY(QFile::copy(model("mlp"), user.path("model.pt")));
-        capture(user, user.path("model.pt"), "f32[2,4]", 2);
+        runModel(user, user.path("model.pt"), "f32[2,4]", 2);
         QVERIFY(QFile::copy(model("split_chain"), user.path("next.pt")));
         std::filesystem::rename(ui::toPath(user.path("next.pt")), ui::toPath(user.path("model.pt")));
         QTRY_VERIFY_WITH_TIMEOUT(user.window().banner().isVisible(), 30'000);
