@@ -19,6 +19,7 @@ std::vector<Example> readExamples(const fs::path& list) try {
     for (const Json& entry : Json::parse(std::ifstream(list))) {
         Example example{entry.at("name"), entry.at("title"), entry.at("description")};
         example.request.settings.target.path = list.parent_path() / entry.at("file").get<std::string>();
+        example.request.settings.target.entry = entry.value("entry", "");
         entry.at("inputs").get_to(example.request.inputs);
         if (!entry.value("runs", Json()).is_null())
             example.request.runs = entry["runs"].get<int>();

@@ -5,6 +5,7 @@
 #include "capture/remote/request.h"
 #include "core/inputs/spec.h"
 #include "core/run/needs_cpu.h"
+#include "core/run/options.h"
 #include "core/support/text.h"
 #include "importers/file_kind.h"
 #include "reports/output.h"
@@ -35,7 +36,8 @@ CaptureResult captureHere(const Job& job) {
     reports::OutputFile file({job.request.output, reports::OutputKind::Session});
     CaptureResult result = record(job, file.path());
     const bool hasRaised = result.outcome == run::Outcome::Raised;
-    if (job.request.runs != 0 && (job.request.verify != false || asksForChecks(job.request)) &&
+    if (!usesCompile(job) && job.request.runs != 0 &&
+        (job.request.verify != false || asksForChecks(job.request)) &&
         (hasRaised || result.outcome == run::Outcome::Completed)) {
         run::Run run = std::move(sessions::readSession(file.path()).runs.front());
         hasRaised ? checkRaising(job, run) : checkResults(job, run);
@@ -47,13 +49,69 @@ CaptureResult captureHere(const Job& job) {
     return result;
 }
 
+CaptureResult captureTorchScript(const Job& job) {
+    try {
+        return captureHere(job);
+    } catch (const run::NeedsCpu& why) {
+        Job preview = job;
+        preview.request.settings.device = "preview";
+        preview.request.settings.whyNotGpu = why.what();
+        job.print(concat("Using --device preview: ", why.what(), ".\n"));
+        return captureHere(preview);
+    }
+}
+
+/// Has Python save the model as TorchScript, and captures that.
+CaptureResult captureAsTorchScript(const Job& given) {
+    const TemporaryFolder folder;
+    const std::string how = given.request.settings.frontend;
+    Job job = given;
+    job.request.settings.frontend = "compile";
+    try {
+        Worker worker(job);
+        worker.open("convert", folder / "");
+        job.request.inputs = chooseInputs(job, worker);
+        if (job.request.inputs.empty() && how == "trace")
+            throw UserError("--frontend trace needs --inputs to trace with.");
+        worker.ask({{"request", "convert"},
+                    {"how", how},
+                    {"to", folder / "model.pt"},
+                    {"inputs", job.request.inputs.empty() ? "" : job.request.inputs.front()}});
+    } catch (const CaptureEnded& ended) {
+        throw UserError(concat(given.request.settings.target.text(), " could not be loaded. ", ended.what()));
+    }
+    job.request.settings.frontend.clear();
+    job.request.settings.target = {folder / "model.pt"};
+    job.request.output = folder / "session.fscope";
+    CaptureResult result = captureTorchScript(job);
+    if (result.written) {
+        sessions::Session session = sessions::readSession(job.request.output);
+        for (run::Run& run : session.runs) {
+            nameAfter(given.request.settings.target, run);
+            run.environment["converted_by"] = how;
+        }
+        reports::saveSession(session, given.request.output);
+    }
+    return result;
+}
+
 } // namespace
 
 CaptureResult capture(const run::Request& request, const CaptureCallbacks& callbacks,
                       const std::atomic<bool>& cancel) {
     checkDestination(request);
-    if (!isModelRemote(request))
-        importers::requireKind(request.settings.target.path, importers::FileKind::Model);
+    const std::string& frontend = request.settings.frontend;
+    bool isPython = false;
+    if (!isModelRemote(request)) {
+        isPython =
+            importers::requireModel(request.settings.target.text()) != importers::FileKind::TorchScript;
+        if (!isPython && !frontend.empty() && frontend != "script")
+            throw UserError(concat("--frontend ", frontend,
+                                   " needs the model's Python or a .pt2, and this is a TorchScript file."));
+        run::requireOptionsFit(request, isPython && (frontend.empty() || frontend == "compile")
+                                            ? run::Frontend::Compile
+                                            : run::Frontend::TorchScript);
+    }
     for (const std::string& spec : request.inputs)
         inputs::parse(spec);
     requireOutputsReplaceable(request);
@@ -72,18 +130,14 @@ CaptureResult capture(const run::Request& request, const CaptureCallbacks& callb
     if (request.remote.empty() && !request.expect.empty() && !std::filesystem::exists(request.expect))
         throw UserError(concat("--expect: ", request.expect.string(), " does not exist."));
 
-    const Job job{request, callbacks, cancel};
+    Job job{request, callbacks, cancel};
+    if (isPython && frontend.empty())
+        job.request.settings.frontend = "compile";
     if (!request.remote.empty() || !request.launcher.empty())
         return captureElsewhere(job);
-    try {
-        return captureHere(job);
-    } catch (const run::NeedsCpu& why) {
-        Job preview = job;
-        preview.request.settings.device = "preview";
-        preview.request.settings.whyNotGpu = why.what();
-        job.print(concat("Using --device preview: ", why.what(), ".\n"));
-        return captureHere(preview);
-    }
+    if (isPython && !usesCompile(job))
+        return captureAsTorchScript(job);
+    return isPython ? captureHere(job) : captureTorchScript(job);
 }
 
 } // namespace fusescope::capture

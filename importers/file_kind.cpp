@@ -1,6 +1,7 @@
 #include "importers/file_kind.h"
 
 #include "core/ir/torchscript/parser.h"
+#include "core/run/target.h"
 #include "core/support/byte_stream.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
@@ -23,10 +24,10 @@ using namespace std::string_view_literals;
 /// A trace's events may follow its description of every GPU and process group.
 constexpr std::size_t headBytes = 1 << 20;
 
-constexpr auto howToSave = "save it as TorchScript:\n"
-                           "    torch.jit.script(model.eval()).save(\"model.pt\")\n"
-                           "or, if it cannot be scripted:\n"
-                           "    torch.jit.trace(model.eval(), example_inputs).save(\"model.pt\")";
+constexpr auto howToSave = "open the Python that makes it:\n"
+                           "    fusescope model.py:NAME\n"
+                           "or export it, and open that file:\n"
+                           "    torch.export.save(torch.export.export(model, example_inputs), \"model.pt2\")";
 
 template <class... Parts>
 [[noreturn]] void refuse(const fs::path& path, const Parts&... words) {
@@ -49,7 +50,8 @@ bool hasAt(std::string_view text, std::size_t offset, std::string_view part) {
     const bool opensWithClass = first.starts_with('c') || first.starts_with('\x8c');
     if (opensWithClass && !contains(first, "OrderedDict"))
         refuse(path,
-               "is a pickled Python module from torch.save(model), not TorchScript. Where its class can be "
+               "is a pickled Python module from torch.save(model), not a model that can be run. Where its "
+               "class can be "
                "imported, load it with model = torch.load(path, weights_only=False), then ",
                howToSave);
     refuse(
@@ -74,16 +76,18 @@ FileKind identifyZip(const fs::path& path) {
         });
         return found == zip.names().end() ? nullptr : &*found;
     };
+    if (find("data/aotinductor/") && !find("models/"))
+        refuse(
+            path,
+            "is a package that AOTInductor compiled: machine code, with no graph and no example inputs. "
+            "To see its kernels, open the program that it was compiled from, saved with torch.export.save.");
     if (find("archive_format") || find("serialized_exported_program"))
-        refuse(path,
-               "is a torch.export program (.pt2), not TorchScript. Take the model that it was exported from "
-               "and ",
-               howToSave);
+        return FileKind::Exported;
     if (find("code/") || find("constants.pkl") || find("bytecode.pkl"))
-        return FileKind::Model;
+        return FileKind::TorchScript;
     if (find(".data/extern_modules"))
         refuse(path,
-               "is a torch.package archive, not TorchScript. Load the model with "
+               "is a torch.package archive, not a model that can be run. Load the model with "
                "torch.package.PackageImporter, then ",
                howToSave);
     if (const std::string* pickle = find("data.pkl"))
@@ -136,7 +140,8 @@ void refuseKnownFormats(const fs::path& path, std::string_view head) {
     if (hasAt(head, 2, "\x8a\x0a\x6c\xfc\x9c\x46") ||
         (head.starts_with('\x80') && hasAt(head, 11, "\x8a\x0a\x6c\xfc\x9c\x46")))
         refuse(path,
-               "was written by torch.save in the format used before PyTorch 1.6, and is not TorchScript. "
+               "was written by torch.save in the format used before PyTorch 1.6, and is not a model that can "
+               "be run. "
                "Load it with torch.load, build the model if it holds only weights, then ",
                howToSave);
     if (hasAt(head, 5, "\0\0\0{"sv))
@@ -146,7 +151,8 @@ void refuseKnownFormats(const fs::path& path, std::string_view head) {
                howToSave);
     if (head.starts_with('\x08') && hasAt(head, 2, "\x12"))
         refuse(path,
-               "is an ONNX model, not TorchScript. Take the PyTorch model that it was exported from and ",
+               "is an ONNX model, not a model that can be run. Take the PyTorch model that it was exported "
+               "from and ",
                howToSave);
     if (head.starts_with("version https://git-lfs"))
         refuse(path, "is a Git LFS pointer, not the file itself. Fetch that with: git lfs pull");
@@ -187,7 +193,14 @@ bool startsAsTrace(std::string_view text) {
 FileKind identify(const fs::path& path) {
     if (path == standardInput)
         return FileKind::IrText;
-    requireRegularFile(path);
+    const run::Target target = run::Target::parse(path);
+    if (std::error_code ignored; target.isModule() && fs::is_regular_file(target.path, ignored))
+        refuse(target.path, "is not a .py file, so it takes no :", target.entry,
+               ". --method chooses a method.");
+    if (!target.isModule())
+        requireRegularFile(target.path);
+    if (target.isModule() || target.path.ends_with(".py"))
+        return FileKind::Python;
     ByteStream stream(path);
     std::string bytes(headBytes, '\0');
     bytes.resize(stream.read(bytes.data(), bytes.size()));
@@ -197,7 +210,7 @@ FileKind identify(const fs::path& path) {
         if (head.starts_with("PK\3\4"))
             return identifyZip(path);
         if (hasAt(head, 4, "PTMF")) // The lite interpreter's flatbuffer.
-            return FileKind::Model;
+            return FileKind::TorchScript;
         if (head.starts_with("SQLite format 3"))
             return identifyDatabase(path, head);
         refuseKnownFormats(path, head);
@@ -222,7 +235,7 @@ FileKind identify(const fs::path& path) {
             "is gzipped, and only traces and logs are read that way. Unpack it with gunzip, or with tar if "
             "it is an archive.");
     refuse(path,
-           "is not a TorchScript model, a Fusescope session, a profiler trace or IR text. To inspect a "
+           "is not a model, a Fusescope session, a profiler trace or IR text. To inspect a "
            "PyTorch model, ",
            howToSave);
 }
@@ -235,6 +248,8 @@ void requireKind(const fs::path& path, FileKind wanted) {
     };
     constexpr std::array descriptions{
         Description{"a TorchScript model", "capture", " -o OUT.fscope"},
+        Description{"a Python model", "capture", " -o OUT.fscope"},
+        Description{"an exported program", "capture", " -o OUT.fscope"},
         Description{"a Fusescope session", "report", ""},
         Description{"a PyTorch profiler trace", "import", " -o OUT.fscope"},
         Description{"an Nsight Systems export", "import", " -o OUT.fscope"},
@@ -244,8 +259,16 @@ void requireKind(const fs::path& path, FileKind wanted) {
     if (kind == wanted)
         return;
     const Description& actual = descriptions.at(static_cast<std::size_t>(kind));
-    refuse(path, "is ", actual.noun, ", not ", descriptions.at(static_cast<std::size_t>(wanted)).noun,
+    refuse(path, "is ", actual.noun, ", not ",
+           isModel(wanted) ? "a model" : descriptions.at(static_cast<std::size_t>(wanted)).noun,
            ". Try: fusescope ", actual.command, ' ', shellQuote(path.string()), actual.rest);
+}
+
+FileKind requireModel(const fs::path& path) {
+    const FileKind kind = identify(path);
+    if (!isModel(kind))
+        requireKind(path, FileKind::TorchScript);
+    return kind;
 }
 
 } // namespace fusescope::importers

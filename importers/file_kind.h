@@ -5,9 +5,14 @@
 namespace fusescope::importers {
 
 /// A bundle is a Session: readSession() takes either.
-enum class FileKind { Model, Session, PytorchTrace, NsightExport, IrText };
+enum class FileKind { TorchScript, Python, Exported, Session, PytorchTrace, NsightExport, IrText };
 
-/// Decides by content, never by name, and reads little unless it is text. For anything else it throws a
+inline bool isModel(FileKind kind) {
+    return kind < FileKind::Session;
+}
+
+/// Python is known by its name, as in "model.py:Net". The rest is decided by content, of which it reads
+/// little unless it is text. For anything else it throws a
 /// UserError that says what the file is and how to get one that works.
 FileKind identify(const std::filesystem::path& path);
 
@@ -16,5 +21,6 @@ bool startsAsTrace(std::string_view text);
 
 /// Also throws for a file of another kind, naming the command that takes it.
 void requireKind(const std::filesystem::path& path, FileKind wanted);
+FileKind requireModel(const std::filesystem::path& path);
 
 } // namespace fusescope::importers

@@ -7,7 +7,9 @@ endif()
 # The files that core/support/embedded.h names are carried inside the program.
 set(page resources/page)
 set(embedded pageMarkup=${page}/page.html pageStyle=${page}/page.css
-    reproScript=reports/reproducer/repro.py libraryWords=reports/redaction/library_words.txt)
+    reproScript=reports/reproducer/repro.py libraryWords=reports/redaction/library_words.txt
+    compileReproScript=reports/reproducer/repro_compile.py pythonModel=python/fusescope/model.py
+    pythonDifferences=python/fusescope/differences.py)
 foreach(script IN ITEMS elements selection graphs timeline panels main)
     list(APPEND embedded pageScript=${page}/${script}.js)
 endforeach()

@@ -1,7 +1,9 @@
 #include "reports/bundle.h"
 
+#include "core/ir/kernel_forms.h"
 #include "core/ir/passes.h"
 #include "core/ir/printer.h"
+#include "core/run/spellings.h"
 #include "core/support/error.h"
 #include "core/support/file_hash.h"
 #include "core/support/text.h"
@@ -32,16 +34,20 @@ std::string environmentText(const Run& run) {
 }
 
 void addGraphs(const ir::Program& program, std::vector<BundleEntry>& entries) {
-    const std::vector<ir::PassId> passes = ir::passesOf(program, ir::topPlan);
+    const std::vector<ir::PassId> passes = ir::passesOf(program, ir::mainPlan(program));
     if (passes.empty())
         return;
-    const auto add = [&](const char* name, const char* about, ir::PassId pass) {
+    const auto add = [&](const std::string& name, const char* about, ir::PassId pass) {
         entries.push_back({name, about, ir::printGraph(ir::Graph(program, program.passes[pass].graph))});
     };
-    const ir::PassId profiled = ir::passAt(program, ir::topPlan, ir::Stage::Profiled);
+    const ir::PassId profiled = ir::passAt(program, ir::mainPlan(program), ir::Stage::Profiled);
     add("ir/before.txt", "The graph before optimization", profiled != 0 ? profiled : passes.front());
     if (passes.size() > 1)
         add("ir/after.txt", "The graph after it", passes.back());
+    for (ir::PlanId plan = ir::mainPlan(program) + 1;
+         plan <= program.plans.size() && ir::isFromDynamo(program); ++plan)
+        if (const ir::PassId last = ir::lastPass(program, plan))
+            add(concat("ir/plan_", plan, ".txt"), "Each other plan's last graph", last);
 }
 
 void addReproducers(const Run& run, std::vector<BundleEntry>& entries) {
@@ -97,8 +103,11 @@ std::vector<BundleEntry> bundleEntries(const sessions::Session& session, const R
     // The session holds the source of any more.
     constexpr int mostSources = 1000;
     for (ir::GroupId id = 1; id <= std::min(run.program.groups.size(), mostSources); ++id)
-        if (const std::string& source = run.program.groups[id].source; !source.empty())
-            entries.push_back({concat("cuda/group_", id, ".cu"), "Each fusion group's CUDA source", source});
+        if (const ir::Group& group = run.program.groups[id]; !group.source.empty())
+            entries.push_back({concat(run::nameOf(group.language), "/group_", id,
+                                      ir::formsOf(group, nullptr).front().extension),
+                               concat("Each fusion group's ", ir::labelOf(group.language), " source"),
+                               group.source});
     if (!run.trace.events.empty()) {
         std::ostringstream trace;
         exportChromeTrace(run, trace);
@@ -115,7 +124,9 @@ BundleEntry modelEntry(const Run& run, const fs::path& folder) {
         throw UserError("This session does not name a model's file.");
     for (const fs::path& path : {recorded, folder / recorded.filename()})
         if (isFile(path) && hashOfFile(path) == hash)
-            return {.name = "model.pt", .about = "The model, with its code and weights", .file = path};
+            return {.name = modelNameInBundle(run),
+                    .about = "The model, with its code and weights",
+                    .file = path};
     throw UserError(concat(recorded.string(),
                            isFile(recorded) ? " has changed since the capture" : " is not there",
                            ". Put the model that was captured beside the session."));

@@ -21,6 +21,14 @@ const run::Run& chosenRun(const Session& session, const ExportOptions& options) 
 
 void writeReproducer(const Session& session, const ExportOptions& options, std::ostream& out) {
     const run::Run& run = chosenRun(session, options);
+    if (run.isCompiled() && options.group == 0) {
+        const std::string script = runReproducer(run);
+        if (script.empty())
+            throw UserError("This session has no calls that can be made again: they were redacted, or are a "
+                            "program's own.");
+        out << script;
+        return;
+    }
     const std::vector<ir::GroupId> blamed = blamedGroups(run);
     if (run.program.groups.empty())
         throw UserError("This session has no fusion group to reproduce.");
@@ -57,7 +65,7 @@ std::span<const Format> exportFormats() {
              out << (options.run == 0 ? sessionBytes(session)
                                       : sessions::sessionBytes({{chosenRun(session, options)}}));
          }},
-        {"html", ".html", Kind::Page, true, "Findings, notes, graphs, CUDA sources and a timeline",
+        {"html", ".html", Kind::Page, true, "Findings, notes, graphs, kernels and a timeline",
          [](auto& session, auto& options, auto& out) { exportPage(session, out, options.run); }},
         {"chrome", ".trace.json", Kind::ChromeTrace, false, "",
          [](auto& session, auto& options, auto& out) {

@@ -3,7 +3,7 @@ if(FUSESCOPE_CAPTURE)
     add_custom_command(
         OUTPUT "${examples}/examples.json"
         COMMAND "${FUSESCOPE_PYTHON}" -B "${CMAKE_CURRENT_SOURCE_DIR}/examples/build.py" "${examples}"
-        DEPENDS examples/build.py examples/example_models.py
+        DEPENDS examples/build.py examples/example_models.py examples/compile_models.py
         COMMENT "Scripting the examples")
     add_custom_target(examples ALL DEPENDS "${examples}/examples.json")
 endif()

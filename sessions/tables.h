@@ -64,6 +64,7 @@ void describeRun(Columns& column, Run& run) {
     column("startup_ns", run.startupNs, Amount{});
     column("raises_unless", run.raisesUnless);
     column("redacted", run.redacted);
+    column("label", run.label);
 }
 
 template <class Program, class Visit>
@@ -209,6 +210,8 @@ void forEachTraceTable(Trace& trace, const ir::Program& program, Visit& table) {
         column("groups_run", row.groupsRun, Amount{});
         column("error", row.error);
         column("plans_compiled", row.plansCompiled, Amount{});
+        column("graphs_recorded", row.graphsRecorded, Amount{});
+        column("timeline_left_out", row.timelineLeftOut);
     });
     table("guard_outcomes", trace.guardOutcomes, [&](auto& column, auto& row) {
         column("call_id", row.call, required(trace.calls));
@@ -262,6 +265,20 @@ void forEachDeviceTable(Trace& trace, Visit& table) {
         column("registers", row.registers, Amount{});
         column("shared_bytes", row.sharedBytes, Amount{});
         column("memory_bytes", row.memoryBytes, Amount{});
+    });
+    table("kernel_facts", trace.kernels, [](auto& column, auto& row) {
+        column("kernel", row.kernel);
+        column("instruction", row.instruction);
+        column("profiled", row.profiled, Amount{});
+        column("duration_ns", row.durationNs, Amount{});
+        column("tensor_percent", row.tensorPercent);
+        column("memory_percent", row.memoryPercent);
+        column("compute_percent", row.computePercent);
+        column("occupancy_percent", row.occupancyPercent);
+    });
+    table("peaks", trace.peaks, [](auto& column, auto& row) {
+        column("measure", row.of);
+        column("per_second", row.perSecond);
     });
     table("memory_samples", trace.memory, [](auto& column, auto& row) {
         column("time_ns", row.time, Signed{});

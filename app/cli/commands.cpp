@@ -5,6 +5,7 @@
 #include "capture/launcher.h"
 #include "capture/remote/remote.h"
 #include "core/analysis/comparison.h"
+#include "core/ir/kernel_forms.h"
 #include "core/ir/printer.h"
 #include "core/support/error.h"
 #include "core/support/installation.h"
@@ -17,6 +18,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <iostream>
 
 namespace fusescope::app {
@@ -58,7 +60,7 @@ ExitStatus captureAndReport(CommandLine line) {
 }
 
 FileKind kindOf(const fs::path& file, const CommandLine& line) {
-    return capture::isModelRemote(line.capture) ? FileKind::Model : importers::identify(file);
+    return capture::isModelRemote(line.capture) ? FileKind::TorchScript : importers::identify(file);
 }
 
 bool hasDisplay() {
@@ -76,8 +78,7 @@ ExitStatus openWindow(const CommandLine& line, char** argv) {
     for (const fs::path& file : line.files) {
         const FileKind kind = kindOf(file, line);
         isPair |= line.files.size() == 2 && kind == FileKind::Session;
-        if (line.files.size() > (kind == FileKind::Model ? 1 : 2) &&
-            (kind == FileKind::Model || kind == FileKind::Session))
+        if (line.files.size() > (isModel(kind) ? 1 : 2) && (isModel(kind) || kind == FileKind::Session))
             throw UserError(concat(
                 file.string(),
                 " must be opened alone. Two sessions open as a diff, and traces as the ranks of one job."));
@@ -99,7 +100,7 @@ ExitStatus openWindow(const CommandLine& line, char** argv) {
     std::cerr << lack << ", so here is the report.\n";
     if (isPair)
         return diff(line);
-    return kindOf(line.files[0], line) == FileKind::Model ? captureAndReport(line) : report(line);
+    return isModel(kindOf(line.files[0], line)) ? captureAndReport(line) : report(line);
 }
 
 ExitStatus capture(const CommandLine& line) {
@@ -134,14 +135,25 @@ ExitStatus report(const CommandLine& line) {
 ExitStatus show(const CommandLine& line) {
     const sessions::Session session = load(line);
     const ir::Program& program = findRun(session, line).program;
-    if (line.cudaGroup == 0) {
+    if (line.group == 0) {
         std::cout << printable(ir::printGraph(ir::Graph(program, findPass(program, line).graph)));
         return Done;
     }
-    const ir::Group& group = findGroup(program, line.cudaGroup);
-    if (group.source.empty())
-        throw UserError(concat("Group ", line.cudaGroup, " has no CUDA source. ", group.error));
-    std::cout << printable(trim(group.source)) << '\n';
+    const ir::Group& group = findGroup(program, line.group);
+    const std::vector<const ir::KernelBuild*> builds = ir::buildsOf(program, line.group);
+    const std::vector<ir::KernelForm> forms = ir::formsOf(group, builds.empty() ? nullptr : builds.front());
+    const auto form = std::ranges::find(forms, line.form, &ir::KernelForm::name);
+    if (form == forms.end())
+        throw UserError(concat("Group ", line.group, " is in ", ir::labelOf(group.language),
+                               ", which has no ", line.form, '.'));
+    const bool isSource = form == forms.begin();
+    if (form->text.empty())
+        throw UserError(concat("Group ", line.group, " has no ", form->label, isSource ? " source. " : ". ",
+                               builds.empty() || isSource ? group.error : builds.front()->error));
+    if (builds.size() > 1 && !isSource)
+        std::cerr << printable(concat("This is the first of ", builds.size(),
+                                      " candidates: ", builds.front()->configuration, ".\n"));
+    std::cout << printable(trim(form->text)) << '\n';
     return Done;
 }
 

@@ -87,7 +87,7 @@ void writeExport(const reports::Format& format, const sessions::Session& session
 
 sessions::Session load(const CommandLine& line) {
     const importers::FileKind kind = importers::identify(line.files[0]);
-    const bool isForeign = kind != importers::FileKind::Session && kind != importers::FileKind::Model;
+    const bool isForeign = kind != importers::FileKind::Session && !isModel(kind);
     return isForeign ? importWithProgress(line) : importers::openSession(line.files[0]);
 }
 

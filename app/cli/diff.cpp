@@ -47,6 +47,9 @@ void printJson(const SessionDiff& diff, bool regressed) {
     const auto group = [&](const analysis::LoneGroup& row) {
         return Json{{"id", row.id}, {"ops", row.ops}, {"place", text(row.place)}};
     };
+    const auto broken = [&](const analysis::LoneBreak& row) {
+        return Json{{"place", text(row.place)}, {"cause", row.cause}};
+    };
     const auto guard = [&](const analysis::GuardChange& row) {
         return Json{{"place", text(row.place)}, {"reason", row.reason}, {"a", row.a}, {"b", row.b}};
     };
@@ -73,6 +76,11 @@ void printJson(const SessionDiff& diff, bool regressed) {
                    {"environment", jsonOf(diff.environment, fact)},
                    {"groups_gained", ifGraphs(jsonOf(diff.groupsGained, group))},
                    {"groups_lost", ifGraphs(jsonOf(diff.groupsLost, group))},
+                   {"breaks_gained", jsonOf(diff.breaksGained, broken)},
+                   {"breaks_lost", jsonOf(diff.breaksLost, broken)},
+                   {"recompilations", diff.recompilations ? Json{{"a", diff.recompilations->first},
+                                                                 {"b", diff.recompilations->second}}
+                                                          : Json()},
                    {"guard_failures", ifGraphs(jsonOf(diff.guardFailures, guard))},
                    {"nodes", ifGraphs(jsonOf(diff.nodes, time))},
                    {"ops", jsonOf(diff.ops, time)},
@@ -110,6 +118,9 @@ void printStructure(const SessionDiff& diff) {
         std::cout << "\nGroups, guards and nodes are left out: they need graphs on both sides.\n";
     else if (diff.groupsGained.empty() && diff.groupsLost.empty())
         std::cout << "\nNo group was gained or lost.\n";
+    const auto broken = [](const analysis::LoneBreak& row) { return Cells{row.place, row.cause}; };
+    printSection("Graph breaks gained", {"Place", "Cause"}, diff.breaksGained, broken);
+    printSection("Graph breaks lost", {"Place", "Cause"}, diff.breaksLost, broken);
     printSection("Guard failures", {"A>", "B>", "Place", "Reason"}, diff.guardFailures,
                  [](const analysis::GuardChange& row) {
                      return Cells{formatCount(row.a), formatCount(row.b), row.place, row.reason};
@@ -134,12 +145,13 @@ ExitStatus diff(const CommandLine& line) {
     const run::Run b = loadSide(line, 1, line.runB);
     const SessionDiff changes = analysis::diffRuns(a, b);
     const std::optional<double> percent = changes.changePercent();
-    if (line.regressionPercent && !percent)
+    const bool compilesWorse = line.regressionPercent && !changes.compileRegression().empty();
+    if (line.regressionPercent && !percent && !compilesWorse)
         throw UserError("--fail-on-regression cannot judge these times. " + changes.incomparable);
     const bool isOver = line.regressionPercent && percent > line.regressionPercent;
-    if (isOver && changes.isNoiseUnknown)
+    if (isOver && changes.isNoiseUnknown && !compilesWorse)
         throw UserError("--fail-on-regression cannot judge these times. " + changes.caveats.front());
-    const bool regressed = isOver && changes.isBeyondNoise;
+    const bool regressed = compilesWorse || (isOver && changes.isBeyondNoise);
     if (line.json) {
         printJson(changes, regressed);
     } else {
@@ -153,7 +165,9 @@ ExitStatus diff(const CommandLine& line) {
         printTimes(clock + " time per call, by op", changes.ops);
         printTimes("GPU time per call, by kernel", changes.kernels);
     }
-    if (regressed)
+    if (compilesWorse)
+        std::cerr << "fusescope: " << changes.compileRegression() << '\n';
+    else if (regressed)
         std::cerr << "fusescope: B is slower than A by more than " << *line.regressionPercent << "%.\n";
     return regressed ? Regressed : Done;
 }

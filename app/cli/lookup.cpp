@@ -36,10 +36,11 @@ const run::Run& findRun(const sessions::Session& session, const CommandLine& lin
 const ir::Pass& findPass(const ir::Program& program, const CommandLine& line) {
     if (program.passes.empty())
         throw UserError("This session has no graph.");
-    requireAmong(line.plan, program.plans.size(), "plan");
-    const std::vector<ir::PassId> passes = ir::passesOf(program, line.plan);
+    const ir::PlanId plan = line.plan != 0 ? line.plan : ir::mainPlan(program);
+    requireAmong(plan, program.plans.size(), "plan");
+    const std::vector<ir::PassId> passes = ir::passesOf(program, plan);
     if (line.pass.empty() && !passes.empty())
-        return program.passes[ir::lastPass(program, line.plan)];
+        return program.passes[ir::lastPass(program, plan)];
 
     std::vector<int> matches;
     ir::PassId chosen = 0;
@@ -55,7 +56,7 @@ const ir::Pass& findPass(const ir::Program& program, const CommandLine& line) {
             changed += concat("\n    ", number, ' ', program.passes[id].name);
     }
     if (chosen == 0)
-        throw UserError(concat("There is no pass '", line.pass, "'. Plan ", line.plan, " has ",
+        throw UserError(concat("There is no pass '", line.pass, "'. Plan ", plan, " has ",
                                plural(std::ssize(passes), "pass", "passes"),
                                "; these changed the graph:", changed));
     if (matches.size() > 1)

@@ -13,6 +13,8 @@ namespace fusescope::app {
 namespace {
 
 constexpr int maxCount = 1'000'000'000;
+constexpr auto modelHelp =
+    "model.py:NAME, package.module:NAME, a .pt2 or a TorchScript file. Opening it runs its code";
 
 CLI::Option* many(CLI::Option* positional) {
     return positional->expected(-1)->allow_extra_args()->take_all();
@@ -52,7 +54,8 @@ void addDiffOptions(CLI::App& command, CommandLine& line) {
     add.files("B", "The one from after", line)->required();
     add.flag("--json", "Print JSON", line.json);
     add.number("--fail-on-regression", "PERCENT",
-               "Exit with status 3 if B's steady call takes over this much longer than A's",
+               "Exit with status 3 if B's steady call takes over this much longer than A's, or B has a new "
+               "graph break or recompilation",
                line.regressionPercent, 0.0, 1e6)
         ->transform(
             [](const std::string& given) { return given.substr(0, given.find_last_not_of("% ") + 1); });
@@ -74,20 +77,20 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
         return add;
     };
     const auto addPass = [&](Options& add, const char* help) {
-        add.number("--plan", "N", "The plan that --pass is in. Default: 1, the top-level plan", line.plan, 1,
-                   maxCount);
+        add.number("--plan", "N", "The plan that --pass is in. Default: the first that has a graph",
+                   line.plan, 1, maxCount);
         return add.text("--pass", "NAME|INDEX", help, line.pass);
     };
 
     CLI::App* capture = command(Command::Capture, "capture", "Run a model and record a session");
-    Options(*capture).files("MODEL", "A TorchScript file. Opening it runs its code", line)->required();
+    Options(*capture).files("MODEL", modelHelp, line)->required();
     Options(*capture).text("-o,--output", "OUT.fscope", "The session to write", line.output)->required();
     addCaptureOptions(*capture, line.capture);
 
     CLI::App* compare = command(Command::Capture, "compare",
                                 "Run variants of a model: which is faster, and is it still right?");
     Options comparing(*compare);
-    comparing.files("MODEL", "A TorchScript file. Opening it runs its code", line)->required();
+    comparing.files("MODEL", modelHelp, line)->required();
     comparing
         .text("-o,--output", "OUT.fscope", "The session to write, with a run for each variant", line.output)
         ->required();
@@ -99,11 +102,15 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
     onSession(command(Command::Report, "report", "Summarise a session"))
         .flag("--json", "Print JSON", line.json);
 
-    Options show = onSession(command(Command::Show, "show", "Print a pass's graph or a group's CUDA source"));
-    CLI::Option* pass = addPass(show, "A pass's name or number, or saved, inlined, profiled or optimized");
-    show.number("--cuda", "GROUP_ID", "A fusion group, as `report` numbers them", line.cudaGroup, 1, maxCount)
-        ->excludes(pass);
-
+    Options show = onSession(command(Command::Show, "show", "Print a pass's graph or a group's kernel"));
+    CLI::Option* pass =
+        addPass(show, "A pass's name or number, or a stage such as profiled, dynamo or optimized");
+    CLI::Option* kernel = show.number("--kernel,--cuda", "GROUP_ID",
+                                      "A fusion group, as `report` numbers them", line.group, 1, maxCount)
+                              ->excludes(pass);
+    show.choice("--as", "source|loops|ttir|ttgir|ptx|sass", "Which form of the kernel. Default: source",
+                line.form)
+        ->needs(kernel);
     addDiffOptions(*command(Command::Diff, "diff", "Show what changed between two sessions or traces"), line);
 
     command(Command::Doctor, "doctor", "Say which PyTorch, GPU, driver and CUPTI were found");
@@ -157,7 +164,7 @@ void useExample(const std::string& name, CommandLine& line) {
         names.push_back(example.name);
         if (!name.empty() && name != example.name)
             continue;
-        line.files = {example.request.settings.target.path};
+        line.files = {example.request.settings.target.text()};
         if (line.capture.inputs.empty()) {
             line.capture.inputs = example.request.inputs;
             line.capture.runs = line.capture.runs ? line.capture.runs : example.request.runs;
@@ -173,8 +180,7 @@ void useExample(const std::string& name, CommandLine& line) {
 
 std::optional<CommandLine> parseCommandLine(int argc, const char* const* argv) {
     CommandLine line;
-    CLI::App app("Fusescope shows what PyTorch's profiling executor does to a TorchScript model, and what "
-                 "that costs.\n"
+    CLI::App app("Fusescope shows what torch.compile and TorchScript do to a model, and what that costs.\n"
                  "Without a command it opens the window, or prints the report where there is no display.",
                  "fusescope");
     app.set_version_flag("--version", "fusescope " + version());
@@ -210,12 +216,12 @@ std::optional<CommandLine> parseCommandLine(int argc, const char* const* argv) {
     if (line.command != Command::Window && !app.parse_order().empty())
         throw UserError(
             concat("The command comes first: fusescope ", app.get_subcommands()[0]->get_name(), " ..."));
-    if (line.command == Command::Show && line.pass.empty() && line.cudaGroup == 0)
-        throw UserError("show needs --pass or --cuda. `fusescope report` lists the passes and groups.");
+    if (line.command == Command::Show && line.pass.empty() && line.group == 0)
+        throw UserError("show needs --pass or --kernel. `fusescope report` lists the passes and groups.");
     if (example)
         useExample(*example, line);
     if (!line.files.empty())
-        line.capture.settings.target.path = line.files[0];
+        line.capture.settings.target = run::Target::parse(line.files[0]);
     if (line.command == Command::Capture)
         line.capture.output = line.output;
     return line;

@@ -23,10 +23,11 @@ struct CommandLine {
     std::string theme; ///< "light", "dark", or empty when not given.
 
     bool json = false;
-    int run = 0; ///< From 1. 0: not given.
-    int plan = 1;
+    int run = 0;  ///< From 1. 0: not given.
+    int plan = 0; ///< 0: not given.
     std::string pass;
-    int cudaGroup = 0;
+    int group = 0;
+    std::string form = "source";
     std::string format;
     std::string open; ///< For a picture of a graph: a number of levels, "all", or empty when not given.
     reports::ExportOptions exporting;

@@ -2,8 +2,10 @@
 
 #include "capture/local/worker.h"
 #include "core/support/error.h"
+#include "core/support/file_hash.h"
 #include "core/support/installation.h"
 #include "core/support/text.h"
+#include "importers/compile_log.h"
 #include "sessions/session.h"
 
 #include <nlohmann/json.hpp>
@@ -26,7 +28,9 @@ public:
     Capture(const Job& job, Worker& worker)
         : job_(job), request_(job.request), callbacks_(job.callbacks), worker_(worker) {}
 
-    CaptureResult run(const std::filesystem::path& partial) {
+    /// `afterCalls` is told each call's inputs, if all of them returned.
+    CaptureResult run(const std::filesystem::path& output,
+                      const std::function<void(const std::vector<std::string>&)>& afterCalls = {}) {
         CaptureResult result;
         const auto attempt = [&](const auto& step) {
             try {
@@ -37,10 +41,12 @@ public:
             }
         };
         attempt([&] {
-            open(partial);
-            for (const std::string& spec : chooseInputs())
+            open(output);
+            for (const std::string& spec : chooseInputs(job_, worker_))
                 callRepeatedly(spec);
         });
+        if (afterCalls && result.outcome == Outcome::Completed)
+            attempt([&] { afterCalls(calls_); });
         if (result.outcome == Outcome::Completed || result.outcome == Outcome::Raised) {
             attempt([&] {
                 job_.report("Finishing the session");
@@ -54,33 +60,21 @@ public:
 private:
     void open(const std::filesystem::path& partial) {
         worker_.open("record", partial);
-        if (callbacks_.graphSaved)
+        if (callbacks_.graphSaved && !usesCompile(job_))
             callbacks_.graphSaved(partial);
     }
 
-    std::vector<std::string> chooseInputs() {
-        for (const std::string& spec : request_.inputs)
-            worker_.ask({{"request", "check"}, {"inputs", spec}});
-        if (!request_.inputs.empty() || request_.runs == 0)
-            return request_.inputs;
-        job_.report("Inferring the inputs");
-        const Json reply = worker_.ask({{"request", "describe"}});
-        const std::string spec = reply.value("inputs", "");
-        if (callbacks_.inputsInferred)
-            callbacks_.inputsInferred(spec, reply.value("reason", ""));
-        return {spec};
-    }
-
     Json call(const std::string& spec) {
-        job_.report(concat("Call ", ++calls_, ": ", spec));
+        calls_.push_back(spec);
+        job_.report(concat("Call ", calls_.size(), ": ", spec));
         try {
             return worker_.ask({{"request", "call"}, {"inputs", spec}});
         } catch (const CaptureEnded& ended) {
             if (ended.outcome == Outcome::Raised)
                 throw;
             // The session has no row for a call that never returned.
-            throw CaptureEnded(ended.outcome,
-                               concat("Call ", calls_, " (", spec, ") did not return. ", ended.what()));
+            throw CaptureEnded(ended.outcome, concat("Call ", calls_.size(), " (", spec, ") did not return. ",
+                                                     ended.what()));
         }
     }
 
@@ -101,20 +95,21 @@ private:
     const run::Request& request_;
     const CaptureCallbacks& callbacks_;
     Worker& worker_;
-    int calls_ = 0;
+    std::vector<std::string> calls_;
 };
 
 /// For a capture that ended before the model had loaded. Returns whether it wrote a session.
 bool recordEmptyRun(const run::Request& request, const CaptureResult& result,
                     const std::filesystem::path& partial) {
     if (result.outcome != Outcome::TimedOut && result.outcome != Outcome::Cancelled)
-        throw UserError(concat(request.settings.target.path, " could not be loaded. ", result.error));
+        throw UserError(concat(request.settings.target.text(), " could not be loaded. ", result.error));
     // An empty session is not worth the one that it would replace.
     if (result.outcome == Outcome::Cancelled || std::filesystem::exists(request.output))
         return false;
     run::Run run;
     run.name = request.settings.target.title();
-    run.frontend = run::Frontend::TorchScript;
+    run.frontend =
+        request.settings.frontend == "compile" ? run::Frontend::Compile : run::Frontend::TorchScript;
     run.outcome = result.outcome;
     run.error = result.error;
     run.environment["fusescope"] = version();
@@ -122,9 +117,64 @@ bool recordEmptyRun(const run::Request& request, const CaptureResult& result,
     return true;
 }
 
+/// A compilation takes too long to repeat, so the worker that made the calls also checks their results.
+CaptureResult recordCompiled(const Job& job, const std::filesystem::path& file) {
+    const TemporaryFolder folder;
+    run::Run checked{.outcome = Outcome::Completed};
+    CaptureResult result;
+    {
+        Worker worker(job);
+        result = Capture(job, worker).run(folder / "", [&](const std::vector<std::string>& calls) {
+            worker.ask({{"request", "assemble"}});
+            checkCompiledResults(job, worker, calls, checked);
+        });
+    }
+    if (result.outcome == Outcome::Completed)
+        result = {checked.outcome, checked.error};
+    std::optional<run::Run> run = importers::readCompileLog(folder / "");
+    if (!run || (result.outcome == Outcome::Cancelled && run->program.modules.empty())) {
+        result.written = recordEmptyRun(job.request, result, file);
+        return result;
+    }
+    nameAfter(job.request.settings.target, *run);
+    run->outcome = result.outcome;
+    run->error = result.error;
+    run->environment.merge(checked.environment);
+    for (const std::string& warning : checked.warnings)
+        run->warnings.add(warning);
+    sessions::writeSession({{std::move(*run)}}, file);
+    return result;
+}
+
 } // namespace
 
+void nameAfter(const run::Target& target, run::Run& run) {
+    run.name = target.title();
+    run.environment.erase("model_hash");
+    run.environment["model_path"] =
+        target.isModule() ? target.path : std::filesystem::absolute(target.path).string();
+    if (!target.isModule())
+        run.environment["model_hash"] = hashOfFile(target.path);
+    if (!target.entry.empty())
+        run.environment["model_entry"] = target.entry;
+}
+
+std::vector<std::string> chooseInputs(const Job& job, Worker& worker) {
+    for (const std::string& spec : job.request.inputs)
+        worker.ask({{"request", "check"}, {"inputs", spec}});
+    if (!job.request.inputs.empty() || job.request.runs == 0)
+        return job.request.inputs;
+    job.report("Inferring the inputs");
+    const Json reply = worker.ask({{"request", "describe"}});
+    const std::string spec = reply.value("inputs", "");
+    if (job.callbacks.inputsInferred)
+        job.callbacks.inputsInferred(spec, reply.value("reason", ""));
+    return {spec};
+}
+
 CaptureResult record(const Job& job, const std::filesystem::path& file) {
+    if (usesCompile(job))
+        return recordCompiled(job, file);
     CaptureResult result;
     ir::NodeId runningNode = 0;
     {

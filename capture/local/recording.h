@@ -1,5 +1,6 @@
 #pragma once
 
+#include "capture/local/worker.h"
 #include "capture/protocol/job.h"
 
 /// The parts of capture::capture(). Each runs its own workers, all against one deadline.
@@ -8,10 +9,20 @@ namespace fusescope::capture {
 /// Makes the request's calls, and leaves their session in `file`.
 CaptureResult record(const Job& job, const std::filesystem::path& file);
 
+/// The request's inputs once they are seen to fit, or else those that the worker infers.
+std::vector<std::string> chooseInputs(const Job& job, Worker& worker);
+
+/// Notes in the run which model it is of.
+void nameAfter(const run::Target& target, run::Run& run);
+
 /// Whether the request names --verify, --expect or --save-io, and so fails if they cannot be done.
 bool asksForChecks(const run::Request& request);
 /// Checks a completed run's results as the request says, and adds what that finds to the run.
 void checkResults(const Job& job, run::Run& run);
+/// The same in the worker that has just made these calls under torch.compile. Mismatches go into its log.
+void checkCompiledResults(const Job& job, Worker& worker, const std::vector<std::string>& calls,
+                          run::Run& run);
+
 /// Makes the calls of a run that raised again with less optimization, and notes which setting lets them
 /// through.
 void checkRaising(const Job& job, run::Run& run);

@@ -49,6 +49,13 @@ fs::path torchOfPython(const std::string& python) {
     return last;
 }
 
+/// The interpreter of the environment that has PREFIX/lib/python3.N/site-packages/torch.
+std::string pythonAround(const fs::path& torch) {
+    const fs::path python = (torch / "../../../../bin/python").lexically_normal();
+    std::error_code ignored;
+    return fs::exists(python, ignored) ? python.string() : "python3";
+}
+
 fs::path torchOfCheckout() {
     const fs::path setup = installedFile("scripts/setup");
     if (!setup.empty())
@@ -61,18 +68,19 @@ fs::path torchOfCheckout() {
 TorchPackage firstFound() {
     TorchPackage package;
     std::vector<std::string> tried;
-    const auto has = [&](const std::string& origin, const fs::path& folder) {
+    const auto has = [&](const std::string& origin, const fs::path& folder, const std::string& python = {}) {
         tried.push_back(origin);
         package = packageIn(folder);
+        package.python = python.empty() ? pythonAround(folder) : python;
         return !package.version.empty();
     };
     const std::string folder = environmentVariable("FUSESCOPE_TORCH_DIR");
     const std::string python = environmentVariable("FUSESCOPE_PYTHON");
-    if (!folder.empty() ? has("FUSESCOPE_TORCH_DIR=" + folder, folder)
-        : !python.empty()
-            ? has("FUSESCOPE_PYTHON=" + python, torchOfPython(python))
-            : has("the checkout's .venv", torchOfCheckout()) || has("python3", torchOfPython("python3")) ||
-                  has("where it was at build time", build::torchFolder))
+    if (!folder.empty()   ? has("FUSESCOPE_TORCH_DIR=" + folder, folder)
+        : !python.empty() ? has("FUSESCOPE_PYTHON=" + python, torchOfPython(python), python)
+                          : has("the checkout's .venv", torchOfCheckout()) ||
+                                has("python3", torchOfPython("python3"), "python3") ||
+                                has("where it was at build time", build::torchFolder))
         return package;
     throw UserError(
         concat("Opening a model needs PyTorch, and there is no torch package in: ", join(tried, ", "),

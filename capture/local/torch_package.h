@@ -12,6 +12,7 @@ struct TorchPackage {
     std::string version; ///< "2.11.0+cu130"
     /// Its version.py, which also tells apart builds of one version.
     std::string description;
+    std::string python; ///< An interpreter that imports it.
 
     /// Whether the worker beside this program was built against it.
     bool isBuiltIn() const;

@@ -4,8 +4,11 @@
 #include "core/analysis/facts/scope.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
+#include "reports/reproducer/python_literal.h"
 
 #include <nlohmann/json.hpp>
+
+#include <set>
 
 namespace fusescope::capture {
 namespace {
@@ -50,6 +53,36 @@ Job unasked(const Job& given) {
     return job;
 }
 
+/// Returns whether it could be done, and otherwise tells the run why not.
+bool attemptCheck(const Job& job, run::Run& run, const std::function<void(const Job&)>& check) {
+    const bool isAsked = asksForChecks(job.request);
+    try {
+        check(isAsked ? job : unasked(job));
+        return true;
+    } catch (const CaptureEnded& ended) {
+        // The capture itself went well, and only a check that was asked for can fail it.
+        if (isAsked || ended.outcome == run::Outcome::Cancelled) {
+            run.outcome = ended.outcome;
+            run.error = concat("The results were not checked. ", ended.what());
+        } else {
+            run.warnings.add(
+                concat("The results were not checked. ",
+                       ended.outcome == run::Outcome::TimedOut
+                           ? "That took too long; asked for by name, verifying has no limit of its own."
+                           : ended.what()));
+        }
+    } catch (const UserError& error) {
+        if (isAsked)
+            throw;
+        run.warnings.add(concat("The results were not checked. ", error.what()));
+    }
+    return false;
+}
+
+std::string expectedInWords(const std::filesystem::path& file) {
+    return "Outputs against " + (file.filename().empty() ? file : file.filename()).string();
+}
+
 } // namespace
 
 bool asksForChecks(const run::Request& request) {
@@ -76,15 +109,13 @@ void checkRaising(const Job& job, run::Run& run) {
 
 void checkResults(const Job& job, run::Run& run) {
     const run::Request& request = job.request;
-    const bool isAsked = asksForChecks(request);
     const bool verifies = request.verify != false;
     std::vector<std::string> calls;
     for (const run::Call& call : run.trace.calls)
         calls.push_back(call.inputs);
     const auto skipped = request.verify == true ? std::vector<run::CallId>() : repeatedCalls(run.trace);
     nlohmann::json reply;
-    try {
-        const Job check = isAsked ? job : unasked(job);
+    const bool isChecked = attemptCheck(job, run, [&](const Job& check) {
         Worker worker(check);
         worker.open("check");
         reply = worker.ask({{"request", "verify"},
@@ -93,25 +124,10 @@ void checkResults(const Job& job, run::Run& run) {
                             {"unoptimized", verifies},
                             {"expected", request.expect.string()},
                             {"save_to", request.saveIo.string()}});
-    } catch (const CaptureEnded& ended) {
-        // The capture itself went well, and only a check that was asked for can fail it.
-        if (isAsked || ended.outcome == run::Outcome::Cancelled) {
-            run.outcome = ended.outcome;
-            run.error = concat("The results were not checked. ", ended.what());
-        } else {
-            run.warnings.add(
-                concat("The results were not checked. ",
-                       ended.outcome == run::Outcome::TimedOut
-                           ? "That took too long; asked for by name, verifying has no limit of its own."
-                           : ended.what()));
-        }
+    });
+    if (!isChecked)
         return;
-    } catch (const UserError& error) {
-        if (isAsked)
-            throw;
-        run.warnings.add(concat("The results were not checked. ", error.what()));
-        return;
-    }
+
     for (const nlohmann::json& each : reply.at("mismatches")) {
         run::Mismatch mismatch = protocol::mismatchFromJson(each);
         // Both workers made the same calls, so they number groups alike, unless forks race to make them.
@@ -127,10 +143,37 @@ void checkResults(const Job& job, run::Run& run) {
             skipped.empty() ? "" : concat(formatCount(std::ssize(calls) - std::ssize(skipped)), " of "),
             plural(std::ssize(calls), "call"), " against an unoptimized run", howGroupsRan(run, reply));
     if (!request.expect.empty())
-        run.environment["expected"] = concat(
-            "Outputs against ",
-            request.expect.filename().empty() ? request.expect.string() : request.expect.filename().string(),
-            howGroupsRan(run, reply));
+        run.environment["expected"] = expectedInWords(request.expect) + howGroupsRan(run, reply);
+}
+
+void checkCompiledResults(const Job& job, Worker& worker, const std::vector<std::string>& calls,
+                          run::Run& run) {
+    const run::Request& request = job.request;
+    if (calls.empty() || (request.verify == false && !asksForChecks(request)))
+        return;
+    nlohmann::json chosen;
+    std::set<std::string> seen;
+    for (int number = 1; const std::string& spec : calls) {
+        if (seen.insert(spec).second || request.verify == true)
+            chosen.push_back({{"number", number}, {"python", reports::pythonArguments(spec)}});
+        ++number;
+    }
+    job.report("Checking the results");
+    attemptCheck(job, run, [&](const Job& check) {
+        worker.workFor(check);
+        const nlohmann::json reply = worker.ask({{"request", "verify"},
+                                                 {"calls", chosen},
+                                                 {"unoptimized", request.verify != false},
+                                                 {"expected", request.expect.string()},
+                                                 {"save_to", request.saveIo.string()}});
+        if (reply.at("compared"))
+            run.environment["verified"] =
+                concat(request.settings.backward ? "Outputs and gradients" : "Outputs", " of ",
+                       chosen.size() < calls.size() ? concat(chosen.size(), " of ") : "",
+                       plural(std::ssize(calls), "call"), " against eager PyTorch", reply.value("how", ""));
+        if (!request.expect.empty())
+            run.environment["expected"] = expectedInWords(request.expect);
+    });
 }
 
 } // namespace fusescope::capture

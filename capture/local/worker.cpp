@@ -4,6 +4,7 @@
 #include "core/run/needs_cpu.h"
 #include "core/support/installation.h"
 #include "core/support/text.h"
+#include "reports/reproducer/python_literal.h"
 
 #include <nlohmann/json.hpp>
 
@@ -27,11 +28,31 @@ std::map<std::string, std::string> environmentFor(const TorchPackage& torch) {
     return {{"LD_LIBRARY_PATH", join(folders, ":")}};
 }
 
+std::map<std::string, std::string> environmentForPython(const TemporaryFolder& caches) {
+    return {{"TORCHINDUCTOR_CACHE_DIR", caches / "inductor"},
+            {"TRITON_CACHE_DIR", caches / "triton"},
+            {"KINETO_LOG_LEVEL", "6"},
+            {"PYTHONUNBUFFERED", "1"}};
+}
+
+std::vector<std::string> commandOf(const WorkerProgram& program) {
+    std::vector<std::string> command = program.arguments;
+    command.insert(command.begin(), program.path);
+    return command;
+}
+
 } // namespace
 
 Worker::Worker(const Job& job)
-    : job_(job), program_(findWorker()), process_({program_.path}, environmentFor(program_.torch),
-                                                  [this](std::string_view text) { onPrinted(text); }) {}
+    : job_(job), program_(usesCompile(job) ? findPythonWorker() : findWorker()),
+      process_(commandOf(program_),
+               usesCompile(job) ? environmentForPython(caches_) : environmentFor(program_.torch),
+               [this](std::string_view text) { onPrinted(text); }) {}
+
+void Worker::workFor(const Job& job) {
+    job_.request = job.request;
+    job_.callbacks = job.callbacks;
+}
 
 void Worker::onPrinted(std::string_view text) {
     constexpr std::size_t kept = 600;
@@ -59,7 +80,9 @@ void Worker::open(const char* role, const std::filesystem::path& output) {
          {"output", output.string()}});
 }
 
-Json Worker::ask(const Json& request) {
+Json Worker::ask(Json request) {
+    if (usesCompile(job_) && request.contains("inputs"))
+        request["python"] = reports::pythonArguments(request["inputs"].get<std::string>());
     protocol::requireValidText(request);
     stopIfDue();
     lastPrinted_.clear();

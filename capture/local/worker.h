@@ -1,8 +1,9 @@
 #pragma once
 
-#include "capture/local/recording.h"
 #include "capture/local/worker_program.h"
+#include "capture/protocol/job.h"
 #include "core/support/child_process.h"
+#include "core/support/temporary_folder.h"
 
 #include <nlohmann/json_fwd.hpp>
 
@@ -16,6 +17,10 @@ public:
     run::Outcome outcome;
 };
 
+inline bool usesCompile(const Job& job) {
+    return job.request.settings.frontend == "compile";
+}
+
 /// The launcher's end of the protocol. The process is gone once this is.
 class Worker {
 public:
@@ -25,10 +30,12 @@ public:
     void open(const char* role, const std::filesystem::path& output = {});
     /// Returns the reply. Throws UserError, or CaptureEnded if the model raised, the worker died, the time
     /// ran out or the capture was cancelled. Only after the first of those can it be asked again.
-    nlohmann::json ask(const nlohmann::json& request);
+    nlohmann::json ask(nlohmann::json request);
     /// Gives it a moment to end by itself.
     void awaitExit();
 
+    /// From now on it runs against this job's deadline, and prints through its callbacks.
+    void workFor(const Job& job);
     const WorkerProgram& program() const { return program_; }
     /// The node that it named as it died.
     ir::NodeId runningNode() const { return runningNode_; }
@@ -44,6 +51,8 @@ private:
 
     Job job_;
     WorkerProgram program_;
+    TemporaryFolder
+        caches_; ///< The compilers', so that the user's stay as they are and every capture starts cold.
     ChildProcess process_;
     std::string lastPrinted_;
     bool hasSpoken_ = false;

@@ -97,6 +97,21 @@ WorkerProgram findWorker() {
     return {given, torch};
 }
 
+WorkerProgram findPythonWorker() {
+    const TorchPackage torch = findTorch();
+    // The package is on the path only while it is imported, so that the model sees its own environment.
+    constexpr auto start = "import sys; sys.path[0] = sys.argv[1]; import fusescope.worker; "
+                           "del sys.path[0]; fusescope.worker.main()";
+    return {torch.python, torch, {"-B", "-c", start, pythonPackageFolder()}};
+}
+
+fs::path pythonPackageFolder() {
+    const fs::path folder = installedFile("share/fusescope/python");
+    if (folder.empty())
+        throw UserError("This Fusescope lacks share/fusescope/python. Install it again.");
+    return folder;
+}
+
 void buildWorker(const TorchPackage& torch, const std::function<void(const std::string&)>& progress,
                  const std::atomic<bool>& cancel) {
     if (kitFolder().empty())

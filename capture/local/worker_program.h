@@ -7,17 +7,24 @@
 
 namespace fusescope::capture {
 
-/// A `fusescope-capture`, and the PyTorch that it was built for.
+/// A `fusescope-capture` or a Python, and the PyTorch that it runs.
 struct WorkerProgram {
     std::filesystem::path path;
     TorchPackage torch;
+    std::vector<std::string> arguments;
 };
 
 /// The one that buildWorker() made for the user's PyTorch, or else the one beside the running program.
 /// FUSESCOPE_WORKER overrides both. Throws UserError unless it fits that PyTorch.
 WorkerProgram findWorker();
 
-/// Compiles one into the user's cache. Throws UserError.
+/// The user's Python, which needs no build. Throws UserError.
+WorkerProgram findPythonWorker();
+
+/// The folder that holds the Python package `fusescope`. Throws UserError.
+std::filesystem::path pythonPackageFolder();
+
+/// Compiles a `fusescope-capture` into the user's cache. Throws UserError.
 void buildWorker(const TorchPackage& torch, const std::function<void(const std::string&)>& progress,
                  const std::atomic<bool>& cancel);
 

@@ -36,8 +36,10 @@ run::Mismatch mismatchFromJson(const Json& json) {
 
 Json toJson(const run::Request& request) {
     const run::Settings& settings = request.settings;
-    Json json{
-        {"model", settings.target.path}, {"variant", settings.variant}, {"why_not_gpu", settings.whyNotGpu}};
+    Json json{{"model", settings.target.path},
+              {"entry", settings.target.entry},
+              {"variant", settings.variant},
+              {"why_not_gpu", settings.whyNotGpu}};
     for (const run::Option& option : run::captureOptions())
         if (const run::Option::Values values = option.get(request); !values.empty())
             json[option.flag] = values;
@@ -45,7 +47,7 @@ Json toJson(const run::Request& request) {
 }
 
 run::Request requestFromJson(const Json& json) {
-    run::Request request{.settings = {.target = {json.at("model")},
+    run::Request request{.settings = {.target = {json.at("model"), json.at("entry")},
                                       .variant = json.at("variant"),
                                       .whyNotGpu = json.at("why_not_gpu")}};
     for (const run::Option& option : run::captureOptions())

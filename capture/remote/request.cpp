@@ -51,7 +51,8 @@ std::string renameInSpec(const std::string& spec, const Rename& rename) try {
 }
 
 void renameInputs(run::Request& request, const Rename& rename) {
-    request.settings.target.path = rename(request.settings.target.path);
+    if (!request.settings.target.isModule())
+        request.settings.target.path = rename(request.settings.target.path);
     for (std::string& library : request.settings.libraries)
         library = rename(library);
     if (!request.expect.empty())

@@ -100,6 +100,9 @@ public:
             run.warnings[warning] = restore(run.warnings[warning]);
         for (auto& [key, value] : run.environment)
             value = key == "model_path" && absolute_.contains(value) ? absolute_.at(value) : restore(value);
+        for (Id id = 1; id <= run.program.sources.size(); ++id)
+            if (std::string& path = run.program.sources[id].path; absolute_.contains(path))
+                path = absolute_.at(path);
         run.error = restore(run.error);
     }
 

@@ -1,6 +1,8 @@
 #include "core/analysis/findings.h"
 
+#include "core/analysis/compile/rules.h"
 #include "core/analysis/torchscript/rules.h"
+#include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
 
@@ -15,7 +17,8 @@ namespace {
 using Link = std::pair<std::string_view, std::string_view>;
 
 /// A cause, and its symptom.
-constexpr std::array<Link, 6> causes{{
+constexpr std::array<Link, 7> causes{{
+    {"graph-break", "launch-bound"},
     {"guard-failure", "specializations-exhausted"},
     {"guard-failure", "slow-warmup"},
     {"slow-kernel-build", "slow-warmup"},
@@ -49,6 +52,9 @@ std::vector<rules::Rule*> rulesFor(run::Frontend frontend) {
                 slowKernelBuild, guardFailure, loggedGuardFailure, specializationsExhausted, slowWarmup, inPlaceOp,
                 unsupportedOp, unprofiledBranch, littleToFuse, dispatchBound, launchBound, hostSync,
                 foreseenHostSync, tensorCoresUnused};
+    if (frontend != run::Frontend::None)
+        return {mismatch, graphBreak, recompilation, cudaGraphsSkipped, fusionRefused, slowCompilation, littleToFuse,
+                launchBound, hostSync, tensorCoresUnused};
     // clang-format on
     return {littleToFuse, dispatchBound, launchBound, hostSync, tensorCoresUnused};
 }
@@ -77,9 +83,12 @@ std::vector<Finding> findingsOf(const run::Run& run) {
     Findings findings;
     for (rules::Rule* rule : rulesFor(run.frontend))
         rule(evidence, findings);
-    for (Finding& finding : findings)
+    for (Finding& finding : findings) {
         if (finding.source.empty() && !finding.nodes.empty())
             finding.source = ir::sourceLabel(run.program, finding.nodes.front());
+        if (run.isCompiled() && !finding.nodes.empty())
+            finding.plan = ir::planOf(run.program, finding.nodes.front());
+    }
     rank(findings);
     countTimeOnce(findings);
     return findings;

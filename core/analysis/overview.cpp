@@ -1,6 +1,7 @@
 #include "core/analysis/overview.h"
 
 #include "core/analysis/facts/kernel_labels.h"
+#include "core/ir/compile/causes.h"
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
@@ -11,6 +12,18 @@
 namespace fusescope::analysis {
 namespace {
 
+std::vector<std::string> linesOf(const ir::Program& program, const ir::Group& group) {
+    std::map<std::pair<ir::SourceId, int>, ir::LocationId> frames;
+    for (const ir::NodeId member : program.nodes[group.node].origins)
+        if (const ir::LocationId frame = ir::userFrame(program, member))
+            frames[{program.locations[frame].source, program.locations[frame].line}] = frame;
+    std::vector<std::string> lines;
+    lines.reserve(frames.size());
+    for (const auto& entry : frames)
+        lines.push_back(ir::locationLabel(program, entry.second));
+    return lines;
+}
+
 void summarizeGroups(Overview& overview, const std::vector<std::int64_t>& runs) {
     const ir::Program& program = overview.run.program;
     const std::vector<std::int64_t> steadyRuns = countRuns(overview.run, overview.scope);
@@ -18,6 +31,7 @@ void summarizeGroups(Overview& overview, const std::vector<std::int64_t>& runs) 
     const bool hasBackward = std::ranges::count(program.plans, ir::PlanKind::Backward, &ir::Plan::kind) > 0;
     for (const ir::Group& row : program.groups) {
         Overview::Group group{.source = ir::sourceLabel(program, row.node),
+                              .sources = linesOf(program, row),
                               .fault = kernelFault(program, overview.groups.size() + 1),
                               .runsPerCall = static_cast<double>(steadyRuns[row.node]) / calls,
                               .neverRan = runs[row.node] == 0 && !overview.run.trace.events.empty()};
@@ -31,13 +45,18 @@ void summarizeGroups(Overview& overview, const std::vector<std::int64_t>& runs) 
 
 void summarizeRefusals(Overview& overview, const std::vector<std::int64_t>& runs) {
     const ir::Program& program = overview.run.program;
-    std::vector<std::string_view> names(runs.size());
+    std::vector<std::string> names(runs.size());
     for (const ir::Node& version : program.versions)
         names[version.id] = ir::unqualified(version.kind);
-    std::map<std::string_view, std::map<std::string_view, Overview::Unfused::Kind>> byReason;
+    for (ir::GroupId group = 1; group <= program.groups.size() && overview.run.isCompiled(); ++group)
+        names[program.groups[group].node] = concat(group);
+    std::map<std::string_view, std::map<std::string, Overview::Unfused::Kind>> byReason;
     for (const ir::Refusal& refusal : program.refusals) {
+        if (refusal.reason == ir::cudaGraphsSkipped)
+            continue;
+        const std::string name = names[refusal.node] + (refusal.other != 0 ? "→" + names[refusal.other] : "");
         ++(runs[refusal.node] > 0 ? overview.unfusedThatRan : overview.unfusedThatNeverRan);
-        if (const std::string_view name = names[refusal.node]; runs[refusal.node] > 0)
+        if (runs[refusal.node] > 0)
             ++byReason[refusal.reason].insert({name, {name, refusal.node}}).first->second.count;
     }
     for (const auto& [reason, kinds] : byReason) {
@@ -46,6 +65,8 @@ void summarizeRefusals(Overview& overview, const std::vector<std::int64_t>& runs
             unfused.kinds.push_back(kind);
             unfused.count += kind.count;
         }
+        if (overview.run.isCompiled())
+            std::ranges::sort(unfused.kinds, {}, &Overview::Unfused::Kind::first);
         std::ranges::stable_sort(unfused.kinds, std::greater(), &Overview::Unfused::Kind::count);
     }
 }
@@ -59,6 +80,9 @@ Overview::Overview(const run::Run& whole)
     const std::vector<std::int64_t> runs = countRuns(run, {});
     summarizeGroups(*this, runs);
     summarizeRefusals(*this, runs);
+    for (const ir::GraphBreak& broken : run.program.breaks)
+        breaks.add({ir::locationLabel(run.program, ir::userFrameAt(run.program, broken.location)),
+                    ir::causeOf(broken).words});
 }
 
 std::vector<Overview::TimeTable> Overview::timeTables(std::size_t mostRows) const {

@@ -16,6 +16,7 @@ struct Overview {
     struct Group {
         std::vector<std::string_view> ops; ///< Without their namespace.
         std::string source;                ///< "model.py:14"
+        std::vector<std::string> sources;  ///< All the lines that it came from.
         std::string_view direction; ///< "forward" or "backward". Empty in a run that has no backward plan.
         std::string fault;          ///< Why a GPU could not run it, if it could not.
         double runsPerCall = 0;     ///< In a steady call, on average.
@@ -25,7 +26,7 @@ struct Overview {
     /// The ops of any plan that ran, and that one reason keeps out of every group.
     struct Unfused {
         struct Kind {
-            std::string_view name; ///< Without its namespace.
+            std::string name; ///< Without its namespace. Two groups that stayed apart are "3→4".
             ir::NodeId first = 0;
             int count = 0;
         };
@@ -35,6 +36,10 @@ struct Overview {
         std::vector<Kind> kinds; ///< The commonest first.
     };
 
+    struct Break {
+        std::string source;     ///< "model.py:14"
+        std::string_view cause; ///< A sentence.
+    };
     struct TimeTable {
         struct Row : Statistics {
             std::string label;
@@ -60,6 +65,7 @@ struct Overview {
     Findings findings;
     CallStates calls;
     Table<Group> groups; ///< By GroupId.
+    Table<Break> breaks; ///< In step with the program's.
     std::vector<Unfused> unfused;
     int unfusedThatRan = 0;
     int unfusedThatNeverRan = 0;

@@ -3,7 +3,10 @@
 #include "core/analysis/facts/call_states.h"
 #include "core/analysis/facts/estimate.h"
 #include "core/analysis/facts/gpu_summary.h"
+#include "core/analysis/facts/recompilations.h"
 #include "core/analysis/time_changes.h"
+#include "core/ir/compile/causes.h"
+#include "core/ir/compile/failed_guard.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
@@ -162,7 +165,8 @@ std::vector<FactChange> diffFacts(const Run& a, const Run& b) {
     return changes;
 }
 
-/// A fallback compiles the same ops again for other inputs, which is neither a gain nor a loss of fusion.
+/// A fallback or a recompilation compiles the same ops again for other inputs, which is neither a gain nor a
+/// loss of fusion.
 std::vector<LoneGroup> groupsOnlyIn(const ir::Program& program, const ir::Program& other) {
     const auto keyOf = [](const ir::Program& owner, const ir::Group& group) {
         std::vector<std::string> ops = group.ops;
@@ -170,7 +174,9 @@ std::vector<LoneGroup> groupsOnlyIn(const ir::Program& program, const ir::Progra
         return ir::modulePath(owner, ir::moduleOf(owner, group.node)) + '\n' + join(ops, " ");
     };
     const auto isRepeat = [](const ir::Program& owner, const ir::Group& group) {
-        return ir::enclosingPlan(owner, group.plan, ir::PlanKind::Fallback) != 0;
+        const ir::PlanId frame = ir::enclosingPlan(owner, group.plan, ir::PlanKind::Frame);
+        return frame != 0 ? owner.plans[frame].recompilation > 0
+                          : ir::enclosingPlan(owner, group.plan, ir::PlanKind::Fallback) != 0;
     };
     std::map<std::string, int> unmatched;
     for (const ir::Group& group : other.groups)
@@ -180,6 +186,29 @@ std::vector<LoneGroup> groupsOnlyIn(const ir::Program& program, const ir::Progra
         if (const ir::Group& group = program.groups[id];
             !isRepeat(program, group) && unmatched[keyOf(program, group)]-- <= 0)
             lone.push_back({id, group.node, group.ops, placeOf(program, group.node)});
+    return lone;
+}
+
+/// An edit moves lines or rewrites them, so a break is the same if its cause and its function are.
+std::vector<LoneBreak> breaksOnlyIn(const ir::Program& program, const ir::Program& other) {
+    const auto distinct = [](const ir::Program& owner) {
+        std::map<std::pair<std::string, std::string>, LoneBreak> breaks; // By that key, and then by place.
+        for (const ir::GraphBreak& broken : owner.breaks) {
+            const ir::LocationId line = ir::userFrameAt(owner, broken.location);
+            const std::string cause(ir::causeOf(broken).words);
+            const std::string place = ir::locationLabel(owner, line);
+            breaks.try_emplace({cause + (line != 0 ? owner.locations[line].function : ""), place},
+                               LoneBreak{ir::endOfPlan(owner, broken.plan), place, cause});
+        }
+        return breaks;
+    };
+    std::map<std::string, int> unmatched;
+    for (const auto& entry : distinct(other))
+        ++unmatched[entry.first.first];
+    std::vector<LoneBreak> lone;
+    for (const auto& [key, broken] : distinct(program))
+        if (unmatched[key.first]-- <= 0)
+            lone.push_back(broken);
     return lone;
 }
 
@@ -194,12 +223,15 @@ std::vector<GuardChange> diffGuards(const Run& a, const Run& b) {
             if (outcome.failures == 0)
                 continue;
             const ir::NodeId guard = run.program.guards[outcome.guard].node;
-            const std::string place = placeOf(run.program, guard);
+            const std::string& expression = run.program.guards[outcome.guard].expression;
+            const std::string place =
+                guard != 0 ? placeOf(run.program, guard) : ir::readFailedGuard(expression).subject;
             const auto byNumber = positions.find(outcome.property + place);
             const std::size_t at =
                 positions
-                    .try_emplace(concat(outcome.property, '\n', identityOf(run.program, guard)),
-                                 byNumber == positions.end() ? rows.size() : byNumber->second)
+                    .try_emplace(
+                        concat(outcome.property, '\n', guard != 0 ? identityOf(run.program, guard) : place),
+                        byNumber == positions.end() ? rows.size() : byNumber->second)
                     .first->second;
             positions.try_emplace(outcome.property + place, at);
             if (at == rows.size()) {
@@ -239,6 +271,11 @@ SessionDiff diffRuns(const Run& a, const Run& b) {
         diff.groupsLost = groupsOnlyIn(a.program, b.program);
         diff.guardFailures = diffGuards(a, b);
     }
+    if (a.isCompiled() && b.isCompiled()) {
+        diff.breaksGained = breaksOnlyIn(b.program, a.program);
+        diff.breaksLost = breaksOnlyIn(a.program, b.program);
+        diff.recompilations.emplace(recompilationsOf(a).size(), recompilationsOf(b).size());
+    }
     diffTimeSpent(a, b, diff);
     return diff;
 }
@@ -254,6 +291,15 @@ std::string SessionDiff::verdict() const {
            : !isBeyondNoise      ? "within noise"
            : changePercent() > 0 ? "slower"
                                  : "faster";
+}
+
+std::string SessionDiff::compileRegression() const {
+    std::vector<std::string> worse;
+    if (!breaksGained.empty())
+        worse.push_back(plural(std::ssize(breaksGained), "new graph break"));
+    if (recompilations && recompilations->second > recompilations->first)
+        worse.push_back(plural(recompilations->second - recompilations->first, "more recompilation"));
+    return worse.empty() ? "" : concat("B has ", join(worse, " and "), '.');
 }
 
 std::string SessionDiff::headline() const {
@@ -272,6 +318,8 @@ std::string SessionDiff::headline() const {
 
 std::string SessionDiff::remarks() const {
     std::vector<std::string> sentences = incomparable.empty() ? caveats : std::vector{incomparable};
+    if (!compileRegression().empty())
+        sentences.insert(sentences.begin(), compileRegression());
     if (gpuBusy)
         sentences.push_back(inWords(judgedByGpu ? call : *gpuBusy, !judgedByGpu));
     return join(sentences, " ");

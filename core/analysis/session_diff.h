@@ -32,6 +32,13 @@ struct GuardChange {
     ir::NodeId nodeB = 0;
 };
 
+/// A graph break that only one run has.
+struct LoneBreak {
+    ir::NodeId node = 0;
+    std::string place;
+    std::string cause;
+};
+
 /// One run's part in a TimeChange.
 struct Spent {
     double ns = 0; ///< The median for one steady call.
@@ -74,7 +81,10 @@ struct SessionDiff {
     std::vector<FactChange> environment;
     std::vector<LoneGroup> groupsGained;
     std::vector<LoneGroup> groupsLost;
-    std::vector<GuardChange> guardFailures; ///< From here on, largest change first.
+    std::vector<LoneBreak> breaksGained; ///< These three need Dynamo's plans on both sides.
+    std::vector<LoneBreak> breaksLost;
+    std::optional<std::pair<int, int>> recompilations; ///< In A and in B.
+    std::vector<GuardChange> guardFailures;            ///< From here on, largest change first.
     std::vector<TimeChange> nodes;
     std::vector<TimeChange> ops;
     std::vector<TimeChange> kernels;
@@ -84,6 +94,8 @@ struct SessionDiff {
     std::optional<double> changePercent() const;
     /// "slower", "faster" or "within noise". Empty when the times are incomparable.
     std::string verdict() const;
+    /// "B has 1 new graph break.", or empty unless B breaks in a new place or recompiles more often.
+    std::string compileRegression() const;
     /// The two times and their difference, in a sentence.
     std::string headline() const;
     /// The other time, and the caveats or why there is no verdict. It may be empty.

@@ -1,1 +1,1 @@
-fusescope_library(ir FOLDERS torchscript LINKS fusescope_support)
+fusescope_library(ir FOLDERS torchscript compile LINKS fusescope_support)

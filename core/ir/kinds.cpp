@@ -51,16 +51,26 @@ Role roleOf(std::string_view name) {
         {"prim::TensorExprDynamicGroup", Role::Group},
         {"prim::CudaFusionGroup", Role::Group},
         {"prim::FusionGroup", Role::Group},
+        {kind::inductorLoop, Role::Group},
+        {kind::inductorKernel, Role::Group},
         {kind::differentiable, Role::Group},
         {"prim::FallbackGraph", Role::Fallback},
         {"prim::BailoutTemplate", Role::Fallback},
     };
-    const auto found = name.starts_with("prim::") ? roles.find(name) : roles.end();
+    const auto found = isAten(name) ? roles.end() : roles.find(name);
     return found == roles.end() ? Role::Op : found->second;
 }
 
 bool isFallbackFunction(const Node& node) {
     return node.kind == kind::constant && !attribute(node, "fallback").empty();
+}
+
+bool isGraphBreak(const Node& node) {
+    return node.kind == kind::result && !attribute(node, "graph_break").empty();
+}
+
+std::string_view libraryCalledBy(const Node& node) {
+    return attribute(node, "library");
 }
 
 bool computes(std::string_view name) {
@@ -80,9 +90,10 @@ bool isView(std::string_view name) {
 
 bool readsMetadata(std::string_view name) {
     return (isBuiltIn(name) &&
-            isAmong(name,
-                    "size dim len numel stride dtype layout is_cuda is_nested is_cpu __is__ __isnot__ "
-                    "requires_grad isinstance shape BroadcastSizes is_floating_point _size_if_not_equal")) ||
+            isAmong(
+                name,
+                "size sym_size dim len numel stride dtype layout is_cuda is_nested is_cpu __is__ __isnot__ "
+                "requires_grad isinstance shape BroadcastSizes is_floating_point _size_if_not_equal")) ||
            name == "prim::device";
 }
 

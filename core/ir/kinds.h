@@ -2,6 +2,9 @@
 
 #include "core/ir/program.h"
 
+#include <algorithm>
+#include <array>
+
 /// What nodes' kinds mean. No other file spells one out to test for it.
 namespace fusescope::ir {
 
@@ -29,6 +32,8 @@ inline constexpr std::string_view bailOut = "prim::BailOut";
 inline constexpr std::string_view bailoutTemplate = "prim::BailoutTemplate";
 inline constexpr std::string_view fallbackGraph = "prim::FallbackGraph";
 inline constexpr std::string_view nncGroup = "prim::TensorExprGroup";
+inline constexpr std::string_view inductorLoop = "inductor::Loop";
+inline constexpr std::string_view inductorKernel = "inductor::Kernel";
 } // namespace kind
 
 enum class Role {
@@ -40,6 +45,7 @@ enum class Role {
     Guard,
     Group, ///< A fusion group or a differentiable subgraph.
     Fallback,
+    Break, ///< The Return of a plan that a graph break ends. roleOf() cannot tell it by its kind.
 };
 
 /// By kind alone. Once optimized, a fallback is an ordinary `prim::CallFunction`: see isFallbackFunction.
@@ -76,7 +82,9 @@ inline bool isAten(std::string_view kind, std::string_view name) {
 }
 /// PyTorch's own, as opposed to a library's or the user's.
 inline bool isBuiltIn(std::string_view kind) {
-    return isAten(kind) || kind.starts_with("prim::");
+    constexpr std::array families{
+        "aten::", "prim::", "prims::", "torch::", "Tensor::", "operator::", "inductor::"};
+    return std::ranges::any_of(families, [&](const char* family) { return kind.starts_with(family); });
 }
 inline bool isCall(std::string_view kind) {
     return kind == kind::callMethod || kind == kind::callFunction;
@@ -96,6 +104,11 @@ bool isView(std::string_view kind);
 bool readsMetadata(std::string_view kind);
 /// Tracing does its arithmetic on sizes with these, in tensors of one element.
 bool isBasicArithmetic(std::string_view kind);
+/// The Return of a plan that a graph break ends.
+bool isGraphBreak(const Node& node);
+/// In Inductor's schedule, the function of a library that the node calls: "extern_kernels.mm". Otherwise
+/// empty.
+std::string_view libraryCalledBy(const Node& node);
 /// The constant that an optimized graph calls in place of a `prim::FallbackGraph`.
 bool isFallbackFunction(const Node& node);
 /// It does work of its own, whatever its namespace: it neither calls other code of the model nor only moves

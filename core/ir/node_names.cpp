@@ -1,5 +1,6 @@
 #include "core/ir/node_names.h"
 
+#include "core/ir/passes.h"
 #include "core/support/text.h"
 
 namespace fusescope::ir {
@@ -11,6 +12,13 @@ Id lookUp(const std::unordered_map<Id, Id>& map, Id key) {
 }
 
 } // namespace
+
+std::string compiledPlanTitle(const Program& program, PlanId plan) {
+    const PlanId parent = program.plans[plan].parent;
+    const Plan& frame = program.plans[parent != 0 ? parent : plan];
+    return concat(parent != 0 ? "Backward of " : "", frame.name, " (", frame.frame, '/', frame.recompilation,
+                  ')');
+}
 
 NodeNames::NodeNames(const Program& program, const Lineage& lineage)
     : program_(&program), lineage_(&lineage) {
@@ -46,6 +54,8 @@ Role NodeNames::role(NodeId node) const {
     if (guardAt(node))
         return Role::Guard;
     const Node* row = lineage_->latest(node);
+    if (row && isGraphBreak(*row))
+        return Role::Break;
     return row && row->kind != kind::differentiable ? roleOf(row->kind) : Role::Op;
 }
 
@@ -57,6 +67,10 @@ std::string NodeNames::title(NodeId node) const {
     if (const GuardId guard = guardAt(node))
         return concat(program_->guards[guard].node == node ? "Guard " : "Branch on guard ", guard);
     const Node* row = lineage_->latest(node);
+    if (row && isGraphBreak(*row))
+        return "Graph break";
+    if (row && row->kind == kind::param && row->parent == 0 && isFromDynamo(*program_))
+        return compiledPlanTitle(*program_, planOf(*program_, node));
     return row ? row->kind : concat("Node ", node);
 }
 
@@ -72,12 +86,14 @@ std::string NodeNames::planTitle(PlanId plan, const std::string& method) const {
     case PlanKind::Forward:
         return concat("Forward graph (plan ", plan, ')');
     case PlanKind::Backward:
+        if (row.parent != 0 && program_->plans[row.parent].kind == PlanKind::Frame)
+            return compiledPlanTitle(*program_, plan);
         return concat("Backward graph (plan ", plan, ')');
     case PlanKind::Fork:
         return concat("Forked task (plan ", plan, ')');
     case PlanKind::Frame:
     case PlanKind::Eager:
-        return concat(row.name, " (", row.frame, '/', row.recompilation, ')');
+        return compiledPlanTitle(*program_, plan);
     case PlanKind::Function:
         break;
     }

@@ -5,6 +5,9 @@
 
 namespace fusescope::ir {
 
+/// A plan of Dynamo's, with its compile id: "forward (0/1)", "Backward of forward (0/1)".
+std::string compiledPlanTitle(const Program& program, PlanId plan);
+
 /// What a reader is told that a node or a plan is. The program and the lineage must outlive it.
 class NodeNames {
 public:

@@ -42,10 +42,37 @@ PassId passBeforeFusion(const Program& program, PlanId plan) {
     const std::vector<PassId> passes = passesOf(program, plan);
     if (passes.size() < 2)
         return 0;
-    for (const Stage stage : {Stage::Scheduled, Stage::Profiled, Stage::Inlined, Stage::Saved})
+    // Lowering already puts ops together in loops, so it is a part of fusion.
+    if (const PassId lowered = passAt(program, plan, Stage::Scheduled); lowered > passes.front())
+        return previousPass(program, lowered);
+    for (const Stage stage : {Stage::Profiled, Stage::Inlined, Stage::Saved})
         if (const PassId pass = passAt(program, plan, stage); pass != 0 && pass < passes.back())
             return pass;
     return passes.front();
+}
+
+NodeId startOfPlan(const Program& program, PlanId plan) {
+    const PassId pass = lastPass(program, plan);
+    return pass == 0 || program.graphs[program.passes[pass].graph].empty()
+               ? 0
+               : program.versions[program.graphs[program.passes[pass].graph].front()].id;
+}
+
+NodeId endOfPlan(const Program& program, PlanId plan) {
+    return startOfPlan(program, plan) == 0
+               ? 0
+               : program.versions[program.graphs[program.passes[lastPass(program, plan)].graph].back()].id;
+}
+
+PlanId planOf(const Program& program, NodeId node) {
+    std::vector<bool> searched(static_cast<std::size_t>(program.graphs.size()) + 1);
+    const auto isIt = [&](VersionId version) { return program.versions[version].id == node; };
+    for (const Pass& pass : program.passes) {
+        if (!searched[pass.graph] && std::ranges::any_of(program.graphs[pass.graph], isIt))
+            return pass.plan;
+        searched[pass.graph] = true;
+    }
+    return 0;
 }
 
 PassId previousPass(const Program& program, PassId pass) {

@@ -4,7 +4,27 @@
 
 namespace fusescope::ir {
 
+/// A TorchScript method's own.
 inline constexpr PlanId topPlan = 1;
+
+/// Its plans are Dynamo's, and its graphs FX's.
+inline bool isFromDynamo(const Program& program) {
+    return !program.plans.empty() &&
+           (program.plans[1].kind == PlanKind::Frame || program.plans[1].kind == PlanKind::Eager);
+}
+
+/// The first that has a graph, which is the one to show unless the user chooses.
+inline PlanId mainPlan(const Program& program) {
+    return program.passes.empty() ? topPlan : program.passes[1].plan;
+}
+
+/// The first plan whose graphs hold the node, or 0.
+PlanId planOf(const Program& program, NodeId node);
+
+/// The Param that stands for a run of one of Dynamo's plans, and the Return that stands for its end. 0 if it
+/// has no graph.
+NodeId startOfPlan(const Program& program, PlanId plan);
+NodeId endOfPlan(const Program& program, PlanId plan);
 
 /// In the order they ran.
 std::vector<PassId> passesOf(const Program& program, PlanId plan);

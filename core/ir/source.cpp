@@ -44,6 +44,14 @@ std::vector<ModuleId> ancestry(const Program& program, ModuleId module) {
     return chain;
 }
 
+std::vector<LocationId> stackFrom(const Program& program, LocationId frame) {
+    std::vector<LocationId> stack;
+    for (; program.locations.has(frame) && std::ssize(stack) < program.locations.size();
+         frame = program.locations[frame].caller)
+        stack.push_back(frame);
+    return stack;
+}
+
 } // namespace
 
 std::vector<LocationId> stackOf(const Program& program, NodeId node) {
@@ -52,11 +60,7 @@ std::vector<LocationId> stackOf(const Program& program, NodeId node) {
         frame = frame ? frame : identity.location;
         return frame == 0;
     });
-    std::vector<LocationId> stack;
-    for (; program.locations.has(frame) && std::ssize(stack) < program.locations.size();
-         frame = program.locations[frame].caller)
-        stack.push_back(frame);
-    return stack;
+    return stackFrom(program, frame);
 }
 
 bool isUserSource(const Source& source) {
@@ -67,6 +71,11 @@ bool isUserSource(const Source& source) {
 
 LocationId userFrame(const Program& program, NodeId node) {
     const std::vector<LocationId> stack = stackOf(program, node);
+    return stack.empty() ? 0 : userFrameAt(program, stack.front());
+}
+
+LocationId userFrameAt(const Program& program, LocationId innermost) {
+    const std::vector<LocationId> stack = stackFrom(program, innermost);
     for (const auto wanted : {isUserSource, isFile})
         for (const LocationId frame : stack)
             if (const Source* source = sourceAt(program, frame); source && wanted(*source))

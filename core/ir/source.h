@@ -12,6 +12,9 @@ bool isUserSource(const Source& source);
 /// The innermost frame in the user's own code; failing that the innermost in any file; 0 without a stack.
 LocationId userFrame(const Program& program, NodeId node);
 
+/// The same of the stack that ends in this frame.
+LocationId userFrameAt(const Program& program, LocationId innermost);
+
 /// "model.py:14"; empty for location 0.
 std::string locationLabel(const Program& program, LocationId location);
 /// The label of the node's user frame.

@@ -17,6 +17,8 @@ Shape shapeOf(ItemKind kind) {
         return Shape::Fallback;
     case ItemKind::Group:
         return Shape::Group;
+    case ItemKind::Break:
+        return Shape::Break;
     case ItemKind::Input:
     case ItemKind::Output:
     case ItemKind::Profile:
@@ -48,6 +50,8 @@ Look lookOf(const Outline& outline, ItemId item, const Palette& palette) {
         return palette.profile;
     case ItemKind::Group:
         return palette.group;
+    case ItemKind::Break:
+        return palette.graphBreak;
     case ItemKind::Input:
     case ItemKind::Output:
         return {mixColors(palette.base, palette.muted, 0.2), noColor, palette.text};

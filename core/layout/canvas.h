@@ -44,6 +44,7 @@ struct Palette {
     Look fallback{0xfae4e7, 0xdc4a5e, 0x8f3a4b};
     Look group{0xdbf0ea, 0x0f9d76, 0x146c59};
     Look profile{0xeee7fe, 0x8b5cf6, 0x5f45a6};
+    Look graphBreak{0xf6e2f0, 0xc2409b, 0x80346f};
     std::vector<Color> heat{0xffffff}; ///< Even steps from no cost to the most.
 };
 
@@ -54,6 +55,7 @@ enum class Shape {
     Guard,
     Fallback,
     Group,
+    Break,
     PointsDown,
     PointsRight,
 };

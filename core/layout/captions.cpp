@@ -1,6 +1,8 @@
 #include "core/layout/captions.h"
 
+#include "core/ir/compile/causes.h"
 #include "core/ir/kinds.h"
+#include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
 #include "core/support/unicode.h"
@@ -58,6 +60,7 @@ Caption opCaption(const Outline& outline, ItemId item) {
     const ir::Graph& graph = outline.graph();
     const NodeIndex index = outline[item].node;
     const ir::Node& node = graph[index];
+    const ir::Program& program = graph.program();
     const bool builtIn = ir::isBuiltIn(node.kind);
     Caption caption{std::string(builtIn ? ir::unqualified(node.kind) : node.kind)};
     if (ir::isCall(node.kind) && !node.inputs.empty() &&
@@ -66,7 +69,14 @@ Caption opCaption(const Outline& outline, ItemId item) {
         const std::string_view method = ir::attribute(node, "name");
         return {concat(callee, callee.empty() || method.empty() ? "" : ".", method, "()"), caption.title};
     }
-    if (!node.attributes.empty())
+    if (!ir::libraryCalledBy(node).empty())
+        return {caption.title, moduleNote(pathFromParent(outline, item)), "library call"};
+    // An FX node has its constant arguments as attributes, of which only an operand says much without its
+    // name.
+    if (ir::isFromDynamo(program) && node.kind != ir::kind::getAttr)
+        caption.detail = concat(ir::attribute(node, "other"), ir::attribute(node, "exponent"),
+                                node.kind.starts_with("operator") ? ir::attribute(node, "arg1") : "");
+    else if (!node.attributes.empty())
         caption.detail = ir::attribute(node, node.attributes[0].name);
     if (caption.detail.empty())
         caption.detail = scalarOperand(graph, index);
@@ -124,9 +134,18 @@ Caption groupCaption(const Outline& outline, ItemId item) {
     const auto group = std::find_if(program.groups.begin(), program.groups.end(),
                                     [&](const ir::Group& each) { return each.node == node.id; });
     if (group == program.groups.end())
-        return {"Fusion group", plural(outline[item].ops, "op"), opList(outline, item)};
+        return {node.kind == ir::kind::inductorLoop ? "Loop" : "Fusion group",
+                plural(outline[item].ops, "op"), opList(outline, item)};
     return {concat("Fusion group ", group - program.groups.begin() + 1), plural(std::ssize(group->ops), "op"),
             opList(outline, item)};
+}
+
+Caption breakCaption(const ir::Node& end, const ir::Program& program) {
+    const auto broken =
+        std::ranges::find(program.breaks, program.nodes[end.id].location, &ir::GraphBreak::location);
+    std::string cause(broken == program.breaks.end() ? "" : ir::causeOf(*broken).name);
+    std::ranges::replace(cause, '-', ' ');
+    return {"Graph break", ir::sourceLabel(program, end.id), cause};
 }
 
 Caption sectionCaption(const Outline& outline, ItemId item) {
@@ -152,6 +171,8 @@ Caption fullCaption(const Outline& outline, ItemId item) {
         return {valueName(program, graph[shown.node].outputs[shown.slot].value)};
     case ItemKind::Output:
         return {"return"};
+    case ItemKind::Break:
+        return breakCaption(graph[shown.node], program);
     case ItemKind::Profile:
     case ItemKind::Guard:
         return {std::string(ir::unqualified(graph[shown.node].kind))};

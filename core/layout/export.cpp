@@ -21,6 +21,8 @@ std::string_view dotShape(ItemKind kind) {
         return "parallelogram";
     case ItemKind::Group:
         return "octagon";
+    case ItemKind::Break:
+        return "invtrapezium";
     case ItemKind::Input:
     case ItemKind::Output:
     case ItemKind::Profile:

@@ -35,7 +35,8 @@ ItemKey mix(ItemKey seed, ItemKey value) {
 }
 
 bool isTerminal(const Draft& draft) {
-    return draft.item.kind == ItemKind::Input || draft.item.kind == ItemKind::Output;
+    return draft.item.kind == ItemKind::Input || draft.item.kind == ItemKind::Output ||
+           draft.item.kind == ItemKind::Break;
 }
 
 class Folder {
@@ -139,7 +140,9 @@ private:
             } else if (node.kind != ir::kind::result) {
                 drafts.push_back(draftOf(index));
             } else if (owner == none) {
-                drafts.push_back({{.kind = ItemKind::Output, .node = index}, index});
+                drafts.push_back(
+                    {{.kind = ir::isGraphBreak(node) ? ItemKind::Break : ItemKind::Output, .node = index},
+                     index});
             }
         }
         // What the executor made up, such as a profile node, goes with the node that follows it.

@@ -27,13 +27,16 @@ public:
     }
 
     /// The node's own item; else the fallback that ran it; else the items of what it was made from. A copy
-    /// in another plan does not stand for it.
+    /// in another plan does not stand for it. A preview runs Dynamo's nodes, so there what was made from it
+    /// does.
     std::vector<ItemId> itemsFor(ir::NodeId node) const {
         if (const ItemId fallback = fallbackOf(node); fallback != noItem)
             return {fallback};
         std::vector<ItemId> items;
         for (const ir::NodeId counterpart : lineage_.counterparts(node, outline_.graph()))
-            if (const ItemId item = outline_.itemOf(counterpart); item != noItem && counterpart <= node)
+            if (const ItemId item = outline_.itemOf(counterpart);
+                item != noItem &&
+                (counterpart <= node || (ir::isFromDynamo(program_) && plans_[counterpart] == plans_[node])))
                 items.push_back(item);
         return items;
     }

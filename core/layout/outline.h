@@ -15,6 +15,7 @@ enum class ItemKind : std::uint8_t {
     Op,
     Input,
     Output,
+    Break, ///< The end of a plan that Python goes on from.
     Profile,
     Guard,
     Module,  ///< An unbroken run of one module's nodes. Being unbroken, no path leaves it and comes back.

@@ -24,7 +24,8 @@ Block closedSize(const Outline& outline, const Box& box) {
         return {rounded(textWidth(caption.title, Font::Detail) + 20), 18};
     if (item.kind == ItemKind::Input || item.kind == ItemKind::Output || item.kind == ItemKind::Check)
         return {rounded(textWidth(caption.title, Font::Detail) + (outline.canClose(box.item) ? 40 : 24)), 22};
-    const bool pointed = item.kind == ItemKind::Guard || item.kind == ItemKind::Fallback;
+    const bool pointed =
+        item.kind == ItemKind::Break || item.kind == ItemKind::Guard || item.kind == ItemKind::Fallback;
     const double margins = 24 + (pointed ? 16 : 0) + (outline.canClose(box.item) ? 16 : 0);
     const double chip = item.groups > 0 && item.kind != ItemKind::Group ? 40 : 0;
     const Font font = item.kind == ItemKind::Op ? Font::Title : Font::Strong;

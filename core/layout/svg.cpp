@@ -38,6 +38,9 @@ std::vector<Point> corners(Shape shape, const Rect& box) {
     case Shape::Group:
         return {{left + cut, top},     {right, top},   {right, bottom - cut},
                 {right - cut, bottom}, {left, bottom}, {left, top + cut}};
+    case Shape::Break:
+        return {{left, top},     {right, top},   {right - slant, middle.y},
+                {right, bottom}, {left, bottom}, {left + slant, middle.y}};
     case Shape::PointsDown:
         return {{left, top}, {right, top}, {middle.x, bottom}};
     case Shape::PointsRight:

@@ -85,6 +85,11 @@ Option repeated(const char* flag, const char* hint, const char* help, Member mem
             true};
 }
 
+Option onlyFor(Frontend frontend, Option option) {
+    option.frontend = frontend;
+    return option;
+}
+
 bool isNumbered(std::string_view text, std::string_view prefix) {
     return text.starts_with(prefix) && text.size() > prefix.size() && text.size() <= prefix.size() + 3 &&
            text.find_first_not_of("0123456789", prefix.size()) == std::string_view::npos;
@@ -119,9 +124,11 @@ std::string helpOnVariants() {
 
 std::span<const Option> captureOptions() {
     constexpr int most = 1'000'000'000;
+    constexpr Frontend script = Frontend::TorchScript;
+    constexpr Frontend compile = Frontend::Compile;
     static const std::vector<Option> options{
-        valued("--variants", "A,B,...", helpOnVariants(), &Request::variants, parseVariants,
-               [](const Values& names) { return join(names, ","); }),
+        onlyFor(script, valued("--variants", "A,B,...", helpOnVariants(), &Request::variants, parseVariants,
+                               [](const Values& names) { return join(names, ","); })),
         repeated("--inputs", "SPEC",
                  "One call's arguments, such as 'f32[8,128]'. Repeatable. Default: inferred",
                  &Request::inputs, inputs::parse),
@@ -134,12 +141,24 @@ std::span<const Option> captureOptions() {
         valued("--method", "NAME", "The method to call. Default: forward", &Settings::method, readText),
         toggle("--backward", "Turn grad mode on, and run a backward pass after each call",
                &Settings::backward),
-        valued("--strategy", "STEPS", "The fusion strategy. Default: static:2,dynamic:10",
-               &Settings::strategy, parseStrategy, printStrategy),
-        number("--profiled-runs", "N", "Calls that are profiled before a plan is optimized. Default: 1",
-               &Settings::profiledRuns, 1, most),
-        choice("--executor", "profiling|bailout", "bailout is the design of PyTorch 1.5",
-               &Settings::executor),
+        choice("--frontend", "compile|script|trace",
+               "torch.compile (default), or TorchScript's executor, for a Python model or a .pt2",
+               &Settings::frontend),
+        onlyFor(compile, choice("--mode", "default|reduce-overhead|max-autotune|max-autotune-no-cudagraphs",
+                                "torch.compile's mode", &Settings::mode)),
+        onlyFor(compile, choice("--dynamic", "auto|true|false",
+                                "Symbolic sizes: once a size changes (default), from the start, or never",
+                                &Settings::dynamic)),
+        onlyFor(compile, toggle("--fullgraph", "Make a graph break an error", &Settings::fullGraph)),
+        onlyFor(compile, valued("--backend", "NAME", "torch.compile's backend. Default: inductor",
+                                &Settings::backend, readText)),
+        onlyFor(script, valued("--strategy", "STEPS", "The fusion strategy. Default: static:2,dynamic:10",
+                               &Settings::strategy, parseStrategy, printStrategy)),
+        onlyFor(script, number("--profiled-runs", "N",
+                               "Calls that are profiled before a plan is optimized. Default: 1",
+                               &Settings::profiledRuns, 1, most)),
+        onlyFor(script, choice("--executor", "profiling|bailout", "bailout is the design of PyTorch 1.5",
+                               &Settings::executor)),
         repeated("--load-library", "PATH", "A library of custom operators. Repeatable", &Settings::libraries,
                  readText),
         toggle("--verify",
@@ -151,8 +170,8 @@ std::span<const Option> captureOptions() {
                &Request::expect, readText),
         valued("--save-io", "DIR", "Write the first call's inputs and outputs there as .npy files",
                &Request::saveIo, readText),
-        toggle("--nodes-only", "Do not record the ops inside nodes, which costs less", &Settings::recordOps,
-               false),
+        onlyFor(script, toggle("--nodes-only", "Do not record the ops inside nodes, which costs less",
+                               &Settings::recordOps, false)),
         valued("--arch", "sm_NN", "The architecture that PTX is built for. Default: the GPU's, or sm_90",
                &Settings::architecture, readArchitecture),
         number("--seed", "N", "The seed of the inputs' values. Default: 0", &Settings::seed, std::uint64_t{0},
@@ -174,16 +193,24 @@ const Option& captureOption(std::string_view flag) {
     return *std::ranges::find(captureOptions(), flag, &Option::flag);
 }
 
+void requireOptionsFit(const Request& request, Frontend frontend) {
+    for (const Option& option : captureOptions())
+        if (option.frontend != Frontend::None && option.frontend != frontend && !option.get(request).empty())
+            throw UserError(concat(
+                option.flag, option.frontend == Frontend::Compile
+                                 ? " is for torch.compile, and this model runs on TorchScript's executor."
+                                 : " is for TorchScript, and this model runs under torch.compile. Leave it "
+                                   "out, or add --frontend script or trace."));
+}
+
 std::string commandLine(const Request& request) {
     const auto path = [](const std::string& text) {
         return shellQuote(text.starts_with('-') ? "./" + text : text);
     };
-    const std::string& model = request.settings.target.path;
-    const std::string output = request.output.empty()
-                                   ? std::filesystem::path(model).stem().string() + ".fscope"
-                                   : request.output.string();
-    std::string line = concat("fusescope ", request.variants.empty() ? "capture " : "compare ", path(model),
-                              " -o ", path(output));
+    const Target& model = request.settings.target;
+    const std::string output = request.output.empty() ? model.stem() + ".fscope" : request.output.string();
+    std::string line = concat("fusescope ", request.variants.empty() ? "capture " : "compare ",
+                              path(model.text()), " -o ", path(output));
     for (const Option& option : captureOptions())
         for (const std::string& value : option.get(request))
             line += concat(' ', option.flag, option.hint.empty() ? "" : ' ' + shellQuote(value));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/run/request.h"
+#include "core/run/run.h"
 
 #include <functional>
 #include <span>
@@ -21,10 +22,14 @@ struct Option {
     /// Nothing for the default.
     std::function<Values(const Request&)> get;
     bool repeats = false;
+    Frontend frontend = Frontend::None; ///< The only one that it applies to, if it is for one.
 };
 
 std::span<const Option> captureOptions();
 const Option& captureOption(std::string_view flag);
+
+/// Throws UserError for the first option that is set, and is for the other frontend.
+void requireOptionsFit(const Request& request, Frontend frontend);
 
 /// The `fusescope capture` command that makes the same request, quoted for a shell.
 std::string commandLine(const Request& request);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/run/target.h"
+
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -14,15 +16,6 @@ struct StrategyStep {
     bool operator==(const StrategyStep&) const = default;
 };
 
-/// What is captured.
-struct Target {
-    std::string path; ///< A model's file.
-
-    /// What a run of it is called.
-    std::string title() const { return std::filesystem::path(path).filename(); }
-    bool operator==(const Target&) const = default;
-};
-
 /// What one worker holds fixed for its whole life.
 struct Settings {
     Target target;
@@ -35,9 +28,14 @@ struct Settings {
     bool recordOps = true; ///< False records nodes only, which costs less.
     std::uint64_t seed = 0;
     std::vector<std::string> libraries;
-    std::string architecture; ///< For NVRTC. Empty: the GPU's, or sm_90 without one.
-    std::string variant;      ///< Such as "frozen+fp16"; see variant.h. Empty: the model as it is.
-    std::string whyNotGpu;    ///< Set when "auto" had to give up a GPU for preview.
+    std::string architecture;     ///< For NVRTC. Empty: the GPU's, or sm_90 without one.
+    std::string variant;          ///< Such as "frozen+fp16"; see variant.h. Empty: the model as it is.
+    std::string frontend;         ///< "compile", "script" or "trace". Empty: the usual one for the target.
+    std::string mode = "default"; ///< These four are torch.compile's.
+    std::string dynamic = "auto";
+    std::string backend = "inductor";
+    bool fullGraph = false;
+    std::string whyNotGpu; ///< Set when "auto" had to give up a GPU for preview.
     bool operator==(const Settings&) const = default;
 };
 
@@ -54,8 +52,10 @@ struct Request {
     std::filesystem::path saveIo; ///< A folder for the first call's inputs and outputs.
     /// Makes it a comparison, with one run for each, and "unoptimized" first whether or not it is named.
     std::vector<std::string> variants;
-    std::string remote;   ///< A host for ssh to capture on. Files that are not here are looked for there.
-    std::string launcher; ///< A shell command that capture is started through, such as "srun -G1".
+    bool tryAdvice = false; ///< Adds a run with each setting that a finding advises.
+    bool counters = false;  ///< Has Nsight Compute read the hardware counters of the kernels that matter.
+    std::string remote;     ///< A host for ssh to capture on. Files that are not here are looked for there.
+    std::string launcher;   ///< A shell command that capture is started through, such as "srun -G1".
     std::string remoteFusescope; ///< The shell command that is Fusescope there. Empty: the usual one.
     std::filesystem::path output;
     bool operator==(const Request&) const = default;

@@ -101,6 +101,7 @@ struct Run {
     std::int64_t startupNs = 0; ///< PyTorch's work once in a process, which is in no call.
     std::string raisesUnless;   ///< The variant under which a run that raised does not.
     bool redacted = false;
+    std::string label; ///< What tells it from other runs of the same model: "With --dynamic true".
     /// Versions, devices and settings in words, to be shown and quoted. Nothing is decided by them.
     std::map<std::string, std::string> environment;
     Table<std::string> warnings; ///< What makes the record less than whole, such as dropped events.
@@ -113,6 +114,8 @@ struct Run {
     Trace trace;
 
     bool isImported() const { return origin != Origin::Capture && origin != Origin::Record; }
+    /// Its plans are Dynamo's.
+    bool isCompiled() const { return frontend == Frontend::Compile || frontend == Frontend::Export; }
     /// It has graphs, and knows nothing of calls, times or settings.
     bool isText() const { return origin == Origin::Text || origin == Origin::Log; }
     bool operator==(const Run&) const = default;

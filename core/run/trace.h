@@ -100,9 +100,11 @@ struct Call {
     bool profiled = false;  ///< It ran some plan's profiling graph.
     bool optimized = false; ///< It made some plan's optimized graph.
     int groupsCompiled = 0;
-    int groupsRun = 0;     ///< Distinct groups.
-    std::string error;     ///< Empty unless the model raised.
-    int plansCompiled = 0; ///< Graphs that Dynamo compiled.
+    int groupsRun = 0;            ///< Distinct groups.
+    std::string error;            ///< Empty unless the model raised.
+    int plansCompiled = 0;        ///< Graphs that Dynamo compiled.
+    int graphsRecorded = 0;       ///< CUDA graphs.
+    bool timelineLeftOut = false; ///< A long recording keeps the events of only some calls.
 
     /// Without the time that Fusescope spent recording graphs.
     std::int64_t durationNs() const { return end - start - recordingNs; }
@@ -126,6 +128,29 @@ struct GuardOutcome {
     bool operator==(const GuardOutcome&) const = default;
 };
 
+/// What is known of a kernel's insides, for all launches under its name.
+struct KernelFacts {
+    std::string kernel;
+    /// The matrix instruction in its machine code, such as "HMMA.16816.F32"; "none"; or empty if that was not
+    /// read.
+    std::string instruction;
+    int profiled = 0; ///< Launches whose hardware counters were read. The rest are their means.
+    std::int64_t durationNs = 0;
+    double tensorPercent =
+        -1; ///< These four are of the hardware's peak, or negative where they were not collected.
+    double memoryPercent = -1;
+    double computePercent = -1;
+    double occupancyPercent = -1;
+    bool operator==(const KernelFacts&) const = default;
+};
+
+/// The best rate that a short measurement reached on the device that the run used.
+struct Peak {
+    std::string of; ///< "memory" in bytes, or a dtype such as "f32" in floating-point operations.
+    double perSecond = 0;
+    bool operator==(const Peak&) const = default;
+};
+
 struct Trace {
     Table<Call> calls;
     Table<GuardOutcome> guardOutcomes;
@@ -134,6 +159,8 @@ struct Trace {
     Table<Track> tracks;
     Table<Launch> launches;
     Table<Gpu> gpus;
+    Table<KernelFacts> kernels;
+    Table<Peak> peaks;
     Table<MemorySample> memory; ///< In no particular order of time.
     bool operator==(const Trace&) const = default;
 };

@@ -44,8 +44,10 @@ std::size_t workIn(const std::vector<const Section*>& streams) {
 
 Styles::Styles(const Trace& trace) : names_(1) {
     for (const std::string& name : trace.names)
-        names_.push_back({nodeStyle(name), static_cast<std::uint8_t>(std::hash<std::string>{}(name) % shades),
-                          name.starts_with("fused_"), name == phase::recording});
+        names_.push_back(
+            {nodeStyle(name), static_cast<std::uint8_t>(std::hash<std::string>{}(name) % shades),
+             name.starts_with("fused_") || name.starts_with("triton_") || name.starts_with("cpp_fused"),
+             name == phase::recording});
 }
 
 Style Styles::of(const Event& event) const {

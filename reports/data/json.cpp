@@ -3,6 +3,8 @@
 #include "core/analysis/comparison.h"
 #include "core/analysis/overview.h"
 #include "core/ir/passes.h"
+#include "core/ir/source.h"
+#include "core/support/text.h"
 
 #include <nlohmann/json.hpp>
 
@@ -17,13 +19,15 @@ Json textOrNull(const std::string& text) {
     return text.empty() ? Json() : Json(text);
 }
 
-Json callsOf(const run::Trace& trace) {
+Json callsOf(const run::Run& run) {
+    const run::Trace& trace = run.trace;
     Json calls = Json::array();
     for (const run::Call& call : trace.calls)
         calls.push_back({{"inputs", call.inputs},
                          {"duration_ns", call.durationNs()},
                          {"passes_ns", call.passesNs},
                          {"compilation_ns", call.compilationNs},
+                         {"plans_compiled", call.plansCompiled},
                          {"groups_compiled", call.groupsCompiled},
                          {"groups_run", call.groupsRun},
                          {"guard_failures", Json::array()},
@@ -31,13 +35,49 @@ Json callsOf(const run::Trace& trace) {
     for (const run::GuardOutcome& outcome : trace.guardOutcomes)
         if (outcome.failures > 0)
             calls[static_cast<std::size_t>(outcome.call - 1)]["guard_failures"].push_back(
-                {{"property", outcome.property}, {"expected", outcome.expected}, {"actual", outcome.actual}});
+                {{"property", outcome.property},
+                 {"expected", outcome.expected},
+                 {"actual", outcome.actual},
+                 {"expression", textOrNull(run.program.guards[outcome.guard].expression)}});
     return calls;
+}
+
+Json idOrNull(Id id) {
+    return id == 0 ? Json() : Json(id);
+}
+
+Json plansOf(const ir::Program& program) {
+    Json plans = Json::array();
+    for (const ir::Plan& plan : program.plans)
+        plans.push_back(
+            {{"id", plans.size() + 1},
+             {"kind", run::nameOf(plan.kind)},
+             {"name", textOrNull(plan.name)},
+             {"source", textOrNull(ir::locationLabel(program, plan.location))},
+             {"parent", idOrNull(plan.parent)},
+             {"compile_id", plan.name.empty() ? Json() : Json(concat(plan.frame, '/', plan.recompilation))},
+             {"call", idOrNull(plan.call)},
+             {"compile_ns", plan.compileNs},
+             {"error", textOrNull(plan.error)}});
+    return plans;
+}
+
+Json breaksOf(const analysis::Overview& overview) {
+    Json breaks = Json::array();
+    for (Id id = 1; id <= overview.breaks.size(); ++id) {
+        const ir::GraphBreak& broken = overview.run.program.breaks[id];
+        breaks.push_back({{"reason", broken.kind},
+                          {"cause", overview.breaks[id].cause},
+                          {"source", textOrNull(overview.breaks[id].source)},
+                          {"plan", broken.plan},
+                          {"resumed", idOrNull(broken.resumed)}});
+    }
+    return breaks;
 }
 
 Json passesOf(const ir::Program& program) {
     Json passes = Json::array();
-    for (const ir::PassId id : ir::passesOf(program, ir::topPlan))
+    for (const ir::PassId id : ir::passesOf(program, ir::mainPlan(program)))
         passes.push_back({{"name", program.passes[id].name},
                           {"changed", ir::passChanged(program, id)},
                           {"nodes", ir::countNodes(program, program.passes[id].graph)}});
@@ -54,6 +94,10 @@ Json groupsOf(const analysis::Overview& overview) {
              {"ops", group.ops},
              {"guard", textOrNull(group.guard != 0 ? program.guards[group.guard].kind : "")},
              {"kernel", textOrNull(group.kernel)},
+             {"language", run::nameOf(group.language)},
+             {"sources", overview.groups[id].sources},
+             {"bytes_read", overview.run.isCompiled() ? Json(group.bytesRead) : Json()},
+             {"bytes_written", overview.run.isCompiled() ? Json(group.bytesWritten) : Json()},
              {"plan", group.plan},
              {"direction", textOrNull(std::string(overview.groups[id].direction))},
              {"runs_per_call",
@@ -121,7 +165,7 @@ Json findingsJson(const analysis::Overview& overview) {
                             {"source", textOrNull(finding.source)},
                             {"stake_ns", finding.stakeNs},
                             {"nodes", finding.nodes},
-                            {"call", finding.call != 0 ? Json(finding.call) : Json()}});
+                            {"call", idOrNull(finding.call)}});
     return findings;
 }
 
@@ -139,7 +183,9 @@ void printJsonReport(const sessions::Session& session, const run::Run& run, std:
                       {"error", textOrNull(run.error)},
                       {"warnings", std::vector(run.warnings.begin(), run.warnings.end())},
                       {"environment", run.environment},
-                      {"calls", callsOf(run.trace)},
+                      {"calls", callsOf(run)},
+                      {"plans", plansOf(run.program)},
+                      {"graph_breaks", breaksOf(overview)},
                       {"passes", passesOf(run.program)},
                       {"groups", groupsOf(overview)},
                       {"gpu", gpu ? totalsOf(*gpu) : Json()},

@@ -3,10 +3,12 @@
 #include "core/analysis/comparison.h"
 #include "core/analysis/overview.h"
 #include "core/ir/source.h"
+#include "core/run/spellings.h"
 #include "core/support/text.h"
 #include "core/support/unicode.h"
 #include "reports/markdown/markdown_text.h"
 #include "reports/reproducer/reproducer.h"
+#include "reports/text/plans.h"
 
 #include <algorithm>
 #include <cmath>
@@ -94,7 +96,7 @@ std::string blame(const Run& run) {
         return {};
     return concat("\n### Fusion group ", groups[0], ", which is to blame\n",
                   fenced(subgraphText(run.program, groups[0]), "text"),
-                  fenced(kernelText(run.program.groups[groups[0]]), "cuda"));
+                  fenced(kernelText(run.program.groups[groups[0]]), run.isCompiled() ? "text" : "cuda"));
 }
 
 std::string notes(const Run& run) {
@@ -128,6 +130,13 @@ std::string calls(const Run& run, const analysis::CallStates& states) {
     return table.under("Calls");
 }
 
+std::string plans(const analysis::Overview& overview) {
+    MarkdownTable table({"Plan", "Function", "Compiling", "Holds"});
+    for (const std::vector<std::string>& row : planRows(overview))
+        table.add({row[0], cell(row[1]), row[2], prose(row[3], longestCell)});
+    return table.under("Plans");
+}
+
 std::string groups(const analysis::Overview& overview) {
     MarkdownTable table({"Group", "Ops", "From"});
     for (int number = 0; const analysis::Overview::Group& group : overview.groups)
@@ -155,7 +164,7 @@ std::string times(const analysis::Overview& overview) {
 
 /// Paths are left out: a summary is pasted in public.
 std::string environment(const Run& run) {
-    constexpr std::array<std::pair<const char*, const char*>, 16> labels{{
+    constexpr std::array<std::pair<const char*, const char*>, 20> labels{{
         {"torch", "PyTorch"},
         {"cuda", "CUDA"},
         {"driver", "Driver"},
@@ -164,6 +173,10 @@ std::string environment(const Run& run) {
         {"source", "Recorded by"},
         {"method", "Method"},
         {"variant", "Variant"},
+        {"backend", "Backend"},
+        {"mode", "Mode"},
+        {"dynamic", "Dynamic"},
+        {"fullgraph", "Full graph"},
         {"executor", "Executor"},
         {"strategy", "Fusion strategy"},
         {"profiled_runs", "Profiled runs"},
@@ -186,7 +199,8 @@ std::string environment(const Run& run) {
 std::string markdownSummary(const sessions::Session& session, const Run& run) {
     const analysis::Overview overview(run);
     return concat(opening(run), variants(session), findings(run, overview.findings), notes(run), blame(run),
-                  calls(run, overview.calls), groups(overview), times(overview), environment(run));
+                  calls(run, overview.calls), plans(overview), groups(overview), times(overview),
+                  environment(run));
 }
 
 std::string subjectOf(const Run& run, const run::Note& note) {

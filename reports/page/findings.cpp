@@ -1,5 +1,7 @@
+#include "core/ir/kernel_forms.h"
 #include "core/support/text.h"
 #include "reports/page/run_page.h"
+#include "reports/text/plans.h"
 
 namespace fusescope::reports::page {
 namespace {
@@ -38,6 +40,8 @@ Json describe(RunPage& page, const analysis::Finding& finding) {
 
 std::string launchOf(const ir::Group& group, const ir::KernelBuild* build) {
     std::string text = group.grid.empty() ? "" : concat("Grid ", group.grid, " × block ", group.block);
+    if (group.bytesWritten > 0)
+        text += concat(formatBytes(group.bytesRead), " read, ", formatBytes(group.bytesWritten), " written");
     if (build && build->error.empty())
         text += concat(text.empty() ? "" : " · ", plural(build->registers, "register"), ", ",
                        build->spillBytes > 0 ? formatBytes(build->spillBytes) + " spilled" : "no spills",
@@ -52,7 +56,7 @@ Json refusalsOf(RunPage& page) {
         Json nodes = Json::array();
         for (const auto& kind : unfused.kinds)
             if (nodes.size() < mostKinds && page.mention(kind.first))
-                nodes.push_back(kind.first);
+                nodes.push_back({kind.first, clip(kind.name)});
         if (list.size() < mostReasons)
             list.push_back({{"reason", clip(unfused.reason)}, {"count", unfused.count}, {"nodes", nodes}});
     }
@@ -106,10 +110,6 @@ void addFindings(RunPage& page, Json& data) {
 
 void addGroups(RunPage& page, Json& data) {
     const ir::Program& program = page.run.program;
-    std::map<ir::GroupId, const ir::KernelBuild*> builds;
-    for (const ir::KernelBuild& build : program.builds)
-        builds.try_emplace(build.group, &build);
-
     Json& groups = data["groups"] = Json::array();
     Json& sources = data["sources"] = Json::array();
     std::map<std::string_view, int> places;
@@ -126,6 +126,7 @@ void addGroups(RunPage& page, Json& data) {
     for (ir::GroupId id = 1; id <= count; ++id) {
         const ir::Group& group = program.groups[id];
         const std::vector<std::string_view>& ops = page.overview.groups[id].ops;
+        const std::vector<const ir::KernelBuild*> builds = ir::buildsOf(program, id);
         const int cuda = placeOf(group.source);
         const bool isLeftOut = cuda < 0 && !group.source.empty();
         withoutSource += isLeftOut ? 1 : 0;
@@ -133,15 +134,20 @@ void addGroups(RunPage& page, Json& data) {
                           {"plan", group.plan},
                           {"opCount", ops.size()},
                           {"ops", clip(join(ops, " "), 400)},
-                          {"launch", launchOf(group, builds[id])},
+                          {"launch", launchOf(group, builds.empty() ? nullptr : builds.front())},
+                          {"language", ir::labelOf(group.language)},
                           {"cuda", cuda},
                           {"problem", isLeftOut ? "It was left out of this page." : clip(group.error, 600)}});
     }
     if (withoutSource > 0)
-        page.leftOut.push_back(
-            concat("The CUDA source of ", plural(withoutSource, "group"), " did not fit."));
+        page.leftOut.push_back(concat("The source of ", plural(withoutSource, "group"), " did not fit."));
     addGuards(page, data);
     data["refusals"] = refusalsOf(page);
+    Json& plans = data["planRows"] = Json::array();
+    const std::vector<std::vector<std::string>> rows = planRows(page.overview);
+    for (const auto& row :
+         std::span(rows).first(page.limit(std::ssize(rows), mostFindings, "plans and breaks")))
+        plans.push_back({row[0], clip(row[1]), row[2], clip(row[3], 400)});
 }
 
 } // namespace fusescope::reports::page

@@ -26,6 +26,7 @@ const char* colorOf(ir::Role role) {
     return role == ir::Role::Group      ? "group"
            : role == ir::Role::Guard    ? "guard"
            : role == ir::Role::Fallback ? "fallback"
+           : role == ir::Role::Break    ? "break"
            : role == ir::Role::Profile  ? "profile"
                                         : "node";
 }

@@ -42,7 +42,8 @@ Palette paletteOf(bool dark) {
             .guard = look("guard"),
             .fallback = look("fallback"),
             .group = look("group"),
-            .profile = look("profile")};
+            .profile = look("profile"),
+            .graphBreak = look("break")};
 }
 
 /// Notes the colours of a drawing, in order.

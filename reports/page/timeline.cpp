@@ -17,8 +17,8 @@ constexpr std::size_t mostRows = 40;
 
 /// The name of a colour in the style sheet.
 const char* colorOf(State state) {
-    constexpr std::array colors{"profile", "phase",    "phase",    "group", "node",
-                                "guard",   "fallback", "fallback", "error", "node"};
+    constexpr std::array colors{"profile",  "phase",    "phase", "group", "node",  "guard",
+                                "fallback", "fallback", "guard", "phase", "error", "node"};
     return colors.at(static_cast<std::size_t>(state));
 }
 

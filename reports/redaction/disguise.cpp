@@ -123,7 +123,8 @@ Disguise::Disguise(const sessions::Session& session)
     : sizes_{concat(threadsInBlock - 1), concat(threadsInBlock), concat(INT64_MAX)} {
     for (const run::Run& run : session.runs) {
         for (const ir::Group& group : run.program.groups)
-            if (isNamedAfter(group.ops, group.kernel))
+            if (isNamedAfter(group.ops, group.kernel) ||
+                (run.isCompiled() && public_words::isCompilersName(group.kernel)))
                 publicNames_.insert(group.kernel);
         for (const std::string& text : run.program.types) {
             if (public_words::isClass(text))

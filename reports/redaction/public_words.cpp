@@ -46,7 +46,13 @@ bool hasOnlyLibraryWords(std::string_view name) {
         "pageable "
         "persistent pinned predicated raked reducer tfloat unnamed hto dto pto ato htod dtoh dtod unknown "
         "triton poi red per tem fused cijk alik ailk bljk bjlk hhs bbs bh sb mt mi mfma xdl hip ur ze gloo "
-        "maxwell volta turing ampere hopper scudnn hcudnn");
+        "maxwell volta turing ampere hopper scudnn hcudnn "
+        // From the names of attributes and of Inductor's passes.
+        "inductor cpp arg library break operator getitem truediv floordiv iadd isub imul lowering partition "
+        "passes between "
+        "pass pattern noop reinplace inplaceable locality joint fold folding functionalized decompose "
+        "redundant canonicalize "
+        "optimized ten aten ir constructors overlap reorder profiled seen fallback subgraph");
     static const std::regex word(R"([A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d{4,})");
     const auto isPublic = [](const std::cmatch& found) {
         std::string lower = found.str();
@@ -101,9 +107,9 @@ bool isClass(std::string_view path) {
 bool isOp(std::string_view name) {
     static const Words libraries =
         wordsOf("aten:: prim:: prims:: quantized:: prepacked:: mkldnn:: onnx:: torchvision:: c10d:: nccl: "
-                "gloo: profiler:: torch::autograd:: torch::jit::");
+                "torch:: Tensor:: operator:: inductor:: gloo: profiler:: torch::autograd:: torch::jit::");
     if (name == "torch::jit::(anonymous namespace)::DifferentiableGraphBackward" || name == "ConstantChunk" ||
-        name == "detach")
+        name == "detach" || name == "CompiledFunction" || name == "CompiledFunctionBackward")
         return true;
     // Autograd numbers its own functions, and a user's have no number.
     const bool isAutograds = name.size() > 1 && name.substr(0, name.size() - 1).ends_with("Backward") &&
@@ -111,12 +117,16 @@ bool isOp(std::string_view name) {
     return (isAutograds || startsWithAny(name, libraries)) && hasOnlyLibraryWords(name);
 }
 
+bool isCompilersName(std::string_view name) {
+    return hasOnlyLibraryWords(name);
+}
+
 bool startsAsLibraryKernel(std::string_view name) {
     static const Words prefixes = wordsOf(
         "at:: at_cuda_detail:: c10:: std:: cub:: thrust:: cudnn cublas cutlass nccl pytorch_flash:: fmha_ "
         "xmma_ nvjet_ sm5 sm6 sm7 sm8 sm9 sm10 maxwell_ volta_ turing_ ampere_ hopper_ magma_ Cijk_ miopen "
         "MIOpen implicit_convolve explicit_convolve precomputed_convolve dgrad_ wgrad_ gemv gemmk1 splitK "
-        "nchwToNhwc nhwcToNchw fft2d_ winograd triton_poi_ triton_red_ triton_per_ triton_tem_");
+        "nchwToNhwc nhwcToNchw fft2d_ winograd triton_poi_ triton_red_ triton_per_ triton_tem_ cpp_fused");
     return startsWithAny(name, prefixes);
 }
 

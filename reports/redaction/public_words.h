@@ -16,6 +16,8 @@ bool isInCode(std::string_view word);
 bool isClass(std::string_view path);
 /// "aten::add", "MulBackward0"
 bool isOp(std::string_view name);
+/// The name of an op's argument, of a pass or of one of Inductor's kernels.
+bool isCompilersName(std::string_view name);
 /// "at::native::", "ampere_": whether the name starts as a library's kernels do. Anyone's can, so its other
 /// words must still be judged.
 bool startsAsLibraryKernel(std::string_view name);

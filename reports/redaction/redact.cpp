@@ -1,7 +1,9 @@
 #include "reports/redaction/redact.h"
 
+#include "core/ir/compile/causes.h"
 #include "core/support/text.h"
 #include "reports/redaction/disguise.h"
+#include "reports/redaction/public_words.h"
 #include "sessions/tables.h"
 
 #include <algorithm>
@@ -54,10 +56,18 @@ const Rule& ruleFor(Text table, Text column) {
         {{"runs", "variant"}, keep},
         {{"runs", "raises_unless"}, keep},
         {{"plans", "name"}, &Disguise::functionName},
-        {{"plans", "error"}, message},
+        {{"runs", "label"}, removed},
+        {{"plans", "error"},
+         [](Disguise& disguise, Text text) {
+             return text == ir::recompileLimit || text == ir::frameSkipped ? std::string(text)
+                                                                           : message(disguise, text);
+         }},
+        {{"kernel_facts", "kernel"}, &Disguise::kernelName},
+        {{"kernel_facts", "instruction"}, keep},
+        {{"peaks", "measure"}, keep},
         {{"guards", "expression"}, removed},
-        {{"graph_breaks", "kind"}, keep},
-        {{"graph_breaks", "detail"}, removed},
+        {{"graph_breaks", "kind"}, byRow},
+        {{"graph_breaks", "detail"}, byRow},
         {{"fusion_groups", "source"}, removed},
         {{"kernel_builds", "configuration"}, keep},
         {{"warnings", "text"},
@@ -91,8 +101,8 @@ const Rule& ruleFor(Text table, Text column) {
         {{"calls", "inputs"}, &Disguise::inputSpec},
         {{"calls", "error"}, message},
         {{"guard_outcomes", "property"}, keep},
-        {{"guard_outcomes", "expected"}, keep},
-        {{"guard_outcomes", "actual"}, keep},
+        {{"guard_outcomes", "expected"}, byRow},
+        {{"guard_outcomes", "actual"}, byRow},
         {{"guard_outcomes", "actual_type"}, &Disguise::type},
         {{"names", "text"}, byRow},
         {{"tracks", "name"}, byRow},
@@ -151,6 +161,8 @@ struct Columns {
         if (column == "stages") // As in PTX, constants are folded into them.
             attributes.clear();
         for (ir::Attribute& each : attributes) {
+            if (!isStructural(each.name) && !public_words::isCompilersName(each.name))
+                each.name = disguise.variableName(each.name);
             if (each.name == "profiled_type" || each.name == "types")
                 each.value = disguise.type(each.value);
             else if (!isStructural(each.name))
@@ -170,13 +182,15 @@ struct Columns {
 
 void redactEnvironment(Run& run, Disguise& disguise) {
     static const std::set<Text> kept = {
-        "fusescope",  "torch",         "cuda",          "driver",      "gpu",      "cpu",
-        "strategy",   "profiled_runs", "executor",      "backward",    "recorded", "seed",
-        "traced",     "variant",       "verified",      "source",      "rank",     "start_ns",
-        "startup_ns", "grad_mode",     "raises_unless", "traced_batch"};
+        "fusescope",     "torch",    "cuda",      "driver",      "gpu",        "cpu",       "strategy",
+        "profiled_runs", "executor", "backward",  "recorded",    "seed",       "traced",    "variant",
+        "verified",      "source",   "rank",      "start_ns",    "startup_ns", "grad_mode", "backend",
+        "mode",          "dynamic",  "fullgraph", "converted_by"};
     std::map<std::string, std::string> environment{{"redacted", "true"}};
     for (const auto& [key, value] : run.environment) {
-        if (kept.contains(key))
+        if (key == "backend" && value != "inductor" && value != "eager" && value != "aot_eager")
+            environment[key] = disguise.functionName(value);
+        else if (kept.contains(key))
             environment[key] = value;
         else if (key == "method")
             environment[key] = disguise.functionName(value);
@@ -204,6 +218,35 @@ std::string eventName(Disguise& disguise, EventKind kind, const std::string& nam
         break;
     }
     return disguise.range(name);
+}
+
+/// Dynamo and Inductor quote the model's names and values in their reasons, so only what those mean is kept.
+void redactCompilersWords(Run& run) {
+    ir::Program& program = run.program;
+    for (Id id = 1; id <= program.breaks.size(); ++id) {
+        ir::GraphBreak& broken = program.breaks[id];
+        broken.kind = ir::causeOf(broken).name;
+        broken.detail.clear();
+    }
+    if (!run.isCompiled())
+        return;
+    for (Id id = 1; id <= program.refusals.size(); ++id) {
+        ir::Refusal& refusal = program.refusals[id];
+        refusal.detail = refusal.other != 0 ? ir::causeOfKeepingApart(refusal.reason).words
+                                            : ir::causeOfSkippingGraphs(refusal.detail).name;
+    }
+    for (Id id = 1; id <= run.trace.guardOutcomes.size(); ++id) {
+        run::GuardOutcome& outcome = run.trace.guardOutcomes[id];
+        const bool isOfTensor = outcome.property == "shape" || outcome.property == "strides";
+        for (std::string* value : {&outcome.expected, &outcome.actual})
+            if (outcome.property != "dtype" && outcome.property != "requires_grad" &&
+                !(isOfTensor && std::ranges::all_of(*value, isDigit)))
+                *value = redactedNumber;
+    }
+    for (Id id = 1; id <= program.passes.size(); ++id)
+        if (ir::Pass& pass = program.passes[id];
+            pass.stage == ir::Stage::Step && !public_words::isCompilersName(pass.name))
+            pass.name = concat("Pass ", id);
 }
 
 void redactByRow(Run& run, Disguise& disguise, NoteText notes) {
@@ -257,6 +300,7 @@ void redact(sessions::Session& session, NoteText notes) {
                 describe(columns, rows[id]);
         });
         redactByRow(run, disguise, notes);
+        redactCompilersWords(run);
         redactEnvironment(run, disguise);
     }
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 
 namespace fusescope::reports {
@@ -32,6 +33,15 @@ std::string pythonTensor(const inputs::TensorSpec& tensor) {
     return concat(text, tensor.requiresGrad ? ", grad=True" : "", tensor.onHost ? ", host=True)" : ")");
 }
 
+std::string pythonFile(const std::string& path, const FileExpression& file) {
+    constexpr std::string_view bundled = "bundled/";
+    int index = 0;
+    if (path.starts_with(bundled) &&
+        std::from_chars(&path[bundled.size()], &path[path.size()], index).ptr == &path[path.size()])
+        return concat("make.bundled(", index, ')');
+    return file(path);
+}
+
 std::string pythonValue(const Spec& spec, const FileExpression& file) {
     std::string items;
     for (std::size_t index = 0; index < spec.items.size(); ++index) {
@@ -47,7 +57,8 @@ std::string pythonValue(const Spec& spec, const FileExpression& file) {
     case Kind::Tensor:
         return pythonTensor(spec.tensor);
     case Kind::File:
-        return spec.tensor.onHost ? concat("make.on_host(", file(spec.text), ')') : file(spec.text);
+        return concat(spec.tensor.onHost ? "make.on_host(" : "", pythonFile(spec.text, file),
+                      spec.tensor.onHost ? ")" : "");
     case Kind::List:
         return concat('[', items, ']');
     case Kind::Tuple:
@@ -89,6 +100,12 @@ std::string pythonArguments(const std::vector<inputs::Argument>& arguments, cons
             named.push_back(concat(pythonString(argument.name), ": ", pythonValue(argument.value, file)));
     }
     return concat("([", join(positional, ", "), "], {", join(named, ", "), "})");
+}
+
+std::string pythonArguments(const std::string& spec) {
+    return pythonArguments(inputs::parse(spec), [](const std::string& path) {
+        return concat("make.saved(", pythonString(path), ')');
+    });
 }
 
 } // namespace fusescope::reports

@@ -14,4 +14,7 @@ std::string pythonString(std::string_view text);
 std::string pythonArguments(const std::vector<inputs::Argument>& arguments,
                             const std::function<std::string(const std::string& path)>& file);
 
+/// The same for a spec whose files are where it says.
+std::string pythonArguments(const std::string& spec);
+
 } // namespace fusescope::reports

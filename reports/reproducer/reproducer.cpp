@@ -1,5 +1,6 @@
 #include "reports/reproducer/reproducer.h"
 
+#include "core/analysis/findings.h"
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
 #include "core/ir/printer.h"
@@ -21,7 +22,7 @@ using run::Run;
 using Index = ir::Graph::Index;
 
 constexpr std::size_t mostGroupsInBundle = 8;
-constexpr std::string_view bundledPrefix = "bundled/";
+constexpr std::string_view blankSession = "SESSION: dict[str, Any] = {}";
 
 std::uint64_t wholeNumber(std::string_view text, std::uint64_t otherwise) {
     std::from_chars(text.begin(), text.end(), otherwise);
@@ -163,9 +164,6 @@ std::vector<std::pair<int, std::vector<inputs::Argument>>> replayableCalls(const
 /// The calls as Python. The files that they name are added to `files`.
 std::string callEntries(const Run& run, std::vector<InputFile>& files) {
     const auto file = [&files](const std::string& path) {
-        if (path.starts_with(bundledPrefix) &&
-            path.find_first_not_of("0123456789", bundledPrefix.size()) == std::string::npos)
-            return concat("make.bundled(", wholeNumber(path.substr(bundledPrefix.size()), 0), ')');
         auto known = std::ranges::find(files, path, &InputFile::path);
         if (known == files.end())
             known = files.insert(known, {path, concat("inputs/input_", files.size(),
@@ -190,7 +188,6 @@ std::string pythonStrategy(const Run& run) try {
 /// The script around these entries. What it marks with "model" is needed only to replay calls.
 std::string script(const std::string& entries, bool withModel) {
     constexpr std::string_view mark = "  # model";
-    constexpr std::string_view blank = "SESSION: dict[str, Any] = {}";
     std::string text;
     bool inModelPart = false;
     for (std::string_view line : split(trim(embedded::reproScript), '\n')) {
@@ -199,7 +196,7 @@ std::string script(const std::string& entries, bool withModel) {
             continue;
         }
         const bool isMarked = line.ends_with(mark);
-        if (line == blank)
+        if (line == blankSession)
             text += concat(line.substr(0, line.size() - 1), '\n', entries, "}\n");
         else if (withModel || !(inModelPart || isMarked))
             text += concat(line.substr(0, line.size() - (isMarked ? mark.size() : 0)), '\n');
@@ -207,13 +204,60 @@ std::string script(const std::string& entries, bool withModel) {
     return text;
 }
 
+std::string findingCodes(const Run& run) {
+    std::vector<std::string> codes;
+    for (const analysis::Finding& finding : analysis::findingsOf(run))
+        codes.push_back(pythonString(finding.code));
+    return concat('[', join(codes, ", "), ']');
+}
+
+std::string compileReproducer(const Run& run) {
+    std::vector<InputFile> files;
+    const std::string calls = callEntries(run, files);
+    if (calls.empty())
+        return {};
+    const bool isFile = run.environment.contains("model_hash");
+    std::string entries = concat(
+        "    \"model\": ", pythonString(isFile ? modelNameInBundle(run) : fact(run, "model_path")), ",\n");
+    for (const char* key : {"torch", "model_entry", "method", "backend", "mode", "dynamic", "fullgraph",
+                            "variant", "libraries"})
+        entries += concat("    \"", key, "\": ", pythonString(fact(run, key)), ",\n");
+    entries += concat("    \"for_gpu\": ", pythonBool(run.device != run::Device::Cpu),
+                      ",\n    \"backward\": ", pythonBool(run.setup.backward),
+                      ",\n    \"seed\": ", wholeNumber(fact(run, "seed"), 0),
+                      ",\n    \"findings\": ", findingCodes(run), ",\n    \"calls\": [\n", calls, "    ],\n");
+    std::string text;
+    for (const std::string_view line : split(trim(embedded::compileReproScript), '\n')) {
+        if (line == blankSession)
+            text += concat(line.substr(0, line.size() - 1), '\n', entries, "}\n");
+        else if (line.starts_with("from fusescope.model "))
+            text += concat('\n', embedded::pythonModel);
+        else if (line.starts_with("from fusescope.differences "))
+            text += concat('\n', embedded::pythonDifferences);
+        else
+            text += concat(line, '\n');
+    }
+    return text;
+}
+
 } // namespace
 
+std::string modelNameInBundle(const Run& run) {
+    return fact(run, "model_path").ends_with(".py") ? "model.py"
+           : run.frontend == run::Frontend::Export  ? "model.pt2"
+                                                    : "model.pt";
+}
+
 std::string groupReproducer(const Run& run, ir::GroupId group) {
+    if (run.isCompiled())
+        throw UserError("Inductor's kernels are reproduced by compiling the model. Leave out --group, or "
+                        "print one with `show --kernel`.");
     return script(commonEntries(run, groupEntry(run, group, ir::ValueTypes(run.program))), false);
 }
 
 std::string runReproducer(const Run& run) {
+    if (run.isCompiled())
+        return compileReproducer(run);
     std::vector<ir::GroupId> chosen = blamedGroups(run);
     if (chosen.empty())
         for (ir::GroupId id = 1; id <= run.program.groups.size() && chosen.size() < mostGroupsInBundle; ++id)

@@ -2,7 +2,7 @@
 
 #include "core/run/run.h"
 
-/// Python scripts that need only PyTorch. Both are cut from repro.py, beside this file.
+/// Python scripts that need only PyTorch. They are cut from repro.py and repro_compile.py, beside this file.
 namespace fusescope::reports {
 
 /// One group's subgraph, with no weights. Throws UserError if the run does not hold enough of it.
@@ -11,6 +11,9 @@ std::string groupReproducer(const run::Run& run, ir::GroupId group);
 /// Replays the run's calls on a model; without one it runs the blamed groups, or else the first few. Empty if
 /// the run has neither calls of a model nor groups.
 std::string runReproducer(const run::Run& run);
+
+/// "model.pt", "model.pt2" or "model.py"
+std::string modelNameInBundle(const run::Run& run);
 
 /// The groups that --verify blamed, each once.
 std::vector<ir::GroupId> blamedGroups(const run::Run& run);

@@ -5,6 +5,7 @@
 #include "core/ir/passes.h"
 #include "core/ir/tensor_type.h"
 #include "core/support/text.h"
+#include "reports/text/plans.h"
 #include "reports/text/text_table.h"
 
 #include <algorithm>
@@ -18,6 +19,7 @@ using run::Device;
 using run::Run;
 
 constexpr std::size_t kindsInALine = 3;
+constexpr std::size_t pairsInALine = 9;
 constexpr int maxListed = 20;
 constexpr std::size_t maxTimed = 10;
 
@@ -34,7 +36,11 @@ void printHeading(const Run& run, std::ostream& out) {
     std::string text = concat(run.name, method.empty() ? "" : ", " + method, ": ", device, '\n');
     if (const std::string torch = fact(run, "torch"); !torch.empty())
         text += concat("PyTorch ", torch, fact(run, "strategy").empty() ? "" : ", strategy ",
-                       fact(run, "strategy"), '\n');
+                       fact(run, "strategy"),
+                       fact(run, "backend").empty() ? ""
+                                                    : concat(", torch.compile with ", fact(run, "backend"),
+                                                             " in mode ", fact(run, "mode")),
+                       '\n');
     if (const std::string reason = fact(run, "inputs_chosen"); !reason.empty())
         text += concat("Inputs: ", reason, '\n');
     if (const std::string reason = fact(run, "grad_mode"); !reason.empty())
@@ -77,18 +83,20 @@ void printFindings(const analysis::Findings& findings, std::ostream& out) {
 void printRefusals(const Overview& overview, std::ostream& out) {
     if (overview.unfused.empty())
         return;
-    TextTable table({"Reason", "Ops"});
+    const bool arePairs = overview.run.isCompiled();
+    TextTable table({"Reason", arePairs ? "Groups" : "Ops"});
     for (const Overview::Unfused& unfused : overview.unfused) {
         std::vector<std::string> ops;
         for (const Overview::Unfused::Kind& kind : unfused.kinds)
-            ops.push_back(concat(kind.count, ' ', kind.name));
+            ops.push_back(arePairs ? kind.name : concat(kind.count, ' ', kind.name));
+        const std::size_t perLine = arePairs ? pairsInALine : kindsInALine;
         // Rare kinds are often the ones that matter, so all are named, a few to a line.
-        for (std::size_t first = 0; first < ops.size(); first += kindsInALine)
-            table.add(
-                {std::string(first == 0 ? unfused.reason : ""),
-                 join(std::span(ops).subspan(first, std::min(kindsInALine, ops.size() - first)), ", ")});
+        for (std::size_t first = 0; first < ops.size(); first += perLine)
+            table.add({std::string(first == 0 ? unfused.reason : ""),
+                       join(std::span(ops).subspan(first, std::min(perLine, ops.size() - first)), ", ")});
     }
-    out << "\nNot fused: " << plural(overview.unfusedThatRan, "op")
+    out << (arePairs ? "\nKept apart: " : "\nNot fused: ")
+        << plural(overview.unfusedThatRan, arePairs ? "pair" : "op")
         << (overview.run.program.plans.size() > 1 ? ", over all plans" : "")
         << (overview.unfusedThatNeverRan > 0
                 ? concat("; ", formatCount(overview.unfusedThatNeverRan), " more never ran\n")
@@ -112,8 +120,21 @@ void printCalls(const Overview& overview, std::ostream& out) {
     table.print(out);
 }
 
+void printPlans(const Overview& overview, std::ostream& out) {
+    const std::vector<std::vector<std::string>> rows = planRows(overview);
+    if (rows.empty())
+        return;
+    TextTable table({"Plan>", "Function", "Compiling>", "Holds"});
+    for (std::size_t row = 0; row < std::min<std::size_t>(rows.size(), 2 * maxListed); ++row)
+        table.add(rows[row]);
+    if (std::ssize(rows) > 2 * maxListed)
+        table.add({"", "and " + plural(std::ssize(rows) - 2 * maxListed, "more row")});
+    out << "\nPlans\n";
+    table.print(out);
+}
+
 void printPasses(const ir::Program& program, std::ostream& out) {
-    const std::vector<ir::PassId> passes = ir::passesOf(program, ir::topPlan);
+    const std::vector<ir::PassId> passes = ir::passesOf(program, ir::mainPlan(program));
     if (passes.empty())
         return;
     TextTable table({"Pass>", "Nodes>", "Name"});
@@ -123,7 +144,9 @@ void printPasses(const ir::Program& program, std::ostream& out) {
             table.add({concat(number), formatCount(ir::countNodes(program, program.passes[id].graph)),
                        program.passes[id].name});
     }
-    out << "\nPasses that changed the graph, of " << passes.size() << '\n';
+    out << "\nPasses that changed the graph"
+        << (!ir::isFromDynamo(program) ? "" : concat(" in plan ", ir::mainPlan(program))) << ", of "
+        << passes.size() << '\n';
     table.print(out);
 }
 
@@ -131,13 +154,14 @@ void printGroups(const Overview& overview, std::ostream& out) {
     const Run& run = overview.run;
     const ir::Program& program = run.program;
     if (program.groups.empty()) {
-        if (ir::passAt(program, ir::topPlan, ir::Stage::Optimized) != 0)
-            out << (run.device == Device::Cpu ? "\nNo fusion groups: PyTorch's wheels fuse nothing on the "
-                                                "CPU. --device preview shows the GPU's plan.\n"
-                                              : "\nNo fusion groups.\n");
+        if (ir::passAt(program, ir::mainPlan(program), ir::Stage::Optimized) != 0)
+            out << (run.device == Device::Cpu && !run.isCompiled()
+                        ? "\nNo fusion groups: PyTorch's wheels fuse nothing on the "
+                          "CPU. --device preview shows the GPU's plan.\n"
+                        : "\nNo fusion groups.\n");
         return;
     }
-    TextTable table({"Group>", "Plan", "Runs a call>", "Guard", "Ops"});
+    TextTable table({"Group>", "Plan", "Runs a call>", run.isCompiled() ? "From" : "Guard", "Ops"});
     for (ir::GroupId id = 1; id <= std::min(program.groups.size(), maxListed); ++id) {
         const ir::Group& group = program.groups[id];
         const Overview::Group& summary = overview.groups[id];
@@ -145,7 +169,10 @@ void printGroups(const Overview& overview, std::ostream& out) {
                                   : run.trace.calls.empty() ? "-"
                                                             : analysis::formatAverage(summary.runsPerCall);
         table.add({concat(id), std::string(trim(concat(group.plan, ' ', summary.direction))), count,
-                   group.guard != 0 ? program.guards[group.guard].kind : "none", join(summary.ops, " ")});
+                   run.isCompiled()   ? summary.source
+                   : group.guard != 0 ? program.guards[group.guard].kind
+                                      : "none",
+                   join(summary.ops, " ")});
     }
     if (program.groups.size() > maxListed)
         table.add({"", "", "", "and " + plural(program.groups.size() - maxListed, "more group")});
@@ -226,6 +253,7 @@ void printReport(const Run& run, std::ostream& out) {
     printHeading(run, out);
     printFindings(overview.findings, out);
     printCalls(overview, out);
+    printPlans(overview, out);
     printPasses(run.program, out);
     printGroups(overview, out);
     if (run.isText())

@@ -4,6 +4,7 @@ python build.py OUT_DIR      writes OUT_DIR/NAME.pt and OUT_DIR/examples.json
 """
 
 import json
+import shutil
 import sys
 import warnings
 from collections.abc import Callable
@@ -20,7 +21,7 @@ class Example:
     name: str
     title: str
     description: str
-    model: Callable[[], torch.nn.Module]
+    model: Callable[[], torch.nn.Module] | str  #: A name is of a class in compile_models.py.
     inputs: list[str]
     runs: int | None = None
 
@@ -70,6 +71,28 @@ EXAMPLES = [
         ["f32[20,20]"],
         runs=4,
     ),
+    Example(
+        "compiled-block",
+        "Transformer block, compiled",
+        "Triton kernels around attention and the matrix products.",
+        "Block",
+        ["f32[8,64,128]"],
+    ),
+    Example(
+        "graph-break",
+        "A graph break",
+        "An if on a tensor's value splits the model into two graphs.",
+        "Clipped",
+        ["f32[8,128]"],
+    ),
+    Example(
+        "recompilation",
+        "A recompilation",
+        "The number of candidates changes, so Dynamo compiles again.",
+        "Scorer",
+        ["f32[100,64]", "f32[250,64]", "f32[40,64]"],
+        runs=3,
+    ),
 ]
 
 
@@ -77,11 +100,14 @@ def build(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     listing = []
     for example in EXAMPLES:
-        torch.manual_seed(0)
-        file = f"{example.name}.pt"
-        script(example.model().eval()).save(str(folder / file))
         fields = {key: value for key, value in vars(example).items() if key != "model"}
-        listing.append({**fields, "file": file})
+        if isinstance(example.model, str):
+            listing.append({**fields, "file": "compile_models.py", "entry": example.model})
+            continue
+        torch.manual_seed(0)
+        script(example.model().eval()).save(str(folder / f"{example.name}.pt"))
+        listing.append({**fields, "file": f"{example.name}.pt"})
+    shutil.copy(Path(__file__).with_name("compile_models.py"), folder)
     (folder / "examples.json").write_text(json.dumps(listing, indent=2) + "\n")
 
 

@@ -116,7 +116,7 @@ class GraphPane {
       tool("Fit", "Fit the whole graph", () => this.shown.fit()),
     ];
     const colors = new Set(side.pictures.at(-1)?.boxes.map(([, , , , node]) => this.chosen.run.nodes[node]?.color));
-    const roles = ["Profile", "Guard", "Group", "Fallback"].filter((role) => colors.has(role.toLowerCase()));
+    const roles = ["Profile", "Guard", "Group", "Fallback", "Break"].filter((role) => colors.has(role.toLowerCase()));
     this.legend = element("span.legend.stretch", roles.map((role) => element("span", mark(role.toLowerCase()), role)));
     this.hint = muted(side.pictures.length ? "A line selects its node" : "No picture: see “What is left out”");
     const pass = element("span.muted.stretch.pass", { title: `Pass ${side.pass}` }, side.pass);

@@ -1,4 +1,4 @@
-// The panes of words: findings, details with CUDA source, and tables.
+// The panes of words: findings, details with a kernel's source, and tables.
 
 function summaryOf(run, chosen) {
   if (!Object.keys(run.plans).length || !run.calls.length) return [];
@@ -49,8 +49,8 @@ function fitFindings() {
     if (findings.at(-1).getBoundingClientRect().bottom > bottom) finding.open = false;
 }
 
-function refusalOf({ reason, count: ops, nodes }, run, chosen) {
-  const kinds = nodes.map((id, at) => [at > 0 && ", ", chosen.linkTo(id, run.nodes[id].title.split("::").at(-1))]);
+function refusalOf({ reason, count: ops, nodes }, chosen) {
+  const kinds = nodes.map(([id, name], at) => [at > 0 && ", ", chosen.linkTo(id, name)]);
   return element("p", reason.charAt(0).toUpperCase(), reason.slice(1).replaceAll("-", " "), muted(` (${count(ops)}): `), kinds);
 }
 
@@ -83,8 +83,11 @@ function findingsPane(run, chosen, timeline, conclusion) {
       section("Notes", run.notes.map((note) => noteOf(note, chosen))),
       run.findings.map((finding) => findingOf(finding, run, chosen, timeline)),
       !run.findings.length && !run.error && element("p.finding.muted", "No findings."),
+      section("Plans", run.planRows.map(([number, title, time, remark]) => [
+        mark(number ? "node" : "break"), title, muted(` · ${[remark, time].filter(Boolean).join(" · ")}`),
+      ]), (rows) => shortList(rows, 12)),
       section("Fused", groups, (rows) => shortList(rows, 12)),
-      section("Not fused", run.refusals.map((refusal) => refusalOf(refusal, run, chosen))),
+      section("Not fused", run.refusals.map((refusal) => refusalOf(refusal, chosen))),
       leftOut));
 }
 
@@ -151,11 +154,11 @@ function sourceOf(run, number) {
       navigator.clipboard?.writeText(text).then(() => (copy.textContent = "Copied"), () => {});
     },
   }, "Copy");
-  const bar = element("div.bar.source-bar", element("h2", mark("group"), `CUDA of group ${number}`), element("span.stretch"), text && copy);
-  if (!text) return [bar, element("p.words.muted", `This group has no CUDA source. ${group.problem}`)];
+  const bar = element("div.bar.source-bar", element("h2", mark("group"), `${group.language} of group ${number}`), element("span.stretch"), text && copy);
+  if (!text) return [bar, element("p.words.muted", `This group has no ${group.language} source. ${group.problem}`)];
   const code = element("div.code", { id: "cuda" });
   for (const line of text.split("\n")) code.append(codeLine(line, "cuda"));
-  const view = element("div.scroll", { tabindex: 0, role: "group", "aria-label": "CUDA source" }, code);
+  const view = element("div.scroll", { tabindex: 0, role: "group", "aria-label": "Kernel source" }, code);
   return [bar, group.launch && element("p.launch.muted", group.launch), view];
 }
 
@@ -169,7 +172,7 @@ function detailsPane(run, chosen) {
     fill(root, element("div.bar", element("h2.stretch", { title }, title)), view, chosen.group > 0 && sourceOf(run, chosen.group));
     if (hadFocus) view.focus();
     // Every source starts with the same few macros; the reader wants the kernel.
-    const kernel = [...root.querySelectorAll("#cuda > div")].find((line) => line.textContent.includes("__global__"));
+    const kernel = [...root.querySelectorAll("#cuda > div")].find((line) => /__global__|^@triton\.jit/.test(line.textContent));
     if (kernel) kernel.closest(".scroll").scrollTop = kernel.offsetTop - kernel.parentElement.offsetTop;
     const { node, now } = chosen;
     const status = [title, now.bar && duration(now.bar.end - now.bar.start), node?.module, node?.source, node?.python];

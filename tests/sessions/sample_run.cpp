@@ -16,6 +16,8 @@ void addTrace(Trace& trace, ir::NodeId group) {
     trace.guardOutcomes.add({2, 1, 1, 0});
     trace.guardOutcomes.add({3, 1, 0, 1, 0, "shape", "[2, 4]", "[3, 4]", "Float(3, 4)"});
     trace.gpus.add({0, "Test GPU", 9, 0, 132, 2048, 65536, 233472, 80'000'000'000});
+    trace.kernels.add({"fused_sin_add", "none"});
+    trace.peaks.add({"memory", 1e12});
     trace.memory.add({7000, 0, 512});
 
     profiler::TraceBuilder builder(trace);

@@ -231,6 +231,12 @@ void DiffView::showStructure() {
         article.paragraph(html::icon(Role::Group) + "No group was gained or lost");
     describeGroups(article, "Groups gained in B", diff_.groupsGained, true);
     describeGroups(article, "Groups lost from A", diff_.groupsLost, false);
+    for (const bool isGained : {true, false})
+        for (const analysis::LoneBreak& broken : isGained ? diff_.breaksGained : diff_.breaksLost)
+            article.paragraph(
+                html::icon(Role::Break) + (isGained ? "New in B: " : "Gone in B: ") +
+                linkTo(isGained ? 0 : broken.node, isGained ? broken.node : 0, "break at " + broken.place) +
+                " " + html::muted(broken.cause));
     std::vector<std::vector<Html>> rows;
     for (const analysis::GuardChange& guard : diff_.guardFailures)
         rows.push_back({linkTo(guard.nodeA, guard.nodeB, guard.reason) + " " + html::muted(guard.place),

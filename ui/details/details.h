@@ -16,6 +16,11 @@ void describeEvent(Article& article, const Document& document, run::EventId even
 void describeNode(Article& article, const Document& document, ir::NodeId node, ir::PlanId plan,
                   run::CallId call);
 
+/// These three are for Dynamo's plans.
+void describePlan(Article& article, const Document& document, ir::PlanId plan);
+void describeBreaks(Article& article, const Document& document, ir::PlanId plan);
+/// Why a group is apart from each that it feeds or feeds on.
+void describeNeighbours(Article& article, const Document& document, ir::NodeId group);
 void describeGroup(Article& article, const Document& document, ir::GroupId group);
 void describeGuard(Article& article, const Document& document, ir::GuardId guard);
 /// Expected beside actual.

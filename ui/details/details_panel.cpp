@@ -22,6 +22,10 @@ void DetailsPanel::follow() {
     } else if (chosen.node()) {
         details::describeNode(article, document(), chosen.node(), chosen.plan(), chosen.call());
     } else {
+        if (document().run().isCompiled() && chosen.plan()) {
+            details::describePlan(article, document(), chosen.plan());
+            article.rule();
+        }
         details::describeRun(article, document());
     }
     view_->setArticle(article);

@@ -1,6 +1,8 @@
 #include "ui/details/details.h"
 
 #include "core/analysis/facts/traffic.h"
+#include "core/ir/compile/failed_guard.h"
+#include "core/ir/kernel_forms.h"
 #include "core/ir/kinds.h"
 #include "core/ir/lineage.h"
 #include "core/support/text.h"
@@ -101,6 +103,10 @@ void describeFallback(Article& article, const Document& document, const ir::Guar
 
 void describeTraffic(Article& article, const Document& document, ir::GroupId group) {
     const auto traffic = analysis::groupTraffic(document.program(), document.index<ir::ValueTypes>(), group);
+    if (const ir::Group& row = document.program().groups[group]; row.bytesWritten > 0) {
+        article.field("Reads", formatBytes(row.bytesRead));
+        article.field("Writes", formatBytes(row.bytesWritten));
+    }
     if (!traffic)
         return;
     article.section("Memory read and written, from the shapes");
@@ -120,10 +126,14 @@ void describeFailure(Article& article, const Document& document, const GuardOutc
         article.paragraph("What differed was not recorded.");
         return;
     }
+    const Html subject =
+        guard.node != 0 ? html::code(checkedValue(document, guard, outcome.input)) + " " + outcome.property
+        : guard.expression.empty() ? outcome.property
+                                   : ir::readFailedGuard(guard.expression).subject;
     article.table({"", "Expected", "Actual"},
-                  {{html::code(checkedValue(document, guard, outcome.input)) + " " + outcome.property,
-                    html::code(outcome.expected),
+                  {{subject, html::code(outcome.expected),
                     html::code(html::colored(outcome.actual, theme().colors().removed))}});
+    article.codeBlock(guard.expression);
     if (!outcome.actualType.empty())
         article.paragraph(html::muted("It was given: " + typeInWords(outcome.actualType) + "."));
 }
@@ -147,7 +157,8 @@ void describeGroup(Article& article, const Document& document, ir::GroupId group
     const auto& lineage = document.index<ir::Lineage>();
     std::vector<Html> ops;
     for (const ir::NodeId member : lineage.members(row.node))
-        if (const std::string& kind = lineage.latest(member)->kind; ir::isAten(kind))
+        if (const std::string& kind = lineage.latest(member)->kind;
+            ir::isAten(kind) || (document.run().isCompiled() && ir::computes(kind)))
             ops.push_back(html::link(Target::Node, member, qs(ir::unqualified(kind))));
     article.section("Kernel");
     article.field("Name", html::code(row.kernel));
@@ -165,13 +176,14 @@ void describeGroup(Article& article, const Document& document, ir::GroupId group
     article.field("Grid", html::code(row.grid));
     article.field("Block", html::code(row.block));
     article.field("No source", row.error);
-    for (const ir::KernelBuild& build : program.builds)
-        if (build.group == group)
-            article.field("On " + build.architecture, build.error.empty()
-                                                          ? plural(build.registers, "register") + ", " +
-                                                                formatBytes(build.spillBytes) + " spilled"
-                                                          : build.error);
+    for (const ir::KernelBuild* build : ir::buildsOf(program, group))
+        article.field("On " + build->architecture,
+                      (build->error.empty() ? plural(build->registers, "register") + ", " +
+                                                  formatBytes(build->spillBytes) + " spilled"
+                                            : build->error) +
+                          html::muted(build->configuration.empty() ? "" : " · " + build->configuration));
     describeTraffic(article, document, group);
+    describeNeighbours(article, document, row.node);
 }
 
 } // namespace fusescope::ui::details

@@ -3,6 +3,7 @@
 #include "core/analysis/facts/kernels.h"
 #include "core/ir/kinds.h"
 #include "core/ir/lineage.h"
+#include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "core/ir/tensor_type.h"
 #include "core/support/text.h"
@@ -221,6 +222,10 @@ void describeNode(Article& article, const Document& document, ir::NodeId node, i
                   run::CallId call) {
     const ir::Program& program = document.program();
     const ir::Node* row = document.index<ir::Lineage>().latest(node);
+    if (document.run().isCompiled() && plan && node == ir::startOfPlan(program, plan)) {
+        describePlan(article, document, plan);
+        return describeValues(article, document, *row);
+    }
     const QString title = nodeTitle(document, node);
     std::vector<Html> subtitle;
     if (row && qs(row->kind) != title)
@@ -235,6 +240,13 @@ void describeNode(Article& article, const Document& document, ir::NodeId node, i
     }
     if (const ir::GuardId guard = guardAt(document, node))
         describeGuard(article, document, guard);
+    if (row && ir::isGraphBreak(*row))
+        return describeBreaks(article, document, plan);
+    if (row && !ir::libraryCalledBy(*row).empty()) {
+        article.section("Library call");
+        article.paragraph("Inductor generates no kernel for it, and calls " +
+                          html::code(qs(ir::libraryCalledBy(*row))) + ".");
+    }
     describeFusion(article, document, node, plan);
     describeCost(article, document, node, call);
     if (row) {

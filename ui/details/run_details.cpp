@@ -28,7 +28,7 @@ void describeInputs(Article& article, const Document& document) {
 }
 
 QString kindName(run::EventKind kind) {
-    constexpr std::array names{"The executor at work",
+    constexpr std::array names{"The compiler at work",
                                "Graph node",
                                "Op",
                                "CUDA API call",
@@ -90,8 +90,11 @@ void describeCall(Article& article, const Document& document, run::CallId call) 
         article.paragraph("The plan has settled: from this call on, nothing is profiled or compiled.");
     for (const run::GuardOutcome* failure : states.failures(call)) {
         article.section("Failed guard");
+        const ir::Guard& guard = document.program().guards[failure->guard];
         article.paragraph(html::icon(Role::Guard) +
-                          nodeLink(document, document.program().guards[failure->guard].node));
+                          (guard.node != 0 ? nodeLink(document, guard.node)
+                                           : "Of " + html::link(Target::Plan, guard.plan,
+                                                                planTitle(document, guard.plan))));
         describeFailure(article, document, *failure);
     }
     const auto part = [&](std::int64_t time) {
@@ -102,12 +105,19 @@ void describeCall(Article& article, const Document& document, run::CallId call) 
     };
     article.section(document.timesLabel());
     article.field("Whole call", html::strong(formatDuration(row.durationNs())));
-    article.field("Passes", part(row.passesNs));
+    article.field(document.run().isCompiled() ? "Tracing and passes" : "Passes", part(row.passesNs));
     article.field("Kernel compilation", part(row.compilationNs));
     article.field(row.profiled ? "Profiling" : "Running", part(row.runningNs()));
     if (row.recordingNs > 0)
         article.paragraph(html::muted("Left out: " + formatDuration(row.recordingNs) +
                                       " that Fusescope spent recording graphs."));
+    for (ir::PlanId plan = 1; plan <= document.program().plans.size(); ++plan)
+        if (const ir::Plan& made = document.program().plans[plan]; made.call == call)
+            article.field("Compiled", html::link(Target::Plan, plan, planTitle(document, plan)) +
+                                          html::muted(" " + formatDuration(made.compileNs)));
+    if (row.timelineLeftOut)
+        article.paragraph(
+            html::muted("Only this call's time was kept. --calls keeps the timelines of others."));
     if (row.groupsCompiled > 0 || row.groupsRun > 0) {
         article.section("Fusion groups");
         article.paragraph(concat(row.groupsCompiled, " compiled, ", row.groupsRun, " run"));

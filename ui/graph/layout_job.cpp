@@ -48,7 +48,7 @@ struct WholePath {
 struct FirstLook {
     explicit FirstLook(const ir::Program& program)
         : outline(std::make_shared<const Outline>(
-              program, program.passes[std::max(ir::lastPass(program, ir::topPlan), 1)].graph)),
+              program, program.passes[std::max(ir::lastPass(program, ir::mainPlan(program)), 1)].graph)),
           open(layout::firstLook(*outline)) {
         if (const ItemId first = outline->firstOfKind(ItemKind::Group); first != noItem)
             group = outline->nodeOf(first);

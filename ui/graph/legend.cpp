@@ -24,7 +24,7 @@ void Legend::setCostName(const QString& name) {
 void Legend::collect() {
     using layout::ItemKind;
     entries_.clear();
-    std::array<bool, 5> roles{};
+    std::array<bool, 6> roles{};
     std::array<bool, 5> changes{};
     const std::vector<ir::Change>& own = view_.picture().marks.changes.own;
     for (layout::ItemId item = 1; view_.scene() && item < view_.scene()->outline().size(); ++item) {
@@ -32,6 +32,7 @@ void Legend::collect() {
         const Role role = shown.groups > 0                   ? Role::Group
                           : shown.kind == ItemKind::Guard    ? Role::Guard
                           : shown.kind == ItemKind::Fallback ? Role::Fallback
+                          : shown.kind == ItemKind::Break    ? Role::Break
                           : shown.kind == ItemKind::Profile  ? Role::Profile
                                                              : Role::Op;
         roles.at(static_cast<std::size_t>(role)) = true;
@@ -39,7 +40,7 @@ void Legend::collect() {
     }
     if (!own.empty() && view_.picture().marks.changes.inside[0] > 0)
         changes.at(static_cast<std::size_t>(ir::Change::Changed)) = true;
-    for (const Role role : {Role::Profile, Role::Guard, Role::Group, Role::Fallback})
+    for (const Role role : {Role::Profile, Role::Guard, Role::Group, Role::Fallback, Role::Break})
         if (roles.at(static_cast<std::size_t>(role)))
             entries_.push_back({Theme::name(role), theme().icon(role)});
     const std::array names{QString(), tr("Added"), tr("Removed"), tr("Changed"), tr("Moved")};

@@ -58,6 +58,8 @@ Role roleOf(Shape shape) {
         return Role::Fallback;
     case Shape::Group:
         return Role::Group;
+    case Shape::Break:
+        return Role::Break;
     case Shape::Pill:
         return Role::Profile;
     default:
@@ -69,12 +71,25 @@ Role roleOf(Shape shape) {
 
 layout::Palette graphPalette() {
     const Colors& colors = theme().colors();
-    layout::Palette palette{packed(colors.canvas), packed(colors.base),    packed(colors.raised),
-                            packed(colors.border), packed(colors.edge),    packed(colors.text),
-                            packed(colors.muted),  packed(colors.accent),  packed(colors.related),
-                            packed(colors.added),  packed(colors.removed), packed(colors.changed),
-                            lookOf(Role::Op),      lookOf(Role::Guard),    lookOf(Role::Fallback),
-                            lookOf(Role::Group),   lookOf(Role::Profile),  {}};
+    layout::Palette palette{packed(colors.canvas),
+                            packed(colors.base),
+                            packed(colors.raised),
+                            packed(colors.border),
+                            packed(colors.edge),
+                            packed(colors.text),
+                            packed(colors.muted),
+                            packed(colors.accent),
+                            packed(colors.related),
+                            packed(colors.added),
+                            packed(colors.removed),
+                            packed(colors.changed),
+                            lookOf(Role::Op),
+                            lookOf(Role::Guard),
+                            lookOf(Role::Fallback),
+                            lookOf(Role::Group),
+                            lookOf(Role::Profile),
+                            lookOf(Role::Break),
+                            {}};
     constexpr int heatSteps = 64;
     for (int step = 0; step <= heatSteps; ++step)
         palette.heat.push_back(packed(theme().heat(static_cast<double>(step) / heatSteps)));

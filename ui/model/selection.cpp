@@ -1,6 +1,7 @@
 #include "ui/model/selection.h"
 
 #include "core/ir/lineage.h"
+#include "core/ir/passes.h"
 
 #include <algorithm>
 
@@ -28,7 +29,8 @@ ir::PlanId planShowing(const Document& document, ir::NodeId node, ir::PlanId pre
 void Selection::setDocument(DocumentPtr document) {
     // Views may still point into the old one until they have heard of the new one.
     const DocumentPtr previous = std::exchange(document_, std::move(document));
-    state_ = {.plan = document_ && !document_->program().plans.empty() ? 1 : 0};
+    state_ = {.plan =
+                  document_ && !document_->program().plans.empty() ? ir::mainPlan(document_->program()) : 0};
     related_.clear();
     back_.clear();
     forward_.clear();

@@ -42,8 +42,19 @@ void summarize(Article& article, const Document& document) {
                                         plural(program.groups.size(), "fusion group")) +
                                  (unused > 0 ? concat("; ", unused, " never ran")
                                              : " with " + plural(static_cast<std::int64_t>(ops), "op"))));
+    if (run.isCompiled()) {
+        const auto graphs = std::ranges::count(program.plans, ir::PlanKind::Frame, &ir::Plan::kind);
+        article.paragraph(
+            html::icon(Role::Break) + concat(plural(graphs, "graph"), ", ") +
+            (program.breaks.empty()
+                 ? Html("no graph break")
+                 : html::link(Target::Plan, program.breaks[1].plan,
+                              plural(std::ranges::count(document.overview().findings, "graph-break",
+                                                        &analysis::Finding::code),
+                                     "graph break"))));
+    }
     if (run.isText()) {
-        if (!program.guards.empty())
+        if (!program.guards.empty() && program.guards[1].node != 0)
             article.paragraph(html::icon(Role::Guard) + html::link(Target::Node, program.guards[1].node,
                                                                    plural(program.guards.size(), "guard")));
         article.paragraph(html::muted("Read from text, so it has no calls or times."));
@@ -55,7 +66,8 @@ void summarize(Article& article, const Document& document) {
             failing.push_back(call);
     article.paragraph(html::icon(Role::Guard) +
                       (failing.empty()
-                           ? Html(program.guards.empty() ? "No guards, so none can fail" : "No guard failed")
+                           ? Html(program.guards.empty() && !run.isCompiled() ? "No guards, so none can fail"
+                                                                              : "No guard failed")
                            : "Guards failed in " + html::link(Target::Call, failing.front(),
                                                               plural(std::ssize(failing), "call"))));
     article.paragraph(html::icon(Role::Profile) +
@@ -78,7 +90,9 @@ void describeChecks(Article& article, const Document& document) {
             return (each.stage == "expected") == (std::string_view(key) == "expected");
         });
         // Details has how the groups ran, which would push the findings out of sight here.
-        const QString brief = checked.section(", with ", 0, 0).remove(" against an unoptimized run");
+        const QString brief = checked.section(", with ", 0, 0)
+                                  .remove(" against an unoptimized run")
+                                  .remove(" against eager PyTorch");
         const Colors& colors = theme().colors();
         article.paragraph(html::icon(differ ? "warning" : "check") +
                           html::colored(differ ? "Results differ" : "No difference found",
@@ -106,6 +120,9 @@ void listGroups(Article& article, const Document& document) {
         std::vector<std::string> facts{summary.source, std::string(summary.direction)};
         if (ir::enclosingPlan(program, group.plan, ir::PlanKind::Fallback) != 0)
             facts.emplace_back("in a fallback");
+        if (const ir::PlanId frame = ir::enclosingPlan(program, group.plan, ir::PlanKind::Frame);
+            frame != 0 && program.plans[frame].recompilation > 0)
+            facts.emplace_back("recompiled");
         const double runs = summary.runsPerCall;
         if (!summary.fault.empty())
             facts.emplace_back("fails to compile");
@@ -118,7 +135,9 @@ void listGroups(Article& article, const Document& document) {
     article.section("Fused");
     article.paragraph(html::list(rows, "\n", 200));
     if (!unused.empty())
-        article.paragraph(html::muted("Never ran, as in an unrolled loop's spare copies: ") +
+        article.paragraph(html::muted(document.run().isCompiled()
+                                          ? "Never ran: "
+                                          : "Never ran, as in an unrolled loop's spare copies: ") +
                           html::list(unused, ", ", 200));
 }
 
@@ -137,7 +156,7 @@ void listUnfusedOps(Article& article, const Document& document) {
 
 void listRefusals(Article& article, const Document& document) {
     if (!document.overview().unfused.empty())
-        article.section("Not fused");
+        article.section(document.run().isCompiled() ? "Groups kept apart" : "Not fused");
     for (const analysis::Overview::Unfused& unfused : document.overview().unfused) {
         std::vector<Html> kinds;
         for (const auto& kind : unfused.kinds)

@@ -16,8 +16,8 @@ GraphPair::GraphPair(Selection& selection, PassChoice& passes)
     setHandleWidth(1);
     setSizes({1000, 1000});
     GraphPane::pair(*before_.pane, *after_.pane);
-    plan_->setToolTip(
-        "The plan whose passes are shown: the method's own, a fallback's or a backward graph's");
+    plan_->setToolTip("The plan whose passes are shown: a function's, a recompilation's, a fallback's or a "
+                      "backward graph's");
 
     connect(&passes, &PassChoice::changed, this, &GraphPair::showPasses);
     connect(&selection, &Selection::documentChanged, this, [this] {

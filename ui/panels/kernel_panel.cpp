@@ -37,6 +37,9 @@ Html launchShape(const ir::Group& group, const ir::KernelBuild* build) {
     if (!group.grid.empty())
         facts.push_back(html::muted("Grid ") + html::strong(qs(group.grid).left(120)) +
                         html::muted(" × block ") + html::strong(qs(group.block).left(120)));
+    if (group.bytesWritten > 0)
+        facts.push_back(html::strong(formatBytes(group.bytesRead)) + html::muted(" read, ") +
+                        html::strong(formatBytes(group.bytesWritten)) + html::muted(" written"));
     if (build && build->error.empty())
         facts.push_back(html::strong(concat(build->registers)) + html::muted(" registers, ") +
                         (build->spillBytes
@@ -49,6 +52,8 @@ Html launchShape(const ir::Group& group, const ir::KernelBuild* build) {
 QString whyNoGroups(const run::Run& run) {
     if (run.program.plans.empty())
         return "This session holds no graph, so it has no fusion groups.";
+    if (run.isCompiled())
+        return "Inductor generated no kernel: the plans are library calls only, or another backend ran them.";
     if (run.device == run::Device::Cpu)
         return "The CPU's plan has no fusion groups. Run on the preview device to see the GPU's.";
     const auto& calls = run.trace.calls;
@@ -61,17 +66,18 @@ QString whyNoGroups(const run::Run& run) {
 
 KernelPanel::KernelPanel(Selection& selection)
     : Panel(selection), groups_(narrowCombo("Fusion group")), form_(narrowCombo("Form of the source")),
-      launch_(new QLabel), text_(new CodeView), origin_(new ElidedLabel(true)), python_(new CodeView),
+      candidates_(narrowCombo("Candidate")), launch_(new QLabel), text_(new CodeView),
+      origin_(new ElidedLabel(true)), python_(new CodeView),
       copy_(makeAction(this, "Copy kernel source", "copy")),
       save_(makeAction(this, "Save kernel source…", "save")) {
-    form_->addItems({"CUDA", "Loop nest", "PTX"});
+    candidates_->setToolTip("A GPU times each of these block sizes, and keeps the fastest");
     form_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
     launch_->setObjectName("Launch shape");
     launch_->setTextFormat(Qt::RichText);
     launch_->setWordWrap(true);
     launch_->setTextInteractionFlags(Qt::TextSelectableByMouse);
     text_->setAccessibleName("Kernel source");
-    text_->setLineWrapMode(QPlainTextEdit::WidgetWidth);
+    text_->setLineWrapMode(QPlainTextEdit::NoWrap);
     addActions({copy_, save_});
     python_->setAccessibleName("Python of the kernel");
     python_->setLineWrapMode(QPlainTextEdit::WidgetWidth);
@@ -80,21 +86,24 @@ KernelPanel::KernelPanel(Selection& selection)
     origin_->setProperty("caption", true);
     QVBoxLayout* layout =
         stack(this, {headerBar({groups_, form_, toolButton(copy_), toolButton(save_)}, groups_),
-                     headerBar({launch_}, launch_), text_, origin_, python_});
-    layout->setStretch(2, 3);
+                     headerBar({candidates_}, candidates_), headerBar({launch_}, launch_), text_, origin_,
+                     python_});
+    layout->setStretch(3, 3);
 
     connect(python_, &CodeView::rowActivated, this, [this](int row) { selectNextOf(members_.at(row)); });
 
     connect(groups_, &QComboBox::activated, this,
             [this](int row) { this->selection().selectNode(program().groups[row + 1].node); });
-    connect(form_, &QComboBox::activated, this, [this] {
-        showGroup(group_);
-        markMember();
-    });
+    for (const QComboBox* choice : {form_, candidates_})
+        connect(choice, &QComboBox::activated, this, [this] {
+            showForm();
+            markMember();
+        });
     connect(copy_, &QAction::triggered, this, [this] { QGuiApplication::clipboard()->setText(source()); });
     connect(save_, &QAction::triggered, this, [this] { emit saveRequested(source(), fileName()); });
     const auto forget = [this] {
         group_ = 0;
+        builds_.clear();
         copy_->setEnabled(false);
         save_->setEnabled(false);
     };
@@ -121,52 +130,66 @@ void KernelPanel::follow() {
     markMember();
 }
 
-KernelPanel::Form KernelPanel::form() const {
-    return static_cast<Form>(form_->currentIndex());
+ir::KernelForm KernelPanel::form() const {
+    return group_ ? ir::formsOf(program().groups[group_], build()).at(form_->currentIndex())
+                  : ir::KernelForm();
 }
 
 const ir::KernelBuild* KernelPanel::build() const {
-    const auto& builds = program().builds;
-    const auto found = std::find_if(builds.begin(), builds.end(),
-                                    [this](const ir::KernelBuild& each) { return each.group == group_; });
-    return found == builds.end() ? nullptr : &*found;
+    return builds_.empty() ? nullptr : builds_.at(candidates_->currentIndex());
 }
 
 QString KernelPanel::source() const {
-    if (!group_)
-        return {};
-    if (form() == Ptx)
-        return build() ? qs(build()->ptx) : QString();
-    return qs(form() == Cuda ? program().groups[group_].source : program().groups[group_].loopNest);
+    return qs(form().text);
 }
 
 QString KernelPanel::fileName() const {
-    constexpr std::array extensions{".cu", ".txt", ".ptx"};
-    return asIdentifier(qs(program().groups[group_].kernel)).left(100) + extensions.at(form());
+    return asIdentifier(qs(program().groups[group_].kernel)).left(100) + qs(form().extension);
 }
 
 void KernelPanel::showGroup(ir::GroupId group) {
     group_ = group;
+    builds_ = group ? ir::buildsOf(program(), group) : std::vector<const ir::KernelBuild*>();
+    candidates_->clear();
+    for (const ir::KernelBuild* each : builds_)
+        candidates_->addItem(qs(concat("Candidate ", candidates_->count() + 1, " of ", builds_.size(), ": ",
+                                       each->configuration)));
+    candidates_->parentWidget()->setVisible(builds_.size() > 1);
+    if (group) {
+        const QString chosen = form_->currentText();
+        form_->clear();
+        for (const ir::KernelForm& each : ir::formsOf(program().groups[group], build()))
+            form_->addItem(qs(each.label));
+        form_->setCurrentIndex(std::max(form_->findText(chosen), 0));
+        groups_->setCurrentIndex(group - 1);
+        groups_->setToolTip(plainTooltip(qs(program().groups[group].kernel)));
+    }
     showPython();
+    showForm();
+}
+
+void KernelPanel::showForm() {
     const QString text = source().trimmed();
     copy_->setEnabled(!text.isEmpty());
     save_->setEnabled(!text.isEmpty());
-    launch_->setText(group ? launchShape(program().groups[group], build()).markup() : QString());
+    launch_->setText(group_ ? launchShape(program().groups[group_], build()).markup() : QString());
     launch_->parentWidget()->setVisible(!launch_->text().isEmpty());
-    if (!group) {
-        text_->setMessage(whyNoGroups(document().run()));
-        return;
-    }
-    groups_->setCurrentIndex(group - 1);
-    groups_->setToolTip(plainTooltip(qs(program().groups[group].kernel)));
-    if (text.isEmpty()) {
-        const std::string& error = form() == Ptx && build() ? build()->error : program().groups[group].error;
-        text_->setMessage("The session holds no " + form_->currentText() + " for this group.\n\n" +
-                          qs(error));
-        return;
-    }
-    text_->setCode(text, form() == Ptx ? Language::Ptx : Language::Cuda);
-    const qsizetype start = form() == Ptx ? text.indexOf(".entry") : text.lastIndexOf("__global__");
+    if (!group_)
+        return text_->setMessage(whyNoGroups(document().run()));
+    const std::string_view name = form().name;
+    const bool isGenerated = name == "source" || name == "loops";
+    if (text.isEmpty())
+        return text_->setMessage(
+            "The session holds no " + form_->currentText() + " for this group.\n\n" +
+            qs(!isGenerated && build() ? build()->error : program().groups[group_].error));
+    const bool isTriton = name == "source" && program().groups[group_].language == ir::Language::Triton;
+    text_->setCode(text, isTriton                 ? Language::Python
+                         : isGenerated            ? Language::Cuda
+                         : name.starts_with("tt") ? Language::Ir
+                                                  : Language::Ptx);
+    // What comes before the kernel is the same in every one.
+    static const QRegularExpression opening(R"(__global__|\.entry|@triton\.jit|extern "C"|\.text\.\w+:)");
+    const qsizetype start = isGenerated ? text.lastIndexOf(opening) : text.indexOf(opening);
     kernelRow_ = start < 0 ? 0 : static_cast<int>(text.left(start).count('\n'));
     text_->scrollToTop(kernelRow_);
 }
@@ -187,7 +210,7 @@ void KernelPanel::showPython() {
     });
     for (const ir::NodeId member : byLine) {
         const ir::LocationId frame = ir::userFrame(program(), member);
-        if (!frame || !ir::isAten(lineage.latest(member)->kind) || ir::sourceLine(program(), frame).empty())
+        if (!frame || !ir::computes(lineage.latest(member)->kind) || ir::sourceLine(program(), frame).empty())
             continue;
         const auto entry = rows.emplace(ir::locationLabel(program(), frame), lines.size());
         if (entry.second) {
@@ -218,7 +241,7 @@ void KernelPanel::markMember() {
             pythonRows.insert(row);
     python_->setSelectedRows(pythonRows);
     if (!group_ || lineage.groupOf(node) != group_ || program().groups[group_].node == node ||
-        form() == Ptx) {
+        form().name == "ptx" || form().name == "sass") {
         text_->setSelectedRows({});
         return;
     }

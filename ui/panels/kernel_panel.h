@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/ir/kernel_forms.h"
 #include "ui/widgets/panel.h"
 
 class QComboBox;
@@ -9,7 +10,7 @@ namespace fusescope::ui {
 
 class CodeView;
 
-/// One fusion group's CUDA source, loop nest or PTX, over the Python that it came from. It keeps its group
+/// One fusion group's kernel in one of its forms, over the Python that it came from. It keeps its group
 /// until another is selected.
 class KernelPanel : public Panel {
     Q_OBJECT
@@ -21,20 +22,20 @@ signals:
     void saveRequested(const QString& text, const QString& fileName);
 
 private:
-    enum Form { Cuda, LoopNest, Ptx };
-
     void rebuild() override;
     void follow() override;
     void showGroup(ir::GroupId group);
     void showPython();
     void markMember();
-    Form form() const;
+    void showForm();
+    ir::KernelForm form() const;
     const ir::KernelBuild* build() const;
     QString source() const;
     QString fileName() const;
 
     QComboBox* groups_;
     QComboBox* form_;
+    QComboBox* candidates_; ///< In step with `builds_`.
     QLabel* launch_;
     CodeView* text_;
     QLabel* origin_;
@@ -43,6 +44,7 @@ private:
     QAction* copy_;
     QAction* save_;
     ir::GroupId group_ = 0;
+    std::vector<const ir::KernelBuild*> builds_;
     int kernelRow_ = 0;
 };
 

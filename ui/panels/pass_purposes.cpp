@@ -5,6 +5,19 @@ namespace {
 
 /// By a part of the pass's name, in any case. The first that fits is taken.
 const std::initializer_list<std::pair<const char*, const char*>> purposes = {
+    {"between passes", "What Inductor changed outside any pass that it names."},
+    {"optimized ATen", "The graph after every FX pass, which Inductor lowers to loops."},
+    {"partition",
+     "Keeps the forward half of the joint graph, and chooses what to save and what to recompute."},
+    {"noop", "Removes ops that give back their input, such as a needless clone or cast."},
+    {"constant_fold", "Replaces tensors that hold one value throughout by that constant."},
+    {"pass_pattern", "Replaces known patterns of ops by faster ones, such as fused attention or addmm."},
+    {"reorder_for_locality", "Moves each op next to those that use it."},
+    {"reinplace", "Turns ops back into in-place ones where nothing else needs their input."},
+    {"replace_random", "Replaces random ops by Inductor's own, which can fuse."},
+    {"move_constructors", "Makes small tensors on the GPU, where they would be made on the host and copied."},
+    {"decompose_", "Rewrites a wrapper op as the ops that it stands for."},
+    {"stable_sort", "Puts the nodes back in an order in which each follows its inputs."},
     {"Preoptimize", "The simple clean-ups that a function gets before any executor sees it."},
     {"PreviewDevices", "Fusescope's own step: it marks the profiled tensors as CUDA ones, so that the fuser "
                        "follows the GPU's rules."},
@@ -81,7 +94,7 @@ QString passPurpose(const ir::Pass& pass) {
         if (found != purposes.end())
             sentences << found->second;
     }
-    return sentences.isEmpty() ? "A step of the executor that Fusescope has no description for."
+    return sentences.isEmpty() ? "A step of the compiler that Fusescope has no description for."
                                : sentences.join(' ');
 }
 

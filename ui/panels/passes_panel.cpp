@@ -1,5 +1,6 @@
 #include "ui/panels/passes_panel.h"
 
+#include "core/analysis/facts/recompilations.h"
 #include "core/ir/passes.h"
 #include "core/support/text.h"
 #include "ui/widgets/controls.h"
@@ -72,7 +73,7 @@ PassesPanel::PassesPanel(Selection& selection, PassChoice& passes)
     connect(unchanged_, &QCheckBox::toggled, &passes, &PassChoice::setListsUnchanged);
     connect(plans_, &QTreeWidget::currentItemChanged, this, [this](QTreeWidgetItem* item) {
         if (item)
-            this->selection().selectPlan(idOf(item));
+            choosePlanRow(idOf(item));
     });
     connect(list_, &QTreeWidget::currentItemChanged, this, [this](QTreeWidgetItem* item) {
         if (item && idOf(item))
@@ -90,28 +91,61 @@ void PassesPanel::rebuild() {
     std::vector<int> groups(program().plans.size() + 1);
     for (const ir::Group& group : program().groups)
         ++groups[group.plan];
+    const std::vector<analysis::Recompilation> causes = analysis::recompilationsOf(document().run());
     std::vector<QTreeWidgetItem*> items{plans_->invisibleRootItem()};
     for (ir::PlanId plan = 1; plan <= program().plans.size(); ++plan) {
         const ir::Plan& row = program().plans[plan];
         auto* item = new QTreeWidgetItem(items[row.parent], {planTitle(document(), plan)});
         item->setData(0, Qt::UserRole, plan);
-        item->setIcon(0, theme().icon(row.kind == ir::PlanKind::Fallback ? Role::Fallback : Role::Op));
+        item->setIcon(0, theme().icon(row.kind == ir::PlanKind::Fallback || row.kind == ir::PlanKind::Eager
+                                          ? Role::Fallback
+                                      : row.recompilation > 0 ? Role::Guard
+                                                              : Role::Op));
         const QString depth = "\n" + qs(plural(row.depthLeft, "specialization")) + " left";
-        item->setToolTip(0, plainTooltip(item->text(0) + (document().run().isText() ? "" : depth)));
+        const auto cause = std::ranges::find(causes, plan, &analysis::Recompilation::plan);
+        item->setToolTip(
+            0, plainTooltip(item->text(0) + (cause != causes.end() ? qs("\nRecompiled: " + cause->inWords())
+                                             : document().run().isText() || document().run().isCompiled()
+                                                 ? ""
+                                                 : depth)));
+        addBreaksOf(plan);
         showCount(item, 1, "", groups[plan], theme().colors().muted);
         items.push_back(item);
     }
     plans_->expandAll();
-    plans_->setVisible(program().plans.size() > 1);
+    const Id rows = program().plans.size() + program().breaks.size();
+    plans_->setVisible(rows > 1);
     plans_->setMaximumHeight(plans_->header()->sizeHint().height() + 4 +
-                             std::min(program().plans.size(), mostRows) *
-                                 std::max(plans_->sizeHintForRow(0), 0));
+                             std::min(rows, mostRows) * std::max(plans_->sizeHintForRow(0), 0));
+}
+
+/// A break's row lies between the plan that it ends and the one that goes on, and has its id negated.
+void PassesPanel::addBreaksOf(ir::PlanId plan) {
+    for (Id id = 1; id <= program().breaks.size(); ++id) {
+        if (program().breaks[id].plan != plan)
+            continue;
+        const analysis::Overview::Break& summary = document().overview().breaks[id];
+        auto* item = new QTreeWidgetItem(plans_, {qs("Break at " + summary.source)});
+        item->setData(0, Qt::UserRole, -id);
+        item->setIcon(0, theme().icon(Role::Break));
+        item->setForeground(0, theme().colors(Role::Break).text);
+        item->setToolTip(0, plainTooltip(qs(summary.cause)));
+    }
+}
+
+void PassesPanel::choosePlanRow(Id id) {
+    const ir::PlanId plan = id > 0 ? id : program().breaks[-id].plan;
+    if (document().run().isCompiled()) // Details then tells of the break, or of the plan.
+        selection().selectNode(id > 0 ? 0 : ir::endOfPlan(program(), plan));
+    selection().selectPlan(plan);
 }
 
 void PassesPanel::follow() {
     if (listed_.empty() || listed_ != passes_.listed())
         listPasses();
-    makeCurrent(plans_, selection().plan());
+    const Id current = plans_->currentItem() ? idOf(plans_->currentItem()) : 0;
+    if (current >= 0 || program().breaks[-current].plan != selection().plan())
+        makeCurrent(plans_, selection().plan());
     const bool overview = passes_.isOverview() && list_->topLevelItemCount() > std::ssize(listed_);
     makeCurrent(list_, overview ? 0 : passes_.after());
     describeChoice();
@@ -158,8 +192,11 @@ void PassesPanel::describeChoice() {
     unchanged_->setVisible(idle > 0);
     Html text;
     if (list_->currentItem() && !idOf(list_->currentItem()))
-        text = Html("The profiled graph beside the one that later calls run. ") +
-               html::muted("Press ] and [ to step through the passes.");
+        text =
+            Html(document().run().isCompiled() ? "The ops that Inductor was given beside the kernels and "
+                                                 "library calls that it made of them. "
+                                               : "The profiled graph beside the one that later calls run. ") +
+            html::muted("Press ] and [ to step through the passes.");
     else if (const ir::PassId pass = passes_.after())
         text = Html(passPurpose(program().passes[pass]) + " ") + html::muted(countsInWords(document(), pass));
     purpose_->setText(text.markup());

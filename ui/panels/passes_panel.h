@@ -19,6 +19,8 @@ public:
 private:
     void rebuild() override;
     void follow() override;
+    void addBreaksOf(ir::PlanId plan);
+    void choosePlanRow(Id id);
     void listPasses();
     void describeChoice();
 

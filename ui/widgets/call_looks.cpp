@@ -10,6 +10,7 @@ Role roleOf(CallState state) {
     case CallState::Fused:
         return Role::Group;
     case CallState::GuardFailed:
+    case CallState::Recompiling:
         return Role::Guard;
     case CallState::Fallback:
     case CallState::FusedFallback:
@@ -20,7 +21,8 @@ Role roleOf(CallState state) {
 }
 
 bool isExecutorWork(CallState state) {
-    return state == CallState::Optimizing || state == CallState::Compiling;
+    return state == CallState::Optimizing || state == CallState::Compiling ||
+           state == CallState::RecordingGraph;
 }
 
 } // namespace

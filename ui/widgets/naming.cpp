@@ -36,7 +36,7 @@ Role nodeRole(const Document& document, ir::NodeId node) {
     if (const Names& names = document.index<Names>(); names.guardAt(node))
         return names.role(node) == ir::Role::Fallback ? Role::Fallback : Role::Guard;
     const ir::Node* row = document.index<ir::Lineage>().latest(node);
-    return row ? Theme::roleOf(row->kind) : Role::Op;
+    return !row ? Role::Op : ir::isGraphBreak(*row) ? Role::Break : Theme::roleOf(row->kind);
 }
 
 QString nodeTitle(const Document& document, ir::NodeId node) {

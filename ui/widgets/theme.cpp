@@ -177,8 +177,8 @@ const Colors& Theme::colors() const {
 }
 
 RoleColors Theme::colors(Role role) const {
-    static constexpr std::array<QRgb, 5> light{0x7c879b, 0xd08700, 0xdc4a5e, 0x0f9d76, 0x8b5cf6};
-    static constexpr std::array<QRgb, 5> dark{0x7f8aa0, 0xe9b040, 0xf4788a, 0x35c79d, 0xab8dfa};
+    static constexpr std::array<QRgb, 6> light{0x7c879b, 0xd08700, 0xdc4a5e, 0x0f9d76, 0x8b5cf6, 0xc2409b};
+    static constexpr std::array<QRgb, 6> dark{0x7f8aa0, 0xe9b040, 0xf4788a, 0x35c79d, 0xab8dfa, 0xee86cd};
     const QColor stroke((dark_ ? dark : light).at(static_cast<std::size_t>(role)));
     const Colors& all = colors();
     if (role == Role::Op)
@@ -217,7 +217,7 @@ Role Theme::roleOf(std::string_view kind) {
 }
 
 QString Theme::name(Role role) {
-    static constexpr std::array names{"Op", "Guard", "Fallback", "Fusion group", "Profile"};
+    static constexpr std::array names{"Op", "Guard", "Fallback", "Fusion group", "Profile", "Graph break"};
     return names.at(static_cast<std::size_t>(role));
 }
 
@@ -236,6 +236,13 @@ QPainterPath Theme::shape(Role role, const QRectF& box) {
                         {left + slant, bottom}});
     if (role == Role::Fallback)
         return polygon({{left + slant, top}, {right, top}, {right - slant, bottom}, {left, bottom}});
+    if (role == Role::Break)
+        return polygon({{left, top},
+                        {right, top},
+                        {right - slant, middle},
+                        {right, bottom},
+                        {left, bottom},
+                        {left + slant, middle}});
     if (role == Role::Group)
         return polygon({{left + cut, top},
                         {right, top},

@@ -11,7 +11,7 @@
 namespace fusescope::ui {
 
 /// The things that look the same wherever they appear.
-enum class Role { Op, Guard, Fallback, Group, Profile };
+enum class Role { Op, Guard, Fallback, Group, Profile, Break };
 
 struct RoleColors {
     QColor fill;   ///< A tint, on which Colors::text is legible.
@@ -61,8 +61,9 @@ public:
     /// that know its place decide that one.
     static Role roleOf(std::string_view kind);
     static QString name(Role role);
-    /// An op is a rounded box, a guard a hexagon, a fallback leans, a group has cut corners, and a profile
-    /// node is a pill.
+    /// An op is a rounded box, a guard a hexagon, a fallback leans, a group has cut corners, a break is
+    /// pinched, and
+    /// a profile node is a pill.
     static QPainterPath shape(Role role, const QRectF& box);
     /// That shape in its colours.
     QIcon icon(Role role) const;

@@ -213,7 +213,7 @@ void MainWindow::browse() {
     const QString folder = QFileInfo(preferences::recentFiles().value(0)).path();
     auto* dialog = fileDialog(this, "Open a model, a session, traces or IR text", folder);
     dialog->setFileMode(QFileDialog::ExistingFiles);
-    dialog->setNameFilters({"All files (*)", "Models (*.pt *.pth *.ptl *.ts *.jit)",
+    dialog->setNameFilters({"All files (*)", "Models (*.py *.pt2 *.pt *.pth *.ptl *.ts *.jit)",
                             "Sessions and bundles (*.fscope *.zip)", "Traces (*.json *.json.gz *.sqlite)",
                             "IR text and logs (*.txt *.log)"});
     connect(dialog, &QFileDialog::filesSelected, this,
@@ -230,8 +230,7 @@ void MainWindow::browseForDiff() {
 }
 
 void MainWindow::editRun(run::Request request) {
-    const bool isOpen =
-        opener_.request() && opener_.request()->settings.target.path == request.settings.target.path;
+    const bool isOpen = opener_.request() && opener_.request()->settings.target == request.settings.target;
     if (isOpen && request.inputs.empty())
         request.inputs = opener_.inputs();
     auto* dialog = new RunDialog(std::move(request),

@@ -171,10 +171,10 @@ void MainWindow::addViewMenus() {
 
 void MainWindow::addHelpMenu() {
     menuBar()->addMenu("&Help")->addAction(command("&About Fusescope", {}, {}, Needs::Nothing, [this] {
-        QMessageBox::about(
-            this, "About Fusescope",
-            "Fusescope " + qs(version()) +
-                "\n\nAn inspector and profiler for TorchScript.\n\nCtrl+K lists every command with its key.");
+        QMessageBox::about(this, "About Fusescope",
+                           "Fusescope " + qs(version()) +
+                               "\n\nAn inspector and profiler for torch.compile and TorchScript.\n\nCtrl+K "
+                               "lists every command with its key.");
     }));
 }
 

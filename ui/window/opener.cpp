@@ -55,7 +55,11 @@ void Opener::open(const QStringList& paths, const run::Request& options) {
     if (paths.isEmpty() || isHeldBack_([this, paths, options] { open(paths, options); }))
         return;
     run::Request request = options;
-    request.settings.target.path = toPath(paths.front());
+    run::Target& target = request.settings.target;
+    // A file's name alone leaves the entry that it was last opened with.
+    if (const run::Target named = run::Target::parse(toPath(paths.front()));
+        named.path != target.path || !named.entry.empty())
+        target = named;
     if (paths.size() == 1 && capture::isModelRemote(request))
         return run(request);
     std::vector<FileKind> kinds;
@@ -67,11 +71,11 @@ void Opener::open(const QStringList& paths, const run::Request& options) {
         banner_.tell(Tone::Error, error.what());
         return;
     }
-    const auto isTrace = [](FileKind kind) { return kind != FileKind::Model && kind != FileKind::Session; };
+    const auto isTrace = [](FileKind kind) { return !isModel(kind) && kind != FileKind::Session; };
     if (std::all_of(kinds.begin(), kinds.end(), isTrace)) {
         begin(paths.size() == 1 && paths.front() != "-" ? paths.front() : QString(), std::nullopt);
         loader_.import(paths);
-    } else if (kinds.size() == 2 && std::ranges::count(kinds, FileKind::Model) == 0) {
+    } else if (kinds.size() == 2 && std::ranges::none_of(kinds, importers::isModel)) {
         open({paths.front()}, options);
         pendingDiff_ = paths.back();
     } else if (kinds.size() > 1) {
@@ -82,7 +86,8 @@ void Opener::open(const QStringList& paths, const run::Request& options) {
         begin(paths.front(), std::nullopt);
         loader_.read(paths.front());
     } else {
-        request.settings.target.path = toPath(QFileInfo(paths.front()).absoluteFilePath());
+        if (!target.isModule())
+            target.path = toPath(QFileInfo(qs(target.path)).absoluteFilePath());
         run(request);
     }
     emit changed();
@@ -132,7 +137,7 @@ void Opener::begin(const QString& path, std::optional<run::Request> request) {
 }
 
 bool Opener::isRerun() const {
-    return pending_ && request_ && pending_->settings.target.path == request_->settings.target.path;
+    return pending_ && request_ && pending_->settings.target == request_->settings.target;
 }
 
 void Opener::showSavedGraph(const DocumentPtr& document) {
@@ -151,7 +156,7 @@ void Opener::adopt(const DocumentPtr& document) {
     request_ = pending_;
     if (!watcher_.files().isEmpty())
         watcher_.removePaths(watcher_.files());
-    if (request_)
+    if (request_ && !request_->settings.target.isModule())
         watcher_.addPath(pendingPath_);
     if (!pendingPath_.isEmpty())
         preferences::addRecentFile(pendingPath_);
@@ -183,7 +188,7 @@ void Opener::tellOutcome(const run::Run& run) {
     } else if (!run.warnings.empty()) {
         banner_.tell(Tone::Warning, qs(join(run.warnings, " ")));
     } else if (const QString method = selection_.document()->environment("method");
-               request_ && request_->settings.method.empty() && method != "forward") {
+               request_ && !run.isCompiled() && request_->settings.method.empty() && method != "forward") {
         banner_.tell(Tone::Info,
                      "This model has no forward, so " + method + " was called. " +
                          (banner_.isHidden() ? "" : banner_.message()),

@@ -55,8 +55,13 @@ void addRecentFile(const QString& path) {
 
 run::Request requestFor(const QString& model) {
     QSettings saved;
-    saved.beginGroup(groupOf(model));
-    run::Request request{.settings = {.target = {model.toStdString()}}};
+    run::Request request{.settings = {.target = run::Target::parse(model.toStdString())}};
+    run::Target& target = request.settings.target;
+    saved.beginGroup(groupOf(qs(target.path)));
+    const std::string entry = saved.value("entry").toString().toStdString();
+    if (!target.entry.empty() && target.entry != entry)
+        return request; // What is remembered is of another model in the same file.
+    target.entry = entry;
     for (const run::Option& option : run::captureOptions()) {
         try {
             option.set(request, fromList(saved.value(qs(option.flag))));
@@ -76,6 +81,7 @@ void rememberRequest(run::Request request) {
     QSettings saved;
     saved.beginGroup(groupOf(qs(request.settings.target.path)));
     saved.remove("");
+    saved.setValue("entry", qs(request.settings.target.entry));
     for (const run::Option& option : run::captureOptions())
         if (const run::Option::Values values = option.get(request); !values.empty() && isRemembered(option))
             saved.setValue(qs(option.flag), toList(values));

@@ -4,6 +4,7 @@
 #include "core/inputs/spec.h"
 #include "core/run/options.h"
 #include "core/support/text.h"
+#include "importers/file_kind.h"
 #include "ui/model/plain_text.h"
 #include "ui/widgets/controls.h"
 #include "ui/widgets/keyboard_focus.h"
@@ -24,6 +25,8 @@
 
 namespace fusescope::ui {
 namespace {
+
+constexpr int checksRow = 8; ///< Below the most rows that the settings take.
 
 /// Entries are a value and its label. The first stands for the option's default.
 QComboBox* choices(const QString& name, std::initializer_list<std::pair<const char*, const char*>> entries) {
@@ -76,16 +79,27 @@ run::Option::Values valuesIn(const QWidget* widget, const run::Option& option) {
     return values;
 }
 
+/// A model that is only on another machine is judged by its name.
+bool isPythonModel(const run::Target& target) try {
+    return importers::identify(target.text()) != importers::FileKind::TorchScript;
+} catch (const UserError&) {
+    return !target.entry.empty() || target.path.ends_with(".py") || target.path.ends_with(".pt2");
+}
+
 } // namespace
 
 RunDialog::RunDialog(run::Request request, Table<run::Method> methods, QWidget* parent)
     : QDialog(parent), request_(std::move(request)), methods_(std::move(methods)),
-      method_(narrowCombo("Method")), inputs_(new InputSets), checks_(new RunChecks(request_, this)),
-      fault_(plainLabel()), command_(new QPlainTextEdit), run_(primaryButton("Run")) {
+      method_(narrowCombo("Method")),
+      entry_(textField("Its only module class, or a name such as Net(width=64)")),
+      isPython_(isPythonModel(request_.settings.target)), inputs_(new InputSets),
+      checks_(new RunChecks(request_, this)), fault_(plainLabel()), command_(new QPlainTextEdit),
+      run_(primaryButton("Run")) {
     setWindowTitle("Run " + qs(request_.settings.target.title()));
     fill();
     arrange();
     connect(method_, &QComboBox::activated, this, [this] { showMethod({}); });
+    connect(entry_, &QLineEdit::textChanged, this, &RunDialog::collect);
     connect(inputs_, &InputSets::edited, this, &RunDialog::collect);
     connect(checks_, &RunChecks::edited, this, &RunDialog::collect);
     for (const Field& field : fields_) {
@@ -110,6 +124,7 @@ void RunDialog::fill() {
     method_->setCurrentIndex(
         std::max(method_->findText(settings.method.empty() ? "forward" : qs(settings.method)), 0));
     method_->setEnabled(!methods_.empty());
+    entry_->setText(qs(settings.target.entry));
     fields_ = {
         {"--device", "&Device",
          choices("Device", {{"", "Auto: the GPU if there is one"},
@@ -117,6 +132,20 @@ void RunDialog::fill() {
                             {"preview", "Preview: the GPU's plan, on the CPU"},
                             {"cpu", "CPU: the CPU's own plan"}})},
         {"--runs", "&Calls per set", countField("Until the plan settles")},
+        {"--frontend", "Co&mpiler",
+         choices(
+             "Compiler",
+             {{"", "torch.compile"}, {"script", "TorchScript: script"}, {"trace", "TorchScript: trace"}})},
+        {"--backend", "&Backend", textField("inductor")},
+        {"--mode", "Mod&e",
+         choices("Mode", {{"", "default"},
+                          {"reduce-overhead", "reduce-overhead: CUDA graphs"},
+                          {"max-autotune", "max-autotune"},
+                          {"max-autotune-no-cudagraphs", "max-autotune-no-cudagraphs"}})},
+        {"--dynamic", "&Sizes",
+         choices("Sizes", {{"", "Symbolic once they change"},
+                           {"true", "Symbolic from the start"},
+                           {"false", "Always fixed"}})},
         {"--strategy", "&Strategy", textField("static:2,dynamic:10"),
          "How many times the executor specializes on exact shapes, then on dynamic ones"},
         {"--profiled-runs", "&Profiled runs", countField("PyTorch's default")},
@@ -136,6 +165,7 @@ void RunDialog::fill() {
         {"--load-library", "&Libraries", textField("Custom operators: a.so:b.so")},
         {"--backward", "", new QCheckBox("Run backward too"),
          "Grad mode on, and a backward pass from the sum of the outputs after each call"},
+        {"--fullgraph", "", new QCheckBox("A graph break is an error")},
         {"--remote", "&Host", textField("This machine, or me@gpu1 over ssh"),
          "The model and other files are sent there over your own ssh, and the session comes back"},
         {"--launcher", "La&uncher", textField("A scheduler, such as srun -G1"),
@@ -149,28 +179,57 @@ void RunDialog::fill() {
 }
 
 QLayout* RunDialog::arrangeSettings() {
-    auto* grid = new QGridLayout;
-    grid->setHorizontalSpacing(10);
-    grid->setVerticalSpacing(6);
-    for (int at = 0; Field & field : fields_) {
-        if (field.flag == "--remote") {
-            checks_->addRowsTo(*grid);
-            at = 2 * grid->rowCount();
-        }
+    grid_ = new QGridLayout;
+    grid_->setHorizontalSpacing(10);
+    grid_->setVerticalSpacing(6);
+    for (Field& field : fields_)
         if (!field.label.isEmpty())
-            grid->addWidget(field.caption = labelFor(field.widget, field.label), at / 2, at % 2 * 2);
-        grid->addWidget(field.widget, at / 2, at % 2 * 2 + 1);
-        ++at;
+            field.caption = labelFor(field.widget, field.label);
+    grid_->setRowMinimumHeight(checksRow - 1, 0);
+    checks_->addRowsTo(*grid_);
+    grid_->setColumnStretch(1, 5);
+    grid_->setColumnStretch(3, 4);
+    return grid_;
+}
+
+/// The options that decide this come earlier among the fields, so they have been read by the time it is
+/// asked.
+bool RunDialog::applies(const Field& field) const {
+    if (field.flag == "--remote-fusescope")
+        return !request_.remote.empty() || !request_.launcher.empty();
+    const std::string& frontend = request_.settings.frontend;
+    const bool compiles = isPython_ && (frontend.empty() || frontend == "compile");
+    const run::Frontend only = run::captureOption(field.flag).frontend;
+    return field.flag == "--frontend"
+               ? isPython_
+               : only == run::Frontend::None || (only == run::Frontend::Compile) == compiles;
+}
+
+/// Two to a row, without those that do not apply.
+void RunDialog::placeFields() {
+    for (int at = 0; const Field& field : fields_) {
+        at = field.flag == "--remote" ? 2 * (checksRow + 4) : at;
+        for (QWidget* widget : {field.caption, field.widget}) {
+            if (widget == nullptr)
+                continue;
+            grid_->removeWidget(widget);
+            grid_->addWidget(widget, at / 2, at % 2 * 2 + (widget == field.widget ? 1 : 0));
+            widget->setVisible(applies(field));
+        }
+        at += applies(field) ? 1 : 0;
     }
-    grid->setColumnStretch(1, 5);
-    grid->setColumnStretch(3, 4);
-    return grid;
 }
 
 void RunDialog::arrange() {
     auto* methodRow = new QHBoxLayout;
-    methodRow->addWidget(plainLabel("Method"));
-    methodRow->addWidget(method_, 1);
+    const run::Target& target = request_.settings.target;
+    const bool isNamed = target.isModule() || target.path.ends_with(".py");
+    QWidget* subject = isNamed ? static_cast<QWidget*>(entry_) : method_;
+    methodRow->addWidget(isNamed ? labelFor(entry_, "Model") : plainLabel("Method"));
+    methodRow->addWidget(subject, 1);
+    QWidget* unused = isNamed ? static_cast<QWidget*>(method_) : entry_;
+    unused->setParent(this);
+    unused->hide();
     auto* scroller = new QScrollArea;
     scroller->setWidgetResizable(true);
     scroller->setWidget(inputs_);
@@ -225,12 +284,7 @@ void RunDialog::collect() {
         const run::Option& option = run::captureOption(field.flag);
         QString fault;
         try {
-            // The host and the launcher come before it, so they have been read by now.
-            const bool applies =
-                field.flag != "--remote-fusescope" || !request_.remote.empty() || !request_.launcher.empty();
-            for (QWidget* widget : {field.widget, field.caption ? field.caption : field.widget})
-                widget->setVisible(applies);
-            option.set(request_, applies ? valuesIn(field.widget, option) : run::Option::Values());
+            option.set(request_, applies(field) ? valuesIn(field.widget, option) : run::Option::Values());
             if (field.flag == "--remote")
                 capture::checkDestination({.remote = request_.remote});
         } catch (const UserError& error) {
@@ -239,6 +293,7 @@ void RunDialog::collect() {
         }
         setStyleProperty(field.widget, "invalid", !fault.isEmpty());
     }
+    placeFields();
     if (const QString fault = checks_->apply(request_); !fault.isEmpty())
         fault_->setText(fault);
     else if (!request_.variants.empty() && settings.executor != "profiling")
@@ -248,10 +303,11 @@ void RunDialog::collect() {
     run_->setEnabled(!faulty && inputs_->isValid());
     if (!run_->isEnabled())
         return;
-    if (!methods_.empty())
+    settings.target.entry = entry_->text().trimmed().toStdString();
+    if (!methods_.empty() && !isPython_)
         settings.method = method_->currentText() == "forward" ? "" : method_->currentText().toStdString();
     request_.inputs = inputs_->specs();
-    request_.output = std::filesystem::path(settings.target.path).filename().replace_extension(".fscope");
+    request_.output = settings.target.stem() + ".fscope";
     command_->setPlainText(qs(run::commandLine(request_)));
 }
 

@@ -6,7 +6,9 @@
 #include <QDialog>
 
 class QComboBox;
+class QGridLayout;
 class QLabel;
+class QLineEdit;
 class QLayout;
 class QPlainTextEdit;
 
@@ -40,11 +42,16 @@ private:
     QLayout* arrangeSettings();
     void arrange();
     void showMethod(const std::vector<std::string>& specs);
+    bool applies(const Field& field) const;
+    void placeFields();
     void collect();
 
     run::Request request_;
     Table<run::Method> methods_;
     QComboBox* method_;
+    QLineEdit* entry_;
+    QGridLayout* grid_ = nullptr;
+    bool isPython_;
     InputSets* inputs_;
     std::vector<Field> fields_;
     RunChecks* checks_;

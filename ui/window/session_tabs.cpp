@@ -124,7 +124,7 @@ void SessionTabs::diffWith(const QString& path) {
     using importers::FileKind;
     try {
         const FileKind kind = importers::identify(toPath(path));
-        if (kind == FileKind::Model)
+        if (isModel(kind))
             return banner_.tell(Banner::Tone::Error,
                                 QFileInfo(path).fileName() +
                                     " is a model, and a diff is between sessions or traces. Open it, then "

@@ -45,7 +45,7 @@ QLayout* masthead() {
     names->setSpacing(0);
     names->addWidget(heading("Fusescope", 22));
     names->addWidget(
-        mutedLabel("See what PyTorch's executor does to a TorchScript model, and what that costs."));
+        mutedLabel("See what torch.compile and TorchScript do to a model, and what that costs."));
     auto* row = new QHBoxLayout;
     row->setSpacing(14);
     row->addWidget(logo);
@@ -69,9 +69,9 @@ Welcome::Welcome(const std::vector<capture::Example>& examples) : recent_(new QW
     auto* paste = new QPushButton("Paste IR");
     paste->setToolTip("Open the printed graph or the JIT log that is on the clipboard (Ctrl+V)");
     connect(paste, &QPushButton::clicked, this, &Welcome::pasteRequested);
-    QLabel* hint = mutedLabel(
-        "Or drop one here: a TorchScript model, a session, a PyTorch or Nsight Systems trace, or a JIT log.\n"
-        "Opening a model runs its code. Opening anything else never does.");
+    QLabel* hint =
+        mutedLabel("Or drop one here: a model (.py, .pt2 or .pt), a session, a profiler trace or a log.\n"
+                   "Opening a model runs its code. Opening anything else never does.");
     hint->setWordWrap(true);
     auto* row = new QHBoxLayout;
     row->setSpacing(14);
@@ -79,10 +79,16 @@ Welcome::Welcome(const std::vector<capture::Example>& examples) : recent_(new QW
     row->addWidget(paste);
     row->addWidget(hint, 1);
     column_->addLayout(row);
-    if (!examples.empty()) {
-        column_->addSpacing(14);
-        column_->addWidget(heading("Try an example", 11));
-        column_->addLayout(arrangeExamples(examples));
+    for (const bool isPython : {true, false}) {
+        std::vector<capture::Example> some = examples;
+        std::erase_if(some, [&](const capture::Example& each) {
+            return each.request.settings.target.entry.empty() == isPython;
+        });
+        if (some.empty())
+            continue;
+        column_->addSpacing(8);
+        column_->addWidget(heading(isPython ? "Try torch.compile" : "Try TorchScript", 11));
+        column_->addLayout(arrangeExamples(some));
     }
     column_->addWidget(recent_);
     column_->addStretch(3);
@@ -97,7 +103,7 @@ Welcome::Welcome(const std::vector<capture::Example>& examples) : recent_(new QW
 }
 
 QLayout* Welcome::arrangeExamples(const std::vector<capture::Example>& examples) {
-    const int columns = examples.size() > 4 ? 3 : 2;
+    constexpr int columns = 3;
     auto* grid = new QGridLayout;
     grid->setSpacing(10);
     for (int at = 0; at < std::ssize(examples); ++at) {

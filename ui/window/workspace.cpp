@@ -51,7 +51,7 @@ ir::GuardId firstFailedGuard(const run::Trace& trace) {
 Workspace::Workspace(Selection& selection, PassChoice& passes, QAction* previousChange, QAction* nextChange)
     : selection_(selection), passes_(passes), centre_(new QStackedWidget), guides_(new QTabWidget),
       inspectors_(new QTabWidget), graphs_(new GraphPair(selection, passes)),
-      timeline_(new TimelinePane(selection)), cuda_(new KernelPanel(selection)),
+      timeline_(new TimelinePane(selection)), kernel_(new KernelPanel(selection)),
       python_(new PythonPanel(selection, passes)), notes_(new Notes(selection, this)),
       notesPanel_(new NotesPanel(selection, *notes_)) {
     setWindowFlags(Qt::Widget);
@@ -67,7 +67,7 @@ Workspace::Workspace(Selection& selection, PassChoice& passes, QAction* previous
     addPanel(guides_, new PassesPanel(selection, passes), "Passes");
     addPanel(guides_, modules, "Modules");
     addPanel(inspectors_, details, "Details");
-    addPanel(inspectors_, cuda_, "CUDA");
+    addPanel(inspectors_, kernel_, "Kernel");
     addPanel(inspectors_, python_, "Python");
     addPanel(inspectors_, new IrPanel(selection, passes, previousChange, nextChange), "IR");
     guides_->tabBar()->setAccessibleName("Findings, passes or modules");
@@ -240,7 +240,7 @@ void Workspace::adaptToDocument() {
         bringForward(details_);
     } else if (!program.groups.empty()) {
         selection_.selectNode(program.groups[1].node);
-        bringForward(timeless_ && program.groups[1].source.empty() ? details_ : cuda_);
+        bringForward(timeless_ && program.groups[1].source.empty() ? details_ : kernel_);
         showLastCallOf(program.groups[1].node);
     } else {
         bringForward(details_);
@@ -253,7 +253,7 @@ void Workspace::showCulprit() {
     for (const run::Mismatch& mismatch : document.run().mismatches) {
         if (mismatch.group != 0) {
             selection_.selectNode(document.program().groups[mismatch.group].node);
-            return bringForward(cuda_);
+            return bringForward(kernel_);
         }
     }
     const std::vector<ir::NodeId>& places = document.overview().findings.front().nodes;
@@ -334,8 +334,8 @@ void Workspace::answerSelection(Selection::Changes what) {
     const bool hasSource =
         fused && !(timeless_ && selection_.document()->program().groups[group].source.empty());
     if (hasSource && nodeRole(*selection_.document(), node) == Role::Group)
-        bringForward(cuda_);
-    else if (ofCall || (current == cuda_ && node && !fused))
+        bringForward(kernel_);
+    else if (ofCall || (current == kernel_ && node && !fused))
         bringForward(details_);
 }
 

@@ -27,7 +27,7 @@ public:
 
     GraphPair& graphs() { return *graphs_; }
     TimelinePane& timeline() { return *timeline_; }
-    KernelPanel& cuda() { return *cuda_; }
+    KernelPanel& cuda() { return *kernel_; }
     Notes& notes() { return *notes_; }
     QAction* addNoteAction() const;
     /// Each brings one panel forward.
@@ -70,7 +70,7 @@ private:
     QTabWidget* inspectors_;
     GraphPair* graphs_;
     TimelinePane* timeline_;
-    KernelPanel* cuda_;
+    KernelPanel* kernel_;
     PythonPanel* python_;
     Notes* notes_;
     NotesPanel* notesPanel_;

@@ -1,6 +1,7 @@
 #include "core/analysis/common/evidence.h"
 
 #include "core/analysis/facts/fusion_summary.h"
+#include "core/analysis/facts/kernels.h"
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
@@ -29,7 +30,27 @@ Evidence::Evidence(const run::Run& whole)
         if (isSteady(call))
             times.push_back(call.durationNs());
     steadyNs_ = median(times);
-    findUnfused();
+    whole.isCompiled() ? findFused() : findUnfused();
+}
+
+/// A preview runs Dynamo's nodes, which are what the groups' members were made from. One of them can be a
+/// library call and a part of a group at once, as a convolution with a bias is.
+void Evidence::findFused() {
+    std::vector<bool> isFused(versions_.size());
+    std::vector<bool> callsLibrary(versions_.size());
+    for (const ir::Group& group : program.groups)
+        isFused[group.node] = true;
+    for (ir::NodeId node = program.nodes.size(); node > 0; --node) {
+        callsLibrary[node] = callsLibrary[node] ||
+                             (versions_[node] != nullptr && !ir::libraryCalledBy(*versions_[node]).empty());
+        for (const ir::NodeId origin : program.nodes[node].origins) {
+            isFused[origin] = isFused[origin] || isFused[node];
+            callsLibrary[origin] =
+                callsLibrary[origin] || (callsLibrary[node] && isLibraryOp(kindOf(origin)));
+        }
+        if (isFused[node] && !callsLibrary[node])
+            fusible.insert(node);
+    }
 }
 
 void Evidence::findUnfused() {

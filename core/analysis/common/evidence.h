@@ -53,6 +53,7 @@ public:
     std::unordered_set<ir::NodeId> fusible;
 
 private:
+    void findFused();
     void findUnfused();
 
     std::int64_t steadyNs_ = 0;

@@ -20,6 +20,8 @@ struct Finding {
     std::vector<ir::NodeId> nodes; ///< Its places, the most important first.
     run::CallId call = 0;
     run::EventId event = 0; ///< The clearest example on the timeline.
+    /// Where the advice is a setting: a capture's option and its value, such as {"--dynamic", "true"}.
+    std::pair<std::string, std::string> setting;
 };
 
 using Findings = std::vector<Finding>;

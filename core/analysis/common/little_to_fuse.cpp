@@ -89,6 +89,9 @@ void littleToFuse(const Evidence& evidence, Findings& findings) {
     if (!isTrace && evidence.steadyNs() < leastCallNs)
         return;
     Split split = isTrace ? splitByKernel(evidence) : splitByNode(evidence);
+    // Guards and wrappers take a part of a compiled call that is no node's.
+    if (evidence.run.isCompiled() && split.totalNs / evidence.callCount() < leastCallNs)
+        return;
     const std::int64_t launching = fusibleLaunchesNs(evidence);
     split.fusibleNs += launching;
     split.totalNs += launching;

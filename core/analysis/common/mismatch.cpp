@@ -62,6 +62,32 @@ void blameAutodiff(const Evidence& evidence, Finding& finding) {
         "this code under torch.jit.optimized_execution(False).";
 }
 
+void blameCompileStage(const Evidence& evidence, const run::Mismatch& mismatch, Finding& finding) {
+    finding.title += " in " + mismatch.stage;
+    if (mismatch.stage == "Dynamo") {
+        finding.message += " Dynamo is to blame: its graphs differ even when they run op by op.";
+        finding.advice = "Look for Python that behaves differently while it is traced, such as "
+                         "torch.compiler.is_compiling() "
+                         "or a value that Dynamo froze. Put it in a function under torch.compiler.disable.";
+    } else if (mismatch.stage == "AOTAutograd") {
+        finding.message += " AOTAutograd is to blame: Dynamo's graphs agree, and differ once they are "
+                           "decomposed into ATen's ops.";
+        finding.advice = "Check custom operators with torch.library.opcheck: one that changes an input "
+                         "without saying so does this. "
+                         "Otherwise put the op in a function under torch.compiler.disable.";
+    } else {
+        finding.message += " Inductor is to blame: the same graphs agree when ATen's ops run them.";
+        finding.advice =
+            "Put those lines in a function under torch.compiler.disable, and send a bundle to PyTorch.";
+    }
+    if (mismatch.group != 0) {
+        const ir::Group& group = evidence.program.groups[mismatch.group];
+        finding.nodes = {group.node};
+        finding.message += concat(" The first kernel to write something else is group ", mismatch.group, " (",
+                                  group.kernel, ')', evidence.at(group.node), '.');
+    }
+}
+
 } // namespace
 
 void mismatch(const Evidence& evidence, Findings& findings) {
@@ -69,7 +95,9 @@ void mismatch(const Evidence& evidence, Findings& findings) {
         Finding finding{
             .code = found.gradient ? "gradient-mismatch" : "output-mismatch",
             .title = found.gradient ? "A gradient changes" : "The answer changes",
-            .message = concat("On call ", found.call, ", ", found.value, " is not the unoptimized model's. ",
+            .message = concat("On call ", found.call, ", ", found.value,
+                              evidence.run.isCompiled() ? " is not eager PyTorch's. "
+                                                        : " is not the unoptimized model's. ",
                               found.difference),
             .advice = "Step through the passes to see what they rewrote. "
                       "torch.jit.optimized_execution(False) turns them off.",
@@ -92,6 +120,8 @@ void mismatch(const Evidence& evidence, Findings& findings) {
             finding.advice =
                 "Call forked code directly, and keep counters and other state in tensors on the GPU that are "
                 "updated in place. Otherwise do not use a CUDA graph for this model.";
+        } else if (evidence.run.isCompiled()) {
+            blameCompileStage(evidence, found, finding);
         } else if (found.group != 0) {
             blameGroup(evidence, found, finding);
         } else if (found.stage == "autodiff") {

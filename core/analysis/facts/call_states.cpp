@@ -15,15 +15,17 @@ struct StateWords {
 };
 
 /// In the order of State.
-constexpr std::array<StateWords, 10> stateWords{{
+constexpr std::array<StateWords, 12> stateWords{{
     {"profiling", "It ran op by op, recording the shapes and dtypes that it saw."},
     {"optimizing", "It ran the passes before running the result, and compiled no kernel."},
-    {"compiling", "It ran the passes and compiled fusion groups before running them."},
+    {"compiling", "It ran the compiler's passes and built kernels before running them."},
     {"fused", "Its guards passed, and it ran the optimized graph with its fusion groups."},
     {"unfused", "It ran no fusion group."},
     {"guard failed", "A guard failed, so its fallback ran op by op and was profiled afresh."},
     {"fallback", "A guard failed, so its fallback ran, with no fusion group."},
     {"fused in fallback", "A guard failed, and its fallback had been specialized for these inputs."},
+    {"recompiling", "No plan's guards passed, so Dynamo compiled the function again."},
+    {"recording", "It recorded a CUDA graph, for later calls to replay."},
     {"raised", "The model raised an exception."},
     {"step", "A step of the imported trace."},
 }};
@@ -31,6 +33,10 @@ constexpr std::array<StateWords, 10> stateWords{{
 State stateOf(const run::Call& call, bool guardFailed) {
     if (!call.error.empty())
         return State::Raised;
+    if (call.plansCompiled > 0)
+        return guardFailed ? State::Recompiling : State::Compiling;
+    if (call.graphsRecorded > 0)
+        return State::RecordingGraph;
     if (call.groupsCompiled > 0)
         return State::Compiling;
     if (call.profiled)
@@ -42,15 +48,20 @@ State stateOf(const run::Call& call, bool guardFailed) {
     return call.groupsRun > 0 ? State::Fused : State::Unfused;
 }
 
-std::string describeCall(const run::Call& call, const run::GuardOutcome* failure) {
+std::string describeCall(const run::Call& call, const run::GuardOutcome* failure, bool isDynamos) {
     std::vector<std::string> parts;
     if (failure)
         parts.push_back("guard failed: " + reasonOf(*failure));
     if (call.profiled)
         parts.emplace_back("profiled");
-    if (call.optimized)
-        parts.emplace_back("optimized");
-    if (call.groupsCompiled > 0)
+    if (call.optimized && call.plansCompiled == 0 && !(isDynamos && call.groupsCompiled > 0))
+        parts.emplace_back(isDynamos ? "traced, and made no graph" : "optimized");
+    if (call.graphsRecorded > 0)
+        parts.push_back("recorded " + plural(call.graphsRecorded, "CUDA graph"));
+    if (call.plansCompiled > 0)
+        parts.push_back(concat("compiled ", plural(call.plansCompiled, "graph"), " with ",
+                               plural(call.groupsCompiled, "group")));
+    else if (call.groupsCompiled > 0)
         parts.push_back("compiled " + plural(call.groupsCompiled, "group"));
     else if (call.groupsRun > 0)
         parts.push_back("ran " + plural(call.groupsRun, "group"));
@@ -75,19 +86,21 @@ CallStates::CallStates(const run::Run& run) {
     const run::CallId last = calls.size() - (!calls.empty() && !calls[calls.size()].error.empty() ? 1 : 0);
     for (run::CallId call = last; !imported && call > 0 && isSteady(calls[call]); --call)
         settledAt_ = call;
-    findSpans(calls);
+    findSpans(run);
 }
 
-void CallStates::findSpans(const Table<run::Call>& calls) {
+void CallStates::findSpans(const run::Run& run) {
+    const Table<run::Call>& calls = run.trace.calls;
     const auto describe = [&](run::CallId id) {
-        return describeCall(calls[id], failures_[id].empty() ? nullptr : failures_[id].front());
+        return describeCall(calls[id], failures_[id].empty() ? nullptr : failures_[id].front(),
+                            run.isCompiled());
     };
     for (run::CallId first = 1, last = 1; first <= calls.size(); first = ++last) {
         const State state = states_[first];
         const std::string what = describe(first);
         // Such calls differ too much from each other for a median to speak for them.
-        const bool isKeptApart =
-            state == State::Step || state == State::Compiling || state == State::Optimizing;
+        const bool isKeptApart = state == State::Step || state == State::Compiling ||
+                                 state == State::Recompiling || state == State::Optimizing;
         std::vector<std::int64_t> times{calls[first].durationNs()};
         while (!isKeptApart && last < calls.size() && calls[last + 1].inputs == calls[first].inputs &&
                describe(last + 1) == what)

@@ -16,6 +16,8 @@ public:
         GuardFailed,
         Fallback,
         FusedFallback,
+        Recompiling,
+        RecordingGraph,
         Raised,
         Step
     };
@@ -42,7 +44,7 @@ public:
     const std::vector<Span>& spans() const { return spans_; }
 
 private:
-    void findSpans(const Table<run::Call>& calls);
+    void findSpans(const run::Run& run);
 
     std::vector<Span> spans_;
     Table<State> states_;

@@ -16,6 +16,14 @@ std::vector<std::int64_t> countRuns(const run::Run& run, const Scope& scope) {
     for (const run::Event& event : run.trace.events)
         if (event.kind == run::EventKind::Node && scope.holds(event))
             ++runs[event.node];
+    // Inductor's plans have no branches, and neither a preview nor a CUDA graph marks their nodes one by one.
+    const ir::Program& program = run.program;
+    for (const ir::Pass& pass : program.passes) {
+        const ir::Snapshot& graph = program.graphs[pass.graph];
+        if (run.isCompiled() && pass.stage == ir::Stage::Optimized)
+            for (const ir::VersionId version : graph)
+                runs[program.versions[version].id] = runs[program.versions[graph.front()].id];
+    }
     return runs;
 }
 

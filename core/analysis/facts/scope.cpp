@@ -20,13 +20,14 @@ std::int64_t Scope::timeOf(const run::Event& event) const {
 }
 
 bool isSteady(const run::Call& call) {
-    return !call.profiled && !call.optimized && call.groupsCompiled == 0 && call.error.empty();
+    return !call.profiled && !call.optimized && call.groupsCompiled == 0 && call.graphsRecorded == 0 &&
+           call.error.empty();
 }
 
 Scope steadyCalls(const run::Trace& trace) {
     Scope scope;
     for (run::CallId id = 1; id <= trace.calls.size(); ++id)
-        if (isSteady(trace.calls[id]))
+        if (isSteady(trace.calls[id]) && !trace.calls[id].timelineLeftOut)
             scope.calls.push_back(id);
     if (scope.calls.empty() && !trace.calls.empty())
         scope.calls.push_back(trace.calls.size());

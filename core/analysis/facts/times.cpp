@@ -21,6 +21,16 @@ std::string timesExplanation(const run::Run& run) {
         return "This was read from text, which holds no calls or times.";
     if (run.trace.calls.empty() && run.trace.events.empty())
         return "No call has finished, so nothing was measured.";
+    if (run.isCompiled() && run.device == Device::Preview)
+        return "Plans, groups and Triton kernels are what Inductor makes for the GPU, but the model ran on "
+               "the CPU op by op. "
+               "Every time shown is a CPU time, and says nothing of what fusion gains. Only a GPU knows "
+               "which of a "
+               "kernel's candidates autotuning picks, what padding pays, and what CUDA graphs and libraries "
+               "do.";
+    if (run.isCompiled() && run.device == Device::Cpu)
+        return "The model ran on the CPU, in the C++ kernels that Inductor compiled for it. Choose the "
+               "preview device to see the GPU's plan.";
     if (run.device == Device::Preview)
         return "Groups, guards and CUDA source are the GPU's plan, but the model ran on the CPU with each "
                "group op by op. Every time shown is a CPU time, and says nothing of what fusion gains. "

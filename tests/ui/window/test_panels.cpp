@@ -191,7 +191,7 @@ private slots:
         user.clickLink("Details", "sin");
         VERIFY_CONTAINS(user.textOf("Details"), "FuseTensorExprs: taken into Fusion group 1");
         VERIFY_CONTAINS(user.textOf("Details"), "Profiled: its inputs changed");
-        user.clickTab("CUDA");
+        user.clickTab("Kernel");
         QCOMPARE(user.markedLines("Kernel source"), "float v = sinf(tx[i]);");
         user.clickLine("Python of the kernel", "return y + x");
         QCOMPARE(user.selection().node(), node("add"));

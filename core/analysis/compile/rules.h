@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/analysis/common/rules.h"
+
+namespace fusescope::analysis::rules {
+
+/// The rules for torch.compile.
+Rule graphBreak;
+Rule recompilation; ///< `guard-failure` and `specializations-exhausted`.
+Rule fusionRefused;
+Rule cudaGraphsSkipped;
+Rule slowCompilation; ///< `slow-warmup`
+
+} // namespace fusescope::analysis::rules

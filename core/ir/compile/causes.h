@@ -1,0 +1,31 @@
+#pragma once
+
+#include "core/ir/program.h"
+
+#include <string_view>
+
+namespace fusescope::ir {
+
+/// Dynamo's and Inductor's reasons, put plainly.
+struct Cause {
+    std::string_view name;   ///< "data-dependent-branch". Empty for a reason that is not known.
+    std::string_view words;  ///< A sentence.
+    std::string_view remedy; ///< Empty where the model's author can do nothing about it.
+};
+
+Cause causeOf(const GraphBreak& broken);
+
+/// Why the scheduler kept two kernels apart, from its own words. Those are empty if it never weighed the two.
+Cause causeOfKeepingApart(std::string_view reason);
+
+/// Why Inductor did not use a CUDA graph, from its own words.
+Cause causeOfSkippingGraphs(std::string_view reason);
+
+/// The Plan::error of a frame that was compiled too often, and of one that Dynamo left to Python as a whole.
+inline constexpr std::string_view recompileLimit = "recompile limit";
+inline constexpr std::string_view frameSkipped = "skipped";
+
+/// The Refusal::reason of a plan that runs without the CUDA graph that was asked for.
+inline constexpr std::string_view cudaGraphsSkipped = "cuda-graphs";
+
+} // namespace fusescope::ir

@@ -1,0 +1,1 @@
+"""What Fusescope must do inside Python: watching torch.compile. See docs/architecture.md."""

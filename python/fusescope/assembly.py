@@ -1,0 +1,100 @@
+"""Compiles Triton kernels for an architecture, which needs no GPU, to show their stages and registers."""
+
+import concurrent.futures
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from fusescope import caches
+from fusescope.schedule import Kernel
+from fusescope.watch import Watch
+
+MOST_FURTHER_CANDIDATES = 40
+# Each op's place in a temporary file, which would double the text.
+DEBUG_INFO = re.compile(r" loc\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|^#loc.*\n", re.MULTILINE)
+
+
+def load(kernel: Kernel) -> Any:
+    """The kernel's autotuner, which has the candidates that a GPU would time."""
+    from torch._inductor.codecache import PyCodeCache
+
+    with mock.patch("torch._inductor.runtime.triton_helpers.set_driver_to_gpu"):
+        return getattr(PyCodeCache.load(kernel.source + "\n# assembled\n"), kernel.name)
+
+
+def run_tool(name: str, *arguments: str) -> str:
+    import triton
+
+    tool = Path(triton.__file__).parent / "backends/nvidia/bin" / name
+    return subprocess.run([tool, *arguments], capture_output=True, text=True, check=True).stdout
+
+
+def build(tuner: Any, choice: Any, capability: int) -> dict[str, Any]:
+    import triton
+
+    if hasattr(tuner, "_create_compile_meta"):
+        meta = tuner._create_compile_meta(choice)
+        options = tuner._create_compile_options(choice, meta)
+    else:
+        meta = {**tuner.triton_meta, "constants": {**tuner.triton_meta["constants"], **choice.kwargs}}
+        options = {"num_warps": choice.num_warps, "num_stages": choice.num_stages, "sanitize_overflow": False}
+    source = triton.compiler.ASTSource(tuner.fn, meta["signature"], meta["constants"], meta["configs"][0])
+    binary = triton.compile(source, triton.backends.compiler.GPUTarget("cuda", capability, 32), options)
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as cubin:
+        Path(cubin.name).write_bytes(binary.asm["cubin"])
+        usage = dict(re.findall(r"(\w+):(\d+)", run_tool("cuobjdump", "-res-usage", cubin.name)))
+        sass = re.sub(r" {2,}", "  ", run_tool("nvdisasm", "-c", cubin.name))
+    return {
+        "ptx": re.sub(
+            r"^\s*\.(loc|file)\s.*\n",
+            "",
+            binary.asm["ptx"].partition("\t.section\t.debug")[0],
+            flags=re.MULTILINE,
+        ),
+        "stages": [
+            *([stage, DEBUG_INFO.sub("", binary.asm[stage])] for stage in ("ttir", "ttgir")),
+            ["sass", sass],
+        ],
+        "registers": int(usage["REG"]),
+        "spill_bytes": int(usage.get("STACK", 0)),
+        "shared_bytes": binary.metadata.shared,
+    }
+
+
+def assemble(watch: Watch, kernels: list[Kernel], capability: int, progress: Callable[[str], None]) -> None:
+    """Groups with the same source share the builds of the first."""
+    os.environ["TRITON_CACHE_DIR"] = str(caches.own_folder("triton"))
+    distinct = {
+        kernel.source: kernel for kernel in reversed(kernels) if kernel.language == "triton" and kernel.source
+    }
+    with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        jobs, spare = [], MOST_FURTHER_CANDIDATES
+        for kernel in sorted(distinct.values(), key=lambda each: each.group):
+            with watch.recording("Triton's stages"):
+                tuner = load(kernel)
+                # Every kernel gets its first candidate. Building all of a large model's would take minutes.
+                choices = tuner.configs[: 1 + spare]
+                spare -= len(choices) - 1
+                jobs += [
+                    (kernel, choice, pool.submit(build, tuner, choice, capability)) for choice in choices
+                ]
+        for number, (kernel, choice, job) in enumerate(jobs, 1):
+            progress(f"Reading PTX and registers: kernel {number} of {len(jobs)}")
+            words = [
+                *(f"{name}={size}" for name, size in choice.kwargs.items()),
+                f"num_warps={choice.num_warps}",
+            ]
+            result = {"error": str(job.exception())} if job.exception() else job.result()
+            watch.log.add(
+                "kernel_builds",
+                group_id=kernel.group,
+                architecture=f"sm_{capability}",
+                configuration=", ".join(words),
+                **result,
+            )
+            watch.log.flush()

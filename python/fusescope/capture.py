@@ -1,0 +1,269 @@
+"""One Python model or exported program under torch.compile, with one set of settings."""
+
+import contextlib
+import ctypes
+import inspect
+import logging
+import os
+import time
+import traceback
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from fusescope import caches, marks
+from fusescope.assembly import assemble
+from fusescope.frames import Frames
+from fusescope.guesses import choose_inputs, signature_of
+from fusescope.log import Log
+from fusescope.model import Inputs, Model, UserError
+from fusescope.passes import Passes
+from fusescope.preview import Preview, capability_of
+from fusescope.schedule import Schedule
+from fusescope.verify import Verifier
+from fusescope.watch import Watch
+
+# Under CUDA graphs a new plan runs once as it is, and is recorded in the call after that.
+CALLS_TO_RECORD_A_GRAPH = 2
+LIBRARY_FOLDERS = str(Path(__file__).parent), str(Path(torch.__file__).parent), "<"
+
+
+class ModelError(Exception):
+    """The model raised, and the log tells of it."""
+
+
+def describe(error: BaseException) -> str:
+    """The cause, and the lines of the user's own code that led to it."""
+    cause = getattr(error, "inner_exception", error)
+    frames = [*traceback.extract_tb(error.__traceback__), *(getattr(error, "real_stack", None) or [])]
+    own = [each for each in frames if not each.filename.startswith(LIBRARY_FOLDERS)]
+    words = (
+        "".join(traceback.format_exception_only(cause))
+        .partition("\nfrom user code:")[0]
+        .partition("\nSet TORCH")[0]
+    )
+    return f"{words.strip()}\n{''.join(traceback.format_list(own[-4:]))}".rstrip()
+
+
+def choose_device(asked: str, backend: str) -> str:
+    if asked.startswith("cuda") and int(asked[5:] or 0) >= torch.cuda.device_count():
+        raise UserError(
+            f"--device {asked} needs that GPU, and PyTorch {torch.__version__} finds {torch.cuda.device_count() or 'none'}. Use --device preview."
+        )
+    if asked != "preview" and (asked != "auto" or torch.cuda.is_available()):
+        return "cuda" if asked == "auto" else asked
+    why_not = "" if backend == "inductor" else f"it shows Inductor's kernels, and the backend is {backend}"
+    try:
+        import triton  # noqa: F401
+    except ImportError:
+        why_not = "this Python has no triton package"
+    why_not = why_not or ("" if torch.backends.cuda.is_built() else "this PyTorch is for the CPU only")
+    if why_not and asked == "preview":
+        raise UserError(f"--device preview cannot work: {why_not}. Use --device cpu.")
+    return "cpu" if why_not else "preview"
+
+
+class Capture:
+    def __init__(self, settings: dict[str, Any], folder: Path, progress: Callable[[str], None]) -> None:
+        self.settings, self.progress, self.log = settings, progress, Log(folder)
+        self.backend, self.mode = self.option("--backend", "inductor"), self.option("--mode", "default")
+        if self.backend not in torch._dynamo.list_backends(exclude_tags=()):
+            raise UserError(
+                f"--backend: expected one of {', '.join(torch._dynamo.list_backends())}, eager or aot_eager, not '{self.backend}'."
+            )
+        self.device = choose_device(self.option("--device", "auto"), self.backend)
+        self.seed = int(self.option("--seed", "0"))
+        self.calls_since_compiling = 0
+        self.log.write(
+            "runs",
+            device=self.device.partition(":")[0],
+            backward="--backward" in settings,
+            process=os.getpid(),
+            frontend="export" if zipfile.is_zipfile(settings["model"]) else "compile",
+        )
+        self.log.note(
+            torch=torch.__version__,
+            backend=self.backend,
+            mode=self.mode,
+            dynamic=self.option("--dynamic", "auto"),
+            seed=self.seed,
+        )
+        self.log.note(**{name: str(f"--{name}" in settings).lower() for name in ("backward", "fullgraph")})
+        if libraries := settings.get("--load-library"):
+            self.log.note(libraries=":".join(map(os.path.abspath, libraries)))
+        self.architecture = self.option("--arch", "sm_90")
+        if self.device.startswith("cuda"):
+            torch.cuda.set_device(int(self.device[5:] or 0))
+            self.architecture = "sm_{}{}".format(*torch.cuda.get_device_capability())
+            self.log.note(gpu=torch.cuda.get_device_name(), cuda=torch.version.cuda)
+        self.log.flush()
+
+    def option(self, flag: str, default: str = "") -> str:
+        return self.settings.get(flag, [default])[0]
+
+    def raised(self, when: str, error: BaseException) -> ModelError:
+        text = f"{when} raised {describe(error)}"
+        self.log.write("runs", outcome="raised", error=text)
+        self.log.flush()
+        return ModelError(text)
+
+    def load(self) -> None:
+        settings = self.settings
+        for library in settings.get("--load-library", []):
+            try:
+                ctypes.CDLL(str(Path(library).resolve()))
+            except OSError as error:
+                raise UserError(f"--load-library: {error}") from None
+        place = "cpu" if self.device == "preview" else self.device
+        try:
+            self.model = Model(
+                settings["model"],
+                settings["entry"],
+                self.option("--method"),
+                place,
+                "--backward" in settings,
+                self.seed,
+                settings["variant"],
+            )
+        except UserError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise self.raised("Loading the model", error) from None
+
+    def watch_compiler(self) -> None:
+        caches.bypass_graph_caches()
+        if "TORCH_LOGS" not in os.environ:  # The session tells what PyTorch would warn of.
+            for name in ("torch", "torch._dynamo", "torch._inductor", "torch._functorch"):
+                for handler in logging.getLogger(name).handlers:
+                    handler.setLevel(logging.ERROR)
+        caches.keep_headers_apart()
+        self.watch = Watch(self.log)
+        self.watch.places.add_model(self.model.root)
+        self.describe_method()
+        marks.publish()
+        self.schedule = Schedule(self.watch)
+        Frames(self.watch)
+        Passes(self.watch, self.schedule)
+        self.preview = Preview(self.watch, self.architecture) if self.device == "preview" else None
+        if self.device == "cpu" and self.mode in ("reduce-overhead", "max-autotune"):
+            self.log.warn(f"The mode {self.mode} asks for CUDA graphs, which do nothing on the CPU.")
+        self.compiled = torch.compile(
+            self.model.function(),
+            backend=self.backend,
+            mode=None if self.mode == "default" else self.mode,
+            dynamic={"true": True, "false": False}.get(self.option("--dynamic")),
+            fullgraph="--fullgraph" in self.settings,
+        )
+        self.log.flush()
+
+    def describe_method(self) -> None:
+        name = self.model.method or getattr(self.model.root, "__name__", "forward")
+        self.log.note(method=name)
+        with contextlib.suppress(ValueError):  # A built-in function may have no signature.
+            parameters = signature_of(self.model).parameters.values()
+            if any(each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in parameters):
+                return
+            rows = [
+                [
+                    each.name,
+                    "Tensor" if each.annotation is torch.Tensor else "Any",
+                    "" if each.default is each.empty else repr(each.default)[:80],
+                ]
+                for each in parameters
+            ]
+            self.log.add("methods", name=name, parameters=rows, returns="Any")
+
+    def choose_inputs(self) -> dict[str, str]:
+        chosen = choose_inputs(self.model)
+        self.log.note(inputs_chosen=chosen["reason"])
+        return chosen
+
+    def arguments(self, expression: str, number: int) -> tuple[Any, Inputs]:
+        make = Inputs(self.model, (self.seed + number) % 2**64)
+        try:
+            return eval(expression, {"make": make}), make
+        except (RuntimeError, ValueError, OSError) as error:
+            raise UserError(f"The inputs cannot be made: {error}") from None
+
+    def check(self, spec: str, expression: str) -> None:
+        positional, named = self.arguments(expression, 0)[0]
+        with contextlib.suppress(ValueError):
+            signature: inspect.Signature = signature_of(self.model)
+            try:
+                signature.bind(*positional, **named)
+            except TypeError as error:
+                raise UserError(
+                    f"--inputs '{spec}' does not fit the model, which takes {signature}: {error}."
+                ) from None
+
+    def synchronize(self) -> None:
+        if self.device.startswith("cuda"):
+            torch.cuda.synchronize()
+
+    def call(self, spec: str, expression: str) -> dict[str, Any]:
+        watch, number, failure = self.watch, self.watch.call, None
+        arguments, make = self.arguments(expression, number)
+        if self.preview:
+            self.preview.on_host = lambda tensor: any(tensor is each for each in make.kept_on_host)
+        activities = [torch.profiler.ProfilerActivity.CPU, torch.profiler.ProfilerActivity.CUDA]
+        compilations = watch.compilations
+        self.synchronize()
+        with torch.profiler.profile(activities=activities[: 1 + self.device.startswith("cuda")]) as profiler:
+            with torch._C._profiler._RecordFunctionFast(marks.CALL):
+                start = time.time_ns()
+                try:
+                    self.model.call(self.compiled, arguments)
+                    self.synchronize()
+                except (Exception, SystemExit) as error:
+                    failure = error
+                    marks.leave_all()
+                end = time.time_ns()
+        with watch.recording("The timeline"):
+            profiler.export_chrome_trace(str(self.log.folder / f"call-{number}.json"))
+        error_text = describe(failure).splitlines()[0] if failure else ""
+        self.log.add("calls", inputs=spec, start_ns=start, end_ns=end, error=error_text)
+        self.log.flush()
+        if failure:
+            raise self.raised(f"Call {number}", failure)
+        self.calls_since_compiling = (
+            0 if watch.compilations > compilations else self.calls_since_compiling + 1
+        )
+        has_graphs = self.device.startswith("cuda") and self.mode in ("reduce-overhead", "max-autotune")
+        return {
+            "settled": self.calls_since_compiling >= (CALLS_TO_RECORD_A_GRAPH if has_graphs else 1),
+            "duration_ns": end - start,
+        }
+
+    def assemble(self) -> None:
+        assemble(
+            self.watch, list(self.schedule.kernels.values()), capability_of(self.architecture), self.progress
+        )
+
+    def verify(self, request: dict[str, Any]) -> dict[str, Any]:
+        self.watch.is_paused = True
+        verifier = Verifier(self.watch, self.schedule, self.model, self.compiled, self.arguments)
+        try:
+            if request["expected"] or request["save_to"]:
+                verifier.exchange(request["calls"][0], request["expected"], request["save_to"])
+            how = ", as far as Dynamo's graphs: preview runs no kernel" if self.preview else ""
+            return {"compared": request["unoptimized"] and verifier.verify(request["calls"]), "how": how}
+        except UserError:
+            raise
+        except Exception as error:
+            raise ModelError(f"The model raised {describe(error)}") from None
+        finally:
+            self.log.flush()
+
+    def save_as_torchscript(self, how: str, expression: str, path: str) -> None:
+        try:
+            if how == "script":
+                module = torch.jit.script(self.model.root)
+            else:
+                positional, named = self.arguments(expression, 1)[0]
+                module = torch.jit.trace(self.model.root, (*positional, *named.values()), strict=False)
+            module.save(path)
+        except Exception as error:
+            raise UserError(f"torch.jit.{how} cannot take this model: {describe(error)}") from None

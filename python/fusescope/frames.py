@@ -1,0 +1,154 @@
+"""Watches Dynamo: each compilation of a frame, its graph breaks, and the guard that made it necessary."""
+
+import dataclasses
+import json
+import re
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from fusescope import guards
+from fusescope.graphs import Plan
+from fusescope.places import function_name
+from fusescope.watch import Watch
+
+LONGEST_MESSAGE = 2000
+GUARDS_LINE = re.compile(r"# (\S+):(\d+) in (\S+)")
+
+
+@dataclasses.dataclass
+class Frame:
+    code: Any
+    compile_id: Any
+    module: int
+    call: int
+    breaks: list[int] = dataclasses.field(default_factory=list)
+
+
+class Frames:
+    """A frame gets a plan only once there is something to say of it: Dynamo also visits every trivial helper."""
+
+    def __init__(self, watch: Watch) -> None:
+        self.watch, self.log = watch, watch.log
+        self.frames: dict[str, Frame] = {}
+        self.current: Frame
+        watch.wrap("Frames", self.compile_frame, "torch._dynamo.convert_frame:_compile")
+        watch.wrap(
+            "Dynamo's graphs", self.call_backend, "torch._dynamo.output_graph:OutputGraph.call_user_compiler"
+        )
+        watch.wrap("Failed guards", self.explain_guard, "torch._dynamo.guards:get_guard_fail_reason_helper")
+        module = "torch._dynamo.symbolic_convert"
+        watch.wrap(
+            "Graph breaks",
+            self.log_break,
+            f"{module}:InstructionTranslatorBase.log_graph_break",
+            f"{module}:log_graph_break",
+        )
+
+    def plan_of(self, frame: Frame) -> Plan:
+        key, code = str(frame.compile_id), frame.code
+        if key not in self.watch.plans:
+            name = function_name(code.co_name)
+            line = int(code.co_name.rpartition("_")[2]) if name != code.co_name else code.co_firstlineno
+            self.watch.plans[key] = self.watch.graphs.add_plan(
+                frame.module,
+                kind="eager",
+                name=name if name == code.co_name else f"{name} after line {line}",
+                location_id=self.watch.places.location([(code.co_filename, line, name)]),
+                frame=frame.compile_id.frame_id,
+                recompilation=frame.compile_id.frame_compile_id,
+                call_id=frame.call,
+            )
+        return self.watch.plans[key]
+
+    def compile_frame(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        watch, result, failure = self.watch, None, None
+        with watch.recording("Frames"):
+            module = watch.places.module(args[2].get("self")) or 1
+            self.current = frame = Frame(args[0], kwargs["compile_id"], module, watch.call)
+            self.frames[str(frame.compile_id)] = frame
+        start = time.time_ns() - watch.recording_ns
+        try:
+            with watch.phase("Dynamo"):
+                result = original(*args, **kwargs)
+            return result
+        except Exception as error:
+            failure = error
+            raise
+        finally:
+            with watch.recording("Frames"):
+                self.finish(frame, result, failure, time.time_ns() - watch.recording_ns - start)
+            self.log.flush()
+
+    def finish(self, frame: Frame, result: Any, failure: Exception | None, nanoseconds: int) -> None:
+        text = f"{failure}".strip()[:LONGEST_MESSAGE] if failure else ""
+        is_limit = "recompile limit" in text.lower() or "LimitExceeded" in type(failure).__name__
+        if isinstance(failure, torch._dynamo.exc.Unsupported) and not is_limit and not frame.breaks:
+            self.add_break(frame, text, failure.real_stack)
+        if str(frame.compile_id) not in self.watch.plans and not failure:
+            return
+        plan = self.plan_of(frame)
+        guarded = getattr(result, "guarded_code", None)
+        is_skipped = isinstance(failure, torch._dynamo.exc.Unsupported) or not (failure or guarded)
+        error = "recompile limit" if is_limit else "skipped" if is_skipped else text
+        self.log.write("plans", id=plan.id, compile_ns=nanoseconds, error=error)
+        for kind, expression in guards.assumptions(guarded.guard_manager) if guarded else ():
+            self.log.add("guards", plan_id=plan.id, kind=kind, expression=expression)
+
+    def call_backend(self, original: Callable[..., Any], output: Any, module: Any, *more: Any) -> Any:
+        with self.watch.recording("Dynamo's graphs"):
+            plan = self.plan_of(self.current)
+            self.log.write("plans", id=plan.id, kind="frame")
+            for node in module.graph.find_nodes(op="placeholder"):
+                if "grapharg" in node.meta:
+                    node._dynamo_source = node.meta["grapharg"].source
+            self.watch.graphs.record(module.graph, plan, "Dynamo", "dynamo")
+        with self.watch.phase("AOTAutograd and passes"):
+            return original(output, module, *more)
+
+    def log_break(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        with self.watch.recording("Graph breaks"):
+            error = kwargs.get("exc") or next((each for each in args if isinstance(each, Exception)), None)
+            reason = kwargs.get("reason") or next(each for each in args if isinstance(each, str))
+            if not getattr(error, "logged", False):
+                stack = kwargs.get("user_stack") or getattr(error, "real_stack", None)
+                self.add_break(self.current, str(error) if error else reason, stack)
+        return original(*args, **kwargs)
+
+    def add_break(self, frame: Frame, reason: str, stack: Any) -> None:
+        stack = stack or torch._guards.TracingContext.extract_stack()
+        location = self.watch.places.location((each.filename, each.lineno, each.name) for each in stack)
+        plan, (kind, _, detail) = self.plan_of(frame), reason.strip().partition("\n")
+        # Dynamo may start over, and meet the same break again.
+        row = self.log.intern("graph_breaks", plan_id=plan.id, location_id=location, kind=kind)
+        self.log.write("graph_breaks", id=row, detail=detail[:LONGEST_MESSAGE])
+        frame.breaks.append(row)
+        plan.ending = (("graph_break", json.dumps(kind)),)
+        self.log.write("nodes", id=plan.exit, location_id=location)
+
+    def explain_guard(
+        self, original: Callable[..., str], manager: Any, f_locals: Any, compile_id: Any, *more: Any
+    ) -> str:
+        reason = original(manager, f_locals, compile_id, *more)
+        with self.watch.recording("Failed guards"):
+            older, newer = self.plan_of(self.frames[str(compile_id)]), self.plan_of(self.current)
+            expression = guards.expression_in(reason.partition(": ")[2] or "unknown")
+            place = GUARDS_LINE.search(reason)
+            code = self.current.code
+            is_here = place and code.co_filename.endswith(place[1])
+            location = self.watch.places.location(
+                [(code.co_filename, place[2], place[3])] if place and is_here else []
+            )
+            guard = self.log.intern("guards", plan_id=older.id, expression=expression, location_id=location)
+            actual = guards.actual_value(manager, f_locals)
+            self.log.intern(
+                "guard_outcomes",
+                call_id=self.watch.call,
+                guard_id=guard,
+                failures=1,
+                actual=actual,
+                recompiled_id=newer.id,
+            )
+        return reason

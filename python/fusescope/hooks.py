@@ -1,0 +1,57 @@
+"""Wraps PyTorch's private functions so that a fault in watching costs one feature, and never the model."""
+
+import contextlib
+import functools
+import importlib
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from fusescope.log import Log
+
+
+def resolve(name: str) -> tuple[Any, str]:
+    """The owner and the attribute of "package.module:Class.method". Raises if PyTorch has no such name."""
+    module, _, path = name.partition(":")
+    *outer, attribute = path.split(".")
+    owner = functools.reduce(getattr, outer, importlib.import_module(module))
+    getattr(owner, attribute)
+    return owner, attribute
+
+
+class Hooks:
+    def __init__(self, log: Log) -> None:
+        self.log = log
+        self.recording_ns = 0  #: Spent in `recording`, which is left out of the calls' times.
+        self.is_paused = False
+
+    def wrap(self, feature: str, wrapper: Callable[..., Any], *names: str) -> None:
+        """The first of these names that exists now calls wrapper(original, ...)."""
+        for name in names:
+            try:
+                owner, attribute = resolve(name)
+            except (ImportError, AttributeError):
+                continue
+            return setattr(owner, attribute, self._wrapped(getattr(owner, attribute), wrapper))
+        self.lose(feature, f"it has no {names[0].replace(':', '.')}")
+
+    def _wrapped(self, original: Callable[..., Any], wrapper: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(original)
+        def wrapped(*args: Any, **kwargs: Any) -> Any:
+            return original(*args, **kwargs) if self.is_paused else wrapper(original, *args, **kwargs)
+
+        return wrapped
+
+    def lose(self, feature: str, why: str) -> None:
+        self.log.warn(f"{feature} could not be recorded on PyTorch {torch.__version__}: {why}.")
+
+    @contextlib.contextmanager
+    def recording(self, feature: str) -> Iterator[None]:
+        before, start = self.recording_ns, time.time_ns()
+        try:
+            yield
+        except Exception as error:
+            self.lose(feature, f"{type(error).__name__}: {error}".splitlines()[0])
+        self.recording_ns = before + time.time_ns() - start

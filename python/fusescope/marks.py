@@ -1,0 +1,87 @@
+"""Ranges on PyTorch's own timeline that say which node is running. The importer turns them into nodes' events."""
+
+import builtins
+import copy
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves
+
+from fusescope.graphs import TAG, Plan
+
+CALL = "fusescope call"
+_open: list[Any] = []
+
+
+def enter(node: int) -> None:
+    scope = torch._C._profiler._RecordFunctionFast(f"fusescope node {node}")
+    _open.append(scope)
+    scope.__enter__()
+
+
+def leave() -> None:
+    _open.pop().__exit__(None, None, None)
+
+
+def leave_all() -> None:
+    """After an exception, which skips the calls of leave()."""
+    while _open:
+        leave()
+
+
+def publish() -> None:
+    """Inductor's generated code calls these two, and imports nothing of ours."""
+    vars(builtins).update(fusescope_enter=enter, fusescope_leave=leave)
+
+
+def _begin_node(node: int) -> int:
+    enter(node)
+    return torch.autograd._get_sequence_nr()
+
+
+def _end_node(node: int, first_sequence: int, result: Any) -> None:
+    """Has the autograd functions that the node made marked as its own, too."""
+    leave()
+    pending = (
+        [each.grad_fn for each in tree_leaves(result) if isinstance(each, torch.Tensor)]
+        if torch.is_grad_enabled()
+        else []
+    )
+    while pending:
+        function = pending.pop()
+        is_new = function and function._sequence_nr() >= first_sequence and not hasattr(function, "variable")
+        if is_new and TAG not in function.metadata:
+            function.metadata[TAG] = node
+            function.register_prehook(lambda _: enter(node))
+            function.register_hook(lambda *_: leave())
+            pending.extend(each for each, _ in function.next_functions)
+
+
+def op_by_op(module: Any, plan: Plan) -> Any:
+    """Runs Dynamo's graph as it is, with each node marked."""
+    graph = copy.deepcopy(module.graph)
+    for node in [node for node in graph.nodes if node.op.startswith("call_") and TAG in node.meta]:
+        with graph.inserting_before(node):
+            sequence = graph.call_function(_begin_node, (node.meta[TAG],))
+        with graph.inserting_after(node):
+            graph.call_function(_end_node, (node.meta[TAG], sequence, node))
+    forward = torch.fx.GraphModule(module, graph).forward
+
+    def run(*arguments: Any) -> Any:
+        enter(plan.entry)
+        results = forward(*arguments)
+        leave()
+        differentiable = [each for each in results if isinstance(each, torch.Tensor) and each.grad_fn]
+        if (backward := plan.backward) and differentiable:
+            # Autograd runs the backward plan's work op by op, so only the fact that it ran can be marked.
+            torch.autograd.graph.register_multi_grad_hook(
+                differentiable, lambda _: _touch(backward), mode="any"
+            )
+        return results
+
+    return run
+
+
+def _touch(plan: Plan) -> None:
+    enter(plan.entry)
+    leave()

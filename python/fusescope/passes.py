@@ -1,0 +1,124 @@
+"""Watches a graph go through AOTAutograd and Inductor's FX passes, and the compiled graph run."""
+
+import dataclasses
+import functools
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from fusescope import marks
+from fusescope.graphs import TAG, Plan
+from fusescope.schedule import Schedule
+from fusescope.watch import Watch
+
+COMPILE_FX = "torch._inductor.compile_fx"
+OBSERVER = "torch.fx.passes.graph_transform_observer:GraphTransformObserver"
+
+
+@dataclasses.dataclass
+class Stage:
+    """A list of passes that is running. Those that it runs on subgraphs are not recorded."""
+
+    module: Any
+    plan: Plan
+    pass_started: list[int] = dataclasses.field(default_factory=list)
+
+
+class Passes(logging.Handler):
+    def __init__(self, watch: Watch, schedule: Schedule) -> None:
+        super().__init__()
+        self.watch, self.schedule = watch, schedule
+        self.stage: Stage | None = None
+        self.latest: Plan | None = None
+        with watch.recording("The origins of ATen's ops"):
+            torch.fx.proxy._COPY_META_FIELDS.append(TAG)
+        for stage in ("pre_grad", "joint_graph", "post_grad"):
+            watch.wrap(
+                "FX passes",
+                functools.partial(self.run_stage, stage),
+                f"{COMPILE_FX}:_recursive_{stage}_passes",
+            )
+        watch.wrap("FX passes", self.enter_pass, f"{OBSERVER}.__enter__")
+        watch.wrap("FX passes", self.leave_pass, f"{OBSERVER}.__exit__")
+        watch.wrap("Inductor's plans", self.compile_graph, f"{COMPILE_FX}:fx_codegen_and_compile")
+        watch.wrap(
+            "Runs of compiled graphs", self.run_graph, "torch._inductor.output_code:CompiledFxGraph.__call__"
+        )
+        for artifact in ("cudagraphs", "perf_hints"):
+            logging.getLogger(f"torch._inductor.cudagraph_utils.__{artifact}").addHandler(self)
+
+    def snapshot(self, stage: Stage, name: str, mark: str = "step", **columns: Any) -> None:
+        with self.watch.recording("FX passes"):
+            self.watch.graphs.record(stage.module.graph, stage.plan, name, mark, **columns)
+
+    def run_stage(
+        self, name: str, original: Callable[..., Any], module: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        plan = self.schedule.plan or self.watch.current_plan()
+        if self.stage or not plan:
+            return original(module, *args, **kwargs)
+        self.stage = stage = Stage(module, plan)
+        if name == "joint_graph":
+            self.snapshot(stage, "AOTAutograd", "autograd")
+        try:
+            result = original(module, *args, **kwargs)
+        finally:
+            self.stage = None
+        stage.module = result if isinstance(result, torch.fx.GraphModule) else module
+        self.snapshot(stage, "")
+        return result
+
+    def enter_pass(self, original: Callable[..., Any], observer: Any) -> Any:
+        if self.stage and observer.gm is self.stage.module:
+            self.snapshot(self.stage, "")
+            self.stage.pass_started.append(time.time_ns() - self.watch.recording_ns)
+        return original(observer)
+
+    def leave_pass(self, original: Callable[..., Any], observer: Any, *error: Any) -> Any:
+        if self.stage and observer.gm is self.stage.module:
+            nanoseconds = time.time_ns() - self.watch.recording_ns - self.stage.pass_started.pop()
+            self.snapshot(self.stage, str(observer.passname), duration_ns=max(nanoseconds, 0))
+        return original(observer, *error)
+
+    def compile_graph(self, original: Callable[..., Any], module: Any, *args: Any, **kwargs: Any) -> Any:
+        watch, plan = self.watch, self.watch.current_plan()
+        if not plan or self.schedule.plan:
+            return original(module, *args, **kwargs)
+        start = time.time_ns() - watch.recording_ns
+        if kwargs.get("is_backward"):
+            plan.backward = watch.graphs.add_plan(
+                plan.module, kind="backward", parent_id=plan.id, call_id=watch.call
+            )
+            plan = plan.backward
+            self.snapshot(Stage(module, plan), "AOTAutograd", "autograd")
+        elif not kwargs.get("is_inference"):
+            self.snapshot(Stage(module, plan), "partition")
+        self.latest = plan
+        with watch.phase("Inductor"), self.schedule.watching(plan, module):
+            compiled = original(module, *args, **kwargs)
+        if plan.is_backward:
+            watch.log.write("plans", id=plan.id, compile_ns=time.time_ns() - watch.recording_ns - start)
+        compiled.fusescope_plan = plan
+        return compiled
+
+    def run_graph(self, original: Callable[..., Any], compiled: Any, inputs: Any) -> Any:
+        if not hasattr(compiled, "fusescope_plan"):
+            return original(compiled, inputs)
+        self.latest = compiled.fusescope_plan
+        marks.enter(compiled.fusescope_plan.entry)
+        results = original(compiled, inputs)
+        marks.leave()
+        return results
+
+    def emit(self, record: logging.LogRecord) -> None:
+        """Inductor tells only its log why it did not use a CUDA graph."""
+        text = record.getMessage().strip()
+        if self.latest and not self.watch.is_paused and text.startswith("skipping cudagraph"):
+            detail = text.partition(" due to ")[2].partition("Found from")[0].strip() or text
+            plan = self.latest
+            self.watch.log.intern(
+                "refusals", plan_id=plan.id, node_id=plan.entry, reason="cuda-graphs", detail=detail
+            )

@@ -1,0 +1,80 @@
+"""Where an op came from: its Python stack and its module."""
+
+import functools
+import linecache
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+
+from fusescope.log import Log
+
+LONGEST_SOURCE = 1_000_000
+FRAME = re.compile(r'File "(.+?)", line (\d+), in (\S+)')
+RESUMED = re.compile(r"^(?:torch_dynamo_resume_in_)+(.*?)(?:_at_\d+)+$")
+
+
+def function_name(name: str) -> str:
+    """Dynamo names the rest of a function after a break "torch_dynamo_resume_in_forward_at_14"."""
+    return RESUMED.sub(r"\1", name)
+
+
+class Places:
+    def __init__(self, log: Log) -> None:
+        self.log = log
+        self._by_path: dict[str, int] = {}
+        self._by_identity: dict[str, int] = {}
+        self.source = functools.cache(self._source)
+        self.traced_at = functools.cache(lambda stack_trace: self.location(FRAME.findall(stack_trace)))
+
+    def _source(self, path: str) -> int:
+        text = "".join(linecache.getlines(path))
+        is_kept = 0 < len(text) <= LONGEST_SOURCE
+        kind = "disk" if is_kept else "missing"
+        return self.log.add("sources", kind=kind, path=path, first_line=1, text=text if is_kept else "")
+
+    def location(self, frames: Iterable[tuple[str, int | str, str]]) -> int:
+        """Frames are a file, a line and a function, outermost first."""
+        caller = 0
+        for path, line, name in frames:
+            source, name = self.source(path), function_name(name)
+            caller = self.log.intern(
+                "locations", caller_id=caller, source_id=source, line=int(line), function=name
+            )
+        return caller
+
+    def add_model(self, model: Any) -> None:
+        if not isinstance(model, torch.nn.Module):
+            self._module("", getattr(model, "__name__", type(model).__name__))
+            return
+        # An exported program's modules are empty shells, whose classes only its nodes still know.
+        types = {}
+        for node in model.graph.nodes if isinstance(model, torch.fx.GraphModule) else ():
+            types.update(dict(node.meta.get("nn_module_stack", {}).values()))
+        for path, module in model.named_modules():
+            size = sum(each.numel() for each in module.parameters(recurse=False))
+            name = str(types.get(path, type(module).__name__))
+            self._by_identity[str(id(module))] = self._module(
+                path, name, parameters=size, training=module.training
+            )
+        for path, name in types.items():
+            self._module(path, str(name))
+
+    def _module(self, path: str, type_name: str, **columns: Any) -> int:
+        if path not in self._by_path:
+            outer, _, name = path.rpartition(".")
+            parent = self._module(outer, "Module") if path else 0
+            columns["type"] = type_name.rpartition(".")[2].removesuffix("'>")
+            self._by_path[path] = self.log.add("modules", parent_id=parent, name=name, **columns)
+        return self._by_path[path]
+
+    def module(self, value: Any) -> int:
+        return self._by_identity.get(str(id(value)), 0)
+
+    def innermost_module(self, stack: dict[str, tuple[str, Any]]) -> int:
+        """Dynamo keys a node's nn_module_stack by each module's id, and torch.export gives its path."""
+        for key, (path, _) in reversed(stack.items()):
+            if found := self._by_identity.get(key.partition("@")[0]) or self._by_path.get(path):
+                return found
+        return 0

@@ -1,0 +1,219 @@
+"""Draws Inductor's schedule as a graph.
+
+A unit is what runs as one: a loop before fusion, a kernel after it, or a library call. Between units the graph has
+the buffers that they really read and write. Inside a unit it has the ATen ops that the unit was lowered from. Inductor
+recomputes cheap ops wherever they are needed, so an op can be in several units. The first holds the op itself, and
+the others hold copies.
+"""
+
+import dataclasses
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from fusescope.graphs import TAG, Graphs, Plan
+from fusescope.spelling import attributes_of, tensor_type
+
+FARTHEST_VIEW = 8
+
+
+@dataclasses.dataclass(eq=False)
+class Unit:
+    node: int
+    parts: list[Any]  #: Scheduler nodes.
+    members: dict[Any, int]  #: FX nodes, with the ids that they have here. A library call has one.
+    kind: str = ""  #: Empty for a library call.
+
+
+def is_output_of_call(part: Any) -> bool:
+    return type(part.node).__name__ == "MultiOutput"
+
+
+def does_nothing(part: Any) -> bool:
+    """A concatenation whose inputs are computed straight into its buffer."""
+    return type(part).__name__ == "NopKernelSchedulerNode"
+
+
+def is_library_call(part: Any) -> bool:
+    return part.is_extern() and not is_output_of_call(part)
+
+
+class Units:
+    def __init__(self, graphs: Graphs, plan: Plan, lowering: Any, parts: list[Any]) -> None:
+        self.graphs, self.plan, self.lowering, self.parts = graphs, plan, lowering, parts
+        self.order = {node: at for at, node in enumerate(lowering.module.graph.nodes)}
+        self.arguments = {node.name: graphs.of(node) for node in self.order if node.op == "placeholder"}
+        self.maker = {buffer: part for part in parts for buffer in part.get_buffer_names()}
+        self.outputs = {
+            name: (graphs.add_value(name), graphs.type_id(self.type_of(name))) for name in self.maker
+        }
+        self.outputs.update((name, known.output) for name, known in self.arguments.items())
+        self._ids: dict[tuple[Any, Any], int] = {}
+        self._taken: set[Any] = set()
+        self.library_calls = {part: self._library_call(part) for part in parts if is_library_call(part)}
+
+    def type_of(self, name: str) -> str:
+        try:
+            buffer = self.lowering.get_buffer(name)
+            return tensor_type(
+                buffer.get_dtype(), buffer.get_size(), buffer.get_stride(), buffer.get_device()
+            )
+        except (NotImplementedError, AssertionError, AttributeError, RuntimeError):
+            return "Tensor"  # It stands for several tensors, or for a change to another.
+
+    def origins(self, part: Any) -> list[Any]:
+        found = [node for node in part.node.origins if node in self.order and node.op == "call_function"]
+        return sorted(found, key=self.order.__getitem__)
+
+    def _id(self, member: Any, part: Any) -> int:
+        if (member, part) not in self._ids:
+            known = self.graphs.of(member)
+            copy = member in self._taken and self.graphs.log.add(
+                "nodes", origins=[known.id], module_id=known.module
+            )
+            self._ids[member, part] = copy or known.id
+            self._taken.add(member)
+        return self._ids[member, part]
+
+    def _library_call(self, part: Any) -> Unit:
+        main = part.node.origin_node
+        main = (
+            main
+            if main in self.order and main.op == "call_function"
+            else next(reversed(self.origins(part)), None)
+        )
+        while main is not None and self.graphs.of(main).kind == "prim::TupleIndex":
+            main = main.args[0]
+        if main is None:
+            return Unit(self.graphs.log.add("nodes"), [part], {})
+        return Unit(self._id(main, part), [part], {main: self._id(main, part)})
+
+    def group(self, parts: list[Any], kind: str) -> Unit:
+        members: dict[Any, int] = {}
+        for part in parts:
+            for member in self.origins(part):
+                if member not in members:
+                    members[member] = self._id(member, part)
+        members = dict(sorted(members.items(), key=lambda each: self.order[each[0]]))
+        module = next((self.graphs.of(member).module for member in members), 0)
+        return Unit(
+            self.graphs.log.add("nodes", origins=list(members.values()), module_id=module),
+            parts,
+            members,
+            kind,
+        )
+
+    def ops(self, unit: Unit) -> list[str]:
+        """As the model called them: the several members that one op was decomposed into count once."""
+        return [op for _, op in dict.fromkeys(self.graphs.of(each).part_of for each in unit.members) if op]
+
+    def unfused(self) -> list[Unit]:
+        parts = [part for part in self.parts if not is_output_of_call(part) and not does_nothing(part)]
+        return [self.library_calls.get(part) or self.group([part], "inductor::Loop") for part in parts]
+
+    def resolved(self, name: str) -> Iterator[str]:
+        if name in self.maker and does_nothing(self.maker[name]):
+            for each in self.maker[name].read_writes.reads:
+                yield from self.resolved(each.name)
+        elif name in self.outputs:
+            yield name
+
+    def reads(self, unit: Unit) -> list[str]:
+        wanted = [
+            each.name
+            for part in unit.parts
+            for each in part.read_writes.reads
+            if type(each).__name__ != "WeakDep"
+        ]
+        names = dict.fromkeys(name for each in wanted for name in self.resolved(each))
+        return [name for name in names if self.maker.get(name) not in unit.parts]
+
+    def writers(self, units: list[Unit]) -> dict[str, Unit]:
+        unit_of = {part: unit for unit in units for part in unit.parts}
+        writers = {}
+        for name, part in self.maker.items():
+            while is_output_of_call(part) and part.read_writes.reads:
+                part = self.maker.get(next(iter(part.read_writes.reads)).name, part.node)
+            if part in unit_of:
+                writers[name] = unit_of[part]
+        return writers
+
+    def results(self) -> list[str]:
+        return list(
+            dict.fromkeys(name for each in self.lowering.get_output_names() for name in self.resolved(each))
+        )
+
+    def record(self, units: list[Unit], name: str, stage: str, **columns: Any) -> None:
+        reads, results = {unit: self.reads(unit) for unit in units}, self.results()
+        used = {*results, *(name for names in reads.values() for name in names)}
+        writes: dict[Unit, list[str]] = {unit: [] for unit in units}
+        for buffer, unit in self.writers(units).items():
+            writes[unit].append(buffer)
+        body = [known.version[1] for known in self.arguments.values() if known.version and known.version[1]]
+        for unit in units:
+            body += self._versions(
+                unit, reads[unit], [name for name in writes[unit] if name in used] or writes[unit][:1]
+            )
+        arguments = [known.output for known in self.arguments.values() if not known.label]
+        self.graphs.add_pass(
+            self.plan, arguments, body, [self.outputs[name][0] for name in results], name, stage, **columns
+        )
+
+    def _versions(self, unit: Unit, reads: list[str], writes: list[str]) -> list[int]:
+        graphs, version = self.graphs, self.graphs.version
+        inputs, outputs = [self.outputs[name][0] for name in reads], [self.outputs[name] for name in writes]
+        if not unit.kind:
+            call = unit.parts[0].node
+            callee = getattr(call, "python_kernel_name", None) or type(call).__name__
+            kind = next(
+                (graphs.of(member).kind for member in unit.members), f"inductor::{type(call).__name__}"
+            )
+            return [version(unit.node, kind, inputs, outputs, attributes=(("library", json.dumps(callee)),))]
+
+        feeds = {
+            member: [self._source(each, unit, reads) for each in member.all_input_nodes]
+            for member in unit.members
+        }
+        unread = [value for value in inputs if not any(value in each for each in feeds.values())]
+        inside = [
+            version(
+                graphs.log.add("nodes"),
+                "prim::Param",
+                (),
+                [self.outputs[name] for name in reads],
+                parent_id=unit.node,
+            )
+        ]
+        for member, node in unit.members.items():
+            known, values = graphs.of(member), [*filter(None, feeds[member]), *unread]
+            inside.append(
+                version(
+                    node,
+                    known.kind,
+                    values,
+                    [known.output],
+                    attributes=attributes_of(member),
+                    parent_id=unit.node,
+                )
+            )
+            unread = []
+        last = [next(reversed(self.origins(self.maker[name])), None) for name in writes]
+        results = [graphs.of(member).value for member in last if member is not None]
+        inside.append(version(graphs.log.add("nodes"), "prim::Return", results, parent_id=unit.node))
+        return [version(unit.node, unit.kind, inputs, outputs, blocks=("Subgraph",)), *inside]
+
+    def _source(self, node: Any, unit: Unit, reads: list[str]) -> int:
+        """The value inside the unit that an FX node is known by: a member's, or that of a buffer which it reads."""
+        if node in unit.members:
+            return self.graphs.of(node).value
+        for _ in range(FARTHEST_VIEW):
+            for name in reads:
+                maker = self.maker.get(name)
+                if name == node.name or (
+                    maker and node is (maker.node.origin_node or next(reversed(self.origins(maker)), None))
+                ):
+                    return self.outputs[name][0]
+            if not node.all_input_nodes or TAG not in node.meta:
+                break
+            node = node.all_input_nodes[0]
+        return 0

@@ -1,0 +1,252 @@
+"""Compares the compiled model's results with eager PyTorch's, and narrows a difference to a stage and a kernel."""
+
+import builtins
+import contextlib
+import copy
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from fusescope import marks
+from fusescope.differences import TOLERANCES, difference, largest
+from fusescope.model import Inputs, Model, UserError
+from fusescope.schedule import Schedule
+from fusescope.watch import Watch
+
+Results = dict[str, Any]
+# Each does one more of torch.compile's stages than the one before.
+STAGES = {"eager": "Dynamo", "aot_eager_decomp_partition": "AOTAutograd"}
+# Eager PyTorch rounds too. A result passes if it is within so many times eager's own distance from float64's.
+ROUNDING_ALLOWANCE = 4
+# Rounding can flip a ReLU or a max, which moves single gradients far, so those are judged as a whole.
+GRADIENT_SHARE = 0.01
+
+
+def is_gradient(name: str) -> bool:
+    return name.startswith("the gradient")
+
+
+class Verifier:
+    def __init__(
+        self,
+        watch: Watch,
+        schedule: Schedule,
+        model: Model,
+        compiled: Callable[..., Any],
+        make: Callable[[str, int], tuple[Any, Inputs]],
+    ) -> None:
+        self.watch, self.schedule, self.model, self.compiled, self.make = (
+            watch,
+            schedule,
+            model,
+            compiled,
+            make,
+        )
+        self.is_module = isinstance(model.root, torch.nn.Module)
+
+    def run(
+        self,
+        function: Callable[..., Any],
+        call: dict[str, Any],
+        seed: int = 0,
+        root: Any = None,
+        change: Callable[[Any], Any] | None = None,
+    ) -> Results:
+        """Leaves the model's buffers as they were."""
+        arguments = self.make(call["python"], call["number"])[0]
+        buffers = [(each, each.clone()) for each in self.model.root.buffers()] if self.is_module else []
+        torch.manual_seed(seed)
+        results = self.model.call(function, change(arguments) if change else arguments, root)
+        for buffer, saved in buffers:
+            buffer.data.copy_(saved)
+        return tree_map_only(torch.Tensor, lambda each: each.detach().clone(), results)
+
+    def eager(self, call: dict[str, Any], seed: int = 0) -> Results:
+        with torch.compiler.set_stance("force_eager"):
+            return self.run(self.model.function(), call, seed)
+
+    def exact(self, call: dict[str, Any]) -> Results:
+        """In float64. Empty if the model cannot run so."""
+
+        def widen(tensor: Any) -> Any:
+            return (
+                tensor.detach().double().requires_grad_(tensor.requires_grad)
+                if tensor.is_floating_point()
+                else tensor
+            )
+
+        with contextlib.suppress(Exception), torch.compiler.set_stance("force_eager"):
+            root = copy.deepcopy(self.model.root).double() if self.is_module else self.model.root
+            return self.run(
+                self.model.function(root),
+                call,
+                0,
+                root,
+                lambda each: tree_map_only(torch.Tensor, widen, each),
+            )
+        return {}
+
+    def first_difference(
+        self, actual: Results, reference: Results, call: dict[str, Any]
+    ) -> tuple[str, str] | None:
+        dtypes = {
+            getattr(each, "dtype", None) for each in tree_leaves([self.make(call["python"], 0)[0], reference])
+        }
+        if self.model.device != "cpu":
+            dtypes.add(
+                torch.float16 if torch.backends.cudnn.allow_tf32 and self.convolves() else torch.float32
+            )
+        precision = max(dtypes & TOLERANCES.keys(), key=TOLERANCES.__getitem__, default=torch.float32)
+        scale = max((largest(each) for name, each in reference.items() if is_gradient(name)), default=0) / 10
+        exact = None
+        for name, wanted in reference.items():
+            if name not in actual:
+                return name, "It is missing."
+            if words := difference(actual[name], wanted, precision, scale if is_gradient(name) else 0):
+                exact = self.exact(call) if exact is None else exact
+                if name not in exact or not is_rounding(actual[name], wanted, exact[name], is_gradient(name)):
+                    return name, words
+        return None
+
+    def convolves(self) -> bool:
+        return self.is_module and any(
+            isinstance(each, torch.nn.modules.conv._ConvNd) for each in self.model.root.modules()
+        )
+
+    def verify(self, calls: list[dict[str, Any]]) -> bool:
+        """Returns whether the results could be compared."""
+        for call in calls:
+            reference = self.eager(call)
+            if not (found := self.first_difference(self.run(self.compiled, call), reference, call)):
+                continue
+            if self.first_difference(self.eager(call, seed=1), reference, call) or self.first_difference(
+                self.eager(call), reference, call
+            ):
+                self.watch.log.warn(
+                    "The results were not checked: eager PyTorch's own differ from call to call, as with dropout."
+                )
+                return False
+            group = self.first_wrong_kernel(call)
+            stage = next(
+                (stage for backend, stage in STAGES.items() if self.differs_with(backend, call, reference)),
+                "Inductor",
+            )
+            columns = {
+                "value": found[0],
+                "difference": found[1],
+                "gradient": is_gradient(found[0]),
+                "stage": stage,
+            }
+            self.watch.log.add(
+                "mismatches", call_id=call["number"], group_id=group if stage == "Inductor" else 0, **columns
+            )
+            break
+        return True
+
+    def differs_with(self, backend: str, call: dict[str, Any], reference: Results) -> bool:
+        torch._dynamo.reset()
+        compiled = torch.compile(self.model.function(), backend=backend)
+        return self.first_difference(self.run(compiled, call), reference, call) is not None
+
+    def first_wrong_kernel(self, call: dict[str, Any]) -> int:
+        """Sets each kernel's buffers beside the values that ATen's ops give for the same graph. 0 if none differs."""
+        wrong: list[int] = []
+        with contextlib.suppress(Exception), self.checking_kernels(wrong):
+            self.run(self.compiled, call)
+        return wrong[0] if wrong else 0
+
+    @contextlib.contextmanager
+    def checking_kernels(self, wrong: list[int]) -> Iterator[None]:
+        from torch._inductor.output_code import CompiledFxGraph
+
+        values: dict[Any, Any] = {}
+        running: list[int] = []
+
+        def run_graph(compiled: Any, inputs: list[Any], original: Any = CompiledFxGraph.__call__) -> Any:
+            interpreter = torch.fx.Interpreter(
+                self.schedule.modules[compiled.fusescope_plan], garbage_collect_values=False
+            )
+            with torch.no_grad():
+                interpreter.run(*tree_map_only(torch.Tensor, torch.clone, inputs))
+            values.update(interpreter.env)
+            return original(compiled, inputs)
+
+        def leave() -> None:
+            kernel, buffers = self.schedule.kernels.get(running.pop()), sys._getframe(1).f_locals
+            for name, node in kernel.results.items() if kernel else ():
+                actual, wanted = buffers.get(name), values.get(node)
+                is_alike = (
+                    all(isinstance(each, torch.Tensor) for each in (actual, wanted))
+                    and actual.shape == wanted.shape
+                )  # type: ignore[union-attr]
+                if kernel and is_alike and difference(actual, wanted, torch.float16):
+                    wrong.append(kernel.group)
+
+        vars(builtins).update(fusescope_enter=running.append, fusescope_leave=leave)
+        try:
+            with mock.patch.object(CompiledFxGraph, "__call__", run_graph):
+                yield
+        finally:
+            marks.publish()
+
+    def exchange(self, call: dict[str, Any], expected: str, folder: str) -> None:
+        """--expect and --save-io."""
+        import numpy
+
+        outputs = {
+            name: each for name, each in self.run(self.compiled, call).items() if not is_gradient(name)
+        }
+        arguments, make = self.make(call["python"], call["number"])
+        if folder:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            for old in Path(folder).glob("*put_*.npy"):
+                if old.stem.partition("_")[0] in ("input", "output") and old.stem.partition("_")[2].isdigit():
+                    old.unlink()
+            for stem, tensors in ("input", tree_leaves(arguments)), ("output", outputs.values()):
+                for number, each in enumerate(
+                    each.detach().cpu() for each in tensors if isinstance(each, torch.Tensor)
+                ):
+                    numpy.save(
+                        Path(folder) / f"{stem}_{number}.npy",
+                        (each.float() if each.dtype == torch.bfloat16 else each).numpy(),
+                    )
+        if expected:
+            files = sorted(Path(expected).glob("output_*.npy"), key=lambda each: (len(each.name), each.name))
+            saved = tree_leaves([make.saved(str(each)) for each in files or [expected]])
+            if len(saved) != len(outputs):
+                raise UserError(
+                    f"--expect: {expected} holds {len(saved)} tensors, and the model gives {len(outputs)}."
+                )
+            for (name, actual), wanted in zip(outputs.items(), saved, strict=True):
+                if words := difference(
+                    actual,
+                    wanted,
+                    getattr(actual, "dtype", None)
+                    if getattr(actual, "dtype", None) in TOLERANCES
+                    else torch.float32,
+                ):
+                    self.watch.log.add(
+                        "mismatches", call_id=1, value=name, stage="expected", difference=words
+                    )
+                    break
+
+
+def is_rounding(actual: Any, eager: Any, exact: Any, is_whole: bool) -> bool:
+    actual, eager, exact = (torch.as_tensor(each) for each in (actual, eager, exact))
+    if (
+        not exact.is_floating_point()
+        or actual.shape != exact.shape
+        or not torch.equal(actual.isfinite(), eager.isfinite())
+    ):
+        return False
+    size: Callable[[Any], float] = (
+        (lambda each: float(each.nan_to_num(0, 0, 0).norm())) if is_whole else largest
+    )
+    return size(actual - exact) <= ROUNDING_ALLOWANCE * size(eager - exact) + (
+        GRADIENT_SHARE * size(exact) if is_whole else 0
+    )

@@ -1,0 +1,58 @@
+"""What the watchers of Dynamo, of Inductor's passes and of its scheduler share."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+
+import torch
+
+from fusescope.graphs import Graphs, Plan
+from fusescope.hooks import Hooks
+from fusescope.log import Log
+from fusescope.places import Places
+
+
+class Watch(Hooks):
+    def __init__(self, log: Log) -> None:
+        super().__init__(log)
+        self.places = Places(log)
+        self.graphs = Graphs(log, self.places)
+        self.plans: dict[str, Plan] = {}  #: By Dynamo's compile id.
+        self.compilations = 0
+        self._depth = 0
+
+    @property
+    def call(self) -> int:
+        return self.log.count("calls") + 1
+
+    def current_plan(self) -> Plan | None:
+        """A backward graph is compiled under its forward graph's id, even much later."""
+        return self.plans.get(str(torch._guards.CompileContext.current_compile_id()))
+
+    @contextlib.contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        """The ops that a compiler runs on fake tensors are not the model's, so the profiler does not hear of them."""
+        self.compilations += 1
+        self._depth += 1
+        torch.autograd._enable_record_function(False)
+        start, recorded = time.time_ns(), self.recording_ns
+        try:
+            yield
+        finally:
+            self._depth -= 1
+            torch.autograd._enable_record_function(self._depth == 0)
+            times = {
+                "start_ns": start,
+                "end_ns": time.time_ns(),
+                "recording_ns": self.recording_ns - recorded,
+            }
+            self.log.write(
+                "phases",
+                name=name,
+                depth=self._depth,
+                call_id=self.call,
+                thread=threading.get_native_id(),
+                **times,
+            )
+            self.log.flush()

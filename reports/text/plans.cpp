@@ -1,0 +1,37 @@
+#include "reports/text/plans.h"
+
+#include "core/analysis/facts/recompilations.h"
+#include "core/ir/compile/causes.h"
+#include "core/ir/node_names.h"
+#include "core/ir/source.h"
+#include "core/support/text.h"
+
+#include <algorithm>
+
+namespace fusescope::reports {
+
+std::vector<std::vector<std::string>> planRows(const analysis::Overview& overview) {
+    const ir::Program& program = overview.run.program;
+    const std::vector<analysis::Recompilation> causes = analysis::recompilationsOf(overview.run);
+    std::vector<std::vector<std::string>> rows;
+    for (ir::PlanId id = 1; id <= program.plans.size() && overview.run.isCompiled(); ++id) {
+        const ir::Plan& plan = program.plans[id];
+        std::vector<std::string> remarks{
+            plan.kind != ir::PlanKind::Eager
+                ? plural(std::ranges::count(program.groups, id, &ir::Group::plan), "group")
+            : plan.error == ir::recompileLimit ? "over the recompile limit, so it runs as Python"
+                                               : "no graph"};
+        if (const auto cause = std::ranges::find(causes, id, &analysis::Recompilation::plan);
+            cause != causes.end())
+            remarks.push_back(cause->inWords());
+        rows.push_back({concat(id), ir::compiledPlanTitle(program, id),
+                        plan.compileNs > 0 ? formatDuration(plan.compileNs) : "", join(remarks, "; ")});
+        for (Id at = 1; at <= program.breaks.size(); ++at)
+            if (program.breaks[at].plan == id)
+                rows.push_back({"", "break at " + overview.breaks[at].source, "",
+                                std::string(overview.breaks[at].cause)});
+    }
+    return rows;
+}
+
+} // namespace fusescope::reports
