@@ -12,9 +12,9 @@ install(FILES ${desktop}/completion.sh DESTINATION "${data}/bash-completion/comp
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION "${manual}")
 install(DIRECTORY docs DESTINATION "${manual}")
 install(DIRECTORY "${PROJECT_BINARY_DIR}/share/fusescope" DESTINATION share)
+install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/fusescope" DESTINATION lib)
 if(FUSESCOPE_CAPTURE)
     install(TARGETS fusescope-capture)
-    install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/fusescope" DESTINATION lib)
     # PyTorch is the user's own, and no package's.
     set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS "${TORCH_DIR}/lib")
 endif()

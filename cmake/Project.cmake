@@ -19,6 +19,11 @@ add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 include_directories("${PROJECT_SOURCE_DIR}")
 
+# The recording library is loaded into other people's programs, and takes only the functions that it calls.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-fno-semantic-interposition -ffunction-sections -fdata-sections)
+add_link_options(LINKER:--gc-sections)
+
 find_program(CCACHE ccache)
 if(CCACHE)
     # Relative paths let several checkouts share one cache.
@@ -68,6 +73,22 @@ function(fusescope_capture_program name)
     target_link_options(${name} PRIVATE "LINKER:-z,now")
     # The libraries that LibTorch needs in turn are also found only at run time.
     target_link_options(${name} PRIVATE "LINKER:--allow-shlib-undefined")
+endfunction()
+
+# fusescope_recording_library(NAME ARCHIVE...): links it as the library that `fusescope record` loads must be.
+function(fusescope_recording_library name)
+    # The preloaded library looks for the one with the size of the program's own LibTorch.
+    file(SIZE "${TORCH_DIR}/lib/libtorch_cpu.so" size)
+    set_target_properties(${name} PROPERTIES OUTPUT_NAME fusescope-record-${size} SKIP_BUILD_RPATH ON
+                          LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/fusescope")
+    # Without LibTorch's CUDA libraries, which a program that has no use for them must not be made to load.
+    target_link_libraries(${name} PRIVATE -Wl,--start-group ${ARGN} -Wl,--end-group
+                          "${TORCH_DIR}/lib/libtorch_cpu.so" "${TORCH_DIR}/lib/libc10.so" ${CMAKE_DL_LIBS})
+    target_include_directories(${name} SYSTEM PRIVATE "${TORCH_DIR}/include")
+    target_compile_definitions(${name} PRIVATE "FUSESCOPE_TORCH_VERSION=\"${TORCH_VERSION}\"")
+    target_link_options(${name} PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/app/record/exports.map"
+                        LINKER:-Bsymbolic LINKER:-z,lazy)
+    fusescope_unite(${name})
 endfunction()
 
 # Adds each subfolder of the current one that has a CMakeLists.txt.

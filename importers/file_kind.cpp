@@ -9,6 +9,7 @@
 #include "core/support/zip_archive.h"
 #include "importers/bundle.h"
 #include "importers/ir_text.h"
+#include "importers/torch_trace/torch_trace.h"
 #include "sessions/database.h"
 #include "sessions/session.h"
 
@@ -175,7 +176,7 @@ void requireRegularFile(const fs::path& path) {
     if (error)
         refuse(path, "cannot be read: ", error.message(), '.');
     if (fs::is_directory(status))
-        refuse(path, "is a folder. Name a model, session or trace file.");
+        refuse(path, "is a folder, with no TORCH_TRACE log in it. Name a model, session or trace file.");
     if (!fs::is_regular_file(status))
         refuse(path, "is a pipe or a device. Save it as a file first.");
     if (fs::file_size(path, error) == 0)
@@ -193,6 +194,8 @@ bool startsAsTrace(std::string_view text) {
 FileKind identify(const fs::path& path) {
     if (path == standardInput)
         return FileKind::IrText;
+    if (std::error_code ignored; fs::is_directory(path, ignored) && !torchTraceLogsAt(path).empty())
+        return FileKind::TorchTrace;
     const run::Target target = run::Target::parse(path);
     if (std::error_code ignored; target.isModule() && fs::is_regular_file(target.path, ignored))
         refuse(target.path, "is not a .py file, so it takes no :", target.entry,
@@ -218,6 +221,8 @@ FileKind identify(const fs::path& path) {
     const std::string_view text = trim(withoutByteOrderMark(head));
     if (startsAsTrace(text))
         return FileKind::PytorchTrace;
+    if (startsAsTorchTrace(text))
+        return FileKind::TorchTrace;
     if (holdsIrText(bytes, stream))
         return FileKind::IrText;
     if (text.starts_with('{') || text.starts_with('['))
@@ -254,6 +259,7 @@ void requireKind(const fs::path& path, FileKind wanted) {
         Description{"a PyTorch profiler trace", "import", " -o OUT.fscope"},
         Description{"an Nsight Systems export", "import", " -o OUT.fscope"},
         Description{"IR text", "report", ""},
+        Description{"a TORCH_TRACE log", "import", " -o OUT.fscope"},
     };
     const FileKind kind = identify(path);
     if (kind == wanted)

@@ -5,7 +5,16 @@
 namespace fusescope::importers {
 
 /// A bundle is a Session: readSession() takes either.
-enum class FileKind { TorchScript, Python, Exported, Session, PytorchTrace, NsightExport, IrText };
+enum class FileKind {
+    TorchScript,
+    Python,
+    Exported,
+    Session,
+    PytorchTrace,
+    NsightExport,
+    IrText,
+    TorchTrace
+};
 
 inline bool isModel(FileKind kind) {
     return kind < FileKind::Session;

@@ -5,6 +5,7 @@
 #include "importers/file_kind.h"
 #include "importers/importers.h"
 #include "importers/ir_text.h"
+#include "importers/torch_trace/torch_trace.h"
 #include "importers/trace_event.h"
 
 #include <algorithm>
@@ -35,6 +36,35 @@ std::int64_t rankOf(const run::Run& run) {
     return wholeNumber(run::fact(run, "rank")).value_or(INT64_MAX);
 }
 
+void readLogs(const fs::path& path, const ImportProgress& progress, std::vector<TorchTrace>& logs) {
+    const std::size_t before = logs.size();
+    for (const fs::path& file : torchTraceLogsAt(path))
+        if (TorchTrace log = importTorchTrace(file, progress); !log.run.program.plans.empty())
+            logs.push_back(std::move(log));
+    if (logs.size() == before)
+        throw UserError("it tells of no compilation. Check that the program called a compiled function");
+}
+
+/// A trace is of the one log with its rank. With several such logs, nothing says which.
+void joinLogs(std::vector<TorchTrace> logs, std::vector<run::Run>& runs) {
+    for (TorchTrace& log : logs) {
+        const auto rankOfLog = [](const TorchTrace& each) { return rankOf(each.run); };
+        const auto trace = std::ranges::find_if(runs, [&](const run::Run& each) {
+            return each.origin == run::Origin::Trace &&
+                   (rankOf(each) == rankOfLog(log) || logs.size() + runs.size() == 2);
+        });
+        if (trace == runs.end())
+            continue;
+        if (std::ranges::count(logs, rankOfLog(log), rankOfLog) > 1)
+            throw UserError(concat("Several logs could be of the same process as ", trace->name,
+                                   ". Name the one that is, in place of their folder."));
+        log.join(std::move(*trace));
+        runs.erase(trace);
+    }
+    for (TorchTrace& log : logs)
+        runs.push_back(std::move(log.run));
+}
+
 } // namespace
 
 void refuseTraceSize(const char* verb, double bytes) {
@@ -47,7 +77,7 @@ sessions::Session importTraces(const std::vector<fs::path>& files, const ImportP
         throw UserError("Name a trace or IR text to import.");
     for (const fs::path& file : files) {
         const FileKind kind = identify(file);
-        if (kind == FileKind::IrText)
+        if (kind == FileKind::IrText || kind == FileKind::TorchTrace)
             continue;
         if (kind != FileKind::NsightExport)
             requireKind(file, FileKind::PytorchTrace);
@@ -55,13 +85,12 @@ sessions::Session importTraces(const std::vector<fs::path>& files, const ImportP
             whileImporting(file, [&] { refuseTraceSize("is", bytes); });
     }
     sessions::Session session;
-    session.runs.reserve(files.size());
-    for (const fs::path& file : files) {
+    std::vector<TorchTrace> logs;
+    for (double filesDone = 0; const fs::path& file : files) {
         const ImportProgress report = [&](double done) {
             try {
                 if (progress)
-                    progress((static_cast<double>(session.runs.size()) + done) /
-                             static_cast<double>(files.size()));
+                    progress((filesDone + done) / static_cast<double>(files.size()));
             } catch (...) {
                 throw Stopped{std::current_exception()};
             }
@@ -70,8 +99,13 @@ sessions::Session importTraces(const std::vector<fs::path>& files, const ImportP
         const auto read = kind == FileKind::IrText         ? importIrText
                           : kind == FileKind::NsightExport ? importNsightExport
                                                            : importPytorchTrace;
-        session.runs.push_back(whileImporting(file, [&] { return read(file, report); }));
+        if (kind == FileKind::TorchTrace)
+            whileImporting(file, [&] { readLogs(file, report, logs); });
+        else
+            session.runs.push_back(whileImporting(file, [&] { return read(file, report); }));
+        ++filesDone;
     }
+    joinLogs(std::move(logs), session.runs);
     std::ranges::stable_sort(session.runs, {}, rankOf);
     return session;
 }

@@ -1,5 +1,6 @@
 #include "importers/ir_text.h"
 
+#include "core/ir/torchscript/nvfuser_dumps.h"
 #include "core/ir/torchscript/parser.h"
 #include "core/support/byte_stream.h"
 #include "core/support/error.h"
@@ -7,6 +8,7 @@
 #include "core/support/unicode.h"
 #include "importers/file_kind.h"
 #include "importers/importers.h"
+#include "importers/named_kernels.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -52,7 +54,9 @@ run::Run runOfText(std::string text, const ImportProgress& progress, const std::
         text.starts_with("PK\3\4"))
         throw UserError("only IR text and logs are read this way. Save a trace, a session or a model as a "
                         "file, and open that");
-    ir::ParsedText parsed = ir::parseText(isUtf16(text) ? utf8OfUtf16(text) : std::move(text), progress);
+    text = isUtf16(text) ? utf8OfUtf16(text) : std::move(text);
+    const std::vector<ir::Group> dumps = ir::takeNvFuserDumps(text);
+    ir::ParsedText parsed = ir::parseText(std::move(text), progress);
     run::Run run{.name = name,
                  .frontend = run::Frontend::TorchScript,
                  .origin = parsed.isLog ? run::Origin::Log : run::Origin::Text,
@@ -62,6 +66,7 @@ run::Run runOfText(std::string text, const ImportProgress& progress, const std::
     for (std::string& warning : parsed.warnings)
         run.warnings.add(std::move(warning));
     run.program = std::move(parsed.program);
+    linkPrintedGroups(run, dumps);
     return run;
 }
 

@@ -65,6 +65,7 @@ void describeRun(Columns& column, Run& run) {
     column("raises_unless", run.raisesUnless);
     column("redacted", run.redacted);
     column("label", run.label);
+    column("printed", run.setup.printed);
 }
 
 template <class Program, class Visit>
@@ -195,6 +196,20 @@ void forEachKernelTable(Program& program, const Calls& calls, Visit& table) {
     });
 }
 
+template <class Columns, class Row>
+void describeOutcome(Columns& column, Row& row, Reference calls, Reference guards, Reference plans) {
+    column("call_id", row.call, calls);
+    column("guard_id", row.guard, guards);
+    column("passes", row.passes, Amount{});
+    column("failures", row.failures, Amount{});
+    column("input", row.input, Amount{});
+    column("property", row.property);
+    column("expected", row.expected);
+    column("actual", row.actual);
+    column("actual_type", row.actualType);
+    column("recompiled_id", row.recompiled, plans);
+}
+
 template <class Trace, class Visit>
 void forEachTraceTable(Trace& trace, const ir::Program& program, Visit& table) {
     table("calls", trace.calls, [](auto& column, auto& row) {
@@ -214,16 +229,8 @@ void forEachTraceTable(Trace& trace, const ir::Program& program, Visit& table) {
         column("timeline_left_out", row.timelineLeftOut);
     });
     table("guard_outcomes", trace.guardOutcomes, [&](auto& column, auto& row) {
-        column("call_id", row.call, required(trace.calls));
-        column("guard_id", row.guard, required(program.guards));
-        column("passes", row.passes, Amount{});
-        column("failures", row.failures, Amount{});
-        column("input", row.input, Amount{});
-        column("property", row.property);
-        column("expected", row.expected);
-        column("actual", row.actual);
-        column("actual_type", row.actualType);
-        column("recompiled_id", row.recompiled, optional(program.plans));
+        describeOutcome(column, row, required(trace.calls), required(program.guards),
+                        optional(program.plans));
     });
     table("names", trace.names, [](auto& column, auto& row) { column("text", row); });
     table("tracks", trace.tracks, [](auto& column, auto& row) {

@@ -5,7 +5,9 @@ import os
 import re
 import sqlite3
 import subprocess
+import sys
 import tempfile
+import textwrap
 import unittest
 import zipfile
 from contextlib import closing
@@ -74,3 +76,35 @@ class ScriptedWorkerTest(CommandTest):
 
     def capture(self, *options, status=0):
         return self.fusescope("capture", "model.pt", "-o", "out.fscope", *options, status=status)
+
+
+PACKAGE = BUILD / "share/fusescope/python"
+# Asking the compiler which vector instructions work takes longer than most of these tests.
+FOR_INDUCTOR = {
+    "TORCHINDUCTOR_VEC_ISA_OK": "1",
+    "XDG_CACHE_HOME": str(BUILD / "tests/cache"),
+    "TORCHINDUCTOR_CACHE_DIR": str(BUILD / "tests/cache/inductor"),
+}
+
+
+class CompileTest(CommandTest):
+    def setUp(self):
+        super().setUp()
+        self.env.update(FOR_INDUCTOR)
+
+    def write(self, name, text):
+        (self.folder / name).write_text(textwrap.dedent(text).lstrip())
+
+    def python(self, *arguments, status=0):
+        result = subprocess.run(
+            [sys.executable, *map(str, arguments)],
+            cwd=self.folder,
+            env=self.env,
+            capture_output=True,
+            text=True,
+        )
+        self.assertEqual(result.returncode, status, result.stdout + result.stderr)
+        return result
+
+    def codes(self, *arguments):
+        return [finding["code"] for finding in self.report(*arguments)["findings"]]

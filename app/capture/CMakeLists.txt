@@ -11,7 +11,7 @@ fusescope_capture_program(fusescope-capture)
 
 # What `fusescope build-capture` needs: the sources that use LibTorch, and the rest already compiled.
 set(kit "${PROJECT_BINARY_DIR}/lib/fusescope/kit")
-set(kit_targets fusescope_worker fusescope_sessions fusescope_protocol fusescope_profiler fusescope_run
+set(kit_targets fusescope_worker fusescope_sessions fusescope_log fusescope_protocol fusescope_profiler fusescope_run
                 fusescope_inputs fusescope_ir fusescope_support)
 list(TRANSFORM kit_targets REPLACE ".+" "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE kit_libraries)
 list(APPEND kit_libraries ${SQLITECPP_LIBRARY} ${SQLITE_LIBRARY} ${MINIZIP_LIBRARY} ${ZLIB_LIBRARY})
@@ -19,7 +19,7 @@ add_custom_command(
     OUTPUT "${kit}/id"
     COMMAND "${CMAKE_COMMAND}" "-DKIT=${kit}" "-DVERSION=${PROJECT_VERSION}" "-DLIBRARIES=${kit_libraries}"
             -P "${PROJECT_SOURCE_DIR}/cmake/kit/Assemble.cmake"
-    DEPENDS fusescope-capture fusescope_without_cuda ${kit_targets} "${PROJECT_SOURCE_DIR}/cmake/Torch.cmake"
+    DEPENDS fusescope-capture fusescope-record fusescope_without_cuda ${kit_targets} "${PROJECT_SOURCE_DIR}/cmake/Torch.cmake"
             "${PROJECT_SOURCE_DIR}/cmake/kit/Assemble.cmake" "${PROJECT_SOURCE_DIR}/cmake/kit/CMakeLists.txt"
     COMMENT "Assembling the kit for other versions of PyTorch"
     VERBATIM)

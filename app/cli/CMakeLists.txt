@@ -11,4 +11,4 @@ if(simdjson_type STREQUAL "SHARED_LIBRARY")
         "$<TARGET_FILE:simdjson::simdjson>"
         "$<TARGET_FILE_DIR:fusescope>/$<TARGET_SONAME_FILE_NAME:simdjson::simdjson>")
 endif()
-add_dependencies(fusescope python_package)
+add_dependencies(fusescope python_package fusescope-preload)

@@ -9,6 +9,9 @@ namespace fusescope::app {
 /// Becomes `fusescope-gui` with the same arguments. Where there can be no window, it prints the report.
 ExitStatus openWindow(const CommandLine& line, char** argv);
 ExitStatus capture(const CommandLine& line);
+/// Returns the command's own exit status.
+int record(const CommandLine& line);
+ExitStatus finishRecord(const CommandLine& line);
 ExitStatus report(const CommandLine& line);
 ExitStatus show(const CommandLine& line);
 ExitStatus importFiles(const CommandLine& line);

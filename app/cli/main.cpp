@@ -11,10 +11,14 @@ using namespace fusescope::app;
 
 namespace {
 
-ExitStatus run(const CommandLine& line, char** argv) {
+int run(const CommandLine& line, char** argv) {
     switch (line.command) {
     case Command::Capture:
         return capture(line);
+    case Command::Record:
+        return record(line);
+    case Command::FinishRecord:
+        return finishRecord(line);
     case Command::Report:
         return report(line);
     case Command::Show:
@@ -43,7 +47,7 @@ ExitStatus run(const CommandLine& line, char** argv) {
 int main(int argc, char** argv) try {
     std::signal(SIGXFSZ, SIG_IGN); // Reaching a file size limit is then an error like a full disk.
     const auto line = parseCommandLine(argc, argv);
-    const ExitStatus status = line ? run(*line, argv) : Done;
+    const int status = line ? run(*line, argv) : Done;
     if (!std::cout.flush())
         throw fusescope::UserError("Cannot write to standard output.");
     return status;

@@ -48,6 +48,21 @@ void addCaptureOptions(CLI::App& command, run::Request& request) {
     command.get_option("--no-verify")->excludes("--verify");
 }
 
+void addRecordOptions(CLI::App& command, CommandLine& line) {
+    Options add(command);
+    add.text("-o,--output", "OUT.fscope", "The session to write", line.output)->required();
+    add.choice("--device", "auto|cuda|preview|cpu",
+               "preview gives the GPU's plans for a program that runs on the CPU", line.recording.device);
+    add.value(
+        "--calls", "FIRST..LAST", "Keep the timelines of these calls too", [&line](const std::string& given) {
+            constexpr int mostCalls = 10'000;
+            const std::size_t dots = given.find("..");
+            const int first = line.recording.firstCall = readNumber(given.substr(0, dots), 1, maxCount);
+            line.recording.lastCall =
+                dots == given.npos ? first : readNumber(given.substr(dots + 2), first, first + mostCalls - 1);
+        });
+}
+
 void addDiffOptions(CLI::App& command, CommandLine& line) {
     Options add(command);
     add.files("A", "The session or trace from before", line)->required();
@@ -97,6 +112,17 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
     addCaptureOptions(*compare, line.capture);
     compare->get_option("--variants")->required();
 
+    addRecordOptions(*command(Command::Record, "record",
+                              "Record a program of your own: record -o OUT.fscope -- COMMAND..."),
+                     line);
+    Options finishing(
+        *command(Command::FinishRecord, "finish-record", "Make a session of what a recording left")
+             ->group(""));
+    finishing.files("FOLDER", "Without it, the output is only checked", line);
+    finishing.text("-o", "OUT.fscope", "", line.output)->required();
+    finishing.number("--after", "PROCESS", "", line.finishAfter, 1, maxCount);
+    finishing.text("--raised", "TEXT", "", line.raised);
+
     command(Command::Serve, "serve", "The other end of --remote and --launcher")->group("");
 
     onSession(command(Command::Report, "report", "Summarise a session"))
@@ -119,9 +145,10 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
         .flag("--force", "Build it even if capture already works", line.force);
 
     Options importing(
-        *command(Command::Import, "import", "Make a session of profiler traces, IR text or a JIT log"));
+        *command(Command::Import, "import", "Make a session of profiler traces, IR text or logs"));
     many(importing.files("FILE",
-                         "A PyTorch profiler trace or an Nsight Systems SQLite export for each rank, or IR "
+                         "A TORCH_TRACE folder, a PyTorch profiler trace or an Nsight Systems SQLite export "
+                         "for each rank, or IR "
                          "text (- for standard input)",
                          line))
         ->required();
@@ -180,6 +207,12 @@ void useExample(const std::string& name, CommandLine& line) {
 
 std::optional<CommandLine> parseCommandLine(int argc, const char* const* argv) {
     CommandLine line;
+    // The recorded command's words are its own, whatever they look like.
+    if (argc > 1 && argv[1] == std::string_view("record")) {
+        const auto* dashes = std::find(argv, argv + argc, std::string_view("--"));
+        line.recorded.assign(std::min(dashes + 1, argv + argc), argv + argc);
+        argc = static_cast<int>(dashes - argv);
+    }
     CLI::App app("Fusescope shows what torch.compile and TorchScript do to a model, and what that costs.\n"
                  "Without a command it opens the window, or prints the report where there is no display.",
                  "fusescope");
@@ -218,6 +251,9 @@ std::optional<CommandLine> parseCommandLine(int argc, const char* const* argv) {
             concat("The command comes first: fusescope ", app.get_subcommands()[0]->get_name(), " ..."));
     if (line.command == Command::Show && line.pass.empty() && line.group == 0)
         throw UserError("show needs --pass or --kernel. `fusescope report` lists the passes and groups.");
+    if (line.command == Command::Record && line.recorded.empty())
+        throw UserError(
+            "record needs a command after --, as in: fusescope record -o run.fscope -- python train.py");
     if (example)
         useExample(*example, line);
     if (!line.files.empty())

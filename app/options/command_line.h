@@ -1,5 +1,6 @@
 #pragma once
 
+#include "capture/record/recording.h"
 #include "core/run/request.h"
 #include "reports/formats.h"
 
@@ -7,7 +8,20 @@ namespace fusescope::app {
 
 enum ExitStatus { Done = 0, ModelFailed = 1, BadInput = 2, Regressed = 3 };
 
-enum class Command { Window, Capture, Report, Show, Import, Export, Diff, Doctor, BuildCapture, Serve };
+enum class Command {
+    Window,
+    Capture,
+    Record,
+    FinishRecord,
+    Report,
+    Show,
+    Import,
+    Export,
+    Diff,
+    Doctor,
+    BuildCapture,
+    Serve
+};
 
 /// The arguments of `fusescope`, which hands those of Command::Window on to `fusescope-gui` as they are.
 struct CommandLine {
@@ -35,6 +49,11 @@ struct CommandLine {
     int runB = 0;
     std::optional<double> regressionPercent;
     bool force = false;
+
+    std::vector<std::string> recorded; ///< The command after `record ... --`.
+    capture::RecordOptions recording;
+    int finishAfter = 0; ///< The process whose death `finish-record` waits for.
+    std::string raised;
 };
 
 /// Empty once it has printed the help or the version. Throws UserError.

@@ -5,7 +5,7 @@
 #include "core/support/file_hash.h"
 #include "core/support/installation.h"
 #include "core/support/text.h"
-#include "importers/compile_log.h"
+#include "importers/recorded_log.h"
 #include "sessions/session.h"
 
 #include <nlohmann/json.hpp>
@@ -131,7 +131,7 @@ CaptureResult recordCompiled(const Job& job, const std::filesystem::path& file) 
     }
     if (result.outcome == Outcome::Completed)
         result = {checked.outcome, checked.error};
-    std::optional<run::Run> run = importers::readCompileLog(folder / "");
+    std::optional<run::Run> run = importers::readRecordedLog(folder / "");
     if (!run || (result.outcome == Outcome::Cancelled && run->program.modules.empty())) {
         result.written = recordEmptyRun(job.request, result, file);
         return result;

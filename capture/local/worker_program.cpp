@@ -31,20 +31,28 @@ fs::path kitFolder() {
     return installedFile("lib/fusescope/kit/id").parent_path();
 }
 
-/// Named after both, so that updating either leaves the old worker unused. Empty if there can be none.
-fs::path cachedWorker(const TorchPackage& torch) {
-    const fs::path kit = kitFolder();
+std::string kitId() {
+    std::string id;
+    std::ifstream(kitFolder() / "id") >> id;
+    return kitFolder().empty() ? "" : id;
+}
+
+/// Empty if there is nowhere to keep one.
+fs::path workerCache() {
     fs::path cache = environmentVariable("XDG_CACHE_HOME");
     if (!cache.is_absolute())
         cache = fs::path(environmentVariable("HOME")) / ".cache";
-    if (kit.empty() || !cache.is_absolute())
+    return cache.is_absolute() ? cache / "fusescope/capture" : fs::path();
+}
+
+/// Named after both, so that updating either leaves the old worker unused. Empty if there can be none.
+fs::path cachedWorker(const TorchPackage& torch) {
+    if (kitFolder().empty() || workerCache().empty())
         return {};
-    std::string kitId;
-    std::ifstream(kit / "id") >> kitId;
     const std::string hash = hashOfFile(torch.folder / "version.py");
-    std::string name = concat("torch-", torch.version, '-', hash.substr(hash.size() - 8), '-', kitId);
+    std::string name = concat("torch-", torch.version, '-', hash.substr(hash.size() - 8), '-', kitId());
     std::ranges::replace(name, '/', '_');
-    return cache / "fusescope/capture" / name / workerName;
+    return workerCache() / name / workerName;
 }
 
 /// Each compiler takes up to 3 GB.
@@ -97,6 +105,15 @@ WorkerProgram findWorker() {
     return {given, torch};
 }
 
+std::vector<fs::path> recordingLibraryFolders() {
+    std::vector<fs::path> folders{installedFile("lib/fusescope/libfusescope-preload.so").parent_path()};
+    std::error_code ignored;
+    for (const fs::directory_entry& entry : fs::directory_iterator(workerCache(), ignored))
+        if (!kitId().empty() && entry.path().string().ends_with(kitId()))
+            folders.push_back(entry.path());
+    return folders;
+}
+
 WorkerProgram findPythonWorker() {
     const TorchPackage torch = findTorch();
     // The package is on the path only while it is imported, so that the model sees its own environment.
@@ -141,6 +158,8 @@ void buildWorker(const TorchPackage& torch, const std::function<void(const std::
         throw UserError(concat("Capture could not be built for ", torch.label(), ":\n", firstError(log),
                                "\nThe whole log is ", logFile.string(), '.'));
     fs::copy_file(work / "build/bin" / workerName, result.path(), fs::copy_options::overwrite_existing);
+    fs::copy(work / "build/lib/fusescope", cached.parent_path(),
+             fs::copy_options::overwrite_existing | fs::copy_options::recursive);
     result.commit();
 }
 

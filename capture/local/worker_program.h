@@ -24,7 +24,11 @@ WorkerProgram findPythonWorker();
 /// The folder that holds the Python package `fusescope`. Throws UserError.
 std::filesystem::path pythonPackageFolder();
 
-/// Compiles a `fusescope-capture` into the user's cache. Throws UserError.
+/// Those that may hold a recording library: the one beside the programs, which also has the preloaded one,
+/// comes first.
+std::vector<std::filesystem::path> recordingLibraryFolders();
+
+/// Compiles a `fusescope-capture` and a recording library into the user's cache. Throws UserError.
 void buildWorker(const TorchPackage& torch, const std::function<void(const std::string&)>& progress,
                  const std::atomic<bool>& cancel);
 

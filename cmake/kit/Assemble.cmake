@@ -10,6 +10,9 @@ file(COPY "${root}/core/codegen" "${root}/core/optimizer" DESTINATION "${KIT}/co
 file(COPY "${root}/core/profiler/host" "${root}/core/profiler/cupti"
      DESTINATION "${KIT}/core/profiler" PATTERN CMakeLists.txt EXCLUDE)
 file(COPY "${root}/app/capture" DESTINATION "${KIT}/app" PATTERN CMakeLists.txt EXCLUDE PATTERN worker.cpp EXCLUDE)
+file(COPY "${root}/app/record" DESTINATION "${KIT}/app" PATTERN CMakeLists.txt EXCLUDE)
+file(COPY "${root}/app/preload/profilers.h" DESTINATION "${KIT}/app/preload")
+file(COPY "${root}/sessions/log" DESTINATION "${KIT}/sessions" FILES_MATCHING PATTERN *.h)
 file(COPY "${root}/cmake/Project.cmake" "${root}/cmake/Torch.cmake" DESTINATION "${KIT}/cmake")
 file(COPY ${LIBRARIES} DESTINATION "${KIT}/lib" FOLLOW_SYMLINK_CHAIN)
 configure_file("${CMAKE_CURRENT_LIST_DIR}/CMakeLists.txt" "${KIT}/CMakeLists.txt" @ONLY)

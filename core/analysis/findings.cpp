@@ -86,7 +86,8 @@ std::vector<Finding> findingsOf(const run::Run& run) {
     for (Finding& finding : findings) {
         if (finding.source.empty() && !finding.nodes.empty())
             finding.source = ir::sourceLabel(run.program, finding.nodes.front());
-        if (run.isCompiled() && !finding.nodes.empty())
+        if ((run.isCompiled() || (run.origin == run::Origin::Record && finding.plan == ir::topPlan)) &&
+            !finding.nodes.empty())
             finding.plan = ir::planOf(run.program, finding.nodes.front());
     }
     rank(findings);

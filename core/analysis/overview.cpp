@@ -34,7 +34,8 @@ void summarizeGroups(Overview& overview, const std::vector<std::int64_t>& runs) 
                               .sources = linesOf(program, row),
                               .fault = kernelFault(program, overview.groups.size() + 1),
                               .runsPerCall = static_cast<double>(steadyRuns[row.node]) / calls,
-                              .neverRan = runs[row.node] == 0 && !overview.run.trace.events.empty()};
+                              .neverRan = runs[row.node] == 0 && !overview.run.trace.events.empty() &&
+                                          overview.run.origin == run::Origin::Capture};
         std::ranges::transform(row.ops, std::back_inserter(group.ops), ir::unqualified);
         if (hasBackward)
             group.direction =

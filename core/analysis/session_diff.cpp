@@ -57,7 +57,11 @@ Samples callTimes(const Run& run, bool inRounds) {
     Samples samples;
     if (inRounds)
         return {{"", {run.measurements[1].roundsNs.begin(), run.measurements[1].roundsNs.end()}}};
-    for (const CallId call : steadyCalls(trace).calls)
+    // In a long recording, the calls with no timeline are the many, and the ones that no profiler slowed.
+    for (CallId call = 1; call <= trace.calls.size(); ++call)
+        if (trace.calls[call].timelineLeftOut && isSteady(trace.calls[call]))
+            samples[inputsOf(run, call)].push_back(static_cast<double>(trace.calls[call].durationNs()));
+    for (const CallId call : samples.empty() ? steadyCalls(trace).calls : std::vector<CallId>())
         samples[inputsOf(run, call)].push_back(static_cast<double>(trace.calls[call].durationNs()));
     if (samples.empty() && !trace.events.empty())
         samples[""] = {static_cast<double>(std::ranges::max(trace.events, {}, &Event::end).end -
@@ -144,7 +148,7 @@ std::map<std::string, std::string> factsOf(const Run& run) {
     facts["device"] = deviceKind(run);
     std::vector<std::string> inputs;
     for (const Call& call : run.trace.calls)
-        if (!run.isImported() && (inputs.empty() || inputs.back() != call.inputs))
+        if (run.origin == Origin::Capture && (inputs.empty() || inputs.back() != call.inputs))
             inputs.push_back(call.inputs);
     facts["inputs"] = join(inputs, "; ");
     return facts;

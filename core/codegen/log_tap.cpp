@@ -45,7 +45,11 @@ using fusescope::codegen::newest;
 using fusescope::codegen::originalSymbol;
 
 bool is_enabled(const char* cfname, JitLoggingLevels level) {
-    if (newest == nullptr || level != JitLoggingLevels::GRAPH_DEBUG)
+    static auto* const original =
+        fusescope::codegen::original(is_enabled, "_ZN5torch3jit10is_enabledEPKcNS0_16JitLoggingLevelsE");
+    if (newest == nullptr)
+        return original(cfname, level);
+    if (level != JitLoggingLevels::GRAPH_DEBUG)
         return false;
     const std::string_view path = cfname;
     const bool wanted = newest->wants(path.substr(path.rfind('/') + 1));
@@ -53,11 +57,15 @@ bool is_enabled(const char* cfname, JitLoggingLevels level) {
     return wanted;
 }
 
-std::string jit_log_prefix(JitLoggingLevels /*level*/, const char* /*file*/, int /*line*/,
-                           const std::string& text) {
+std::string jit_log_prefix(JitLoggingLevels level, const char* file, int line, const std::string& text) {
+    using Prefix = std::string(JitLoggingLevels, const char*, int, const std::string&);
+    static auto* const original = reinterpret_cast<Prefix*>(
+        originalSymbol("_ZN5torch3jit14jit_log_prefixENS0_16JitLoggingLevelsEPKciRKNSt7__cxx1112basic_"
+                       "stringIcSt11char_traitsIcESaIcEEE"));
+    if (newest == nullptr)
+        return original(level, file, line, text);
     composing = false;
-    if (newest != nullptr)
-        newest->message(text);
+    newest->message(text);
     return {};
 }
 

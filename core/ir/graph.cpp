@@ -5,13 +5,18 @@
 
 namespace fusescope::ir {
 
+namespace {
+const Snapshot noVersions;
+}
+
 Graph::Graph(const Program& program, GraphId graph)
-    : program_(&program), id_(graph), indices_(program.nodes.size() + 1, none) {
-    if (program.graphs.has(graph)) {
-        nodes_.reserve(program.graphs[graph].size());
-        for (const VersionId version : program.graphs[graph])
-            nodes_.push_back(&program.versions[version]);
-    }
+    : Graph(program, program.graphs.has(graph) ? program.graphs[graph] : noVersions, graph) {}
+
+Graph::Graph(const Program& program, const Snapshot& versions, GraphId id)
+    : program_(&program), id_(id), indices_(program.nodes.size() + 1, none) {
+    nodes_.reserve(versions.size());
+    for (const VersionId version : versions)
+        nodes_.push_back(&program.versions[version]);
     indexNesting();
     indexDefinitions();
     indexUsers();

@@ -23,6 +23,8 @@ public:
 
     /// Graph 0 gives an empty graph.
     Graph(const Program& program, GraphId graph);
+    /// Of versions that are no one row of Program::graphs. Its id is 0.
+    Graph(const Program& program, const Snapshot& versions, GraphId id = 0);
 
     const Program& program() const { return *program_; }
     GraphId id() const { return id_; }

@@ -49,7 +49,7 @@ Role roleOf(std::string_view name) {
         {"prim::BailOut", Role::Guard},
         {"prim::TensorExprGroup", Role::Group},
         {"prim::TensorExprDynamicGroup", Role::Group},
-        {"prim::CudaFusionGroup", Role::Group},
+        {kind::nvFuserGroup, Role::Group},
         {"prim::FusionGroup", Role::Group},
         {kind::inductorLoop, Role::Group},
         {kind::inductorKernel, Role::Group},

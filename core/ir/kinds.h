@@ -32,6 +32,7 @@ inline constexpr std::string_view bailOut = "prim::BailOut";
 inline constexpr std::string_view bailoutTemplate = "prim::BailoutTemplate";
 inline constexpr std::string_view fallbackGraph = "prim::FallbackGraph";
 inline constexpr std::string_view nncGroup = "prim::TensorExprGroup";
+inline constexpr std::string_view nvFuserGroup = "prim::CudaFusionGroup";
 inline constexpr std::string_view inductorLoop = "inductor::Loop";
 inline constexpr std::string_view inductorKernel = "inductor::Kernel";
 } // namespace kind

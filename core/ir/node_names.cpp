@@ -78,7 +78,7 @@ std::string NodeNames::planTitle(PlanId plan, const std::string& method) const {
     const Plan& row = program_->plans[plan];
     switch (row.kind) {
     case PlanKind::Top:
-        return method.empty() ? "Main plan" : method;
+        return !row.name.empty() ? row.name : method.empty() ? "Main plan" : method;
     case PlanKind::Fallback:
         if (const GuardId guard = guardAt(row.owner))
             return concat("Fallback of guard ", guard);

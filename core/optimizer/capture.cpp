@@ -10,6 +10,7 @@
 #include "core/optimizer/model/input_guesses.h"
 #include "core/optimizer/model/input_search.h"
 #include "core/optimizer/model/values.h"
+#include "core/profiler/host/recorder.h"
 #include "core/run/needs_cpu.h"
 #include "core/run/strategy.h"
 #include "core/support/installation.h"
@@ -158,6 +159,7 @@ const run::Call& Capture::call(const std::string& spec) {
     synchronize(state.machine);
 
     observeExecutors(&*state.plans);
+    CallTally::claimThread();
     state.host.beginCall();
     try {
         state.model.call(arguments.stack, [&](jit::Stack& stack) { state.forward(stack); });
@@ -175,7 +177,7 @@ const run::Call& Capture::call(const std::string& spec) {
     }
     state.host.endCall(std::move(call));
     observeExecutors(nullptr);
-    state.tally.settle(id, run.trace.calls[id], run.trace);
+    state.tally.settle(id, run.trace.calls[id], run.trace.guardOutcomes);
     state.listener.commit(run);
     return run.trace.calls[id];
 }

@@ -83,6 +83,8 @@ struct Setup {
     bool bailouts = false; ///< The executor followed PyTorch 1.5's design.
     bool traced = false;
     std::int64_t tracedBatch = 0; ///< The first size of the inputs that it was traced with. 0: unknown.
+    bool printed =
+        false; ///< Its graphs were read from a log, so nothing says which of their nodes a call ran.
     bool operator==(const Setup&) const = default;
 };
 
@@ -117,7 +119,7 @@ struct Run {
     /// Its plans are Dynamo's.
     bool isCompiled() const { return frontend == Frontend::Compile || frontend == Frontend::Export; }
     /// It has graphs, and knows nothing of calls, times or settings.
-    bool isText() const { return origin == Origin::Text || origin == Origin::Log; }
+    bool isText() const { return (origin == Origin::Text || origin == Origin::Log) && trace.events.empty(); }
     bool operator==(const Run&) const = default;
 };
 

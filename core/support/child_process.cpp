@@ -1,6 +1,7 @@
 #include "core/support/child_process.h"
 
 #include "core/support/error.h"
+#include "core/support/spawn.h"
 #include "core/support/text.h"
 
 #include <fcntl.h>
@@ -19,23 +20,6 @@ namespace fusescope {
 namespace {
 
 using Ends = std::array<int, 2>;
-
-std::vector<std::string> environmentWith(const std::map<std::string, std::string>& added) {
-    std::vector<std::string> entries;
-    for (char** entry = environ; *entry; ++entry)
-        if (!added.contains(std::string(split(*entry, '=')[0])))
-            entries.emplace_back(*entry);
-    for (const auto& [name, value] : added)
-        entries.push_back(concat(name, '=', value));
-    return entries;
-}
-
-std::vector<char*> pointersTo(std::vector<std::string>& words) {
-    std::vector<char*> pointers(words.size() + 1);
-    for (std::size_t index = 0; index < words.size(); ++index)
-        pointers[index] = words[index].data();
-    return pointers;
-}
 
 /// Runs between fork and exec, where nothing may allocate. posix_spawn cannot be used instead: it has no way
 /// to end the child when this process is killed, and a model would then go on holding its GPU.

@@ -1,1 +1,8 @@
-"""What Fusescope must do inside Python: watching torch.compile. See docs/architecture.md."""
+"""Fusescope from inside Python: `with fusescope.record("run.fscope"):`. See docs/recording.md.
+
+The other modules are what must run inside Python to watch PyTorch. This one imports none of them, nor PyTorch.
+"""
+
+from fusescope.region import Recording, record
+
+__all__ = ["Recording", "record"]

@@ -1,6 +1,7 @@
 """Compiles Triton kernels for an architecture, which needs no GPU, to show their stages and registers."""
 
 import concurrent.futures
+import json
 import os
 import re
 import subprocess
@@ -11,8 +12,9 @@ from typing import Any
 from unittest import mock
 
 from fusescope import caches
+from fusescope.hooks import Hooks
+from fusescope.log import Log
 from fusescope.schedule import Kernel
-from fusescope.watch import Watch
 
 MOST_FURTHER_CANDIDATES = 40
 # Each op's place in a temporary file, which would double the text.
@@ -66,7 +68,7 @@ def build(tuner: Any, choice: Any, capability: int) -> dict[str, Any]:
     }
 
 
-def assemble(watch: Watch, kernels: list[Kernel], capability: int, progress: Callable[[str], None]) -> None:
+def assemble(log: Log, kernels: list[Kernel], capability: int, progress: Callable[[str], None]) -> None:
     """Groups with the same source share the builds of the first."""
     os.environ["TRITON_CACHE_DIR"] = str(caches.own_folder("triton"))
     distinct = {
@@ -75,7 +77,7 @@ def assemble(watch: Watch, kernels: list[Kernel], capability: int, progress: Cal
     with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         jobs, spare = [], MOST_FURTHER_CANDIDATES
         for kernel in sorted(distinct.values(), key=lambda each: each.group):
-            with watch.recording("Triton's stages"):
+            with Hooks(log).recording("Triton's stages"):
                 tuner = load(kernel)
                 # Every kernel gets its first candidate. Building all of a large model's would take minutes.
                 choices = tuner.configs[: 1 + spare]
@@ -90,11 +92,24 @@ def assemble(watch: Watch, kernels: list[Kernel], capability: int, progress: Cal
                 f"num_warps={choice.num_warps}",
             ]
             result = {"error": str(job.exception())} if job.exception() else job.result()
-            watch.log.add(
+            log.add(
                 "kernel_builds",
                 group_id=kernel.group,
                 architecture=f"sm_{capability}",
                 configuration=", ".join(words),
                 **result,
             )
-            watch.log.flush()
+            log.flush()
+
+
+def main(folder: str, capability: str) -> None:
+    """For a recording, once its program has ended."""
+    lines = (Path(folder) / "log.jsonl").read_text().split("\n")[:-1]
+    groups = [row for row in map(json.loads, lines) if row["table"] == "fusion_groups"]
+    kernels = [
+        Kernel(number, row["kernel"], row["source"], row["language"], {})
+        for number, row in enumerate(groups, 1)
+    ]
+    assemble(
+        Log(Path(folder), "builds.jsonl"), kernels, int(capability), lambda text: print(text, flush=True)
+    )

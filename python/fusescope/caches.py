@@ -3,6 +3,7 @@
 import os
 import tempfile
 from pathlib import Path
+from typing import Any
 
 
 def own_folder(name: str) -> Path:
@@ -23,10 +24,18 @@ def keep_headers_apart() -> None:
     vars(codecache).update(_HEADER_DIR=str(folder), _HEADER_LOCK_DIR=str(folder / "locks"))
 
 
-def bypass_graph_caches() -> None:
-    """A hit in either would skip the passes and the scheduler, and a graph with our marks must never enter one."""
+def set_graph_caches(settings: list[Any] | None) -> list[Any]:
+    """None turns them off, since a hit would skip the passes and the scheduler. Returns how they were."""
     from torch._functorch import config as autograd
     from torch._inductor import config as inductor
 
-    inductor.fx_graph_cache = inductor.fx_graph_remote_cache = False
-    autograd.enable_autograd_cache = autograd.enable_remote_autograd_cache = False
+    switches = [
+        (inductor, "fx_graph_cache"),
+        (inductor, "fx_graph_remote_cache"),
+        (autograd, "enable_autograd_cache"),
+        (autograd, "enable_remote_autograd_cache"),
+    ]
+    before = [getattr(*each) for each in switches]
+    for (owner, name), setting in zip(switches, settings or [False] * len(switches), strict=True):
+        setattr(owner, name, setting)
+    return before

@@ -16,15 +16,14 @@ import torch
 
 from fusescope import caches, marks
 from fusescope.assembly import assemble
-from fusescope.frames import Frames
+from fusescope.graphs import Plan
 from fusescope.guesses import choose_inputs, signature_of
-from fusescope.log import Log
+from fusescope.log import OPTIMIZED, Log
 from fusescope.model import Inputs, Model, UserError
-from fusescope.passes import Passes
-from fusescope.preview import Preview, capability_of
-from fusescope.schedule import Schedule
+from fusescope.preview import capability_of
+from fusescope.timeline import timeline
 from fusescope.verify import Verifier
-from fusescope.watch import Watch
+from fusescope.watchers import Watchers
 
 # Under CUDA graphs a new plan runs once as it is, and is recorded in the call after that.
 CALLS_TO_RECORD_A_GRAPH = 2
@@ -77,6 +76,7 @@ class Capture:
         self.device = choose_device(self.option("--device", "auto"), self.backend)
         self.seed = int(self.option("--seed", "0"))
         self.calls_since_compiling = 0
+        self.plans_run: set[Plan] = set()
         self.log.write(
             "runs",
             device=self.device.partition(":")[0],
@@ -134,20 +134,18 @@ class Capture:
             raise self.raised("Loading the model", error) from None
 
     def watch_compiler(self) -> None:
-        caches.bypass_graph_caches()
+        caches.set_graph_caches(None)
         if "TORCH_LOGS" not in os.environ:  # The session tells what PyTorch would warn of.
             for name in ("torch", "torch._dynamo", "torch._inductor", "torch._functorch"):
                 for handler in logging.getLogger(name).handlers:
                     handler.setLevel(logging.ERROR)
         caches.keep_headers_apart()
-        self.watch = Watch(self.log)
+        watchers = Watchers(self.log, self.architecture)
+        self.watch, self.schedule, self.preview = watchers.watch, watchers.schedule, watchers.preview
+        self.preview.is_on = self.device == "preview"
         self.watch.places.add_model(self.model.root)
         self.describe_method()
-        marks.publish()
-        self.schedule = Schedule(self.watch)
-        Frames(self.watch)
-        Passes(self.watch, self.schedule)
-        self.preview = Preview(self.watch, self.architecture) if self.device == "preview" else None
+        marks.after_plan = self.count_groups
         if self.device == "cpu" and self.mode in ("reduce-overhead", "max-autotune"):
             self.log.warn(f"The mode {self.mode} asks for CUDA graphs, which do nothing on the CPU.")
         self.compiled = torch.compile(
@@ -158,6 +156,11 @@ class Capture:
             fullgraph="--fullgraph" in self.settings,
         )
         self.log.flush()
+
+    def count_groups(self, plan: Plan) -> None:
+        if self.log.latest and plan not in self.plans_run:
+            self.plans_run.add(plan)
+            self.log.latest.groups += plan.groups
 
     def describe_method(self) -> None:
         name = self.model.method or getattr(self.model.root, "__name__", "forward")
@@ -204,42 +207,38 @@ class Capture:
             torch.cuda.synchronize()
 
     def call(self, spec: str, expression: str) -> dict[str, Any]:
-        watch, number, failure = self.watch, self.watch.call, None
+        number, failure = self.log.call + 1, None
         arguments, make = self.arguments(expression, number)
-        if self.preview:
-            self.preview.on_host = lambda tensor: any(tensor is each for each in make.kept_on_host)
-        activities = [torch.profiler.ProfilerActivity.CPU, torch.profiler.ProfilerActivity.CUDA]
-        compilations = watch.compilations
+        self.preview.on_host = lambda tensor: any(tensor is each for each in make.kept_on_host)
+        self.plans_run.clear()
         self.synchronize()
-        with torch.profiler.profile(activities=activities[: 1 + self.device.startswith("cuda")]) as profiler:
-            with torch._C._profiler._RecordFunctionFast(marks.CALL):
-                start = time.time_ns()
-                try:
-                    self.model.call(self.compiled, arguments)
-                    self.synchronize()
-                except (Exception, SystemExit) as error:
-                    failure = error
-                    marks.leave_all()
-                end = time.time_ns()
-        with watch.recording("The timeline"):
-            profiler.export_chrome_trace(str(self.log.folder / f"call-{number}.json"))
-        error_text = describe(failure).splitlines()[0] if failure else ""
-        self.log.add("calls", inputs=spec, start_ns=start, end_ns=end, error=error_text)
+        inputs = self.log.intern("inputs", text=spec)
         self.log.flush()
+        timeline().start(self.log.folder / f"call-{number}.json", self.device.startswith("cuda"))
+        call = self.log.begin_call(time.time_ns(), inputs)
+        try:
+            self.model.call(self.compiled, arguments)
+            self.synchronize()
+        except (Exception, SystemExit) as error:
+            failure = error
+        call.end = time.time_ns()
+        call.save()
+        with self.watch.recording("The timeline"):
+            timeline().stop()
         if failure:
+            self.log.write("call_errors", call_id=number, error=describe(failure).splitlines()[0])
             raise self.raised(f"Call {number}", failure)
-        self.calls_since_compiling = (
-            0 if watch.compilations > compilations else self.calls_since_compiling + 1
-        )
+        self.log.flush()
+        self.calls_since_compiling = 0 if call.flags & OPTIMIZED else self.calls_since_compiling + 1
         has_graphs = self.device.startswith("cuda") and self.mode in ("reduce-overhead", "max-autotune")
         return {
             "settled": self.calls_since_compiling >= (CALLS_TO_RECORD_A_GRAPH if has_graphs else 1),
-            "duration_ns": end - start,
+            "duration_ns": call.end - call.start,
         }
 
     def assemble(self) -> None:
         assemble(
-            self.watch, list(self.schedule.kernels.values()), capability_of(self.architecture), self.progress
+            self.log, list(self.schedule.kernels.values()), capability_of(self.architecture), self.progress
         )
 
     def verify(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -248,7 +247,7 @@ class Capture:
         try:
             if request["expected"] or request["save_to"]:
                 verifier.exchange(request["calls"][0], request["expected"], request["save_to"])
-            how = ", as far as Dynamo's graphs: preview runs no kernel" if self.preview else ""
+            how = ", as far as Dynamo's graphs: preview runs no kernel" if self.preview.is_on else ""
             return {"compared": request["unoptimized"] and verifier.verify(request["calls"]), "how": how}
         except UserError:
             raise

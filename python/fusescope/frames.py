@@ -63,8 +63,18 @@ class Frames:
             )
         return self.watch.plans[key]
 
+    def older_plan(self, compile_id: Any) -> Plan:
+        if str(compile_id) not in self.frames:
+            self.frames[str(compile_id)] = frame = Frame(
+                self.current.code, compile_id, self.current.module, 0
+            )
+            self.log.write(
+                "plans", id=self.plan_of(frame).id, error="It was compiled before the recording began."
+            )
+        return self.plan_of(self.frames[str(compile_id)])
+
     def compile_frame(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        watch, result, failure = self.watch, None, None
+        watch, result, failure, frame = self.watch, None, None, None
         with watch.recording("Frames"):
             module = watch.places.module(args[2].get("self")) or 1
             self.current = frame = Frame(args[0], kwargs["compile_id"], module, watch.call)
@@ -79,7 +89,8 @@ class Frames:
             raise
         finally:
             with watch.recording("Frames"):
-                self.finish(frame, result, failure, time.time_ns() - watch.recording_ns - start)
+                if frame:
+                    self.finish(frame, result, failure, time.time_ns() - watch.recording_ns - start)
             self.log.flush()
 
     def finish(self, frame: Frame, result: Any, failure: Exception | None, nanoseconds: int) -> None:
@@ -133,7 +144,7 @@ class Frames:
     ) -> str:
         reason = original(manager, f_locals, compile_id, *more)
         with self.watch.recording("Failed guards"):
-            older, newer = self.plan_of(self.frames[str(compile_id)]), self.plan_of(self.current)
+            older, newer = self.older_plan(compile_id), self.plan_of(self.current)
             expression = guards.expression_in(reason.partition(": ")[2] or "unknown")
             place = GUARDS_LINE.search(reason)
             code = self.current.code

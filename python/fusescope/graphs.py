@@ -44,6 +44,7 @@ class Plan:
     exit: int
     module: int = 0
     is_backward: bool = False
+    groups: int = 0
     ending: tuple[tuple[str, str], ...] = ()  #: The Return node's attributes.
     backward: "Plan | None" = None
     inputs: list[Known] = dataclasses.field(default_factory=list)
@@ -141,7 +142,7 @@ class Graphs:
             plan.last = versions, self.log.add("graphs", versions=versions)
         elif not name:
             return
-        columns.update(name=name or "between passes", stage=stage, call_id=self.log.count("calls") + 1)
+        columns.update(name=name or "between passes", stage=stage, call_id=self.log.call)
         self.log.add("passes", plan_id=plan.id, graph_id=plan.last[1], **columns)
 
     def _describe(self, node: Any, known: Known) -> int:

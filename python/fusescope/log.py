@@ -1,27 +1,76 @@
-"""The log that importers/compile_log.cpp makes a run of.
+"""The folder that importers/recorded_log.cpp makes a run of. sessions/log/log_writer.h describes it."""
 
-Each line is a JSON object with a "table" and some of that table's columns, as docs/session-format.md names them.
-It adds a row, or with an "id" changes one. Lines are flushed after each plan and call, so a crash loses little.
-"""
+from __future__ import annotations
 
 import collections
 import json
+import mmap
+import os
+import struct
+import sys
 import threading
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
+CALL = struct.Struct("qqiii4x")  # Its start, end, inputs, groups run and flags.
+CALLS_IN_A_PAGE = 32768
+MOST_KINDS_OF_INPUT = 10_000
+PROFILED, OPTIMIZED = 1, 2
+
+
+class Call:
+    """A call's place in calls.bin, which is mapped into memory, so that writing is cheap and survives a kill."""
+
+    __slots__ = ("number", "page", "start", "end", "inputs", "groups", "flags")
+
+    def __init__(self, number: int, page: Any, start: int, inputs: int) -> None:
+        self.number, self.page, self.start, self.inputs = number, page, start, inputs
+        self.end = self.groups = self.flags = 0
+
+    def save(self) -> None:
+        at = (self.number - 1) % CALLS_IN_A_PAGE * CALL.size
+        CALL.pack_into(self.page, at, self.start, self.end, self.inputs, self.groups, self.flags)
+
 
 class Log:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._file = (folder / "log.jsonl").open("w", encoding="utf-8", errors="replace")
+    def __init__(self, folder: Path, name: str = "log.jsonl") -> None:
+        self.has_failed = False
         self._counts: collections.Counter[str] = collections.Counter()
         self._known: dict[Hashable, int] = {}
-        self._lock = threading.Lock()  # On a GPU, autograd compiles backward graphs on a thread of its own.
+        self._lock = threading.RLock()  # On a GPU, autograd compiles backward graphs on a thread of its own.
+        self._open(folder / name)
+
+    def _open(self, path: Path) -> None:
+        self.folder, self._file = path.parent, path.open("a", encoding="utf-8", errors="replace")
+        self._page: Any = None
+        self.latest: Call | None = None
+        self.latest_by_thread: dict[int, Call] = {}
+
+    def move_to(self, folder: Path, left_in: bytes | None = None) -> None:
+        """Starts another run, which has the plans so far and none of the calls."""
+        self._lock = threading.RLock()  # In a forked child, the thread that held it is gone.
+        (folder / "log.jsonl").write_bytes(self.contents() if left_in is None else left_in)
+        self._open(folder / "log.jsonl")
+        self._known = {key: row for key, row in self._known.items() if key[0] != "guard_outcomes"}  # type: ignore[index]
+        self.write("restart")
+
+    def contents(self) -> bytes:
+        self.flush()
+        return (self.folder / "log.jsonl").read_bytes()
+
+    def fail(self, error: Exception) -> None:
+        if not self.has_failed:
+            self.has_failed = True
+            print(f"fusescope: Recording has stopped, and the program goes on. {error!r}", file=sys.stderr)
 
     def write(self, table: str, /, **columns: Any) -> None:
-        self._file.write(json.dumps({"table": table, **columns}, ensure_ascii=False) + "\n")
+        try:
+            if not self.has_failed:
+                with self._lock:
+                    self._file.write(json.dumps({"table": table, **columns}, ensure_ascii=False) + "\n")
+        except OSError as error:
+            self.fail(error)
 
     def add(self, table: str, /, **columns: Any) -> int:
         with self._lock:
@@ -36,9 +85,6 @@ class Log:
             self._known[key] = self.add(table, **columns)
         return self._known[key]
 
-    def count(self, table: str) -> int:
-        return self._counts[table]
-
     def note(self, **facts: Any) -> None:
         self.write("environment", facts={key: str(value) for key, value in facts.items()})
 
@@ -46,4 +92,35 @@ class Log:
         self.intern("warnings", text=text)
 
     def flush(self) -> None:
-        self._file.flush()
+        try:
+            if not self.has_failed:
+                self._file.flush()
+        except OSError as error:
+            self.fail(error)
+
+    def begin_call(self, start: int, inputs: int) -> Call:
+        with self._lock:
+            done = self.latest.number if self.latest else 0
+            if done % CALLS_IN_A_PAGE == 0:
+                self._page = self._map_page(done * CALL.size)
+            self.latest = self.latest_by_thread[threading.get_ident()] = call = Call(
+                done + 1, self._page, start, inputs
+            )
+        call.save()
+        return call
+
+    def _map_page(self, offset: int) -> Any:
+        with (self.folder / "calls.bin").open("a+b") as file:
+            os.posix_fallocate(
+                file.fileno(), offset, CALLS_IN_A_PAGE * CALL.size
+            )  # A full disk is then no SIGBUS.
+            return mmap.mmap(file.fileno(), CALLS_IN_A_PAGE * CALL.size, offset=offset)
+
+    @property
+    def current(self) -> Call | None:
+        """What a thread does between calls, such as a backward pass, belongs to the call before."""
+        return self.latest_by_thread.get(threading.get_ident(), self.latest)
+
+    @property
+    def call(self) -> int:
+        return self.current.number if self.current else 0

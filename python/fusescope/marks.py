@@ -1,7 +1,9 @@
 """Ranges on PyTorch's own timeline that say which node is running. The importer turns them into nodes' events."""
 
-import builtins
+import contextlib
 import copy
+import threading
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -9,29 +11,43 @@ from torch.utils._pytree import tree_leaves
 
 from fusescope.graphs import TAG, Plan
 
-CALL = "fusescope call"
-_open: list[Any] = []
+#: Inductor's generated code starts with this, so that it also runs in a process that we are not in.
+IMPORT = (
+    "fusescope_marks = __import__('sys').modules.get('fusescope.marks') or "
+    "__import__('types').SimpleNamespace(enter=int, leave=int)"
+)
+# While no timeline is recorded, these are the cheapest functions that take their arguments.
+enter: Callable[[int], Any] = int
+leave: Callable[[], Any] = int
+after_plan: Callable[[Plan], Any] = id
 
 
-def enter(node: int) -> None:
+class Open(threading.local):
+    def __init__(self) -> None:
+        self.scopes: list[Any] = []
+
+
+_open = Open()
+
+
+def _enter(node: int) -> None:
     scope = torch._C._profiler._RecordFunctionFast(f"fusescope node {node}")
-    _open.append(scope)
+    _open.scopes.append(scope)
     scope.__enter__()
 
 
-def leave() -> None:
-    _open.pop().__exit__(None, None, None)
+def _leave() -> None:
+    with contextlib.suppress(
+        IndexError, RuntimeError
+    ):  # The timeline began in the middle of this thread's node.
+        _open.scopes.pop().__exit__(None, None, None)
 
 
-def leave_all() -> None:
-    """After an exception, which skips the calls of leave()."""
-    while _open:
-        leave()
-
-
-def publish() -> None:
-    """Inductor's generated code calls these two, and imports nothing of ours."""
-    vars(builtins).update(fusescope_enter=enter, fusescope_leave=leave)
+def switch(is_on: bool) -> None:
+    global enter, leave
+    while _open.scopes:  # An exception skips the calls of leave().
+        _leave()
+    enter, leave = (_enter, _leave) if is_on else (int, int)
 
 
 def _begin_node(node: int) -> int:
@@ -44,7 +60,7 @@ def _end_node(node: int, first_sequence: int, result: Any) -> None:
     leave()
     pending = (
         [each.grad_fn for each in tree_leaves(result) if isinstance(each, torch.Tensor)]
-        if torch.is_grad_enabled()
+        if torch.is_grad_enabled() and enter is _enter
         else []
     )
     while pending:
@@ -71,6 +87,7 @@ def op_by_op(module: Any, plan: Plan) -> Any:
         enter(plan.entry)
         results = forward(*arguments)
         leave()
+        after_plan(plan)
         differentiable = [each for each in results if isinstance(each, torch.Tensor) and each.grad_fn]
         if (backward := plan.backward) and differentiable:
             # Autograd runs the backward plan's work op by op, so only the fact that it ran can be marked.
@@ -85,3 +102,4 @@ def op_by_op(module: Any, plan: Plan) -> Any:
 def _touch(plan: Plan) -> None:
     enter(plan.entry)
     leave()
+    after_plan(plan)

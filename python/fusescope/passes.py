@@ -96,6 +96,8 @@ class Passes(logging.Handler):
             self.snapshot(Stage(module, plan), "AOTAutograd", "autograd")
         elif not kwargs.get("is_inference"):
             self.snapshot(Stage(module, plan), "partition")
+        if any(getattr(each, "is_cuda", False) for each in args[0]) and torch.cuda.is_initialized():
+            watch.log.write("runs", device="cuda")
         self.latest = plan
         with watch.phase("Inductor"), self.schedule.watching(plan, module):
             compiled = original(module, *args, **kwargs)
@@ -111,6 +113,7 @@ class Passes(logging.Handler):
         marks.enter(compiled.fusescope_plan.entry)
         results = original(compiled, inputs)
         marks.leave()
+        marks.after_plan(compiled.fusescope_plan)
         return results
 
     def emit(self, record: logging.LogRecord) -> None:

@@ -44,17 +44,27 @@ class Places:
             )
         return caller
 
+    def add_program(self) -> None:
+        """A program has many models, each of which will be a child of this."""
+        self._module("", "program")
+
     def add_model(self, model: Any) -> None:
         if not isinstance(model, torch.nn.Module):
             self._module("", getattr(model, "__name__", type(model).__name__))
             return
         # An exported program's modules are empty shells, whose classes only its nodes still know.
-        types = {}
+        types, prefix = {}, ""
+        if "" in self._by_path:
+            kin = sum(
+                path.partition("#")[0] == type(model).__name__ and "." not in path for path in self._by_path
+            )
+            prefix = type(model).__name__ + (f"#{kin + 1}" if kin else "")
         for node in model.graph.nodes if isinstance(model, torch.fx.GraphModule) else ():
             types.update(dict(node.meta.get("nn_module_stack", {}).values()))
         for path, module in model.named_modules():
             size = sum(each.numel() for each in module.parameters(recurse=False))
             name = str(types.get(path, type(module).__name__))
+            path = f"{prefix}.{path}".strip(".")
             self._by_identity[str(id(module))] = self._module(
                 path, name, parameters=size, training=module.training
             )
@@ -77,4 +87,12 @@ class Places:
         for key, (path, _) in reversed(stack.items()):
             if found := self._by_identity.get(key.partition("@")[0]) or self._by_path.get(path):
                 return found
-        return 0
+        return self._meet(stack) if stack else 0
+
+    def _meet(self, stack: dict[str, tuple[str, Any]]) -> int:
+        """For modules that the compiled function reached in its own way, as "G['model'].layers[0]"."""
+        row = 0
+        for path, kind in stack.values():
+            names = re.findall(r"\w+", re.sub(r"^[LG]\b|\._modules\b|getattr", "", path))
+            row = self._module(".".join(names), getattr(kind, "__name__", str(kind)))
+        return row

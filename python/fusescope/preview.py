@@ -137,15 +137,16 @@ class Preview:
         self.watch, self.capability = watch, capability_of(architecture)
         self.on_host: Callable[[Any], bool] = lambda tensor: False
         self.has_backward = hasattr(torch._functorch.config, "force_non_lazy_backward_lowering")
-        self.library = torch.library.Library("aten", "IMPL")
-        self.library.impl("scaled_dot_product_attention", attention, "AutogradCUDA")
+        self.is_on = False
         watch.wrap("The GPU's plan", self.compile, "torch:_TorchCompileInductorWrapper.__call__")
 
     def compile(
-        self, _: Callable[..., Any], backend: Any, module: Any, inputs: list[Any], **options: Any
+        self, original: Callable[..., Any], backend: Any, module: Any, inputs: list[Any], **options: Any
     ) -> Any:
         from torch._inductor.compile_fx import compile_fx
 
+        if not self.is_on:
+            return original(backend, module, inputs, **options)
         plan = self.watch.current_plan()
         if not plan:
             return module.forward
@@ -249,6 +250,8 @@ class Preview:
         }
         with contextlib.ExitStack() as stack:
             stack.enter_context(self.device_guard())
+            library = stack.enter_context(torch.library._scoped_library("aten", "IMPL"))
+            library.impl("scaled_dot_product_attention", attention, "AutogradCUDA")
             for name, answer in answers.items():
                 with contextlib.suppress(ImportError, AttributeError):  # This version does not ask that.
                     stack.enter_context(mock.patch.object(*resolve(name), answer))

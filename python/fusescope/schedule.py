@@ -9,6 +9,7 @@ from typing import Any
 
 from torch._inductor.virtualized import V
 
+from fusescope import marks
 from fusescope.graphs import Plan
 from fusescope.units import Unit, Units, does_nothing
 from fusescope.watch import Watch
@@ -119,10 +120,12 @@ class Schedule:
         # C++ wrappers are for AOTInductor, and call no Python.
         is_marked = unit and not V.graph.cpp_wrapper
         if unit and is_marked:
-            V.graph.wrapper_code.writeline(f"fusescope_enter({unit.node})")
+            if marks.IMPORT not in V.graph.wrapper_code.header._lines:
+                V.graph.wrapper_code.header.writeline(marks.IMPORT)
+            V.graph.wrapper_code.writeline(f"fusescope_marks.enter({unit.node})")
         yield
         if is_marked:
-            V.graph.wrapper_code.writeline("fusescope_leave()")
+            V.graph.wrapper_code.writeline("fusescope_marks.leave()")
 
     def call_kernel(
         self, original: Callable[..., Any], wrapper: Any, name: str, *args: Any, **kwargs: Any
@@ -164,6 +167,7 @@ class Schedule:
             unit: list(dict.fromkeys(scheduler.name_to_fused_node[part.get_name()] for part in unit.parts))
             for unit in kernels
         }
+        units.plan.groups = len(kernels)
         for unit in kernels:
             name = work.launches[unit]
             quoted = QUOTED_SOURCE.search(work.sources.get(name, ""))
@@ -173,7 +177,7 @@ class Schedule:
                 plan_id=units.plan.id,
                 node_id=unit.node,
                 call_id=self.watch.call,
-                ops=units.ops(unit),
+                ops=units.ops(unit) or ["inductor::copy"],
                 kernel=name,
                 language=language,
                 source=source,

@@ -95,9 +95,14 @@ class Units:
                 if member not in members:
                     members[member] = self._id(member, part)
         members = dict(sorted(members.items(), key=lambda each: self.order[each[0]]))
-        module = next((self.graphs.of(member).module for member in members), 0)
+        # A kernel with no op of its own copies an argument into another layout, for the op that uses it.
+        users = [
+            user for part in parts for each in part.node.origins if each in self.order for user in each.users
+        ]
+        owners = members or {user: self.graphs.of(user).id for user in users[:1] if TAG in user.meta}
+        module = next((self.graphs.of(owner).module for owner in owners), 0)
         return Unit(
-            self.graphs.log.add("nodes", origins=list(members.values()), module_id=module),
+            self.graphs.log.add("nodes", origins=list(owners.values()), module_id=module),
             parts,
             members,
             kind,

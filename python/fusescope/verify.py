@@ -1,6 +1,5 @@
 """Compares the compiled model's results with eager PyTorch's, and narrows a difference to a stage and a kernel."""
 
-import builtins
 import contextlib
 import copy
 import sys
@@ -187,12 +186,11 @@ class Verifier:
                 if kernel and is_alike and difference(actual, wanted, torch.float16):
                     wrong.append(kernel.group)
 
-        vars(builtins).update(fusescope_enter=running.append, fusescope_leave=leave)
-        try:
-            with mock.patch.object(CompiledFxGraph, "__call__", run_graph):
-                yield
-        finally:
-            marks.publish()
+        with (
+            mock.patch.multiple(marks, enter=running.append, leave=leave),
+            mock.patch.object(CompiledFxGraph, "__call__", run_graph),
+        ):
+            yield
 
     def exchange(self, call: dict[str, Any], expected: str, folder: str) -> None:
         """--expect and --save-io."""

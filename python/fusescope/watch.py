@@ -9,8 +9,9 @@ import torch
 
 from fusescope.graphs import Graphs, Plan
 from fusescope.hooks import Hooks
-from fusescope.log import Log
+from fusescope.log import OPTIMIZED, Log
 from fusescope.places import Places
+from fusescope.timeline import timeline
 
 
 class Watch(Hooks):
@@ -19,12 +20,11 @@ class Watch(Hooks):
         self.places = Places(log)
         self.graphs = Graphs(log, self.places)
         self.plans: dict[str, Plan] = {}  #: By Dynamo's compile id.
-        self.compilations = 0
         self._depth = 0
 
     @property
     def call(self) -> int:
-        return self.log.count("calls") + 1
+        return self.log.call
 
     def current_plan(self) -> Plan | None:
         """A backward graph is compiled under its forward graph's id, even much later."""
@@ -33,15 +33,19 @@ class Watch(Hooks):
     @contextlib.contextmanager
     def phase(self, name: str) -> Iterator[None]:
         """The ops that a compiler runs on fake tensors are not the model's, so the profiler does not hear of them."""
-        self.compilations += 1
+        if call := self.log.current:
+            call.flags |= OPTIMIZED
         self._depth += 1
-        torch.autograd._enable_record_function(False)
+        is_silenced = self._depth == 1 and timeline().thread != 0
+        if is_silenced:
+            torch.autograd._enable_record_function(False)
         start, recorded = time.time_ns(), self.recording_ns
         try:
             yield
         finally:
             self._depth -= 1
-            torch.autograd._enable_record_function(self._depth == 0)
+            if is_silenced:
+                torch.autograd._enable_record_function(True)
             times = {
                 "start_ns": start,
                 "end_ns": time.time_ns(),

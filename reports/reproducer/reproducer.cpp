@@ -148,7 +148,7 @@ std::string commonEntries(const Run& run, const std::string& groups) {
 /// Consecutive calls with the same inputs, counted. None where they cannot be made again.
 std::vector<std::pair<int, std::vector<inputs::Argument>>> replayableCalls(const Run& run) try {
     std::vector<std::pair<int, std::vector<inputs::Argument>>> calls;
-    if (run.isImported() || run.redacted)
+    if (run.origin != run::Origin::Capture || run.redacted)
         return calls;
     for (const std::string* previous = nullptr; const run::Call& call : run.trace.calls) {
         if (previous == nullptr || *previous != call.inputs)

@@ -33,7 +33,8 @@ void printHeading(const Run& run, std::ostream& out) {
         device += concat(" (", fact(run, "source"), "; nothing was run or timed)");
     else if (run.device != Device::Cpu && !gpu.empty())
         device += concat(" (", gpu, ')');
-    std::string text = concat(run.name, method.empty() ? "" : ", " + method, ": ", device, '\n');
+    std::string text = concat(run.label.empty() ? run.name : run.label, method.empty() ? "" : ", " + method,
+                              ": ", device, '\n');
     if (const std::string torch = fact(run, "torch"); !torch.empty())
         text += concat("PyTorch ", torch, fact(run, "strategy").empty() ? "" : ", strategy ",
                        fact(run, "strategy"),
@@ -256,7 +257,7 @@ void printReport(const Run& run, std::ostream& out) {
     printPlans(overview, out);
     printPasses(run.program, out);
     printGroups(overview, out);
-    if (run.isText())
+    if (run.isText() && !run.isCompiled())
         printGraphFacts(run.program, out);
     printRefusals(overview, out);
     if (const auto gpu = overview.gpu())

@@ -49,6 +49,7 @@ class Coverage(AdviceTest):
         made = set(re.findall(r'\.code = [^"]*"([a-z-]+)"', text("core/analysis/*/*.cpp")))
         self.assertGreater(len(made), 15)
         tests = text("tests/capture/test_advice.py") + text("tests/capture/test_verify.py")
+        tests += text("tests/compile/test_*.py") + text("tests/cuda/test_*.py")
         tests += text("tests/analysis/test_gpu_findings.py")
         self.assertEqual({code for code in made if f"`{code}`" not in text("docs/findings.md")}, set())
         self.assertEqual({code for code in made if f'"{code}"' not in tests}, set())

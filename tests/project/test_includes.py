@@ -11,7 +11,14 @@ from command import SOURCE
 ORDER = """core/support core/ir core/inputs core/run core/profiler core/profiler/host core/profiler/cupti
     core/codegen core/optimizer core/analysis core/layout core/timeline sessions importers reports capture
     ui/model ui/widgets ui ui/window app""".split()  # noqa: SIM905
-WORKER = {"core/profiler/host", "core/profiler/cupti", "core/codegen", "core/optimizer", "app/capture"}
+WORKER = {
+    "core/profiler/host",
+    "core/profiler/cupti",
+    "core/codegen",
+    "core/optimizer",
+    "app/capture",
+    "app/record",
+}
 # What matches an include, and the only folders that may have one.
 LIBRARIES = {
     r"(torch|ATen|c10|caffe2)/|cupti|nvrtc|cuda|core/(optimizer|codegen|profiler/(host|cupti))/": WORKER,

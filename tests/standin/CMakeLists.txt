@@ -26,3 +26,5 @@ foreach(script IN ITEMS with-standin worker)
     configure_file(${script}.in ${script} @ONLY FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
                    GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 endforeach()
+file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/driver")
+file(CREATE_LINK ../libcupti-standin.so "${CMAKE_CURRENT_BINARY_DIR}/driver/libcuda.so.1" SYMBOLIC)

@@ -65,7 +65,7 @@ QFrame* codeHeader(const QString& language, CodeView* code) {
 
 QString runTitle(const run::Run& run) {
     const std::string& variant = run.setup.variant;
-    return qs(variant.empty() ? run.name : variant).left(60);
+    return qs(!variant.empty() ? variant : !run.label.empty() ? run.label : run.name).left(60);
 }
 
 CompareView::CompareView(Selection& selection)

@@ -52,7 +52,7 @@ void describeOutcomes(Article& article, const Document& document, ir::GuardId gu
         article.section(QString("First failure, in call %1").arg((*failed)->call));
         describeFailure(article, document, **failed);
     }
-    if (document.run().isText())
+    if (document.run().isText() || document.run().setup.printed)
         return;
     article.section("By call");
     if (outcomes.empty())
@@ -77,7 +77,7 @@ void describeFallback(Article& article, const Document& document, const ir::Guar
                           "which today's executor no longer uses.");
         return;
     }
-    const bool knowsDepth = !document.run().isText();
+    const bool knowsDepth = !document.run().isText() && !document.run().setup.printed;
     if (!guard.fallback && !knowsDepth) {
         article.paragraph("Its fallback runs. The text does not hold that fallback's own plan.");
         return;
@@ -170,7 +170,7 @@ void describeGroup(Article& article, const Document& document, ir::GroupId group
     const auto letItRun = [&](const GuardOutcome& outcome) {
         return outcome.guard == row.guard && outcome.passes > 0;
     };
-    if (row.guard && !document.trace().calls.empty() &&
+    if (row.guard && !document.trace().calls.empty() && document.run().origin == run::Origin::Capture &&
         std::none_of(outcomes.begin(), outcomes.end(), letItRun))
         article.field("Ran", "in no call");
     article.field("Grid", html::code(row.grid));

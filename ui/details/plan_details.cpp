@@ -66,7 +66,7 @@ void describePlan(Article& article, const Document& document, ir::PlanId plan) {
         if (cause.plan != plan)
             continue;
         article.section("Why it was compiled again");
-        describeFailure(article, document, *cause.failure);
+        describeFailure(article, document, cause.failure);
     }
     describeBreaks(article, document, plan);
     describeAssumptions(article, program, plan);

@@ -25,7 +25,7 @@ void summarize(Article& article, const Document& document) {
     if (!run.error.empty())
         article.paragraph(html::icon("warning") + "The run did not complete" +
                           (run.failedNode ? ": it ended in " + nodeLink(document, run.failedNode) : Html()));
-    if (document.trace().calls.empty() && !run.isText()) {
+    if (document.trace().calls.empty() && !run.isImported()) {
         article.paragraph(html::muted("This is the model as it was saved. No call has finished."));
         return;
     }
@@ -53,11 +53,12 @@ void summarize(Article& article, const Document& document) {
                                                         &analysis::Finding::code),
                                      "graph break"))));
     }
-    if (run.isText()) {
+    if (run.isImported() || run.setup.printed) {
         if (!program.guards.empty() && program.guards[1].node != 0)
             article.paragraph(html::icon(Role::Guard) + html::link(Target::Node, program.guards[1].node,
                                                                    plural(program.guards.size(), "guard")));
-        article.paragraph(html::muted("Read from text, so it has no calls or times."));
+        if (run.isText())
+            article.paragraph(html::muted("Read from text, so it has no calls or times."));
         return;
     }
     std::vector<run::CallId> failing;
@@ -252,7 +253,7 @@ void FindingsPanel::rebuild() {
     }
     listGroups(article, document());
     listRefusals(article, document());
-    if (document().run().isText())
+    if (document().run().isText() && !document().run().isCompiled())
         listUnfusedOps(article, document());
     // Without graphs there is no Details panel to say this.
     if (graphless)

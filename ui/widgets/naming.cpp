@@ -72,9 +72,13 @@ QString reasonInWords(const std::string& reason) {
 }
 
 std::vector<std::string> inputsOf(const run::Run& run) {
+    constexpr std::size_t mostRecorded = 12;
     std::vector<std::string> specs;
     for (const run::Call& call : run.trace.calls)
-        if (!run.isImported() && !call.inputs.empty() && (specs.empty() || specs.back() != call.inputs))
+        if (!run.isImported() && !call.inputs.empty() &&
+            (run.origin == run::Origin::Record
+                 ? specs.size() < mostRecorded && std::ranges::count(specs, call.inputs) == 0
+                 : specs.empty() || specs.back() != call.inputs))
             specs.push_back(call.inputs);
     return specs;
 }

@@ -98,6 +98,13 @@ capture::CaptureCallbacks Loader::callbacksFor(const Job& job) {
     return callbacks;
 }
 
+void Loader::record(const RecordedCommand& command) {
+    load("Starting the command", [this, command](const Job& job) {
+        return prepared(capture::recordShellCommand(command.text.toStdString(), toPath(command.folder),
+                                                    command.options, callbacksFor(job), *job));
+    });
+}
+
 void Loader::read(const QString& session) {
     load("Reading the session", [session](const Job& job) {
         DocumentPtr document = prepared(importers::openSession(toPath(session)), session);

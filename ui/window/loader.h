@@ -1,6 +1,7 @@
 #pragma once
 
 #include "capture/launcher.h"
+#include "capture/record/recording.h"
 #include "ui/model/document.h"
 
 #include <QObject>
@@ -10,6 +11,12 @@
 class QThread;
 
 namespace fusescope::ui {
+
+struct RecordedCommand {
+    QString text; ///< As a shell reads it.
+    QString folder;
+    capture::RecordOptions options;
+};
 
 /// Captures, reads, imports and writes files on other threads. A new capture or read abandons the one before.
 class Loader : public QObject {
@@ -21,6 +28,7 @@ public:
     ~Loader() override;
 
     void capture(run::Request request);
+    void record(const RecordedCommand& command);
     void read(const QString& session);
     void import(const QStringList& traces);
     void importText(const QString& text);

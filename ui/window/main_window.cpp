@@ -7,6 +7,7 @@
 #include "ui/widgets/controls.h"
 #include "ui/widgets/keyboard_focus.h"
 #include "ui/window/preferences.h"
+#include "ui/window/record_dialog.h"
 #include "ui/window/run_bar.h"
 #include "ui/window/run_dialog.h"
 #include "ui/window/session_tabs.h"
@@ -68,6 +69,7 @@ MainWindow::MainWindow()
     addHelpMenu();
 
     connect(welcome, &Welcome::browseRequested, this, &MainWindow::browse);
+    connect(welcome, &Welcome::recordRequested, this, &MainWindow::askToRecord);
     connect(welcome, &Welcome::pasteRequested, this, &MainWindow::paste);
     connect(welcome, &Welcome::fileChosen, this, [this](const QString& path) { opener_.open({path}); });
     connect(welcome, &Welcome::exampleChosen, &opener_, &Opener::run);
@@ -207,6 +209,13 @@ void MainWindow::showDocument() {
     setWindowTitle(document ? qs(document->run().name).replace("[*]", "[*][*]") + " – Fusescope"
                             : "Fusescope");
     updateActions();
+}
+
+void MainWindow::askToRecord() {
+    auto* dialog = new RecordDialog(this);
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    connect(dialog, &QDialog::accepted, this, [this, dialog] { opener_.record(dialog->command()); });
+    dialog->open();
 }
 
 void MainWindow::browse() {

@@ -56,6 +56,7 @@ private:
     void showDocument();
 
     void browse();
+    void askToRecord();
     void browseForDiff();
     void paste();
     void openGiven(const QMimeData& given);

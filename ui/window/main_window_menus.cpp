@@ -33,6 +33,8 @@ void MainWindow::addFileMenu(QToolBar* tools) {
     QMenu* menu = menuBar()->addMenu("&File");
     QAction* open = command("&Open…", "open", "Ctrl+O", Needs::Nothing, [this] { browse(); });
     menu->addAction(open);
+    menu->addAction(
+        command("Record a co&mmand…", {}, "Ctrl+Shift+R", Needs::Nothing, [this] { askToRecord(); }));
     menu->addAction(command("&Paste IR", {}, "Ctrl+V", Needs::Nothing, [this] { paste(); }));
     QMenu* recent = menu->addMenu("Open &recent");
     const auto listRecent = [this, recent] {

@@ -114,6 +114,14 @@ void Opener::run(const run::Request& request) {
     emit changed();
 }
 
+void Opener::record(const RecordedCommand& command) {
+    if (isHeldBack_([this, command] { record(command); }))
+        return;
+    begin({}, std::nullopt);
+    loader_.record(command);
+    emit changed();
+}
+
 void Opener::close() {
     if (isHeldBack_([this] { close(); }))
         return;

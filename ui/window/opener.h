@@ -28,6 +28,7 @@ public:
     /// IR text or a log, from the clipboard or a drop.
     void openText(const QString& text);
     void run(const run::Request& request);
+    void record(const RecordedCommand& command);
     void close();
     /// Is asked before each of those. If it returns true nothing is done, unless it calls `proceed` later.
     using Guard = std::function<bool(const std::function<void()>& proceed)>;

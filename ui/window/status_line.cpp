@@ -35,6 +35,9 @@ StatusLine::StatusLine(Selection& selection, Opener& opener)
 
     connect(&selection, &Selection::changed, this, &StatusLine::showSelection);
     connect(&selection, &Selection::documentChanged, this, &StatusLine::showSelection);
+    connect(&opener.loader(), &Loader::progressed, cancel, [cancel](const QString& text) {
+        cancel->setText(text.startsWith("Recording") ? "Stop" : "Cancel");
+    });
     connect(cancel, &QPushButton::clicked, &opener.loader(), &Loader::cancel);
     connect(&opener.loader(), &Loader::progressed, this, &StatusLine::showProgress);
     connect(&opener, &Opener::changed, this,

@@ -76,6 +76,9 @@ Welcome::Welcome(const std::vector<capture::Example>& examples) : recent_(new QW
     auto* row = new QHBoxLayout;
     row->setSpacing(14);
     row->addWidget(open);
+    auto* record = new QPushButton("Record a command…");
+    connect(record, &QPushButton::clicked, this, &Welcome::recordRequested);
+    row->addWidget(record);
     row->addWidget(paste);
     row->addWidget(hint, 1);
     column_->addLayout(row);

@@ -17,6 +17,7 @@ public:
 
 signals:
     void browseRequested();
+    void recordRequested();
     void pasteRequested();
     void fileChosen(const QString& path);
     void exampleChosen(const fusescope::run::Request& request);

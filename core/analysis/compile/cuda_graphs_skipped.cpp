@@ -16,7 +16,7 @@ void recordsAgain(const Evidence& evidence, Findings& findings) {
     int recordings = 0;
     for (run::CallId id = 1; id <= evidence.trace.calls.size(); ++id) {
         const run::Call& call = evidence.trace.calls[id];
-        if (call.graphsRecorded == 0)
+        if (call.graphsRecorded == 0 || call.optimized)
             continue;
         finding.call = id;
         finding.stakeNs +=

@@ -22,7 +22,7 @@ struct Remedy {
 };
 
 Remedy remedyForShape(const Recompilation& cause, const std::string& expression) {
-    const run::GuardOutcome& failure = *cause.failure;
+    const run::GuardOutcome& failure = cause.failure;
     const auto isSpecial = [](const std::string& size) { return size == "0" || size == "1"; };
     if (contains(expression, "rank mismatch"))
         return {"Give it the same number of dimensions in every call."};
@@ -39,14 +39,14 @@ Remedy remedyForShape(const Recompilation& cause, const std::string& expression)
 }
 
 Remedy remedyFor(const Recompilation& cause, const std::string& expression) {
-    const std::string& property = cause.failure->property;
+    const std::string& property = cause.failure.property;
     if (property == "shape")
         return remedyForShape(cause, expression);
     if (contains(expression, "___stack"))
         return {"The value comes from a graph break. Remove that, and this goes too."};
-    if (property == "value" && isWholeNumber(cause.failure->actual) && contains(expression, "self."))
+    if (property == "value" && isWholeNumber(cause.failure.expected) && contains(expression, "self."))
         return {"Dynamo takes a module's numbers for constants. Keep this one in a tensor, as a buffer."};
-    if (property == "value" && isWholeNumber(cause.failure->actual) && !expression.starts_with("len("))
+    if (property == "value" && isWholeNumber(cause.failure.expected) && !expression.starts_with("len("))
         return {"Let the number be symbolic from the start, with dynamic=True, or pass it as a tensor.",
                 true};
     if (property == "value")
@@ -63,6 +63,12 @@ Remedy remedyFor(const Recompilation& cause, const std::string& expression) {
     return {concat("Give it the same ", property, " in every call, or warm up with each.")};
 }
 
+std::string when(const ir::Program& program, const Recompilation& cause) {
+    const ir::Plan& plan = program.plans[cause.plan];
+    return cause.failure.call != 0 ? concat("call ", cause.failure.call)
+                                   : concat("compilation ", plan.frame, '/', plan.recompilation);
+}
+
 struct SameCause {
     Remedy remedy;
     std::vector<Recompilation> members;
@@ -72,7 +78,7 @@ Finding describeCause(const Evidence& evidence, const SameCause& cause) {
     constexpr std::size_t mostTold = 3;
     const ir::Program& program = evidence.program;
     const Recompilation& first = cause.members.front();
-    const ir::Guard& guard = program.guards[first.failure->guard];
+    const ir::Guard& guard = program.guards[first.failure.guard];
     Finding finding{
         .code = "guard-failure",
         .title = concat(plural(std::ssize(cause.members), "recompilation"), " because ", first.subject,
@@ -81,16 +87,17 @@ Finding describeCause(const Evidence& evidence, const SameCause& cause) {
         .source = ir::locationLabel(program, guard.location != 0 ? guard.location
                                                                  : program.plans[first.plan].location),
         .plan = first.plan,
-        .call = first.failure->call,
+        .call = first.failure.call,
     };
     std::vector<std::string> told;
     for (run::CallId lastCall = 0; const Recompilation& each : cause.members) {
         finding.stakeNs += each.costNs;
-        if (told.size() < mostTold && std::exchange(lastCall, each.failure->call) != each.failure->call)
-            told.push_back(concat("call ", lastCall, ", ", each.inWords()));
+        if (told.size() < mostTold &&
+            (std::exchange(lastCall, each.failure.call) != each.failure.call || lastCall == 0))
+            told.push_back(concat(when(program, each), ", ", each.inWords()));
     }
     finding.message = concat(
-        "On ", join(told, "; on "), ". ",
+        "In ", join(told, "; in "), ". ",
         guard.expression.empty() ? "" : concat("The guard that failed: `", guard.expression, "`. "),
         "Compiling ", program.plans[first.plan].name, " again took ", formatDuration(finding.stakeNs), '.',
         evidence.run.device == run::Device::Preview ? " A GPU adds the time to build and tune its kernels."
@@ -106,14 +113,14 @@ Finding describeLimit(const Evidence& evidence, const Recompilation& last) {
         .code = "specializations-exhausted",
         .title = concat(plan.name, " reached the recompile limit"),
         .message = concat(
-            "It had ", plural(plan.recompilation, "plan"), " when, on call ", last.failure->call, ", ",
+            "It had ", plural(plan.recompilation, "plan"), " when, in ", when(evidence.program, last), ", ",
             last.inWords(),
             ". From then on Dynamo compiles it no more: inputs that fit none of those plans run as Python."),
         .advice = "Remove the cause of the recompilations, or raise torch._dynamo.config.recompile_limit if "
                   "the kinds of input are few.",
         .source = ir::locationLabel(evidence.program, plan.location),
         .plan = last.plan,
-        .call = last.failure->call,
+        .call = last.failure.call,
     };
 }
 
@@ -127,14 +134,15 @@ void recompilation(const Evidence& evidence, Findings& findings) {
             findings.push_back(describeLimit(evidence, each));
             continue;
         }
-        const Remedy remedy = remedyFor(each, program.guards[each.failure->guard].expression);
+        const Remedy remedy = remedyFor(each, program.guards[each.failure.guard].expression);
         // After a graph break the same change reaches the next plan under another name.
         auto same = std::ranges::find_if(causes, [&](const SameCause& cause) {
             return cause.remedy == remedy &&
                    std::ranges::any_of(cause.members, [&](const Recompilation& other) {
                        return other.subject == each.subject ||
-                              (other.failure->call == each.failure->call &&
-                               other.failure->actual == each.failure->actual);
+                              (other.failure.call == each.failure.call &&
+                               other.failure.expected == each.failure.expected &&
+                               other.failure.actual == each.failure.actual);
                    });
         });
         (same == causes.end() ? causes.emplace_back(SameCause{remedy}) : *same).members.push_back(each);

@@ -4,6 +4,10 @@
 #include "core/support/median.h"
 #include "core/support/text.h"
 
+#include <algorithm>
+#include <map>
+#include <set>
+
 namespace fusescope::analysis {
 namespace {
 
@@ -27,7 +31,7 @@ constexpr std::array<StateWords, 12> stateWords{{
     {"recompiling", "No plan's guards passed, so Dynamo compiled the function again."},
     {"recording", "It recorded a CUDA graph, for later calls to replay."},
     {"raised", "The model raised an exception."},
-    {"step", "A step of the imported trace."},
+    {"step", "Only its time and its events are known, and not what the compiler did in it."},
 }};
 
 State stateOf(const run::Call& call, bool guardFailed) {
@@ -81,25 +85,32 @@ CallStates::CallStates(const run::Run& run) {
         if (outcome.failures > 0 && calls.has(outcome.call))
             failures_[outcome.call].push_back(&outcome);
     for (run::CallId call = 1; call <= calls.size(); ++call)
-        states_.add(imported ? State::Step : stateOf(calls[call], !failures_[call].empty()));
+        states_.add(imported || (run.setup.printed && isSteady(calls[call]))
+                        ? State::Step
+                        : stateOf(calls[call], !failures_[call].empty()));
     // A call that raised says nothing about the plan.
     const run::CallId last = calls.size() - (!calls.empty() && !calls[calls.size()].error.empty() ? 1 : 0);
     for (run::CallId call = last; !imported && call > 0 && isSteady(calls[call]); --call)
         settledAt_ = call;
     findSpans(run);
+    constexpr std::size_t mostSpans = 40;
+    if (spans_.size() > mostSpans && !imported)
+        joinSteadySpans(calls);
 }
 
 void CallStates::findSpans(const run::Run& run) {
     const Table<run::Call>& calls = run.trace.calls;
     const auto describe = [&](run::CallId id) {
-        return describeCall(calls[id], failures_[id].empty() ? nullptr : failures_[id].front(),
-                            run.isCompiled());
+        return states_[id] == State::Step && run.setup.printed
+                   ? "ran"
+                   : describeCall(calls[id], failures_[id].empty() ? nullptr : failures_[id].front(),
+                                  run.isCompiled());
     };
     for (run::CallId first = 1, last = 1; first <= calls.size(); first = ++last) {
         const State state = states_[first];
         const std::string what = describe(first);
         // Such calls differ too much from each other for a median to speak for them.
-        const bool isKeptApart = state == State::Step || state == State::Compiling ||
+        const bool isKeptApart = (state == State::Step && !run.setup.printed) || state == State::Compiling ||
                                  state == State::Recompiling || state == State::Optimizing;
         std::vector<std::int64_t> times{calls[first].durationNs()};
         while (!isKeptApart && last < calls.size() && calls[last + 1].inputs == calls[first].inputs &&
@@ -107,6 +118,34 @@ void CallStates::findSpans(const run::Run& run) {
             times.push_back(calls[++last].durationNs());
         spans_.push_back({first, last, state, median(std::move(times)), what});
     }
+}
+
+/// Inputs that keep changing would give a long run a span for each call.
+void CallStates::joinSteadySpans(const Table<run::Call>& calls) {
+    std::vector<Span> joined;
+    const auto isCalm = [&](const Span& span) { return isSteady(calls[span.first]); };
+    for (auto first = spans_.begin(); first != spans_.end();) {
+        const auto end = std::max(first + 1, std::find_if_not(first, spans_.end(), isCalm));
+        Span span = *first;
+        span.last = std::prev(end)->last;
+        if (end - first > 1) {
+            std::map<State, int> counts;
+            std::set<std::string_view> inputs;
+            std::vector<std::int64_t> times;
+            for (run::CallId id = span.first; id <= span.last; ++id) {
+                ++counts[states_[id]];
+                inputs.insert(calls[id].inputs);
+                times.push_back(calls[id].durationNs());
+            }
+            span.state =
+                std::ranges::max_element(counts, {}, [](const auto& each) { return each.second; })->first;
+            span.medianNs = median(std::move(times));
+            span.what = concat("compiled nothing, over ", plural(std::ssize(inputs), "kind"), " of input");
+        }
+        joined.push_back(std::move(span));
+        first = end;
+    }
+    spans_ = std::move(joined);
 }
 
 std::string CallStates::Span::numbers() const {

@@ -45,6 +45,7 @@ public:
 
 private:
     void findSpans(const run::Run& run);
+    void joinSteadySpans(const Table<run::Call>& calls);
 
     std::vector<Span> spans_;
     Table<State> states_;

@@ -8,20 +8,28 @@
 namespace fusescope::analysis {
 
 std::string Recompilation::inWords() const {
-    return failure->actual == "changed"
-               ? subject + " changed"
-               : concat(subject, " was ", failure->actual, ", not ", failure->expected);
+    return failure.actual == "changed" ? subject + " changed"
+                                       : concat(subject, " was ", failure.actual, ", not ", failure.expected);
 }
 
 std::vector<Recompilation> recompilationsOf(const run::Run& run) {
     const ir::Program& program = run.program;
-    std::map<ir::PlanId, const run::GuardOutcome*> closest;
-    for (const run::GuardOutcome& outcome : run.trace.guardOutcomes) {
-        if (outcome.recompiled == 0)
+    std::map<ir::PlanId, run::GuardOutcome> closest;
+    const auto consider = [&](const run::GuardOutcome& outcome) {
+        run::GuardOutcome& best = closest[outcome.recompiled];
+        if (best.guard == 0 || program.guards[outcome.guard].plan > program.guards[best.guard].plan)
+            best = outcome;
+    };
+    for (const run::GuardOutcome& outcome : run.trace.guardOutcomes)
+        if (outcome.recompiled != 0)
+            consider(outcome);
+    // A log has no calls, and notes on the guard itself which plan came of its failure.
+    for (ir::GuardId id = 1; id <= program.guards.size() && run.isCompiled(); ++id) {
+        if (program.guards[id].fallback == 0)
             continue;
-        const run::GuardOutcome*& best = closest[outcome.recompiled];
-        if (best == nullptr || program.guards[outcome.guard].plan > program.guards[best->guard].plan)
-            best = &outcome;
+        const ir::FailedGuard read = ir::readFailedGuard(program.guards[id].expression);
+        consider({0, id, 0, 1, 0, read.property, read.expected,
+                  read.actual.empty() ? "something else" : read.actual, "", program.guards[id].fallback});
     }
     std::vector<std::int64_t> backwardNs(static_cast<std::size_t>(program.plans.size()) + 1);
     for (const ir::Plan& plan : program.plans)
@@ -29,10 +37,10 @@ std::vector<Recompilation> recompilationsOf(const run::Run& run) {
             run.device == run::Device::Preview ? 0 : plan.compileNs; // A preview compiles both at once.
     std::vector<Recompilation> all;
     for (const auto& [plan, failure] : closest) {
-        const std::string& expression = program.guards[failure->guard].expression;
+        const std::string& expression = program.guards[failure.guard].expression;
         all.push_back(
             {plan, failure,
-             expression.empty() ? "an input's " + failure->property : ir::readFailedGuard(expression).subject,
+             expression.empty() ? "an input's " + failure.property : ir::readFailedGuard(expression).subject,
              program.plans[plan].compileNs + backwardNs[plan]});
     }
     return all;

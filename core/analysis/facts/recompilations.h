@@ -7,15 +7,15 @@ namespace fusescope::analysis {
 /// A plan that Dynamo made, or gave up making, because no older plan of the same code fitted.
 struct Recompilation {
     ir::PlanId plan = 0;
-    const run::GuardOutcome* failure = nullptr; ///< That of the newest older plan, which came closest.
-    std::string subject;                        ///< "size 0 of x"
-    std::int64_t costNs = 0;                    ///< With its backward plan's.
+    run::GuardOutcome failure; ///< That of the newest older plan, which came closest. A log's has no call.
+    std::string subject;       ///< "size 0 of x"
+    std::int64_t costNs = 0;   ///< With its backward plan's.
 
     /// "size 0 of x was 12, not 8"
     std::string inWords() const;
 };
 
-/// In order of plan. The run must outlive them.
+/// In order of plan.
 std::vector<Recompilation> recompilationsOf(const run::Run& run);
 
 } // namespace fusescope::analysis

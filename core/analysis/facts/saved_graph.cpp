@@ -9,15 +9,21 @@
 namespace fusescope::analysis {
 namespace {
 
-ir::GraphId inlinedGraph(const ir::Program& program) {
-    const ir::PassId pass = ir::passAt(program, ir::topPlan, ir::Stage::Inlined);
-    return pass == 0 ? 0 : program.passes[pass].graph;
+/// A recorded program has one for each function that it called.
+ir::Snapshot inlinedGraphs(const ir::Program& program) {
+    ir::Snapshot all;
+    for (ir::PlanId plan = 1; plan <= program.plans.size(); ++plan)
+        if (const ir::PassId pass = plan == ir::topPlan || program.plans[plan].kind == ir::PlanKind::Top
+                                        ? ir::passAt(program, plan, ir::Stage::Inlined)
+                                        : 0)
+            std::ranges::copy(program.graphs[program.passes[pass].graph], std::back_inserter(all));
+    return all;
 }
 
 } // namespace
 
 SavedGraph::SavedGraph(const ir::Program& program)
-    : Graph(program, inlinedGraph(program)), origins_(program.nodes.size() + 1, none) {
+    : Graph(program, inlinedGraphs(program)), origins_(program.nodes.size() + 1, none) {
     // Origins are older than what was made from them, so one pass in order settles every node.
     for (ir::NodeId node = 1; node <= program.nodes.size(); ++node) {
         origins_[node] = indexOf(node);

@@ -19,7 +19,7 @@ std::string expectation(const ir::Guard& guard, bool inFull) {
 // failed.
 void loggedGuardFailure(const Evidence& evidence, Findings& findings) {
     const ir::Program& program = evidence.program;
-    if (!evidence.run.isText())
+    if (!evidence.run.isText() && !evidence.run.setup.printed)
         return;
     std::map<ir::PlanId, const ir::Guard*> firstGuards;
     for (const ir::Guard& guard : program.guards)

@@ -15,7 +15,7 @@ constexpr std::int64_t leastExcessNs = 100'000'000;
 } // namespace
 
 void slowWarmup(const Evidence& evidence, Findings& findings) {
-    if (evidence.steadyNs() == 0)
+    if (evidence.steadyNs() == 0 || evidence.run.setup.printed)
         return;
     const WarmUpCost cost = warmUpCosts(evidence.run)[0];
     if (cost.totalNs < leastExcessNs || cost.worstNs < (slowFactor - 1) * evidence.steadyNs())

@@ -90,6 +90,22 @@ Cause causeOf(const GraphBreak& broken) {
                   {"", "Dynamo cannot trace this Python.", "Move it out of the compiled function."});
 }
 
+/// Dynamo goes on in a new frame, which starts at the line of the plan's own function that broke.
+void findResumedPlans(Program& program) {
+    for (Id id = 1; id <= program.breaks.size(); ++id) {
+        GraphBreak& broken = program.breaks[id];
+        LocationId outermost = broken.location;
+        while (outermost != 0 && program.locations[outermost].caller != 0)
+            outermost = program.locations[outermost].caller;
+        for (PlanId plan = program.plans.size(); plan > 0 && outermost != 0; --plan) {
+            const Plan& next = program.plans[plan];
+            if (next.location == outermost && next.frame > program.plans[broken.plan].frame &&
+                (plan > broken.plan || broken.resumed == 0))
+                broken.resumed = plan;
+        }
+    }
+}
+
 Cause causeOfKeepingApart(std::string_view reason) {
     return lookUp(keptApart, reason,
                   {"kept-apart", "The scheduler found nothing to gain by fusing them.", ""});

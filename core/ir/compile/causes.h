@@ -15,6 +15,9 @@ struct Cause {
 
 Cause causeOf(const GraphBreak& broken);
 
+/// Fills in the plan that goes on after each break.
+void findResumedPlans(Program& program);
+
 /// Why the scheduler kept two kernels apart, from its own words. Those are empty if it never weighed the two.
 Cause causeOfKeepingApart(std::string_view reason);
 

@@ -29,7 +29,7 @@ void dropOptionalProfiles(jit::Graph& graph) {
 
 void BailoutExecutor::run(jit::Stack& stack) {
     if (!profile_ || (!optimized_ && profile_->profiling_count_ == 0)) {
-        const profiler::HostRecorder::Phase phase(context_.host, run::phase::passes);
+        const profiler::Watcher::Phase phase(context_.host, run::phase::passes);
         profile_ ? optimize() : startProfiling();
     }
     jit::InterpreterState(code_).run(stack);
@@ -62,7 +62,7 @@ void BailoutExecutor::optimize() {
         "Optimized", [] {}, ir::Stage::Optimized);
     emit(false);
     optimized_ = true;
-    context_.tally.optimized = true;
+    context_.tally.optimized();
 }
 
 void BailoutExecutor::pass(const char* name, const std::function<void()>& work, ir::Stage stage) {

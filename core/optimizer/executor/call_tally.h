@@ -6,6 +6,7 @@
 #include <functional>
 #include <limits>
 #include <mutex>
+#include <optional>
 
 namespace c10 {
 struct IValue;
@@ -16,38 +17,48 @@ namespace fusescope::optimizer {
 /// Counts what the probes in running graphs report during one call, from any thread.
 class CallTally {
 public:
-    struct GuardCount {
-        ir::GuardId guard = 0;
-        std::atomic<std::int64_t> passes = 0;
-        std::atomic<std::int64_t> failures = 0;
-    };
+    /// From now on this thread counts on its own. Others, such as those of forks, count for the next call to
+    /// settle.
+    static void claimThread();
 
-    /// The counters live as long as the tally.
-    GuardCount& addGuard(ir::GuardId guard);
-    std::atomic<bool>& addGroup();
-
+    void guardPassed(ir::GuardId guard);
     /// `explain` is called for the guard's first failure in the call only.
-    void guardFailed(GuardCount& count, const std::function<void(run::GuardOutcome&)>& explain);
+    void guardFailed(ir::GuardId guard, const std::function<void(run::GuardOutcome&)>& explain);
+    void groupRan(ir::GroupId group);
+    void groupCompiled();
+    void profiled();
+    void optimized();
 
-    /// Moves the counts into the call and the trace, and starts again.
-    void settle(run::CallId id, run::Call& call, run::Trace& trace);
+    /// Adds the counts to the call and to the outcomes, and starts again.
+    void settle(run::CallId id, run::Call& call, Table<run::GuardOutcome>& outcomes, bool withPasses = true);
 
     /// Later groups run op by op, which is how a guilty one is found.
     std::atomic<ir::GroupId> lastFusedGroup = std::numeric_limits<ir::GroupId>::max();
     /// While this is set, each fused group also runs op by op, and it is given both results. Set it between
     /// calls.
     std::function<void(const c10::IValue& fused, const c10::IValue& unfused)> audit;
-    std::atomic<bool> profiled = false;
-    std::atomic<bool> optimized = false;
     /// Preview has met a result whose strides depend on the GPU's model.
     std::atomic<bool> layoutUnknown = false;
 
 private:
+    struct Counts {
+        std::vector<std::int64_t> passes; ///< By GuardId.
+        std::vector<bool> groupsRun;      ///< By GroupId.
+        std::vector<run::GuardOutcome> failures;
+        int groupsCompiled = 0;
+        bool profiled = false;
+        bool optimized = false;
+
+        void absorb(Counts& other);
+    };
+
+    template <class Change>
+    void count(const Change& change);
+
+    static thread_local std::optional<Counts> own_;
     std::mutex mutex_;
-    std::deque<GuardCount> guards_;
-    std::deque<std::atomic<bool>> groupsRun_;
-    std::size_t groupsSettled_ = 0;
-    std::vector<std::pair<GuardCount*, run::GuardOutcome>> failures_;
+    Counts shared_;
+    std::atomic<bool> hasShared_ = false;
 };
 
 } // namespace fusescope::optimizer

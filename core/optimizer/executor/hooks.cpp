@@ -43,7 +43,7 @@ public:
         emit(graph);
     }
     void preoptimizing(const std::function<void()>& work) override { work(); }
-    void raised(const jit::SourceRange& /*where*/) override {}
+    bool raised(const jit::SourceRange& /*where*/) override { return false; }
     bool wants(std::string_view file) const override { return file == "profiling_graph_executor_impl.cpp"; }
     void graph(std::string_view /*heading*/, jit::Graph& /*graph*/) override { heardGraph_ = true; }
     bool heardAll() const { return heardPlan_ && heardCode_ && heardGraph_; }
@@ -89,11 +89,11 @@ void preoptimize(std::shared_ptr<jit::Graph>& graph, bool disableAutocast) {
         work();
 }
 
-// Prints nothing: the session knows the node's whole Python stack, and the message is made from that.
-void formatStackTrace(std::ostream& /*out*/, const std::vector<jit::StackEntry>& entries) {
+void formatStackTrace(std::ostream& out, const std::vector<jit::StackEntry>& entries) {
+    static auto* const original = codegen::original(formatStackTrace, FORMAT_STACK_TRACE);
     ExecutorObserver* observer = current;
-    if (observer != nullptr && !entries.empty())
-        observer->raised(entries.back().range);
+    if (observer != nullptr && !entries.empty() ? !observer->raised(entries.back().range) : keepsTracebacks)
+        original(out, entries);
 }
 
 void observeExecutors(ExecutorObserver* observer) {

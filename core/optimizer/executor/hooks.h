@@ -22,9 +22,13 @@ public:
                                const std::function<void()>& work) = 0;
     /// A graph is about to become bytecode. Must call `emit`, with that graph or one to run in its place.
     virtual void emitting(const std::shared_ptr<jit::Graph>& graph, const Emit& emit) = 0;
-    /// The interpreter caught an exception at this node.
-    virtual void raised(const jit::SourceRange& where) = 0;
+    /// The interpreter caught an exception at this node. Returns whether its traceback is to be left out of
+    /// the message.
+    virtual bool raised(const jit::SourceRange& where) = 0;
 };
+
+/// Whether an error that nobody observes has TorchScript's traceback in its message.
+inline bool keepsTracebacks = false;
 
 /// Null stops observing.
 void observeExecutors(ExecutorObserver* observer);

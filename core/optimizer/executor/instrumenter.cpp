@@ -7,10 +7,10 @@
 #include "core/optimizer/executor/guard_mismatch.h"
 #include "core/optimizer/executor/host_fusion.h"
 #include "core/optimizer/graphs/walk.h"
-#include "core/optimizer/machine/gpu.h"
 #include "core/optimizer/model/preview.h"
 #include "core/support/text.h"
 
+#include <ATen/detail/CUDAHooksInterface.h>
 #include <torch/csrc/jit/passes/utils/subgraph_utils.h>
 #include <torch/csrc/jit/runtime/custom_operator.h>
 #include <torch/csrc/jit/runtime/interpreter.h>
@@ -91,7 +91,7 @@ std::shared_ptr<jit::Graph> Instrumenter::instrument(jit::Graph& graph, bool isP
             watchGuard(*node);
     }
     if (isProfiling)
-        probe(**copy->nodes().begin(), [&tally = context_.tally](jit::Stack&) { tally.profiled = true; });
+        probe(**copy->nodes().begin(), [&tally = context_.tally](jit::Stack&) { tally.profiled(); });
     // A differentiable subgraph's node goes on to save tensors for backward after its plan returns.
     const ir::Plan& plan = context_.run.program.plans[plan_];
     mark(*copy->return_node(), plan.kind == ir::PlanKind::Forward ? plan.owner : 0);
@@ -145,12 +145,11 @@ ir::GuardId Instrumenter::addGuard(const jit::Node& guard, const jit::Node& bran
 }
 
 /// Takes the guard's inputs off the stack, and counts a failure.
-jit::Operation Instrumenter::failureProbe(const jit::Node& guard, ir::GuardId id,
-                                          CallTally::GuardCount& count) const {
+jit::Operation Instrumenter::failureProbe(const jit::Node& guard, ir::GuardId id) const {
     const bool isPreview = context_.groups != GroupExecution::Native;
-    return [&tally = context_.tally, &count, isPreview, layouts = layoutsOf(guard),
+    return [&tally = context_.tally, id, isPreview, layouts = layoutsOf(guard),
             expected = context_.run.program.guards[id].expected](jit::Stack& stack) {
-        tally.guardFailed(count, [&](run::GuardOutcome& outcome) {
+        tally.guardFailed(id, [&](run::GuardOutcome& outcome) {
             std::vector<std::string> actual;
             for (const c10::IValue& input : jit::last(stack, expected.size())) {
                 const auto type = jit::tensorTypeInCurrentExecutionContext(input.toTensor());
@@ -165,15 +164,18 @@ jit::Operation Instrumenter::failureProbe(const jit::Node& guard, ir::GuardId id
     };
 }
 
+jit::Operation Instrumenter::passProbe(ir::GuardId id) const {
+    return [&tally = context_.tally, id](jit::Stack&) { tally.guardPassed(id); };
+}
+
 void Instrumenter::watchGuard(jit::Node& guard) {
     const auto& uses = guard.outputs().back()->uses();
     if (uses.empty() || uses.front().user->kind() != c10::prim::If)
         return;
     jit::Node& branch = *uses.front().user;
     const ir::GuardId id = addGuard(guard, branch, guard.tys(c10::attr::types));
-    CallTally::GuardCount& count = context_.tally.addGuard(id);
-    probe(**branch.blocks()[0]->nodes().begin(), [&count](jit::Stack&) { ++count.passes; });
-    probe(**branch.blocks()[1]->nodes().begin(), failureProbe(guard, id, count), guard.inputs());
+    probe(**branch.blocks()[0]->nodes().begin(), passProbe(id));
+    probe(**branch.blocks()[1]->nodes().begin(), failureProbe(guard, id), guard.inputs());
 }
 
 /// A backward plan is specialized on which gradients it was given and on which operands were broadcast. This
@@ -189,19 +191,19 @@ void Instrumenter::watchGradients(jit::Node& check) {
     if (branch == nullptr || branch->kind() != c10::prim::If ||
         conditions->kind() != c10::prim::ListConstruct)
         return;
-    CallTally::GuardCount& count = context_.tally.addGuard(
-        addGuard(check, *branch, std::vector<c10::TypePtr>(check.inputs().size(), c10::TensorType::get())));
+    const ir::GuardId id =
+        addGuard(check, *branch, std::vector<c10::TypePtr>(check.inputs().size(), c10::TensorType::get()));
     const std::size_t own = check.output()->uses().front().offset;
-    const auto fail = [&tally = context_.tally, &count, own,
+    const auto fail = [&tally = context_.tally, id, own,
                        size = conditions->inputs().size()](jit::Stack& stack) {
-        tally.guardFailed(count, [&](run::GuardOutcome& outcome) {
+        tally.guardFailed(id, [&](run::GuardOutcome& outcome) {
             outcome.property = "gradients";
             outcome.expected = "as profiled";
             outcome.actual = jit::last(stack, size)[own].toBool() ? "of other outputs or shapes" : "missing";
         });
         jit::drop(stack, size);
     };
-    probe(**branch->blocks()[0]->nodes().begin(), [&count](jit::Stack&) { ++count.passes; });
+    probe(**branch->blocks()[0]->nodes().begin(), passProbe(id));
     probe(**branch->blocks()[1]->nodes().begin(), fail, conditions->inputs());
 }
 
@@ -211,19 +213,19 @@ void Instrumenter::watchBailOut(jit::Node& bailOut) {
     const ir::GuardId id = addGuard(bailOut, bailOut, {expected});
     if (!context_.hasGpu && expected->device())
         expected = expected->withDevice(c10::Device(c10::kCPU));
-    CallTally::GuardCount& count = context_.tally.addGuard(id);
-    const auto test = [&count, expected, fail = failureProbe(bailOut, id, count)](jit::Stack& stack) mutable {
+    const auto test = [&tally = context_.tally, id, expected,
+                       fail = failureProbe(bailOut, id)](jit::Stack& stack) mutable {
         // An early return leaves values uninitialized, and those always pass.
         if (stack.back().isTensor() && !expected->matchTensor(stack.back().toTensor()))
             return fail(stack);
-        ++count.passes;
+        tally.guardPassed(id);
         stack.pop_back();
     };
     probe(bailOut, test, {bailOut.input(1)});
 }
 
 std::optional<jit::Operation> Instrumenter::compile(jit::Node& node, ir::Group& group) const {
-    const profiler::HostRecorder::Phase phase(context_.host, run::phase::compilation);
+    const profiler::Watcher::Phase phase(context_.host, run::phase::compilation);
     const std::shared_ptr<jit::Graph> untouched =
         subgraphOf(node)->copy(); // NNC rewrites the one it is given.
     std::optional<jit::Operation> operation;
@@ -231,7 +233,7 @@ std::optional<jit::Operation> Instrumenter::compile(jit::Node& node, ir::Group& 
         const codegen::KernelLog log(group);
         operation = node.getOperation();
     } catch (const std::exception& error) {
-        if (context_.groups != GroupExecution::Native && cudaVersion().empty())
+        if (context_.groups != GroupExecution::Native && !at::detail::getCUDAHooks().hasCUDART())
             group.error = "This PyTorch is for the CPU only, so it has no generator of CUDA source.";
         else if (group.source.empty()) // Otherwise NVRTC refused it, or this is only the missing driver.
             group.error = concat(ir::fault::notGenerated, split(error.what(), '\n').front());
@@ -247,7 +249,7 @@ std::optional<jit::Operation> Instrumenter::compile(jit::Node& node, ir::Group& 
 }
 
 void Instrumenter::runGroup(jit::Node& node) {
-    ir::Group group{.plan = plan_, .node = idOf(node), .call = context_.run.trace.calls.size() + 1};
+    ir::Group group{.plan = plan_, .node = idOf(node), .call = context_.host.currentCall()};
     if (const auto guard = guardOfBranch_.find(node.owningBlock()->owningNode());
         guard != guardOfBranch_.end())
         group.guard = guard->second;
@@ -261,10 +263,10 @@ void Instrumenter::runGroup(jit::Node& node) {
     const bool hasKernel = !group.error.starts_with(ir::fault::notGenerated);
     const ir::GroupId id = context_.run.program.groups.add(std::move(group));
 
-    if (hasKernel)
-        probe(node, [&ran = context_.tally.addGroup()](jit::Stack&) {
-            ran.store(true, std::memory_order_relaxed);
-        });
+    if (hasKernel) {
+        context_.tally.groupCompiled();
+        probe(node, [&tally = context_.tally, id](jit::Stack&) { tally.groupRan(id); });
+    }
     if (kernel) {
         // The probe takes the node's place, or the interpreter would compile the kernel a second time.
         const auto run = [&tally = context_.tally, id, fused = *kernel, inputs = node.inputs().size(),

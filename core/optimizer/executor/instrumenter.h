@@ -2,7 +2,8 @@
 
 #include "core/optimizer/executor/call_tally.h"
 #include "core/optimizer/graphs/tags.h"
-#include "core/profiler/host/recorder.h"
+#include "core/profiler/watcher.h"
+#include "core/run/run.h"
 
 namespace fusescope::optimizer {
 
@@ -19,7 +20,7 @@ class Instrumenter {
 public:
     struct Context {
         run::Run& run;
-        profiler::HostRecorder& host;
+        profiler::Watcher& host;
         CallTally& tally;
         GroupExecution groups;
         bool hasGpu;
@@ -46,7 +47,8 @@ private:
     void giveGpuLayout(jit::Node& node);
     ir::GuardId addGuard(const jit::Node& guard, const jit::Node& branch,
                          const std::vector<c10::TypePtr>& types);
-    jit::Operation failureProbe(const jit::Node& guard, ir::GuardId id, CallTally::GuardCount& count) const;
+    jit::Operation failureProbe(const jit::Node& guard, ir::GuardId id) const;
+    jit::Operation passProbe(ir::GuardId id) const;
     void watchGuard(jit::Node& guard);
     void watchGradients(jit::Node& check);
     void watchBailOut(jit::Node& bailOut);

@@ -2,6 +2,7 @@
 
 #include "core/codegen/log_tap.h"
 #include "core/ir/kinds.h"
+#include "core/ir/passes.h"
 #include "core/ir/torchscript/pass_names.h"
 #include "core/optimizer/executor/refusals.h"
 #include "core/optimizer/executor/startup.h"
@@ -15,8 +16,8 @@
 namespace fusescope::optimizer {
 
 using ir::PassNames;
-using profiler::HostRecorder;
 using profiler::nowNs;
+using profiler::Watcher;
 
 /// One executor's answer to one request for a plan: some passes, then bytecode.
 class PlanRecorder::Request : public codegen::LogTap {
@@ -51,7 +52,7 @@ private:
     std::int64_t lastPassEnd_;
     std::int64_t passNs_ = 0;
     ir::PlanId plan_ = 0;
-    std::optional<HostRecorder::Phase> phase_;
+    std::optional<Watcher::Phase> phase_;
     PassNames names_;
     FuserLog fuser_;
     mutable bool inFuser_ = false;
@@ -61,6 +62,7 @@ private:
 };
 
 thread_local PlanRecorder::Request* PlanRecorder::Request::current = nullptr;
+thread_local ir::PlanId PlanRecorder::runningRoot = ir::topPlan;
 
 namespace {
 
@@ -137,16 +139,28 @@ void PlanRecorder::Request::message(std::string_view text) {
 void PlanRecorder::Request::offTheClock(const std::function<void()>& work) {
     const std::int64_t start = nowNs();
     passNs_ = clock() - lastPassEnd_;
-    {
-        const HostRecorder::Phase phase(recorder_.context_.host, run::phase::recording);
-        work();
+    try {
+        const Watcher::Phase phase(recorder_.context_.host, run::phase::recording);
+        if (!recorder_.hasFailed_)
+            work();
+    } catch (const std::exception& error) {
+        if (!recorder_.listener_.fault)
+            throw;
+        recorder_.hasFailed_ = true;
+        recorder_.listener_.fault(error);
     }
     recorder_.recordingNs_ += nowNs() - start;
     lastPassEnd_ = clock();
 }
 
 void PlanRecorder::Request::record(jit::Graph& graph, const PassNames::Pass& pass) {
-    recorder_.addPass(graph, {.plan = plan_, .name = pass.name, .stage = pass.stage, .durationNs = passNs_},
+    // A program's function is inlined by its executor, which tidies it before it tells of it.
+    const bool isInlined = pass.name == "Preoptimize" && recorder_.rootModules_.contains(plan_);
+    recorder_.addPass(graph,
+                      {.plan = plan_,
+                       .name = pass.name,
+                       .stage = isInlined ? ir::Stage::Inlined : pass.stage,
+                       .durationNs = passNs_},
                       pass.onlyIfChanged);
 }
 
@@ -154,7 +168,7 @@ void PlanRecorder::Request::emit(jit::Graph& graph, const Emit& emit) {
     const bool hasDepth = recorder_.program_.plans[plan_].depthLeft > 0;
     const bool isProfiling = hasDepth && !optimizing_;
     if (optimizing_)
-        recorder_.context_.tally.optimized = true;
+        recorder_.context_.tally.optimized();
     Instrumenter instrumenter(recorder_.context_, plan_);
     std::shared_ptr<jit::Graph> instrumented;
     offTheClock([&] {
@@ -164,7 +178,7 @@ void PlanRecorder::Request::emit(jit::Graph& graph, const Emit& emit) {
             FuserLog::explainUnfused(graph, plan_, recorder_.program_);
         instrumented = instrumenter.instrument(graph, isProfiling);
     });
-    emit(instrumented);
+    emit(instrumented ? instrumented : graph.shared_from_this());
 }
 
 PlanRecorder::PlanRecorder(const Instrumenter::Context& context, Listener listener)
@@ -184,6 +198,14 @@ void PlanRecorder::recordSaved(jit::Graph& graph, int depth) {
             {.plan = 1, .name = "Inlined", .stage = ir::Stage::Inlined, .durationNs = nowNs() - start});
 }
 
+ir::PlanId PlanRecorder::addRoot(jit::Graph& graph, const std::string& name, ir::ModuleId module, int depth) {
+    const ir::PlanId plan = program_.plans.add({.depthLeft = depth, .name = name});
+    rootModules_[plan] = module;
+    Locator::tagReceivers(graph);
+    addPass(graph, {.plan = plan, .name = "Saved", .stage = ir::Stage::Saved});
+    return plan;
+}
+
 void PlanRecorder::keepOnHost(ArgumentPaths parts) {
     if (preview_)
         preview_->keepOnHost(std::move(parts));
@@ -191,8 +213,8 @@ void PlanRecorder::keepOnHost(ArgumentPaths parts) {
 
 void PlanRecorder::recordPass(jit::Graph& graph, std::string name, ir::Stage stage, std::int64_t durationNs) {
     const std::lock_guard lock(mutex_);
-    const HostRecorder::Phase phase(context_.host, run::phase::recording);
-    topPlanStarted_ = true;
+    const Watcher::Phase phase(context_.host, run::phase::recording);
+    startedRoots_.insert(ir::topPlan);
     if (preview_ && stage == ir::Stage::Profiled)
         preview_->placeOnGpu(graph, 1);
     addPass(graph, {.plan = 1, .name = std::move(name), .stage = stage, .durationNs = durationNs});
@@ -206,13 +228,16 @@ void PlanRecorder::instrument(jit::Graph& graph, bool isProfiling, const Emit& e
 
 void PlanRecorder::addPass(jit::Graph& graph, ir::Pass pass, bool onlyIfChanged) {
     ir::GraphId& last = lastGraphs_[pass.plan];
+    if (const auto root = rootModules_.find(ir::enclosingPlan(program_, pass.plan, ir::PlanKind::Top));
+        root != rootModules_.end())
+        graphs_.setRootModule(root->second);
     pass.graph = graphs_.record(graph, pass.plan, last);
     if (std::exchange(last, pass.graph) == pass.graph && onlyIfChanged)
         return;
     // The saved and the inlined graph are recorded while loading, which is in no call.
-    if (topPlanStarted_)
-        pass.call = context_.run.trace.calls.size() + 1;
-    if (pass.plan == 1 && topPlanStarted_)
+    if (!startedRoots_.empty())
+        pass.call = context_.host.currentCall();
+    if (pass.plan == 1 && !startedRoots_.empty())
         listener_.progress(concat("Call ", pass.call, ": ", pass.name));
     program_.passes.add(std::move(pass));
 }
@@ -225,9 +250,11 @@ void PlanRecorder::addPass(jit::Graph& graph, ir::Pass pass, bool onlyIfChanged)
 /// kind says which kind of plan this is. Constants are passed over, since passes move them between graphs. A
 /// graph with no such node is that of a function which the model calls.
 ir::PlanId PlanRecorder::planFor(jit::Graph& graph, std::optional<std::size_t> depthLeft) {
-    if (!std::exchange(topPlanStarted_, true))
-        return 1;
-    ir::Plan plan{.kind = ir::PlanKind::Function, .parent = 1, .depthLeft = program_.plans[1].depthLeft};
+    if (startedRoots_.insert(runningRoot).second)
+        return runningRoot;
+    ir::Plan plan{.kind = ir::PlanKind::Function,
+                  .parent = runningRoot,
+                  .depthLeft = program_.plans[runningRoot].depthLeft};
     if (depthLeft)
         plan.depthLeft = static_cast<int>(*depthLeft);
     for (const jit::Node* node : allNodes(*graph.block())) {
@@ -251,7 +278,7 @@ ir::PlanId PlanRecorder::planFor(jit::Graph& graph, std::optional<std::size_t> d
     // plan is made at the moment when its guard fails, so its guard is the node that is running now.
     for (ir::GuardId guard = 1; guard <= program_.guards.size(); ++guard) {
         ir::Guard& row = program_.guards[guard];
-        if (row.kind == ir::kind::bailOut && row.fallback == 0 && row.node == HostRecorder::runningNode()) {
+        if (row.kind == ir::kind::bailOut && row.fallback == 0 && row.node == context_.host.currentNode()) {
             row.fallback = id;
             program_.plans[id] = {ir::PlanKind::Fallback, row.plan, row.node, plan.depthLeft};
         }
@@ -260,7 +287,7 @@ ir::PlanId PlanRecorder::planFor(jit::Graph& graph, std::optional<std::size_t> d
 }
 
 void PlanRecorder::preoptimizing(const std::function<void()>& work) {
-    std::optional<HostRecorder::Phase> phase;
+    std::optional<Watcher::Phase> phase;
     if (Request::current == nullptr)
         phase.emplace(context_.host, run::phase::passes);
     work();
@@ -280,7 +307,7 @@ void PlanRecorder::planRequested(const void* executor, std::optional<std::size_t
     const Scoped<Request*> innermost(Request::current, &request);
     work();
     if (isOutermost && request.didWork()) {
-        const HostRecorder::Phase phase(context_.host, run::phase::recording);
+        const Watcher::Phase phase(context_.host, run::phase::recording);
         listener_.planDone();
     }
 }
@@ -295,10 +322,11 @@ void PlanRecorder::emitting(const std::shared_ptr<jit::Graph>& graph, const Emit
     request->emit(*graph, emit);
 }
 
-void PlanRecorder::raised(const jit::SourceRange& where) {
+bool PlanRecorder::raised(const jit::SourceRange& where) {
     ir::NodeId none = 0;
     if (const Tag* tag = tagOf(where))
         raisedAt_.compare_exchange_strong(none, tag->id);
+    return !keepsTracebacks; // A capture makes its own, from the node's whole Python stack.
 }
 
 } // namespace fusescope::optimizer

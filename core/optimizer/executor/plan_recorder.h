@@ -5,6 +5,8 @@
 #include "core/optimizer/graphs/graph_recorder.h"
 #include "core/optimizer/model/preview.h"
 
+#include <unordered_set>
+
 namespace fusescope::optimizer {
 
 /// Records every plan and pass of every executor that works on the model while it is called.
@@ -13,12 +15,19 @@ public:
     struct Listener {
         std::function<void(const std::string&)> progress;
         std::function<void()> planDone;
+        /// If it is set, it takes what recording throws, and from then on the executor's own graphs run.
+        std::function<void(const std::exception&)> fault;
     };
 
     PlanRecorder(const Instrumenter::Context& context, Listener listener);
 
     /// Adds plan 1 with the method's graph as saved, then inlines that graph in place.
     void recordSaved(jit::Graph& graph, int depth);
+    /// Adds a root for one of a program's functions, whose graph stays as it is. `module` is the one that it
+    /// is a method of.
+    ir::PlanId addRoot(jit::Graph& graph, const std::string& name, ir::ModuleId module, int depth);
+    /// The root that this thread is about to run.
+    static thread_local ir::PlanId runningRoot;
     /// Tells preview which parts of the coming calls' arguments would stay on the host.
     void keepOnHost(ArgumentPaths parts);
     /// For a driver of passes other than the executor.
@@ -40,7 +49,7 @@ public:
     void planRequested(const void* executor, std::optional<std::size_t> depthLeft,
                        const std::function<void()>& work) override;
     void emitting(const std::shared_ptr<jit::Graph>& graph, const Emit& emit) override;
-    void raised(const jit::SourceRange& where) override;
+    bool raised(const jit::SourceRange& where) override;
 
 private:
     class Request;
@@ -57,7 +66,9 @@ private:
     std::unordered_map<const void*, ir::PlanId> plans_;
     std::unordered_map<ir::PlanId, ir::GraphId> lastGraphs_;
     std::shared_ptr<jit::Graph> beforeAutodiff_;
-    bool topPlanStarted_ = false;
+    std::unordered_map<ir::PlanId, ir::ModuleId> rootModules_; ///< Of those that addRoot() made.
+    std::unordered_set<ir::PlanId> startedRoots_;
+    bool hasFailed_ = false;
     std::int64_t recordingNs_ = 0; ///< In total, to leave out of passes' times.
     std::int64_t startupNs_ = 0;
     std::atomic<ir::NodeId> raisedAt_ = 0;

@@ -23,6 +23,7 @@ public:
 
     const Home& homeOf(ir::NodeId node) const { return states_[node].home; }
     const ir::Node& latest(ir::NodeId node) const { return program_.versions[states_[node].version]; }
+    void setRootModule(ir::ModuleId module) { locator_.setRoot(module); }
     bool sawTrace() const { return locator_.sawTrace(); }
 
 private:

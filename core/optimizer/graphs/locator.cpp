@@ -64,9 +64,28 @@ std::optional<jit::SourceRange> originalOf(const jit::SourceRange& range) {
 
 } // namespace
 
+ir::ModuleId addModules(const jit::Module& module, ir::Module row, ir::Program& program) {
+    row.type = module.type()->name() ? module.type()->name()->name() : "Module";
+    row.training =
+        module.hasattr("training") && module.attr("training").isBool() && module.attr("training").toBool();
+    for (const at::Tensor& parameter : module.parameters(false))
+        row.parameters += parameter.defined() ? parameter.numel() : 0;
+    const ir::ModuleId id = program.modules.add(std::move(row));
+    for (const auto& child : module.named_children())
+        addModules(child.value, {.parent = id, .name = child.name}, program);
+    return id;
+}
+
 Locator::Locator(ir::Program& program) : program_(program), table_(program) {
-    for (ir::ModuleId id = 2; id <= program.modules.size(); ++id)
-        children_[{program.modules[id].parent, program.modules[id].name}] = id;
+    setRoot(1);
+}
+
+void Locator::setRoot(ir::ModuleId module) {
+    root_ = module;
+    while (modulesSeen_ < program_.modules.size()) {
+        const ir::Module& row = program_.modules[++modulesSeen_];
+        children_[{row.parent, row.name}] = modulesSeen_;
+    }
 }
 
 void Locator::tagReceivers(jit::Graph& graph) {
@@ -75,7 +94,7 @@ void Locator::tagReceivers(jit::Graph& graph) {
 }
 
 ir::NodeIdentity Locator::locate(const jit::Node& node, ir::NodeId call) {
-    ir::NodeIdentity identity{.module = 1};
+    ir::NodeIdentity identity{.module = root_};
     std::string function;
     auto stack = node.callstack();
     if (call != 0) {

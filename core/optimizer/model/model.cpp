@@ -1,5 +1,6 @@
 #include "core/optimizer/model/model.h"
 
+#include "core/optimizer/graphs/locator.h"
 #include "core/optimizer/graphs/walk.h"
 #include "core/optimizer/model/error_text.h"
 #include "core/optimizer/model/mobile.h"
@@ -128,17 +129,6 @@ run::Method describeMethod(const jit::Method& method) {
     if (!schema.returns().empty())
         result.returns = annotation(*schema.returns().front().type());
     return result;
-}
-
-void addModules(const jit::Module& module, ir::Module row, ir::Program& program) {
-    row.type = module.type()->name() ? module.type()->name()->name() : "Module";
-    row.training =
-        module.hasattr("training") && module.attr("training").isBool() && module.attr("training").toBool();
-    for (const at::Tensor& parameter : module.parameters(false))
-        row.parameters += parameter.defined() ? parameter.numel() : 0;
-    const ir::ModuleId id = program.modules.add(std::move(row));
-    for (const auto& child : module.named_children())
-        addModules(child.value, {.parent = id, .name = child.name}, program);
 }
 
 } // namespace

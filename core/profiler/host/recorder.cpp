@@ -279,27 +279,31 @@ void HostRecorder::finish() {
         state_->collector->finish(state_->destination());
 }
 
-HostRecorder::Phase::Phase(HostRecorder& recorder, const char* name) : recorder_(recorder) {
-    ThreadLog& log = recorder.state_->threadLog();
-    const std::lock_guard lock(log);
-    const std::int64_t time = nowTicks();
-    interrupted_ = log.closeNodes(0, time);
-    ++log.phases;
-    recorded_ = recorder.state_->inCall;
-    if (recorded_)
-        log.open({.start = time, .name = log.nameIndex(name), .kind = EventKind::Phase});
+CallId HostRecorder::currentCall() const {
+    return state_->run.trace.calls.size() + 1;
 }
 
-HostRecorder::Phase::~Phase() {
-    ThreadLog& log = recorder_.state_->threadLog();
+Watcher::Interruption HostRecorder::beginPhase(const char* name) {
+    ThreadLog& log = state_->threadLog();
+    const std::lock_guard lock(log);
+    const std::int64_t time = nowTicks();
+    const Interruption interruption{log.closeNodes(0, time), state_->inCall};
+    ++log.phases;
+    if (interruption.isRecorded)
+        log.open({.start = time, .name = log.nameIndex(name), .kind = EventKind::Phase});
+    return interruption;
+}
+
+void HostRecorder::endPhase(Interruption interruption) {
+    ThreadLog& log = state_->threadLog();
     {
         const std::lock_guard lock(log);
         --log.phases;
-        if (recorded_)
+        if (interruption.isRecorded)
             log.closeScope(nowTicks());
     }
-    if (interrupted_ != 0)
-        recorder_.enterNode(interrupted_);
+    if (interruption.node != 0)
+        enterNode(interruption.node, 0);
 }
 
 } // namespace fusescope::profiler

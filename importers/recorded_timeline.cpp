@@ -1,22 +1,21 @@
-#include "importers/compile_timeline.h"
+#include "importers/recorded_timeline.h"
 
 #include "core/ir/node_names.h"
+#include "core/ir/passes.h"
 #include "core/profiler/join.h"
 #include "core/profiler/trace_builder.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "importers/graph_replays.h"
 #include "importers/importers.h"
+#include "importers/run_assembler.h"
 #include "importers/trace_event.h"
 
 #include <algorithm>
-#include <set>
 
 namespace fusescope::importers {
 namespace {
 
-// python/fusescope/marks.py makes these ranges.
-constexpr std::string_view callMark = "fusescope call";
 constexpr std::string_view nodeMark = "fusescope node ";
 /// PyTorch's own range around a plan, which the plan's mark repeats.
 constexpr std::string_view planRange = "## Call CompiledFxGraph";
@@ -29,33 +28,36 @@ public:
         const ir::Program& program = run.program;
         for (const ir::Node& version : program.versions)
             titles_[version.id] = version.kind;
-        for (const ir::Pass& pass : program.passes) {
-            const ir::NodeId entry = program.versions[program.graphs[pass.graph].front()].id;
-            titles_[entry] = ir::compiledPlanTitle(program, pass.plan);
-            plans_[entry] = pass.plan;
-        }
-        for (const ir::Group& group : program.groups) {
-            ++groupCounts_[group.plan];
+        for (ir::PlanId plan = 1; plan <= program.plans.size() && run.isCompiled(); ++plan)
+            titles_[ir::startOfPlan(program, plan)] = ir::compiledPlanTitle(program, plan);
+        for (const ir::Group& group : program.groups)
             if (group.language == ir::Language::Cpp)
                 hostKernels_[group.node] = builder_.name(group.kernel);
+    }
+
+    void rebaseCalls() {
+        for (run::CallId id = 1; id <= trace_.calls.size(); ++id) {
+            run::Call& call = trace_.calls[id];
+            call.start -= origin_;
+            call.end -= origin_;
+            call.timelineLeftOut = true;
         }
     }
 
     void addCall(run::CallId id, const std::filesystem::path& file) {
-        run::Call& call = trace_.calls[id];
-        call.start -= origin_;
-        call.end -= origin_;
         try {
-            if (std::filesystem::exists(file))
-                merge(importPytorchTrace(file, [](double) {}), id);
+            merge(importPytorchTrace(file, [](double) {}), id);
+            trace_.calls[id].timelineLeftOut = false;
         } catch (const UserError& error) {
-            run_.warnings.add(concat("Call ", id, " has no timeline: ", error.what(), '.'));
+            // A call that did nothing but compile, or raise, has no event.
+            if (!contains(error.what(), "holds no ops"))
+                run_.warnings.add(concat("Call ", id, " has no timeline: ", error.what(), '.'));
         }
     }
 
-    void addPhases(const std::vector<CompilePhase>& phases) {
+    void addPhases(const std::vector<sessions::LoggedPhase>& phases) {
         std::vector<profiler::LooseEvent> events;
-        for (const CompilePhase& phase : phases) {
+        for (const sessions::LoggedPhase& phase : phases) {
             const run::TrackId track = builder_.track(
                 {run::TrackKind::Thread, run_.process, phase.thread, concat("Thread ", phase.thread)});
             events.push_back({{.start = phase.start - origin_,
@@ -71,11 +73,10 @@ private:
     void merge(const run::Run& part, run::CallId id) {
         const std::int64_t shift = wholeNumber(fact(part, "start_ns")).value_or(0) - origin_;
         std::vector<run::EventId> merged{0}; // By the part's ids. A mark that is left out has its parent's.
-        std::set<ir::PlanId> plansRun;
         for (run::Event event : part.trace.events) {
             const std::string& name = part.trace.names[event.name];
             event.parent = merged[event.parent];
-            if (name == callMark || name.starts_with(planRange)) {
+            if (name.starts_with(planRange)) {
                 merged.push_back(event.parent);
                 continue;
             }
@@ -94,12 +95,14 @@ private:
 
             trace_.calls[id].graphsRecorded +=
                 event.kind == run::EventKind::Api && contains(name, "StreamBeginCapture");
-            if (plans_.contains(marked) && plansRun.insert(plans_[marked]).second)
-                trace_.calls[id].groupsRun += groupCounts_[plans_[marked]];
             if (hostKernels_.contains(marked))
                 addHostKernel(event, merged.back());
         }
         run_.gpuMeasured = run_.gpuMeasured || part.gpuMeasured;
+        if (part.gpuMeasured) {
+            run_.device = run_.device == run::Device::Cpu ? run::Device::Cuda : run_.device;
+            run_.environment.try_emplace("gpu", fact(part, "gpu"));
+        }
         for (const run::Gpu& gpu : part.trace.gpus)
             if (std::ranges::count(trace_.gpus, gpu.index, &run::Gpu::index) == 0)
                 trace_.gpus.add(gpu);
@@ -117,21 +120,22 @@ private:
     run::Trace& trace_;
     profiler::TraceBuilder builder_{trace_};
     std::int64_t origin_;
-    std::vector<std::string> titles_;        ///< By NodeId.
-    std::map<ir::NodeId, ir::PlanId> plans_; ///< By their Param.
-    std::map<ir::PlanId, int> groupCounts_;
+    std::vector<std::string> titles_; ///< By NodeId.
     std::map<ir::NodeId, run::NameId> hostKernels_;
 };
 
-void tallyCompilations(run::Run& run, const std::vector<CompilePhase>& phases) {
+void tallyCompilations(run::Run& run, const std::vector<sessions::LoggedPhase>& phases, std::int64_t origin) {
     Table<run::Call>& calls = run.trace.calls;
-    for (const CompilePhase& phase : phases) {
+    for (const sessions::LoggedPhase& phase : phases) {
         if (!calls.has(phase.call))
             continue;
         run::Call& call = calls[phase.call];
         const std::int64_t time = std::max<std::int64_t>(phase.end - phase.start - phase.recordingNs, 0);
+        // A call that never returned lasted at least this long, and so does one whose backward pass was
+        // compiled.
+        call.end = std::max(call.end, phase.end - origin);
         if (phase.depth == 0) {
-            call.optimized = true;
+            call.optimized = call.optimized || run.isCompiled();
             call.passesNs += time;
             call.recordingNs += phase.recordingNs;
         } else if (phase.name == run::phase::compilation) {
@@ -150,15 +154,22 @@ void tallyCompilations(run::Run& run, const std::vector<CompilePhase>& phases) {
 
 } // namespace
 
-void addCompileTimeline(run::Run& run, const std::vector<CompilePhase>& phases,
-                        const std::filesystem::path& folder) {
+void addRecordedTimeline(run::Run& run, const std::vector<sessions::LoggedPhase>& phases,
+                         const std::filesystem::path& folder) {
     if (run.trace.calls.empty())
         return;
+    const std::int64_t origin = run.trace.calls[1].start;
     CallMerger merger(run);
-    for (run::CallId id = 1; id <= run.trace.calls.size(); ++id)
-        merger.addCall(id, folder / concat("call-", id, ".json"));
+    merger.rebaseCalls();
+    std::map<run::CallId, std::filesystem::path> traces;
+    for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(folder))
+        if (const std::string name = entry.path().stem(); name.starts_with("call-"))
+            traces[toCount(wholeNumber(name.substr(5)).value_or(0))] = entry.path();
+    for (const auto& [call, file] : traces)
+        if (run.trace.calls.has(call))
+            merger.addCall(call, file);
+    tallyCompilations(run, phases, origin);
     merger.addPhases(phases);
-    tallyCompilations(run, phases);
     linkGraphReplays(run);
 }
 

@@ -1,0 +1,131 @@
+#include "app/cli/commands.h"
+#include "app/cli/terminal.h"
+#include "capture/record/recording.h"
+#include "core/support/error.h"
+#include "core/support/installation.h"
+#include "core/support/spawn.h"
+#include "core/support/temporary_folder.h"
+#include "core/support/text.h"
+#include "reports/output.h"
+
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <iostream>
+#include <thread>
+
+namespace fusescope::app {
+namespace {
+
+std::atomic<pid_t> recordedCommand = 0;
+
+/// The terminal sends its own to the command as well, so only those from another process are passed on. One
+/// that is ignored here, as under nohup, stays so for both.
+void passSignalsOn() {
+    struct sigaction passing {};
+    passing.sa_flags = SA_SIGINFO | SA_RESTART;
+    passing.sa_sigaction = [](int signal, siginfo_t* about, void*) {
+        if (about->si_code <= 0 && recordedCommand != 0)
+            ::kill(recordedCommand, signal);
+    };
+    for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2})
+        if (struct sigaction before{};
+            ::sigaction(signal, nullptr, &before) == 0 && before.sa_handler != SIG_IGN)
+            ::sigaction(signal, &passing, nullptr);
+}
+
+ChildProcess::Exit waitFor(pid_t process) {
+    int status = 0;
+    while (::waitpid(process, &status, 0) < 0 && errno == EINTR) {
+    }
+    return {WIFEXITED(status) ? WEXITSTATUS(status) : 0, WIFSIGNALED(status) ? WTERMSIG(status) : 0};
+}
+
+void writeRecording(const std::filesystem::path& folder, const capture::CaptureResult& result,
+                    const std::filesystem::path& output) {
+    StatusLine status;
+    const sessions::Session session = capture::collectRecording(
+        folder, result,
+        {.progress = [&](const std::string& text) { status.show(text); },
+         .printed = [&](std::string_view text) { std::cerr << "fusescope: " << printable(text); }});
+    status.clear();
+    reports::saveSession(session, output);
+    std::int64_t calls = 0;
+    for (const run::Run& run : session.runs)
+        calls += run.trace.calls.size();
+    std::cerr << "Wrote " << printable(output.string()) << ": " << plural(std::ssize(session.runs), "run")
+              << ", " << plural(calls, "call") << ".\n";
+}
+
+ChildProcess::Exit runRecorded(const CommandLine& line) {
+    const TemporaryFolder folder;
+    const std::filesystem::path output = std::filesystem::absolute(line.output);
+    // If this process is killed along with the command, that one is left to write the session.
+    const pid_t heir = spawn({programFolder() / "fusescope", "finish-record", folder / "", "-o", output,
+                              "--after", concat(::getpid())},
+                             {}, Spawned::Detached);
+    ChildProcess::Exit exit;
+    try {
+        passSignalsOn();
+        recordedCommand = spawn(line.recorded, capture::recordingEnvironment(folder / "", line.recording),
+                                Spawned::InOurPlace);
+        exit = waitFor(recordedCommand);
+        recordedCommand = 0;
+        writeRecording(folder / "", capture::resultOf(exit), line.output);
+    } catch (const UserError& error) {
+        std::cerr << "fusescope: " << printable(error.what()) << '\n';
+    } catch (const std::system_error& error) {
+        std::cerr << "fusescope: Cannot run " << printable(line.recorded.front()) << ": "
+                  << error.code().message() << ".\n";
+        exit.status = error.code() == std::errc::no_such_file_or_directory ? 127 : 126; // As a shell's.
+    }
+    ::kill(heir, SIGKILL);
+    waitFor(heir);
+    return exit;
+}
+
+} // namespace
+
+int record(const CommandLine& line) {
+    { // A wrong output is refused before the long part.
+        const reports::OutputFile trial({line.output, reports::OutputKind::Session});
+    }
+    const ChildProcess::Exit exit = runRecorded(line);
+    if (exit.signal == 0)
+        return exit.status;
+    const rlimit noCore{0, 0};
+    ::setrlimit(RLIMIT_CORE, &noCore);
+    std::signal(exit.signal, SIG_DFL);
+    return std::raise(exit.signal);
+}
+
+ExitStatus finishRecord(const CommandLine& line) {
+    if (line.files.empty()) {
+        const reports::OutputFile trial({line.output, reports::OutputKind::Session});
+        return Done;
+    }
+    while (line.finishAfter != 0 && ::getppid() == line.finishAfter)
+        std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    const capture::CaptureResult result =
+        line.finishAfter != 0 ? capture::CaptureResult{run::Outcome::Cancelled, "The recording was killed."}
+        : line.raised.empty() ? capture::CaptureResult()
+                              : capture::CaptureResult{run::Outcome::Raised, line.raised};
+    const std::filesystem::path& folder = line.files.front();
+    const auto removeLogs = [&] {
+        if (std::error_code ignored;
+            (folder / "").parent_path().filename().string().starts_with("fusescope-"))
+            std::filesystem::remove_all(folder, ignored);
+    };
+    try {
+        writeRecording(folder, result, line.output);
+    } catch (const UserError&) {
+        removeLogs();
+        throw;
+    }
+    removeLogs();
+    return Done;
+}
+
+} // namespace fusescope::app

@@ -1,0 +1,10 @@
+if(NOT FUSESCOPE_CAPTURE)
+    return()
+endif()
+
+add_library(fusescope-record MODULE entry.cpp program_recorder.cpp timeline.cpp)
+set(archives optimizer codegen log run inputs ir support)
+list(TRANSFORM archives PREPEND fusescope_)
+add_dependencies(fusescope-record ${archives})
+list(TRANSFORM archives REPLACE ".+" "$<TARGET_FILE:\\0>")
+fusescope_recording_library(fusescope-record ${archives})

@@ -1,0 +1,153 @@
+#include "app/record/timeline.h"
+
+#include "sessions/log/call_file.h"
+
+#include <ATen/detail/CUDAHooksInterface.h>
+#include <ATen/record_function.h>
+#include <torch/csrc/autograd/profiler_kineto.h>
+
+#include <unistd.h>
+
+#include <array>
+#include <thread>
+
+namespace fusescope::record::timeline {
+namespace {
+
+namespace kineto = torch::autograd::profiler;
+using namespace std::chrono_literals;
+
+constexpr std::int64_t longestLingerNs = 2'000'000'000;
+constexpr auto longestWait = 10s;
+
+std::atomic<bool> isRunning = false;
+std::atomic<bool> isTheirs = false;
+thread_local bool isOurs = false; ///< This thread is starting or stopping it.
+
+/// Made after the profiler's own state on its thread, so that it is destroyed, and stops the profiler, before
+/// that is.
+struct Running {
+    std::filesystem::path file; ///< Empty while it is not running here.
+    bool withGpu = false;
+    std::int64_t lingersUntil = 0;
+    at::CallbackHandle watchdog = 0;
+
+    ~Running() {
+        try {
+            stop();
+        } catch (const std::exception&) { // NOLINT(bugprone-empty-catch): the thread is ending, and only this
+                                          // timeline is lost.
+        }
+    }
+};
+
+thread_local Running* running = nullptr;
+thread_local std::array<std::optional<at::RecordFunction>, 2> marks;
+
+bool runsHere() {
+    return running != nullptr && !running->file.empty();
+}
+
+/// The profiler cannot be stopped inside an op, but it can be made deaf until it is.
+std::unique_ptr<at::ObserverContext> silenceIfLate(const at::RecordFunction& /*op*/) {
+    if (runsHere() && sessions::unixNs() > running->lingersUntil)
+        at::enableRecordFunction(false);
+    return nullptr;
+}
+
+void hear(bool isStarting) {
+    if (isOurs)
+        return;
+    isTheirs = isStarting;
+    stop();
+    // Only its own thread can stop it.
+    for (const auto end = std::chrono::steady_clock::now() + longestWait;
+         isRunning && std::chrono::steady_clock::now() < end;)
+        std::this_thread::sleep_for(1ms);
+}
+
+struct Ours {
+    Ours() { isOurs = true; }
+    ~Ours() { isOurs = false; }
+};
+
+} // namespace
+
+void listenTo(Profilers& profilers) {
+    isTheirs = profilers.isTheirs.load();
+    profilers.hear = hear;
+}
+
+bool start(std::filesystem::path file, bool withGpu) {
+    if (isTheirs || torch::profiler::impl::profilerEnabled() || isRunning.exchange(true))
+        return false;
+    const Ours ours;
+    std::set activities{kineto::ActivityType::CPU};
+    if (withGpu)
+        activities.insert(kineto::ActivityType::CUDA);
+    const kineto::ProfilerConfig config(kineto::ProfilerState::KINETO);
+    kineto::prepareProfiler(config, activities);
+    // TorchScript's own ranges would repeat the marks.
+    kineto::enableProfiler(
+        config, activities,
+        {at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION, at::RecordScope::USER_SCOPE});
+    mark(0, 0);
+    {
+        const at::RecordFunction first(at::RecordScope::USER_SCOPE);
+    } // It makes the last of the thread's state.
+    thread_local Running own;
+    own.file = std::move(file);
+    own.withGpu = withGpu;
+    running = &own;
+    return true;
+}
+
+void linger() {
+    if (!runsHere() || running->watchdog != 0)
+        return;
+    if (::gettid() != ::getpid())
+        return stop();
+    running->lingersUntil = sessions::unixNs() + longestLingerNs;
+    running->watchdog = at::addThreadLocalCallback(at::RecordFunctionCallback(silenceIfLate));
+}
+
+void stop() {
+    if (!runsHere())
+        return;
+    const Ours ours;
+    const std::filesystem::path file = std::exchange(running->file, {});
+    mark(0, 0);
+    if (const at::CallbackHandle watchdog = std::exchange(running->watchdog, 0)) {
+        at::removeCallback(watchdog);
+        at::enableRecordFunction(true);
+    }
+    const auto& cuda = at::detail::getCUDAHooks();
+    for (c10::DeviceIndex device = 0; running->withGpu && device < cuda.deviceCount(); ++device)
+        if (cuda.hasPrimaryContext(device))
+            cuda.deviceSynchronize(device);
+    const auto result = kineto::disableProfiler();
+    isRunning = false;
+    result->save(file);
+}
+
+void abandon() {
+    if (!isRunning.exchange(false))
+        return;
+    isTheirs = true;
+    at::enableRecordFunction(false);
+    if (running != nullptr)
+        running->file.clear();
+}
+
+void mark(ir::NodeId node, int depth) {
+    if (!isRunning.load(std::memory_order_relaxed) && !marks[0])
+        return;
+    for (int level = 1; level >= depth; --level)
+        marks.at(level).reset();
+    if (node == 0)
+        return;
+    if (at::RecordFunction& range = marks.at(depth).emplace(at::RecordScope::USER_SCOPE); range.isActive())
+        range.before("fusescope node " + std::to_string(node));
+}
+
+} // namespace fusescope::record::timeline

@@ -1,0 +1,223 @@
+#include "capture/record/recording.h"
+
+#include "capture/local/worker_program.h"
+#include "core/support/error.h"
+#include "core/support/installation.h"
+#include "core/support/temporary_folder.h"
+#include "core/support/text.h"
+#include "importers/recorded_log.h"
+#include "importers/torch_trace/torch_trace.h"
+#include "sessions/log/call_file.h"
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+#include <fstream>
+
+namespace fusescope::capture {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+using Clock = ChildProcess::Clock;
+
+std::string before(const std::string& first, const char* variable) {
+    const std::string inherited = environmentVariable(variable);
+    return inherited.empty() ? first : concat(first, ':', inherited);
+}
+
+std::vector<fs::path> entriesOf(const fs::path& folder) {
+    std::error_code ignored;
+    std::vector<fs::path> entries(fs::directory_iterator(folder, ignored), fs::directory_iterator());
+    std::ranges::sort(entries);
+    return entries;
+}
+
+/// The program's own Python builds its Triton kernels once more, for their stages and registers.
+void assembleKernels(const fs::path& log, const run::Run& run, const CaptureCallbacks& callbacks) {
+    constexpr auto start =
+        "import sys; sys.path[0] = sys.argv[1]; from fusescope.assembly import main; main(*sys.argv[2:])";
+    const int capability =
+        run.trace.gpus.empty() ? 90 : run.trace.gpus[1].computeMajor * 10 + run.trace.gpus[1].computeMinor;
+    ChildProcess python(
+        {fact(run, "python"), "-B", "-c", start, pythonPackageFolder(), log, concat(capability)},
+        {{"TORCHINDUCTOR_CACHE_DIR", log / "cache"}}, {});
+    while (const auto line = python.readLine(Clock::now() + 2min))
+        if (callbacks.progress)
+            callbacks.progress(*line);
+}
+
+std::optional<run::Run> readRun(const fs::path& log, const CaptureResult& result,
+                                const CaptureCallbacks& callbacks) try {
+    std::optional<run::Run> run = importers::readRecordedLog(log);
+    if (!run || run->trace.calls.empty())
+        return std::nullopt;
+    if (result.outcome != run::Outcome::Cancelled &&
+        std::ranges::count(run->program.groups, ir::Language::Triton, &ir::Group::language) > 0) {
+        assembleKernels(log, *run, callbacks);
+        run = importers::readRecordedLog(log);
+    }
+    sessions::validate(run.value());
+    return run;
+} catch (const std::exception& error) {
+    callbacks.printed(concat("One process's recording could not be read: ", error.what(), '\n'));
+    return std::nullopt;
+}
+
+void explainUnwatched(const fs::path& marker, const std::vector<run::Run>& runs,
+                      const CaptureCallbacks& callbacks) {
+    if (std::ranges::any_of(runs, [&](const run::Run& run) {
+            return run.setup.printed && marker.stem() == concat(run.process);
+        }))
+        return;
+    std::string libTorch;
+    std::string why;
+    std::ifstream file(marker);
+    std::getline(std::getline(file, libTorch), why);
+    callbacks.printed(concat("Process ", marker.stem().string(), " ran TorchScript, which was not recorded: ",
+                             !why.empty()
+                                 ? why
+                                 : concat("there is no recording library for ", libTorch,
+                                          ". For PyTorch 2.7 or later, build one with FUSESCOPE_TORCH_DIR=",
+                                          shellQuote(fs::path(libTorch).parent_path().parent_path().string()),
+                                          " fusescope build-capture"),
+                             '\n'));
+}
+
+/// By rank, and then in the order in which they started.
+void orderAndLabel(std::vector<run::Run>& runs) {
+    std::ranges::stable_sort(runs, {}, [](const run::Run& run) {
+        return std::tuple(fact(run, "rank").size(), fact(run, "rank"), run.process);
+    });
+    for (run::Run& run : runs) {
+        const std::string rank = fact(run, "rank");
+        if (runs.size() > 1)
+            run.label = concat(run.name, rank.empty() ? concat(", process ", run.process) : ", rank " + rank,
+                               std::ranges::count(runs, run.process, &run::Run::process) == 1 ? ""
+                               : run.isCompiled() ? ", torch.compile"
+                                                  : ", TorchScript");
+    }
+}
+
+} // namespace
+
+std::map<std::string, std::string> recordingEnvironment(const fs::path& folder,
+                                                        const RecordOptions& options) {
+    const std::vector<fs::path> libraries = recordingLibraryFolders();
+    std::vector<std::string> places(libraries.begin(), libraries.end());
+    // LD_PRELOAD has no way to quote a space in the folder that Fusescope is installed in.
+    fs::create_symlink(libraries.front() / "libfusescope-preload.so", folder / "libfusescope-preload.so");
+    std::map<std::string, std::string> environment{
+        {"FUSESCOPE_RECORD", folder},
+        {"FUSESCOPE_RECORD_DEVICE", options.device},
+        {"FUSESCOPE_RECORD_CALLS", concat(options.firstCall, ' ', options.lastCall)},
+        {"FUSESCOPE_RECORD_LIBRARIES", join(places, ":")},
+        {"PYTHONPATH", before(pythonPackageFolder() / "startup", "PYTHONPATH")}};
+    // After the user's own, since a sanitizer's runtime must come first.
+    const std::string preloaded = environmentVariable("LD_PRELOAD");
+    environment["LD_PRELOAD"] =
+        concat(preloaded, preloaded.empty() ? "" : ":", (folder / "libfusescope-preload.so").string());
+    if (environmentVariable("KINETO_LOG_LEVEL").empty()) // It would print a line for each of our timelines.
+        environment["KINETO_LOG_LEVEL"] = "6";
+    return environment;
+}
+
+std::string recordingProgress(const fs::path& folder) {
+    std::int64_t calls = 0;
+    int runs = 0;
+    for (const fs::path& log : entriesOf(folder)) {
+        const std::int64_t count = sessions::countCalls(log / "calls.bin");
+        calls += count;
+        runs += count > 0 ? 1 : 0;
+    }
+    return runs == 0 ? "Waiting for a compiled call"
+                     : concat(plural(calls, "call"), runs > 1 ? concat(" in ", runs, " runs") : "");
+}
+
+CaptureResult resultOf(ChildProcess::Exit exit) {
+    constexpr int interruptedInShell = 128 + SIGINT;
+    if (exit.signal == SIGINT || exit.signal == SIGTERM || exit.status == interruptedInShell)
+        return {run::Outcome::Cancelled, "The command was interrupted."};
+    if (exit.signal != 0)
+        return {run::Outcome::Crashed,
+                concat("The command ended by a signal: ", ::strsignal(exit.signal), '.')};
+    return exit.status == 0 ? CaptureResult()
+                            : CaptureResult{run::Outcome::Raised,
+                                            concat("The command ended with exit status ", exit.status, '.')};
+}
+
+sessions::Session collectRecording(const fs::path& folder, const CaptureResult& result,
+                                   const CaptureCallbacks& callbacks) {
+    std::vector<run::Run> runs;
+    for (const fs::path& log : entriesOf(folder))
+        if (std::optional<run::Run> run = readRun(log, result, callbacks))
+            runs.push_back(std::move(*run));
+    // On a PyTorch too old for our hooks, torch.compile wrote its own log.
+    if (fs::is_directory(folder / "torch_trace"))
+        for (const fs::path& log : importers::torchTraceLogsAt(folder / "torch_trace"))
+            if (run::Run run = importers::importTorchTrace(log, [](double) {}).run;
+                !run.program.plans.empty())
+                runs.push_back(std::move(run));
+    for (const fs::path& marker : entriesOf(folder))
+        if (marker.extension() == ".unwatched")
+            explainUnwatched(marker, runs, callbacks);
+    if (runs.empty())
+        throw UserError("Nothing was recorded: no function under torch.compile and no TorchScript was "
+                        "called, or Python ran with -I, -E or -S.");
+    for (run::Run& run : runs) {
+        run.outcome = result.outcome;
+        run.error = result.error;
+    }
+    orderAndLabel(runs);
+    return {std::move(runs)};
+}
+
+sessions::Session recordShellCommand(const std::string& command, const fs::path& startIn,
+                                     const RecordOptions& options, const CaptureCallbacks& callbacks,
+                                     const std::atomic<bool>& cancel) {
+    constexpr std::size_t keptBytes = 1500;
+    constexpr auto timeToEnd = 5s;
+    const TemporaryFolder folder;
+    std::string said;
+    const auto hear = [&](std::string_view text) {
+        said += text;
+        said.erase(0, said.size() - std::min(said.size(), keptBytes));
+        std::cerr << text;
+    };
+    CaptureResult result;
+    {
+        ChildProcess shell({"sh", "-c", concat("cd ", shellQuote(startIn.string()), " || exit\n", command)},
+                           recordingEnvironment(folder / "", options), hear);
+        shell.closeInput();
+        std::optional<Clock::time_point> interrupted;
+        for (auto nextReport = Clock::now();
+             !shell.exit() && !(interrupted && Clock::now() > *interrupted + timeToEnd);) {
+            if (const auto line = shell.readLine(nextReport))
+                hear(*line + '\n');
+            if (cancel && !interrupted) {
+                interrupted = Clock::now();
+                shell.signalAll(SIGINT);
+            }
+            if (Clock::now() >= nextReport && !interrupted)
+                callbacks.progress("Recording: " + recordingProgress(folder / ""));
+            nextReport = Clock::now() >= nextReport ? Clock::now() + 250ms : nextReport;
+        }
+        result = resultOf(interrupted ? ChildProcess::Exit{.signal = SIGINT}
+                                      : shell.exit().value_or(ChildProcess::Exit()));
+    }
+    if (result.outcome != run::Outcome::Completed && result.outcome != run::Outcome::Cancelled)
+        result.error += concat(" It last printed:\n", trim(said));
+    std::string problems;
+    CaptureCallbacks collecting = callbacks;
+    collecting.printed = [&](std::string_view text) { problems += text; };
+    try {
+        sessions::Session session = collectRecording(folder / "", result, collecting);
+        if (!problems.empty())
+            session.runs.front().warnings.add(std::string(trim(problems)));
+        return session;
+    } catch (const UserError& error) {
+        throw UserError(std::string(trim(concat(error.what(), '\n', problems, result.error))));
+    }
+}
+
+} // namespace fusescope::capture

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "capture/protocol/job.h"
+#include "core/support/child_process.h"
+#include "sessions/session.h"
+
+/// Recording a program that is not ours. Its processes leave logs in a folder, of which a session is made
+/// afterwards.
+namespace fusescope::capture {
+
+struct RecordOptions {
+    std::string device = "auto";
+    run::CallId firstCall = 0; ///< Calls whose timelines are wanted too. 0: none.
+    run::CallId lastCall = 0;
+};
+
+/// What the command must be started with.
+std::map<std::string, std::string> recordingEnvironment(const std::filesystem::path& folder,
+                                                        const RecordOptions& options);
+
+/// "1,200 calls in 2 runs"
+std::string recordingProgress(const std::filesystem::path& folder);
+
+/// How a run ends whose command ended so.
+CaptureResult resultOf(ChildProcess::Exit exit);
+
+/// A run for each compiler in each process. What could not be recorded is told through `printed`. Throws
+/// UserError if that is everything.
+sessions::Session collectRecording(const std::filesystem::path& folder, const CaptureResult& result,
+                                   const CaptureCallbacks& callbacks);
+
+/// Runs a shell's command to its end, or until `cancel` interrupts it, as Ctrl-C would.
+sessions::Session recordShellCommand(const std::string& command, const std::filesystem::path& startIn,
+                                     const RecordOptions& options, const CaptureCallbacks& callbacks,
+                                     const std::atomic<bool>& cancel);
+
+} // namespace fusescope::capture

@@ -1,0 +1,202 @@
+#include "importers/recorded_log.h"
+
+#include "core/ir/compile/causes.h"
+#include "core/ir/compile/failed_guard.h"
+#include "core/ir/torchscript/nvfuser_dumps.h"
+#include "core/run/spellings.h"
+#include "core/support/error.h"
+#include "core/support/installation.h"
+#include "core/support/text.h"
+#include "importers/importers.h"
+#include "importers/named_kernels.h"
+#include "importers/recorded_timeline.h"
+#include "sessions/lists.h"
+#include "sessions/log/call_file.h"
+#include "sessions/tables.h"
+
+#include <nlohmann/json.hpp>
+
+#include <fstream>
+#include <functional>
+
+namespace fusescope::importers {
+namespace {
+
+using Json = nlohmann::json;
+namespace format = sessions::format;
+
+/// Sets the fields whose columns a line of the log has.
+struct LoggedColumns {
+    const Json& line;
+
+    void operator()(const char* name, ir::Snapshot& graph, format::Spans) const {
+        line.at(name).get_to(graph);
+    }
+
+    template <class Field, class... Mark>
+    void operator()(const char* name, Field& field, Mark...) const {
+        const auto value = line.find(name);
+        if (value == line.end())
+            return;
+        if constexpr (run::Spelled<Field>) {
+            const auto known = run::spellings(field);
+            field = static_cast<Field>(std::ranges::find(known, value->get<std::string>()) - known.begin());
+        } else if constexpr (std::is_scalar_v<Field> || std::is_same_v<Field, std::string>) {
+            value->get_to(field);
+        } else {
+            field = format::JsonList<Field>::decode(value->dump());
+        }
+    }
+};
+
+/// Drops what refers to calls after the first so many.
+struct LaterCalls {
+    Id kept;
+
+    void operator()(const char* name, Id& id, format::Reference) const {
+        if (id > kept && name == std::string_view("call_id"))
+            id = 0;
+    }
+    void operator()(const char*, const auto&...) const {}
+
+    void forgetIn(run::Run& run) const {
+        format::forEachTable(run, [&](const char*, auto& rows, auto describe) {
+            for (Id id = 1; id <= rows.size(); ++id)
+                describe(*this, rows[id]);
+        });
+    }
+};
+
+/// What a log has besides a run's own tables.
+struct AboutCalls {
+    Table<std::string> inputs;
+    std::map<run::CallId, std::string> errors;
+    std::vector<sessions::LoggedPhase> phases;
+};
+
+void readRows(const std::filesystem::path& file, run::Run& run, AboutCalls& about) {
+    std::map<std::string, std::function<void(const Json&)>> takers;
+    format::forEachTable(run, [&](const char* table, auto& rows, auto describe) {
+        takers[table] = [&rows, describe](const Json& line) {
+            LoggedColumns columns{line};
+            describe(columns, rows[line.contains("id") ? line["id"].get<Id>() : rows.add({})]);
+        };
+    });
+    takers["runs"] = [&](const Json& line) {
+        LoggedColumns columns{line};
+        format::describeRun(columns, run);
+    };
+    takers["environment"] = [&](const Json& line) {
+        for (const auto& [key, value] : line.at("facts").items())
+            run.environment[key] = value;
+    };
+    takers["inputs"] = [&](const Json& line) { about.inputs.add(line.at("text")); };
+    takers["call_errors"] = [&](const Json& line) { about.errors[line.at("call_id")] = line.at("error"); };
+    takers["phases"] = [&](const Json& line) {
+        about.phases.push_back({line.at("name"), line.at("depth"), line.at("call_id"), line.at("thread"),
+                                line.at("start_ns"), line.at("end_ns"), line.at("recording_ns")});
+    };
+    takers["restart"] = [&](const Json&) {
+        about = {about.inputs};
+        LaterCalls{0}.forgetIn(run);
+    };
+    std::ifstream log(file);
+    // A last line with no end was being written when the process died.
+    for (std::string text; std::getline(log, text) && !log.eof();) {
+        const Json line = Json::parse(text);
+        takers.at(line.at("table"))(line);
+    }
+}
+
+void readCalls(const std::filesystem::path& file, const AboutCalls& about, run::Trace& trace) {
+    using sessions::CallRecord;
+    for (const CallRecord& record : sessions::readCalls(file)) {
+        const auto error = about.errors.find(trace.calls.size() + 1);
+        trace.calls.add({.inputs = about.inputs.has(record.inputs) ? about.inputs[record.inputs] : "",
+                         .start = record.start,
+                         .end = std::max(record.start, record.end),
+                         .profiled = (record.flags & CallRecord::Profiled) != 0,
+                         .optimized = (record.flags & CallRecord::Optimized) != 0,
+                         .groupsRun = record.groupsRun,
+                         .error = error != about.errors.end() ? error->second
+                                  : record.end == 0           ? "It did not return."
+                                                              : ""});
+    }
+}
+
+/// Returns the kernels that nvFuser printed among the graphs.
+std::vector<ir::Group> readPrintedGraphs(const std::filesystem::path& file, run::Run& run) {
+    std::string text = concat(std::ifstream(file).rdbuf());
+    std::vector<ir::Group> kernels = ir::takeNvFuserDumps(text);
+    run.warnings.add(concat("On PyTorch ", fact(run, "torch"),
+                            " here, TorchScript was recorded from what PyTorch prints. That lacks the "
+                            "times of nodes other than fusion groups, which guards failed in which call, and "
+                            "the reasons for not fusing."));
+    try {
+        run::Run printed = runOfText(std::move(text), [](double) {});
+        run.program = std::move(printed.program);
+        for (const std::string& warning : printed.warnings)
+            run.warnings.add(warning);
+    } catch (const UserError& error) {
+        run.warnings.add(concat("Its log gave no graph: ", error.what(), '.'));
+    }
+    return kernels;
+}
+
+void explainFailure(const std::string& expression, run::GuardOutcome& outcome) {
+    const ir::FailedGuard guard = ir::readFailedGuard(expression);
+    outcome.property = guard.property;
+    outcome.expected = guard.expected;
+    outcome.actual = !guard.actual.empty()     ? guard.actual
+                     : !outcome.actual.empty() ? outcome.actual
+                                               : "something else";
+}
+
+void explainGuards(run::Run& run) {
+    Table<run::GuardOutcome> explained;
+    for (run::GuardOutcome outcome : run.trace.guardOutcomes) {
+        if (run.isCompiled())
+            explainFailure(run.program.guards[outcome.guard].expression, outcome);
+        if (outcome.call != 0)
+            explained.add(std::move(outcome));
+    }
+    run.trace.guardOutcomes = std::move(explained);
+}
+
+void explainRefusals(ir::Program& program) {
+    for (Id id = 1; id <= program.refusals.size(); ++id) {
+        ir::Refusal& refusal = program.refusals[id];
+        if (refusal.other == 0)
+            continue;
+        const ir::Cause cause = ir::causeOfKeepingApart(refusal.detail);
+        refusal.reason = cause.name;
+        refusal.detail = concat(
+            cause.words, refusal.detail.empty() ? "" : concat(" Inductor says: ", refusal.detail, '.'));
+    }
+}
+
+} // namespace
+
+std::optional<run::Run> readRecordedLog(const std::filesystem::path& folder) {
+    if (std::ifstream(folder / "log.jsonl").peek() == EOF)
+        return std::nullopt;
+    run::Run run;
+    run.environment["fusescope"] = version();
+    AboutCalls about;
+    readRows(folder / "log.jsonl", run, about);
+    readRows(folder / "builds.jsonl", run, about);
+    readCalls(folder / "calls.bin", about, run.trace);
+    const std::vector<ir::Group> dumps =
+        run.setup.printed ? readPrintedGraphs(folder / "jit.log", run) : std::vector<ir::Group>();
+
+    LaterCalls{run.trace.calls.size()}.forgetIn(run);
+    explainGuards(run);
+    explainRefusals(run.program);
+    ir::findResumedPlans(run.program);
+    addRecordedTimeline(run, about.phases, folder);
+    if (run.setup.printed)
+        linkPrintedGroups(run, dumps);
+    return run;
+}
+
+} // namespace fusescope::importers

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "sessions/log/log_writer.h"
+
+namespace fusescope::importers {
+
+/// Adds the phases and the profiler's traces of the calls, `call-N.json` in the folder, with every event on
+/// its node. The calls' times must be on the Unix clock, and count from the first afterwards.
+void addRecordedTimeline(run::Run& run, const std::vector<sessions::LoggedPhase>& phases,
+                         const std::filesystem::path& folder);
+
+} // namespace fusescope::importers

@@ -1,0 +1,298 @@
+#include "importers/torch_trace/torch_trace.h"
+
+#include "core/ir/compile/causes.h"
+#include "core/ir/compile/text_graphs.h"
+#include "core/ir/passes.h"
+#include "core/support/installation.h"
+#include "core/support/text.h"
+#include "importers/named_kernels.h"
+#include "importers/run_assembler.h"
+#include "importers/torch_trace/records.h"
+#include "importers/trace_event.h"
+
+#include <algorithm>
+
+namespace fusescope::importers {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::json;
+using ir::textBetween;
+
+/// Without Dynamo's comment, and with L['x'] as x.
+std::string expressionIn(std::string_view guard) {
+    std::string text(trim(guard.substr(0, std::min(guard.find("  #"), guard.find('\n')))));
+    for (std::size_t at = 0; (at = text.find("L['", at)) != text.npos && text.find("']", at) != text.npos;)
+        text.erase(text.find("']", at), 2).erase(at, 3);
+    return text;
+}
+
+/// As in python/fusescope/guards.py: thousands only check that the model's parts are still the same objects.
+bool isRoutineGuard(std::string_view guard) {
+    constexpr std::array signs{"._modules", "._parameters", "._buffers", "_hooks",  "__dict__",
+                               "G[",        "hasattr(",     ".__class",  ".__code", ".__defaults"};
+    return !contains(guard, "L[") ||
+           std::ranges::any_of(signs, [&](const char* sign) { return contains(guard, sign); });
+}
+
+class LogReader {
+public:
+    explicit LogReader(TorchTrace& result)
+        : result_(result), run_(result.run), program_(run_.program), graphs_(program_) {}
+
+    void read(const fs::path& file, const ImportProgress& progress) {
+        using Taker = void (LogReader::*)(const TraceRecord&);
+        static const std::map<std::string, Taker, std::less<>> takers{
+            {"str", &LogReader::takeString},
+            {"dynamo_start", &LogReader::takeStart},
+            {"dynamo_graph_break_reason", &LogReader::takeBreak},
+            {"recompile_reasons", &LogReader::takeFailedGuards},
+            {"dynamo_output_graph", &LogReader::takeGraph},
+            {"aot_inference_graph", &LogReader::takeGraph},
+            {"aot_forward_graph", &LogReader::takeGraph},
+            {"aot_backward_graph", &LogReader::takeGraph},
+            {"inductor_post_grad_graph", &LogReader::takeGraph},
+            {"after_post_grad_graph", &LogReader::takeGraph},
+            {"inductor_output_code", &LogReader::takeCode},
+            {"dynamo_cpp_guards_str", &LogReader::takeGuards},
+            {"fx_graph_cache_hit", &LogReader::takeCacheKey},
+            {"fx_graph_cache_miss", &LogReader::takeCacheKey},
+            {"compilation_metrics", &LogReader::takeMetrics},
+            {"bwd_compilation_metrics", &LogReader::takeMetrics}};
+        std::set<std::string, std::less<>> kinds;
+        for (const auto& entry : takers)
+            kinds.insert(entry.first);
+        const RecordsRead read = readTraceRecords(
+            file, kinds,
+            [&](const TraceRecord& record) {
+                if (record.line.contains("rank"))
+                    run_.environment["rank"] = record.line["rank"].dump();
+                (this->*takers.at(record.kind))(record);
+            },
+            progress);
+        if (read.isCutShort ||
+            std::ranges::any_of(frames_, [](const auto& each) { return !each.second.isDone; }))
+            run_.warnings.add("The log is cut short: only what came before the cut was read.");
+        if (read.unreadable > 0)
+            run_.warnings.add(
+                concat("Left out ", plural(read.unreadable, "line"), " that could not be read."));
+        if (cacheHits_ > 0)
+            run_.environment["cache_hits"] = concat(cacheHits_);
+        ir::findResumedPlans(program_);
+    }
+
+private:
+    struct Frame {
+        ir::Plan row;
+        ir::PlanId plan = 0; ///< It gets one only once there is something to say of it.
+        ir::PlanId backward = 0;
+        bool isDone = false;
+    };
+
+    Frame& frameOf(const TraceRecord& record) {
+        const std::pair<int, int> id{toCount(record.line.at("frame_id")),
+                                     toCount(record.line.value("frame_compile_id", 0))};
+        return frames_
+            .try_emplace(id, Frame{{.kind = ir::PlanKind::Eager,
+                                    .name = "frame",
+                                    .frame = id.first,
+                                    .recompilation = id.second}})
+            .first->second;
+    }
+
+    ir::PlanId planOf(Frame& frame) {
+        return frame.plan = frame.plan != 0 ? frame.plan : program_.plans.add(frame.row);
+    }
+
+    ir::PlanId backwardOf(Frame& frame) {
+        return frame.backward =
+                   frame.backward != 0
+                       ? frame.backward
+                       : program_.plans.add({.kind = ir::PlanKind::Backward, .parent = planOf(frame)});
+    }
+
+    void takeString(const TraceRecord& record) { strings_[record.body().at(1)] = record.body().at(0); }
+
+    void takeStart(const TraceRecord& record) {
+        const Json& stack = record.body().at("stack");
+        const Json& own = stack.at(stack.size() - 1);
+        const std::string name = own.at("name");
+        Frame& frame = frameOf(record);
+        ir::Plan& row =
+            frame.plan != 0 ? program_.plans[frame.plan] : frame.row; // A failed guard is logged first.
+        row.name = ir::planAndFunctionName(name).first;
+        row.location =
+            graphs_.locate(strings_[own.at("filename")], toCount(own.at("line")), name, own.value("loc", ""));
+    }
+
+    /// The traceback starts at the program's top, and the frame is the last in it with the plan's function.
+    ir::LocationId stackIn(std::string_view text, const ir::Plan& plan) {
+        const std::string function = plan.location != 0 ? program_.locations[plan.location].function : "";
+        std::vector<std::string_view> lines = split(text, '\n');
+        constexpr std::ptrdiff_t mostLines = 400;
+        lines.erase(lines.begin(), lines.end() - std::min(std::ssize(lines), mostLines));
+        ir::LocationId frame = 0;
+        for (std::size_t at = 0; at + 1 < lines.size(); ++at) {
+            const std::string_view path = textBetween(lines[at], "File \"", "\", line ");
+            if (path.empty())
+                continue;
+            const std::string_view name = lines[at].substr(lines[at].rfind(' ') + 1);
+            const bool isOwn = plan.location != 0 && ir::planAndFunctionName(name).second == function &&
+                               path == program_.sources[program_.locations[plan.location].source].path;
+            frame = graphs_.locate(
+                path, toCount(wholeNumber(textBetween(lines[at], ", line ", ",")).value_or(0)), name,
+                contains(lines[at + 1], "File \"") ? "" : trim(lines[at + 1]), isOwn ? 0 : frame);
+        }
+        return frame;
+    }
+
+    void takeBreak(const TraceRecord& record) {
+        const std::string_view text = record.payload;
+        const std::string_view reason = textBetween(text, "Reason: ", "\nUser code traceback");
+        const ir::PlanId plan = planOf(frameOf(record));
+        const std::size_t traceback = std::min(text.find("User code traceback"), text.size());
+        const ir::GraphBreak broken{plan, 0, stackIn(text.substr(traceback), program_.plans[plan]),
+                                    std::string(reason.substr(0, reason.find('\n'))),
+                                    std::string(reason.substr(std::min(reason.find('\n'), reason.size())))};
+        if (std::ranges::count(program_.breaks, broken) == 0) // Dynamo may start over, and meet it again.
+            program_.breaks.add(broken);
+        graphs_.endWith(broken);
+    }
+
+    void takeFailedGuards(const TraceRecord& record) {
+        const Json listed = Json::parse(record.payload, nullptr, false);
+        Frame& frame = frameOf(record);
+        for (const std::string& reason :
+             listed.is_array() ? listed.get<std::vector<std::string>>() : std::vector{record.payload}) {
+            const auto older = frames_.find(
+                {frame.row.frame, toCount(wholeNumber(textBetween(reason, "/", ":")).value_or(-1))});
+            if (older == frames_.end() || older->second.plan == 0 || older->second.plan >= planOf(frame) ||
+                !contains(reason, ": "))
+                continue;
+            program_.guards.add({.plan = older->second.plan,
+                                 .fallback = frame.plan,
+                                 .expression = expressionIn(reason.substr(reason.find(": ") + 2))});
+        }
+    }
+
+    void takeGraph(const TraceRecord& record) {
+        if (contains(record.kind, "post_grad")) { // Only the code that follows says which plan it is of.
+            lastGraph_ = record.payload;
+            return;
+        }
+        Frame& frame = frameOf(record);
+        const bool isDynamos = record.kind == "dynamo_output_graph";
+        const ir::PlanId plan = record.kind == "aot_backward_graph" ? backwardOf(frame) : planOf(frame);
+        program_.plans[frame.plan].kind = ir::PlanKind::Frame;
+        graphs_.addFxGraph(plan, record.payload, isDynamos ? "Dynamo" : "AOTAutograd",
+                           isDynamos ? ir::Stage::Dynamo : ir::Stage::Autograd);
+    }
+
+    void takeCode(const TraceRecord& record) {
+        Frame& frame = frameOf(record);
+        lastCompiled_ = contains(textBetween(record.payload, "AOT ID: [", "]"), "backward")
+                            ? backwardOf(frame)
+                            : planOf(frame);
+        if (ir::passAt(program_, lastCompiled_, ir::Stage::Optimized) != 0)
+            return;
+        graphs_.addFxGraph(lastCompiled_, std::exchange(lastGraph_, {}), "optimized ATen", ir::Stage::Step);
+        graphs_.addOutputCode(lastCompiled_, record.payload);
+    }
+
+    void takeCacheKey(const TraceRecord& record) {
+        cacheHits_ += record.kind.ends_with("hit") ? 1 : 0;
+        if (const std::string_view key = textBetween(record.payload, "\"key\": \"", "\"");
+            !key.empty() && lastCompiled_ != 0)
+            result_.plansByCacheKey[std::string(key)] = lastCompiled_;
+    }
+
+    void takeGuards(const TraceRecord& record) {
+        constexpr int mostGuards = 200;
+        const ir::PlanId plan = frameOf(record).plan;
+        int count = 0;
+        for (const std::string_view line : split(record.payload, '\n')) {
+            const std::string_view kind = textBetween(line, "+- ", ": ");
+            if (plan == 0 || kind.empty() ||
+                kind.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_") != kind.npos)
+                continue;
+            const std::string_view guard = line.substr(kind.data() + kind.size() + 2 - line.data());
+            if (!isRoutineGuard(guard.substr(0, guard.find("  #"))) && ++count <= mostGuards)
+                program_.guards.add(
+                    {.plan = plan, .kind = std::string(kind), .expression = expressionIn(guard)});
+        }
+    }
+
+    void takeMetrics(const TraceRecord& record) {
+        const Json& metrics = record.body();
+        const auto text = [&](const char* key) {
+            return metrics.contains(key) && metrics[key].is_string() ? metrics[key].get<std::string>() : "";
+        };
+        Frame& frame = frameOf(record);
+        frame.isDone = true;
+        if (!text("pytorch_version").empty())
+            run_.environment["torch"] = text("pytorch_version");
+        const std::string failure = text("fail_reason");
+        const ir::PlanId plan = record.kind.starts_with("bwd") ? frame.backward
+                                : failure.empty()              ? frame.plan
+                                                               : planOf(frame);
+        if (plan == 0)
+            return;
+        ir::Plan& row = program_.plans[plan];
+        row.compileNs = metrics.contains("duration_us") && metrics["duration_us"].is_number()
+                            ? std::int64_t{toCount(metrics["duration_us"])} * 1000
+                            : 0;
+        row.error =
+            contains(lowerCase(failure), "recompile limit") || contains(text("fail_type"), "LimitExceeded")
+                ? ir::recompileLimit
+            : contains(text("fail_type"), "Unsupported") ? ir::frameSkipped
+                                                         : std::string_view(failure).substr(0, 2000);
+    }
+
+    TorchTrace& result_;
+    run::Run& run_;
+    ir::Program& program_;
+    ir::TextGraphs graphs_;
+    std::map<int, std::string> strings_;
+    std::map<std::pair<int, int>, Frame> frames_; ///< By compile id.
+    std::string lastGraph_;
+    ir::PlanId lastCompiled_ = 0;
+    int cacheHits_ = 0;
+};
+
+} // namespace
+
+std::vector<fs::path> torchTraceLogsAt(const fs::path& path) {
+    std::error_code ignored;
+    if (!fs::is_directory(path, ignored))
+        return {path};
+    std::vector<fs::path> logs;
+    for (const fs::directory_entry& entry : fs::directory_iterator(path, ignored))
+        if (entry.is_regular_file(ignored) &&
+            entry.path().filename().string().starts_with("dedicated_log_torch_trace"))
+            logs.push_back(entry.path());
+    std::ranges::sort(logs);
+    return logs;
+}
+
+TorchTrace importTorchTrace(const fs::path& file, const ImportProgress& progress) {
+    TorchTrace result{{.name = file.filename(),
+                       .frontend = run::Frontend::Compile,
+                       .origin = run::Origin::Log,
+                       .device = run::Device::Imported,
+                       .outcome = run::Outcome::Completed}};
+    result.run.environment = {{"fusescope", version()}, {"source", "TORCH_TRACE log"}};
+    LogReader(result).read(file, progress);
+    return result;
+}
+
+void TorchTrace::join(run::Run trace) {
+    run.trace = std::move(trace.trace);
+    run.gpuMeasured = trace.gpuMeasured;
+    run.environment["source"] += " and " + fact(trace, "source");
+    run.environment.merge(trace.environment);
+    for (const std::string& warning : trace.warnings)
+        run.warnings.add(warning);
+    linkLoggedPlans(run, plansByCacheKey);
+}
+
+} // namespace fusescope::importers

@@ -1,0 +1,109 @@
+"""Records the calls that a program makes itself: the time of each, and the timeline of a few."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from fusescope.log import MOST_KINDS_OF_INPUT, OPTIMIZED, Call, Log
+from fusescope.timeline import timeline
+
+# After the start and after each compilation so many calls get a timeline, up to a limit for the whole run.
+TIMELINES_IN_A_ROW = 6
+MOST_TIMELINES = 48
+SHORT_DTYPES = {"float": "f", "bfloat": "bf", "uint": "u", "int": "i"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    folder: Path  #: Each run gets a folder in it.
+    device: str = "auto"
+    asked: range = range(0)  #: The calls whose timelines are wanted too.
+
+    def new_run(self) -> Path:
+        return Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=self.folder))
+
+
+def spec_of(value: Any) -> str:
+    """As --inputs would have it, where it can."""
+    if isinstance(value, torch.Tensor) and not value.is_nested:
+        dtype = str(value.dtype)[len("torch.") :]
+        stem = dtype.rstrip("0123456789")
+        return f"{SHORT_DTYPES.get(stem, stem)}{dtype[len(stem) :]}[{','.join(map(str, value.shape))}]"
+    return repr(value) if value is None or isinstance(value, bool) else type(value).__name__
+
+
+def key_of(value: Any) -> Any:
+    try:
+        return value.shape, value.dtype
+    except (AttributeError, RuntimeError):
+        return value if value is True or value is False else type(value)
+
+
+class Calls:
+    def __init__(self, settings: Settings, frontend: str) -> None:
+        self.frontend, self.log = frontend, Log(settings.new_run())
+        self.timeline = timeline()
+        self._inputs: dict[Any, int] = {}
+        self._begin_run(settings)
+
+    def move(self, settings: Settings, left_in: bytes | None = None) -> None:
+        self.log.move_to(settings.new_run(), left_in)
+        self._begin_run(settings)
+
+    def _begin_run(self, settings: Settings) -> None:
+        self.settings, self._timelines_left, self._traced_until = settings, MOST_TIMELINES, TIMELINES_IN_A_ROW
+        rank = os.environ.get("RANK")
+        name = Path(sys.argv[0]).name if sys.argv and sys.argv[0] not in ("", "-c") else "python"
+        name = Path(sys.argv[0]).parent.name if name == "__main__.py" else name
+        device = "preview" if settings.device == "preview" else "cpu"
+        self.log.write(
+            "runs", name=name, frontend=self.frontend, origin="record", device=device, process=os.getpid()
+        )
+        self.log.note(torch=torch.__version__, python=sys.executable, **({"rank": rank} if rank else {}))
+        self.log.flush()
+
+    def begin(self, function: Any, args: Any, kwargs: Any) -> Call:
+        key = function, *map(key_of, args), *[(name, key_of(each)) for name, each in kwargs.items()]
+        inputs = self._inputs.get(key) or self._describe(key, args, kwargs)
+        if self.timeline.thread:
+            self.timeline.stop()
+        latest = self.log.latest
+        if latest and latest.flags & OPTIMIZED:
+            self._traced_until = latest.number + TIMELINES_IN_A_ROW
+        call = self.log.begin_call(time.time_ns(), inputs)
+        if call.number in self.settings.asked or (
+            call.number <= self._traced_until and self._timelines_left > 0
+        ):
+            self._timelines_left -= call.number not in self.settings.asked
+            with_gpu = self.settings.device in ("auto", "cuda") and torch.cuda.is_initialized()
+            self.timeline.start(self.log.folder / f"call-{call.number}.json", with_gpu)
+            if self.log.latest is call:  # Calls must stay in order of their starts.
+                call.start = time.time_ns()
+        return call
+
+    def end(self, call: Call, error: BaseException | None) -> None:
+        call.end = time.time_ns()
+        call.save()
+        if error is not None:
+            self.log.write(
+                "call_errors", call_id=call.number, error=f"{type(error).__name__}: {error}".splitlines()[0]
+            )
+            self.log.flush()
+        if self.timeline.thread:
+            self.timeline.linger()
+
+    def _describe(self, key: Any, args: Any, kwargs: Any) -> int:
+        if len(self._inputs) >= MOST_KINDS_OF_INPUT:
+            return self.log.intern("inputs", text=f"{key[0]}(...)")
+        words = [*map(spec_of, args), *(f"{name}={spec_of(each)}" for name, each in kwargs.items())]
+        row = self._inputs[key] = self.log.add("inputs", text=f"{key[0]}({', '.join(words)})")
+        self.log.flush()
+        return row

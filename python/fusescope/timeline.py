@@ -1,0 +1,116 @@
+"""The one torch.profiler that Fusescope runs at a time, which gives way to the program's own."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import threading
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+
+LONGEST_LINGER_SECONDS = 2
+LONGEST_WAIT_SECONDS = 10
+
+
+class Timeline:
+    def __init__(self) -> None:
+        self.thread = 0  #: The one that it runs on, or 0.
+        self.is_in_call = False
+        self.on_change: list[Any] = []  #: Each is told whether it is running.
+        self._path = Path()
+        self._profiler: Any = None
+        self._is_ours = self._is_theirs = False
+        self._free = threading.Lock()
+        self._timer: threading.Timer | None = None
+        self._expire = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(self._stop_if_idle)
+        for name in ("_prepare_profiler", "_enable_profiler", "_disable_profiler"):
+            original = getattr(torch.autograd.profiler, name)
+            setattr(
+                torch.autograd.profiler,
+                name,
+                functools.partial(self._give_way, original, name != "_disable_profiler"),
+            )
+
+    def _give_way(self, original: Any, is_starting: bool, *args: Any, **kwargs: Any) -> Any:
+        if not (self._is_ours and self.thread == threading.get_ident()):
+            self._is_theirs = is_starting
+            self.stop()
+            if self._free.acquire(timeout=LONGEST_WAIT_SECONDS):  # Only its own thread can stop it.
+                self._free.release()
+        return original(*args, **kwargs)
+
+    @contextlib.contextmanager
+    def _ours(self) -> Any:
+        self._is_ours = True
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                yield
+        finally:
+            self._is_ours = False
+
+    def start(self, path: Path, with_gpu: bool) -> None:
+        """Does nothing while any profiler runs."""
+        if self._is_theirs or torch.autograd._profiler_enabled() or not self._free.acquire(blocking=False):
+            return
+        activities = [torch.profiler.ProfilerActivity.CPU, torch.profiler.ProfilerActivity.CUDA]
+        self.thread, self._path, self.is_in_call = threading.get_ident(), path, True
+        self._profiler = torch.profiler.profile(activities=activities[: 1 + with_gpu])
+        with self._ours():
+            self._profiler.start()
+        for tell in self.on_change:
+            tell(True)
+
+    def stop(self) -> None:
+        if self.thread != threading.get_ident():
+            return
+        try:
+            if self._timer:
+                self._timer.cancel()
+            for tell in self.on_change:
+                tell(False)
+            with self._ours():
+                self._profiler.stop()
+                self._profiler.export_chrome_trace(str(self._path))
+        finally:
+            self.thread, self._profiler = 0, None
+            self._free.release()
+
+    def linger(self) -> None:
+        """Goes on until the next call, for the eager code in between, but not for ever.
+
+        Only the main thread can be made to stop it later, by a pending call between two bytecodes.
+        """
+        if self.thread != threading.get_ident():
+            return
+        self.is_in_call = False
+        if threading.current_thread() is not threading.main_thread():
+            return self.stop()
+        self._timer = threading.Timer(
+            LONGEST_LINGER_SECONDS, ctypes.pythonapi.Py_AddPendingCall, (self._expire, None)
+        )
+        self._timer.daemon = True
+        self._timer.start()
+
+    def _stop_if_idle(self, _: Any) -> int:
+        with contextlib.suppress(Exception):
+            if not self.is_in_call:
+                self.stop()
+        return 0
+
+    def abandon(self) -> None:
+        """For a forked child, whose copy of the profiler would collect for ever."""
+        if self.thread:
+            for tell in self.on_change:
+                tell(False)
+            torch.autograd._enable_record_function(False)
+            self.thread, self._is_theirs = 0, True
+
+
+@functools.lru_cache(None)
+def timeline() -> Timeline:
+    return Timeline()

@@ -1,0 +1,5 @@
+if(FUSESCOPE_CAPTURE)
+    foreach(name IN ITEMS cases advice capture sharing)
+        fusescope_python_test(compile_${name} test_${name}.py)
+    endforeach()
+endif()

@@ -1,0 +1,17 @@
+if(NOT FUSESCOPE_CAPTURE)
+    return()
+endif()
+
+# One server, in a library that a program either links or opens.
+add_library(record-server SHARED server.cpp)
+target_include_directories(record-server SYSTEM PRIVATE "${TORCH_DIR}/include")
+target_link_libraries(record-server PRIVATE "${TORCH_DIR}/lib/libtorch_cpu.so" "${TORCH_DIR}/lib/libc10.so")
+target_compile_options(record-server PRIVATE -O0)
+add_executable(linking-host host.cpp)
+target_link_libraries(linking-host PRIVATE record-server)
+target_link_options(linking-host PRIVATE LINKER:--no-as-needed,--allow-shlib-undefined)
+add_executable(opening-host host.cpp)
+
+foreach(name IN ITEMS python native logs old_pytorch)
+    fusescope_python_test(record_${name} test_${name}.py)
+endforeach()

@@ -1,0 +1,198 @@
+"""`fusescope record` on Python programs that use torch.compile."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+from command import FUSESCOPE, CompileTest
+
+STEP = """
+    import sys, torch
+    step = torch.compile(lambda x: x.sin() + 1, backend="eager")
+    """
+
+
+class Recording(CompileTest):
+    def record(self, *command, status=0, options=(), **more):
+        return self.fusescope("record", "-o", "out.fscope", *options, "--", *command, status=status, **more)
+
+    def test_the_program_does_what_it_would_have_done(self):
+        (self.folder / "site").mkdir()
+        self.write("site/sitecustomize.py", "import builtins; builtins.customized = True")
+        self.env["PYTHONPATH"] = str(self.folder / "site")
+        self.write(
+            "train.py",
+            """
+            import sys, torch
+            torch.manual_seed(0)
+            model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Tanh(), torch.nn.Dropout())
+            compiled, optimizer = torch.compile(model), torch.optim.SGD(model.parameters(), 0.1)
+            for size in (4, 4, 4, 6, 6):
+                loss = compiled(torch.randn(size, 8)).sum()
+                loss.backward()
+                optimizer.step()
+                print(loss.item())
+            with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
+                compiled(torch.randn(6, 8))
+            print(sorted(event.name for event in profiler.events() if not event.name.startswith("##")))
+            print(customized, sys.stdin.read(), sys.argv[1:], sys.path, dict(torch._dynamo.utils.counters["stats"]))
+            sys.exit(5)
+            """,
+        )
+        command = [sys.executable, "-m", "train", "--", "[a, b]", "-o"]
+        plain = subprocess.run(
+            command, cwd=self.folder, env=self.env, capture_output=True, text=True, input="typed"
+        )
+        self.assertEqual(self.record(*command, status=5, input="typed").stdout, plain.stdout)
+        report = self.report("out.fscope")
+        self.assertEqual(
+            (report["frontend"], report["origin"], report["warnings"]), ("compile", "record", [])
+        )
+        self.assertEqual([call["plans_compiled"] for call in report["calls"]], [1, 0, 0, 1, 0, 0])
+        self.assertEqual(report["calls"][1]["inputs"], "Sequential(f32[4,8])")
+        self.assertEqual(
+            report["calls"][1]["groups_run"], len([group for group in report["groups"] if group["plan"] <= 2])
+        )
+        self.assertEqual(
+            self.query(
+                "out.fscope", "SELECT count(*) FROM named_events WHERE name = 'Optimizer.step#SGD.step'"
+            ),
+            [(5,)],
+        )
+        self.assertEqual(self.query("out.fscope", "SELECT id FROM calls WHERE timeline_left_out"), [(6,)])
+
+    def test_children_are_runs_and_loaders_are_not(self):
+        self.write(
+            "many.py",
+            STEP
+            + """
+    import multiprocessing
+    def work(size):
+        step(torch.ones(size))
+    def collate(batch):
+        return step(torch.ones(9))
+    if __name__ == "__main__":
+        work(2)
+        for size, how in ((3, "fork"), (4, "spawn")):
+            child = multiprocessing.get_context(how).Process(target=work, args=(size,))
+            child.start()
+            child.join()
+        print(len(list(torch.utils.data.DataLoader(range(2), num_workers=1, collate_fn=collate))))
+    """,
+        )
+        self.assertEqual(self.record(sys.executable, "many.py").stdout, "2\n")
+        self.assertEqual(
+            self.query("out.fscope", "SELECT run, inputs FROM calls"),
+            [(size - 1, f"<lambda>(f32[{size}])") for size in (2, 3, 4)],
+        )
+        self.assertEqual(self.codes("out.fscope", "--run", 2), ["guard-failure"])
+
+    def test_ranks_of_torchrun(self):
+        self.write("ranks.py", STEP + "step(torch.ones(2))")
+        self.record(
+            sys.executable,
+            "-m",
+            "torch.distributed.run",
+            "--standalone",
+            "--local-addr",
+            "127.0.0.1",
+            "--nproc-per-node",
+            2,
+            "ranks.py",
+        )
+        self.assertEqual(
+            self.query("out.fscope", "SELECT label FROM runs"), [("ranks.py, rank 0",), ("ranks.py, rank 1",)]
+        )
+
+    def test_a_long_run_stays_small_and_readable(self):
+        self.write(
+            "long.py",
+            STEP
+            + """
+    import resource
+    peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    for number in range(100_000):
+        step(torch.ones(2 + number % 50))
+        early = peak() if number <= 60_000 else early
+    print(peak() - early)
+    """,
+        )
+        self.assertLess(
+            int(self.record(sys.executable, "long.py", options=("--calls", "50000..50001")).stdout), 3000
+        )
+        self.assertLess((self.folder / "out.fscope").stat().st_size, 20_000_000)
+        kept = self.query("out.fscope", "SELECT id FROM calls WHERE NOT timeline_left_out")
+        self.assertEqual([call for (call,) in kept], [*range(1, 9), 50_000, 50_001])
+        self.assertRegex(
+            self.fusescope("report", "out.fscope").stdout,
+            "3-100000 .* compiled nothing, over 50 kinds of input",
+        )
+
+    def test_signals_reach_it_and_leave_a_session(self):
+        self.write(
+            "forever.py",
+            STEP
+            + "step(torch.ones(2))\n    step(torch.ones(3))\n    print(flush=True)\n    sys.stdin.read()",
+        )
+        for send, number, outcome in [
+            (os.kill, signal.SIGTERM, "cancelled"),
+            (os.killpg, signal.SIGINT, "cancelled"),
+            (os.killpg, signal.SIGKILL, "cancelled"),
+        ]:
+            with self.subTest(number):
+                (self.folder / "out.fscope").unlink(missing_ok=True)
+                command = [FUSESCOPE, "record", "-o", "out.fscope", "--", sys.executable, "forever.py"]
+                pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+                restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+                with subprocess.Popen(
+                    command,
+                    cwd=self.folder,
+                    env=self.env,
+                    start_new_session=True,
+                    preexec_fn=restore,
+                    **pipes,
+                ) as process:
+                    process.stdout.readline()
+                    send(process.pid, number)
+                    self.assertEqual(process.wait(60), -number)
+                deadline = time.monotonic() + 60
+                while not (self.folder / "out.fscope").exists() and time.monotonic() < deadline:
+                    time.sleep(0.1)
+                report = self.report("out.fscope")
+                self.assertEqual(
+                    (report["outcome"], len(report["calls"]), len(report["plans"])), (outcome, 2, 2)
+                )
+
+    def test_a_fault_of_ours_stops_only_the_recording(self):
+        self.write(
+            "faulty.py",
+            STEP
+            + """
+    step(torch.ones(2))
+    sys.modules["fusescope.calls"].key_of = None
+    print(step(torch.zeros(3)).tolist())
+    """,
+        )
+        result = self.record(sys.executable, "faulty.py")
+        self.assertEqual(result.stdout, "[1.0, 1.0, 1.0]\n")
+        self.assertIn("Recording has stopped, and the program goes on", result.stderr)
+        self.assertIn("Recording stopped early", self.report("out.fscope")["warnings"][0])
+
+    def test_what_cannot_be_recorded_is_told(self):
+        self.assertIn("Nothing was recorded", self.record("sh", "-c", "exit 4", status=4).stderr)
+        self.assertIn("Cannot run no-such-program", self.record("no-such-program", status=127).stderr)
+        self.assert_refused("needs a command after --", "record", "-o", "out.fscope")
+        self.assert_refused(
+            "--calls: Expected a whole number from 5 to",
+            "record",
+            "-o",
+            "out.fscope",
+            "--calls",
+            "5..2",
+            "--",
+            "true",
+        )
+        self.write("notes.txt", "mine")
+        self.assert_refused("notes.txt", "record", "-o", "notes.txt", "--", "touch", "ran")

@@ -1,0 +1,79 @@
+#include "ui/window/record_dialog.h"
+
+#include "ui/widgets/controls.h"
+#include "ui/widgets/theme.h"
+
+#include <QAction>
+#include <QComboBox>
+#include <QDir>
+#include <QFileDialog>
+#include <QFormLayout>
+#include <QLineEdit>
+#include <QPushButton>
+#include <QSettings>
+
+namespace fusescope::ui {
+
+RecordDialog::RecordDialog(QWidget* parent)
+    : QDialog(parent), text_(new QLineEdit(QSettings().value("record/command").toString())),
+      folder_(new QLineEdit(QSettings().value("record/folder", QDir::currentPath()).toString())),
+      device_(narrowCombo("Plans")) {
+    setWindowTitle("Record a command");
+    text_->setObjectName("Command");
+    text_->setPlaceholderText("python train.py --epochs 1");
+    text_->setFont(Theme::codeFont());
+    folder_->setObjectName("Folder");
+    connect(folder_->addAction(Theme::icon("open", &Colors::muted), QLineEdit::TrailingPosition),
+            &QAction::triggered, this, [this] {
+                QFileDialog* dialog = fileDialog(this, "The folder to start in", folder_->text());
+                dialog->setFileMode(QFileDialog::Directory);
+                connect(dialog, &QFileDialog::fileSelected, folder_, &QLineEdit::setText);
+                dialog->open();
+            });
+    device_->addItem("Those of the device that it runs on", "auto");
+    device_->addItem("Preview: the GPU's, for a program on the CPU", "preview");
+    device_->setCurrentIndex(std::max(device_->findData(QSettings().value("record/device")), 0));
+
+    QPushButton* record = primaryButton("Record");
+    auto* cancel = new QPushButton("Cancel");
+    auto* buttons = new QHBoxLayout;
+    buttons->addStretch();
+    buttons->addWidget(cancel);
+    buttons->addWidget(record);
+    QLabel* hint = mutedLabel("It runs unchanged, in a shell. Every torch.compile and TorchScript call in it "
+                              "is recorded, until it ends or you stop it.");
+    hint->setWordWrap(true);
+    auto* form = new QFormLayout(this);
+    form->setContentsMargins(16, 16, 16, 14);
+    form->setSpacing(10);
+    form->addRow("&Command", text_);
+    form->addRow("&Folder", folder_);
+    form->addRow("&Plans", device_);
+    form->addRow(hint);
+    form->addRow(buttons);
+    record->setDefault(true);
+
+    const auto check = [this, record] {
+        const bool hasFolder = QDir(folder_->text()).exists();
+        setStyleProperty(folder_, "invalid", !hasFolder);
+        record->setEnabled(hasFolder && !text_->text().trimmed().isEmpty());
+    };
+    check();
+    connect(text_, &QLineEdit::textChanged, this, check);
+    connect(folder_, &QLineEdit::textChanged, this, check);
+    connect(cancel, &QPushButton::clicked, this, &QDialog::reject);
+    connect(record, &QPushButton::clicked, this, [this] {
+        QSettings saved;
+        saved.setValue("record/command", text_->text());
+        saved.setValue("record/folder", folder_->text());
+        saved.setValue("record/device", device_->currentData());
+        accept();
+    });
+    resizeWithinScreen(*this, {620, 220});
+}
+
+RecordedCommand RecordDialog::command() const {
+    return {text_->text(), folder_->text(), {device_->currentData().toString().toStdString()}};
+}
+
+} // namespace fusescope::ui
