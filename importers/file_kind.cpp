@@ -9,7 +9,7 @@
 #include "core/support/zip_archive.h"
 #include "importers/bundle.h"
 #include "importers/ir_text.h"
-#include "importers/torch_trace/torch_trace.h"
+#include "importers/torch_trace.h"
 #include "sessions/database.h"
 #include "sessions/session.h"
 

@@ -5,7 +5,7 @@
 #include "importers/file_kind.h"
 #include "importers/importers.h"
 #include "importers/ir_text.h"
-#include "importers/torch_trace/torch_trace.h"
+#include "importers/torch_trace.h"
 #include "importers/trace_event.h"
 
 #include <algorithm>

@@ -7,6 +7,7 @@
 #include "core/support/error.h"
 #include "core/support/installation.h"
 #include "core/support/text.h"
+#include "importers/earlier_plans.h"
 #include "importers/importers.h"
 #include "importers/named_kernels.h"
 #include "importers/recorded_timeline.h"
@@ -72,6 +73,7 @@ struct AboutCalls {
     Table<std::string> inputs;
     std::map<run::CallId, std::string> errors;
     std::vector<sessions::LoggedPhase> phases;
+    ir::PlanId lastEarlierPlan = 0; ///< Those up to it were made before the run began.
 };
 
 void readRows(const std::filesystem::path& file, run::Run& run, AboutCalls& about) {
@@ -97,7 +99,7 @@ void readRows(const std::filesystem::path& file, run::Run& run, AboutCalls& abou
                                 line.at("start_ns"), line.at("end_ns"), line.at("recording_ns")});
     };
     takers["restart"] = [&](const Json&) {
-        about = {about.inputs};
+        about = {.inputs = about.inputs, .lastEarlierPlan = run.program.plans.size()};
         LaterCalls{0}.forgetIn(run);
     };
     std::ifstream log(file);
@@ -194,6 +196,8 @@ std::optional<run::Run> readRecordedLog(const std::filesystem::path& folder) {
     explainRefusals(run.program);
     ir::findResumedPlans(run.program);
     addRecordedTimeline(run, about.phases, folder);
+    if (run.isCompiled() && about.lastEarlierPlan != 0)
+        dropUnusedPlans(run, about.lastEarlierPlan);
     if (run.setup.printed)
         linkPrintedGroups(run, dumps);
     return run;

@@ -12,6 +12,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <dlfcn.h>
 #include <fstream>
 #include <iostream>
 
@@ -54,6 +55,14 @@ std::string specOf(const c10::IValue& value) {
                   join(value.toTensor().sizes(), ","), ']');
 }
 
+/// The fuser follows the GPU's rules only with this library loaded, and a program for the CPU may not link
+/// it.
+void loadCudaBackend() {
+    if (Dl_info library{}; ::dladdr(reinterpret_cast<void*>(&jit::getFusionStrategy), &library) != 0)
+        ::dlopen(std::filesystem::path(library.dli_fname).replace_filename("libtorch_cuda.so").c_str(),
+                 RTLD_LAZY);
+}
+
 bool isOnGpu(const c10::IValue& value) {
     return value.isTensor() && value.toTensor().is_cuda();
 }
@@ -86,6 +95,8 @@ ProgramRecorder::ProgramRecorder()
       device_(environmentVariable("FUSESCOPE_RECORD_DEVICE")) {
     std::istringstream(environmentVariable("FUSESCOPE_RECORD_CALLS")) >> asked_.first >> asked_.second;
     const bool isPreview = device_ == "preview";
+    if (isPreview)
+        loadCudaBackend();
     run_ = {.name = programName(),
             .frontend = run::Frontend::TorchScript,
             .origin = run::Origin::Record,

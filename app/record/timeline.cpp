@@ -4,6 +4,8 @@
 
 #include <ATen/detail/CUDAHooksInterface.h>
 #include <ATen/record_function.h>
+#include <kineto/libkineto.h>
+#include <mutex>
 #include <torch/csrc/autograd/profiler_kineto.h>
 
 #include <unistd.h>
@@ -85,6 +87,9 @@ bool start(std::filesystem::path file, bool withGpu) {
     std::set activities{kineto::ActivityType::CPU};
     if (withGpu)
         activities.insert(kineto::ActivityType::CUDA);
+    // Kineto complains on standard error if it first starts on another thread than the one that loaded it.
+    static std::once_flag claimed;
+    std::call_once(claimed, [] { libkineto::api().registerClient(libkineto::api().client()); });
     const kineto::ProfilerConfig config(kineto::ProfilerState::KINETO);
     kineto::prepareProfiler(config, activities);
     // TorchScript's own ranges would repeat the marks.

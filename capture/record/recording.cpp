@@ -6,7 +6,7 @@
 #include "core/support/temporary_folder.h"
 #include "core/support/text.h"
 #include "importers/recorded_log.h"
-#include "importers/torch_trace/torch_trace.h"
+#include "importers/torch_trace.h"
 #include "sessions/log/call_file.h"
 
 #include <algorithm>

@@ -79,6 +79,7 @@ class Frames:
             module = watch.places.module(args[2].get("self")) or 1
             self.current = frame = Frame(args[0], kwargs["compile_id"], module, watch.call)
             self.frames[str(frame.compile_id)] = frame
+            watch.plans.pop(str(frame.compile_id), None)  # After torch._dynamo.reset(), ids are used again.
         start = time.time_ns() - watch.recording_ns
         try:
             with watch.phase("Dynamo"):

@@ -111,9 +111,8 @@ class Log:
 
     def _map_page(self, offset: int) -> Any:
         with (self.folder / "calls.bin").open("a+b") as file:
-            os.posix_fallocate(
-                file.fileno(), offset, CALLS_IN_A_PAGE * CALL.size
-            )  # A full disk is then no SIGBUS.
+            # With the room taken now, a full disk is an error here and no SIGBUS later.
+            os.posix_fallocate(file.fileno(), offset, CALLS_IN_A_PAGE * CALL.size)
             return mmap.mmap(file.fileno(), CALLS_IN_A_PAGE * CALL.size, offset=offset)
 
     @property

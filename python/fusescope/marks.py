@@ -37,9 +37,8 @@ def _enter(node: int) -> None:
 
 
 def _leave() -> None:
-    with contextlib.suppress(
-        IndexError, RuntimeError
-    ):  # The timeline began in the middle of this thread's node.
+    # The timeline may have begun in the middle of this thread's node.
+    with contextlib.suppress(IndexError, RuntimeError):
         _open.scopes.pop().__exit__(None, None, None)
 
 

@@ -5,6 +5,9 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import os
+import re
+import tempfile
 import threading
 import warnings
 from pathlib import Path
@@ -14,6 +17,26 @@ import torch
 
 LONGEST_LINGER_SECONDS = 2
 LONGEST_WAIT_SECONDS = 10
+KINETOS_LINE = re.compile(rb"[A-Z]+:[\d-]+ [\d:]+ \d+:\d+ \w+\.cpp:|ERROR: External init callback")
+
+
+@contextlib.contextmanager
+def without_kinetos_lines() -> Any:
+    """Kineto heeds KINETO_LOG_LEVEL only from PyTorch 2.1 on, and not for all that it prints off the main thread."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if is_main and "KINETO_LOG_LEVEL" in os.environ and torch.__version__ >= "2.1":
+        yield
+        return
+    saved = os.dup(2)
+    with tempfile.TemporaryFile() as printed:
+        os.dup2(printed.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)
+            printed.seek(0)  # The program's other threads may have printed meanwhile.
+            os.write(2, b"".join(line for line in printed if not KINETOS_LINE.match(line)))
 
 
 class Timeline:
@@ -47,7 +70,7 @@ class Timeline:
     def _ours(self) -> Any:
         self._is_ours = True
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), without_kinetos_lines():
                 warnings.simplefilter("ignore")
                 yield
         finally:

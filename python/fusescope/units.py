@@ -51,6 +51,10 @@ class Units:
         self._ids: dict[tuple[Any, Any], int] = {}
         self._taken: set[Any] = set()
         self.library_calls = {part: self._library_call(part) for part in parts if is_library_call(part)}
+        self._place = {part: at for at, part in enumerate(parts)}
+        self._called = {
+            member: self._place[part] for part, unit in self.library_calls.items() for member in unit.members
+        }
 
     def type_of(self, name: str) -> str:
         try:
@@ -88,15 +92,19 @@ class Units:
             return Unit(self.graphs.log.add("nodes"), [part], {})
         return Unit(self._id(main, part), [part], {main: self._id(main, part)})
 
+    def _prepares_for(self, member: Any, part: Any) -> bool:
+        """Inductor also lists a library call among the origins of the loops that compute its arguments."""
+        return member in self._called and self._place[part] < self._called[member]
+
     def group(self, parts: list[Any], kind: str) -> Unit:
         members: dict[Any, int] = {}
         for part in parts:
             for member in self.origins(part):
-                if member not in members:
+                if member not in members and not self._prepares_for(member, part):
                     members[member] = self._id(member, part)
         members = dict(sorted(members.items(), key=lambda each: self.order[each[0]]))
         # A kernel with no op of its own copies an argument into another layout, for the op that uses it.
-        users = [
+        users = [op for part in parts for op in self.origins(part)] + [
             user for part in parts for each in part.node.origins if each in self.order for user in each.users
         ]
         owners = members or {user: self.graphs.of(user).id for user in users[:1] if TAG in user.meta}

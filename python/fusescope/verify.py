@@ -39,13 +39,8 @@ class Verifier:
         compiled: Callable[..., Any],
         make: Callable[[str, int], tuple[Any, Inputs]],
     ) -> None:
-        self.watch, self.schedule, self.model, self.compiled, self.make = (
-            watch,
-            schedule,
-            model,
-            compiled,
-            make,
-        )
+        self.watch, self.schedule, self.model = watch, schedule, model
+        self.compiled, self.make = compiled, make
         self.is_module = isinstance(model.root, torch.nn.Module)
 
     def run(
@@ -179,11 +174,9 @@ class Verifier:
             kernel, buffers = self.schedule.kernels.get(running.pop()), sys._getframe(1).f_locals
             for name, node in kernel.results.items() if kernel else ():
                 actual, wanted = buffers.get(name), values.get(node)
-                is_alike = (
-                    all(isinstance(each, torch.Tensor) for each in (actual, wanted))
-                    and actual.shape == wanted.shape
-                )  # type: ignore[union-attr]
-                if kernel and is_alike and difference(actual, wanted, torch.float16):
+                if not (kernel and isinstance(actual, torch.Tensor) and isinstance(wanted, torch.Tensor)):
+                    continue
+                if actual.shape == wanted.shape and difference(actual, wanted, torch.float16):
                     wrong.append(kernel.group)
 
         with (
@@ -221,13 +214,8 @@ class Verifier:
                     f"--expect: {expected} holds {len(saved)} tensors, and the model gives {len(outputs)}."
                 )
             for (name, actual), wanted in zip(outputs.items(), saved, strict=True):
-                if words := difference(
-                    actual,
-                    wanted,
-                    getattr(actual, "dtype", None)
-                    if getattr(actual, "dtype", None) in TOLERANCES
-                    else torch.float32,
-                ):
+                dtype = getattr(actual, "dtype", torch.float32)
+                if words := difference(actual, wanted, dtype if dtype in TOLERANCES else torch.float32):
                     self.watch.log.add(
                         "mismatches", call_id=1, value=name, stage="expected", difference=words
                     )

@@ -32,7 +32,7 @@ def tally() -> tuple[int, int, list[str]]:
     """Graphs, graph breaks and failed guards so far, as Dynamo counts them."""
     counters, failures = torch._dynamo.utils.counters, torch._dynamo.utils.guard_failures
     breaks = sum(counters["graph_break"].values()) or sum(counters["unimplemented"].values())
-    reasons = [str(each.reason).split("  #")[0] for each in sum(failures.values(), [])]
+    reasons = [str(getattr(each, "reason", each)).split("  #")[0] for each in sum(failures.values(), [])]
     return counters["stats"]["unique_graphs"], breaks, reasons
 
 

@@ -42,7 +42,12 @@ class Bench:
         return left
 
     def run(self, *command: Any, status: int = 0, **variables: str) -> subprocess.CompletedProcess[str]:
-        environment = {**os.environ, "FUSESCOPE_TORCH_DIR": str(TORCH), **variables}
+        environment = {
+            **os.environ,
+            "FUSESCOPE_TORCH_DIR": str(TORCH),
+            "FUSESCOPE_PYTHON": sys.executable,
+            **variables,
+        }
         words = [str(word) for word in command]
         try:
             result = subprocess.run(
@@ -70,7 +75,7 @@ class Bench:
     def probes(self) -> Path:
         return self.binaries / PROBES
 
-    def capture(self, model: Path, *options: Any, device: str = "cuda") -> Session:
+    def capture(self, model: Path | str, *options: Any, device: str = "cuda") -> Session:
         """With --variants, a comparison."""
         path = self.work / f"{len(self.sessions) + 1}-{device}.fscope"
         self.sessions.append(path)
@@ -80,7 +85,7 @@ class Bench:
         self.fusescope(command, model, "-o", path, "--device", device, *options)
         return Session(path)
 
-    def measure(self, model: Path, *options: Any) -> tuple[Session, list[Kernel]]:
+    def measure(self, model: Path | str, *options: Any) -> tuple[Session, list[Kernel]]:
         """A capture that lost nothing, and its last call's kernels."""
         session = self.capture(model, *options)
         expect(not session.warnings(), f"the capture warns: {session.warnings()}")
@@ -94,7 +99,7 @@ class Bench:
         )
         return reference.read(trace)
 
-    def comparison(self, model: Path, *options: Any) -> dict[str, Any]:
+    def comparison(self, model: Path | str, *options: Any) -> dict[str, Any]:
         report = self.fusescope("report", "--json", self.capture(model, *options).path)
         comparison: dict[str, Any] = json.loads(report.stdout)["comparison"]
         return comparison

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import torch
 
-from gpu_check import ROOT, Skipped, compare, expect, models, overhead, variants
+from gpu_check import ROOT, Skipped, compare, compiled, expect, models, overhead, variants
 from gpu_check.bench import SCRIPTING, TORCH, Bench
 from gpu_check.runner import Check
 
 MATRIX = ["--inputs", "f32[256,256]", "--runs", "4"]
-#: With the comparison, these are as many files as a lent machine may send back.
-KEPT = {"transformer", "transformer-backward", "changing-batch", "lstm", "residual"}
+#: With the comparison and the compiled model, these are as many files as a lent machine may send back.
+KEPT = {"transformer", "transformer-backward", "changing-batch", "lstm"}
 
 
 def in_order(bench: Bench, own_models: list[Path]) -> list[Check]:
@@ -25,7 +25,8 @@ def in_order(bench: Bench, own_models: list[Path]) -> list[Check]:
     subjects: list[tuple[str, Path, list[str]]] = []
     for each in json.loads((folder / "examples.json").read_text()):
         inputs = [word for spec in each["inputs"] for word in ("--inputs", spec)]
-        subjects.append((each["name"], folder / each["file"], inputs))
+        if "entry" not in each:
+            subjects.append((each["name"], folder / each["file"], inputs))
     subjects += [(path.stem, path.resolve(), []) for path in own_models]
 
     def examples(suffix: str, direction: str) -> list[Check]:
@@ -36,6 +37,8 @@ def in_order(bench: Bench, own_models: list[Path]) -> list[Check]:
 
     return [
         *examples("", "forward"),
+        Check("compiled", compiled.training, is_kept=True),
+        Check("compiled-graphs", compiled.replays),
         *examples("-backward", "backward"),
         Check("verify", verify),
         Check("variants", variants.precisions, is_kept=True),

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -19,12 +20,13 @@ def foreign_libraries(program: Path) -> list[str]:
 
 
 def pack(programs: list[Path], folder: Path) -> int:
-    """Copies them stripped, with the libraries that the build put beside them. Returns the size."""
+    """Copies them stripped, with the Python package and the libraries that the build put beside them. Returns the size."""
     beside = [program.with_name(name) for program in programs for name in foreign_libraries(program)]
     programs = programs + [library for library in beside if library.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     for program in programs:
         subprocess.run(["strip", "-o", folder / program.name, program], check=True)
+    shutil.copytree(ROOT / "python", folder / "share/fusescope/python", dirs_exist_ok=True)
     size = sum((folder / program.name).stat().st_size for program in programs)
     expect(size <= MAX_BYTES, f"The binaries take {size:,} bytes, over the limit of {MAX_BYTES:,}.")
     return size

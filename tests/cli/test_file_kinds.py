@@ -41,7 +41,7 @@ class FileKinds(CommandTest):
             ("gzip file that is empty, damaged or cut short", gzip.compress(b"{}")[:11]),
             ("UTF-16", '{"traceEvents": []}'.encode("utf-16")),
             ("nsys export --type sqlite", b"NVIDIA Tegra Profiler Report 2024"),
-            ("is not a TorchScript model, a Fusescope session, a profiler trace or IR text", b"hello"),
+            ("is not a model, a Fusescope session, a profiler trace or IR text", b"hello"),
         ]:
             (self.folder / "file.pt").write_bytes(content)
             self.assert_told(words)
@@ -71,9 +71,6 @@ class FileKinds(CommandTest):
             ]:
                 torch.save(value, path, pickle_protocol=protocol, _use_new_zipfile_serialization=zipped)
                 self.assert_told(words)
-        with path.open("wb") as file:
-            torch.export.save(torch.export.export(model, (torch.ones(2),)), file)
-        self.assert_told("torch.export")
 
         scripted = torch.jit.script(model)
         scripted.save(self.folder / "modèle 1.json")

@@ -178,7 +178,7 @@ class IrText(CommandTest):
             with self.subTest(message):
                 self.assert_refused(message, "report", self.write("Help!\n\n" + GRAPH.replace(old, new)))
         self.assert_refused("holds no graph. Make one", "report", self.write("[DEBUG kernel.cpp:1] hello\n"))
-        self.assert_refused("is IR text, not a TorchScript model", "capture", self.write(GRAPH), "-o", "out")
+        self.assert_refused("is IR text, not a model", "capture", self.write(GRAPH), "-o", "out")
 
     def test_limits(self):
         nested = "graph():\n" + "= prim::If()\nblock0():\n" * 100_000

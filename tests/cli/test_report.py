@@ -24,7 +24,7 @@ class Report(ScriptedWorkerTest):
     def test_json(self):
         report = self.report("out.fscope")
         self.assertEqual(report["device"], "cuda")
-        failure = {"property": "shape", "expected": "[2, 4]", "actual": "[3, 4]"}
+        failure = {"property": "shape", "expected": "[2, 4]", "actual": "[3, 4]", "expression": None}
         self.assertEqual(
             pick(report["calls"], "inputs", "duration_ns", "groups_compiled", "groups_run", "guard_failures"),
             [("f32[2,4]", 900, 0, 0, []), ("f32[2,4]", 7500, 1, 1, []), ("f32[3,4]", 1000, 0, 0, [failure])],
@@ -62,7 +62,7 @@ class Report(ScriptedWorkerTest):
             ("no plan 9", "--pass", "1", "--plan", "9"),
             ("no run 2", "--pass", "1", "--run", "2"),
             ("excludes", "--pass", "1", "--cuda", "1"),
-            ("needs --pass or --cuda",),
+            ("needs --pass or --kernel",),
         ]:
             self.assert_refused(words, "show", "out.fscope", *options)
         self.assert_refused("Try: fusescope capture model.pt", "report", "model.pt")

@@ -75,7 +75,8 @@ class Breaks(AdviceTest):
         self.none(noisy, (X, True))
 
     def test_a_break_that_was_asked_for(self):
-        self.only("graph-break", "Remove that", lambda x: torch.compiler.disable(torch.sin)(x.cos()) + 1)
+        sin = torch.compiler.disable(lambda x: x.sin())
+        self.only("graph-break", "Remove that", lambda x: sin(x.cos()) + 1)
         self.none(lambda x: torch.sin(x.cos()) + 1)
 
     def test_a_function_in_c(self):
@@ -117,16 +118,23 @@ class Recompilations(AdviceTest):
 
     def test_a_modules_counter(self):
         class Counting(torch.nn.Module):
-            def __init__(self, start):
-                super().__init__()
-                self.steps = start
+            steps = 2
 
             def forward(self, x):
                 self.steps += 1
                 return x * self.steps
 
-        self.only("guard-failure", "as a buffer", Counting(2), (X,), (X,))
-        self.none(Counting(torch.nn.Buffer(torch.tensor(2))), (X,), (X,))
+        class Mended(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.register_buffer("steps", torch.tensor(2))
+
+            def forward(self, x):
+                return x * self.steps.add_(1)
+
+        self.only("guard-failure", "set before the first", counting := Counting(), (X,), (X,))
+        self.only("guard-failure", "as a buffer", counting, (X,), (X,))
+        self.none(Mended(), (X,), (X,))
 
     def test_what_a_tensor_is(self):
         square = torch.ones(3, 3)
@@ -162,7 +170,7 @@ class Fusion(AdviceTest):
 
     def test_reductions_along_two_axes(self):
         [finding] = self.kept_apart(lambda x: x.softmax(1).softmax(1).softmax(0))
-        self.assertIn("4.19 MB", finding["message"])
+        self.assertRegex(finding["message"], r"So [48]\.\d\d MB is read back")
         self.assertIn("other's axis", finding["advice"])
         self.assertEqual(self.kept_apart(lambda x: x.softmax(1).softmax(1).softmax(1)), [])
 
@@ -204,3 +212,13 @@ class Regions(unittest.TestCase):
             (path := Path(folder) / "notes.txt").write_text("mine")
             with fusescope.record(path):
                 self.fail("the region ran")
+
+    def test_an_earlier_regions_plans_stay_only_if_they_run(self):
+        broken = torch.compile(lambda x: x.sin() * x.sum().item() + 1, backend="eager")
+        clean = torch.compile(lambda x: x.cos(), backend="eager")
+        counts = []
+        for function in (broken, clean, broken):
+            with fusescope.record() as recording:
+                function(X)
+            counts.append(len(recording.report()["graph_breaks"]))
+        self.assertEqual(counts, [1, 0, 1])

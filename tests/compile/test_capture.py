@@ -35,7 +35,7 @@ class Running(CaptureTest):
         self.assertIn("Outputs and gradients", report["environment"]["verified"])
         self.assertEqual(
             [(plan["kind"], plan["source"]) for plan in report["plans"]],
-            [("frame", "models.py:11"), ("backward", None)],
+            [("frame", "models.py:10"), ("backward", None)],
         )
         self.assertGreater(report["calls"][0]["compilation_ns"], 0)
         last = len(report["calls"])
@@ -70,7 +70,7 @@ class Running(CaptureTest):
         self.assertEqual(
             [group["ops"][-1] for group in report["groups"]], ["aten::native_layer_norm", "aten::_softmax"]
         )
-        self.assertEqual(report["groups"][0]["sources"], ["models.py:12", "models.py:13"])
+        self.assertEqual(report["groups"][0]["sources"], ["models.py:11", "models.py:12"])
         self.assertIn("LayerNorm", self.column("SELECT type FROM modules"))
         for form, sign in {
             "source": "@triton.jit",
@@ -130,6 +130,7 @@ class Mismatches(CaptureTest):
             @torch.library.custom_op("wrong::double", mutates_args=())
             def double(x: torch.Tensor) -> None:
                 x.numpy()[:] *= 2
+            double.register_fake(lambda x: None)
             def model(x):
                 y = x + 1
                 double(y)

@@ -37,14 +37,14 @@ class Sharing(CompileTest):
         )
         self.assertIn("B has 1 new graph break and 2 more recompilations.", result.stderr)
         self.assertEqual(
-            [each["place"] for each in json.loads(result.stdout)["breaks_gained"]], ["models.py:19"]
+            [each["place"] for each in json.loads(result.stdout)["breaks_gained"]], ["models.py:18"]
         )
         self.assertIn("Graph breaks lost", self.fusescope("diff", "b.fscope", "a.fscope").stdout)
 
         self.fusescope("export", "b.fscope", "--format", "bundle", "--with-model", "-o", "b.zip")
         zipfile.ZipFile(self.folder / "b.zip").extractall(self.folder / "unpacked")
         [script] = (self.folder / "unpacked").rglob("repro.py")
-        self.assertIn("break at models.py:19", script.with_name("summary.md").read_text())
+        self.assertIn("break at models.py:18", script.with_name("summary.md").read_text())
         self.assertIn("Still there: graph-break, guard-failure.", self.python(script, status=1).stdout)
 
     @unittest.skipUnless(torch.version.cuda, "preview needs a PyTorch for CUDA")

@@ -5,7 +5,7 @@ import re
 import subprocess
 
 from capture.captured import EXAMPLES
-from command import BUILD, SOURCE
+from command import BUILD, FOR_INDUCTOR, SOURCE
 from standin import WRAPPER, StandInTest
 
 
@@ -14,7 +14,7 @@ class EveryCheck(StandInTest):
         command = [WRAPPER, SOURCE / "scripts/gpu-check", "--binaries", BUILD / "bin", "--seconds", "850"]
         command += ["--sessions", self.folder]
         result = subprocess.run(
-            command, env={**self.env, "STANDIN_DEVICES": "2"}, capture_output=True, text=True
+            command, env={**self.env, **FOR_INDUCTOR, "STANDIN_DEVICES": "2"}, capture_output=True, text=True
         )
         print(result.stdout)
         self.assertEqual(result.returncode, 0, result.stderr)
@@ -22,7 +22,8 @@ class EveryCheck(StandInTest):
         skipped = {name for name, verdict in verdicts.items() if verdict != "passed"}
         self.assertEqual(skipped - {"torchvision"}, {"graph-speed", "overhead"})
         for example in json.loads((EXAMPLES / "examples.json").read_text()):
-            self.assertLessEqual({example["name"], example["name"] + "-backward"}, set(verdicts))
+            names = {"compiled"} if "entry" in example else {example["name"], example["name"] + "-backward"}
+            self.assertLessEqual(names, set(verdicts))
 
         self.assertEqual(len(self.contents()), 6)
         for name in self.contents():

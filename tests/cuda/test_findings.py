@@ -1,8 +1,10 @@
 """What a preview says that a GPU would do is what the CUDA path does."""
 
-from capture import advised
 from capture.captured import codes
+from command import FOR_INDUCTOR
 from standin import StandInTest
+
+from capture import advised
 
 
 class Foreseen(StandInTest):
@@ -21,3 +23,19 @@ class Foreseen(StandInTest):
         self.assertNotIn(
             "host-sync", codes(self.capture(self.save(advised.Greedy(mended=True)), "f32[40]", runs=5))
         )
+
+
+class CudaGraphs(StandInTest):
+    def test_an_input_that_is_changed_in_place_keeps_them_off(self):
+        self.env.update(FOR_INDUCTOR)
+        (self.folder / "m.py").write_text(
+            "def mutating(x):\n    return x.add_(1).sin()\ndef mended(x):\n    return x.add(1).sin()\n"
+        )
+        found = {}
+        for name in ("mutating", "mended"):
+            options = "--device", "cuda", "--mode", "reduce-overhead", "--no-verify", "--inputs", "f32[64]"
+            self.fusescope("capture", f"m.py:{name}", "-o", "out.fscope", *options)
+            findings = self.report("out.fscope")["findings"]
+            found[name] = [each["message"] for each in findings if each["code"] == "cuda-graphs-skipped"]
+        self.assertRegex(found["mutating"][0], "in place")
+        self.assertEqual(found["mended"], [])

@@ -11,6 +11,7 @@ add_executable(linking-host host.cpp)
 target_link_libraries(linking-host PRIVATE record-server)
 target_link_options(linking-host PRIVATE LINKER:--no-as-needed,--allow-shlib-undefined)
 add_executable(opening-host host.cpp)
+set_target_properties(linking-host opening-host PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
 foreach(name IN ITEMS python native logs old_pytorch)
     fusescope_python_test(record_${name} test_${name}.py)

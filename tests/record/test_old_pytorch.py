@@ -1,4 +1,4 @@
-"""TorchScript where the recording library cannot load. `scripts/test-pytorch 1.13.1` runs this on that version."""
+"""TorchScript where the recording library cannot load. `scripts/test-pytorch` runs this on an old PyTorch."""
 
 import json
 import os

@@ -139,6 +139,21 @@ class Files(RemoteTest):
         self.assertIn("default", self.fusescope(*compare, "--remote", "gpu").stdout)
         self.assertEqual(self.query("out.fscope", "SELECT count(*) FROM measurements"), [(2,)])
 
+        (self.folder / "net.py").write_text("def double(x):\n    return x * 2\n")
+        self.fusescope(
+            "capture",
+            "net.py:double",
+            "-o",
+            "py.fscope",
+            "--inputs",
+            "f32[4]",
+            "--backend",
+            "eager",
+            "--remote",
+            "gpu",
+        )
+        self.assertEqual([plan["source"] for plan in self.report("py.fscope")["plans"]], ["net.py:1"])
+
 
 class Endings(RemoteTest):
     def test_a_model_that_fails_there_fails_as_it_would_here(self):

@@ -2,6 +2,7 @@
 
 #include "core/ir/kinds.h"
 #include "core/ir/lineage.h"
+#include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "ui/model/costs.h"
 #include "ui/panels/source_files.h"
@@ -147,7 +148,11 @@ void PythonPanel::selectNodeOn(int row) {
                    return files.placeOf(frame) == SourceFiles::Place{file_, row};
                });
     };
-    for (const ir::PassId pass : {passes_.after(), passes_.before()}) {
+    // The line may be in a plan that is not shown, such as the one after a graph break.
+    std::vector passes{passes_.after(), passes_.before()};
+    for (ir::PlanId plan = 1; plan <= program().plans.size(); ++plan)
+        passes.push_back(ir::lastPass(program(), plan));
+    for (const ir::PassId pass : passes) {
         const ir::Graph graph(program(), passes_.graphOf(pass));
         std::vector<ir::NodeId> nodes;
         for (const ir::Node* node : graph.nodes())

@@ -92,7 +92,7 @@ MainWindow::MainWindow()
         if (path.endsWith(".fscope"))
             preferences::addRecentFile(path);
     });
-    connect(&workspace_->cuda(), &KernelPanel::saveRequested, this,
+    connect(&workspace_->kernel(), &KernelPanel::saveRequested, this,
             [this](const QString& text, const QString& name) {
                 saveAs("Save kernel source", name,
                        [bytes = text.toStdString()](const std::filesystem::path& path) {

@@ -89,7 +89,7 @@ QMenu* MainWindow::exportMenu() {
     offer("Trace for Perfetto…", reports::exportFormat("chrome"));
     offer("Events as CSV…", reports::exportFormat("csv"));
     menu->addSeparator();
-    menu->addActions(workspace_->cuda().actions());
+    menu->addActions(workspace_->kernel().actions());
     menu->addAction(
         command("Reproducer of this fusion group…", {}, {}, Needs::Group, [this] { share(true); }));
     return menu;

@@ -27,7 +27,7 @@ public:
 
     GraphPair& graphs() { return *graphs_; }
     TimelinePane& timeline() { return *timeline_; }
-    KernelPanel& cuda() { return *kernel_; }
+    KernelPanel& kernel() { return *kernel_; }
     Notes& notes() { return *notes_; }
     QAction* addNoteAction() const;
     /// Each brings one panel forward.

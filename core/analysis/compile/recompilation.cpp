@@ -45,7 +45,8 @@ Remedy remedyFor(const Recompilation& cause, const std::string& expression) {
     if (contains(expression, "___stack"))
         return {"The value comes from a graph break. Remove that, and this goes too."};
     if (property == "value" && isWholeNumber(cause.failure.expected) && contains(expression, "self."))
-        return {"Dynamo takes a module's numbers for constants. Keep this one in a tensor, as a buffer."};
+        return {"Dynamo takes a module's numbers for constants. Keep this one in a tensor, as a buffer, and "
+                "change it in place."};
     if (property == "value" && isWholeNumber(cause.failure.expected) && !expression.starts_with("len("))
         return {"Let the number be symbolic from the start, with dynamic=True, or pass it as a tensor.",
                 true};
@@ -57,6 +58,10 @@ Remedy remedyFor(const Recompilation& cause, const std::string& expression) {
     if (property == "identity")
         return {"Make that object once and pass the same one each time, or move its use out of the compiled "
                 "function."};
+    if (property == "state" && !expression.empty() && !contains(expression, "GLOBAL_STATE") &&
+        !contains(expression, "dispatch key"))
+        return {"Keep what that guard reads the same in every call. An attribute that the code adds is "
+                "better set before the first."};
     if (property == "state")
         return {"Call it under the same grad mode, autocast and other settings each time, or warm up under "
                 "each."};

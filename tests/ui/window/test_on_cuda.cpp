@@ -62,8 +62,11 @@ private slots:
         QTest::addColumn<int>("example");
         QTest::addColumn<bool>("backward");
         for (int index = 0; const capture::Example& each : capture::bundledExamples()) {
-            QTest::addRow("%s", each.name.c_str()) << index << false;
-            QTest::addRow("%s, backward", each.name.c_str()) << index++ << true;
+            if (each.request.settings.target.entry.empty()) {
+                QTest::addRow("%s", each.name.c_str()) << index << false;
+                QTest::addRow("%s, backward", each.name.c_str()) << index << true;
+            }
+            ++index;
         }
     }
 

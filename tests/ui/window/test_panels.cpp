@@ -30,8 +30,10 @@ ir::NodeId node(const std::string& label) {
 }
 
 run::Run sampleRun() {
-    run::Run run{
-        .name = "model.pt", .outcome = run::Outcome::Completed, .program = testing::fusedProgram().program};
+    run::Run run{.name = "model.pt",
+                 .frontend = run::Frontend::TorchScript,
+                 .outcome = run::Outcome::Completed,
+                 .program = testing::fusedProgram().program};
     ir::Program& program = run.program;
     program.sources[1] = {ir::SourceKind::Saved, "model.py", 7,
                           "y = x.sin()\nreturn y + x\n\n\n\n\n\nz = self.block(x)\nreturn z.relu_()\n"};

@@ -88,11 +88,11 @@ void User::fill(const QString& field, const QString& text) {
     type(text);
 }
 
-void User::click(const QString& button) {
+void User::click(const QString& button, bool waits) {
     for (QAbstractButton* each : front(*window_).findChildren<QAbstractButton*>())
         if (each->isVisible() && each->isEnabled() &&
             (each->text() == button || each->objectName() == button))
-            return clickAt(*each, each->rect().center());
+            return waits ? clickAt(*each, each->rect().center()) : QTest::mouseClick(each, Qt::LeftButton);
     require(false, "No button can be clicked that is called " + button);
 }
 

@@ -24,8 +24,8 @@ public:
     void type(const QString& text);
     /// Replaces a field's text.
     void fill(const QString& field, const QString& text);
-    /// A button, by its text or name.
-    void click(const QString& button);
+    /// A button, by its text or name. Without `waits`, what it starts may still be going on.
+    void click(const QString& button, bool waits = true);
     void clickTab(const QString& title);
     /// The first row whose text holds `text`.
     void clickRow(const QString& list, const QString& text);

@@ -1,4 +1,4 @@
-#include "importers/torch_trace/torch_trace.h"
+#include "importers/torch_trace.h"
 
 #include "core/ir/compile/causes.h"
 #include "core/ir/compile/text_graphs.h"
@@ -7,7 +7,7 @@
 #include "core/support/text.h"
 #include "importers/named_kernels.h"
 #include "importers/run_assembler.h"
-#include "importers/torch_trace/records.h"
+#include "importers/torch_trace_records.h"
 #include "importers/trace_event.h"
 
 #include <algorithm>

@@ -1,8 +1,8 @@
-#include "importers/torch_trace/records.h"
+#include "importers/torch_trace_records.h"
 
 #include "core/ir/compile/text_graphs.h"
 #include "core/support/byte_stream.h"
-#include "importers/torch_trace/torch_trace.h"
+#include "importers/torch_trace.h"
 
 namespace fusescope::importers {
 namespace {

@@ -1,0 +1,64 @@
+"""What `fusescope record` adds to each step of a long run, beside torch.profiler; and what 100,000 steps take.
+
+The step is tiny, since what is added to it does not depend on its length and would vanish in a long one's noise.
+"""
+
+import contextlib
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from measuring import FUSESCOPE, report
+
+STEPS, BLOCK = 100_000, 200
+LONG_STEP_US = 1000
+
+
+def run_steps(frontend: str, is_profiled: bool) -> dict[str, float]:
+    import torch
+
+    model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Tanh()).eval()
+    step: Any = torch.jit.script(model) if frontend == "script" else torch.compile(model)
+    x, blocks, peaks = torch.ones(2, 8), [], []
+    with torch.no_grad():
+        step(x)
+        with torch.profiler.profile() if is_profiled else contextlib.nullcontext():
+            for _ in range(10 if is_profiled else STEPS // BLOCK):
+                start = time.perf_counter()
+                for _ in range(BLOCK):
+                    step(x)
+                blocks.append((time.perf_counter() - start) / BLOCK * 1e6)
+                peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000)
+    return {"us": min(blocks), "growth_mb": peaks[-1] - peaks[len(peaks) // 10]}
+
+
+def compare(frontend: str, session: Path) -> None:
+    program = [sys.executable, __file__, frontend]
+    commands: list[list[Any]] = [
+        program,
+        [FUSESCOPE, "record", "-o", session, "--", *program],
+        [*program, "profiled"],
+    ]
+    plain, ours, theirs = (
+        json.loads(subprocess.check_output(each, stderr=subprocess.DEVNULL)) for each in commands
+    )
+    added = ours["us"] - plain["us"]
+    baseline = f"a 1 ms step (torch.profiler adds {theirs['us'] - plain['us']:.1f} µs)"
+    report(f"{frontend}, added to a step", f"{added:.1f} µs", baseline, added / LONG_STEP_US, 0.02)
+    print(
+        f"  {STEPS:,} steps: {session.stat().st_size / 1e6:.1f} MB; memory grew {ours['growth_mb']:.1f} MB after the first tenth"
+    )
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        print(json.dumps(run_steps(sys.argv[1], "profiled" in sys.argv)))
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            for name in ("compile", "script"):
+                compare(name, Path(scratch) / "steps.fscope")

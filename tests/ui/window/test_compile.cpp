@@ -1,0 +1,91 @@
+// The window on torch.compile: a dropped Python file, and a recorded command.
+
+#include "tests/ui/window/user.h"
+#include "ui/panels/graph_pair.h"
+#include "ui/window/workspace.h"
+
+#include <QFile>
+#include <QTest>
+
+using namespace fusescope;
+using testing::User;
+
+namespace {
+
+QString written(User& user, const QString& name, const QByteArray& text) {
+    QFile file(user.path(name));
+    file.open(QFile::WriteOnly);
+    file.write(text);
+    return file.fileName();
+}
+
+} // namespace
+
+class TestCompile : public QObject {
+    Q_OBJECT
+
+private slots:
+    void aDroppedModelShowsItsBreakAndItsKernels() {
+        User user;
+        user.drop(written(user, "net.py",
+                          "import torch\n"
+                          "class Net(torch.nn.Module):\n"
+                          "    def __init__(self):\n"
+                          "        super().__init__()\n"
+                          "        self.layer = torch.nn.Linear(8, 8)\n"
+                          "    def forward(self, x):\n"
+                          "        y = self.layer(x).relu()\n"
+                          "        print(end='')\n"
+                          "        return y.sin() * 2\n"));
+        user.settle();
+        VERIFY_CONTAINS(user.textOf("Findings"), "2 graphs, 1 graph break");
+        const ir::Program& program = user.document().program();
+
+        user.clickNode(user.window().workspace().graphs().after(), program.groups[1].node);
+        VERIFY_CONTAINS(user.textOf("Kernel source"), "@triton.jit");
+        VERIFY_CONTAINS(user.textOf("Launch shape"), "registers");
+        user.choose("Form of the source", "TTGIR");
+        VERIFY_CONTAINS(user.textOf("Kernel source"), "#ttg.");
+
+        user.clickLink("Findings", "A graph break in forward");
+        user.clickTab("Details");
+        VERIFY_CONTAINS(user.textOf("Details"), "net.py:8");
+
+        user.clickTab("Python");
+        user.clickLine("Python source", "return y.sin() * 2");
+        QCOMPARE(user.selection().plan(), program.groups[2].plan);
+        QVERIFY(user.selection().isRelated(program.groups[2].node));
+
+        user.click("Settings");
+        user.choose("Sizes", "Symbolic from the start");
+        VERIFY_CONTAINS(user.textOf("Command line"), "--dynamic true");
+        user.choose("Compiler", "TorchScript: script");
+        QVERIFY(!user.textOf("Command line").contains("--dynamic"));
+    }
+
+    void recordsACommandUntilItIsStoppedAndRemembersIt() {
+        User user;
+        written(user, "loop.py",
+                "import pathlib, time, torch\n"
+                "step = torch.compile(lambda x: x.sin(), backend='eager')\n"
+                "for size in (2, 2, 3):\n"
+                "    step(torch.ones(size))\n"
+                "pathlib.Path('ready').touch()\n"
+                "time.sleep(600)\n");
+        const QString command = qEnvironmentVariable("FUSESCOPE_PYTHON") + " loop.py";
+        user.press(Qt::Key_R, Qt::ControlModifier | Qt::ShiftModifier);
+        user.fill("Command", command);
+        user.fill("Folder", user.path(""));
+        user.click("Record", false);
+        QTRY_VERIFY_WITH_TIMEOUT(QFile::exists(user.path("ready")), 60'000);
+        user.click("Stop");
+        user.settle();
+        QCOMPARE(user.document().trace().calls.size(), 3);
+        VERIFY_CONTAINS(user.textOf("Findings"), "size 0 of x was 3, not 2");
+        user.press(Qt::Key_R, Qt::ControlModifier | Qt::ShiftModifier);
+        QCOMPARE(user.textOf("Command"), command);
+    }
+};
+
+QTEST_MAIN(TestCompile)
+#include "test_compile.moc"
