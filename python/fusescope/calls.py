@@ -60,6 +60,7 @@ class Calls:
 
     def _begin_run(self, settings: Settings) -> None:
         self.settings, self._timelines_left, self._traced_until = settings, MOST_TIMELINES, TIMELINES_IN_A_ROW
+        self._quiet_until = 0  #: Up to this call none gets a timeline, unless one compiles.
         rank = os.environ.get("RANK")
         name = Path(sys.argv[0]).name if sys.argv and sys.argv[0] not in ("", "-c") else "python"
         name = Path(sys.argv[0]).parent.name if name == "__main__.py" else name
@@ -71,22 +72,29 @@ class Calls:
         self.log.flush()
 
     def begin(self, function: Any, args: Any, kwargs: Any) -> Call:
-        key = function, *map(key_of, args), *[(name, key_of(each)) for name, each in kwargs.items()]
+        key = function, *map(key_of, args)
+        if kwargs:
+            key += *kwargs, *map(key_of, kwargs.values())
         inputs = self._inputs.get(key) or self._describe(key, args, kwargs)
-        if self.timeline.thread:
-            self.timeline.stop()
         latest = self.log.latest
+        if latest and not latest.flags and latest.number < self._quiet_until:
+            return self.log.begin_call(inputs)
+        return self._begin_with_care(latest, inputs)
+
+    def _begin_with_care(self, latest: Call | None, inputs: int) -> Call:
+        self.timeline.stop()
         if latest and latest.flags & OPTIMIZED:
             self._traced_until = latest.number + TIMELINES_IN_A_ROW
-        call = self.log.begin_call(time.time_ns(), inputs)
-        if call.number in self.settings.asked or (
-            call.number <= self._traced_until and self._timelines_left > 0
-        ):
-            self._timelines_left -= call.number not in self.settings.asked
+        call, asked = self.log.begin_call(inputs), self.settings.asked
+        self._quiet_until = 0
+        if call.number in asked or (call.number <= self._traced_until and self._timelines_left > 0):
+            self._timelines_left -= call.number not in asked
             with_gpu = self.settings.device in ("auto", "cuda") and torch.cuda.is_initialized()
             self.timeline.start(self.log.folder / f"call-{call.number}.json", with_gpu)
             if self.log.latest is call:  # Calls must stay in order of their starts.
                 call.start = time.time_ns()
+        elif not self.timeline.thread and not (asked and asked.start < call.number < asked.stop):
+            self._quiet_until = asked.start - 1 if asked and call.number < asked.start else sys.maxsize
         return call
 
     def end(self, call: Call, error: BaseException | None) -> None:

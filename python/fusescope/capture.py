@@ -215,7 +215,7 @@ class Capture:
         inputs = self.log.intern("inputs", text=spec)
         self.log.flush()
         timeline().start(self.log.folder / f"call-{number}.json", self.device.startswith("cuda"))
-        call = self.log.begin_call(time.time_ns(), inputs)
+        call = self.log.begin_call(inputs)
         try:
             self.model.call(self.compiled, arguments)
             self.synchronize()

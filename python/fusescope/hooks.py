@@ -29,12 +29,15 @@ class Hooks:
 
     def wrap(self, feature: str, wrapper: Callable[..., Any], *names: str) -> None:
         """The first of these names that exists now calls wrapper(original, ...)."""
+        self.replace(feature, lambda original: self._wrapped(original, wrapper), *names)
+
+    def replace(self, feature: str, replacement_for: Callable[[Any], Any], *names: str) -> None:
         for name in names:
             try:
                 owner, attribute = resolve(name)
             except (ImportError, AttributeError):
                 continue
-            return setattr(owner, attribute, self._wrapped(getattr(owner, attribute), wrapper))
+            return setattr(owner, attribute, replacement_for(getattr(owner, attribute)))
         self.lose(feature, f"it has no {names[0].replace(':', '.')}")
 
     def _wrapped(self, original: Callable[..., Any], wrapper: Callable[..., Any]) -> Callable[..., Any]:

@@ -9,6 +9,7 @@ import os
 import struct
 import sys
 import threading
+import time
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
@@ -22,15 +23,15 @@ PROFILED, OPTIMIZED = 1, 2
 class Call:
     """A call's place in calls.bin, which is mapped into memory, so that writing is cheap and survives a kill."""
 
-    __slots__ = ("number", "page", "start", "end", "inputs", "groups", "flags")
+    end = groups = flags = 0
 
     def __init__(self, number: int, page: Any, start: int, inputs: int) -> None:
         self.number, self.page, self.start, self.inputs = number, page, start, inputs
-        self.end = self.groups = self.flags = 0
+        self.offset = offset = (number - 1) % CALLS_IN_A_PAGE * CALL.size
+        CALL.pack_into(page, offset, start, 0, inputs, 0, 0)
 
     def save(self) -> None:
-        at = (self.number - 1) % CALLS_IN_A_PAGE * CALL.size
-        CALL.pack_into(self.page, at, self.start, self.end, self.inputs, self.groups, self.flags)
+        CALL.pack_into(self.page, self.offset, self.start, self.end, self.inputs, self.groups, self.flags)
 
 
 class Log:
@@ -98,15 +99,13 @@ class Log:
         except OSError as error:
             self.fail(error)
 
-    def begin_call(self, start: int, inputs: int) -> Call:
+    def begin_call(self, inputs: int) -> Call:
         with self._lock:
             done = self.latest.number if self.latest else 0
             if done % CALLS_IN_A_PAGE == 0:
                 self._page = self._map_page(done * CALL.size)
-            self.latest = self.latest_by_thread[threading.get_ident()] = call = Call(
-                done + 1, self._page, start, inputs
-            )
-        call.save()
+            call = Call(done + 1, self._page, time.time_ns(), inputs)
+            self.latest = self.latest_by_thread[threading.get_ident()] = call
         return call
 
     def _map_page(self, offset: int) -> Any:

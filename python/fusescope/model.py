@@ -1,17 +1,18 @@
 """Loads a model, makes its arguments and calls it. Reproducers hold a copy of this file, so it needs only PyTorch."""
 
 import ast
+import dataclasses
 import importlib
 import importlib.util
 import inspect
 import sys
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch.utils._pytree import keystr, tree_flatten_with_path, tree_leaves, tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 
 class UserError(Exception):
@@ -110,6 +111,18 @@ def load_python(path: str, entry: str) -> Any:
     return made
 
 
+def named_results(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """The tensors and numbers in it. PyTorch's own pytrees cannot name the parts of a Hugging Face output."""
+    if isinstance(value, (torch.Tensor, int, float)):
+        yield name, value
+    elif isinstance(value, (Mapping, list, tuple)):
+        for key, each in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from named_results(f"{name}[{key!r}]", each)
+    elif dataclasses.is_dataclass(value):
+        for field in dataclasses.fields(value):
+            yield from named_results(f"{name}.{field.name}", getattr(value, field.name))
+
+
 class Model:
     def __init__(
         self, path: str, entry: str, method: str, device: str, backward: bool, seed: int, variant: str
@@ -154,10 +167,7 @@ class Model:
             weight.grad = None
         with torch.set_grad_enabled(self.backward):
             output = function(*arguments[0], **arguments[1])
-            results = {f"output{keystr(path)}": each for path, each in tree_flatten_with_path(output)[0]}
-            results = {
-                name: each for name, each in results.items() if isinstance(each, (torch.Tensor, int, float))
-            }
+            results = dict(named_results("output", output))
             if differentiable := [
                 each for each in results.values() if self.backward and getattr(each, "requires_grad", False)
             ]:

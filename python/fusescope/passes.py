@@ -44,8 +44,8 @@ class Passes(logging.Handler):
         watch.wrap("FX passes", self.enter_pass, f"{OBSERVER}.__enter__")
         watch.wrap("FX passes", self.leave_pass, f"{OBSERVER}.__exit__")
         watch.wrap("Inductor's plans", self.compile_graph, f"{COMPILE_FX}:fx_codegen_and_compile")
-        watch.wrap(
-            "Runs of compiled graphs", self.run_graph, "torch._inductor.output_code:CompiledFxGraph.__call__"
+        watch.replace(
+            "Runs of compiled graphs", self.marking, "torch._inductor.output_code:CompiledFxGraph.__call__"
         )
         for artifact in ("cudagraphs", "perf_hints"):
             logging.getLogger(f"torch._inductor.cudagraph_utils.__{artifact}").addHandler(self)
@@ -106,15 +106,21 @@ class Passes(logging.Handler):
         compiled.fusescope_plan = plan
         return compiled
 
-    def run_graph(self, original: Callable[..., Any], compiled: Any, inputs: Any) -> Any:
-        if not hasattr(compiled, "fusescope_plan"):
-            return original(compiled, inputs)
-        self.latest = compiled.fusescope_plan
-        marks.enter(compiled.fusescope_plan.entry)
-        results = original(compiled, inputs)
-        marks.leave()
-        marks.after_plan(compiled.fusescope_plan)
-        return results
+    def marking(self, original: Callable[..., Any]) -> Callable[..., Any]:
+        """This runs in each of the model's calls, so it does without the usual wrapper."""
+
+        def run_graph(compiled: Any, inputs: Any) -> Any:
+            plan = compiled.__dict__.get("fusescope_plan")
+            if plan is None or self.watch.is_paused:
+                return original(compiled, inputs)
+            self.latest = plan
+            marks.enter(plan.entry)
+            results = original(compiled, inputs)
+            marks.leave()
+            marks.after_plan(plan)
+            return results
+
+        return run_graph
 
     def emit(self, record: logging.LogRecord) -> None:
         """Inductor tells only its log why it did not use a CUDA graph."""

@@ -1,9 +1,11 @@
 """Watches torch.compile in a program that is not ours, which must run as it would without us."""
 
+import contextlib
 import importlib
 import sys
 import threading
 import time
+import weakref
 from typing import Any
 
 import torch
@@ -25,6 +27,8 @@ class Recorder:
         self.watch: Any = None
         self._left_in: bytes | None = None
         self._open: dict[int, tuple[Any, Call, Any]] = {}
+        self._names: dict[int, str] = {}
+        self._wrapper_code: Any = None
         self._starting = threading.Lock()
         module = importlib.import_module("torch._dynamo.eval_frame")
         self._original = getattr(module, BOUNDARY)
@@ -36,7 +40,7 @@ class Recorder:
             self.calls.timeline.stop()
             self._left_in = self.calls.log.contents() if self._left_in is None else self._left_in
             self._pause(True)
-        self.settings = settings
+        self.settings, self._wrapper_code = settings, None
 
     def before_fork(self) -> None:
         if self.calls:
@@ -74,42 +78,52 @@ class Recorder:
         self.preview.is_on = settings.device == "preview"
 
     def _cross(self, setting: Any) -> Any:
+        """This runs twice in each of the program's calls, so it works out as little as it can."""
         if self.settings:
-            frame = sys._getframe(1)
+            frame, thread, calls = sys._getframe(1), threading.get_ident(), self.calls
             try:
-                opened = self._open.get(threading.get_ident())
-                if opened is None and "callback" in frame.f_code.co_freevars:
-                    self._begin(frame)
-                elif opened and opened[0] is frame and self.calls:
-                    del self._open[threading.get_ident()]
-                    error = sys.exc_info()[1]
-                    self.calls.end(opened[1], None if error is opened[2] else error)
+                if opened := self._open.get(thread):
+                    if opened[0] is frame and calls:
+                        del self._open[thread]
+                        calls.end(opened[1], None if sys.exc_info()[1] is opened[2] else sys.exc_info()[1])
+                elif calls := calls if frame.f_code is self._wrapper_code else self._prepare(frame.f_code):
+                    names = frame.f_locals
+                    name = self._names.get(id(names["fn"])) or self._meet(names["fn"])
+                    self._open[thread] = (
+                        frame,
+                        calls.begin(name, names["args"], names["kwargs"]),
+                        sys.exc_info()[1],
+                    )
             except Exception as error:
                 self._give_up(error)
         return self._original(setting)
 
-    def _begin(self, frame: Any) -> None:
-        if not self.calls or self._left_in is not None:
-            with self._starting:
-                if self.settings and (not self.calls or self._left_in is not None):
-                    self._start(self.settings)
-        if self.settings and self.calls:
-            names = frame.f_locals
-            function = getattr(names["fn"], "__wrapped__", names["fn"])
-            owner = getattr(function, "__self__", function)
-            name = (
-                type(owner).__name__
-                if isinstance(owner, torch.nn.Module)
-                else getattr(function, "__name__", "call")
-            )
-            if isinstance(owner, torch.nn.Module) and not self.watch.places.module(owner):
-                self.watch.places.add_model(owner)
-            call = self.calls.begin(name, names["args"], names["kwargs"])
-            self._open[threading.get_ident()] = frame, call, sys.exc_info()[1]
+    def _prepare(self, code: Any) -> Calls | None:
+        """Starts a run, if this is the code of a compiled function's wrapper."""
+        if "callback" not in code.co_freevars:
+            return None
+        with self._starting:
+            if self.settings and (not self.calls or self._left_in is not None):
+                self._start(self.settings)
+        self._wrapper_code = code if self.settings else None
+        return self.calls if self.settings else None
+
+    def _meet(self, compiled: Any) -> str:
+        function = getattr(compiled, "__wrapped__", compiled)
+        owner = getattr(function, "__self__", function)
+        is_module = isinstance(owner, torch.nn.Module)
+        if is_module and not self.watch.places.module(owner):
+            self.watch.places.add_model(owner)
+        name = type(owner).__name__ if is_module else getattr(function, "__name__", "call")
+        with contextlib.suppress(TypeError):  # What cannot be referred to weakly is met anew each time.
+            weakref.finalize(compiled, self._names.pop, id(compiled), None)
+            self._names[id(compiled)] = name
+        return name
 
     def _after_plan(self, plan: Plan) -> None:
         """A backward plan runs after its call has returned, and prolongs it."""
-        if self.calls and (call := self.calls.log.current):
+        log = self.watch.log
+        if call := log.latest_by_thread.get(threading.get_ident(), log.latest):
             call.groups += plan.groups
             if plan.is_backward and call.end:
                 call.end = time.time_ns()
