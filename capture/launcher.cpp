@@ -3,9 +3,12 @@
 #include "capture/local/recording.h"
 #include "capture/remote/remote.h"
 #include "capture/remote/request.h"
+#include "core/analysis/findings.h"
+#include "core/analysis/trial.h"
 #include "core/inputs/spec.h"
 #include "core/run/needs_cpu.h"
 #include "core/run/options.h"
+#include "core/run/variant.h"
 #include "core/support/text.h"
 #include "importers/file_kind.h"
 #include "reports/output.h"
@@ -61,27 +64,12 @@ CaptureResult captureTorchScript(const Job& job) {
     }
 }
 
-/// Has Python save the model as TorchScript, and captures that.
 CaptureResult captureAsTorchScript(const Job& given) {
     const TemporaryFolder folder;
     const std::string how = given.request.settings.frontend;
     Job job = given;
-    job.request.settings.frontend = "compile";
-    try {
-        Worker worker(job);
-        worker.open("convert", folder / "");
-        job.request.inputs = chooseInputs(job, worker);
-        if (job.request.inputs.empty() && how == "trace")
-            throw UserError("--frontend trace needs --inputs to trace with.");
-        worker.ask({{"request", "convert"},
-                    {"how", how},
-                    {"to", folder / "model.pt"},
-                    {"inputs", job.request.inputs.empty() ? "" : job.request.inputs.front()}});
-    } catch (const CaptureEnded& ended) {
-        throw UserError(concat(given.request.settings.target.text(), " could not be loaded. ", ended.what()));
-    }
-    job.request.settings.frontend.clear();
-    job.request.settings.target = {folder / "model.pt"};
+    job.scratch = folder / "";
+    convertToTorchScript(job, how, false);
     job.request.output = folder / "session.fscope";
     CaptureResult result = captureTorchScript(job);
     if (result.written) {
@@ -93,6 +81,44 @@ CaptureResult captureAsTorchScript(const Job& given) {
         reports::saveSession(session, given.request.output);
     }
     return result;
+}
+
+CaptureResult captureOnce(const Job& job, bool isPython) {
+    if (isPython && !usesCompile(job))
+        return captureAsTorchScript(job);
+    return isPython ? captureHere(job) : captureTorchScript(job);
+}
+
+/// Adds a run to the output for each setting that its findings advise.
+void tryAdvice(const Job& given, bool isPython) {
+    const TemporaryFolder folder;
+    sessions::Session session = sessions::readSession(given.request.output);
+    std::vector<analysis::Setting> tried;
+    for (const analysis::Finding& finding : analysis::findingsOf(session.runs.front())) {
+        if (finding.setting.first.empty() || std::ranges::count(tried, finding.setting) > 0 || given.cancel)
+            continue;
+        tried.push_back(finding.setting);
+        const std::string words = analysis::settingInWords(finding.setting);
+        Job job = given;
+        job.callbacks.graphSaved = nullptr;
+        job.callbacks.inputsInferred = nullptr;
+        job.callbacks.progress = [&](const std::string& text) {
+            given.report(concat("With ", words, ": ", text));
+        };
+        try {
+            job.request = analysis::withSetting(given.request, finding.setting);
+            job.request.output = folder / concat(tried.size(), ".fscope");
+            job.request.saveIo.clear();
+            if (!captureOnce(job, isPython).written)
+                continue;
+            session.runs.push_back(std::move(sessions::readSession(job.request.output).runs.front()));
+            session.runs.back().label = "With " + words;
+        } catch (const UserError& error) {
+            given.print(concat("It cannot run with ", words, ": ", error.what(), '\n'));
+        }
+    }
+    if (session.runs.size() > 1)
+        reports::saveSession(session, given.request.output);
 }
 
 } // namespace
@@ -111,6 +137,8 @@ CaptureResult capture(const run::Request& request, const CaptureCallbacks& callb
         run::requireOptionsFit(request, isPython && (frontend.empty() || frontend == "compile")
                                             ? run::Frontend::Compile
                                             : run::Frontend::TorchScript);
+        run::Variant(request.settings.variant)
+            .requireFits(isPython && (frontend.empty() || frontend == "compile"));
     }
     for (const std::string& spec : request.inputs)
         inputs::parse(spec);
@@ -120,6 +148,9 @@ CaptureResult capture(const run::Request& request, const CaptureCallbacks& callb
     if (checks && compares)
         throw UserError("A comparison gives each variant's largest error. Use --verify, --expect and "
                         "--save-io without --variants.");
+    if (compares && (request.tryAdvice || !request.settings.variant.empty()))
+        throw UserError(
+            "--try-advice and --apply are for `capture`. A comparison names its changes in --variants.");
     if (compares && request.verify == false)
         throw UserError(
             "A comparison always checks results, so that a wrong variant cannot win. Leave out --no-verify.");
@@ -135,9 +166,14 @@ CaptureResult capture(const run::Request& request, const CaptureCallbacks& callb
         job.request.settings.frontend = "compile";
     if (!request.remote.empty() || !request.launcher.empty())
         return captureElsewhere(job);
-    if (isPython && !usesCompile(job))
-        return captureAsTorchScript(job);
-    return isPython ? captureHere(job) : captureTorchScript(job);
+    if (request.counters && (request.settings.device == "preview" || request.settings.device == "cpu"))
+        throw UserError("--counters needs a GPU. Use --device cuda, here or with --remote.");
+    if (request.counters && !ChildProcess::succeeds({"ncu", "--version"}))
+        throw UserError("--counters needs Nsight Compute's ncu on the PATH. It comes with the CUDA toolkit.");
+    const CaptureResult result = captureOnce(job, isPython);
+    if (request.tryAdvice && result.written && result.outcome == run::Outcome::Completed)
+        tryAdvice(job, isPython);
+    return result;
 }
 
 } // namespace fusescope::capture

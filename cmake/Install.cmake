@@ -6,6 +6,12 @@ set(data "${CMAKE_INSTALL_DATADIR}")
 set(manual "${data}/doc/fusescope")
 
 # The programs find each other side by side, and the examples and the kit in share/ and lib/ above them.
+foreach(program IN ITEMS fusescope fusescope-gui)
+    if(TARGET ${program})
+        # Graphviz's layout lies outside the linker's usual folders, and so does all of a conda environment.
+        set_target_properties(${program} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+    endif()
+endforeach()
 install(TARGETS fusescope)
 install(FILES ${desktop}/fusescope.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
 install(FILES ${desktop}/completion.sh DESTINATION "${data}/bash-completion/completions" RENAME fusescope)

@@ -9,6 +9,7 @@
 #include "core/support/zip_archive.h"
 #include "importers/bundle.h"
 #include "importers/ir_text.h"
+#include "importers/nsight_counters.h"
 #include "importers/torch_trace.h"
 #include "sessions/database.h"
 #include "sessions/session.h"
@@ -163,6 +164,9 @@ void refuseKnownFormats(const fs::path& path, std::string_view head) {
     if (head.starts_with("NVIDIA Tegra Profiler Report"))
         refuse(path, "is an Nsight Systems report. Open its export: nsys export --type sqlite ",
                shellQuote(path.string()));
+    if (head.starts_with("NVR\0"sv))
+        refuse(path, "is an Nsight Compute report. Open its export: ncu --csv --page raw --import ",
+               shellQuote(path.string()), " > counters.csv");
     for (const auto page : {"<!DOCTYPE html", "<!doctype html", "<html"})
         if (trim(head).starts_with(page))
             refuse(path, "is a web page, probably from a download that failed. Download the raw file again.");
@@ -223,6 +227,11 @@ FileKind identify(const fs::path& path) {
         return FileKind::PytorchTrace;
     if (startsAsTorchTrace(text))
         return FileKind::TorchTrace;
+    std::string narrow(isUtf16(head) ? head.substr(2)
+                                     : text); // The header is ASCII, which UTF-16 spaces out with zeros.
+    std::erase(narrow, '\0');
+    if (holdsCounters(narrow) || contains(narrow, "==ERROR== ERR_NVGPUCTRPERM"))
+        return FileKind::Counters;
     if (holdsIrText(bytes, stream))
         return FileKind::IrText;
     if (text.starts_with('{') || text.starts_with('['))
@@ -260,6 +269,7 @@ void requireKind(const fs::path& path, FileKind wanted) {
         Description{"an Nsight Systems export", "import", " -o OUT.fscope"},
         Description{"IR text", "report", ""},
         Description{"a TORCH_TRACE log", "import", " -o OUT.fscope"},
+        Description{"Nsight Compute's counters", "import", " -o OUT.fscope"},
     };
     const FileKind kind = identify(path);
     if (kind == wanted)

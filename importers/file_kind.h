@@ -13,7 +13,8 @@ enum class FileKind {
     PytorchTrace,
     NsightExport,
     IrText,
-    TorchTrace
+    TorchTrace,
+    Counters
 };
 
 inline bool isModel(FileKind kind) {

@@ -5,6 +5,7 @@
 #include "importers/file_kind.h"
 #include "importers/importers.h"
 #include "importers/ir_text.h"
+#include "importers/nsight_counters.h"
 #include "importers/torch_trace.h"
 #include "importers/trace_event.h"
 
@@ -77,7 +78,7 @@ sessions::Session importTraces(const std::vector<fs::path>& files, const ImportP
         throw UserError("Name a trace or IR text to import.");
     for (const fs::path& file : files) {
         const FileKind kind = identify(file);
-        if (kind == FileKind::IrText || kind == FileKind::TorchTrace)
+        if (kind == FileKind::IrText || kind == FileKind::TorchTrace || kind == FileKind::Counters)
             continue;
         if (kind != FileKind::NsightExport)
             requireKind(file, FileKind::PytorchTrace);
@@ -101,6 +102,8 @@ sessions::Session importTraces(const std::vector<fs::path>& files, const ImportP
                                                            : importPytorchTrace;
         if (kind == FileKind::TorchTrace)
             whileImporting(file, [&] { readLogs(file, report, logs); });
+        else if (kind == FileKind::Counters)
+            session.runs.push_back(whileImporting(file, [&] { return importCounters(file); }));
         else
             session.runs.push_back(whileImporting(file, [&] { return read(file, report); }));
         ++filesDone;
@@ -108,6 +111,23 @@ sessions::Session importTraces(const std::vector<fs::path>& files, const ImportP
     joinLogs(std::move(logs), session.runs);
     std::ranges::stable_sort(session.runs, {}, rankOf);
     return session;
+}
+
+void importCountersInto(const fs::path& file, sessions::Session& session) {
+    requireKind(file, FileKind::Counters);
+    whileImporting(file, [&] {
+        const run::Run counters = importCounters(file);
+        int most = 0;
+        for (run::Run& run : session.runs)
+            most = std::max(most, addCounters(counters, run));
+        if (most == 0)
+            throw UserError(
+                "none of its kernels is in the session. Profile the same model with the same inputs");
+        if (const int others = counters.trace.kernels.size() - most; others > 0)
+            session.runs.front().warnings.add(
+                concat("The counters of ", plural(others, "kernel"),
+                       " fit no one kernel of this session, and were left out."));
+    });
 }
 
 sessions::Session importText(std::string text, const ImportProgress& progress) {

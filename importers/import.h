@@ -17,4 +17,7 @@ using ImportProgress = std::function<void(double done)>;
 sessions::Session importTraces(const std::vector<std::filesystem::path>& files,
                                const ImportProgress& progress = {});
 
+/// Puts Nsight Compute's counters on the session's kernels. Throws UserError.
+void importCountersInto(const std::filesystem::path& file, sessions::Session& session);
+
 } // namespace fusescope::importers

@@ -1,5 +1,6 @@
 #include "reports/bundle.h"
 
+#include "core/analysis/trial.h"
 #include "core/ir/kernel_forms.h"
 #include "core/ir/passes.h"
 #include "core/ir/printer.h"
@@ -12,6 +13,7 @@
 #include "reports/markdown/markdown.h"
 #include "reports/redaction/redact.h"
 #include "reports/reproducer/reproducer.h"
+#include "reports/text/report.h"
 
 #include <algorithm>
 #include <fstream>
@@ -61,6 +63,19 @@ void addReproducers(const Run& run, std::vector<BundleEntry>& entries) {
             continue; // The rest of the report still stands.
         }
     }
+}
+
+void addRunBefore(const sessions::Session& session, const Run& run, std::vector<BundleEntry>& entries) {
+    const Run* before = analysis::runBefore(session.runs, run);
+    if (before == nullptr)
+        return;
+    entries.push_back({"before.md", "The summary of the run before", markdownSummary(session, *before)});
+    std::ostringstream difference;
+    difference << "A: before\nB: after\n";
+    printDiff(analysis::diffRuns(*before, run), difference);
+    entries.push_back({"difference.txt", "What changed since the run before", std::move(difference).str()});
+    if (std::string script = runReproducer(*before); !script.empty())
+        entries.push_back({"repro_before.py", "Runs it as it was before", std::move(script)});
 }
 
 fs::path modelPath(const Run& run) {
@@ -114,6 +129,7 @@ std::vector<BundleEntry> bundleEntries(const sessions::Session& session, const R
         entries.push_back({"trace.json", "The timeline, for Perfetto", std::move(trace).str()});
     }
     addReproducers(run, entries);
+    addRunBefore(session, run, entries);
     return entries;
 }
 

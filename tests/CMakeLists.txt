@@ -11,6 +11,7 @@ set(test_environment
     "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/scripts"
     "PYTHONDONTWRITEBYTECODE=1"
     "OMP_WAIT_POLICY=PASSIVE" # Tests run side by side, and spinning threads would starve them.
+    "FUSESCOPE_NVDISASM=none" # It takes half a second for each kernel. The tests of machine code unset it.
     "QT_QPA_PLATFORM=offscreen")
 
 # fusescope_test(NAME SOURCES ... [LINKS ...]): a Qt Test. Its target is test_NAME, in build/tests/bin.

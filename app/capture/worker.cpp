@@ -14,6 +14,7 @@
 
 #include <charconv>
 #include <csignal>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <iostream>
 #include <mutex>
@@ -75,6 +76,8 @@ public:
             return {{"reply", describeMachine()}};
         if (name == "time" || name == "verify" || name == "error")
             return unrecorded(name, request);
+        if (name == "finish" && timer_)
+            return {{"reply", json::object()}};
         if (!capture_)
             throw UserError("No model is open.");
         if (name == "describe") {
@@ -126,6 +129,10 @@ private:
     }
 
     json unrecorded(const std::string& name, const json& request) try {
+        // Nsight Compute reads counters from here on.
+        if (void* start =
+                request.value("counted", false) ? dlsym(RTLD_DEFAULT, "cudaProfilerStart") : nullptr)
+            reinterpret_cast<int (*)()>(start)();
         if (name == "time")
             return {{"reply",
                      {{"times_ns", timer_.value().time(request.at("inputs"), request.at("calls"),

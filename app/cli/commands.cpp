@@ -109,6 +109,8 @@ ExitStatus capture(const CommandLine& line) {
         reports::printComparison(importers::openSession(line.output), std::cout);
     else if (status != Done)
         reports::printFailures(importers::openSession(line.output).runs.front(), std::cerr);
+    else if (line.capture.tryAdvice)
+        reports::printTrials(importers::openSession(line.output).runs, std::cout);
     std::cerr << "Wrote " << printable(line.output.string())
               << (status == Done ? ".\n" : ", with what was recorded until then.\n");
     return status;
@@ -121,12 +123,12 @@ ExitStatus report(const CommandLine& line) {
     } else if (line.run == 0 && analysis::isComparison(session.runs)) {
         reports::printComparison(session, std::cout);
     } else if (line.run != 0 || session.runs.size() == 1) {
-        reports::printReport(findRun(session, line), std::cout);
+        reports::printReport(findRun(session, line), std::cout, session.runs);
     } else {
         for (int number = 0; const run::Run& run : session.runs) {
             std::cout << (++number > 1 ? "\n" : "");
             std::cout << "Run " << number << " of " << session.runs.size() << ": ";
-            reports::printReport(run, std::cout);
+            reports::printReport(run, std::cout, session.runs);
         }
     }
     return Done;

@@ -93,9 +93,14 @@ sessions::Session load(const CommandLine& line) {
 
 ExitStatus importFiles(const CommandLine& line) {
     { // A wrong output is refused before the long part.
-        const reports::OutputFile trial({line.output, reports::OutputKind::Session, line.files});
+        std::vector inputs = line.files;
+        inputs.push_back(line.counters);
+        const reports::OutputFile trial({line.output, reports::OutputKind::Session, inputs});
     }
-    const sessions::Session session = importWithProgress(line);
+    sessions::Session session =
+        line.counters.empty() || line.files.size() > 1 ? importWithProgress(line) : load(line);
+    if (!line.counters.empty())
+        importers::importCountersInto(line.counters, session);
     std::int64_t events = 0;
     std::int64_t passes = 0;
     for (const run::Run& run : session.runs) {

@@ -102,7 +102,7 @@ int runWindow(const CommandLine& line, char** argv) {
     window.resize(screenshot ? usual : usual.boundedTo(window.screen()->availableSize()));
     if (line.width > 0)
         window.resize(line.width, line.height);
-    else
+    else if (!screenshot)
         window.rememberLayout();
     window.show();
     openFiles(window, line);

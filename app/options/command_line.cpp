@@ -152,6 +152,8 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
                          "text (- for standard input)",
                          line))
         ->required();
+    importing.text("--counters", "NCU_FILE",
+                   "Nsight Compute's CSV, to put on the kernels of a session or a trace", line.counters);
     importing.text("-o,--output", "OUT.fscope", "The session to write", line.output)->required();
 
     std::vector<std::string_view> formats;

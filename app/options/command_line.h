@@ -30,6 +30,7 @@ struct CommandLine {
     std::vector<std::filesystem::path> files;
     /// Its model is the first file. `--example` fills in both.
     run::Request capture;
+    std::filesystem::path counters;
     std::filesystem::path output;
     std::filesystem::path screenshot;
     int width = 0; ///< Of the window. 0: not given.

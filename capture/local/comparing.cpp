@@ -1,9 +1,12 @@
 #include "capture/local/recording.h"
 #include "capture/local/worker.h"
 #include "capture/protocol/protocol.h"
+#include "core/analysis/facts/warm_up.h"
+#include "core/run/spellings.h"
 #include "core/run/variant.h"
 #include "core/support/error.h"
 #include "core/support/median.h"
+#include "core/support/temporary_folder.h"
 #include "core/support/text.h"
 #include "reports/output.h"
 #include "sessions/session.h"
@@ -34,17 +37,6 @@ bool endsEverything(Outcome outcome) {
     return outcome == Outcome::Cancelled || outcome == Outcome::TimedOut;
 }
 
-/// The inputs of the calls that it took the plan to settle.
-std::vector<std::string> warmUpCalls(const Run& run) {
-    run::CallId last = 1;
-    for (run::CallId id = 1; id <= run.trace.calls.size(); ++id)
-        last = run.trace.calls[id].profiled || run.trace.calls[id].optimized ? id : last;
-    std::vector<std::string> calls;
-    for (run::CallId id = 1; id <= last; ++id)
-        calls.push_back(run.trace.calls[id].inputs);
-    return calls;
-}
-
 const std::string& timedInputs(const Run& run) {
     return run.trace.calls[run.trace.calls.size()].inputs;
 }
@@ -52,14 +44,19 @@ const std::string& timedInputs(const Run& run) {
 /// One variant, from its recording to its last round.
 class Contestant {
 public:
-    Contestant(const Job& job, const std::string& variant) : job_(job) {
-        job_.request.settings.variant = variant;
+    Contestant(const Job& job, const std::string& variant)
+        : job_(job), name_(variant), model_(job.request.settings.target) {
+        const run::Variant parts(variant);
+        job_.request.settings.variant = parts.converts() ? parts.changesInWords() : variant;
+        job_.scratch = scratch_ / "";
+        conversion_ = parts.converts() ? parts.compiler() : "";
     }
 
     const Run& run() const { return run_; }
     bool isSound() const { return run_.outcome == Outcome::Completed; }
     Run takeRun() {
-        run_.environment["variant"] = run_.setup.variant = job_.request.settings.variant;
+        run_.environment["variant"] = run_.setup.variant = name_;
+        run_.measurements = {};
         if (isSound())
             run_.measurements.add(measured_);
         return std::move(run_);
@@ -70,13 +67,26 @@ public:
         run_.name = job_.request.settings.target.title();
         if (baseline != nullptr && job_.request.inputs.empty())
             job_.request.inputs = {timedInputs(*baseline)};
+        if (std::string& device = job_.request.settings.device;
+            baseline != nullptr && device == "auto" && usesCompile(job_))
+            device = nameOf(baseline->device);
         try {
+            auto mismatch =
+                conversion_.empty() ? std::nullopt : convertToTorchScript(job_, conversion_, true);
+            if (usesCompile(job_))
+                job_.request.verify =
+                    true; // With no limit of time, since a variant that was not checked must not win.
             const reports::OutputFile file({scratch, reports::OutputKind::Session});
             const CaptureResult result = capture::record(job_, file.path());
-            if (result.written)
-                run_ = std::move(sessions::readSession(file.path()).runs.front());
-            else
-                fail(result.outcome, result.error);
+            if (!result.written)
+                return fail(result.outcome, result.error);
+            run_ = std::move(sessions::readSession(file.path()).runs.front());
+            if (!conversion_.empty()) {
+                nameAfter(model_, run_);
+                run_.environment["converted_by"] = conversion_;
+            }
+            if (mismatch && !run_.trace.calls.empty())
+                run_.mismatches.add(std::move(*mismatch));
         } catch (const UserError& error) {
             if (baseline == nullptr)
                 throw;
@@ -87,6 +97,10 @@ public:
     }
 
     void measureError() {
+        if (usesCompile(job_)) {
+            measured_ = run_.measurements.empty() ? run::Measurement() : run_.measurements[1];
+            return;
+        }
         attempt([&] {
             std::vector<std::string> calls = warmUpCalls(run_);
             calls.push_back(timedInputs(run_));
@@ -114,6 +128,9 @@ public:
             measured_.warmUpNs = 0;
             for (const std::string& spec : warmUpCalls(run_))
                 measured_.warmUpNs += time(spec, 1, false).front();
+            // This worker found its kernels in the cache, so it is the recorded calls that tell of compiling.
+            if (const analysis::WarmUp recorded(run_); usesCompile(job_) && recorded.compileNs > 0)
+                measured_.warmUpNs = recorded.settleNs;
             time(timedInputs(run_), 1, false);
             callNs_ = std::max<std::int64_t>(time(timedInputs(run_), 2, true).back(), 1);
             callsPerTurn_ = std::clamp<std::int64_t>(turnNs / callNs_, 1, maxCallsPerTurn);
@@ -166,7 +183,11 @@ private:
         timer_.reset();
     }
 
+    TemporaryFolder scratch_;
     Job job_;
+    std::string name_;
+    run::Target model_;
+    std::string conversion_;
     Run run_;
     run::Measurement measured_;
     std::optional<Worker> timer_;
@@ -234,11 +255,12 @@ void timeInRounds(const Job& job, std::list<Contestant>& contestants) {
 
 CaptureResult compare(const Job& job) {
     std::vector<std::string> names = job.request.variants;
+    const char* first = usesCompile(job) ? "eager" : "unoptimized";
     for (const std::string& name : names)
-        const run::Variant checked(name);
-    if (const auto baseline = std::ranges::find(names, "unoptimized"); baseline != names.end())
+        run::Variant(name).requireFits(usesCompile(job));
+    if (const auto baseline = std::ranges::find(names, first); baseline != names.end())
         names.erase(baseline);
-    names.insert(names.begin(), "unoptimized");
+    names.insert(names.begin(), first);
 
     // Each variant's saved graph would take the last one's place in the window, so only progress is passed
     // on.
@@ -266,7 +288,7 @@ CaptureResult compare(const Job& job) {
 
     CaptureResult result;
     if (const Run* stopped = stopper(contestants))
-        result = {stopped->outcome, stopped->error, !contestants.front().run().program.passes.empty()};
+        result = {stopped->outcome, stopped->error, !contestants.front().run().program.modules.empty()};
     sessions::Session session;
     for (Contestant& each : contestants)
         session.runs.push_back(each.takeRun());

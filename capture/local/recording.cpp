@@ -1,13 +1,18 @@
 #include "capture/local/recording.h"
 
 #include "capture/local/worker.h"
+#include "capture/protocol/protocol.h"
+#include "core/analysis/facts/scope.h"
+#include "core/inputs/traffic.h"
 #include "core/support/error.h"
 #include "core/support/file_hash.h"
 #include "core/support/installation.h"
 #include "core/support/text.h"
 #include "importers/recorded_log.h"
+#include "reports/reproducer/python_literal.h"
 #include "sessions/session.h"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 namespace fusescope::capture {
@@ -20,6 +25,7 @@ using run::Outcome;
 constexpr int maxWarmUpCalls = 30;
 constexpr int minTimedCalls = 2;
 constexpr int maxTimedCalls = 5;
+constexpr int trafficCalls = 24;
 constexpr std::int64_t timingBudgetNs = 3'000'000'000;
 
 /// The requests that make one capture.
@@ -79,6 +85,11 @@ private:
     }
 
     void callRepeatedly(const std::string& spec) {
+        if (const inputs::Traffic traffic(spec); traffic.varies()) {
+            for (int made = 0; made < request_.runs.value_or(trafficCalls); ++made)
+                call(traffic.draw(request_.settings.seed, static_cast<int>(calls_.size())));
+            return;
+        }
         if (request_.runs) {
             for (int made = 0; made < *request_.runs; ++made)
                 call(spec);
@@ -127,6 +138,11 @@ CaptureResult recordCompiled(const Job& job, const std::filesystem::path& file) 
         result = Capture(job, worker).run(folder / "", [&](const std::vector<std::string>& calls) {
             worker.ask({{"request", "assemble"}});
             checkCompiledResults(job, worker, calls, checked);
+            if (!job.request.variants.empty() && checked.outcome == Outcome::Completed) {
+                const Json error =
+                    worker.ask({{"request", "error"}, {"inputs", calls.back()}}).at("largest_error");
+                checked.measurements.add({.largestError = error.is_null() ? INFINITY : error.get<double>()});
+            }
         });
     }
     if (result.outcome == Outcome::Completed)
@@ -140,9 +156,23 @@ CaptureResult recordCompiled(const Job& job, const std::filesystem::path& file) 
     run->outcome = result.outcome;
     run->error = result.error;
     run->environment.merge(checked.environment);
+    run->measurements = checked.measurements;
     for (const std::string& warning : checked.warnings)
         run->warnings.add(warning);
     sessions::writeSession({{std::move(*run)}}, file);
+    return result;
+}
+
+CaptureResult recordTorchScript(const Job& job, const std::filesystem::path& file) {
+    CaptureResult result;
+    ir::NodeId runningNode = 0;
+    {
+        Worker worker(job);
+        result = Capture(job, worker).run(file);
+        runningNode = worker.runningNode();
+    }
+    result.written = sessions::recoverSession(file, result.outcome, result.error, runningNode) ||
+                     recordEmptyRun(job.request, result, file);
     return result;
 }
 
@@ -172,19 +202,63 @@ std::vector<std::string> chooseInputs(const Job& job, Worker& worker) {
     return {spec};
 }
 
-CaptureResult record(const Job& job, const std::filesystem::path& file) {
-    if (usesCompile(job))
-        return recordCompiled(job, file);
-    CaptureResult result;
-    ir::NodeId runningNode = 0;
-    {
-        Worker worker(job);
-        result = Capture(job, worker).run(file);
-        runningNode = worker.runningNode();
+CaptureResult record(const Job& given, const std::filesystem::path& file) {
+    const TemporaryFolder folder;
+    Job job = given;
+    job.scratch = job.scratch.empty() ? folder / "" : job.scratch;
+    std::filesystem::create_directory(job.scratch / "modules");
+    const CaptureResult result = usesCompile(job) ? recordCompiled(job, file) : recordTorchScript(job, file);
+    const bool hasTraffic = std::ranges::any_of(
+        job.request.inputs, [](const std::string& spec) { return inputs::Traffic(spec).varies(); });
+    const bool mayBeGpu =
+        job.request.settings.device.starts_with("cuda") ||
+        (job.request.settings.device == "auto" && std::filesystem::exists("/dev/nvidiactl"));
+    if (result.written && (hasTraffic || mayBeGpu || job.request.counters ||
+                           !std::filesystem::is_empty(job.scratch / "modules"))) {
+        run::Run run = std::move(sessions::readSession(file).runs.front());
+        if (hasTraffic)
+            run.environment["traffic"] = join(job.request.inputs, "\n");
+        lookInsideKernels(job, run);
+        sessions::SessionWriter(file).commit(run);
     }
-    result.written = sessions::recoverSession(file, result.outcome, result.error, runningNode) ||
-                     recordEmptyRun(job.request, result, file);
+    std::filesystem::remove_all(job.scratch / "modules");
     return result;
+}
+
+std::vector<std::string> warmUpCalls(const run::Run& run) {
+    run::CallId last = 1;
+    for (run::CallId id = 1; id <= run.trace.calls.size(); ++id)
+        last = analysis::isSteady(run.trace.calls[id]) ? last : id;
+    std::vector<std::string> calls;
+    for (run::CallId id = 1; id <= last; ++id)
+        calls.push_back(run.trace.calls[id].inputs);
+    return calls;
+}
+
+std::optional<run::Mismatch> convertToTorchScript(Job& job, const std::string& how, bool check) {
+    const std::filesystem::path model = job.scratch / "model.pt";
+    Job python = job;
+    python.request.settings.frontend = "compile";
+    python.request.settings.variant.clear();
+    Json reply;
+    try {
+        Worker worker(python);
+        worker.open("convert");
+        const std::vector<std::string>& specs = job.request.inputs = chooseInputs(python, worker);
+        if (specs.empty() && how == "trace")
+            throw UserError("--frontend trace needs --inputs to trace with.");
+        reply = worker.ask({{"request", "convert"},
+                            {"how", how},
+                            {"to", model},
+                            {"inputs", specs.empty() ? "" : specs.front()},
+                            {"check", check ? reports::pythonArguments(specs.back()) : ""}});
+    } catch (const CaptureEnded& ended) {
+        throw UserError(concat(job.request.settings.target.text(), " could not be loaded. ", ended.what()));
+    }
+    job.request.settings.frontend.clear();
+    job.request.settings.target = {model};
+    return reply.at("mismatches").empty() ? std::nullopt
+                                          : std::optional(protocol::mismatchFromJson(reply["mismatches"][0]));
 }
 
 } // namespace fusescope::capture

@@ -12,6 +12,17 @@ CaptureResult record(const Job& job, const std::filesystem::path& file);
 /// The request's inputs once they are seen to fit, or else those that the worker infers.
 std::vector<std::string> chooseInputs(const Job& job, Worker& worker);
 
+/// The inputs of the calls that it took the plan to settle.
+std::vector<std::string> warmUpCalls(const run::Run& run);
+
+/// Adds what the machine code of a GPU's library kernels tells, and their hardware counters if the request
+/// asks.
+void lookInsideKernels(const Job& job, run::Run& run);
+
+/// Has Python save the job's model in its scratch folder, with torch.jit.script or trace, and points the job
+/// at that file. With `check`, returns how the results then differ from eager PyTorch's, if they do.
+std::optional<run::Mismatch> convertToTorchScript(Job& job, const std::string& how, bool check);
+
 /// Notes in the run which model it is of.
 void nameAfter(const run::Target& target, run::Run& run);
 

@@ -1,5 +1,6 @@
 #include "capture/local/worker.h"
 
+#include "capture/local/machine_code.h"
 #include "capture/protocol/protocol.h"
 #include "core/run/needs_cpu.h"
 #include "core/support/installation.h"
@@ -19,34 +20,43 @@ using Clock = ChildProcess::Clock;
 using Json = nlohmann::json;
 using run::Outcome;
 
-std::map<std::string, std::string> environmentFor(const TorchPackage& torch) {
+/// `scratch` is the folder for what the worker compiles, and for the GPU's modules if it has a folder
+/// "modules".
+std::map<std::string, std::string> environmentFor(const Job& job, const TorchPackage& torch,
+                                                  const std::filesystem::path& scratch) {
+    const std::string modules = std::filesystem::exists(scratch / "modules") ? scratch / "modules" : "";
+    if (usesCompile(job))
+        return {{"TORCHINDUCTOR_CACHE_DIR", scratch / "inductor"},
+                {"TRITON_CACHE_DIR", scratch / "triton"},
+                {"FUSESCOPE_MODULES", modules},
+                {"KINETO_LOG_LEVEL", "6"},
+                {"PYTHONUNBUFFERED", "1"}};
     std::vector<std::string> folders;
     for (const std::filesystem::path& folder : torch.libraryFolders())
         folders.push_back(folder.string());
     if (const std::string inherited = environmentVariable("LD_LIBRARY_PATH"); !inherited.empty())
         folders.push_back(inherited);
-    return {{"LD_LIBRARY_PATH", join(folders, ":")}};
+    return {{"LD_LIBRARY_PATH", join(folders, ":")},
+            {"FUSESCOPE_MODULES", modules},
+            {"FUSESCOPE_NVDISASM", findDisassembler(torch)}};
 }
 
-std::map<std::string, std::string> environmentForPython(const TemporaryFolder& caches) {
-    return {{"TORCHINDUCTOR_CACHE_DIR", caches / "inductor"},
-            {"TRITON_CACHE_DIR", caches / "triton"},
-            {"KINETO_LOG_LEVEL", "6"},
-            {"PYTHONUNBUFFERED", "1"}};
-}
-
-std::vector<std::string> commandOf(const WorkerProgram& program) {
-    std::vector<std::string> command = program.arguments;
-    command.insert(command.begin(), program.path);
+std::vector<std::string> commandOf(const Job& job, const WorkerProgram& program) {
+    std::vector<std::string> command = job.through;
+    command.push_back(program.path);
+    command.insert(command.end(), program.arguments.begin(), program.arguments.end());
     return command;
 }
 
 } // namespace
 
 Worker::Worker(const Job& job)
-    : job_(job), program_(usesCompile(job) ? findPythonWorker() : findWorker()),
-      process_(commandOf(program_),
-               usesCompile(job) ? environmentForPython(caches_) : environmentFor(program_.torch),
+    : job_(job),
+      program_(usesCompile(job)
+                   ? findPythonWorker()
+                   : findOrBuildWorker([&](const std::string& text) { job.report(text); }, job.cancel)),
+      process_(commandOf(job, program_),
+               environmentFor(job, program_.torch, job.scratch.empty() ? caches_ / "" : job.scratch),
                [this](std::string_view text) { onPrinted(text); }) {}
 
 void Worker::workFor(const Job& job) {
@@ -77,7 +87,7 @@ void Worker::open(const char* role, const std::filesystem::path& output) {
     ask({{"request", "open"},
          {"role", role},
          {"settings", protocol::toJson(job_.request)},
-         {"output", output.string()}});
+         {"output", (output.empty() && usesCompile(job_) ? caches_ / "" : output).string()}});
 }
 
 Json Worker::ask(Json request) {
@@ -119,8 +129,8 @@ void Worker::stopIfDue() {
     throw CaptureEnded(Outcome::TimedOut, concat("The capture timed out after ", timeoutSeconds, " s."));
 }
 
-void Worker::awaitExit() {
-    const auto deadline = Clock::now() + 2s;
+void Worker::awaitExit(std::chrono::seconds longest) {
+    const auto deadline = Clock::now() + longest;
     while (const auto line = process_.readLine(deadline))
         receive(*line);
 }

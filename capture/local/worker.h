@@ -32,7 +32,7 @@ public:
     /// ran out or the capture was cancelled. Only after the first of those can it be asked again.
     nlohmann::json ask(nlohmann::json request);
     /// Gives it a moment to end by itself.
-    void awaitExit();
+    void awaitExit(std::chrono::seconds longest = std::chrono::seconds(2));
 
     /// From now on it runs against this job's deadline, and prints through its callbacks.
     void workFor(const Job& job);

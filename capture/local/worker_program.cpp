@@ -50,7 +50,9 @@ fs::path cachedWorker(const TorchPackage& torch) {
     if (kitFolder().empty() || workerCache().empty())
         return {};
     const std::string hash = hashOfFile(torch.folder / "version.py");
-    std::string name = concat("torch-", torch.version, '-', hash.substr(hash.size() - 8), '-', kitId());
+    // A wheel's worker uses libraries of its own installation, so two installations share none.
+    std::string name = concat("torch-", torch.version, '-', hash.substr(hash.size() - 8), '-',
+                              fs::hash_value(kitFolder()) % 100'000, '-', kitId());
     std::ranges::replace(name, '/', '_');
     return workerCache() / name / workerName;
 }
@@ -105,6 +107,20 @@ WorkerProgram findWorker() {
     return {given, torch};
 }
 
+WorkerProgram findOrBuildWorker(const std::function<void(const std::string&)>& progress,
+                                const std::atomic<bool>& cancel) {
+    if (environmentVariable("FUSESCOPE_WORKER").empty() && !kitFolder().empty())
+        if (const TorchPackage torch = findTorch(); !torch.isBuiltIn() && !isProgram(cachedWorker(torch)))
+            buildWorker(
+                torch,
+                [&](const std::string& text) {
+                    progress(concat("Building capture for PyTorch ", torch.version,
+                                    ", once, in a few minutes. ", text));
+                },
+                cancel);
+    return findWorker();
+}
+
 std::vector<fs::path> recordingLibraryFolders() {
     std::vector<fs::path> folders{installedFile("lib/fusescope/libfusescope-preload.so").parent_path()};
     std::error_code ignored;
@@ -134,6 +150,14 @@ void buildWorker(const TorchPackage& torch, const std::function<void(const std::
     if (kitFolder().empty())
         throw UserError(concat("There is no lib/fusescope/kit above ", programFolder().string(),
                                " to build from. It is installed with every Fusescope that can capture."));
+    const std::string compiler = environmentVariable("CXX");
+    for (const std::string& tool :
+         {std::string("cmake"), std::string("make"), compiler.empty() ? "c++" : compiler})
+        if (!ChildProcess::succeeds({tool, "--version"}))
+            throw UserError(concat("TorchScript's capture must be built once for PyTorch ", torch.version,
+                                   ". That needs GCC 12 or later, CMake 3.22 and make, and ", tool,
+                                   " was not found. Run `apt install g++ cmake make` as root, or `conda "
+                                   "install -c conda-forge gxx cmake make`."));
     const fs::path cached = cachedWorker(torch);
     if (cached.empty())
         throw UserError("There is nowhere to keep the result. Set HOME or XDG_CACHE_HOME.");
@@ -147,8 +171,6 @@ void buildWorker(const TorchPackage& torch, const std::function<void(const std::
     progress("Configuring");
     int status = runTool({"cmake", "-S", kitFolder(), "-B", build, "-DTORCH_DIR=" + torch.folder.string()},
                          log, progress, cancel);
-    if (status == 127)
-        throw UserError("Building needs CMake 3.22, make and GCC 12 or later, and cmake was not found.");
     if (status == 0)
         status = runTool({"cmake", "--build", build, "--parallel", concat(compilersAtOnce())}, log, progress,
                          cancel);

@@ -35,6 +35,9 @@ struct Job {
     CaptureCallbacks callbacks;
     const std::atomic<bool>& cancel;
     std::chrono::steady_clock::time_point started = std::chrono::steady_clock::now();
+    /// Where workers keep what they compile. Each has a folder of its own unless this is set.
+    std::filesystem::path scratch;
+    std::vector<std::string> through; ///< A command that workers are started by.
 
     void report(const std::string& text) const {
         if (callbacks.progress)

@@ -41,7 +41,8 @@ Json toJson(const run::Request& request) {
               {"variant", settings.variant},
               {"why_not_gpu", settings.whyNotGpu}};
     for (const run::Option& option : run::captureOptions())
-        if (const run::Option::Values values = option.get(request); !values.empty())
+        if (const run::Option::Values values = option.get(request);
+            !values.empty() && option.flag != "--apply")
             json[option.flag] = values;
     return json;
 }

@@ -21,7 +21,7 @@
 ///                                                            {"mismatches":[...],"warnings":[TEXT...],
 ///                                                             "compiled":GROUPS,"evaluated":GROUPS}
 ///     check  {"request":"error","calls":[SPEC...]}           {"largest_error":X,"mismatches":[...]}
-///     time   {"request":"time","inputs":SPEC,"calls":N,"settled":BOOL}    {"times_ns":[N...]}
+///     time   {"request":"time","inputs":SPEC,"calls":N,"settled":BOOL,"counted":BOOL}    {"times_ns":[N...]}
 ///
 /// python/fusescope/worker.py takes the same requests for torch.compile, and writes a log into the folder
 /// that "output" names. Each spec comes with "python", an expression that makes it. In the "record" role it
@@ -30,7 +30,9 @@
 ///     {"request":"assemble"}                                 {}, with Triton's stages in the log
 ///     {"request":"verify","calls":[{"number":N,"python":EXPRESSION}...],"unoptimized":BOOL,
 ///      "expected":PATH,"save_to":PATH}                       {"compared":BOOL}, with mismatches in the log
-///     {"request":"convert","how":"script"|"trace","inputs":SPEC,"to":PATH}     {}
+///     {"request":"error","inputs":SPEC}                      {"largest_error":X}
+///     {"request":"convert","how":"script"|"trace","inputs":SPEC,"to":PATH,"check":EXPRESSION}
+///                                                            {"mismatches":[...]}
 ///
 /// With no model open, {"request":"machine"} gives the texts "torch", "cuda", "driver", "gpu", "no_gpu",
 /// "cupti", "nvrtc" and "compiler". What the machine lacks is empty or left out.

@@ -2,6 +2,7 @@
 
 #include "capture/protocol/protocol.h"
 #include "core/inputs/spec.h"
+#include "core/inputs/traffic.h"
 #include "core/support/installation.h"
 #include "core/support/text.h"
 #include "sessions/session.h"
@@ -45,6 +46,9 @@ std::string renameInSpec(const std::string& spec, const Rename& rename) try {
     bool changed = false;
     for (inputs::Argument& argument : arguments)
         changed = renameFiles(argument.value, rename) || changed;
+    if (changed && inputs::Traffic(spec).varies())
+        throw UserError(
+            "Sizes that vary cannot go with a file of inputs to another machine. Leave out one of them.");
     return changed ? inputs::print(arguments) : spec;
 } catch (const inputs::SpecError&) {
     return spec;

@@ -14,6 +14,9 @@ file(COPY "${root}/app/record" DESTINATION "${KIT}/app" PATTERN CMakeLists.txt E
 file(COPY "${root}/app/preload/profilers.h" DESTINATION "${KIT}/app/preload")
 file(COPY "${root}/sessions/log" DESTINATION "${KIT}/sessions" FILES_MATCHING PATTERN *.h)
 file(COPY "${root}/cmake/Project.cmake" "${root}/cmake/Torch.cmake" DESTINATION "${KIT}/cmake")
+set(SHARED_LIBRARIES ${LIBRARIES})
+list(FILTER SHARED_LIBRARIES EXCLUDE REGEX "[.]a$")
+list(FILTER LIBRARIES INCLUDE REGEX "[.]a$")
 file(COPY ${LIBRARIES} DESTINATION "${KIT}/lib" FOLLOW_SYMLINK_CHAIN)
 configure_file("${CMAKE_CURRENT_LIST_DIR}/CMakeLists.txt" "${KIT}/CMakeLists.txt" @ONLY)
 

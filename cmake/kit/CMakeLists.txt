@@ -22,6 +22,18 @@ fusescope_unite(fusescope-capture)
 target_link_libraries(fusescope-capture PRIVATE
     -Wl,--start-group $<TARGET_FILE:fusescope_optimizer> ${libraries} -Wl,--end-group fusescope_optimizer -s)
 
+# Libraries that have no static form stay where they are: in a wheel, beside the package.
+set(beside ../../../../../fusescope.libs)
+file(GLOB shared_libraries ${beside}/libSQLiteCpp* ${beside}/libsqlite3* ${beside}/libminizip*)
+if(NOT shared_libraries)
+    set(shared_libraries "@SHARED_LIBRARIES@")
+endif()
+foreach(library IN LISTS shared_libraries)
+    get_filename_component(folder "${library}/.." ABSOLUTE)
+    target_link_libraries(fusescope-capture PRIVATE "${library}")
+    target_link_options(fusescope-capture PRIVATE "LINKER:-rpath,${folder}")
+endforeach()
+
 file(GLOB recorder app/record/*.cpp)
 add_library(fusescope-record MODULE ${recorder})
 add_dependencies(fusescope-record fusescope_optimizer)

@@ -1,13 +1,15 @@
 #include "core/analysis/comparison.h"
 
-#include "core/analysis/facts/kernels.h"
 #include "core/analysis/facts/statistics.h"
+#include "core/analysis/facts/tensor_cores.h"
+#include "core/analysis/gains.h"
 #include "core/analysis/recipe.h"
 #include "core/support/text.h"
 
 #include <algorithm>
 #include <cmath>
 #include <iomanip>
+#include <map>
 
 namespace fusescope::analysis {
 namespace {
@@ -48,16 +50,41 @@ void addRecordedFigures(const Run& run, VariantSummary& summary) {
         if (sample.time >= last.start && sample.time <= last.end &&
             (sample.device >= 0) == (run.device == run::Device::Cuda))
             summary.peakBytes = std::max(summary.peakBytes.value_or(0), sample.bytes);
-    if (!run.gpuMeasured)
-        return;
-    std::int64_t launches = 0;
-    double share = 0;
-    for (const Statistics& row : statistics(trace, Subject::Kernels, steady)) {
-        launches += row.count;
-        share += tensorCoreUse(trace.names[row.name]).used == TensorCores::Yes ? row.share : 0;
+    summary.launches = settledLaunches(run);
+    summary.warmUp.emplace(run);
+    const TensorCoreEvidence evidence(run);
+    std::array<double, 3> times{}; // By TensorCores.
+    for (const Statistics& row : statistics(trace, Subject::Kernels, steady))
+        if (trace.events[row.longest].kind == run::EventKind::Kernel)
+            times.at(static_cast<std::size_t>(evidence.of(trace.names[row.name]).used)) +=
+                static_cast<double>(row.totalNs);
+    const auto [unknown, without, with] = times;
+    if (with + without > 0)
+        summary.tensorCoreShare = with / (with + without);
+    summary.tensorCoresUnknown = unknown / std::max(unknown + with + without, 1.0);
+}
+
+/// What its warm-up costs beyond as many settled calls.
+double warmUpExtraNs(const VariantSummary& variant) {
+    const double calls = variant.warmUp ? std::max(variant.warmUp->settledAt - 1, 1) : 1;
+    return std::max(static_cast<double>(variant.warmUpNs.value_or(0)) -
+                        calls * variant.steadyNs.value_or(Estimate()).median,
+                    0.0);
+}
+
+void setBesideBaseline(std::span<const Run> runs, std::vector<VariantSummary>& variants) {
+    const double baselineNs = variants.front().steadyNs.value_or(Estimate()).median;
+    for (std::size_t at = 1; at < variants.size(); ++at) {
+        VariantSummary& variant = variants[at];
+        if (variant.verdict != Verdict::Faster && variant.verdict != Verdict::Slower)
+            continue;
+        const double ownNs = variant.steadyNs.value_or(Estimate()).median;
+        variant.explanation = whereTimeMoved(runs.front(), baselineNs, runs[at], ownNs);
+        if (variant.verdict == Verdict::Faster && ownNs < baselineNs)
+            variant.paysAfter = std::max(
+                1LL, std::llround(std::ceil((warmUpExtraNs(variant) - warmUpExtraNs(variants.front())) /
+                                            (baselineNs - ownNs))));
     }
-    summary.launches = static_cast<double>(launches) / static_cast<double>(steady.calls.size());
-    summary.tensorCoreShare = share;
 }
 
 VariantSummary summarize(const Run& run, const Run& baseline) {
@@ -72,6 +99,7 @@ VariantSummary summarize(const Run& run, const Run& baseline) {
     if (measured.roundsNs.empty())
         return summary;
     summary.warmUpNs = measured.warmUpNs;
+    summary.compileNs = summary.warmUp ? summary.warmUp->compileNs : 0;
     summary.steadyNs = estimateOf({measured.roundsNs.begin(), measured.roundsNs.end()});
     summary.speedUp = speedUpOver(baseline, run);
     summary.verdict = &run == &baseline ? Verdict::Baseline : verdictOn(summary.speedUp);
@@ -108,33 +136,40 @@ Comparison compareVariants(std::span<const Run> runs) {
     Comparison comparison;
     for (const Run& run : runs)
         comparison.variants.push_back(summarize(run, runs.front()));
+    setBesideBaseline(runs, comparison.variants);
+    const std::string& baseline = runs.front().setup.variant;
     comparison.winner = winnerOf(runs, comparison.variants);
     if (comparison.winner) {
         const VariantSummary& best = comparison.variants[*comparison.winner];
         comparison.conclusion = concat(best.name, " wins: ", std::setprecision(3), best.speedUp->median,
-                                       " times as fast as unoptimized.");
+                                       " times as fast as ", baseline, '.');
+        if (best.paysAfter > 1)
+            comparison.conclusion +=
+                concat(" Its warm-up has paid after ", plural(best.paysAfter.value_or(0), "call"), '.');
         if (best.largestError.value_or(0) > 0)
             comparison.conclusion +=
                 concat(" Its results differ by up to ", std::setprecision(2), *best.largestError, '.');
     } else if (runs.front().device == run::Device::Preview) {
         comparison.conclusion =
             "A preview shows each variant's structure and errors, but not its speed. Time them "
-            "with --device cuda, or with --device cpu if that is where the model will run.";
+            "on the device cuda, or on cpu if that is where the model will run.";
     } else if (!comparison.variants.front().steadyNs) {
         comparison.conclusion = "The baseline was not timed, so there is nothing to compare with.";
     } else {
-        comparison.conclusion = "No variant with sound results is faster than unoptimized beyond noise.";
+        comparison.conclusion =
+            concat("No variant with sound results is faster than ", baseline, " beyond noise.");
     }
-    std::vector<std::string> misfused;
-    std::vector<std::string> misreplayed;
+    std::map<std::string, std::vector<std::string>> wrong; // By what is to blame.
     for (const Run& run : runs)
         if (!run.mismatches.empty())
-            (run.mismatches[1].stage == "CUDA graph" ? misreplayed : misfused).push_back(run.setup.variant);
-    for (const auto& [cause, names] :
-         {std::pair("Replaying a CUDA graph", misreplayed), std::pair("Fusion", misfused)})
-        if (!names.empty())
-            comparison.conclusion.insert(0, concat(cause, " changes the answer in ", join(names, ", "),
-                                                   "; the findings there say where. "));
+            wrong[run.mismatches[1].stage == "CUDA graph" ? "Replaying a CUDA graph"
+                  : run.frontend == run::Frontend::TorchScript && run.mismatches[1].stage != "conversion"
+                      ? "Fusion"
+                      : "The compiler"]
+                .push_back(run.setup.variant);
+    for (const auto& [cause, names] : wrong)
+        comparison.conclusion.insert(0, concat(cause, " changes the answer in ", join(names, ", "),
+                                               "; the findings there say where. "));
     return comparison;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "core/analysis/facts/estimate.h"
+#include "core/analysis/facts/launches.h"
+#include "core/analysis/facts/warm_up.h"
 #include "core/run/run.h"
 
 #include <optional>
@@ -18,12 +20,17 @@ struct VariantSummary {
     std::optional<Estimate> steadyNs;
     std::optional<Estimate> speedUp; ///< Over the first run, round by round.
     Verdict verdict = Verdict::Untimed;
-    int groups = 0;                 ///< Run by a settled call.
-    std::optional<double> launches; ///< In a settled call.
+    int groups = 0;                   ///< Run by a settled call.
+    std::optional<Launches> launches; ///< In a settled call.
+    std::optional<WarmUp> warmUp;     ///< As its recorded calls went through it.
+    std::optional<std::int64_t> compileNs;
+    std::optional<std::int64_t> paysAfter; ///< Calls, until what it gains has made up for its longer warm-up.
+    std::string explanation;               ///< Where it gains or loses against the baseline.
     std::optional<std::int64_t> peakBytes;
-    std::optional<double> tensorCoreShare; ///< Of kernel time.
+    std::optional<double> tensorCoreShare; ///< Of the time of the kernels for which that is known.
+    double tensorCoresUnknown = 0;         ///< The share of kernel time for which it is not.
     std::optional<double> largestError;
-    bool isWrong = false; ///< Fusion or a CUDA graph changes its results by more than rounding.
+    bool isWrong = false; ///< Its compiler or its CUDA graph changes its results by more than rounding.
 };
 
 struct Comparison {

@@ -1,6 +1,7 @@
 #include "core/analysis/findings.h"
 
 #include "core/analysis/compile/rules.h"
+#include "core/analysis/recipe.h"
 #include "core/analysis/torchscript/rules.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
@@ -50,13 +51,16 @@ std::vector<rules::Rule*> rulesFor(run::Frontend frontend) {
     if (frontend == run::Frontend::TorchScript)
         return {mismatch, kernelFails, bakedDevice, optimizerRaises, notWarmedUp, trainingMode, bakedShape,
                 slowKernelBuild, guardFailure, loggedGuardFailure, specializationsExhausted, slowWarmup, inPlaceOp,
-                unsupportedOp, unprofiledBranch, littleToFuse, dispatchBound, launchBound, hostSync,
+                unsupportedOp, unprofiledBranch, littleToFuse, dispatchBound, dataLoading, copyBound,
+                exposedCommunication, layoutConversions, launchBound, hostSync,
                 foreseenHostSync, tensorCoresUnused};
     if (frontend != run::Frontend::None)
         return {mismatch, graphBreak, recompilation, cudaGraphsSkipped, fusionRefused, slowCompilation, littleToFuse,
-                launchBound, hostSync, tensorCoresUnused};
+                dataLoading, copyBound,
+                exposedCommunication, layoutConversions, launchBound, hostSync, tensorCoresUnused};
     // clang-format on
-    return {littleToFuse, dispatchBound, launchBound, hostSync, tensorCoresUnused};
+    return {littleToFuse,      dispatchBound, dataLoading, copyBound,        exposedCommunication,
+            layoutConversions, launchBound,   hostSync,    tensorCoresUnused};
 }
 
 void countTimeOnce(std::vector<Finding>& findings) {
@@ -79,7 +83,11 @@ void rank(std::vector<Finding>& findings) {
 } // namespace
 
 std::vector<Finding> findingsOf(const run::Run& run) {
-    const rules::Evidence evidence(run);
+    return findingsOf(run, Breakdown(run));
+}
+
+std::vector<Finding> findingsOf(const run::Run& run, const Breakdown& breakdown) {
+    const rules::Evidence evidence(run, breakdown);
     Findings findings;
     for (rules::Rule* rule : rulesFor(run.frontend))
         rule(evidence, findings);
@@ -89,6 +97,11 @@ std::vector<Finding> findingsOf(const run::Run& run) {
         if ((run.isCompiled() || (run.origin == run::Origin::Record && finding.plan == ir::topPlan)) &&
             !finding.nodes.empty())
             finding.plan = ir::planOf(run.program, finding.nodes.front());
+        if (finding.call == 0 && finding.event != 0)
+            finding.call = run.trace.events[finding.event].call;
+        finding.advice = spelledFor(run, std::move(finding.advice));
+        if (run.origin != run::Origin::Capture)
+            finding.setting = {};
     }
     rank(findings);
     countTimeOnce(findings);

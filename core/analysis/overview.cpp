@@ -1,6 +1,8 @@
 #include "core/analysis/overview.h"
 
 #include "core/analysis/facts/kernel_labels.h"
+#include "core/analysis/facts/launches.h"
+#include "core/analysis/trial.h"
 #include "core/ir/compile/causes.h"
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
@@ -74,8 +76,18 @@ void summarizeRefusals(Overview& overview, const std::vector<std::int64_t>& runs
 
 } // namespace
 
-Overview::Overview(const run::Run& whole)
-    : run(whole), scope(usualScope(whole)), findings(findingsOf(whole)), calls(whole) {
+Overview::Overview(const run::Run& whole, std::span<const run::Run> all)
+    : run(whole), session(all), scope(usualScope(whole)), breakdown(whole),
+      collectives(all.empty() ? std::span(&whole, 1) : all), findings(findingsOf(whole, breakdown)),
+      calls(whole) {
+    for (Finding& finding : findings) {
+        if (finding.code != "exposed-communication" || collectives.ranks.empty())
+            continue;
+        finding.message += ' ' + collectives.inWords();
+        if (collectives.straggler)
+            finding.advice = concat("Find what delays ", collectives.ranks[*collectives.straggler].name,
+                                    " in its own breakdown: a faster network would not shorten the waiting.");
+    }
     if (run.program.nodes.empty())
         return;
     const std::vector<std::int64_t> runs = countRuns(run, {});
@@ -88,13 +100,17 @@ Overview::Overview(const run::Run& whole)
 
 std::vector<Overview::TimeTable> Overview::timeTables(std::size_t mostRows) const {
     const KernelLabels labels(run.trace);
+    const TensorCoreEvidence evidence(run);
     std::vector<TimeTable> tables;
     const auto add = [&](Subject subject, const char* noun) {
         const std::vector<Statistics> all = statistics(run.trace, subject, scope);
         if (!all.empty())
             tables.push_back({subject, noun, {}, std::ssize(all)});
         for (std::size_t row = 0; row < std::min(all.size(), mostRows); ++row)
-            tables.back().rows.push_back({all[row], labels.of(run.trace.events[all[row].longest])});
+            tables.back().rows.push_back({all[row], labels.of(run.trace.events[all[row].longest]),
+                                          run.trace.events[all[row].longest].kind == run::EventKind::Kernel
+                                              ? evidence.of(run.trace.names[all[row].name])
+                                              : TensorCoreUse()});
         return !all.empty();
     };
     add(Subject::Kernels, "Kernel");
@@ -105,6 +121,19 @@ std::vector<Overview::TimeTable> Overview::timeTables(std::size_t mostRows) cons
 
 std::optional<GpuSummary> Overview::gpu() const {
     return run.gpuMeasured ? std::optional(summarizeGpu(run.trace)) : std::nullopt;
+}
+
+std::vector<std::string> Overview::headlines() const {
+    std::vector<std::string> sentences;
+    if (const run::Run* before = runBefore(session, run))
+        sentences.push_back(Trial(*before, run).sentence);
+    sentences.push_back(breakdown.headline());
+    sentences.push_back(collectives.inWords());
+    if (const auto launches = run.isImported() ? std::nullopt : settledLaunches(run))
+        sentences.push_back(
+            concat("A settled call ", run.gpuMeasured ? "makes " : "would make ", launches->inWords(), '.'));
+    std::erase(sentences, "");
+    return sentences;
 }
 
 std::string Overview::scopeInWords() const {

@@ -1,9 +1,11 @@
 #pragma once
 
 #include "core/analysis/facts/call_states.h"
+#include "core/analysis/facts/collectives.h"
 #include "core/analysis/facts/fusion_summary.h"
 #include "core/analysis/facts/gpu_summary.h"
 #include "core/analysis/facts/statistics.h"
+#include "core/analysis/facts/tensor_cores.h"
 #include "core/analysis/findings.h"
 
 #include <optional>
@@ -43,6 +45,7 @@ struct Overview {
     struct TimeTable {
         struct Row : Statistics {
             std::string label;
+            TensorCoreUse tensorCores; ///< Of a kernel.
         };
 
         Subject subject;
@@ -51,7 +54,8 @@ struct Overview {
         std::int64_t allRows = 0;
     };
 
-    explicit Overview(const run::Run& whole);
+    /// `all` is the run's session, which has the other ranks and the runs tried before it.
+    explicit Overview(const run::Run& whole, std::span<const run::Run> all = {});
 
     /// Kernels, then ops or else nodes, over `scope`. These two read every event again, so the window, which
     /// has tables of its own choosing, does not wait for them.
@@ -59,9 +63,15 @@ struct Overview {
     std::optional<GpuSummary> gpu() const;
     /// "call 3", "5 steady calls". Empty for a whole trace.
     std::string scopeInWords() const;
+    /// What answers the first questions, in a few sentences: what came of a second try, where the time goes,
+    /// which rank is waited for, and how many launches a call makes.
+    std::vector<std::string> headlines() const;
 
     const run::Run& run;
+    std::span<const run::Run> session;
     Scope scope;
+    Breakdown breakdown;
+    Collectives collectives;
     Findings findings;
     CallStates calls;
     Table<Group> groups; ///< By GroupId.

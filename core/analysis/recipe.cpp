@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <iomanip>
+#include <sstream>
 
 namespace fusescope::analysis {
 namespace {
@@ -77,7 +78,69 @@ void addGraph(const Run& run, bool isBackward, Recipe& recipe) {
                use));
 }
 
+Recipe recipeInPython(const Run& run) try {
+    const run::Variant variant(run.setup.variant);
+    const std::string& compiler = variant.compiler();
+    std::string text = compiler == "script"  ? "model = torch.jit.script(model)\n"
+                       : compiler == "trace" ? "model = torch.jit.trace(model, x)\n"
+                                             : "";
+    for (const run::Change* change : variant.changes())
+        if (!change->python.empty() && (variant.converts() || change->name != "dynamic"))
+            text += concat(change->python, '\n');
+    if (!run.setup.backward)
+        text += "torch.set_grad_enabled(False)\n";
+    if (compiler == "aoti")
+        text += "package = torch._inductor.aoti_compile_and_package(torch.export.export(model, (x,)))\n"
+                "model = torch._inductor.aoti_load_package(package)\n";
+    else if (compiler == "tvm")
+        text += concat("from tvm.relax.frontend.torch import from_exported_program\n"
+                       "built = tvm.compile(from_exported_program(torch.export.export(model, (x,))), target=",
+                       run.device == run::Device::Cuda ? "\"cuda\"" : "\"llvm\"",
+                       ")\nmain = tvm.relax.VirtualMachine(built, tvm.",
+                       run.device == run::Device::Cuda ? "cuda" : "cpu",
+                       "())[\"main\"]\ny = torch.from_dlpack(main(tvm.runtime.from_dlpack(x))[0])\n");
+    else if (compiler != "eager" && !variant.converts())
+        text += compileLine(run) + '\n';
+    Recipe recipe{text};
+    if (variant.has("autocast") || variant.has("cuda-graph"))
+        addStep(run, variant.has("autocast"), run.setup.backward, recipe);
+    if (variant.has("cuda-graph"))
+        addGraph(run, run.setup.backward, recipe);
+    return {spelledFor(run, recipe.python)};
+} catch (const UserError&) {
+    return {};
+}
+
 } // namespace
+
+std::string spelledFor(const Run& run, std::string text) {
+    std::pair version{0, 0};
+    char dot = 0;
+    std::istringstream(fact(run, "torch")) >> version.first >> dot >> version.second;
+    if (version <= std::pair(2, 13))
+        return text;
+    constexpr std::string_view package = "torch.jit.";
+    for (const auto& [name, module] : {std::pair("script", "_script."),
+                                       {"trace", "_trace."},
+                                       {"load", "_serialization."},
+                                       {"save", "_serialization."},
+                                       {"freeze", "_freeze."},
+                                       {"optimize_for_inference", "_freeze."},
+                                       {"set_fusion_strategy", "_fuser."}})
+        for (std::size_t at = 0; (at = text.find(concat(package, name), at)) != std::string::npos;)
+            text.insert(at + package.size(), module);
+    return text;
+}
+
+std::string compileLine(const Run& run) {
+    std::string text = "model = torch.compile(model";
+    for (const auto& [key, usual] : {std::pair("backend", "inductor"), {"mode", "default"}})
+        if (!fact(run, key).empty() && fact(run, key) != usual)
+            text += concat(", ", key, '=', literal(fact(run, key)));
+    if (const std::string dynamic = fact(run, "dynamic"); dynamic == "true" || dynamic == "false")
+        text += dynamic == "true" ? ", dynamic=True" : ", dynamic=False";
+    return text + (fact(run, "fullgraph") == "true" ? ", fullgraph=True)" : ")");
+}
 
 std::vector<const run::Change*> changesOf(const Run& variant) {
     try {
@@ -88,6 +151,9 @@ std::vector<const run::Change*> changesOf(const Run& variant) {
 }
 
 Recipe recipeFor(const Run& variant) {
+    if (variant.frontend != run::Frontend::TorchScript || contains(variant.setup.variant, "script") ||
+        contains(variant.setup.variant, "trace"))
+        return recipeInPython(variant);
     const bool onGpu = variant.device != run::Device::Cpu;
     Recipe recipe;
     add(recipe,
@@ -114,7 +180,7 @@ Recipe recipeFor(const Run& variant) {
         addGraph(variant, isBackward, recipe);
     else if (has("autocast"))
         add(recipe, "y = step()", "auto y = step();");
-    return recipe;
+    return {spelledFor(variant, recipe.python), recipe.cpp};
 }
 
 } // namespace fusescope::analysis

@@ -13,6 +13,14 @@ struct Recipe {
     std::string python;
     std::string cpp;
 };
+/// A variant of a Python model has no C++.
 Recipe recipeFor(const run::Run& variant);
+
+/// The text with each function of torch.jit named as the run's PyTorch has it: 2.16 has few public names
+/// left.
+std::string spelledFor(const run::Run& run, std::string text);
+
+/// "model = torch.compile(model, dynamic=True)"
+std::string compileLine(const run::Run& run);
 
 } // namespace fusescope::analysis

@@ -280,6 +280,10 @@ SessionDiff diffRuns(const Run& a, const Run& b) {
         diff.breaksLost = breaksOnlyIn(a.program, b.program);
         diff.recompilations.emplace(recompilationsOf(a).size(), recompilationsOf(b).size());
     }
+    if (!a.isImported() && !b.isImported() && !a.trace.calls.empty() && !b.trace.calls.empty())
+        diff.warmUps.emplace(a, b);
+    if (const auto before = settledLaunches(a), after = settledLaunches(b); before && after)
+        diff.launches.emplace(*before, *after);
     diffTimeSpent(a, b, diff);
     return diff;
 }
@@ -304,6 +308,18 @@ std::string SessionDiff::compileRegression() const {
     if (recompilations && recompilations->second > recompilations->first)
         worse.push_back(plural(recompilations->second - recompilations->first, "more recompilation"));
     return worse.empty() ? "" : concat("B has ", join(worse, " and "), '.');
+}
+
+std::vector<FactChange> SessionDiff::figuresInWords() const {
+    std::vector<FactChange> rows;
+    if (warmUps) {
+        const auto after = warmUps->second.inWords();
+        for (const auto& [name, before] : warmUps->first.inWords())
+            rows.push_back({name, before, after[rows.size()].second});
+    }
+    if (launches)
+        rows.push_back({"A settled call", launches->first.inWords(), launches->second.inWords()});
+    return rows;
 }
 
 std::string SessionDiff::headline() const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/analysis/facts/launches.h"
+#include "core/analysis/facts/warm_up.h"
 #include "core/run/run.h"
 
 #include <optional>
@@ -79,6 +81,8 @@ struct SessionDiff {
     bool graphs = false;
 
     std::vector<FactChange> environment;
+    std::optional<std::pair<WarmUp, WarmUp>> warmUps; ///< Unless a run is imported, or has no call.
+    std::optional<std::pair<Launches, Launches>> launches;
     std::vector<LoneGroup> groupsGained;
     std::vector<LoneGroup> groupsLost;
     std::vector<LoneBreak> breaksGained; ///< These three need Dynamo's plans on both sides.
@@ -96,6 +100,8 @@ struct SessionDiff {
     std::string verdict() const;
     /// "B has 1 new graph break.", or empty unless B breaks in a new place or recompiles more often.
     std::string compileRegression() const;
+    /// The warm-ups and the launches, side by side.
+    std::vector<FactChange> figuresInWords() const;
     /// The two times and their difference, in a sentence.
     std::string headline() const;
     /// The other time, and the caveats or why there is no verdict. It may be empty.

@@ -1,7 +1,10 @@
 #include "core/codegen/nvrtc_compiler.h"
 
 #include "core/ir/torchscript/kernel_faults.h"
+#include "core/support/child_process.h"
 #include "core/support/error.h"
+#include "core/support/installation.h"
+#include "core/support/temporary_folder.h"
 #include "core/support/text.h"
 
 #include <cuda.h>
@@ -10,6 +13,7 @@
 #include <algorithm>
 #include <charconv>
 #include <dlfcn.h>
+#include <fstream>
 #include <future>
 #include <thread>
 
@@ -29,13 +33,14 @@ void* library() {
 
 #define NVRTC(function) reinterpret_cast<decltype(&(function))>(dlsym(library(), #function))
 
-std::string readText(nvrtcProgram program, decltype(&nvrtcGetPTXSize) getSize, decltype(&nvrtcGetPTX) get) {
+std::string readText(nvrtcProgram program, decltype(&nvrtcGetPTXSize) getSize, decltype(&nvrtcGetPTX) get,
+                     bool endsWithZero = true) {
     std::size_t size = 0;
     if (getSize(program, &size) != NVRTC_SUCCESS || size == 0)
         return {};
     std::string text(size, '\0');
     get(program, text.data());
-    text.pop_back();
+    text.resize(size - (endsWithZero ? 1 : 0));
     return text;
 }
 
@@ -73,6 +78,7 @@ ir::KernelBuild build(const std::string& architecture, const std::string& source
     const std::string log = readText(program, NVRTC(nvrtcGetProgramLogSize), NVRTC(nvrtcGetProgramLog));
     if (status == NVRTC_SUCCESS) {
         result.ptx = readText(program, NVRTC(nvrtcGetPTXSize), NVRTC(nvrtcGetPTX));
+        result.stages = {{"cubin", readText(program, NVRTC(nvrtcGetCUBINSize), NVRTC(nvrtcGetCUBIN), false)}};
         result.registers = numberBefore(log, " registers");
         result.spillBytes = numberBefore(log, " bytes spill stores");
     } else {
@@ -122,7 +128,34 @@ ir::KernelBuild NvrtcCompiler::compile(ir::GroupId group, const std::string& sou
         known = bySource_.emplace(source, buildInTime(architecture_, source)).first;
     ir::KernelBuild result = known->second;
     result.group = group;
+    for (ir::Attribute& cubin : std::exchange(result.stages, {}))
+        cubins_[result.ptx] = std::move(cubin.value);
     return result;
+}
+
+void NvrtcCompiler::addMachineCode(Table<ir::KernelBuild>& builds) {
+    constexpr std::size_t mostKernels = 24;
+    const std::string tool = environmentVariable("FUSESCOPE_NVDISASM");
+    if (tool.empty() || cubins_.empty())
+        return;
+    const TemporaryFolder folder;
+    std::map<std::string, std::shared_future<std::string>> listings;
+    for (const ir::KernelBuild& build : builds) {
+        if (!cubins_.contains(build.ptx) || listings.contains(build.ptx) || listings.size() == mostKernels)
+            continue;
+        const std::filesystem::path file = folder / concat(build.group, ".cubin");
+        std::ofstream(file, std::ios::binary) << cubins_[build.ptx];
+        listings[build.ptx] = std::async(std::launch::async, ChildProcess::outputOf,
+                                         std::vector<std::string>{tool, "-c", file});
+    }
+    for (Id id = 1; id <= builds.size(); ++id) {
+        const auto listing = listings.find(builds[id].ptx);
+        std::string sass = listing == listings.end() ? "" : listing->second.get();
+        sass.erase(std::unique(sass.begin(), sass.end(), [](char a, char b) { return a == ' ' && b == ' '; }),
+                   sass.end());
+        if (!sass.empty())
+            builds[id].stages.push_back({"sass", std::move(sass)});
+    }
 }
 
 } // namespace fusescope::codegen

@@ -14,10 +14,14 @@ public:
 
     /// Failures, a missing NVRTC and a build of over 20 s among them, are told in the result.
     ir::KernelBuild compile(ir::GroupId group, const std::string& source);
+    /// Gives the first builds their SASS, if FUSESCOPE_NVDISASM names the tool. It takes half a second for
+    /// each.
+    void addMachineCode(Table<ir::KernelBuild>& builds);
 
 private:
     std::string architecture_;
     std::map<std::string, ir::KernelBuild> bySource_;
+    std::map<std::string, std::string> cubins_; ///< By PTX.
 };
 
 } // namespace fusescope::codegen

@@ -1,4 +1,5 @@
 #include "core/inputs/tensor_syntax.h"
+#include "core/inputs/traffic.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -186,7 +187,8 @@ private:
 } // namespace
 
 std::vector<Argument> parse(std::string_view text) {
-    return Parser(text).arguments();
+    const std::string fixed = Traffic(text).largest();
+    return Parser(fixed).arguments();
 }
 
 } // namespace fusescope::inputs

@@ -53,7 +53,7 @@ public:
     std::string reason; ///< Without the text and the caret.
 };
 
-/// Throws SpecError.
+/// Sizes that vary are at their largest: see traffic.h. Throws SpecError.
 std::vector<Argument> parse(std::string_view text);
 
 /// The canonical spelling, which parses back to the same value.

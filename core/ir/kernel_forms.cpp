@@ -42,6 +42,19 @@ std::vector<const KernelBuild*> buildsOf(const Program& program, GroupId group) 
     return builds;
 }
 
+std::string_view matrixInstruction(std::string_view sass) {
+    for (std::size_t at = sass.find("MMA"); at != sass.npos; at = sass.find("MMA", at + 1)) {
+        const std::size_t start = sass.find_last_of(" \t\n", at) + 1;
+        const std::string_view word = sass.substr(start, sass.find_first_of(" \t\n;", at) - start);
+        // Only the opcode counts: HFMA2.MMA is ordinary arithmetic, and a kernel's name may hold anything.
+        const std::string_view opcode = word.substr(0, word.find('.'));
+        if (opcode.ends_with("MMA") && opcode.size() <= 8 &&
+            std::ranges::all_of(opcode, [](char each) { return each >= 'A' && each <= 'Z'; }))
+            return word;
+    }
+    return noMatrixInstruction;
+}
+
 std::string_view labelOf(Language language) {
     return std::array{"CUDA", "Triton", "C++"}.at(static_cast<std::size_t>(language));
 }

@@ -21,6 +21,10 @@ std::vector<KernelForm> formsOf(const Group& group, const KernelBuild* build);
 std::vector<const KernelBuild*> buildsOf(const Program& program, GroupId group);
 
 /// "CUDA", "Triton", "C++"
+/// The first tensor-core instruction in SASS, such as "HMMA.16816.F32", or else noMatrixInstruction.
+std::string_view matrixInstruction(std::string_view sass);
+inline constexpr std::string_view noMatrixInstruction = "none";
+
 std::string_view labelOf(Language language);
 
 } // namespace fusescope::ir

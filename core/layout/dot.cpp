@@ -2,9 +2,12 @@
 
 #include <gvc.h>
 
+#include <array>
 #include <set>
 #include <stdexcept>
 #include <string>
+
+extern "C" gvplugin_library_t gvplugin_dot_layout_LTX_library; // NOLINT(readability-identifier-naming)
 
 namespace fusescope::layout {
 namespace {
@@ -69,10 +72,13 @@ public:
     }
 
     std::vector<double> place() {
-        static GVC_t* const context = gvContext();
+        // The plugin is linked in, so that nothing depends on where Graphviz is installed.
+        static const std::array<lt_symlist_t, 2> plugins{
+            {{"gvplugin_dot_layout_LTX_library", &gvplugin_dot_layout_LTX_library}, {}}};
+        static GVC_t* const context = gvContextPlugins(plugins.data(), 0);
         agseterr(AGMAX);
         if (gvLayout(context, graph_.get(), "dot") != 0)
-            throw std::runtime_error("Graphviz could not lay out the graph. Is its dot plugin installed?");
+            throw std::runtime_error("Graphviz could not lay out the graph.");
         std::vector<double> centres;
         centres.reserve(nodes_.size());
         for (Agnode_t* node : nodes_)

@@ -6,6 +6,7 @@
 #include "core/optimizer/executor/settings.h"
 #include "core/optimizer/executor/startup.h"
 #include "core/optimizer/machine/gpu.h"
+#include "core/optimizer/machine/peaks.h"
 #include "core/optimizer/model/error_text.h"
 #include "core/optimizer/model/input_guesses.h"
 #include "core/optimizer/model/input_search.h"
@@ -82,6 +83,11 @@ void Capture::State::describeEnvironment() {
                  .traced = plans->sawTrace(),
                  .tracedBatch = plans->sawTrace() ? tracedBatch(model).value_or(0) : 0};
     run.environment.merge(machine.description);
+    if (!settings.variant.empty())
+        run.environment["variant"] = settings.variant;
+    for (const std::string& library : settings.libraries)
+        run.environment["libraries"] +=
+            (fact(run, "libraries").empty() ? "" : ":") + std::filesystem::absolute(library).string();
     run.environment.insert({
         {"fusescope", version()},
         {"torch", FUSESCOPE_TORCH_VERSION},
@@ -209,6 +215,10 @@ void Capture::finish() {
             concat("Reading PTX and registers: group ", id, " of ", program.groups.size()));
         program.builds.add(state.nvrtc.compile(id, program.groups[id].source));
     }
+    state.nvrtc.addMachineCode(program.builds);
+    if (state.run.outcome == run::Outcome::Running && state.machine.device != Device::Preview &&
+        !state.run.trace.calls.empty())
+        measurePeaks(state.machine, state.run);
     if (state.run.outcome == run::Outcome::Running)
         state.run.outcome = run::Outcome::Completed;
     state.listener.commit(state.run);

@@ -113,8 +113,18 @@ std::string readArchitecture(const std::string& given) {
     return "sm_" + digits;
 }
 
+std::string readChanges(const std::string& given) {
+    const Variant variant(readText(given));
+    if (!variant.compiler().empty() || variant.has("cuda-graph"))
+        throw UserError(concat("Only `compare` can run ", given,
+                               ". --frontend, --mode and --backend choose a capture's compiler."));
+    return variant.changesInWords();
+}
+
 std::string helpOnVariants() {
     std::vector<std::string_view> names;
+    for (const Compiler& compiler : allCompilers())
+        names.push_back(compiler.name.ends_with(':') ? "backend:NAME" : compiler.name);
     for (const Change& change : allChanges())
         names.push_back(change.name);
     return concat("Of ", join(names, ", "), ". They combine, as in frozen+fp16");
@@ -127,8 +137,8 @@ std::span<const Option> captureOptions() {
     constexpr Frontend script = Frontend::TorchScript;
     constexpr Frontend compile = Frontend::Compile;
     static const std::vector<Option> options{
-        onlyFor(script, valued("--variants", "A,B,...", helpOnVariants(), &Request::variants, parseVariants,
-                               [](const Values& names) { return join(names, ","); })),
+        valued("--variants", "A,B,...", helpOnVariants(), &Request::variants, parseVariants,
+               [](const Values& names) { return join(names, ","); }),
         repeated("--inputs", "SPEC",
                  "One call's arguments, such as 'f32[8,128]'. Repeatable. Default: inferred",
                  &Request::inputs, inputs::parse),
@@ -159,6 +169,9 @@ std::span<const Option> captureOptions() {
                                &Settings::profiledRuns, 1, most)),
         onlyFor(script, choice("--executor", "profiling|bailout", "bailout is the design of PyTorch 1.5",
                                &Settings::executor)),
+        valued("--apply", "CHANGES",
+               "Run the model as a variant of `compare` would, such as frozen or fp16+channels-last",
+               &Settings::variant, readChanges),
         repeated("--load-library", "PATH", "A library of custom operators. Repeatable", &Settings::libraries,
                  readText),
         toggle("--verify",
@@ -166,6 +179,11 @@ std::span<const Option> captureOptions() {
                &Request::verify),
         toggle("--no-verify", "Do not check the results against an unoptimized run's", &Request::verify,
                false),
+        toggle("--try-advice",
+               "Run again with each setting that a finding advises, and say whether that helped",
+               &Request::tryAdvice),
+        toggle("--counters", "Have Nsight Compute read the hardware counters of the longest kernels",
+               &Request::counters),
         valued("--expect", "FILE", "Compare the outputs with those saved in a .npy or .pt file, or a folder",
                &Request::expect, readText),
         valued("--save-io", "DIR", "Write the first call's inputs and outputs there as .npy files",

@@ -47,12 +47,29 @@ constexpr std::array<Change, 13> everyChange{{
     {"cuda-graph", "One launch for the whole call", true, "", ""},
 }};
 
-/// As typed, but in lower case, with no spaces, and with hyphens for underscores.
+constexpr std::string_view backendPrefix = "backend:";
+constexpr std::array<Compiler, 9> everyCompiler{{
+    {"eager", "Plain PyTorch: the baseline"},
+    {"script", "torch.jit.script"},
+    {"trace", "torch.jit.trace"},
+    {"compile", "torch.compile"},
+    {"reduce-overhead", "torch.compile with CUDA graphs"},
+    {"max-autotune", "torch.compile, timing its candidates"},
+    {"aoti", "AOTInductor's package"},
+    {"tvm", "Apache TVM, if it is installed"},
+    {backendPrefix, "torch.compile with the backend that follows"},
+}};
+
+/// As typed, but in lower case, with no spaces, and with hyphens for underscores. A backend's name is
+/// Python's, and stays.
 std::string tidied(std::string_view text) {
     std::string name;
-    for (const unsigned char letter : text)
+    bool isInBackend = false;
+    for (const unsigned char letter : text) {
+        isInBackend = name.ends_with(backendPrefix) || (isInBackend && letter != '+');
         if (std::isspace(letter) == 0)
-            name += static_cast<char>(letter == '_' ? '-' : std::tolower(letter));
+            name += static_cast<char>(isInBackend ? letter : letter == '_' ? '-' : std::tolower(letter));
+    }
     return name;
 }
 
@@ -71,10 +88,17 @@ Variant::Variant(std::string_view text) {
         if (std::ranges::count(names, change.name) > 0)
             changes_.push_back(&change);
     }
-    for (const std::string_view name : names)
-        if (!has(name))
+    for (const Compiler& compiler : everyCompiler)
+        known.push_back(compiler.name == backendPrefix ? "backend:NAME" : compiler.name);
+    for (const std::string_view name : names) {
+        if (std::ranges::count(known, name) == 0 &&
+            !(name.starts_with(backendPrefix) && name != backendPrefix))
             throw UserError(concat("There is no variant '", name, "'. There are: ", join(known, ", "),
                                    "; and they combine, as in frozen+fp16."));
+        if (!has(name))
+            readCompiler(name);
+    }
+
     constexpr std::array<std::array<std::string_view, 2>, 6> exclusive{{{"fp16", "bf16"},
                                                                         {"fp16", "autocast"},
                                                                         {"bf16", "autocast"},
@@ -84,6 +108,40 @@ Variant::Variant(std::string_view text) {
     for (const auto& pair : exclusive)
         if (has(pair[0]) && has(pair[1]))
             throw UserError(concat("The variants ", pair[0], " and ", pair[1], " do not combine."));
+}
+
+void Variant::readCompiler(std::string_view name) {
+    if (!compiler_.empty())
+        throw UserError(concat("The variants ", compiler_, " and ", name, " do not combine."));
+    compiler_ = name.substr(0, name.find(':'));
+    backend_ = name.substr(std::min(name.size(), compiler_.size() + 1));
+    const bool isExported = compiler_ == "aoti" || compiler_ == "tvm";
+    for (const char* change : {"dynamic", "autocast"})
+        if (has(change) && (isExported || (compiler_ == "eager" && change[0] == 'd')))
+            throw UserError(concat("The variants ", compiler_, " and ", change, " do not combine."));
+}
+
+std::string Variant::changesInWords() const {
+    std::vector<std::string_view> names;
+    std::ranges::transform(changes_, std::back_inserter(names), &Change::name);
+    return names.empty() ? "default" : join(names, "+");
+}
+
+void Variant::requireFits(bool isPython) const {
+    if (!isPython && !compiler_.empty())
+        throw UserError(
+            concat("The variant ", compiler_,
+                   " needs the model's Python or a .pt2, and this model is TorchScript already."));
+    for (const Change* change : changes_)
+        if (constexpr std::array anywhere{"default", "dynamic", "fp16", "bf16", "autocast", "tf32",
+                                          "channels-last"};
+            isPython && !converts() && std::ranges::count(anywhere, change->name) == 0)
+            throw UserError(concat("The variant ", change->name, " is for TorchScript. Write script+",
+                                   change->name, '.'));
+}
+
+std::span<const Compiler> allCompilers() {
+    return everyCompiler;
 }
 
 bool Variant::has(std::string_view change) const {

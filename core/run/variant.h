@@ -20,11 +20,27 @@ struct Change {
 /// In the order in which they apply.
 std::span<const Change> allChanges();
 
+/// What a variant of a Python model runs on.
+struct Compiler {
+    std::string_view name;
+    std::string_view summary;
+};
+std::span<const Compiler> allCompilers();
+
 /// Some changes together, such as "frozen+fp16".
 class Variant {
 public:
     /// Empty text is "default". Throws UserError for unknown names and for changes that exclude each other.
     explicit Variant(std::string_view text);
+
+    /// Empty if it names none. "backend:NAME" gives "backend".
+    const std::string& compiler() const { return compiler_; }
+    const std::string& backend() const { return backend_; }
+    bool converts() const { return compiler_ == "script" || compiler_ == "trace"; }
+    /// Its text without the compiler.
+    std::string changesInWords() const;
+    /// Throws UserError if it is only for the other kind of model.
+    void requireFits(bool isPython) const;
 
     bool has(std::string_view change) const;
     bool freezes() const { return has("frozen") || has("inference") || has("functional"); }
@@ -32,7 +48,11 @@ public:
     const std::vector<const Change*>& changes() const { return changes_; }
 
 private:
+    void readCompiler(std::string_view name);
+
     std::vector<const Change*> changes_;
+    std::string compiler_;
+    std::string backend_;
 };
 
 /// Reads "default, frozen+fp16" as those names, each checked and without spaces. Throws UserError.

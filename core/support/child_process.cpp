@@ -90,6 +90,15 @@ ChildProcess::~ChildProcess() {
     closeAll({input_, output_, errors_});
 }
 
+std::string ChildProcess::outputOf(std::vector<std::string> command) {
+    ChildProcess child(std::move(command), {}, [](std::string_view) {});
+    std::string output;
+    while (const auto line = child.readLine(Clock::now() + std::chrono::minutes(1)))
+        output += *line + '\n';
+    const Exit exit = child.exit().value_or(Exit{1});
+    return exit.status == 0 && exit.signal == 0 ? output : "";
+}
+
 bool ChildProcess::succeeds(std::vector<std::string> command) {
     ChildProcess process(std::move(command), {}, {});
     process.closeInput();

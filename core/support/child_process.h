@@ -30,6 +30,8 @@ public:
 
     /// Runs it to its end, unheard.
     static bool succeeds(std::vector<std::string> command);
+    /// What it prints on standard output. Empty if it fails, or is silent for a minute.
+    static std::string outputOf(std::vector<std::string> command);
 
     /// Does nothing if it has ended.
     void write(std::string_view text) const;

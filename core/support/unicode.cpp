@@ -3,7 +3,7 @@
 #include "core/support/error.h"
 #include "core/support/text.h"
 
-#include <utf8cpp/utf8.h>
+#include <utf8.h>
 
 #include <algorithm>
 #include <unistd.h>

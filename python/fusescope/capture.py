@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import inspect
 import logging
 import os
@@ -14,13 +15,16 @@ from typing import Any
 
 import torch
 
-from fusescope import caches, marks
+from fusescope import caches, exported, marks
 from fusescope.assembly import assemble
+from fusescope.compilers import MODES, Choice
 from fusescope.graphs import Plan
 from fusescope.guesses import choose_inputs, signature_of
 from fusescope.log import OPTIMIZED, Log
 from fusescope.model import Inputs, Model, UserError
+from fusescope.peaks import measure_peaks
 from fusescope.preview import capability_of
+from fusescope.spelling import DTYPES
 from fusescope.timeline import timeline
 from fusescope.verify import Verifier
 from fusescope.watchers import Watchers
@@ -68,12 +72,10 @@ def choose_device(asked: str, backend: str) -> str:
 class Capture:
     def __init__(self, settings: dict[str, Any], folder: Path, progress: Callable[[str], None]) -> None:
         self.settings, self.progress, self.log = settings, progress, Log(folder)
-        self.backend, self.mode = self.option("--backend", "inductor"), self.option("--mode", "default")
-        if self.backend not in torch._dynamo.list_backends(exclude_tags=()):
-            raise UserError(
-                f"--backend: expected one of {', '.join(torch._dynamo.list_backends())}, eager or aot_eager, not '{self.backend}'."
-            )
-        self.device = choose_device(self.option("--device", "auto"), self.backend)
+        self.choice = choice = Choice.of(settings)
+        self.device = choose_device(self.option("--device", "auto"), choice.backend)
+        if choice.compiler in exported.COMPILERS:
+            exported.require_usable(choice.compiler, self.device, "--backward" in settings)
         self.seed = int(self.option("--seed", "0"))
         self.calls_since_compiling = 0
         self.plans_run: set[Plan] = set()
@@ -82,16 +84,23 @@ class Capture:
             device=self.device.partition(":")[0],
             backward="--backward" in settings,
             process=os.getpid(),
-            frontend="export" if zipfile.is_zipfile(settings["model"]) else "compile",
+            frontend={
+                "eager": "",
+                "compile": "export" if zipfile.is_zipfile(settings["model"]) else "compile",
+            }.get(choice.compiler, "export"),
         )
-        self.log.note(
-            torch=torch.__version__,
-            backend=self.backend,
-            mode=self.mode,
-            dynamic=self.option("--dynamic", "auto"),
-            seed=self.seed,
-        )
-        self.log.note(**{name: str(f"--{name}" in settings).lower() for name in ("backward", "fullgraph")})
+        self.log.note(torch=torch.__version__, seed=self.seed, backward=str("--backward" in settings).lower())
+        if choice.compiler == "compile":
+            self.log.note(
+                backend=choice.backend,
+                mode=choice.mode,
+                dynamic=choice.dynamic,
+                fullgraph=str(choice.fullgraph).lower(),
+            )
+        else:
+            self.log.note(compiler=choice.compiler)
+        if settings["variant"]:
+            self.log.note(variant=settings["variant"])
         if libraries := settings.get("--load-library"):
             self.log.note(libraries=":".join(map(os.path.abspath, libraries)))
         self.architecture = self.option("--arch", "sm_90")
@@ -117,45 +126,56 @@ class Capture:
                 ctypes.CDLL(str(Path(library).resolve()))
             except OSError as error:
                 raise UserError(f"--load-library: {error}") from None
-        place = "cpu" if self.device == "preview" else self.device
         try:
-            self.model = Model(
-                settings["model"],
-                settings["entry"],
-                self.option("--method"),
-                place,
-                "--backward" in settings,
-                self.seed,
-                settings["variant"],
-            )
+            self.model = self.make_model(settings["variant"])
+            self.choice.require_backend()
         except UserError:
             raise
         except (Exception, SystemExit) as error:
             raise self.raised("Loading the model", error) from None
 
-    def watch_compiler(self) -> None:
-        caches.set_graph_caches(None)
+    def make_model(self, variant: str) -> Model:
+        settings, place = self.settings, "cpu" if self.device == "preview" else self.device
+        return Model(
+            settings["model"],
+            settings["entry"],
+            self.option("--method"),
+            place,
+            "--backward" in settings,
+            self.seed,
+            variant,
+        )
+
+    def quieten(self) -> None:
         if "TORCH_LOGS" not in os.environ:  # The session tells what PyTorch would warn of.
             for name in ("torch", "torch._dynamo", "torch._inductor", "torch._functorch"):
                 for handler in logging.getLogger(name).handlers:
                     handler.setLevel(logging.ERROR)
         caches.keep_headers_apart()
+
+    def watch_compiler(self) -> None:
+        self.quieten()
+        caches.set_graph_caches(None)
         watchers = Watchers(self.log, self.architecture)
         self.watch, self.schedule, self.preview = watchers.watch, watchers.schedule, watchers.preview
         self.preview.is_on = self.device == "preview"
         self.watch.places.add_model(self.model.root)
         self.describe_method()
         marks.after_plan = self.count_groups
-        if self.device == "cpu" and self.mode in ("reduce-overhead", "max-autotune"):
-            self.log.warn(f"The mode {self.mode} asks for CUDA graphs, which do nothing on the CPU.")
-        self.compiled = torch.compile(
-            self.model.function(),
-            backend=self.backend,
-            mode=None if self.mode == "default" else self.mode,
-            dynamic={"true": True, "false": False}.get(self.option("--dynamic")),
-            fullgraph="--fullgraph" in self.settings,
-        )
+        if self.device == "cpu" and self.choice.mode in MODES:
+            self.log.warn(f"The mode {self.choice.mode} asks for CUDA graphs, which do nothing on the CPU.")
+        if self.choice.compiler == "eager" and isinstance(self.model.root, torch.nn.Module):
+            self.mark_modules()
+        self.compiled = self.choice.apply(self.model.function(), self.watch)
         self.log.flush()
+
+    def mark_modules(self) -> None:
+        """A scripted module takes no hooks, and an exported one is an empty shell."""
+        for module in self.model.root.modules():
+            if not list(module.children()) and not isinstance(module, torch.jit.ScriptModule):
+                node = self.log.add("nodes", module_id=self.watch.places.module(module))
+                self.watch.graphs.version(node, f"nn::{type(module).__name__}")
+                marks.mark_module(module, node)
 
     def count_groups(self, plan: Plan) -> None:
         if self.log.latest and plan not in self.plans_run:
@@ -184,8 +204,8 @@ class Capture:
         self.log.note(inputs_chosen=chosen["reason"])
         return chosen
 
-    def arguments(self, expression: str, number: int) -> tuple[Any, Inputs]:
-        make = Inputs(self.model, (self.seed + number) % 2**64)
+    def arguments(self, expression: str, number: int, model: Model | None = None) -> tuple[Any, Inputs]:
+        make = Inputs(model or self.model, (self.seed + number) % 2**64)
         try:
             return eval(expression, {"make": make}), make
         except (RuntimeError, ValueError, OSError) as error:
@@ -211,13 +231,14 @@ class Capture:
         arguments, make = self.arguments(expression, number)
         self.preview.on_host = lambda tensor: any(tensor is each for each in make.kept_on_host)
         self.plans_run.clear()
+        self.model.prepare(arguments)
         self.synchronize()
         inputs = self.log.intern("inputs", text=spec)
         self.log.flush()
         timeline().start(self.log.folder / f"call-{number}.json", self.device.startswith("cuda"))
         call = self.log.begin_call(inputs)
         try:
-            self.model.call(self.compiled, arguments)
+            self.model.step(self.compiled, arguments)
             self.synchronize()
         except (Exception, SystemExit) as error:
             failure = error
@@ -230,7 +251,7 @@ class Capture:
             raise self.raised(f"Call {number}", failure)
         self.log.flush()
         self.calls_since_compiling = 0 if call.flags & OPTIMIZED else self.calls_since_compiling + 1
-        has_graphs = self.device.startswith("cuda") and self.mode in ("reduce-overhead", "max-autotune")
+        has_graphs = self.device.startswith("cuda") and self.choice.mode in MODES
         return {
             "settled": self.calls_since_compiling >= (CALLS_TO_RECORD_A_GRAPH if has_graphs else 1),
             "duration_ns": call.end - call.start,
@@ -240,15 +261,41 @@ class Capture:
         assemble(
             self.log, list(self.schedule.kernels.values()), capability_of(self.architecture), self.progress
         )
+        if self.device != "preview" and self.log.call:
+            dtypes = {
+                getattr(torch, name)
+                for name, spelled in DTYPES.items()
+                if self.watch.graphs.has_dtype(spelled)
+            }
+            measure_peaks(self.log, self.device, dtypes, self.synchronize)
+            self.log.flush()
+
+    def largest_error(self, expression: str) -> float | None:
+        if self.settings["variant"] == "eager":
+            return 0
+        own = Verifier(self.log, self.model, self.compiled, self.arguments)
+        is_changed = self.model.dtype or "autocast" in self.model.changes
+        model = self.make_model("") if is_changed else self.model
+        unchanged = Verifier(
+            self.log, model, model.function(), functools.partial(self.arguments, model=model)
+        )
+        try:
+            return own.largest_error({"python": expression, "number": 1}, unchanged)
+        except Exception as error:
+            raise ModelError(f"The model raised {describe(error)}") from None
 
     def verify(self, request: dict[str, Any]) -> dict[str, Any]:
         self.watch.is_paused = True
-        verifier = Verifier(self.watch, self.schedule, self.model, self.compiled, self.arguments)
+        verifier = Verifier(self.log, self.model, self.compiled, self.arguments)
         try:
             if request["expected"] or request["save_to"]:
                 verifier.exchange(request["calls"][0], request["expected"], request["save_to"])
             how = ", as far as Dynamo's graphs: preview runs no kernel" if self.preview.is_on else ""
-            return {"compared": request["unoptimized"] and verifier.verify(request["calls"]), "how": how}
+            is_wanted = request["unoptimized"] and self.choice.compiler != "eager"
+            return {
+                "compared": is_wanted and verifier.verify(request["calls"], self.choice, self.schedule),
+                "how": how,
+            }
         except UserError:
             raise
         except Exception as error:
@@ -256,13 +303,17 @@ class Capture:
         finally:
             self.log.flush()
 
-    def save_as_torchscript(self, how: str, expression: str, path: str) -> None:
+    def save_as_torchscript(self, how: str, expression: str, path: str, check: str) -> list[dict[str, Any]]:
+        """Returns how its results differ from eager PyTorch's on the arguments `check`, if those are given."""
         try:
-            if how == "script":
-                module = torch.jit.script(self.model.root)
+            if how == "script":  # PyTorch 2.16 has no public name for either.
+                module = torch.jit._script.script(self.model.root)
             else:
                 positional, named = self.arguments(expression, 1)[0]
-                module = torch.jit.trace(self.model.root, (*positional, *named.values()), strict=False)
+                module = torch.jit._trace.trace(self.model.root, (*positional, *named.values()), strict=False)
             module.save(path)
+            verifier = Verifier(self.log, self.model, self.model.function(module), self.arguments)
+            mismatch = check and verifier.mismatch_in({"python": check, "number": 2})
+            return [{**mismatch, "call": 1, "stage": "conversion", "group": 0}] if mismatch else []
         except Exception as error:
             raise UserError(f"torch.jit.{how} cannot take this model: {describe(error)}") from None

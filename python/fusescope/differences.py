@@ -47,4 +47,6 @@ def difference(
     examples = "; ".join(
         f"{list(at)} is {actual[at].item():.6g}, not {reference[at].item():.6g}" for at in places
     )
+    if not actual.any():
+        examples += ". It is all zeros, as if it had never been written"
     return f"{count:,} of {wrong.numel():,} elements {'differs' if count == 1 else 'differ'}: {examples}."

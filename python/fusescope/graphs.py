@@ -69,6 +69,7 @@ class Graphs:
     def __init__(self, log: Log, places: Places) -> None:
         self.log, self.places = log, places
         self.known: dict[int, Known] = {}
+        self._dtypes: set[str] = set()
         self._names: collections.Counter[str] = collections.Counter()
 
     def add_plan(self, module: int = 0, **columns: Any) -> Plan:
@@ -80,7 +81,11 @@ class Graphs:
         return self.log.add("value_names", name=f"{name}.{self._names[name] - 1}".removesuffix(".0"))
 
     def type_id(self, text: str) -> int:
+        self._dtypes.add(text.partition("(")[0])
         return self.log.intern("types", text=text)
+
+    def has_dtype(self, spelled: str) -> bool:
+        return spelled in self._dtypes
 
     def version(
         self, node: int, kind: str, inputs: Iterable[int] = (), outputs: Iterable[Any] = (), **more: Any

@@ -102,3 +102,10 @@ def _touch(plan: Plan) -> None:
     enter(plan.entry)
     leave()
     after_plan(plan)
+
+
+def mark_module(module: Any, node: int) -> None:
+    """For eager PyTorch, which has no graph."""
+    sequences: list[int] = []
+    module.register_forward_pre_hook(lambda *_: sequences.append(_begin_node(node)))
+    module.register_forward_hook(lambda _, __, result: _end_node(node, sequences.pop(), result))

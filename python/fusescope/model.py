@@ -149,34 +149,63 @@ class Model:
         if method and not callable(getattr(self.root, method, None)):
             raise UserError(f"The model has no method {method}.")
         self.method = method
+        self.dtype = (
+            torch.float16 if "fp16" in self.changes else torch.bfloat16 if "bf16" in self.changes else None
+        )
+        for each in (
+            (*self.root.parameters(), *self.root.buffers()) if isinstance(self.root, torch.nn.Module) else ()
+        ):
+            each.data = self.adapted(each.data)
+        if "tf32" in self.changes:
+            if device == "cpu":
+                raise UserError("tf32 needs a GPU.")
+            torch.set_float32_matmul_precision("high")
 
     def function(self, root: Any = None) -> Callable[..., Any]:
         root = self.root if root is None else root
         return getattr(root, self.method) if self.method else root
 
-    def call(
-        self, function: Callable[..., Any], arguments: tuple[list[Any], dict[str, Any]], root: Any = None
-    ) -> dict[str, Any]:
-        """The outputs by name, and after them the gradients."""
+    def adapted(self, tensor: Any) -> Any:
+        """As the variant wants its weights and inputs."""
+        if tensor.is_floating_point() and self.dtype:
+            tensor = tensor.to(self.dtype)
+        is_changed = tensor.dim() == 4 and "channels-last" in self.changes
+        return tensor.contiguous(memory_format=torch.channels_last) if is_changed else tensor
+
+    def prepare(self, arguments: Any, root: Any = None) -> dict[str, Any]:
+        """Clears the gradients, and returns by name the tensors that may get one."""
         root = self.root if root is None else root
         weights = dict(root.named_parameters()) if isinstance(root, torch.nn.Module) else {}
         inputs = [each for each in tree_leaves(arguments) if isinstance(each, torch.Tensor)]
         if self.backward and not any(each.requires_grad for each in (*weights.values(), *inputs)):
             inputs = [each.requires_grad_(each.is_floating_point()) for each in inputs]
-        for weight in weights.values():
-            weight.grad = None
-        with torch.set_grad_enabled(self.backward):
-            output = function(*arguments[0], **arguments[1])
-            results = dict(named_results("output", output))
-            if differentiable := [
-                each for each in results.values() if self.backward and getattr(each, "requires_grad", False)
-            ]:
-                torch.autograd.backward(differentiable, [torch.ones_like(each) for each in differentiable])
         owners = {**{f"input {number}": each for number, each in enumerate(inputs)}, **weights}
+        owners = {name: each for name, each in owners.items() if each.is_leaf}
+        for owner in owners.values():
+            owner.grad = None
+        return owners
+
+    def step(self, function: Callable[..., Any], arguments: Any) -> Any:
+        """All that a call's time is of."""
+        with torch.set_grad_enabled(self.backward):
+            if "autocast" in self.changes:
+                with torch.autocast(self.device.partition(":")[0], torch.float16):
+                    output = function(*arguments[0], **arguments[1])
+            else:
+                output = function(*arguments[0], **arguments[1])
+            if self.backward:
+                if losses := [
+                    each for _, each in named_results("", output) if getattr(each, "requires_grad", False)
+                ]:
+                    torch.autograd.backward(losses, [torch.ones_like(each) for each in losses])
+        return output
+
+    def call(self, function: Callable[..., Any], arguments: Any, root: Any = None) -> dict[str, Any]:
+        """The outputs by name, and after them the gradients."""
+        owners = self.prepare(arguments, root)
+        results = dict(named_results("output", self.step(function, arguments)))
         return results | {
-            f"the gradient of {name}": each.grad
-            for name, each in owners.items()
-            if each.is_leaf and each.grad is not None
+            f"the gradient of {name}": each.grad for name, each in owners.items() if each.grad is not None
         }
 
 
@@ -209,6 +238,7 @@ class Inputs:
         else:
             values.random_(*map(int, fill or (0, 2 if dtype == "bool" else 10)), generator=self.generator)
         values = values.mT.detach() if layout == "transposed" and len(shape) > 1 else values
+        values = self.model.adapted(values)
         return (self.on_host(values) if host else values.to(self.model.device)).requires_grad_(grad)
 
     def on_host(self, value: Any) -> Any:
@@ -217,7 +247,11 @@ class Inputs:
         return value
 
     def placed(self, value: Any) -> Any:
-        return tree_map_only(torch.Tensor, lambda each: each.detach().to(self.model.device, copy=True), value)
+        return tree_map_only(
+            torch.Tensor,
+            lambda each: self.model.adapted(each.detach().to(self.model.device, copy=True)),
+            value,
+        )
 
     def bundled(self, index: int) -> Any:
         examples = [*self.model.examples[0], *self.model.examples[1].values()]

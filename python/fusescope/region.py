@@ -5,22 +5,13 @@ from __future__ import annotations
 import html
 import json
 import os
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from fusescope import program
-
-
-def command() -> str:
-    """The `fusescope` that this package was installed with."""
-    beside = [folder / "bin/fusescope" for folder in Path(__file__).resolve().parents[:5]]
-    found = next((str(each) for each in beside if each.is_file()), None) or shutil.which("fusescope")
-    if not found:
-        raise FileNotFoundError("The fusescope command is neither beside its Python package nor on the PATH.")
-    return found
+from fusescope.command import command
 
 
 def run(*arguments: Any) -> str:

@@ -210,7 +210,8 @@ class Units:
                 )
             )
             unread = []
-        last = [next(reversed(self.origins(self.maker[name])), None) for name in writes]
+        made = ([each for each in self.origins(self.maker[name]) if each in unit.members] for name in writes)
+        last = [each[-1] if each else None for each in made]
         results = [graphs.of(member).value for member in last if member is not None]
         inside.append(version(graphs.log.add("nodes"), "prim::Return", results, parent_id=unit.node))
         return [version(unit.node, unit.kind, inputs, outputs, blocks=("Subgraph",)), *inside]

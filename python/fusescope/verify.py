@@ -11,11 +11,12 @@ from unittest import mock
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from fusescope import marks
+from fusescope import exported, marks
+from fusescope.compilers import Choice
 from fusescope.differences import TOLERANCES, difference, largest
+from fusescope.log import Log
 from fusescope.model import Inputs, Model, UserError
 from fusescope.schedule import Schedule
-from fusescope.watch import Watch
 
 Results = dict[str, Any]
 # Each does one more of torch.compile's stages than the one before.
@@ -33,14 +34,12 @@ def is_gradient(name: str) -> bool:
 class Verifier:
     def __init__(
         self,
-        watch: Watch,
-        schedule: Schedule,
+        log: Log,
         model: Model,
         compiled: Callable[..., Any],
         make: Callable[[str, int], tuple[Any, Inputs]],
     ) -> None:
-        self.watch, self.schedule, self.model = watch, schedule, model
-        self.compiled, self.make = compiled, make
+        self.log, self.model, self.compiled, self.make = log, model, compiled, make
         self.is_module = isinstance(model.root, torch.nn.Module)
 
     def run(
@@ -91,6 +90,8 @@ class Verifier:
         dtypes = {
             getattr(each, "dtype", None) for each in tree_leaves([self.make(call["python"], 0)[0], reference])
         }
+        if {"autocast", "tf32"}.intersection(self.model.changes):
+            dtypes.add(torch.float16)
         if self.model.device != "cpu":
             dtypes.add(
                 torch.float16 if torch.backends.cudnn.allow_tf32 and self.convolves() else torch.float32
@@ -112,50 +113,85 @@ class Verifier:
             isinstance(each, torch.nn.modules.conv._ConvNd) for each in self.model.root.modules()
         )
 
-    def verify(self, calls: list[dict[str, Any]]) -> bool:
+    def varies(self, call: dict[str, Any], reference: Results) -> bool:
+        """Eager PyTorch's own results differ from call to call, as with dropout."""
+        return any(self.first_difference(self.eager(call, seed), reference, call) for seed in (1, 0))
+
+    def mismatch_in(self, call: dict[str, Any]) -> dict[str, Any] | None:
+        """Empty if the results agree, and None if they cannot be compared."""
+        reference = self.eager(call)
+        if not (found := self.first_difference(self.run(self.compiled, call), reference, call)):
+            return {}
+        if self.varies(call, reference):
+            return None
+        return {"value": found[0], "difference": found[1], "gradient": is_gradient(found[0])}
+
+    def verify(self, calls: list[dict[str, Any]], choice: Choice, schedule: Schedule) -> bool:
         """Returns whether the results could be compared."""
         for call in calls:
-            reference = self.eager(call)
-            if not (found := self.first_difference(self.run(self.compiled, call), reference, call)):
-                continue
-            if self.first_difference(self.eager(call, seed=1), reference, call) or self.first_difference(
-                self.eager(call), reference, call
-            ):
-                self.watch.log.warn(
+            if (mismatch := self.mismatch_in(call)) is None:
+                self.log.warn(
                     "The results were not checked: eager PyTorch's own differ from call to call, as with dropout."
                 )
                 return False
-            group = self.first_wrong_kernel(call)
-            stage = next(
-                (stage for backend, stage in STAGES.items() if self.differs_with(backend, call, reference)),
-                "Inductor",
-            )
-            columns = {
-                "value": found[0],
-                "difference": found[1],
-                "gradient": is_gradient(found[0]),
-                "stage": stage,
-            }
-            self.watch.log.add(
-                "mismatches", call_id=call["number"], group_id=group if stage == "Inductor" else 0, **columns
-            )
-            break
+            if mismatch:
+                self.log.add(
+                    "mismatches", call_id=call["number"], **self.narrowed(mismatch, call, choice, schedule)
+                )
+                break
         return True
+
+    def narrowed(
+        self, mismatch: dict[str, Any], call: dict[str, Any], choice: Choice, schedule: Schedule
+    ) -> dict[str, Any]:
+        def with_backend(program: Any, _: str) -> Any:
+            torch._dynamo.reset()
+            return choice.apply(program.module(), None)
+
+        stage, compiler = exported.COMPILERS.get(choice.compiler, ("backend", with_backend))
+        if choice.compiler == "compile":
+            group, reference = self.first_wrong_kernel(call, schedule), self.eager(call)
+            for backend, earlier in STAGES.items():
+                if self.differs_with(backend, call, reference):
+                    return {**mismatch, "stage": earlier}
+            if choice.backend == "inductor":
+                return {**mismatch, "stage": "Inductor", "group_id": group}
+        where = exported.first_wrong_op(
+            self.model.function(), lambda: self.make(call["python"], call["number"])[0], compiler
+        )
+        return {**mismatch, "stage": stage, "difference": mismatch["difference"] + where}
+
+    def largest_error(self, call: dict[str, Any], unchanged: "Verifier") -> float | None:
+        """Against the model as it was before the variant. Negative if they cannot be compared, and None for infinity."""
+        actual = self.run(self.compiled, call)
+        torch.set_float32_matmul_precision("highest")
+        reference = unchanged.eager(call)
+        if unchanged.varies(call, reference):
+            return -1
+        error = 0.0
+        for name, wanted in reference.items():
+            ours, theirs = (torch.as_tensor(each).cpu() for each in (actual.get(name, torch.nan), wanted))
+            if ours.shape != theirs.shape or not torch.equal(ours.isfinite(), theirs.isfinite()):
+                return None
+            error = max(
+                error, largest(ours.to(torch.promote_types(theirs.dtype, torch.float64)) - theirs * 1)
+            )
+        return error
 
     def differs_with(self, backend: str, call: dict[str, Any], reference: Results) -> bool:
         torch._dynamo.reset()
         compiled = torch.compile(self.model.function(), backend=backend)
         return self.first_difference(self.run(compiled, call), reference, call) is not None
 
-    def first_wrong_kernel(self, call: dict[str, Any]) -> int:
+    def first_wrong_kernel(self, call: dict[str, Any], schedule: Schedule) -> int:
         """Sets each kernel's buffers beside the values that ATen's ops give for the same graph. 0 if none differs."""
         wrong: list[int] = []
-        with contextlib.suppress(Exception), self.checking_kernels(wrong):
+        with contextlib.suppress(Exception), self.checking_kernels(wrong, schedule):
             self.run(self.compiled, call)
         return wrong[0] if wrong else 0
 
     @contextlib.contextmanager
-    def checking_kernels(self, wrong: list[int]) -> Iterator[None]:
+    def checking_kernels(self, wrong: list[int], schedule: Schedule) -> Iterator[None]:
         from torch._inductor.output_code import CompiledFxGraph
 
         values: dict[Any, Any] = {}
@@ -163,7 +199,7 @@ class Verifier:
 
         def run_graph(compiled: Any, inputs: list[Any], original: Any = CompiledFxGraph.__call__) -> Any:
             interpreter = torch.fx.Interpreter(
-                self.schedule.modules[compiled.fusescope_plan], garbage_collect_values=False
+                schedule.modules[compiled.fusescope_plan], garbage_collect_values=False
             )
             with torch.no_grad():
                 interpreter.run(*tree_map_only(torch.Tensor, torch.clone, inputs))
@@ -171,7 +207,7 @@ class Verifier:
             return original(compiled, inputs)
 
         def leave() -> None:
-            kernel, buffers = self.schedule.kernels.get(running.pop()), sys._getframe(1).f_locals
+            kernel, buffers = schedule.kernels.get(running.pop()), sys._getframe(1).f_locals
             for name, node in kernel.results.items() if kernel else ():
                 actual, wanted = buffers.get(name), values.get(node)
                 if not (kernel and isinstance(actual, torch.Tensor) and isinstance(wanted, torch.Tensor)):
@@ -216,9 +252,7 @@ class Verifier:
             for (name, actual), wanted in zip(outputs.items(), saved, strict=True):
                 dtype = getattr(actual, "dtype", torch.float32)
                 if words := difference(actual, wanted, dtype if dtype in TOLERANCES else torch.float32):
-                    self.watch.log.add(
-                        "mismatches", call_id=1, value=name, stage="expected", difference=words
-                    )
+                    self.log.add("mismatches", call_id=1, value=name, stage="expected", difference=words)
                     break
 
 

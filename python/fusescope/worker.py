@@ -22,11 +22,13 @@ def main() -> None:
 
     from fusescope.capture import Capture, ModelError
     from fusescope.model import UserError
+    from fusescope.timer import Timer
 
     capture: Capture
+    timer: Timer
 
     def answer(request: dict[str, Any]) -> Any:
-        nonlocal capture
+        nonlocal capture, timer
         match request["request"]:
             case "open":
                 capture = Capture(
@@ -37,6 +39,12 @@ def main() -> None:
                 capture.load()
                 if request["role"] == "record":
                     capture.watch_compiler()
+                elif request["role"] == "time":
+                    timer = Timer(capture)
+            case "time":
+                return {"times_ns": timer.time(request)}
+            case "error":
+                return {"largest_error": capture.largest_error(request["python"])}
             case "describe":
                 return capture.choose_inputs()
             case "check":
@@ -48,7 +56,11 @@ def main() -> None:
             case "verify":
                 return capture.verify(request)
             case "convert":
-                capture.save_as_torchscript(request["how"], request["python"], request["to"])
+                return {
+                    "mismatches": capture.save_as_torchscript(
+                        request["how"], request["python"], request["to"], request["check"]
+                    )
+                }
         return {}
 
     for line in requests:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/analysis/session_diff.h"
 #include "sessions/session.h"
 
 #include <ostream>
@@ -8,6 +9,7 @@ namespace fusescope::reports {
 
 /// One of the session's runs for scripts: see docs/commands.md.
 void printJsonReport(const sessions::Session& session, const run::Run& run, std::ostream& out);
+void printJsonDiff(const analysis::SessionDiff& diff, bool regressed, std::ostream& out);
 
 /// A graph as SVG, or else for Graphviz, with so many levels of modules open or as the window starts. Throws
 /// UserError in a build without Graphviz.

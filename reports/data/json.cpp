@@ -1,19 +1,18 @@
 #include "reports/data/export.h"
 
 #include "core/analysis/comparison.h"
+#include "core/analysis/facts/launches.h"
 #include "core/analysis/overview.h"
+#include "core/analysis/trial.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
-
-#include <nlohmann/json.hpp>
+#include "reports/data/figures.h"
 
 #include <cmath>
 
 namespace fusescope::reports {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 Json textOrNull(const std::string& text) {
     return text.empty() ? Json() : Json(text);
@@ -32,6 +31,13 @@ Json callsOf(const run::Run& run) {
                          {"groups_run", call.groupsRun},
                          {"guard_failures", Json::array()},
                          {"error", textOrNull(call.error)}});
+    const auto launches = analysis::launchesByCall(run);
+    for (std::size_t id = 1; id <= calls.size(); ++id) {
+        const std::optional<analysis::Launches>& made = launches[id];
+        calls[id - 1].update({{"launches", made ? Json(made->kernels) : Json()},
+                              {"launches_estimated", made && made->isEstimate},
+                              {"waits", made ? Json(made->waits) : Json()}});
+    }
     for (const run::GuardOutcome& outcome : trace.guardOutcomes)
         if (outcome.failures > 0)
             calls[static_cast<std::size_t>(outcome.call - 1)]["guard_failures"].push_back(
@@ -137,9 +143,15 @@ Json comparisonOf(const sessions::Session& session) {
              {"speed_up", estimateOrNull(each.speedUp)},
              {"verdict", analysis::nameOf(each.verdict)},
              {"groups", each.groups},
-             {"launches", numberOrNull(each.launches)},
+             {"launches", each.launches ? Json(each.launches->kernels) : Json()},
+             {"waits", each.launches ? Json(each.launches->waits) : Json()},
+             {"warm_up", each.warmUp ? figuresOf(*each.warmUp) : Json()},
+             {"compile_ns", numberOrNull(each.compileNs)},
+             {"pays_after", numberOrNull(each.paysAfter)},
+             {"explanation", textOrNull(each.explanation)},
              {"peak_bytes", numberOrNull(each.peakBytes)},
              {"tensor_core_share", numberOrNull(each.tensorCoreShare)},
+             {"tensor_core_unknown_share", each.tensorCoresUnknown},
              {"results_differ", each.isWrong},
              {"largest_error",
               std::isinf(each.largestError.value_or(0)) ? Json("inf") : numberOrNull(each.largestError)}});
@@ -148,11 +160,14 @@ Json comparisonOf(const sessions::Session& session) {
             {"conclusion", comparison.conclusion}};
 }
 
-Json devicesOf(const analysis::GpuSummary& gpu) {
-    Json devices = Json::array();
-    for (const auto& [index, device] : gpu.devices)
-        devices.push_back({{"index", index}, {"busy_ns", device.busyNs}, {"idle_ns", device.idleNs}});
-    return devices;
+Json trialOf(const analysis::Overview& overview) {
+    const run::Run* before = analysis::runBefore(overview.session, overview.run);
+    if (before == nullptr)
+        return nullptr;
+    const analysis::Trial trial(*before, overview.run);
+    return {{"before", before - overview.session.data() + 1},
+            {"sentence", trial.sentence},
+            {"python", textOrNull(trial.python)}};
 }
 
 Json findingsJson(const analysis::Overview& overview) {
@@ -165,14 +180,18 @@ Json findingsJson(const analysis::Overview& overview) {
                             {"source", textOrNull(finding.source)},
                             {"stake_ns", finding.stakeNs},
                             {"nodes", finding.nodes},
-                            {"call", idOrNull(finding.call)}});
+                            {"call", idOrNull(finding.call)},
+                            {"event", idOrNull(finding.event)},
+                            {"setting", finding.setting.first.empty()
+                                            ? Json()
+                                            : Json::array({finding.setting.first, finding.setting.second})}});
     return findings;
 }
 
 } // namespace
 
 void printJsonReport(const sessions::Session& session, const run::Run& run, std::ostream& out) {
-    const analysis::Overview overview(run);
+    const analysis::Overview overview(run, session.runs);
     const auto gpu = overview.gpu();
     const Json report{{"name", run.name},
                       {"runs", session.runs.size()},
@@ -189,7 +208,13 @@ void printJsonReport(const sessions::Session& session, const run::Run& run, std:
                       {"passes", passesOf(run.program)},
                       {"groups", groupsOf(overview)},
                       {"gpu", gpu ? totalsOf(*gpu) : Json()},
-                      {"gpu_devices", gpu ? devicesOf(*gpu) : Json::array()},
+                      {"gpu_devices", gpu ? devicesOf(overview, *gpu) : Json::array()},
+                      {"diagnosis", textOrNull(overview.breakdown.headline())},
+                      {"steps", stepsOf(overview)},
+                      {"ranks", ranksOf(overview.collectives)},
+                      {"kernels", kernelsOf(run)},
+                      {"roofline", rooflineOf(run)},
+                      {"trial", trialOf(overview)},
                       {"findings", findingsJson(overview)},
                       {"comparison", comparisonOf(session)}};
     out << report.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';

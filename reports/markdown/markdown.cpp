@@ -2,6 +2,7 @@
 
 #include "core/analysis/comparison.h"
 #include "core/analysis/overview.h"
+#include "core/analysis/trial.h"
 #include "core/ir/source.h"
 #include "core/run/spellings.h"
 #include "core/support/text.h"
@@ -76,6 +77,15 @@ std::string opening(const Run& run) {
     for (Id id = 1; id <= std::min<Id>(run.warnings.size(), 5); ++id)
         text += concat("\n**Warning:** ", prose(run.warnings[id]), '\n');
     return text;
+}
+
+std::string headlines(const analysis::Overview& overview) {
+    std::string text;
+    for (const std::string& sentence : overview.headlines())
+        text += concat('\n', prose(sentence), '\n');
+    const Run* before = analysis::runBefore(overview.session, overview.run);
+    const std::string python = before ? analysis::Trial(*before, overview.run).python : "";
+    return python.empty() ? text : text + fenced(python, "python");
 }
 
 std::string findings(const Run& run, const analysis::Findings& all) {
@@ -197,10 +207,10 @@ std::string environment(const Run& run) {
 } // namespace
 
 std::string markdownSummary(const sessions::Session& session, const Run& run) {
-    const analysis::Overview overview(run);
-    return concat(opening(run), variants(session), findings(run, overview.findings), notes(run), blame(run),
-                  calls(run, overview.calls), plans(overview), groups(overview), times(overview),
-                  environment(run));
+    const analysis::Overview overview(run, session.runs);
+    return concat(opening(run), headlines(overview), variants(session), findings(run, overview.findings),
+                  notes(run), blame(run), calls(run, overview.calls), plans(overview), groups(overview),
+                  times(overview), environment(run));
 }
 
 std::string subjectOf(const Run& run, const run::Note& note) {

@@ -10,8 +10,9 @@
 namespace fusescope::reports {
 namespace page {
 
-RunPage::RunPage(const run::Run& shown, std::size_t runsOnPage)
-    : run(shown), runs(runsOnPage), lineage(shown.program), names(shown.program, lineage), overview(shown) {}
+RunPage::RunPage(const run::Run& shown, std::span<const run::Run> session, std::size_t runsOnPage)
+    : run(shown), runs(runsOnPage), lineage(shown.program), names(shown.program, lineage),
+      overview(shown, session) {}
 
 ir::NodeId RunPage::mention(ir::NodeId node) {
     constexpr std::size_t mostNodes = 16'000;
@@ -43,12 +44,12 @@ constexpr std::size_t mostRuns = 16;
 constexpr std::size_t mostFacts = 60;
 
 std::string titleOf(const run::Run& run) {
-    const std::string& variant = run.setup.variant;
-    return clip(variant.empty() ? run.name : concat(run.name, ": ", variant));
+    const std::string& own = run.setup.variant.empty() ? run.label : run.setup.variant;
+    return clip(own.empty() ? run.name : own.starts_with(run.name) ? own : concat(run.name, ": ", own));
 }
 
-Json describe(const run::Run& run, std::size_t runs, Gallery& gallery) {
-    RunPage page(run, runs);
+Json describe(const run::Run& run, std::span<const run::Run> session, std::size_t runs, Gallery& gallery) {
+    RunPage page(run, session, runs);
     Json data{{"name", titleOf(run)},
               {"times", clip(analysis::timesLabel(run))},
               {"timesExplanation", analysis::timesExplanation(run)},
@@ -61,6 +62,7 @@ Json describe(const run::Run& run, std::size_t runs, Gallery& gallery) {
             data["environment"].push_back(Json::array({clip(key), clip(value, 600)}));
     addGroups(page, data);
     addFindings(page, data);
+    addBreakdown(page, data);
     addTimeline(page, data);
     addGraphs(page, gallery, data);
     data["leftOut"] = page.leftOut;
@@ -98,7 +100,7 @@ void exportPage(const sessions::Session& session, std::ostream& out, int onlyRun
     Gallery gallery;
     const std::size_t shown = std::min(runs.size(), mostRuns);
     for (const run::Run& run : runs.first(shown)) {
-        Json& added = data["runs"].emplace_back(describe(run, shown, gallery));
+        Json& added = data["runs"].emplace_back(describe(run, runs, shown, gallery));
         if (shown < runs.size())
             added["leftOut"].push_back(
                 concat("Of ", runs.size(), " runs, only the first ", shown, " are here."));

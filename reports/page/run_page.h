@@ -41,7 +41,7 @@ struct Gallery {
 
 /// What the parts of one run's data share while they are written.
 struct RunPage {
-    RunPage(const run::Run& shown, std::size_t runsOnPage);
+    RunPage(const run::Run& shown, std::span<const run::Run> session, std::size_t runsOnPage);
 
     /// This run's part of an allowance for the whole page.
     std::size_t shareOf(std::size_t whole) const { return whole / runs; }
@@ -63,6 +63,7 @@ struct RunPage {
 /// Each adds its keys to a run's data, which resources/page reads.
 void addFindings(RunPage& page, Json& data);
 void addGroups(RunPage& page, Json& data);
+void addBreakdown(RunPage& page, Json& data);
 void addTimeline(RunPage& page, Json& data);
 /// The graphs, and every node mentioned until then; so it comes last.
 void addGraphs(RunPage& page, Gallery& gallery, Json& data);

@@ -44,6 +44,14 @@ std::string resultName(Disguise& disguise, Text text) {
     return "the result";
 }
 
+/// A variant's name can hold that of the user's own backend.
+std::string withoutBackend(Disguise& /*disguise*/, Text variant) {
+    std::vector<Text> names = split(variant, '+');
+    std::ranges::replace_if(
+        names, [](Text name) { return name.starts_with("backend:"); }, Text("backend:redacted"));
+    return join(names, "+");
+}
+
 /// Every column that holds text must be here. `keep` is for words that only Fusescope, PyTorch or a driver
 /// choose.
 const Rule& ruleFor(Text table, Text column) {
@@ -53,7 +61,7 @@ const Rule& ruleFor(Text table, Text column) {
     static const std::map<std::pair<Text, Text>, Rule> rules = {
         {{"runs", "name"}, &Disguise::path},
         {{"runs", "error"}, message},
-        {{"runs", "variant"}, keep},
+        {{"runs", "variant"}, withoutBackend},
         {{"runs", "raises_unless"}, keep},
         {{"plans", "name"}, &Disguise::functionName},
         {{"runs", "label"}, removed},
@@ -182,14 +190,15 @@ struct Columns {
 
 void redactEnvironment(Run& run, Disguise& disguise) {
     static const std::set<Text> kept = {
-        "fusescope",     "torch",    "cuda",      "driver",      "gpu",        "cpu",       "strategy",
-        "profiled_runs", "executor", "backward",  "recorded",    "seed",       "traced",    "variant",
-        "verified",      "source",   "rank",      "start_ns",    "startup_ns", "grad_mode", "backend",
-        "mode",          "dynamic",  "fullgraph", "converted_by"};
+        "fusescope", "torch",      "cuda",      "driver",  "gpu",    "cpu",      "strategy",  "profiled_runs",
+        "executor",  "backward",   "recorded",  "seed",    "traced", "verified", "source",    "rank",
+        "start_ns",  "startup_ns", "grad_mode", "backend", "mode",   "dynamic",  "fullgraph", "converted_by"};
     std::map<std::string, std::string> environment{{"redacted", "true"}};
     for (const auto& [key, value] : run.environment) {
         if (key == "backend" && value != "inductor" && value != "eager" && value != "aot_eager")
             environment[key] = disguise.functionName(value);
+        else if (key == "variant" || key == "compiler")
+            environment[key] = withoutBackend(disguise, value);
         else if (kept.contains(key))
             environment[key] = value;
         else if (key == "method")

@@ -3,10 +3,11 @@
 It runs fusion groups on made-up values, fused and op by op, and compares the results. With no GPU the
 fused side is NNC's CPU evaluator, which shares the CUDA kernels' lowering.
 
-Exit status: 0 the results agree, 1 they differ, 2 nothing could be compared.
+Exit status: 0 the results agree, 1 they differ or guards still fail, 2 nothing could be compared.
 """
 
 import ast  # model
+import contextlib
 import os
 import re
 import sys
@@ -15,9 +16,10 @@ import time  # model
 import traceback
 import warnings
 from pathlib import Path  # model
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 import torch
+from torch.jit._freeze import freeze, optimize_for_inference  # model
 from torch.jit._fuser import set_fusion_strategy  # PyTorch 2.16 has no public name for it.
 from torch.jit._serialization import load  # model
 
@@ -185,24 +187,33 @@ def fuse_in_float32(graph: Any, dynamic: bool, arguments: tuple) -> Callable:
     return fused
 
 
+@contextlib.contextmanager
+def jit_log(option: str) -> Iterator[list[str]]:
+    """Afterwards the list holds what PyTorch logged, which it writes only to standard error."""
+    logged: list[str] = []
+    with tempfile.TemporaryFile() as log:
+        errors = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        torch._C._jit_set_logging_option(option)
+        try:
+            yield logged
+        finally:
+            torch._C._jit_set_logging_option("")
+            os.dup2(errors, 2)
+            os.close(errors)
+        log.seek(0)
+        logged.append(log.read().decode(errors="replace"))
+
+
 def cuda_source(node: Any) -> str:
     """NNC logs a kernel's source before it asks for a GPU. Empty in a CPU-only PyTorch."""
     graph = alone(place(node.g("Subgraph").copy(), "cuda:0"), node)
     for value in graph.inputs():
         value.setType(torch.NoneType.get())
-    with tempfile.TemporaryFile() as log:
-        errors = os.dup(2)
-        os.dup2(log.fileno(), 2)
-        torch._C._jit_set_logging_option(">>cuda_codegen")
-        try:
-            torch._C._jit_interpret_graph(graph, tuple(None for _ in graph.inputs()))
-        except Exception:  # There is no driver, or the kernel was built and refuses these arguments.
-            pass
-        finally:
-            torch._C._jit_set_logging_option("")
-            os.dup2(errors, 2)
-        log.seek(0)
-        text = re.sub(r"(?m)^\[\w+ cuda_codegen\.cpp:\d+\] ?", "", log.read().decode(errors="replace"))
+    # It raises, since there is no driver, or since the kernel was built and refuses these arguments.
+    with jit_log(">>cuda_codegen") as logged, contextlib.suppress(Exception):
+        torch._C._jit_interpret_graph(graph, tuple(None for _ in graph.inputs()))
+    text = re.sub(r"(?m)^\[\w+ cuda_codegen\.cpp:\d+\] ?", "", logged[0])
     found = re.search(r'extern "C" __global__.*?(?=gpu_block_extents)', text, re.DOTALL)
     return found[0].strip() if found else ""
 
@@ -327,17 +338,56 @@ class Inputs:
         return values.view(header["shape"])
 
 
+CHANGES = SESSION.get("variant", "").split("+")
+GUARD_FINDINGS = {"guard-failure", "specializations-exhausted"}.intersection(SESSION.get("findings", []))
+
+
+def converted(tensor: torch.Tensor) -> torch.Tensor:
+    """A weight or an input in the dtype and layout of the run's variant."""
+    result = tensor
+    for change, dtype in (("fp16", torch.float16), ("bf16", torch.bfloat16)):
+        if change in CHANGES and tensor.is_floating_point():
+            result = result.to(dtype)
+    if "channels-last" in CHANGES and tensor.dim() == 4:
+        result = result.contiguous(memory_format=torch.channels_last)
+    return tensor if result is tensor else result.detach().requires_grad_(tensor.requires_grad)
+
+
+def load_as_run(path: Path) -> Any:
+    model = load(path, map_location=DEVICE)
+    for tensor in (*model.parameters(), *model.buffers()):
+        tensor.data = converted(tensor)
+    if {"frozen", "functional", "inference"}.intersection(CHANGES):
+        model = freeze(model.eval(), [SESSION["method"]])
+    if "functional" in CHANGES:
+        torch._C._jit_pass_remove_mutation(getattr(model, SESSION["method"]).graph)
+    return optimize_for_inference(model) if "inference" in CHANGES else model
+
+
+def apply_settings() -> None:
+    for library in filter(None, SESSION["libraries"].split(":")):
+        torch.ops.load_library(library if Path(library).exists() else str(HERE / Path(library).name))
+    if strategy := [("DYNAMIC", 20)] if "dynamic" in CHANGES else SESSION["strategy"]:
+        set_fusion_strategy(strategy)
+    torch._C._jit_set_num_profiled_runs(SESSION["profiled_runs"])
+    torch._C._set_graph_executor_optimize("unoptimized" not in CHANGES)
+    torch._C._jit_set_texpr_fuser_enabled("no-fusion" not in CHANGES)
+    if "tf32" in CHANGES:
+        torch.set_float32_matmul_precision("high")
+
+
 def call(model: Any, make: Callable, number: int) -> tuple[dict[str, torch.Tensor], float]:
     """Its outputs and gradients by name, and the seconds that it took."""
     seed = (SESSION["seed"] + number) % 2**64
-    positional, named = make(Inputs(model, seed))
+    positional, named = torch.utils._pytree.tree_map_only(torch.Tensor, converted, make(Inputs(model, seed)))
     tracked = {**leaves([*positional, *named.values()], "input"), **dict(model.named_parameters())}
     for tensor in tracked.values():
         tensor.grad = None
     torch.manual_seed(seed)
     start = time.perf_counter()
     with torch.set_grad_enabled(SESSION["backward"] or SESSION["grad_mode"]):
-        results = leaves(getattr(model, SESSION["method"])(*positional, **named), "output")
+        with torch.autocast(torch.device(DEVICE).type, torch.float16, enabled="autocast" in CHANGES):
+            results = leaves(getattr(model, SESSION["method"])(*positional, **named), "output")
         if losses := [
             (torch.view_as_real(result.resolve_conj()) if result.is_complex() else result).sum()
             for result in results.values()
@@ -357,25 +407,33 @@ def call(model: Any, make: Callable, number: int) -> tuple[dict[str, torch.Tenso
 
 def run_model(path: Path) -> int:
     """Makes the session's calls, on one copy of the model that is optimized and one that is not."""
-    if DEVICE == "cpu" and SESSION["for_gpu"] and SESSION["differed"]:
+    if DEVICE == "cpu" and SESSION["for_gpu"] and (SESSION["differed"] or GUARD_FINDINGS):
         allow_fusion_on_cpu()
         print("Groups run fused in NNC's CPU evaluator, so the times mean nothing.")
     else:
         print("The model runs on the", "CPU, where nothing fuses." if DEVICE == "cpu" else "GPU.")
-    if SESSION["strategy"]:
-        set_fusion_strategy(SESSION["strategy"])
-    torch._C._jit_set_num_profiled_runs(SESSION["profiled_runs"])
-    model, plain = (load(path, map_location=DEVICE) for _ in range(2))
+    apply_settings()
+    model, plain = (load_as_run(path) for _ in range(2))
     status = 0
     for number, make in enumerate((make for count, make in SESSION["calls"] for _ in range(count)), 1):
-        actual, seconds = call(model, make, number)
+        with (
+            jit_log("profiling_graph_executor_impl") as logged,
+            torch.autograd.profiler.profile(enabled=bool(GUARD_FINDINGS)) as profile,
+        ):
+            actual, seconds = call(model, make, number)
+        fell_back = GUARD_FINDINGS and any(
+            each.name == "fallback_function" for each in profile.function_events
+        )
         with torch.jit.optimized_execution(False):
             words = first_difference(actual, call(plain, make, number)[0])
         verdict = (
             f"MISMATCH with the unoptimized model. {words}" if words else "Agrees with the unoptimized model."
         )
-        print(f"Call {number}: {seconds * 1000:.3g} ms. {verdict}")
-        status = 1 if words else status
+        compiled = f"graphs compiled: {logged[0].count('Optimized Graph:')}"
+        print(
+            f"Call {number}: {seconds * 1000:.3g} ms, {compiled}. {'A guard failed. ' if fell_back else ''}{verdict}"
+        )
+        status = 1 if words or fell_back else status
     return status
 
 

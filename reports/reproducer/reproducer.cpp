@@ -256,6 +256,9 @@ std::string groupReproducer(const Run& run, ir::GroupId group) {
 }
 
 std::string runReproducer(const Run& run) {
+    // The scripts drive torch.compile and TorchScript's executor, and no other compiler.
+    if (run.environment.contains("compiler"))
+        return {};
     if (run.isCompiled())
         return compileReproducer(run);
     std::vector<ir::GroupId> chosen = blamedGroups(run);
@@ -280,6 +283,8 @@ std::string runReproducer(const Run& run) {
                          ",\n    \"profiled_runs\": ", wholeNumber(fact(run, "profiled_runs"), 1),
                          ",\n    \"backward\": ", pythonBool(run.setup.backward),
                          ",\n    \"grad_mode\": ", pythonBool(run.setup.gradMode),
+                         ",\n    \"variant\": ", pythonString(fact(run, "variant")), ",\n    \"libraries\": ",
+                         pythonString(fact(run, "libraries")), ",\n    \"findings\": ", findingCodes(run),
                          ",\n    \"differed\": ", pythonBool(!run.mismatches.empty()), ",\n    \"seed\": ",
                          wholeNumber(fact(run, "seed"), 0), ",\n    \"calls\": [\n", calls, "    ],\n"),
                   true);

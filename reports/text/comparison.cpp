@@ -1,10 +1,12 @@
 #include "reports/text/report.h"
 
 #include "core/analysis/comparison.h"
+#include "core/analysis/findings.h"
 #include "core/analysis/recipe.h"
 #include "core/support/text.h"
 #include "reports/text/text_table.h"
 
+#include <algorithm>
 #include <cmath>
 #include <iomanip>
 
@@ -24,9 +26,69 @@ std::string speedUpText(const VariantSummary& variant) {
                   analysis::nameOf(variant.verdict));
 }
 
-void printIndented(const std::string& text, std::ostream& out) {
-    for (const std::string_view line : split(trim(text), '\n'))
-        out << "    " << printable(line) << '\n';
+/// Without the columns in which no variant has a figure.
+void printColumns(std::vector<std::string> headings, std::vector<std::vector<std::string>> rows,
+                  std::ostream& out) {
+    for (auto column = std::ssize(headings) - 1; column >= 0; --column) {
+        if (std::ranges::any_of(rows, [column](const auto& row) { return *(row.begin() + column) != "-"; }))
+            continue;
+        headings.erase(headings.begin() + column);
+        for (std::vector<std::string>& row : rows)
+            row.erase(row.begin() + column);
+    }
+    TextTable table(std::move(headings));
+    for (std::vector<std::string>& row : rows)
+        table.add(std::move(row));
+    table.print(out);
+}
+
+std::string tensorCoresText(const VariantSummary& variant) {
+    if (!variant.tensorCoreShare)
+        return variant.tensorCoresUnknown > 0 ? "unknown" : "-";
+    return formatShare(*variant.tensorCoreShare) +
+           (variant.tensorCoresUnknown >= 0.005
+                ? concat(" (", formatShare(variant.tensorCoresUnknown), " unknown)")
+                : "");
+}
+
+void printVariants(const analysis::Comparison& comparison, std::ostream& out) {
+    const bool isTimed = comparison.variants.front().steadyNs.has_value();
+    std::vector<std::vector<std::string>> rows;
+    for (const VariantSummary& each : comparison.variants) {
+        const auto& steady = each.steadyNs;
+        rows.push_back(
+            {concat(rows.size() + 1), each.name, each.warmUpNs ? formatDuration(*each.warmUpNs) : "-",
+             steady ? duration(steady->median) : "-",
+             steady ? concat(duration(steady->low), " to ", duration(steady->high)) : "-",
+             isTimed ? speedUpText(each) : "-", each.problem.empty() ? concat(each.groups) : "-",
+             each.launches ? concat(each.launches->isEstimate ? "~" : "", formatCount(each.launches->kernels))
+                           : "-",
+             each.launches && each.launches->waits > 0 ? formatCount(each.launches->waits) : "-",
+             tensorCoresText(each), each.peakBytes ? formatBytes(*each.peakBytes) : "-",
+             each.largestError ? concat(std::setprecision(2), *each.largestError) : "-"});
+    }
+    printColumns({"Run>", "Variant", "Warm-up>", "Steady>", "95% interval>", "Speed-up", "Groups>",
+                  "Launches>", "Waits>", "Tensor cores>", "Peak memory>", "Largest error>"},
+                 std::move(rows), out);
+}
+
+void printWarmUps(const analysis::Comparison& comparison, std::ostream& out) {
+    std::vector<std::string> headings;
+    std::vector<std::vector<std::string>> rows;
+    for (const VariantSummary& each : comparison.variants) {
+        if (!each.warmUp)
+            continue;
+        headings = {"Variant", "Compiling>", "Pays after>"};
+        rows.push_back({each.name,
+                        each.compileNs.value_or(0) > 0 ? formatDuration(each.compileNs.value_or(0)) : "-",
+                        each.paysAfter ? plural(*each.paysAfter, "call") : "-"});
+        for (const auto& [name, figure] : each.warmUp->inWords()) {
+            headings.push_back(name + '>');
+            rows.back().push_back(figure);
+        }
+    }
+    if (!rows.empty())
+        printColumns(std::move(headings), std::move(rows), out << '\n');
 }
 
 } // namespace
@@ -34,42 +96,29 @@ void printIndented(const std::string& text, std::ostream& out) {
 void printComparison(const sessions::Session& session, std::ostream& out) {
     const analysis::Comparison comparison = analysis::compareVariants(session.runs);
     const run::Run& baseline = session.runs.front();
-    const bool isTimed = comparison.variants.front().steadyNs.has_value();
-    const auto shown = [&](std::vector<std::string> cells) {
-        if (!baseline.gpuMeasured)
-            cells.erase(cells.begin() + 7, cells.begin() + 9);
-        if (!isTimed)
-            cells.erase(cells.begin() + 2, cells.begin() + 6);
-        return cells;
-    };
-    TextTable table(shown({"Run>", "Variant", "Warm-up>", "Steady>", "95% interval>", "Speed-up", "Groups>",
-                           "Launches>", "Tensor cores>", "Peak memory>", "Largest error>"}));
-    for (int number = 0; const VariantSummary& each : comparison.variants) {
-        const auto& steady = each.steadyNs;
-        table.add(shown({concat(++number), each.name, each.warmUpNs ? formatDuration(*each.warmUpNs) : "-",
-                         steady ? duration(steady->median) : "-",
-                         steady ? concat(duration(steady->low), " to ", duration(steady->high)) : "-",
-                         speedUpText(each), each.problem.empty() ? concat(each.groups) : "-",
-                         each.launches ? formatCount(std::llround(*each.launches)) : "-",
-                         each.tensorCoreShare ? formatShare(*each.tensorCoreShare) : "-",
-                         each.peakBytes ? formatBytes(*each.peakBytes) : "-",
-                         each.largestError ? concat(std::setprecision(2), *each.largestError) : "-"}));
-    }
     out << printable(baseline.name) << " on " << nameOf(baseline.device) << "\n\n";
-    table.print(out);
-    for (const VariantSummary& each : comparison.variants)
+    printVariants(comparison, out);
+    printWarmUps(comparison, out);
+    for (std::size_t at = 0; const VariantSummary& each : comparison.variants) {
+        const run::Run& run = session.runs[at++];
         if (!each.problem.empty())
             out << '\n' << printable(concat(each.name, " did not run: ", trim(each.problem))) << '\n';
+        if (!each.explanation.empty())
+            printWrapped(concat(each.name, ": ", each.explanation), out << '\n', 0);
+        for (const analysis::Finding& finding :
+             each.isWrong ? analysis::findingsOf(run) : analysis::Findings())
+            if (finding.code.ends_with("-mismatch"))
+                printWrapped(concat(each.name, ": ", finding.message), out << '\n', 0);
+    }
     for (const std::string& warning : baseline.warnings)
         out << "\nWarning: " << printable(warning) << '\n';
     out << '\n' << printable(comparison.conclusion) << '\n';
     if (!comparison.winner)
         return;
     const analysis::Recipe recipe = analysis::recipeFor(session.runs[*comparison.winner]);
-    out << "\nIn Python\n";
-    printIndented(recipe.python, out);
-    out << "\nIn C++\n";
-    printIndented(recipe.cpp, out);
+    printIndented(recipe.python, out << "\nIn Python\n");
+    if (!recipe.cpp.empty())
+        printIndented(recipe.cpp, out << "\nIn C++\n");
 }
 
 } // namespace fusescope::reports

@@ -1,15 +1,17 @@
 #include "reports/text/report.h"
 
+#include "core/analysis/facts/tensor_cores.h"
 #include "core/analysis/overview.h"
+#include "core/analysis/trial.h"
 #include "core/ir/op_counts.h"
 #include "core/ir/passes.h"
 #include "core/ir/tensor_type.h"
 #include "core/support/text.h"
 #include "reports/text/plans.h"
 #include "reports/text/text_table.h"
+#include "reports/text/time_spent.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace fusescope::reports {
 namespace {
@@ -56,22 +58,13 @@ void printHeading(const Run& run, std::ostream& out) {
     out << printable(text);
 }
 
-void printWrapped(std::string_view text, std::ostream& out) {
-    constexpr std::size_t width = 96;
-    std::string line;
-    for (const std::string_view word : split(text, ' ')) {
-        if (!line.empty() && line.size() + word.size() >= width)
-            out << "    " << printable(std::exchange(line, {})) << '\n';
-        line += concat(' ', word);
-    }
-    out << "    " << printable(line) << '\n';
-}
-
 void printFinding(const analysis::Finding& finding, std::ostream& out) {
     out << printable(finding.title) << " [" << finding.code
         << (finding.stakeNs > 0 ? ", " + formatDuration(finding.stakeNs) : "") << "]\n";
-    printWrapped(finding.message, out);
-    printWrapped("Try: " + finding.advice, out);
+    printWrapped(finding.message, out, 5);
+    printWrapped("Try: " + finding.advice, out, 5);
+    if (const auto& [flag, value] = finding.setting; !flag.empty())
+        out << "     Capture with " << flag << ' ' << value << ", or --try-advice, to see what that does.\n";
 }
 
 void printFindings(const analysis::Findings& findings, std::ostream& out) {
@@ -227,16 +220,21 @@ void printTimes(const Overview& overview, const Overview::TimeTable& times, std:
                 ? concat(": the first ", maxTimed, " of ", formatCount(times.allRows), '\n')
                 : "\n");
     const auto cells = [&](std::vector<std::string> all) {
+        if (!onGpu)
+            all.erase(all.begin() + 5);
         if (!withGpu)
             all.erase(all.begin() + 4);
         return all;
     };
-    TextTable table(cells({"Self>", "Share>", "Count>", "Median>", "On GPU>", times.noun}));
+    TextTable table(cells({"Self>", "Share>", "Count>", "Median>", "On GPU>", "Tensor cores", times.noun}));
     for (const auto& row : times.rows) {
-        table.add(
-            cells({formatDuration(row.selfNs), formatShare(row.share), formatCount(row.count),
-                   formatDuration(row.medianNs), row.gpuNs > 0 ? formatDuration(row.gpuNs) : "-", row.label}),
-            TextTable::kernelWidth);
+        table.add(cells({formatDuration(row.selfNs), formatShare(row.share), formatCount(row.count),
+                         formatDuration(row.medianNs), row.gpuNs > 0 ? formatDuration(row.gpuNs) : "-",
+                         overview.run.trace.events[row.longest].kind == run::EventKind::Kernel
+                             ? verdictInWords(row.tensorCores)
+                             : "",
+                         row.label}),
+                  TextTable::kernelWidth);
     }
     table.print(out);
 }
@@ -249,10 +247,27 @@ void printFailures(const Run& run, std::ostream& out) {
             printFinding(finding, out);
 }
 
-void printReport(const Run& run, std::ostream& out) {
-    const Overview overview(run);
+void printTrials(std::span<const Run> runs, std::ostream& out) {
+    if (runs.size() == 1)
+        out << "No finding advises a setting, so there was nothing to try.\n";
+    for (const Run& run : runs) {
+        const Run* before = analysis::runBefore(runs, run);
+        if (before == nullptr)
+            continue;
+        const analysis::Trial trial(*before, run);
+        printWrapped(concat("Run ", &run - runs.data() + 1, ": ", trial.sentence), out, 0);
+        if (!trial.python.empty())
+            printIndented(trial.python, out);
+    }
+}
+
+void printReport(const Run& run, std::ostream& out, std::span<const Run> session) {
+    const Overview overview(run, session);
     printHeading(run, out);
+    if (const std::vector<std::string> headlines = overview.headlines(); !headlines.empty())
+        printWrapped(join(headlines, " "), out << '\n', 0);
     printFindings(overview.findings, out);
+    printBreakdown(overview, out);
     printCalls(overview, out);
     printPlans(overview, out);
     printPasses(run.program, out);
@@ -264,6 +279,7 @@ void printReport(const Run& run, std::ostream& out) {
         printGpu(*gpu, out);
     for (const Overview::TimeTable& times : overview.timeTables(maxTimed))
         printTimes(overview, times, out);
+    printRoofline(run, out);
 }
 
 } // namespace fusescope::reports

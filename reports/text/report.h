@@ -1,13 +1,18 @@
 #pragma once
 
+#include "core/analysis/session_diff.h"
 #include "sessions/session.h"
 
 #include <ostream>
+#include <span>
 
 namespace fusescope::reports {
 
-/// A short summary for people.
-void printReport(const run::Run& run, std::ostream& out);
+/// A short summary for people. `session` has the run, beside its other ranks and earlier tries.
+void printReport(const run::Run& run, std::ostream& out, std::span<const run::Run> session = {});
+/// What came of each run that is a second try, with the lines that apply it.
+void printTrials(std::span<const run::Run> runs, std::ostream& out);
+void printDiff(const analysis::SessionDiff& diff, std::ostream& out);
 /// Only the findings that say why the last call raised.
 void printFailures(const run::Run& run, std::ostream& out);
 

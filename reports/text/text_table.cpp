@@ -1,8 +1,10 @@
 #include "reports/text/text_table.h"
 
+#include "core/support/text.h"
 #include "core/support/unicode.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace fusescope::reports {
 
@@ -27,6 +29,22 @@ std::string printableLine(std::string_view text, std::size_t width) {
     std::ranges::replace_if(
         line, [](char32_t letter) { return letter == '\n' || letter == '\t'; }, ' ');
     return utf8Of(line.size() <= width ? line : line.substr(0, width - 3) + U"...");
+}
+
+void printWrapped(std::string_view text, std::ostream& out, std::size_t indent) {
+    constexpr std::size_t width = 100;
+    std::string line;
+    for (const std::string_view word : split(text, ' ')) {
+        if (!line.empty() && indent + line.size() + word.size() >= width)
+            out << std::string(indent, ' ') << printable(std::exchange(line, {})) << '\n';
+        line += concat(line.empty() ? "" : " ", word);
+    }
+    out << std::string(indent, ' ') << printable(line) << '\n';
+}
+
+void printIndented(const std::string& text, std::ostream& out) {
+    for (const std::string_view line : split(trim(text), '\n'))
+        out << "    " << printable(line) << '\n';
 }
 
 TextTable::TextTable(std::vector<std::string> headings) {

@@ -13,6 +13,11 @@ std::string printable(std::string_view text);
 /// The same on one line, and cut to so many characters.
 std::string printableLine(std::string_view text, std::size_t width);
 
+/// Lines of at most 100 characters, each after `indent` spaces.
+void printWrapped(std::string_view text, std::ostream& out, std::size_t indent);
+/// Lines of code, as they are.
+void printIndented(const std::string& text, std::ostream& out);
+
 /// Columns of text. Headings that end in '>' are aligned to the right, with their cells.
 class TextTable {
 public:

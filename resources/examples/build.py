@@ -107,7 +107,8 @@ def build(folder: Path) -> None:
         torch.manual_seed(0)
         script(example.model().eval()).save(str(folder / f"{example.name}.pt"))
         listing.append({**fields, "file": f"{example.name}.pt"})
-    shutil.copy(Path(__file__).with_name("compile_models.py"), folder)
+    for name in ("compile_models.py", "slow_models.py"):
+        shutil.copy(Path(__file__).with_name(name), folder)
     (folder / "examples.json").write_text(json.dumps(listing, indent=2) + "\n")
 
 

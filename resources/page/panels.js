@@ -61,6 +61,24 @@ function noteOf({ node, range, text }, chosen) {
   return element("div.note", place, element("p", text));
 }
 
+/** A stacked bar for a device, a rank or a step. */
+function stepOf(step, run, chosen) {
+  const total = step.times.reduce((sum, time) => sum + time, 0);
+  const pieces = run.parts.map(({ label, color }, at) => step.times[at] > 0 && element("span", {
+    style: `flex: ${step.times[at] / total}; background: ${color}`,
+    title: `${label}: ${duration(step.times[at])}, ${Math.round(100 * step.times[at] / total)}%`,
+  }));
+  return element("div.step",
+    step.range ? link(step.label, () => chosen.set({ range: step.range })) : element("strong", step.label),
+    muted(` ${[duration(total), step.remark].filter(Boolean).join(" · ")}`),
+    element("div.stack", { style: `width: ${100 * step.length}%` }, pieces));
+}
+
+function legendOf(run) {
+  return element("p.legend", run.parts.map(({ label, meaning, color }) =>
+    element("span", { title: meaning }, element("i", { style: `background: ${color}` }), label)));
+}
+
 function findingsPane(run, chosen, timeline, conclusion) {
   const section = (title, rows, show = (all) => all) => rows.length > 0 && [element("h3", title), show(rows)];
   const groups = run.groups.map((group, at) => {
@@ -78,11 +96,15 @@ function findingsPane(run, chosen, timeline, conclusion) {
         element("p.error", run.error),
       ],
       summaryOf(run, chosen),
-      run.gpu && element("p", run.gpu),
+      run.headlines.map((text) => element("p", text)),
+      run.steps.filter((step) => !step.range).map((step) => stepOf(step, run, chosen)),
       run.warnings.map((text) => element("p", element("span.stake", "Warning: "), text)),
       section("Notes", run.notes.map((note) => noteOf(note, chosen))),
       run.findings.map((finding) => findingOf(finding, run, chosen, timeline)),
       !run.findings.length && !run.error && element("p.finding.muted", "No findings."),
+      section("Where each step's time goes", run.steps.filter((step) => step.range).map((step) => stepOf(step, run, chosen)), shortList),
+      run.steps.length > 0 && legendOf(run),
+      run.gpu && element("p.muted", run.gpu),
       section("Plans", run.planRows.map(([number, title, time, remark]) => [
         mark(number ? "node" : "break"), title, muted(` · ${[remark, time].filter(Boolean).join(" · ")}`),
       ]), (rows) => shortList(rows, 12)),

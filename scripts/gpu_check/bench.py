@@ -99,7 +99,8 @@ class Bench:
         )
         return reference.read(trace)
 
+    def report(self, session: Session) -> dict[str, Any]:
+        return dict(json.loads(self.fusescope("report", "--json", session.path).stdout))
+
     def comparison(self, model: Path | str, *options: Any) -> dict[str, Any]:
-        report = self.fusescope("report", "--json", self.capture(model, *options).path)
-        comparison: dict[str, Any] = json.loads(report.stdout)["comparison"]
-        return comparison
+        return dict(self.report(self.capture(model, *options))["comparison"])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from gpu_check import ROOT, Skipped, compare, compiled, expect, models, overhead, variants
+from gpu_check import ROOT, Skipped, compare, compiled, expect, limits, models, overhead, variants
 from gpu_check.bench import SCRIPTING, TORCH, Bench
 from gpu_check.runner import Check
 
@@ -42,6 +42,10 @@ def in_order(bench: Bench, own_models: list[Path]) -> list[Check]:
         *examples("-backward", "backward"),
         Check("verify", verify),
         Check("variants", variants.precisions, is_kept=True),
+        Check("compilers", limits.compilers),
+        Check("instructions", limits.instructions, is_timed=True),
+        Check("counters", limits.counters, is_timed=True),
+        Check("roofline", limits.roofline, is_timed=True),
         Check("inferred-inputs", inferred_inputs),
         Check("registers", registers),
         Check("nodes-only", nodes_only),
@@ -65,8 +69,16 @@ def example(model: Path, inputs: list[str], direction: str, bench: Bench) -> str
     session, kernels = bench.measure(model, *options)
     compare.same_kernels_on_the_same_nodes(kernels, bench.profile(model, session, direction))
     compare.kernels_sit_in_their_nodes(session)
-    compare.same_plan(session, bench.capture(model, *options, device="preview"))
-    return f"{len(kernels)} kernels as in torch.profiler, {len(session.groups())} groups as in preview"
+    preview = bench.capture(model, *options, device="preview")
+    compare.same_plan(session, preview)
+    foreseen = bench.report(preview)["calls"][-1]
+    # Libraries choose their own kernels, often two or three for one op. The stand-in's take one.
+    slack = len(kernels) * (0.7 if bench.is_real else 0.15) if foreseen["launches_estimated"] else 0
+    expect(
+        abs(foreseen["launches"] - len(kernels)) <= slack,
+        f"preview foresees {foreseen['launches']} launches of {len(kernels)}",
+    )
+    return f"{len(kernels)} kernels as in torch.profiler ({foreseen['launches']} foreseen), {len(session.groups())} groups as in preview"
 
 
 def torchvision_resnet(bench: Bench) -> str:

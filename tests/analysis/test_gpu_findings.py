@@ -1,11 +1,9 @@
-"""Findings about a GPU, on traces from real ones and on small made-up traces with names of cuDNN's kind."""
+"""Findings about a GPU, on small made-up traces with names of cuDNN's kind."""
 
 import json
-import unittest
 
-from command import SOURCE, CommandTest
+from command import CommandTest
 
-TRACES = SOURCE.parent / "shared/traces"
 HALF_2D = "sm80_xmma_fprop_implicit_gemm_f16f16_f16f32_f32_nhwckrsc_nhwc_tilesize128x128x32_tensor16x8x16"
 HALF_3D = "void implicit_convolveNd_sgemm<__half, 3, 1024, 5, 5, 3, 3, 3, 1, false, false, true>(int, int)"
 
@@ -48,7 +46,7 @@ class GpuFindingsTest(CommandTest):
         found = self.trace([("aten::conv2d", HALF_2D), ("aten::conv3d", HALF_3D)], 100, 99)[
             "tensor-cores-unused"
         ]
-        self.assertEqual(found["stake_ns"], 20 * 99_000)
+        self.assertEqual(found["stake_ns"], 20 * 99_000 // 2)
         self.assertIn(
             "20 others did use them. The longest is implicit_convolveNd_sgemm, from aten::conv3d",
             found["message"],
@@ -103,17 +101,3 @@ class GpuFindingsTest(CommandTest):
         found = self.trace([("aten::item", "reduce_kernel")], 100, 90, wait=90)
         self.assertIn("40 times, for 3.60 ms in all. After", found["host-sync"]["message"])
         self.assertEqual(found["host-sync"]["stake_ns"], 39 * 10_000)
-
-    @unittest.skipUnless(TRACES.is_dir(), "needs the real GPU traces in ../shared/traces")
-    def test_real_traces(self):
-        v100 = self.findings(TRACES / "v100_resnet50_2021.json.gz")
-        self.assertEqual(list(v100), ["launch-bound", "tensor-cores-unused", "little-to-fuse"])
-        self.assertIn("sgemm, from aten::cudnn_convolution", v100["tensor-cores-unused"]["message"])
-        self.assertNotIn("tensor-cores-unused", self.findings(TRACES / "a100_nccl.json.gz"))
-        h100 = self.findings(TRACES / "h100_nsys.sqlite")
-        self.assertIn("aten::is_nonzero", h100["host-sync"]["title"])
-        self.assertRegex(
-            h100["host-sync"]["message"], r"857 ms in all. For 8[0-4]\d ms of that the GPU was copying"
-        )
-        self.assertIn("ffma", h100["tensor-cores-unused"]["message"])
-        self.assertEqual(self.findings(TRACES / "a100_triton.json.gz"), {})

@@ -208,9 +208,8 @@ private slots:
         row("void at::native::vectorized_elementwise_kernel<4, at::native::BinaryFunctor<float, "
             "at::native::(anonymous namespace)::MulFunctor<float> >, at::detail::Array<char*, 3> >(int)",
             "vectorized_elementwise_kernel<MulFunctor> no other");
-        row("void <unnamed>::softmax_warp_forward<float, (int)6>(T2 *)",
-            "softmax_warp_forward unknown other");
-        row("ncclKernel_AllReduce(ncclDevComm*, unsigned long)", "ncclKernel_AllReduce unknown other");
+        row("void <unnamed>::softmax_warp_forward<float, (int)6>(T2 *)", "softmax_warp_forward no other");
+        row("ncclKernel_AllReduce(ncclDevComm*, unsigned long)", "ncclKernel_AllReduce no other");
         row("cask_cudnn::computeWgradBOffsetsKernel(cask_cudnn::Params)",
             "computeWgradBOffsetsKernel unknown other");
         row("fused_conv_add_1688123", "fused_conv_add_1688123 no other");
@@ -258,8 +257,6 @@ private slots:
         QCOMPARE(traffic.unfusedBytes, 160);
         program.guards[1].kind = "prim::TensorExprDynamicGuard";
         QVERIFY(!groupTraffic(program, ir::ValueTypes(program), 1));
-        QCOMPARE(medianKernelNs(twoCalls(), 2).value(), 200);
-        QVERIFY(!medianKernelNs(twoCalls(), 1));
     }
 
     void estimatesOccupancy() {

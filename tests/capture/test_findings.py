@@ -36,7 +36,7 @@ class StructureTest(FindingsTest):
         report = self.capture("deep_stack", "f32[2,4]", "f32[3,4]", runs=2)
         finding = self.only("guard-failure", report)
         self.assertEqual((len(finding["nodes"]), finding["call"], finding["source"]), (40, 3, "cases.py:15"))
-        self.assertIn("--strategy dynamic", finding["advice"])
+        self.assertEqual(finding["setting"], ["--strategy", "dynamic:20"])
         self.assertNotIn("specializations-exhausted", codes(report))
 
     def test_no_strategy_is_offered_for_a_dtype(self):

@@ -1,5 +1,5 @@
 if(FUSESCOPE_CAPTURE)
-    foreach(name IN ITEMS cases advice capture sharing)
+    foreach(name IN ITEMS cases advice capture compilers sharing)
         fusescope_python_test(compile_${name} test_${name}.py)
     endforeach()
 endif()

@@ -20,7 +20,9 @@ class EveryCheck(StandInTest):
         self.assertEqual(result.returncode, 0, result.stderr)
         verdicts = {name: verdict for verdict, name in re.findall(r"(?m)^(\w+) +([\w-]+) \(", result.stdout)}
         skipped = {name for name, verdict in verdicts.items() if verdict != "passed"}
-        self.assertEqual(skipped - {"torchvision"}, {"graph-speed", "overhead"})
+        self.assertEqual(
+            skipped - {"torchvision"}, {"graph-speed", "overhead", "instructions", "counters", "roofline"}
+        )
         for example in json.loads((EXAMPLES / "examples.json").read_text()):
             names = {"compiled"} if "entry" in example else {example["name"], example["name"] + "-backward"}
             self.assertLessEqual(names, set(verdicts))

@@ -24,15 +24,11 @@ class BuildCaptureTest(CommandTest):
             (torch / part).symlink_to(TORCH / part)
         self.env["FUSESCOPE_TORCH_DIR"] = str(torch)
 
-    def test_another_version_is_refused_then_built_once_and_used(self):
+    def test_another_version_is_built_by_the_first_capture_once_and_used(self):
         self.package("__version__ = '2.99.0'\n", "lib", "include", "../nvidia", "../triton")
-        self.assert_refused("Run `fusescope build-capture`", *CAPTURE)
         self.assertIn("build-capture", self.fusescope("doctor").stdout)
 
-        self.assertIn(
-            "Building capture for PyTorch 2.99.0", self.fusescope("build-capture", timeout=850).stderr
-        )
-        self.fusescope(*CAPTURE, "--verify")
+        self.fusescope(*CAPTURE, "--verify", timeout=850)
         report = self.report("out.fscope")
         self.assertEqual(report["environment"]["torch"], "2.99.0")
         self.assertIn("__global__", self.fusescope("show", "out.fscope", "--cuda", 1).stdout)

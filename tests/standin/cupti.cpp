@@ -9,6 +9,7 @@
 #include <atomic>
 #include <cstdio>
 #include <cstring>
+#include <fstream>
 #include <map>
 #include <set>
 #include <string_view>
@@ -29,6 +30,7 @@ struct Tracing {
     CUpti_BuffersCallbackRequestFunc request = nullptr;
     CUpti_BuffersCallbackCompleteFunc complete = nullptr;
     std::vector<Buffer> buffers;
+    CUpti_CallbackFunc callback = nullptr;
     std::size_t dropped = 0;
 };
 
@@ -174,7 +176,8 @@ using namespace standin;
 
 extern "C" {
 
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc, void*) {
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void*) {
+    tracing().callback = callback;
     *handle = reinterpret_cast<CUpti_SubscriberHandle>(&tracing());
     return std::exchange(tracing().subscribed, true) ? CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
                                                      : CUPTI_SUCCESS;
@@ -182,7 +185,17 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc, v
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
     return change([](Tracing& t) { t.subscribed = false; });
 }
-CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain, CUpti_CallbackId) {
+CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
+                                CUpti_CallbackId id) {
+    // The stand-in's library kernels have no machine code, unless a test gives them some.
+    if (const char* path = std::getenv("STANDIN_MODULE");
+        path && domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
+        std::ifstream file(path, std::ios::binary);
+        const std::string cubin(std::istreambuf_iterator<char>(file), {});
+        CUpti_ModuleResourceData module{1, cubin.size(), cubin.data()};
+        const CUpti_ResourceData data{.resourceDescriptor = &module};
+        tracing().callback(nullptr, domain, id, &data);
+    }
     return CUPTI_SUCCESS;
 }
 CUptiResult cuptiEnableDomain(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain) {

@@ -17,6 +17,7 @@
 #include <QTabBar>
 #include <QTreeWidget>
 
+#include <QScrollBar>
 #include <cmath>
 
 namespace fusescope::ui {
@@ -73,7 +74,7 @@ CompareView::CompareView(Selection& selection)
       open_(primaryButton("Open as a session")), diff_(new QPushButton),
       table_(columnTree("Variants", {"Variant"})), measureTabs_(new QTabBar), meaning_(new ElidedLabel(true)),
       chart_(new VariantChart), recipeTitle_(new ElidedLabel), python_(new CodeView), cpp_(new CodeView),
-      problem_(plainLabel()) {
+      problem_(plainLabel()), explanation_(plainLabel()) {
     table_->setSelectionMode(QAbstractItemView::ExtendedSelection);
     table_->header()->setStretchLastSection(true);
     table_->header()->setSectionResizeMode(QHeaderView::Interactive);
@@ -82,7 +83,10 @@ CompareView::CompareView(Selection& selection)
     halves->addWidget(arrangeRecipe());
     halves->setSizes({5800, 4200});
     halves->setChildrenCollapsible(false);
-    stack(this, {arrangeHeading(), table_, rule(7), halves});
+    explanation_->setObjectName("Explanation");
+    explanation_->setWordWrap(true);
+    explanation_->setContentsMargins(10, 6, 10, 6);
+    stack(this, {arrangeHeading(), table_, explanation_, rule(7), halves});
     setFocusProxy(table_);
 
     connect(table_, &QTreeWidget::itemSelectionChanged, this, &CompareView::showChosen);
@@ -126,8 +130,8 @@ QWidget* CompareView::arrangeRecipe() {
     QFrame* bar = headerBar({recipeTitle_}, recipeTitle_);
     bar->setMinimumHeight(30);
     lines_ = new QWidget;
-    stack(lines_, {codeHeader("Python", python_), python_, rule(1), codeHeader("C++", cpp_), cpp_})
-        ->setStretch(1, 1);
+    cppHeader_ = codeHeader("C++", cpp_);
+    stack(lines_, {codeHeader("Python", python_), python_, rule(1), cppHeader_, cpp_})->setStretch(1, 1);
     problem_->setObjectName("Why it failed");
     problem_->setWordWrap(true);
     problem_->setAlignment(Qt::AlignTop);
@@ -210,6 +214,7 @@ void CompareView::fillTable() {
         table_->setColumnWidth(column, table_->columnWidth(column) + 14);
     }
     table_->setFixedHeight(table_->header()->sizeHint().height() + 2 +
+                           table_->horizontalScrollBar()->sizeHint().height() +
                            table_->sizeHintForRow(0) * std::min(table_->topLevelItemCount(), maxRowsInSight));
 }
 
@@ -234,8 +239,9 @@ int CompareView::current() const {
 
 void CompareView::showChosen() {
     const std::vector<std::size_t> runs = chosen();
-    const bool loaded = std::ranges::none_of(
-        runs, [this](std::size_t run) { return document().runs()[run].program.passes.empty(); });
+    const bool loaded = std::ranges::none_of(runs, [this](std::size_t run) {
+        return document().runs()[run].program.passes.empty() && document().runs()[run].trace.events.empty();
+    });
     open_->setEnabled(loaded && runs.size() == 1);
     diff_->setEnabled(loaded && (runs.size() == 2 || (runs.size() == 1 && runs.front() != 0)));
     diff_->setText(runs.size() == 2 ? "Diff these two" : "Diff with the baseline");
@@ -254,6 +260,19 @@ void CompareView::showRecipe() {
     problem_->parentWidget()->parentWidget()->setVisible(failed);
     problem_->setText(qs(trim(variant.problem)).left(20'000));
     const analysis::Recipe recipe = analysis::recipeFor(document().runs()[position]);
+    cppHeader_->setVisible(!recipe.cpp.empty());
+    cpp_->setVisible(!recipe.cpp.empty());
+    std::vector<std::string> sentences;
+    if (!variant.explanation.empty())
+        sentences.push_back(variant.explanation);
+    for (const analysis::Finding& finding :
+         variant.isWrong ? analysis::findingsOf(document().runs()[position]) : analysis::Findings())
+        if (finding.code.ends_with("-mismatch"))
+            sentences.push_back(finding.message);
+    if (variant.warmUp && !variant.warmUp->guardFailures.empty())
+        sentences.push_back(concat("Guard failures: ", variant.warmUp->inWords().at(1).second, '.'));
+    explanation_->setText(qs(join(sentences, " ")));
+    explanation_->setVisible(!sentences.empty());
     python_->setCode(qs(trim(recipe.python)), Language::Python);
     cpp_->setCode(qs(trim(recipe.cpp)), Language::Cuda);
 }

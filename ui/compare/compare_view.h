@@ -53,6 +53,8 @@ private:
     CodeView* python_;
     CodeView* cpp_;
     QLabel* problem_;
+    QLabel* explanation_;
+    QWidget* cppHeader_ = nullptr;
 };
 
 /// What a run is called among its session's: its variant, or else its file.

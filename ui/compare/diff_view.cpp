@@ -224,6 +224,13 @@ void DiffView::describeGroups(Article& article, const QString& title,
 void DiffView::showStructure() {
     links_.clear();
     Article article;
+    std::vector<std::vector<Html>> figures;
+    for (const analysis::FactChange& figure : diff_.figuresInWords())
+        figures.push_back({figure.key, figure.a, figure.b});
+    if (!figures.empty()) {
+        article.table({"", "A", "B"}, figures);
+        article.rule();
+    }
     if (!diff_.graphs)
         article.paragraph(
             html::muted("Groups, guards and nodes are left out: they need graphs on both sides."));

@@ -19,11 +19,16 @@ std::optional<Estimate> exactly(const std::optional<Number>& figure) {
     return Estimate{value, value, value};
 }
 
+template <class Whole, class Number>
+std::optional<Estimate> figureOf(const std::optional<Whole>& whole, Number Whole::*member) {
+    return exactly(whole ? std::optional((*whole).*member) : std::nullopt);
+}
+
 QString count(double value) {
     return qs(formatCount(std::llround(value)));
 }
 
-constexpr std::array<Measure, 8> measures{{
+constexpr std::array<Measure, 14> measures{{
     {"Steady median", "One call's time once the plan has settled, with recording off",
      [](const Variant& each) { return each.steadyNs; }, duration, true, 3},
     {"Speed-up", "The unoptimized model's time divided by this one's, round by round",
@@ -31,17 +36,34 @@ constexpr std::array<Measure, 8> measures{{
      [](double ratio) { return QString::number(ratio, 'f', ratio < 0.1 ? 3 : 2) + "×"; }, true},
     {"Warm-up", "The calls before the plan settled, together",
      [](const Variant& each) { return exactly(each.warmUpNs); }, duration},
+    {"Compiling", "The part of warm-up that went to the compiler",
+     [](const Variant& each) { return exactly(each.compileNs); }, duration},
+    {"Pays after", "The calls until what it gains has made up for its longer warm-up",
+     [](const Variant& each) { return exactly(each.paysAfter); }, count},
+    {"Compilations", "The graphs that were compiled on the way",
+     [](const Variant& each) { return figureOf(each.warmUp, &analysis::WarmUp::compilations); }, count},
+    {"Settles at", "The call from which on nothing is compiled",
+     [](const Variant& each) {
+         return each.warmUp && each.warmUp->settledAt == 0
+                    ? std::nullopt
+                    : figureOf(each.warmUp, &analysis::WarmUp::settledAt);
+     },
+     count},
+    {"Worst call", "The longest recorded call",
+     [](const Variant& each) { return figureOf(each.warmUp, &analysis::WarmUp::worstNs); }, duration},
     {"Groups", "The fusion groups that a settled call runs",
      [](const Variant& each) {
          return exactly(each.problem.empty() ? std::optional(each.groups) : std::nullopt);
      },
      count},
-    {"Launches", "Kernels, copies and memsets in a settled call",
-     [](const Variant& each) { return exactly(each.launches); }, count},
+    {"Launches", "Kernels in a settled call. A preview works them out from the plan",
+     [](const Variant& each) { return figureOf(each.launches, &analysis::Launches::kernels); }, count},
+    {"Waits", "Times in a settled call that the host needs a value from the GPU",
+     [](const Variant& each) { return figureOf(each.launches, &analysis::Launches::waits); }, count},
     {"Peak memory", "The most that was in use during a settled call",
      [](const Variant& each) { return exactly(each.peakBytes); },
      [](double bytes) { return qs(formatBytes(std::llround(bytes))); }},
-    {"Tensor cores", "The share of GPU time in kernels whose names show that they use them",
+    {"Tensor cores", "Their share of the time of the kernels for which that is known",
      [](const Variant& each) { return exactly(each.tensorCoreShare); },
      [](double share) { return qs(formatShare(share)); }},
     {"Largest error", "The largest absolute difference from the unoptimized model's results",

@@ -6,13 +6,14 @@
 namespace fusescope::ui {
 
 class ArticleView;
+class Notes;
 
 /// All that is known of whatever was selected last, or of the run when nothing is.
 class DetailsPanel : public Panel {
     Q_OBJECT
 
 public:
-    explicit DetailsPanel(Selection& selection);
+    DetailsPanel(Selection& selection, const Notes& notes);
 
 signals:
     void followed(fusescope::ui::Target target, fusescope::Id id);
@@ -20,6 +21,7 @@ signals:
 private:
     void follow() override;
 
+    const Notes& notes_;
     ArticleView* view_;
 };
 

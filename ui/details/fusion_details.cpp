@@ -1,5 +1,6 @@
 #include "ui/details/details.h"
 
+#include "core/analysis/facts/tensor_cores.h"
 #include "core/analysis/facts/traffic.h"
 #include "core/ir/compile/failed_guard.h"
 #include "core/ir/kernel_forms.h"
@@ -112,10 +113,6 @@ void describeTraffic(Article& article, const Document& document, ir::GroupId gro
     article.section("Memory read and written, from the shapes");
     article.field("Fused", formatBytes(traffic->fusedBytes));
     article.field("Op by op", formatBytes(traffic->unfusedBytes));
-    const auto time = analysis::medianKernelNs(document.trace(), document.program().groups[group].node);
-    if (time && *time > 0)
-        article.field("Achieved", formatBandwidth(traffic->fusedBytes, static_cast<double>(*time)) +
-                                      html::muted(" in its median kernel"));
 }
 
 } // namespace
@@ -182,6 +179,10 @@ void describeGroup(Article& article, const Document& document, ir::GroupId group
                                                   formatBytes(build->spillBytes) + " spilled"
                                             : build->error) +
                           html::muted(build->configuration.empty() ? "" : " · " + build->configuration));
+    if (const auto use = document.index<analysis::TensorCoreEvidence>().of(row.kernel);
+        use.basis > analysis::Basis::Name)
+        article.field("Tensor cores",
+                      concat(use.used == analysis::TensorCores::Yes ? "Yes: " : "No: ", use.evidence));
     describeTraffic(article, document, group);
     describeNeighbours(article, document, row.node);
 }

@@ -1,6 +1,8 @@
 #include "ui/details/details.h"
 
 #include "core/analysis/facts/kernels.h"
+#include "core/analysis/facts/roofline.h"
+#include "core/analysis/facts/tensor_cores.h"
 #include "core/ir/kinds.h"
 #include "core/ir/lineage.h"
 #include "core/ir/passes.h"
@@ -9,6 +11,8 @@
 #include "core/support/text.h"
 #include "ui/model/costs.h"
 #include "ui/widgets/naming.h"
+
+#include <cmath>
 
 namespace fusescope::ui::details {
 namespace {
@@ -36,7 +40,9 @@ void describeFusion(Article& article, const Document& document, ir::NodeId node,
 }
 
 /// The node's GPU work in one call, each a link.
-std::vector<Html> gpuWork(const run::Trace& trace, ir::NodeId node, run::CallId call) {
+std::vector<Html> gpuWork(const Document& document, ir::NodeId node, run::CallId call) {
+    const run::Trace& trace = document.trace();
+    const auto& evidence = document.index<analysis::TensorCoreEvidence>();
     std::map<run::CallId, std::vector<run::EventId>> byCall;
     for (run::EventId id = 1; id <= trace.events.size(); ++id)
         if (trace.events[id].node == node && trace.events[id].onGpu() &&
@@ -49,7 +55,10 @@ std::vector<Html> gpuWork(const run::Trace& trace, ir::NodeId node, run::CallId 
         const run::Event& event = trace.events[id];
         links.push_back(html::link(Target::Event, id, analysis::shortKernelName(trace.names[event.name])) +
                         html::muted(concat(' ', formatDuration(event.durationNs()),
-                                           analysis::tensorCoreRemark(trace.names[event.name]))));
+                                           evidence.remarkOn(trace.names[event.name]))));
+        if (const run::KernelFacts* counters = evidence.countersOf(trace.names[event.name]))
+            for (const auto& [name, figure] : analysis::countersInWords(*counters))
+                links.back() += html::muted(concat('\n', name, ": ", figure));
     }
     return links;
 }
@@ -77,7 +86,7 @@ void describeCost(Article& article, const Document& document, ir::NodeId node, r
     article.field("CPU", timeAndShare(own.hostNs, all.hostNs));
     article.field("GPU", timeAndShare(own.gpuNs, all.gpuNs));
     if (own.launches > 0)
-        article.field("Launched", html::list(gpuWork(document.trace(), node, call), "\n"));
+        article.field("Launched", html::list(gpuWork(document, node, call), "\n"));
     if (!members.empty() && document.run().device == run::Device::Preview)
         article.paragraph(html::muted("Its ops ran one by one on the CPU; this is not the kernel's time."));
     const ir::Node* row = document.index<ir::Lineage>().latest(node);
@@ -85,6 +94,19 @@ void describeCost(Article& article, const Document& document, ir::NodeId node, r
         article.paragraph(
             html::muted("Which kernels it launches, and whether they use tensor cores, shows only on a "
                         "GPU. Name a host that has one in Settings, or open a trace from one."));
+}
+
+void describeBound(Article& article, const Document& document, ir::NodeId node) {
+    const analysis::Roofline::Point* point = document.index<analysis::Roofline>().find(node);
+    if (point == nullptr)
+        return;
+    article.section("What it must do");
+    article.field("Arithmetic", analysis::formatOperations(point->operations));
+    article.field("Traffic", formatBytes(std::llround(point->bytes)));
+    if (point->ns > 0) {
+        article.field("Achieved", formatBandwidth(std::llround(point->bytes), point->ns));
+        article.paragraph(point->verdict());
+    }
 }
 
 /// The node that last made each value. A Document's index.
@@ -249,6 +271,7 @@ void describeNode(Article& article, const Document& document, ir::NodeId node, i
     }
     describeFusion(article, document, node, plan);
     describeCost(article, document, node, call);
+    describeBound(article, document, node);
     if (row) {
         describeValues(article, document, *row);
         describeHistory(article, document, node);

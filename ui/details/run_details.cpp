@@ -1,6 +1,8 @@
 #include "ui/details/details.h"
 
 #include "core/analysis/facts/gpu_summary.h"
+#include "core/analysis/facts/warm_up.h"
+#include "core/analysis/trial.h"
 #include "core/support/text.h"
 #include "ui/timeline/event_text.h"
 #include "ui/widgets/call_looks.h"
@@ -61,6 +63,12 @@ void describeRun(Article& article, const Document& document) {
     }
     for (const std::string& warning : run.warnings)
         article.paragraph(html::icon("warning") + warning);
+    if (const run::Run* before = analysis::runBefore(document.runs(), run)) {
+        const analysis::Trial trial(*before, run);
+        article.section("Against the run before");
+        article.paragraph(trial.sentence);
+        article.codeBlock(qs(trim(trial.python)));
+    }
     describeInputs(article, document);
     if (!run.methods.empty())
         article.section("Methods");
@@ -85,6 +93,7 @@ void describeCall(Article& article, const Document& document, run::CallId call) 
     article.title(concat("Call ", call, ": ") + Html(analysis::nameOf(states.of(call))),
                   analysis::meaningOf(states.of(call)));
     article.codeBlock(row.inputs);
+    article.paragraph(analysis::whyCallTookItsTime(document.run(), call));
     article.codeBlock(html::colored(row.error, theme().colors().removed));
     if (call == states.settledAt())
         article.paragraph("The plan has settled: from this call on, nothing is profiled or compiled.");
@@ -116,8 +125,8 @@ void describeCall(Article& article, const Document& document, run::CallId call) 
             article.field("Compiled", html::link(Target::Plan, plan, planTitle(document, plan)) +
                                           html::muted(" " + formatDuration(made.compileNs)));
     if (row.timelineLeftOut)
-        article.paragraph(
-            html::muted("Only this call's time was kept. --calls keeps the timelines of others."));
+        article.paragraph(html::muted(
+            "Only this call's time was kept. A recording can be told which calls to keep whole."));
     if (row.groupsCompiled > 0 || row.groupsRun > 0) {
         article.section("Fusion groups");
         article.paragraph(concat(row.groupsCompiled, " compiled, ", row.groupsRun, " run"));

@@ -24,7 +24,10 @@ GraphPane::GraphPane(Selection& selection, QWidget* parent)
     auto* column = new QVBoxLayout(this);
     column->setContentsMargins({});
     column->setSpacing(0);
-    column->addWidget(view_, 1);
+    auto* row = new QHBoxLayout;
+    row->addWidget(view_, 1);
+    row->addWidget(minimap_);
+    column->addLayout(row, 1);
     column->addWidget(bar_);
     setFocusProxy(view_);
     setMinimumSize(200, 120);

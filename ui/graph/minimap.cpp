@@ -11,7 +11,8 @@
 namespace fusescope::ui {
 namespace {
 
-constexpr int margin = 8;
+constexpr int margin = 4;
+constexpr int mapWidth = 36;
 constexpr int inset = 4;
 
 /// Paints boxes as specks, and what a user looks for in colour on top of them.
@@ -69,42 +70,34 @@ private:
 
 } // namespace
 
-Minimap::Minimap(GraphView& view) : QWidget(&view), view_(view) {
+Minimap::Minimap(GraphView& view) : view_(view) {
     setAccessibleName(tr("Minimap"));
-    setCursor(Qt::PointingHandCursor);
-    hide();
-    connect(&view, &GraphView::cameraChanged, this, &Minimap::follow);
+    setFixedWidth(mapWidth + margin);
+    connect(&view, &GraphView::cameraChanged, this, qOverload<>(&QWidget::update));
     connect(&view, &GraphView::pictureChanged, this, [this] {
         map_ = {};
-        follow();
+        update();
     });
 }
 
 void Minimap::setWanted(bool wanted) {
-    wanted_ = wanted;
-    follow();
+    setVisible(wanted);
 }
 
-void Minimap::follow() {
-    const bool roomy = view_.width() >= 320 && view_.height() >= 240;
-    setVisible(wanted_ && roomy && view_.scene() &&
-               !QRectF(view_.rect()).adjusted(-16, -16, 16, 16).contains(view_.rectOf(0)));
-    if (isHidden())
-        return;
-    const QSizeF most(std::min(view_.width() / 8, 96), std::min(view_.height() * 0.45, 260.0));
-    const QSize wanted =
-        toQt(view_.scene()->bounds()).size().scaled(most, Qt::KeepAspectRatio).toSize().expandedTo({34, 34});
-    if (wanted != size())
-        map_ = {};
-    // At the bottom, since a graph opens at its top.
-    setGeometry(
-        {QPoint(view_.width() - wanted.width() - margin, view_.height() - wanted.height() - margin), wanted});
-    update();
+QRect Minimap::mapRect() const {
+    if (isHidden() || !view_.scene() ||
+        QRectF(view_.rect()).adjusted(-16, -16, 16, 16).contains(view_.rectOf(0)))
+        return {};
+    const layout::Rect bounds = view_.scene()->bounds();
+    const double tall = std::min(2.0 * mapWidth * bounds.height / bounds.width, height() - 2.0 * margin);
+    return {0, margin, mapWidth, std::max(static_cast<int>(tall), mapWidth)};
 }
 
 QTransform Minimap::sceneToMap() const {
     const layout::Rect bounds = view_.scene()->bounds();
-    return {(width() - 2 * inset) / bounds.width, 0, 0, (height() - 2 * inset) / bounds.height, inset, inset};
+    const QRect room = mapRect().adjusted(inset, inset, -inset, -inset);
+    return QTransform::fromScale(room.width() / bounds.width, room.height() / bounds.height) *
+           QTransform::fromTranslate(room.x(), room.y());
 }
 
 void Minimap::redraw() {
@@ -115,19 +108,20 @@ void Minimap::redraw() {
     painter.setRenderHint(QPainter::Antialiasing);
     painter.setPen(theme().colors().border);
     painter.setBrush(theme().colors().base);
-    painter.drawRoundedRect(QRectF(rect()).adjusted(0.5, 0.5, -0.5, -0.5), 5, 5);
+    painter.drawRoundedRect(QRectF(mapRect()).adjusted(0.5, 0.5, -0.5, -0.5), 5, 5);
     MapPainter(view_, painter, sceneToMap()).run();
 }
 
 void Minimap::paintEvent(QPaintEvent* /*event*/) {
-    if (!view_.scene())
-        return;
-    if (map_.isNull() || map_.devicePixelRatio() != devicePixelRatioF())
-        redraw();
     QPainter painter(this);
+    painter.fillRect(rect(), theme().colors().canvas);
+    if (mapRect().isNull())
+        return;
+    if (map_.size() != size() * devicePixelRatioF())
+        redraw();
     painter.drawPixmap(0, 0, map_);
     QRectF seen = sceneToMap().mapRect(view_.camera().toScene(QRectF(view_.rect())));
-    seen = seen.adjusted(-2, -2, 2, 2).intersected(QRectF(rect()).adjusted(1.5, 1.5, -1.5, -1.5));
+    seen = seen.adjusted(-2, -2, 2, 2).intersected(QRectF(mapRect()).adjusted(1.5, 1.5, -1.5, -1.5));
     QColor tint = theme().colors().accent;
     painter.setRenderHint(QPainter::Antialiasing);
     painter.setPen(tint);
@@ -141,7 +135,7 @@ void Minimap::mousePressEvent(QMouseEvent* event) {
 }
 
 void Minimap::mouseMoveEvent(QMouseEvent* event) {
-    if (!view_.scene() || !event->buttons().testFlag(Qt::LeftButton))
+    if (mapRect().isNull() || !event->buttons().testFlag(Qt::LeftButton))
         return;
     QPointF pixels = QRectF(view_.rect()).center() -
                      view_.camera().toWidget(sceneToMap().inverted().map(event->position()));

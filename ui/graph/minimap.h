@@ -7,8 +7,8 @@ namespace fusescope::ui {
 
 class GraphView;
 
-/// The whole graph in a corner of its view, shown while some of it is out of sight. Dragging in it pans.
-/// Graphs are tall, so the map is squeezed more in height than in width.
+/// The whole graph in a strip beside its view, drawn while some of it is out of sight. Dragging in it pans.
+/// The strip keeps its room, so that the map never covers a node and the view never jumps.
 class Minimap : public QWidget {
     Q_OBJECT
 
@@ -16,6 +16,8 @@ public:
     explicit Minimap(GraphView& view);
 
     void setWanted(bool wanted);
+    /// Null while there is nothing to draw.
+    QRect mapRect() const;
 
 protected:
     void paintEvent(QPaintEvent* event) override;
@@ -23,12 +25,10 @@ protected:
     void mouseMoveEvent(QMouseEvent* event) override;
 
 private:
-    void follow();
     QTransform sceneToMap() const;
     void redraw();
 
     GraphView& view_;
-    bool wanted_ = true;
     QPixmap map_; ///< Null when it is out of date.
 };
 

@@ -18,6 +18,18 @@ DocumentPtr Document::create(run::Run run) {
     return create(std::move(runs));
 }
 
+DocumentPtr Document::with(run::Run added) const {
+    auto grown = std::make_shared<sessions::Session>(*session_);
+    grown->runs.push_back(std::move(added));
+    std::shared_ptr<Document> document(new Document(grown, runs().size(), path_));
+    document->grownFrom_ = session_;
+    return document;
+}
+
+bool Document::continues(const Document& earlier) const {
+    return session_ == earlier.session_ || grownFrom_.lock() == earlier.session_;
+}
+
 DocumentPtr Document::withRun(std::size_t position) const {
     return DocumentPtr(new Document(session_, position, path_));
 }

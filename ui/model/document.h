@@ -23,6 +23,10 @@ public:
     /// `runs` must not be empty. `path` is the session's file, or empty when it has none.
     static DocumentPtr create(std::vector<run::Run> runs, QString path = {});
     static DocumentPtr create(run::Run run);
+    /// These runs and then one more, looking at that one.
+    DocumentPtr with(run::Run added) const;
+    /// Whether this is the same session as `earlier`, or that one with a run added.
+    bool continues(const Document& earlier) const;
     /// The same session, looking at another of its runs.
     DocumentPtr withRun(std::size_t position) const;
 
@@ -62,7 +66,9 @@ private:
 
     template <class Index>
     std::shared_ptr<const void> build() const {
-        if constexpr (std::is_constructible_v<Index, const run::Run&>)
+        if constexpr (std::is_same_v<Index, analysis::Overview>)
+            return std::make_shared<const Index>(run(), runs());
+        else if constexpr (std::is_constructible_v<Index, const run::Run&>)
             return std::make_shared<const Index>(run());
         else if constexpr (std::is_constructible_v<Index, const ir::Program&>)
             return std::make_shared<const Index>(program());
@@ -73,6 +79,7 @@ private:
     }
 
     std::shared_ptr<const sessions::Session> session_;
+    std::weak_ptr<const sessions::Session> grownFrom_;
     std::size_t position_;
     QString path_;
     mutable std::mutex mutex_;

@@ -12,7 +12,7 @@ Notes::Notes(Selection& selection, QObject* parent) : QObject(parent), selection
 
 void Notes::followDocument() {
     const DocumentPtr previous = std::exchange(document_, selection_.document());
-    if (!previous || !document_ || &previous->session() != &document_->session()) {
+    if (!previous || !document_ || !document_->continues(*previous)) {
         edited_.clear();
         known_ = document_ ? reports::notesIn(document_->session()) : std::set<std::string>();
         savedRevision_ = ++revision_;

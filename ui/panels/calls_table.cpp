@@ -1,19 +1,36 @@
 #include "ui/panels/calls_table.h"
 
 #include "core/analysis/facts/call_states.h"
+#include "ui/panels/calls_chart.h"
 #include "ui/widgets/call_looks.h"
 #include "ui/widgets/controls.h"
 #include "ui/widgets/naming.h"
 
 #include <QHeaderView>
 #include <QPainter>
+#include <QSplitter>
 #include <QTreeWidget>
+#include <numeric>
 
 namespace fusescope::ui {
 namespace {
 
 enum Column { Call, Time, Profiling, Passes, Compiling, Running, Split, Guard, Inputs };
 constexpr std::array parts{Profiling, Passes, Compiling, Running};
+
+/// Of a long run, the first calls and the slowest. The chart has them all.
+std::vector<run::CallId> callsToList(const Table<run::Call>& calls) {
+    constexpr int most = 2000;
+    std::vector<run::CallId> ids(calls.size());
+    std::iota(ids.begin(), ids.end(), 1);
+    if (calls.size() > most) {
+        std::ranges::nth_element(ids.begin() + most / 2, ids.begin() + most, ids.end(), std::greater(),
+                                 [&](run::CallId id) { return calls[id].durationNs(); });
+        ids.resize(most);
+        std::ranges::sort(ids);
+    }
+    return ids;
+}
 
 QColor colorOf(Column part) {
     const Colors& colors = theme().colors();
@@ -55,10 +72,16 @@ CallsTable::CallsTable(Selection& selection)
     decorateColumn(table_, Split, paintSplit);
     for (const Column part : parts)
         decorateColumn(table_, part, paintPart);
-    stack(this, {table_});
+    auto* halves = new QSplitter;
+    halves->addWidget(new CallsChart(selection));
+    halves->addWidget(table_);
+    halves->setSizes({3800, 6200});
+    stack(this, {halves});
+    setFocusProxy(table_);
     connect(table_, &QTreeWidget::itemSelectionChanged, this, [this] {
         const QList<QTreeWidgetItem*> chosen = table_->selectedItems();
-        this->selection().selectCall(chosen.isEmpty() ? 0 : table_->indexOfTopLevelItem(chosen.front()) + 1);
+        this->selection().selectCall(
+            chosen.isEmpty() ? 0 : listed_.at(table_->indexOfTopLevelItem(chosen.front())));
     });
 }
 
@@ -69,7 +92,8 @@ void CallsTable::rebuild() {
     for (const run::Call& call : document().trace().calls)
         longest = std::max(longest, call.durationNs());
     table_->clear();
-    for (run::CallId id = 1; id <= document().trace().calls.size(); ++id) {
+    listed_ = callsToList(document().trace().calls);
+    for (const run::CallId id : listed_) {
         const run::Call& call = document().trace().calls[id];
         const CallState state = states.of(id);
         auto* row = new QTreeWidgetItem(table_);
@@ -108,12 +132,13 @@ void CallsTable::arrangeColumns() {
     table_->setColumnHidden(Guard, !anyFailed);
     table_->resizeColumnToContents(Guard);
     table_->setColumnWidth(Guard, table_->columnWidth(Guard) + 14);
-    table_->setColumnWidth(Split, anyFailed ? 220 : 320);
+    table_->setColumnWidth(Split, anyFailed ? 110 : 200);
 }
 
 void CallsTable::follow() {
     const QSignalBlocker quiet(table_);
-    table_->setCurrentItem(table_->topLevelItem(selection().call() - 1));
+    table_->setCurrentItem(table_->topLevelItem(
+        static_cast<int>(std::ranges::find(listed_, selection().call()) - listed_.begin())));
 }
 
 } // namespace fusescope::ui

@@ -6,7 +6,7 @@ class QTreeWidget;
 
 namespace fusescope::ui {
 
-/// Every call, with where its time went.
+/// The calls as a chart, beside a table of where each one's time went.
 class CallsTable : public Panel {
     Q_OBJECT
 
@@ -19,6 +19,7 @@ private:
     void arrangeColumns();
 
     QTreeWidget* table_;
+    std::vector<run::CallId> listed_;
 };
 
 } // namespace fusescope::ui

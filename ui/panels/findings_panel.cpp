@@ -1,6 +1,7 @@
 #include "ui/panels/findings_panel.h"
 
 #include "core/analysis/facts/fusion_summary.h"
+#include "core/analysis/trial.h"
 #include "core/ir/kinds.h"
 #include "core/ir/lineage.h"
 #include "core/ir/op_counts.h"
@@ -14,9 +15,16 @@
 #include "ui/widgets/naming.h"
 
 #include <QScrollBar>
+#include <ranges>
 
 namespace fusescope::ui {
 namespace {
+
+/// A Document's index.
+struct Headlines {
+    explicit Headlines(const Document& document) : sentences(document.overview().headlines()) {}
+    std::vector<std::string> sentences;
+};
 
 void summarize(Article& article, const Document& document) {
     const ir::Program& program = document.program();
@@ -63,7 +71,7 @@ void summarize(Article& article, const Document& document) {
     }
     std::vector<run::CallId> failing;
     for (run::CallId call = 1; call <= document.trace().calls.size(); ++call)
-        if (!states.failures(call).empty())
+        if (!states.failures(call).empty() && states.of(call) != analysis::CallStates::State::FusedFallback)
             failing.push_back(call);
     article.paragraph(html::icon(Role::Guard) +
                       (failing.empty()
@@ -77,10 +85,23 @@ void summarize(Article& article, const Document& document) {
                                           : Html("Had not settled by the last call")));
 }
 
+bool namesModel(const Document& document) {
+    return document.run().origin == run::Origin::Capture && !document.environment("model_path").isEmpty() &&
+           document.run().setup.variant.empty();
+}
+
+/// The banner and Details have the whole of a trial, which is too long for here.
+void describeHeadlines(Article& article, const Document& document) {
+    const bool isTry = analysis::runBefore(document.runs(), document.run()) != nullptr;
+    for (const std::string& sentence :
+         document.index<Headlines>().sentences | std::views::drop(isTry ? 1 : 0))
+        article.paragraph(sentence);
+    if (isTry)
+        article.paragraph(html::link(Target::RunBefore, 0, "Compare with the run before"));
+}
+
 void describeChecks(Article& article, const Document& document) {
-    const bool canRunAgain = document.path().isEmpty() && !document.environment("model_path").isEmpty() &&
-                             document.run().setup.variant.empty();
-    if (canRunAgain && !document.trace().calls.empty() && document.environment("verified").isEmpty())
+    if (namesModel(document) && !document.trace().calls.empty() && document.environment("verified").isEmpty())
         article.paragraph(html::icon("info") + "Results not checked · " +
                           html::link(Target::Verify, 0, "Verify"));
     for (const char* key : {"verified", "expected"}) {
@@ -206,12 +227,19 @@ void describeFinding(Article& article, const Document& document, Id number, Exte
     if (!finding.source.empty())
         facts.push_back(html::muted(finding.source));
     article.paragraph(html::list(facts, html::muted(" · ")));
-    if (!whole)
-        return;
-    article.paragraph(finding.message);
-    if (!finding.advice.empty())
-        article.paragraph(html::strong("Try: ") + finding.advice);
-    describeEvidence(article, document, number, extent);
+    if (whole) {
+        article.paragraph(finding.message);
+        if (!finding.advice.empty())
+            article.paragraph(html::strong("Try: ") + finding.advice);
+    }
+    if (namesModel(document) && !finding.setting.first.empty())
+        article.paragraph(html::button(Target::Try, number, "Try this") +
+                          html::muted(" with " + analysis::settingInWords(finding.setting)));
+    else if (namesModel(document) && whole && !finding.source.empty())
+        article.paragraph(html::button(Target::RunAgain, number, "Run again") +
+                          html::muted(" after your edit"));
+    if (whole)
+        describeEvidence(article, document, number, extent);
 }
 
 } // namespace
@@ -241,6 +269,7 @@ void FindingsPanel::rebuild() {
     if (graphless && !document().run().error.empty())
         article.paragraph(html::icon("warning") + document().run().error);
     describeChecks(article, document());
+    describeHeadlines(article, document());
     for (const std::string& warning : document().run().warnings)
         article.paragraph(html::icon("warning") + warning);
     for (Id finding = 1; finding <= count; ++finding)
@@ -268,6 +297,8 @@ Id FindingsPanel::roomFor() const {
         return 1 + fontMetrics().horizontalAdvance(qs(text)) / std::max(width() - 60, 1);
     };
     int left = height() / (fontMetrics().height() + 2) - 5;
+    for (const std::string& sentence : document().index<Headlines>().sentences)
+        left -= linesOf(sentence);
     for (const analysis::Finding& finding : all)
         left -= linesOf(finding.title) + 2;
     Id count = 0;

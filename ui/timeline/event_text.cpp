@@ -3,6 +3,7 @@
 #include "core/analysis/facts/gpu_summary.h"
 #include "core/analysis/facts/kernel_labels.h"
 #include "core/analysis/facts/kernels.h"
+#include "core/analysis/facts/tensor_cores.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
 #include "core/timeline/time_axis.h"
@@ -54,10 +55,15 @@ std::string placeOf(const Document& document, const Event& event) {
                   track.number);
 }
 
-void describeKernel(Facts& facts, const Trace& trace, const Event& kernel, const Launch& launch) {
-    const analysis::TensorCoreUse use = analysis::tensorCoreUse(nameOf(trace, kernel));
+void describeKernel(Facts& facts, const Document& document, const Event& kernel, const Launch& launch) {
+    const Trace& trace = document.trace();
+    const auto& evidence = document.index<analysis::TensorCoreEvidence>();
+    const analysis::TensorCoreUse use = evidence.of(nameOf(trace, kernel));
     constexpr std::array verdicts{"Unknown", "No", "Yes"};
     facts.add("Tensor cores", concat(verdicts.at(static_cast<std::size_t>(use.used)), ": ", use.evidence));
+    if (const KernelFacts* counters = evidence.countersOf(nameOf(trace, kernel)))
+        for (const auto& [name, figure] : analysis::countersInWords(*counters))
+            facts.add(name.c_str(), figure);
     const Gpu* gpu = analysis::gpuOf(trace, kernel);
     if (const auto occupancy = gpu ? analysis::estimateOccupancy(launch, *gpu) : std::nullopt)
         facts.add("Occupancy",
@@ -70,10 +76,11 @@ void describeKernel(Facts& facts, const Trace& trace, const Event& kernel, const
         facts.add("Shared memory", formatBytes(launch.sharedBytes) + " a block");
 }
 
-void describeWork(Facts& facts, const Trace& trace, const Event& work) {
+void describeWork(Facts& facts, const Document& document, const Event& work) {
+    const Trace& trace = document.trace();
     const Launch launch = trace.launches.has(work.launch) ? trace.launches[work.launch] : Launch{};
     if (work.kind == EventKind::Kernel)
-        describeKernel(facts, trace, work, launch);
+        describeKernel(facts, document, work, launch);
     if (launch.bytes > 0)
         facts.add("Size", formatBytes(launch.bytes));
     if (launch.bytes > 0 && work.durationNs() > 0)
@@ -102,7 +109,8 @@ void describeLaunched(Facts& facts, const Document& document, EventId outer) {
         facts.add(index == 0 ? "Launched" : "",
                   concat(eventLabel(document, work).toStdString(), ": ", formatDuration(work.durationNs()),
                          work.kind == EventKind::Kernel
-                             ? analysis::tensorCoreRemark(nameOf(document.trace(), work))
+                             ? document.index<analysis::TensorCoreEvidence>().remarkOn(
+                                   nameOf(document.trace(), work))
                              : ""));
         facts.list.back().event = works[index];
     }
@@ -132,7 +140,7 @@ std::vector<Fact> describeEvent(const Document& document, EventId id) {
     Facts facts;
     facts.add("Duration", exactDuration(event.durationNs()));
     if (event.onGpu())
-        describeWork(facts, trace, event);
+        describeWork(facts, document, event);
     else if (document.run().gpuMeasured)
         describeLaunched(facts, document, id);
     if (const EventId op = analysis::owningOp(trace, event); op != 0 && event.kind != EventKind::Node)

@@ -1,6 +1,7 @@
 #include "ui/timeline/statistics_model.h"
 
 #include "core/analysis/facts/kernel_labels.h"
+#include "core/analysis/facts/tensor_cores.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
 #include "ui/model/plain_text.h"
@@ -33,6 +34,8 @@ constexpr std::array<Heading, StatisticsModel::ColumnCount> headings{{
     {"p95", "p95_ns", "95% took at most this long"},
     {"p99", "p99_ns", "99% took at most this long"},
     {"Max", "max_ns", "The longest, which a click on the row selects"},
+    {"Tensor cores", "tensor_cores",
+     "Whether it uses them, by its counters, else its instructions, else its name"},
 }};
 
 /// Shares are in the order of self times.
@@ -49,8 +52,13 @@ void StatisticsModel::setRows(DocumentPtr document, const std::vector<Statistics
     beginResetModel();
     document_ = std::move(document);
     rows_.clear();
-    for (const Statistics& row : rows)
-        rows_.push_back({row, eventLabel(*document_, document_->trace().events[row.longest])});
+    for (const Statistics& row : rows) {
+        const run::Event& example = document_->trace().events[row.longest];
+        rows_.push_back({row, eventLabel(*document_, example)});
+        if (example.kind == run::EventKind::Kernel)
+            rows_.back().tensorCores = qs(
+                verdictInWords(document_->index<analysis::TensorCoreEvidence>().of(fullName(rows_.back()))));
+    }
     fitNames();
     chooseRows();
     endResetModel();
@@ -111,6 +119,8 @@ void StatisticsModel::chooseRows() {
     std::stable_sort(shown_.begin(), shown_.end(), [&](std::size_t first, std::size_t second) {
         const Row& a = rows_[sortOrder_ == Qt::AscendingOrder ? first : second];
         const Row& b = rows_[sortOrder_ == Qt::AscendingOrder ? second : first];
+        if (sortColumn_ == TensorCores)
+            return a.tensorCores < b.tensorCores;
         return sortColumn_ == Name ? a.label.compare(b.label, Qt::CaseInsensitive) < 0
                                    : figure(a.figures, sortColumn_) < figure(b.figures, sortColumn_);
     });
@@ -124,13 +134,17 @@ std::string StatisticsModel::fullName(const Row& row) const {
 }
 
 void StatisticsModel::writeCsv(std::ostream& out) const {
-    for (int column = 0; column < ColumnCount; ++column)
+    const bool ofKernels =
+        std::ranges::any_of(rows_, [](const Row& row) { return !row.tensorCores.isEmpty(); });
+    for (int column = 0; column < (ofKernels ? ColumnCount : TensorCores); ++column)
         out << (column > 0 ? "," : "") << headings.at(column).csv;
     for (const std::size_t position : shown_) {
         const Row& row = rows_[position];
         out << '\n' << csvCell(fullName(row));
-        for (int column = Count; column < ColumnCount; ++column)
+        for (int column = Count; column < TensorCores; ++column)
             out << ',' << (column == Share ? concat(row.figures.share) : concat(figure(row.figures, column)));
+        if (ofKernels)
+            out << ',' << row.tensorCores.toStdString();
     }
     out << '\n';
 }
@@ -156,6 +170,8 @@ QVariant StatisticsModel::data(const QModelIndex& index, int role) const {
         return {};
     if (column == Name)
         return row.fitted.isEmpty() ? row.label : row.fitted;
+    if (column == TensorCores)
+        return row.tensorCores;
     if (column == Share)
         return qs(formatShare(row.figures.share));
     const std::int64_t value = figure(row.figures, column);

@@ -15,7 +15,21 @@ class StatisticsModel : public QAbstractTableModel {
     Q_OBJECT
 
 public:
-    enum Column { Name, Count, Total, Self, Gpu, Share, Mean, Median, P95, P99, Max, ColumnCount };
+    enum Column {
+        Name,
+        Count,
+        Total,
+        Self,
+        Gpu,
+        Share,
+        Mean,
+        Median,
+        P95,
+        P99,
+        Max,
+        TensorCores,
+        ColumnCount
+    };
 
     using QAbstractTableModel::QAbstractTableModel;
 
@@ -38,7 +52,8 @@ private:
     struct Row {
         analysis::Statistics figures;
         QString label;
-        QString fitted; ///< Empty where the view can cut the label as it likes.
+        QString tensorCores; ///< Empty for all but kernels.
+        QString fitted;      ///< Empty where the view can cut the label as it likes.
     };
 
     std::string fullName(const Row& row) const;

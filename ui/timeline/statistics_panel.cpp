@@ -58,6 +58,8 @@ void styleTable(QTableView& table) {
     header.setHighlightSections(false);
     header.setDefaultSectionSize(64);
     header.resizeSection(StatisticsModel::Count, 56);
+    header.resizeSection(StatisticsModel::TensorCores, 110);
+    header.moveSection(StatisticsModel::TensorCores, StatisticsModel::Mean);
     header.setSortIndicator(StatisticsModel::Share, Qt::DescendingOrder);
     table.setSortingEnabled(true);
     header.setSortIndicatorShown(false); // It would cover right-aligned titles; the model marks the title.
@@ -68,7 +70,7 @@ void styleTable(QTableView& table) {
 StatisticsPanel::StatisticsPanel(Selection& selection)
     : Panel(selection), tabs_(new QTabBar), extents_(narrowCombo("Events counted")), filter_(new QLineEdit),
       export_(makeAction(this, "Export Timeline Table as CSV…", "save")), pages_(new QStackedWidget),
-      table_(new QTableView), model_(new StatisticsModel(this)), gpuTime_(new GpuTimeBar),
+      table_(new FrozenTable), model_(new StatisticsModel(this)), gpuTime_(new GpuTimeBar),
       details_(new ArticleView) {
 
     tabs_->setAccessibleName("Timeline tables");
@@ -116,6 +118,7 @@ QWidget* StatisticsPanel::makeTablePage() {
                     model_->setNameRoom(table_->font(), width - 10);
             });
     styleTable(*table_);
+    table_->freezeFirstColumn();
     auto* page = new QWidget;
     stack(page, {table_})->addWidget(gpuTime_);
     return page;
@@ -123,7 +126,7 @@ QWidget* StatisticsPanel::makeTablePage() {
 
 /// Names take what the columns up to Share leave, and the others are a scroll away.
 void StatisticsPanel::fitColumns() {
-    int left = width() - 14;
+    int left = width() - 14 - table_->columnWidth(StatisticsModel::TensorCores);
     for (int column = StatisticsModel::Count; column <= StatisticsModel::Share; ++column)
         left -= table_->columnWidth(column);
     table_->setColumnWidth(StatisticsModel::Name, std::clamp(left, 170, 380));
@@ -209,7 +212,10 @@ void StatisticsPanel::count() {
     const DocumentPtr counted = selection().document();
     const bool nests = wanted.first == Subject::Ops || wanted.first == Subject::Nodes;
     table_->setColumnHidden(StatisticsModel::Gpu, !nests || gpuTime_->isHidden());
-    if (table_->isColumnHidden(StatisticsModel::Self) == nests) {
+    const bool ofKernels = wanted.first == Subject::Kernels;
+    if (table_->isColumnHidden(StatisticsModel::Self) == nests ||
+        table_->isColumnHidden(StatisticsModel::TensorCores) == ofKernels) {
+        table_->setColumnHidden(StatisticsModel::TensorCores, !ofKernels);
         table_->setColumnHidden(StatisticsModel::Self, !nests);
         fitColumns();
     }

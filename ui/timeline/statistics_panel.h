@@ -2,13 +2,13 @@
 
 #include "core/analysis/facts/statistics.h"
 #include "ui/model/latest_job.h"
+#include "ui/widgets/frozen_table.h"
 #include "ui/widgets/panel.h"
 
 class QComboBox;
 class QLineEdit;
 class QStackedWidget;
 class QTabBar;
-class QTableView;
 
 namespace fusescope::ui {
 class ArticleView;
@@ -55,7 +55,7 @@ private:
     QLineEdit* filter_;
     QAction* export_;
     QStackedWidget* pages_;
-    QTableView* table_;
+    FrozenTable* table_;
     StatisticsModel* model_;
     GpuTimeBar* gpuTime_;
     ArticleView* details_;

@@ -43,6 +43,12 @@ bool TimelinePane::isBusy() const {
     return tracks_->isBusy() || statistics_->isBusy();
 }
 
+void TimelinePane::showEvents(const QString& name, const std::vector<run::EventId>& events) {
+    search_->setText(name);
+    search_->setCursorPosition(0);
+    tracks_->highlight(events);
+}
+
 QWidget* TimelinePane::makeBar() {
     QAction* fitSelection = command("Fit Timeline to Selection", "time-selection", Qt::Key_F);
     QAction* fitAll = command("Fit Whole Timeline", "time-all", Qt::Key_Home);

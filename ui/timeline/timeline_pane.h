@@ -22,6 +22,8 @@ public:
     explicit TimelinePane(Selection& selection, QWidget* parent = nullptr);
 
     tracks::TrackView* tracks() const { return tracks_; }
+    /// Lights them up as a search does, with their name in the search box, where it can be cleared.
+    void showEvents(const QString& name, const std::vector<run::EventId>& events);
     /// A large trace is still being arranged, searched or counted.
     bool isBusy() const;
 

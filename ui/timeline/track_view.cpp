@@ -115,6 +115,18 @@ void TrackView::search(const QString& text) {
         [document = scene_.document, query = query_] { return findMatches(*document, query); }, show);
 }
 
+void TrackView::highlight(const std::vector<EventId>& events) {
+    if (!scene_.index)
+        return;
+    searching_.cancel();
+    scene_.matches = Marks(*scene_.index, [&](EventId id) { return std::ranges::binary_search(events, id); });
+    scene_.searching = true;
+    if (selection_.call() == 0)
+        fitAll();
+    viewport()->update();
+    emit matchesChanged();
+}
+
 void TrackView::selectNextMatch(bool forwards) {
     if (scene_.matches.count() == 0)
         return;

@@ -34,6 +34,8 @@ public:
     void fitSelection();
     /// Lights up the events whose names contain the text, in any case, and dims the others.
     void search(const QString& text);
+    /// The same for these events, which are in order, until the next search.
+    void highlight(const std::vector<run::EventId>& events);
     void selectNextMatch(bool forwards);
 
 signals:

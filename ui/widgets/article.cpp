@@ -45,6 +45,14 @@ Html html::link(Target target, Id id, const Html& text) {
                    text, "</a>");
 }
 
+Html html::button(Target target, Id id, const QString& text) {
+    const QChar space = QChar::Nbsp;
+    return link(
+        target, id,
+        wrapped("<span style='font-weight:600; background-color:" + theme().colors().related.name() + "'>",
+                QString(2, space) + QString(text).replace(' ', space) + QString(2, space), "</span>"));
+}
+
 Html html::code(const Html& text) {
     const QFont font = Theme::codeFont();
     return wrapped(QString("<span style='font-family:\"%1\"; font-size:%2pt; white-space:pre-wrap'>")

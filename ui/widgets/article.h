@@ -27,10 +27,12 @@ private:
 };
 
 /// What a link leads to.
-enum class Target { Node, Event, Call, Plan, Pass, Source, Finding, Verify };
+enum class Target { Node, Event, Call, Plan, Pass, Source, Finding, Verify, Try, RunAgain, RunBefore };
 
 namespace html {
 Html link(Target target, Id id, const Html& text);
+/// A link that does something, and looks it.
+Html button(Target target, Id id, const QString& text);
 Html code(const Html& text);
 Html strong(const Html& text);
 Html colored(const Html& text, const QColor& color);

@@ -8,12 +8,12 @@ Role roleOf(CallState state) {
     case CallState::Profiling:
         return Role::Profile;
     case CallState::Fused:
+    case CallState::FusedFallback:
         return Role::Group;
     case CallState::GuardFailed:
     case CallState::Recompiling:
         return Role::Guard;
     case CallState::Fallback:
-    case CallState::FusedFallback:
         return Role::Fallback;
     default:
         return Role::Op;

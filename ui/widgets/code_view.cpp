@@ -48,6 +48,7 @@ CodeView::CodeView(QWidget* parent) : QPlainTextEdit(parent), gutter_(new QWidge
     setFont(Theme::codeFont());
     setTabStopDistance(4 * fontMetrics().horizontalAdvance(' '));
     setLineWrapMode(NoWrap);
+    setWordWrapMode(QTextOption::WordWrap);
     setCenterOnScroll(true);
     gutter_->installEventFilter(this);
     connect(verticalScrollBar(), &QScrollBar::actionTriggered, this, [this] { revealed_ = -1; });

@@ -1,6 +1,7 @@
 #include "ui/window/input_sets.h"
 
 #include "core/inputs/spec.h"
+#include "core/inputs/traffic.h"
 #include "core/support/text.h"
 #include "ui/model/plain_text.h"
 #include "ui/widgets/controls.h"
@@ -17,6 +18,12 @@ inputs::Slot slotOf(const run::Parameter& parameter) {
     return {parameter.name, parameter.type, !parameter.defaultValue.empty()};
 }
 
+bool varies(const std::string& spec) try {
+    return inputs::Traffic(spec).varies();
+} catch (const inputs::SpecError&) {
+    return true;
+}
+
 bool isBlank(const std::vector<QString>& texts) {
     return std::all_of(texts.begin(), texts.end(), [](const QString& text) { return text.isEmpty(); });
 }
@@ -30,8 +37,8 @@ InputSets::InputSets(QWidget* parent) : QWidget(parent), fault_(plainLabel()) {
 }
 
 void InputSets::reset(std::optional<run::Method> method, const std::vector<std::string>& specs) {
-    whole_ = !method;
-    parameters_ = method ? method->parameters : std::vector<run::Parameter>{{.name = "Arguments"}};
+    whole_ = !method || std::ranges::any_of(specs, varies);
+    parameters_ = method && !whole_ ? method->parameters : std::vector<run::Parameter>{{.name = "Arguments"}};
     std::vector<Texts> sets;
     sets.reserve(specs.size() + 1);
     for (const std::string& spec : specs)
@@ -134,7 +141,20 @@ void InputSets::build(const std::vector<Texts>& sets) {
         build(more);
         fields_.back().front()->setFocus();
     });
+    if (!whole_ && !parameters_.empty())
+        addVaryButton(count + 1);
     validate();
+}
+
+/// Sizes that vary are shared by the arguments, so a set then needs one field for them all.
+void InputSets::addVaryButton(int column) {
+    QAction* vary = makeAction(form_, "Vary sizes");
+    vary->setToolTip("Draw other sizes for each call, as real traffic does");
+    grid_->addWidget(toolButton(vary, Qt::ToolButtonTextOnly), grid_->rowCount(), column, Qt::AlignRight);
+    connect(vary, &QAction::triggered, this, [this] {
+        reset(std::nullopt, specs());
+        fields_.front().front()->setFocus();
+    });
 }
 
 void InputSets::addSetHeader(int set, int count) {
@@ -159,7 +179,7 @@ QString InputSets::faultIn(const Texts& set, std::size_t row) const {
         return isBlank(set) || !parameters_[row].defaultValue.empty() ? "" : "it needs a value";
     try {
         if (whole_)
-            inputs::parse(set[row].toStdString());
+            inputs::parse(inputs::Traffic(set[row].toStdString()).largest());
         else
             inputs::bind(set[row].toStdString(), {slotOf(parameters_[row])});
     } catch (const inputs::SpecError& error) {
@@ -184,8 +204,10 @@ void InputSets::validate() {
         }
     }
     valid_ = first.isEmpty();
-    const char* hint = parameters_.empty()
-                           ? "This method takes no arguments."
+    const char* hint = parameters_.empty() ? "This method takes no arguments."
+                       : whole_
+                           ? "For example f32[8,3,224,224]; or f32[N,80], f32[N,4], N=1000..3000 for sizes "
+                             "that vary together. Leave it empty to have them inferred."
                            : "For example f32[8,3,224,224], i64[1,128]:0..30522 or @batch.npy. Leave all "
                              "empty to have them inferred.";
     fault_->setText(valid_ ? hint : first);

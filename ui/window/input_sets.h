@@ -35,6 +35,7 @@ private:
     std::vector<Texts> texts() const;
     void build(const std::vector<Texts>& sets);
     void addSetHeader(int set, int count);
+    void addVaryButton(int column);
     void validate();
     /// What is wrong with one field; empty if nothing is.
     QString faultIn(const Texts& set, std::size_t row) const;

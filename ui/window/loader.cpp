@@ -1,5 +1,6 @@
 #include "ui/window/loader.h"
 
+#include "core/analysis/trial.h"
 #include "core/ir/lineage.h"
 #include "core/ir/tensor_type.h"
 #include "core/support/error.h"
@@ -26,8 +27,7 @@ namespace {
 struct Cancelled : std::exception {};
 
 /// Builds here the indexes that the first picture needs, to spare the window's thread.
-DocumentPtr prepared(sessions::Session session, const QString& path = {}) {
-    DocumentPtr document = atSavedRun(Document::create(std::move(session.runs), path));
+DocumentPtr prepared(DocumentPtr document) {
     // The timeline takes longest, and fills in once the rest is on screen.
     backgroundJobs().start([document] { document->index<timeline::TrackIndex>(); });
     auto findings = std::async(std::launch::async, [document] { document->overview(); });
@@ -38,6 +38,18 @@ DocumentPtr prepared(sessions::Session session, const QString& path = {}) {
     document->index<SourceFiles>();
     findings.get();
     return document;
+}
+
+DocumentPtr prepared(sessions::Session session, const QString& path = {}) {
+    return prepared(atSavedRun(Document::create(std::move(session.runs), path)));
+}
+
+/// The run is named for how it differs from the one that was shown.
+DocumentPtr withTry(const Document& earlier, run::Run run) {
+    run.label = analysis::Trial(earlier.run(), run).change;
+    if (std::ranges::count(earlier.runs(), run.label, &run::Run::label) > 0)
+        run.label += concat(" (run ", earlier.runs().size() + 1, ')');
+    return earlier.with(std::move(run));
 }
 
 /// Why `work` failed; empty if it did not, or was cancelled.
@@ -68,19 +80,23 @@ Loader::~Loader() {
         thread->wait();
 }
 
-void Loader::capture(run::Request request) {
-    load("Loading the model", [this, request = std::move(request)](const Job& job) mutable {
-        const QTemporaryDir folder(QDir::temp().filePath("fusescope-XXXXXX"));
-        if (!folder.isValid())
-            throw UserError("Cannot make a temporary folder: " + folder.errorString().toStdString());
-        request.output = toPath(folder.filePath("capture.fscope"));
-        const capture::CaptureResult result = capture::capture(request, callbacksFor(job), *job);
-        if (result.written)
-            return prepared(importers::openSession(request.output));
-        if (result.outcome == run::Outcome::Cancelled)
-            throw Cancelled();
-        throw UserError(result.error);
-    });
+void Loader::capture(run::Request request, DocumentPtr earlier) {
+    load("Loading the model",
+         [this, request = std::move(request), earlier = std::move(earlier)](const Job& job) mutable {
+             const QTemporaryDir folder(QDir::temp().filePath("fusescope-XXXXXX"));
+             if (!folder.isValid())
+                 throw UserError("Cannot make a temporary folder: " + folder.errorString().toStdString());
+             request.output = toPath(folder.filePath("capture.fscope"));
+             const capture::CaptureResult result = capture::capture(request, callbacksFor(job), *job);
+             if (result.written && earlier)
+                 return prepared(
+                     withTry(*earlier, std::move(importers::openSession(request.output).runs.front())));
+             if (result.written)
+                 return prepared(importers::openSession(request.output));
+             if (result.outcome == run::Outcome::Cancelled)
+                 throw Cancelled();
+             throw UserError(result.error);
+         });
 }
 
 capture::CaptureCallbacks Loader::callbacksFor(const Job& job) {

@@ -27,7 +27,8 @@ public:
     /// Stops what it can, and waits for the rest.
     ~Loader() override;
 
-    void capture(run::Request request);
+    /// The run is added to those of `earlier`, if there is one.
+    void capture(run::Request request, DocumentPtr earlier = nullptr);
     void record(const RecordedCommand& command);
     void read(const QString& session);
     void import(const QStringList& traces);

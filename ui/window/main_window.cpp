@@ -29,6 +29,10 @@
 namespace fusescope::ui {
 namespace {
 
+QString nameOfFile(const Document& document) {
+    return document.path().isEmpty() ? qs(document.run().name) : QFileInfo(document.path()).fileName();
+}
+
 QStringList localFiles(const QMimeData& dropped) {
     QStringList paths;
     for (const QUrl& url : dropped.urls())
@@ -77,7 +81,8 @@ MainWindow::MainWindow()
     connect(&opener_, &Opener::changed, this,
             [this] { workspace_->notes().setLocked(opener_.loader().isLoading()); });
     connect(&opener_, &Opener::settingsWanted, this, &MainWindow::editRun);
-    connect(workspace_, &Workspace::verifyWanted, this, &MainWindow::verify);
+    connect(workspace_, &Workspace::commandFollowed, this, &MainWindow::follow);
+    connect(&opener_, &Opener::trialDiffWanted, views_, &SessionTabs::diffWithRunBefore);
     connect(&opener_, &Opener::diffWanted, views_, &SessionTabs::diffWith);
     connect(views_, &SessionTabs::changed, this, &MainWindow::updateActions);
     connect(views_, &SessionTabs::progressed, this,
@@ -176,7 +181,7 @@ bool MainWindow::isMet(Needs needs) {
     case Needs::Group:
         return selection_.document() && !selection_.document()->program().groups.empty();
     case Needs::Model:
-        return opener_.request().has_value();
+        return opener_.canRun();
     case Needs::Loading:
         return opener_.loader().isLoading();
     case Needs::Past:
@@ -185,6 +190,8 @@ bool MainWindow::isMet(Needs needs) {
         return selection_.canGoForward();
     case Needs::Views:
         return views_->hasTabs();
+    case Needs::Runs:
+        return selection_.document() && selection_.document()->runs().size() > 1;
     case Needs::Nothing:
         break;
     }
@@ -196,7 +203,7 @@ void MainWindow::updateActions() {
     for (const auto& [action, needs] : commands_) {
         action->setEnabled(isMet(needs));
         if (needs == Needs::Model)
-            action->setToolTip(isRecord ? "A session or a trace holds no model. Open the model to run it."
+            action->setToolTip(isRecord ? "This names no model. Open the model to run it."
                                         : action->iconText() + " (" +
                                               action->shortcut().toString(QKeySequence::NativeText) + ')');
     }
@@ -206,8 +213,7 @@ void MainWindow::showDocument() {
     const DocumentPtr& document = selection_.document();
     pages_->setCurrentIndex(document ? 1 : 0);
     // "[*]" is Qt's placeholder for the mark of unsaved changes, and doubling it keeps it as text.
-    setWindowTitle(document ? qs(document->run().name).replace("[*]", "[*][*]") + " – Fusescope"
-                            : "Fusescope");
+    setWindowTitle(document ? nameOfFile(*document).replace("[*]", "[*][*]") + " – Fusescope" : "Fusescope");
     updateActions();
 }
 
@@ -252,17 +258,37 @@ void MainWindow::editRun(run::Request request) {
     dialog->open();
 }
 
+void MainWindow::runAgain() {
+    opener_.whenRunnable([this] { opener_.run(runBar_->request()); });
+}
+
 void MainWindow::verify() {
-    if (!isMet(Needs::Model))
-        return;
-    run::Request request = runBar_->request();
-    request.variants.clear();
-    request.verify = true;
-    opener_.run(request);
+    opener_.whenRunnable([this] {
+        run::Request request = runBar_->request();
+        request.variants.clear();
+        request.verify = true;
+        opener_.run(request);
+    });
+}
+
+void MainWindow::follow(Target target, Id id) {
+    if (target == Target::Try)
+        opener_.tryWith(selection_.document()->overview().findings.at(id - 1).setting);
+    else if (target == Target::RunAgain)
+        runAgain();
+    else if (target == Target::RunBefore)
+        views_->diffWithRunBefore();
+    else
+        verify();
 }
 
 QString MainWindow::suggestedName(const QString& extension) const {
-    return QFileInfo(qs(selection_.document()->run().name)).baseName() + extension;
+    const Document& document = *selection_.document();
+    const QFileInfo file(nameOfFile(document));
+    if (document.path().endsWith(extension))
+        return document.path();
+    return (document.path().isEmpty() ? file.baseName().section(':', -1) : file.completeBaseName()) +
+           extension;
 }
 
 void MainWindow::saveAs(const QString& title, const QString& name,

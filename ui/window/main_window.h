@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ui/panels/pass_choice.h"
+#include "ui/widgets/article.h"
 #include "ui/widgets/banner.h"
 #include "ui/window/opener.h"
 
@@ -41,7 +42,7 @@ protected:
 
 private:
     /// When an action can be used.
-    enum class Needs { Nothing, Document, Graph, Group, Model, Loading, Past, Future, Views };
+    enum class Needs { Nothing, Document, Graph, Group, Model, Loading, Past, Future, Views, Runs };
 
     QAction* command(const QString& text, const QString& icon, const QString& keys, Needs needs,
                      const std::function<void()>& act);
@@ -60,7 +61,9 @@ private:
     void browseForDiff();
     void paste();
     void openGiven(const QMimeData& given);
+    void runAgain();
     void verify();
+    void follow(Target target, Id id);
     void editRun(run::Request request);
     /// Asks where, then writes on another thread.
     void saveAs(const QString& title, const QString& name,

@@ -97,13 +97,13 @@ QMenu* MainWindow::exportMenu() {
 
 void MainWindow::addRunMenu(QToolBar* tools) {
     QMenu* menu = menuBar()->addMenu("&Run");
-    QAction* run = command("&Run", "run", "F5", Needs::Model, [this] { opener_.run(runBar_->request()); });
+    QAction* run = command("&Run", "run", "F5", Needs::Model, [this] { runAgain(); });
     QAction* settings = command("Run &settings…", "settings", "Ctrl+R", Needs::Model,
-                                [this] { editRun(runBar_->request()); });
+                                [this] { opener_.whenRunnable([this] { editRun(runBar_->request()); }); });
     settings->setIconText("Settings");
     menu->addActions(
         {run, command("Run and &verify the results", {}, "Ctrl+F5", Needs::Model, [this] { verify(); }),
-         settings,
+         settings, command("Compare &runs", {}, {}, Needs::Runs, [this] { views_->diffWithRunBefore(); }),
          command("&Cancel", {}, "Shift+F5", Needs::Loading, [this] { opener_.loader().cancel(); })});
     addLabelled(tools, run);
     addLabelled(tools, settings);

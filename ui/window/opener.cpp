@@ -1,12 +1,15 @@
 #include "ui/window/opener.h"
 
 #include "capture/remote/remote.h"
+#include "capture/rerun.h"
+#include "core/analysis/comparison.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
 #include "importers/file_kind.h"
 #include "ui/model/plain_text.h"
 #include "ui/widgets/banner.h"
 #include "ui/window/preferences.h"
+#include "ui/window/saved_model.h"
 
 #include <QFileInfo>
 
@@ -28,6 +31,7 @@ QString describeFailure(const run::Run& run) {
 } // namespace
 
 Opener::Opener(Selection& selection, Banner& banner) : selection_(selection), banner_(banner) {
+    connect(&selection, &Selection::documentChanged, this, &Opener::followRun);
     connect(&loader_, &Loader::graphLoaded, this, &Opener::showSavedGraph);
     connect(&loader_, &Loader::loaded, this, &Opener::show);
     connect(&loader_, &Loader::failed, this, &Opener::tellFailure);
@@ -102,7 +106,8 @@ void Opener::openText(const QString& text) {
 }
 
 void Opener::run(const run::Request& request) {
-    if (isHeldBack_([this, request] { run(request); }))
+    const DocumentPtr earlier = addsRun(request) ? selection_.document() : nullptr;
+    if (!earlier && isHeldBack_([this, request] { run(request); }))
         return;
     begin(qs(request.settings.target.path), request);
     if (isRerun()) {
@@ -110,8 +115,51 @@ void Opener::run(const run::Request& request) {
         inferred_.clear();
         reason_.clear();
     }
-    loader_.capture(*pending_);
+    loader_.capture(*pending_, earlier);
     emit changed();
+}
+
+bool Opener::addsRun(const run::Request& request) const {
+    const DocumentPtr& open = selection_.document();
+    return open && request_ && request.settings.target == request_->settings.target &&
+           request.settings.method == request_->settings.method && request.variants.empty() &&
+           !request.tryAdvice && !analysis::isComparison(open->runs()) && !open->trace().calls.empty();
+}
+
+void Opener::tryWith(const analysis::Setting& setting) {
+    whenRunnable([this, setting] {
+        try {
+            run(analysis::withSetting(request_.value_or(run::Request()), setting));
+        } catch (const UserError& error) {
+            banner_.tell(Tone::Error, error.what());
+        }
+    });
+}
+
+bool Opener::canRun() const {
+    return request_ || (selection_.document() && capture::requestOf(selection_.document()->run()));
+}
+
+void Opener::whenRunnable(const std::function<void()>& proceed) {
+    if (request_)
+        return proceed();
+    if (!canRun())
+        return;
+    askToRunSavedModel(selection_.document(), unpacked_ / "", banner_,
+                       [this, proceed](const run::Request& request) {
+                           requests_[selection_.document()->runPosition()] = request;
+                           followRun();
+                           proceed();
+                       });
+}
+
+void Opener::followRun() {
+    const DocumentPtr& document = selection_.document();
+    if (const auto own = document ? requests_.find(document->runPosition()) : requests_.end();
+        own != requests_.end()) {
+        request_ = own->second;
+        emit changed();
+    }
 }
 
 void Opener::record(const RecordedCommand& command) {
@@ -162,6 +210,10 @@ void Opener::adopt(const DocumentPtr& document) {
         reason_.clear();
     }
     request_ = pending_;
+    if (!document || !selection_.document() || !document->continues(*selection_.document()))
+        requests_.clear();
+    if (document && request_)
+        requests_[document->runPosition()] = *request_;
     if (!watcher_.files().isEmpty())
         watcher_.removePaths(watcher_.files());
     if (request_ && !request_->settings.target.isModule())
@@ -193,6 +245,11 @@ void Opener::tellOutcome(const run::Run& run) {
         status_ = request_ ? Status::ModelFailed : Status::Fine;
         banner_.tell(Tone::Error, describeFailure(run), request_ ? "Change inputs…" : "",
                      [this] { offerSettings(); });
+    } else if (const run::Run* before = analysis::runBefore(selection_.document()->runs(), run)) {
+        const analysis::Trial trial(*before, run);
+        banner_.tell(run.mismatches.empty() ? Tone::Info : Tone::Warning,
+                     qs(trim(concat(trial.sentence, '\n', trial.python))), "Compare runs",
+                     [this] { emit trialDiffWanted(); });
     } else if (!run.warnings.empty()) {
         banner_.tell(Tone::Warning, qs(join(run.warnings, " ")));
     } else if (const QString method = selection_.document()->environment("method");

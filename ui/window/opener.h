@@ -1,10 +1,13 @@
 #pragma once
 
+#include "core/analysis/trial.h"
+#include "core/support/temporary_folder.h"
 #include "ui/model/selection.h"
 #include "ui/window/loader.h"
 
 #include <QFileSystemWatcher>
 #include <QTimer>
+#include <map>
 
 namespace fusescope::ui {
 
@@ -27,7 +30,14 @@ public:
     void open(const QStringList& paths, const run::Request& options);
     /// IR text or a log, from the clipboard or a drop.
     void openText(const QString& text);
+    /// Another run of the open model is added to its session.
     void run(const run::Request& request);
+    /// Runs the model as the shown run did, but with this setting.
+    void tryWith(const analysis::Setting& setting);
+    /// Calls `proceed` once there is a request(). A session's model is looked for, and the user is asked
+    /// first.
+    void whenRunnable(const std::function<void()>& proceed);
+    bool canRun() const;
     void record(const RecordedCommand& command);
     void close();
     /// Is asked before each of those. If it returns true nothing is done, unless it calls `proceed` later.
@@ -35,7 +45,7 @@ public:
     void setGuard(Guard guard) { isHeldBack_ = std::move(guard); }
 
     Loader& loader() { return loader_; }
-    /// How the open model was last asked to run. Empty for a session or a trace, which never run anything.
+    /// How the shown run was asked for. Empty for a trace, and for a session until the user agrees to run it.
     const std::optional<run::Request>& request() const { return request_; }
     /// The specs of that request, or the one that was inferred for it.
     std::vector<std::string> inputs() const;
@@ -49,6 +59,8 @@ signals:
     void settingsWanted(const fusescope::run::Request& request);
     /// The second of a pair, once the first is open.
     void diffWanted(const QString& path);
+    /// The shown run beside the one that it is a second try of.
+    void trialDiffWanted();
 
 private:
     void begin(const QString& path, std::optional<run::Request> request);
@@ -58,6 +70,8 @@ private:
     void tellFailure(const QString& message);
     void adopt(const DocumentPtr& document);
     bool isRerun() const;
+    bool addsRun(const run::Request& request) const;
+    void followRun();
     void offerSettings();
     void offerRerun();
 
@@ -71,6 +85,8 @@ private:
     QString pendingDiff_;
     std::optional<run::Request> pending_;
     std::optional<run::Request> request_;
+    std::map<std::size_t, run::Request> requests_; ///< Of the session's runs, by position.
+    TemporaryFolder unpacked_;                     ///< For a model out of a bundle.
     QString inferred_;
     QString reason_;
     Status status_ = Status::Fine;

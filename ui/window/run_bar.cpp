@@ -51,7 +51,7 @@ RunBar::RunBar(Selection& selection, Opener& opener)
     inputs_->setAccessibleName("Inputs");
     inputs_->setPlaceholderText("Inputs, such as f32[8,128]");
     inputs_->setFont(Theme::codeFont());
-    inputs_->setMaximumWidth(560);
+    inputs_->setMaximumWidth(900);
     runs_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
     executor_->setText("Bailouts: PyTorch 1.5's design");
     executor_->setToolTip(
@@ -102,9 +102,9 @@ void RunBar::showInputs() {
     const QString reason =
         opener_.inputsReason().isEmpty() ? "" : "Inferred. " + opener_.inputsReason() + "\n";
     inputs_->setToolTip(plainTooltip(
-        runnable
-            ? reason + "Enter runs the model with these inputs. Put “;” between sets that follow each other."
-            : "The inputs of this session's calls. Open the model to run it with others."));
+        runnable ? reason + "Enter runs the model with these inputs. Put “;” between sets that follow each "
+                            "other. Sizes can vary from call to call: f32[N,80], N=1000..3000."
+                 : "The inputs of this session's calls. Open the model to run it with others."));
 }
 
 void RunBar::showDocument() {

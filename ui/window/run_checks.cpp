@@ -18,6 +18,13 @@
 namespace fusescope::ui {
 namespace {
 
+bool fits(const run::Change& change, bool isPython) try {
+    run::Variant(change.name).requireFits(isPython);
+    return true;
+} catch (const UserError&) {
+    return false;
+}
+
 /// As a shell would read it: people paste paths with quotes around them, and type "~".
 std::filesystem::path pathIn(const QLineEdit& field) {
     QString text = field.isEnabled() ? field.text().trimmed() : QString();
@@ -54,7 +61,9 @@ RunChecks::RunChecks(const run::Request& request, QObject* parent)
     connect(verify_, &QCheckBox::toggled, this, &RunChecks::edited);
 }
 
-void RunChecks::addRowsTo(QGridLayout& grid) {
+void RunChecks::addRowsTo(QGridLayout& grid, bool isPython) {
+    if (isPython)
+        variants_->setPlaceholderText("To compare, such as script, compile, compile+bf16");
     const int row = grid.rowCount() + 1;
     grid.setRowMinimumHeight(row - 1, 4);
     grid.addWidget(plainLabel("Check"), row, 0);
@@ -64,7 +73,7 @@ void RunChecks::addRowsTo(QGridLayout& grid) {
     grid.addWidget(labelFor(saveIo_, "Save I/&O"), row + 1, 2);
     grid.addWidget(saveIo_, row + 1, 3);
     auto* add = new QPushButton("Add variant");
-    add->setMenu(variantsMenu(add));
+    add->setMenu(variantsMenu(add, isPython));
     add->setAutoDefault(false);
     add->setStyleSheet("::menu-indicator { image: none; width: 0 }");
     auto* choice = new QHBoxLayout;
@@ -75,19 +84,22 @@ void RunChecks::addRowsTo(QGridLayout& grid) {
     grid.addLayout(choice, row + 2, 1, 1, 3);
 }
 
-QMenu* RunChecks::variantsMenu(QWidget* button) {
+QMenu* RunChecks::variantsMenu(QWidget* button, bool isPython) {
     auto* menu = new QMenu(button);
-    for (const run::Change& change : run::allChanges()) {
-        if (change.name == "unoptimized")
-            continue; // It is always there.
-        menu->addAction(
-            qs(concat(change.name, '\t', change.summary, change.needsGpu ? " (needs a GPU)" : "")), this,
-            [this, name = qs(change.name)] {
-                const QString before = variants_->text().trimmed();
-                const bool joins = before.isEmpty() || before.endsWith('+') || before.endsWith(',');
-                variants_->setText(before + (joins ? "" : ", ") + name);
-            });
-    }
+    const auto offer = [&](std::string_view variant, const std::string& summary) {
+        menu->addAction(qs(concat(variant, '\t', summary)), this, [this, name = qs(variant)] {
+            const QString before = variants_->text().trimmed();
+            const bool joins = before.isEmpty() || before.endsWith('+') || before.endsWith(',');
+            variants_->setText(before + (joins ? "" : ", ") + name);
+        });
+    };
+    // The baseline is always there, so it is not offered.
+    for (const run::Compiler& compiler : run::allCompilers())
+        if (isPython && compiler.name != "eager")
+            offer(compiler.name, std::string(compiler.summary));
+    for (const run::Change& change : run::allChanges())
+        if (change.name != "unoptimized" && fits(change, isPython))
+            offer(change.name, concat(change.summary, change.needsGpu ? " (needs a GPU)" : ""));
     return menu;
 }
 

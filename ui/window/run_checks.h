@@ -19,7 +19,7 @@ public:
     RunChecks(const run::Request& request, QObject* parent);
 
     /// Below what it holds. It has four columns: two labels, each with its field.
-    void addRowsTo(QGridLayout& grid);
+    void addRowsTo(QGridLayout& grid, bool isPython);
 
     /// Writes the fields into `request`, and returns what is wrong with them; empty when nothing is.
     QString apply(run::Request& request);
@@ -28,7 +28,7 @@ signals:
     void edited();
 
 private:
-    QMenu* variantsMenu(QWidget* button);
+    QMenu* variantsMenu(QWidget* button, bool isPython);
     void browse(QLineEdit* field);
 
     QLineEdit* variants_;

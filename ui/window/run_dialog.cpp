@@ -186,7 +186,7 @@ QLayout* RunDialog::arrangeSettings() {
         if (!field.label.isEmpty())
             field.caption = labelFor(field.widget, field.label);
     grid_->setRowMinimumHeight(checksRow - 1, 0);
-    checks_->addRowsTo(*grid_);
+    checks_->addRowsTo(*grid_, isPython_);
     grid_->setColumnStretch(1, 5);
     grid_->setColumnStretch(3, 4);
     return grid_;

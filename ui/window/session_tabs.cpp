@@ -1,5 +1,6 @@
 #include "ui/window/session_tabs.h"
 
+#include "core/analysis/trial.h"
 #include "core/support/text.h"
 #include "importers/file_kind.h"
 #include "ui/compare/compare_view.h"
@@ -133,6 +134,13 @@ void SessionTabs::diffWith(const QString& path) {
     } catch (const std::exception& error) {
         banner_.tell(Banner::Tone::Error, error.what());
     }
+}
+
+void SessionTabs::diffWithRunBefore() {
+    const std::vector<run::Run>& runs = shown_->runs();
+    const std::size_t after = std::min(std::max<std::size_t>(shown_->runPosition(), 1), runs.size() - 1);
+    const run::Run* before = analysis::runBefore(runs, runs[after]);
+    diffRuns(before ? static_cast<std::size_t>(before - runs.data()) : 0, after, nullptr);
 }
 
 void SessionTabs::diffRuns(std::size_t a, std::size_t b, const DocumentPtr& other) {

@@ -27,6 +27,8 @@ public:
     bool hasTabs() const;
     /// Sets the open run beside a session or a trace, which is read first.
     void diffWith(const QString& path);
+    /// The open run beside the one that it is a second try of, or else beside a neighbour.
+    void diffWithRunBefore();
     bool isBusy() const;
 
 signals:

@@ -13,6 +13,8 @@
 #include "ui/panels/modules_panel.h"
 #include "ui/panels/passes_panel.h"
 #include "ui/panels/python_panel.h"
+#include "ui/panels/roofline_panel.h"
+#include "ui/panels/steps_panel.h"
 #include "ui/share/notes_panel.h"
 #include "ui/timeline/timeline_pane.h"
 #include "ui/timeline/track_view.h"
@@ -30,6 +32,8 @@
 
 namespace fusescope::ui {
 namespace {
+
+enum TimeTab { Timeline, Steps, Calls, Roofline, NotesTab };
 
 /// A dock's tabs say what it is, so it has a title only while it can be moved.
 QWidget* noTitle() {
@@ -61,7 +65,7 @@ Workspace::Workspace(Selection& selection, PassChoice& passes, QAction* previous
 
     auto* findings = new FindingsPanel(selection);
     auto* modules = new ModulesPanel(selection, passes);
-    auto* details = new DetailsPanel(selection);
+    auto* details = new DetailsPanel(selection, *notes_);
     details_ = details;
     addPanel(guides_, findings, "Findings");
     addPanel(guides_, new PassesPanel(selection, passes), "Passes");
@@ -121,51 +125,69 @@ void Workspace::addPanel(QTabWidget* tabs, QWidget* panel, const QString& title)
 }
 
 void Workspace::addPanelAction(const QString& title, const std::function<void()>& raise) {
-    QAction* action =
-        makeAction(this, title, {}, QKeySequence(QString("Ctrl+%1").arg((panelActions_.size() + 1) % 10)));
+    const qsizetype number = panelActions_.size() + 1;
+    QAction* action = makeAction(
+        this, title, {}, number > 10 ? QKeySequence() : QKeySequence(QString("Ctrl+%1").arg(number % 10)));
     connect(action, &QAction::triggered, this, raise);
     panelActions_ << action;
 }
 
+StepsPanel* Workspace::makeSteps() {
+    auto* steps = new StepsPanel(selection_);
+    connect(steps, &StepsPanel::partChosen, this,
+            [this](const QString& name, const std::vector<run::EventId>& events) {
+                timeTabs_->setCurrentIndex(Timeline);
+                timeline_->showEvents(name, events);
+            });
+    return steps;
+}
+
+void Workspace::markNotes() {
+    const std::vector<run::Note> notes = notes_->shown();
+    std::vector<ir::NodeId> noted;
+    for (const run::Note& note : notes)
+        if (note.node != 0)
+            noted.push_back(note.node);
+    graphs().before().markNotes(noted);
+    graphs().after().markNotes(noted);
+    timeTabs_->setTabText(NotesTab, notes.empty() ? "Notes" : QString("Notes (%1)").arg(notes.size()));
+    if (timeless_ && !notes.empty()) {
+        timeTabs_->setCurrentIndex(NotesTab);
+        timeDock_->show();
+    }
+}
+
 QWidget* Workspace::arrangeTime() {
     auto* views = new QStackedWidget;
-    views->addWidget(timeline_);
-    views->addWidget(new CallsTable(selection_));
-    const int notesTab = views->addWidget(notesPanel_);
     timeTabs_ = new QTabBar;
-    for (const QString title : {"Timeline", "Calls", "Notes"}) {
-        const int tab = timeTabs_->addTab(title);
-        addPanelAction(title, [this, tab, views] {
+    for (const auto& [title, view] :
+         std::initializer_list<std::pair<const char*, QWidget*>>{{"Timeline", timeline_},
+                                                                 {"Steps", makeSteps()},
+                                                                 {"Calls", new CallsTable(selection_)},
+                                                                 {"Roofline", new RooflinePanel(selection_)},
+                                                                 {"Notes", notesPanel_}}) {
+        timeTabs_->addTab(title);
+        views->addWidget(view);
+    }
+    for (const TimeTab tab : {Timeline, Calls, NotesTab, Steps, Roofline})
+        addPanelAction(timeTabs_->tabText(tab), [this, tab, views] {
             timeDock_->setVisible(!graphless_);
             timeTabs_->setCurrentIndex(tab);
-            (tab == 0 ? timeline_->tracks() : views->currentWidget())->setFocus();
+            (tab == Timeline ? timeline_->tracks() : views->currentWidget())->setFocus();
         });
-    }
     timeTabs_->setAccessibleName("Timeline, calls or notes");
     timeTabs_->setUsesScrollButtons(false);
+    stepsAbove_ = makeSteps();
+    stepsAbove_->hide();
     connect(timeTabs_, &QTabBar::currentChanged, views, &QStackedWidget::setCurrentIndex);
-    connect(notes_, &Notes::changed, this, [this, notesTab] {
-        const std::vector<run::Note> notes = notes_->shown();
-        std::vector<ir::NodeId> noted;
-        for (const run::Note& note : notes)
-            if (note.node != 0)
-                noted.push_back(note.node);
-        graphs().before().markNotes(noted);
-        graphs().after().markNotes(noted);
-        const std::size_t count = notes.size();
-        timeTabs_->setTabText(notesTab, count == 0 ? "Notes" : QString("Notes (%1)").arg(count));
-        if (timeless_ && count > 0) {
-            timeTabs_->setCurrentIndex(notesTab);
-            timeDock_->show();
-        }
-    });
+    connect(notes_, &Notes::changed, this, &Workspace::markNotes);
     connect(notesPanel_, &NotesPanel::rangeChosen, this, &Workspace::showSelectedTime);
     auto* strip = new CallsStrip(selection_);
     QFrame* header = headerBar({timeTabs_, strip}, strip);
     header->layout()->setContentsMargins(0, 0, 6, 1);
     header->layout()->setAlignment(timeTabs_, Qt::AlignBottom);
     auto* time = new QWidget;
-    stack(time, {header, views});
+    stack(time, {stepsAbove_, header, views});
     return time;
 }
 
@@ -224,6 +246,10 @@ void Workspace::adaptToDocument() {
     setTimeless(false);
     setGraphless(program.passes.empty());
     setTimeless(document->run().isText());
+    const bool hasSteps = !document->overview().breakdown.devices.empty();
+    stepsAbove_->setVisible(graphless_ && hasSteps);
+    timeTabs_->setTabVisible(Steps, !graphless_ && hasSteps);
+    timeTabs_->setTabVisible(Roofline, !graphless_);
     // The keys go to the picture, unless the user is typing.
     if (const auto* field = qobject_cast<QLineEdit*>(window()->focusWidget()); !field || !field->isModified())
         (graphless_ ? static_cast<QWidget*>(timeline_->tracks()) : &graphs_->after())->setFocus();
@@ -355,7 +381,10 @@ void Workspace::follow(Target target, Id id) {
         bringForward(python_);
         return python_->showFrame(id);
     case Target::Verify:
-        return emit verifyWanted();
+    case Target::Try:
+    case Target::RunAgain:
+    case Target::RunBefore:
+        return emit commandFollowed(target, id);
     case Target::Finding:
         return;
     }

@@ -16,6 +16,7 @@ class GraphPair;
 class Notes;
 class NotesPanel;
 class PythonPanel;
+class StepsPanel;
 class TimelinePane;
 
 /// The panels of an open session, in their docks. It brings forward whichever answers the selection.
@@ -41,7 +42,8 @@ public:
     void setArrangement(const QByteArray& state);
 
 signals:
-    void verifyWanted();
+    /// A link that runs the model or leaves the workspace.
+    void commandFollowed(fusescope::ui::Target target, fusescope::Id id);
 
 protected:
     void showEvent(QShowEvent* event) override;
@@ -51,6 +53,8 @@ private:
     void addPanel(QTabWidget* tabs, QWidget* panel, const QString& title);
     void addPanelAction(const QString& title, const std::function<void()>& raise);
     QWidget* arrangeTime();
+    void markNotes();
+    StepsPanel* makeSteps();
     void addLayoutActions();
     void resetDocks();
     void adaptToDocument();
@@ -77,6 +81,7 @@ private:
     QWidget* details_;
     QWidget* time_ = nullptr;
     QTabBar* timeTabs_ = nullptr;
+    StepsPanel* stepsAbove_ = nullptr; ///< Over the timeline, where there are no graphs to take the room.
     QDockWidget* guideDock_ = nullptr;
     QDockWidget* inspectorDock_ = nullptr;
     QDockWidget* timeDock_ = nullptr;

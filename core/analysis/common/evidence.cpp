@@ -20,9 +20,10 @@ bool couldFuse(const ir::Refusal& refusal) {
 
 } // namespace
 
-Evidence::Evidence(const run::Run& whole)
-    : run(whole), program(whole.program), trace(whole.trace), saved(whole.program), steady(usualScope(whole)),
-      costs(nodeCosts(whole.trace, steady)), versions_(whole.program.nodes.size() + 1) {
+Evidence::Evidence(const run::Run& whole, const Breakdown& parts)
+    : run(whole), program(whole.program), trace(whole.trace), breakdown(parts), saved(whole.program),
+      steady(usualScope(whole)), costs(nodeCosts(whole.trace, steady)),
+      versions_(whole.program.nodes.size() + 1) {
     for (const ir::Node& version : program.versions)
         versions_[version.id] = &version;
     std::vector<std::int64_t> times;
@@ -120,6 +121,21 @@ std::string Evidence::places(const Finding& finding) const {
 
 std::string_view Evidence::caveat() const {
     return run.device == run::Device::Preview ? " This rests on CPU times from a preview." : "";
+}
+
+run::EventId Evidence::longestOf(const Breakdown::Device& device, Part part) const {
+    run::EventId longest = 0;
+    for (const run::EventId id : eventsOfPart(run, device.index, part, INT64_MIN, INT64_MAX))
+        if (steady.holds(trace.events[id]) &&
+            (longest == 0 || trace.events[id].durationNs() > trace.events[longest].durationNs()))
+            longest = id;
+    return longest;
+}
+
+std::string Evidence::subject(const Breakdown::Device& device) const {
+    return breakdown.devices.size() > 1     ? device.name()
+           : device.index == Breakdown::cpu ? "The model"
+                                            : "The GPU";
 }
 
 void Evidence::place(const std::vector<const UnfusedOp*>& ops, Finding& finding) const {

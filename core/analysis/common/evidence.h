@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/analysis/common/finding.h"
+#include "core/analysis/facts/breakdown.h"
 #include "core/analysis/facts/kernels.h"
 #include "core/analysis/facts/node_costs.h"
 #include "core/analysis/facts/saved_graph.h"
@@ -21,7 +22,7 @@ struct UnfusedOp {
 /// What several rules need to know of a run, worked out once.
 class Evidence {
 public:
-    explicit Evidence(const run::Run& whole);
+    Evidence(const run::Run& whole, const Breakdown& parts);
 
     /// GPU time where it was measured, otherwise host time, summed over the steady calls.
     std::int64_t timeOf(ir::NodeId node) const;
@@ -39,12 +40,17 @@ public:
     /// A sentence to end a time-based message with in preview; otherwise empty.
     std::string_view caveat() const;
 
+    /// The longest of a part's events in the steady calls, or 0.
+    run::EventId longestOf(const Breakdown::Device& device, Part part) const;
+    /// "GPU 1", or "The GPU" where there is one.
+    std::string subject(const Breakdown::Device& device) const;
     /// Fills in a finding's places, costliest first, and their time.
     void place(const std::vector<const UnfusedOp*>& ops, Finding& finding) const;
 
     const run::Run& run;
     const ir::Program& program;
     const run::Trace& trace;
+    const Breakdown& breakdown;
     SavedGraph saved;
     Scope steady;
     NodeCosts costs;

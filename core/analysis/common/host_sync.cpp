@@ -12,11 +12,6 @@ namespace {
 
 constexpr double worthTelling = 0.02;
 
-bool blocks(std::string_view call) {
-    return contains(call, "Synchronize") || call == "cudaMemcpy" || call == "hipMemcpy" ||
-           call == "hipMemcpyWithStream";
-}
-
 struct Waits {
     std::int64_t count = 0;
     std::int64_t totalNs = 0;
@@ -98,14 +93,14 @@ Finding autotuning(const run::Trace& trace, run::NameId op, const Waits& waits) 
 } // namespace
 
 void hostSync(const Evidence& evidence, Findings& findings) {
-    if (!evidence.run.gpuMeasured)
+    if (!evidence.run.gpuMeasured || evidence.breakdown.isTooShort)
         return;
     const run::Trace& trace = evidence.trace;
     std::map<run::NameId, Waits> byOp;
     std::optional<GpuWork> work;
     std::vector<bool> isBlocking{false};
     for (const std::string& name : trace.names)
-        isBlocking.push_back(blocks(name));
+        isBlocking.push_back(blocksForGpu(name));
     for (run::EventId id = 1; id <= trace.events.size(); ++id) {
         const run::Event& call = trace.events[id];
         if (call.kind != run::EventKind::Api || !isBlocking[call.name] || !evidence.steady.holds(call))
@@ -145,8 +140,7 @@ void hostSync(const Evidence& evidence, Findings& findings) {
                                           " of that the GPU was copying, not computing.")
                                  : "",
                        " After the waits it stood idle for ", formatDuration(waits.idleAfterNs), '.'),
-            .advice = forCopies ? "The copies cost more than the waiting. Copy less, or earlier: from pinned "
-                                  "memory, with non_blocking=True, on a stream of its own."
+            .advice = forCopies ? "The copies cost more than the waiting. Copy less, or a step ahead."
                                 : "Keep values on the GPU: avoid .item(), conditions on tensors, nonzero and "
                                   "boolean indexing in the hot path.",
             .stakeNs = waits.idleAfterNs,

@@ -1,58 +1,103 @@
 #include "core/analysis/common/rules.h"
-
 #include "core/analysis/facts/gpu_summary.h"
 #include "core/support/median.h"
 #include "core/support/text.h"
 
 #include <algorithm>
+#include <string>
+#include <vector>
 
 namespace fusescope::analysis::rules {
 namespace {
 
 constexpr double waitingShare = 0.3;
 constexpr std::int64_t leastKernels = 10;
-constexpr std::int64_t shortKernelNs = 20'000;
 
-/// 0 for a device with too few kernels to judge by.
-double shareWaiting(const GpuTime& gpu) {
-    return gpu.kernels < leastKernels
-               ? 0
-               : static_cast<double>(gpu.waitingForHostNs) /
-                     static_cast<double>(std::max<std::int64_t>(gpu.busyNs + gpu.idleNs, 1));
+/// What the trace shows to be in use already.
+struct Habits {
+    std::vector<std::int64_t> kernelsNs;
+    std::int64_t inGraphs = 0;
+    std::int64_t generated = 0;
+    bool hasFusedOptimizer = false;
+};
+
+Habits habitsOn(const Evidence& evidence, std::int64_t device) {
+    const run::Trace& trace = evidence.trace;
+    Habits habits;
+    for (const run::Event& event : trace.events) {
+        if (event.kind != run::EventKind::Kernel || !evidence.steady.holds(event) ||
+            trace.tracks[event.track].owner != device)
+            continue;
+        habits.kernelsNs.push_back(event.durationNs());
+        habits.inGraphs += trace.launches.has(event.launch) && trace.launches[event.launch].inGraph ? 1 : 0;
+        habits.generated += trace.names[event.name].starts_with("triton_") ? 1 : 0;
+    }
+    habits.hasFusedOptimizer = std::ranges::any_of(
+        trace.names, [](const std::string& name) { return name.starts_with("aten::_fused_"); });
+    return habits;
+}
+
+std::string adviceOnLaunching(const Evidence& evidence, const Habits& habits, const Shares& shares) {
+    const bool usesGraphs = 2 * habits.inGraphs > std::ssize(habits.kernelsNs);
+    const bool compiles = evidence.run.frontend != run::Frontend::None || habits.generated > 0;
+    return concat(usesGraphs ? "Most kernels are replayed already, so move the work between the replays into "
+                               "the CUDA graph too, or use larger batches."
+                  : compiles ? "Make fewer launches for the same work: use larger batches, or replay the "
+                               "kernels as a CUDA graph."
+                             : "Make fewer launches for the same work: use larger batches, fuse with "
+                               "torch.compile, or replay the kernels as a CUDA graph.",
+                  !habits.hasFusedOptimizer && shares.shareOf(shares[Part::Optimizer]) >= 0.05
+                      ? " Give the optimizer fused=True."
+                      : "");
 }
 
 } // namespace
 
 void launchBound(const Evidence& evidence, Findings& findings) {
-    if (!evidence.run.gpuMeasured)
+    const auto causes = {Part::Dispatching, Part::Optimizer, Part::Waiting, Part::OutsideOps};
+    const Breakdown::Device* device = evidence.breakdown.worstIn(causes);
+    if (device == nullptr || device->index == Breakdown::cpu)
         return;
-    const auto devices = summarizeGpu(evidence.trace, evidence.steady).devices;
-    const auto worst =
-        std::ranges::max_element(devices, {}, [](const auto& each) { return shareWaiting(each.second); });
-    if (worst == devices.end() || shareWaiting(worst->second) < waitingShare)
+    const Shares& shares = device->judged;
+    std::int64_t idleNs = 0;
+    for (const Part part : causes)
+        idleNs += shares[part];
+    const Habits habits =
+        shares.shareOf(idleNs) < waitingShare ? Habits() : habitsOn(evidence, device->index);
+    const std::int64_t kernels = std::ssize(habits.kernelsNs);
+    if (kernels < leastKernels)
         return;
-    const GpuTime& gpu = worst->second;
-    std::vector<std::int64_t> times;
-    for (const run::Event& event : evidence.trace.events)
-        if (event.kind == run::EventKind::Kernel && evidence.steady.holds(event) &&
-            (devices.size() == 1 || evidence.trace.tracks[event.track].owner == worst->first))
-            times.push_back(event.durationNs());
-    const std::int64_t typical = median(std::move(times));
-    findings.push_back({
+    const Part cause = std::ranges::max(causes, {}, [&](Part part) { return shares[part]; });
+    Finding finding{
         .code = "launch-bound",
-        .title = concat(devices.size() > 1 ? concat("GPU ", worst->first) : "The GPU", " waits for the host ",
-                        formatShare(shareWaiting(gpu)), " of the time"),
-        .message = concat("It was busy for ", formatDuration(gpu.busyNs), " and had nothing queued for ",
-                          formatDuration(gpu.waitingForHostNs), ". Its ", plural(gpu.kernels, "kernel"),
-                          " took a median of ", formatDuration(typical), '.'),
-        .advice =
-            typical < shortKernelNs
-                ? "Kernels this short cost more to launch than to run: use larger batches, fuse more, or "
-                  "replay them as a CUDA graph."
-                : "The kernels are long enough, so look at what the host does in the timeline's gaps: "
-                  "loading data, Python, or waiting for results.",
-        .stakeNs = gpu.waitingForHostNs,
-    });
+        .title = concat(evidence.subject(*device), " waits for the host ",
+                        formatShare(shares.shareOf(idleNs)), " of the time"),
+        .message = concat("It computed for ", formatDuration(shares.computingNs()),
+                          " and had nothing queued for ", formatDuration(idleNs), ". "),
+        .advice = adviceOnLaunching(evidence, habits, shares),
+        .stakeNs = idleNs,
+        .event = evidence.longestOf(*device, cause),
+    };
+    if (cause == Part::Waiting && finding.event != 0) {
+        finding.message +=
+            concat("For ", formatDuration(shares[cause]), " of that the host was inside calls such as ",
+                   evidence.trace.names[evidence.trace.events[finding.event].name], '.');
+        finding.advice =
+            "A process's first calls set the GPU up and load its libraries, so warm up before profiling. "
+            "If these calls go on, look for torch.cuda.empty_cache(), or memory that keeps growing.";
+    } else if (cause == Part::OutsideOps) {
+        finding.message += concat("For ", formatDuration(shares[cause]), " of that no op ran at all.");
+        finding.advice = "The time goes to Python or to other libraries. Profile with with_stack=True to see "
+                         "which functions.";
+    } else {
+        finding.message += concat("The host's cost for each op is the limit: it takes ",
+                                  formatDuration((idleNs + shares.computingNs()) / kernels), " for each of ",
+                                  plural(kernels, "kernel"), ", which run for a median of ",
+                                  formatDuration(median(habits.kernelsNs)), '.');
+        if (evidence.run.isCompiled() && habits.inGraphs == 0)
+            finding.setting = {"--mode", "reduce-overhead"};
+    }
+    findings.push_back(std::move(finding));
 }
 
 } // namespace fusescope::analysis::rules

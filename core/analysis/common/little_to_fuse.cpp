@@ -78,7 +78,7 @@ std::string adviceFor(const Evidence& evidence) {
                                           : " and batch size.");
     if (evidence.run.isImported())
         return advice;
-    return concat(advice, " On a GPU, time the choices with fusescope compare --variants tf32,autocast",
+    return concat(advice, " On a GPU, time the choices by comparing the variants tf32,autocast",
                   convolves ? ",channels-last." : ".");
 }
 
@@ -86,7 +86,7 @@ std::string adviceFor(const Evidence& evidence) {
 
 void littleToFuse(const Evidence& evidence, Findings& findings) {
     const bool isTrace = evidence.run.isImported();
-    if (!isTrace && evidence.steadyNs() < leastCallNs)
+    if (isTrace ? evidence.breakdown.isTooShort : evidence.steadyNs() < leastCallNs)
         return;
     Split split = isTrace ? splitByKernel(evidence) : splitByNode(evidence);
     // Guards and wrappers take a part of a compiled call that is no node's.
@@ -121,6 +121,7 @@ void littleToFuse(const Evidence& evidence, Findings& findings) {
                    evidence.caveat()),
         .advice = adviceFor(evidence),
         .stakeNs = split.fusibleNs,
+        .event = isTrace ? statistics(evidence.trace, Subject::Kernels).front().longest : 0,
     };
     for (const auto& entry : evidence.costs)
         if (evidence.kindOf(entry.first) == top->first)

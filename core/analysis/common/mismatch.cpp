@@ -109,7 +109,7 @@ void mismatch(const Evidence& evidence, Findings& findings) {
             finding.message = concat("With the first call's inputs, ", found.value,
                                      " is not what was saved. ", found.difference);
             finding.advice =
-                "Make sure that both sides had the same inputs (--save-io writes them) and were "
+                "Make sure that both sides had the same inputs (a capture can save them) and were "
                 "in eval mode. If optimization is the cause, verifying gives a finding of its own.";
         } else if (found.stage == "CUDA graph") {
             finding.title += " in a CUDA graph";
@@ -120,6 +120,16 @@ void mismatch(const Evidence& evidence, Findings& findings) {
             finding.advice =
                 "Call forked code directly, and keep counters and other state in tensors on the GPU that are "
                 "updated in place. Otherwise do not use a CUDA graph for this model.";
+        } else if (found.stage == "conversion") {
+            finding.title += " on the way to TorchScript";
+            finding.message = concat("With other values than it was converted with, ", found.value,
+                                     " is not eager PyTorch's. ", found.difference);
+            finding.advice = "Tracing keeps only the branches and the numbers that it saw. Script those "
+                             "parts, or use torch.compile.";
+        } else if (found.stage == "TVM" || found.stage == "AOTInductor" || found.stage == "backend") {
+            finding.title += found.stage == "backend" ? " in the backend" : " in " + found.stage;
+            finding.advice = "Write that op another way, or keep it out of what is compiled, and tell that "
+                             "compiler's makers.";
         } else if (evidence.run.isCompiled()) {
             blameCompileStage(evidence, found, finding);
         } else if (found.group != 0) {

@@ -11,6 +11,10 @@ Rule mismatch; ///< `output-mismatch` and `gradient-mismatch`.
 Rule littleToFuse;
 Rule dispatchBound;
 Rule launchBound;
+Rule dataLoading;
+Rule copyBound;
+Rule exposedCommunication;
+Rule layoutConversions;
 Rule hostSync; ///< Also `not-warmed-up`, where the waits are cuDNN's.
 Rule tensorCoresUnused;
 

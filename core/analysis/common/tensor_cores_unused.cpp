@@ -2,6 +2,7 @@
 
 #include "core/analysis/facts/gpu_summary.h"
 #include "core/analysis/facts/kernels.h"
+#include "core/analysis/facts/tensor_cores.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -79,6 +80,9 @@ std::pair<const char*, const char*> explain(Cause cause) {
 
 void tensorCoresUnused(const Evidence& evidence, Findings& findings) {
     const run::Trace& trace = evidence.trace;
+    if (evidence.breakdown.isTooShort)
+        return;
+    const TensorCoreEvidence known(evidence.run);
     std::unordered_map<run::NameId, Verdict> verdicts;
     std::map<Cause, Kernels> byCause;
     std::int64_t withTensorCores = 0;
@@ -89,7 +93,7 @@ void tensorCoresUnused(const Evidence& evidence, Findings& findings) {
         const std::string& name = trace.names[kernel.name];
         const auto [verdict, isNew] = verdicts.try_emplace(kernel.name);
         if (isNew)
-            verdict->second = {isMatrixKernel(name), tensorCoreUse(name)};
+            verdict->second = {isMatrixKernel(name), known.of(name)};
         withTensorCores += verdict->second.use.used == TensorCores::Yes ? 1 : 0;
         if (!verdict->second.isMatrix || verdict->second.use.used != TensorCores::No)
             continue;
@@ -123,12 +127,19 @@ void tensorCoresUnused(const Evidence& evidence, Findings& findings) {
                               longest.node == 0 ? "" : evidence.at(longest.node), ": ",
                               verdicts[longest.name].use.evidence, ". ", explain(cause).first),
             .advice = explain(cause).second,
-            .stakeNs = kernels.totalNs,
+            // Tensor cores make such kernels shorter, and do not remove them. Twice as fast is what can be
+            // counted on.
+            .stakeNs = kernels.totalNs / std::ssize(whole.devices) / 2,
             .plan = kernels.nodes.empty() ? 0 : 1,
             .nodes = kernels.nodes,
             .call = longest.call,
             .event = kernels.longest,
         });
+        if (cause == Cause::FloatProduct || cause == Cause::FloatWithoutTf32 ||
+            cause == Cause::HalfConvolution)
+            findings.back().setting = {"--apply", cause == Cause::FloatProduct      ? "tf32"
+                                                  : cause == Cause::HalfConvolution ? "channels-last"
+                                                                                    : "autocast"};
     }
 }
 

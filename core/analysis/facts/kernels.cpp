@@ -87,6 +87,10 @@ bool namesMatrixInstruction(std::string_view lowerName) {
     return !firstContained(lowerName, {"_mi4x4x", "_mi16x16x", "_mi32x32x"}).empty();
 }
 
+bool isGeneratedLoop(std::string_view name) {
+    return name.starts_with("triton_poi") || name.starts_with("triton_red") || name.starts_with("triton_per");
+}
+
 double roundUp(double value, double unit) {
     return std::ceil(value / unit) * unit;
 }
@@ -119,6 +123,8 @@ std::string shortKernelName(std::string_view name) {
 TensorCoreUse tensorCoreUse(std::string_view kernelName) {
     if (kernelName.starts_with("fused_"))
         return {TensorCores::No, "NNC generates no tensor-core instructions"};
+    if (isGeneratedLoop(kernelName))
+        return {TensorCores::No, "its name is that of a loop of Inductor's, which multiplies no matrices"};
     const std::string name = lowerCase(kernelName);
     const auto because = [](TensorCores used, std::string_view word, std::string_view meaning) {
         return TensorCoreUse{used, concat("its name contains “", word, "”, ", meaning)};
@@ -146,7 +152,15 @@ TensorCoreUse tensorCoreUse(std::string_view kernelName) {
                                    "its name gives no instruction of AMD's matrix cores"};
     if (const auto word = firstContained(name, {"_sgemm", "_scudnn"}); !word.empty())
         return because(TensorCores::No, word.substr(1), "which marks plain single precision");
-    if (const auto word = firstContained(name, {"elementwise_kernel", "reduce_kernel"}); !word.empty())
+    if (const auto word =
+            firstContained(name, {"dgrad_engine", "dgrad2d_alg1", "dgrad_alg1", "wgrad_alg0_engine",
+                                  "wgrad_alg1_engine", "conv2d_grouped_direct"});
+        !word.empty())
+        return because(TensorCores::No, word, "which is one of cuDNN's plain convolutions");
+    if (const auto word = firstContained(name, {"elementwise_kernel", "reduce_kernel", "bn_fw_", "bn_bw_",
+                                                "_norm_", "softmax_warp", "_pool", "nchwtonhwc", "nhwctonchw",
+                                                "multi_tensor_apply", "nccl"});
+        !word.empty())
         return because(TensorCores::No, word, "and such kernels multiply no matrices");
     return {TensorCores::Unknown, "its name does not tell"};
 }
@@ -155,7 +169,8 @@ bool isMatrixKernel(std::string_view kernelName) {
     const std::string name = lowerCase(shortKernelName(kernelName));
     if (!attentionWord(lowerCase(kernelName)).empty() || (name.starts_with("cijk_") && contains(name, "_mt")))
         return true;
-    return !name.starts_with("fused_") && firstContained(name, {"offsets", "reduce", "convert"}).empty() &&
+    return !name.starts_with("fused_") && !isGeneratedLoop(name) &&
+           firstContained(name, {"offsets", "reduce", "convert"}).empty() &&
            !firstContained(name, {"gemm", "nvjet", "conv", "scudnn", "884cudnn", "1688cudnn", "16816cudnn",
                                   "fprop", "dgrad", "wgrad_"})
                 .empty();
@@ -203,13 +218,6 @@ const run::Gpu* gpuOf(const run::Trace& trace, const run::Event& work) {
         if (trace.tracks.has(work.track) && gpu.index == trace.tracks[work.track].owner)
             return &gpu;
     return nullptr;
-}
-
-std::string_view tensorCoreRemark(std::string_view kernelName) {
-    const TensorCores used = tensorCoreUse(kernelName).used;
-    if (used == TensorCores::Yes)
-        return ", on tensor cores";
-    return used == TensorCores::No && isMatrixKernel(kernelName) ? ", no tensor cores" : "";
 }
 
 bool isConvolution(std::string_view kind) {

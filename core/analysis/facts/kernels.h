@@ -14,15 +14,18 @@ std::string shortKernelName(std::string_view name);
 
 enum class TensorCores { Unknown, No, Yes };
 
+/// What a verdict rests on, from the weakest to the strongest.
+enum class Basis { None, Name, Instructions, Counters };
+
 struct TensorCoreUse {
     TensorCores used = TensorCores::Unknown;
     std::string evidence; ///< A clause: "its name contains “ffma”".
+    Basis basis = used == TensorCores::Unknown ? Basis::None : Basis::Name;
 };
 
-/// Judged by the name alone; proof would take the kernel's machine code or hardware counters.
+/// Judged by the name alone. TensorCoreEvidence knows better where the run has machine code or counters.
 TensorCoreUse tensorCoreUse(std::string_view kernelName);
-/// To follow a kernel in a list: ", on tensor cores", ", no tensor cores" for a matrix kernel, or nothing.
-std::string_view tensorCoreRemark(std::string_view kernelName);
+
 /// The name is that of a matrix product, a convolution or fused attention, not of a helper such as a
 /// transposition.
 bool isMatrixKernel(std::string_view kernelName);

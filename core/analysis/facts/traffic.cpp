@@ -3,7 +3,6 @@
 #include "core/ir/graph.h"
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
-#include "core/support/median.h"
 
 #include <algorithm>
 #include <set>
@@ -65,9 +64,13 @@ private:
 
 std::optional<Traffic> groupTraffic(const ir::Program& program, const ir::ValueTypes& types,
                                     ir::GroupId group) {
+    const ir::PassId pass = ir::lastPass(program, program.groups[group].plan);
+    return groupTraffic(ir::Graph(program, pass != 0 ? program.passes[pass].graph : 0), types, group);
+}
+
+std::optional<Traffic> groupTraffic(const ir::Graph& graph, const ir::ValueTypes& types, ir::GroupId group) {
+    const ir::Program& program = graph.program();
     const ir::Group& row = program.groups[group];
-    const ir::PassId pass = ir::lastPass(program, row.plan);
-    const ir::Graph graph(program, pass != 0 ? program.passes[pass].graph : 0);
     const Index node = graph.indexOf(row.node);
     if (node == ir::Graph::none ||
         (row.guard != 0 && program.guards[row.guard].kind == ir::kind::dynamicGuard))
@@ -88,16 +91,6 @@ std::optional<Traffic> groupTraffic(const ir::Program& program, const ir::ValueT
     if (!scales.allKnown() || fused <= 0 || std::max(fused, unfused) > 1e18)
         return std::nullopt;
     return Traffic{static_cast<std::int64_t>(fused), static_cast<std::int64_t>(unfused)};
-}
-
-std::optional<std::int64_t> medianKernelNs(const run::Trace& trace, ir::NodeId node) {
-    std::vector<std::int64_t> times;
-    for (const run::Event& event : trace.events)
-        if (event.kind == run::EventKind::Kernel && event.node == node && event.durationNs() > 0)
-            times.push_back(event.durationNs());
-    if (times.empty())
-        return std::nullopt;
-    return median(std::move(times));
 }
 
 } // namespace fusescope::analysis

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/ir/graph.h"
 #include "core/ir/tensor_type.h"
 #include "core/run/trace.h"
 
@@ -11,11 +12,10 @@ struct Traffic {
     std::int64_t unfusedBytes = 0; ///< Every member's inputs and outputs; views move nothing.
 };
 
-/// Nothing where a shape is unknown or varies, as in a dynamic group.
+/// `graph` is the last of the group's plan. Nothing where a shape is unknown or varies, as in a dynamic
+/// group.
+std::optional<Traffic> groupTraffic(const ir::Graph& graph, const ir::ValueTypes& types, ir::GroupId group);
 std::optional<Traffic> groupTraffic(const ir::Program& program, const ir::ValueTypes& types,
                                     ir::GroupId group);
-
-/// The median time of the kernels that a node launched; nothing where none was measured.
-std::optional<std::int64_t> medianKernelNs(const run::Trace& trace, ir::NodeId node);
 
 } // namespace fusescope::analysis

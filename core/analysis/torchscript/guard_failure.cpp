@@ -20,13 +20,13 @@ constexpr Index none = ir::Graph::none;
 /// How the executor can be made to accept more sizes than this guard does.
 const char* strategyAdvice(const ir::Guard& guard) {
     if (guard.kind == ir::kind::bailOut)
-        return "This design specializes on exact shapes; today's executor can do better with --strategy "
+        return "This design specializes on exact shapes; today's executor can do better with the strategy "
                "dynamic:20.";
     if (guard.kind == ir::kind::dynamicGuard)
         return "A dynamic guard still fixes sizes that were 1, and ties sizes that were equal. Warm up first "
                "with sizes that are above 1 and differ from each other.";
-    return "torch.jit.set_fusion_strategy([(\"DYNAMIC\", 20)]) compiles one kernel for all sizes; "
-           "try it here with --strategy dynamic:20.";
+    return "torch.jit.set_fusion_strategy([(\"DYNAMIC\", 20)]) compiles one kernel for all sizes. That is "
+           "the strategy dynamic:20.";
 }
 
 std::string adviceFor(const ir::Guard& guard, const GuardOutcome& failure) {
@@ -199,6 +199,8 @@ void guardFailure(const Evidence& evidence, Findings& findings) {
         } else if (sawTheseInputs(evidence, first)) {
             blameModel(evidence, guard, first, finding);
         }
+        if (contains(finding.advice, "dynamic:20") && !evidence.run.setup.bailouts)
+            finding.setting = {"--strategy", "dynamic:20"};
         findings.push_back(std::move(finding));
     }
 }

@@ -16,7 +16,7 @@ void notWarmedUp(const Evidence& evidence, Findings& findings) {
                    ", the last, was still being profiled, so its time and its graph are not "
                    "what later calls would get. Fusion starts on the second call with the same inputs, or "
                    "the third with gradients on."),
-        .advice = "Leave out --runs to call until the plan settles.",
+        .advice = "Set no number of calls, and the model is called until the plan settles.",
         .call = last,
     });
 }

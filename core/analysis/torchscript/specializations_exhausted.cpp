@@ -34,7 +34,8 @@ void specializationsExhausted(const Evidence& evidence, Findings& findings) {
                " the last one's guard", evidence.at(finding.nodes.front()), " failed too, so ",
                plural(std::ssize(calls), "call"), " went through every guard and then ran op by op.");
     finding.advice =
-        "Give fewer kinds of input (ranks, dtypes, layouts), or more depth, as in --strategy dynamic:40.";
+        "Give fewer kinds of input (ranks, dtypes, layouts), or more depth, as in the strategy dynamic:40.";
+    finding.setting = {"--strategy", "dynamic:40"};
     findings.push_back(std::move(finding));
 }
 

@@ -22,8 +22,8 @@ void unprofiledBranch(const Evidence& evidence, Findings& findings) {
                ", after the plan was optimized. No guard fails there and nothing is profiled again, so its ",
                plural(std::ssize(finding.nodes), "fusible op"), " will always run one by one.");
     finding.advice =
-        "Take every branch while profiling: raise torch._C._jit_set_num_profiled_runs (--profiled-runs "
-        "here), and make those first calls with inputs of each kind.";
+        "Take every branch while profiling: raise torch._C._jit_set_num_profiled_runs (a capture's profiled "
+        "runs), and make those first calls with inputs of each kind.";
     findings.push_back(std::move(finding));
 }
 

@@ -57,6 +57,8 @@ void unsupportedOp(const Evidence& evidence, Findings& findings) {
         evidence.place(ops, finding);
         finding.message = concat(cause.second, " stands next to fusible ops", evidence.places(finding), ". ",
                                  ops.front()->refusal->detail);
+        if (cause.first == "not-constant")
+            finding.setting = {"--apply", "frozen"};
         findings.push_back(std::move(finding));
     }
 }

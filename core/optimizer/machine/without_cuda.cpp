@@ -28,6 +28,8 @@ ir::KernelBuild codegen::NvrtcCompiler::compile(ir::GroupId group, const std::st
     return {.group = group, .architecture = architecture_, .error = cpuOnly};
 }
 
+void codegen::NvrtcCompiler::addMachineCode(Table<ir::KernelBuild>& /*builds*/) {}
+
 namespace optimizer {
 
 std::string cudaVersion() {

@@ -39,6 +39,7 @@ CuptiApi loadCupti() {
             throw UserError(concat(path, " has no ", name, ". Use a PyTorch built for CUDA 12.1 or later."));
     };
     require("cuptiSubscribe", api.subscribe);
+    require("cuptiEnableCallback", api.enableCallback);
     require("cuptiUnsubscribe", api.unsubscribe);
     require("cuptiSetThreadIdType", api.setThreadIdType);
     require("cuptiActivityRegisterTimestampCallback", api.registerClock);

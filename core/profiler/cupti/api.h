@@ -9,6 +9,7 @@ namespace fusescope::profiler {
 /// Every call that the collector makes into CUPTI.
 struct CuptiApi {
     decltype(&cuptiSubscribe) subscribe = nullptr;
+    decltype(&cuptiEnableCallback) enableCallback = nullptr;
     decltype(&cuptiUnsubscribe) unsubscribe = nullptr;
     decltype(&cuptiSetThreadIdType) setThreadIdType = nullptr;
     decltype(&cuptiActivityRegisterTimestampCallback) registerClock = nullptr;

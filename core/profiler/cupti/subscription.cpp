@@ -3,8 +3,10 @@
 #include "core/profiler/clock.h"
 #include "core/profiler/cupti/functions.h"
 #include "core/support/error.h"
+#include "core/support/installation.h"
 #include "core/support/text.h"
 
+#include <fstream>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -68,7 +70,16 @@ std::uint64_t CUPTIAPI readClock() {
     return static_cast<std::uint64_t>(nowNs());
 }
 
-void CUPTIAPI ignoreCallback(void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {}
+/// The launcher reads the libraries' instructions from these files.
+void CUPTIAPI keepModule(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+    if (domain != CUPTI_CB_DOMAIN_RESOURCE || id != CUPTI_CBID_RESOURCE_MODULE_LOADED)
+        return;
+    const auto& module = *static_cast<const CUpti_ModuleResourceData*>(
+        static_cast<const CUpti_ResourceData*>(data)->resourceDescriptor);
+    std::ofstream(concat(environmentVariable("FUSESCOPE_MODULES"), '/', module.moduleId, ".cubin"),
+                  std::ios::binary)
+        .write(module.pCubin, static_cast<std::streamsize>(module.cubinSize));
+}
 
 std::string_view causeOf(CUptiResult result) {
     switch (result) {
@@ -110,7 +121,7 @@ Subscription::Delivery takeDelivery(const CuptiApi& api) {
 } // namespace
 
 Subscription::Subscription(const CuptiApi& api) : api_(api) {
-    require(api_, api_.subscribe(&handle_, ignoreCallback, nullptr), "cuptiSubscribe");
+    require(api_, api_.subscribe(&handle_, keepModule, nullptr), "cuptiSubscribe");
     subscribed_ = true;
     try {
         start();
@@ -141,6 +152,8 @@ void Subscription::start() {
         enabled_.push_back(kind);
     }
     silenceBookkeeping(api_);
+    if (!environmentVariable("FUSESCOPE_MODULES").empty())
+        api_.enableCallback(1, handle_, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED);
 }
 
 Subscription::Delivery Subscription::flush() {

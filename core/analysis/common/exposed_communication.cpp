@@ -1,0 +1,35 @@
+#include "core/analysis/common/rules.h"
+#include "core/analysis/facts/gpu_summary.h"
+#include "core/analysis/facts/kernels.h"
+#include "core/support/text.h"
+
+#include <string>
+
+namespace fusescope::analysis::rules {
+
+void exposedCommunication(const Evidence& evidence, Findings& findings) {
+    const Breakdown::Device* device = evidence.breakdown.worstIn({Part::Communication});
+    if (device == nullptr || device->judged.shareOf(device->judged[Part::Communication]) < 0.03)
+        return;
+    const run::Trace& trace = evidence.trace;
+    const std::int64_t exposedNs = device->judged[Part::Communication];
+    const run::EventId longest = evidence.longestOf(*device, Part::Communication);
+    const std::string name = longest != 0 ? shortKernelName(trace.names[trace.events[longest].name]) : "";
+    const bool sendsFloats =
+        contains(name, "AllReduce") && (contains(name, "_float") || contains(name, "_f32"));
+    findings.push_back({
+        .code = "exposed-communication",
+        .title = concat("Collectives take ", formatShare(device->judged.shareOf(exposedNs)),
+                        " of the time, with nothing computed meanwhile"),
+        .message = concat("No computing hides ", formatDuration(exposedNs), " of communication",
+                          evidence.breakdown.devices.size() > 1 ? " on " + device->name() : "", '.',
+                          name.empty() ? "" : concat(" The longest is ", name, '.')),
+        .advice = concat("Communicate less often, by accumulating gradients under no_sync()",
+                         sendsFloats ? ", or send them in half precision, with DDP's bf16_compress_hook."
+                                     : ", or give each rank more work."),
+        .stakeNs = exposedNs,
+        .event = longest,
+    });
+}
+
+} // namespace fusescope::analysis::rules

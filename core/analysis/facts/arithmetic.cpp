@@ -1,0 +1,141 @@
+#include "core/analysis/facts/arithmetic.h"
+
+#include "core/analysis/facts/kernels.h"
+#include "core/ir/kinds.h"
+#include "core/support/text.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fusescope::analysis {
+namespace {
+
+struct Operand {
+    std::vector<double> sizes;
+    double elements = 0;
+    ir::TensorType type;
+
+    double last() const { return sizes.empty() ? 1 : sizes.back(); }
+};
+
+/// A node's tensors, in order.
+struct Operands {
+    Operands(const ir::Graph& graph, ir::Graph::Index node, const ir::ValueTypes& types) {
+        for (const ir::Graph::Definition& source : graph.definitions(node))
+            if (source.node != ir::Graph::none)
+                add(inputs, types.of(graph[source.node].outputs[source.output]));
+        for (const ir::Output& output : graph[node].outputs)
+            add(outputs, types.of(output));
+    }
+
+    void add(std::vector<Operand>& operands, std::string_view text) {
+        // Several results are one tuple to FX, whose first is the one that counts.
+        text.remove_prefix(text.starts_with('(') ? 1 : 0);
+        while (text.starts_with("NoneType, "))
+            text.remove_prefix(text.find(' ') + 1);
+        const auto tensor =
+            ir::parseTensorType(text.substr(0, text.find(')') == text.npos ? text.npos : text.find(')') + 1));
+        if (!tensor)
+            return;
+        const auto elements = tensor->elements();
+        areKnown = areKnown && elements && tensor->elementBytes() > 0;
+        Operand& operand =
+            operands.emplace_back(Operand{{}, static_cast<double>(elements.value_or(0)), *tensor});
+        for (const std::string& size : tensor->sizes.value_or(ir::TensorType::Sizes()))
+            operand.sizes.push_back(static_cast<double>(ir::fixedSize(size).value_or(0)));
+        bytes += operand.elements * tensor->elementBytes();
+    }
+
+    /// FX lists a tensor once, however often it is passed.
+    const Operand& input(std::size_t position) const { return inputs[std::min(position, inputs.size() - 1)]; }
+
+    std::vector<Operand> inputs;
+    std::vector<Operand> outputs;
+    double bytes = 0;
+    bool areKnown = true;
+};
+
+bool isTransposed(const ir::Graph& graph, ir::Graph::Index node) {
+    constexpr std::size_t flag = 6; // In aten::convolution and aten::_convolution.
+    const auto sources = graph.definitions(node);
+    return contains(graph[node].kind, "transpose") || ir::attribute(graph[node], "transposed") == "True" ||
+           (graph[node].kind.ends_with("convolution") && sources.size() > flag &&
+            sources[flag].node != ir::Graph::none &&
+            ir::attribute(graph[sources[flag].node], "value") == "1");
+}
+
+double convolutionOperations(const ir::Graph& graph, ir::Graph::Index node, const Operands& tensors) {
+    const bool isBackward = graph[node].kind.ends_with("backward");
+    const Operand& input = tensors.input(isBackward ? 1 : 0);
+    const Operand& output = isBackward ? tensors.input(0) : tensors.outputs.front();
+    const Operand& weight = tensors.input(isBackward ? 2 : 1);
+    const double forward = 2 * (isTransposed(graph, node) ? input : output).elements * weight.elements /
+                           std::max(weight.sizes.empty() ? 1 : weight.sizes.front(), 1.0);
+    // The gradients of the input and of the weight each take as much as the forward pass, and the bias's next
+    // to nothing.
+    const std::string_view mask = ir::attribute(graph[node], "output_mask");
+    return !isBackward ? forward
+           : mask.empty()
+               ? 2 * forward
+               : forward * ((mask.starts_with("[True") ? 1 : 0) + (contains(mask, ", True,") ? 1 : 0));
+}
+
+double attentionOperations(bool isBackward, const Operands& tensors) {
+    const Operand& query = tensors.input(isBackward && tensors.inputs.size() > 1 ? 1 : 0);
+    const Operand& key = tensors.input(isBackward ? 2 : 1);
+    const Operand& result = isBackward ? tensors.input(0) : tensors.outputs.front();
+    const double scores = query.elements / std::max(query.last(), 1.0) *
+                          (key.sizes.size() < 2 ? 1 : key.sizes[key.sizes.size() - 2]);
+    return 2 * scores * (isBackward ? 3 * query.last() + 2 * result.last() : query.last() + result.last());
+}
+
+} // namespace
+
+bool multipliesMatrices(std::string_view kind) {
+    constexpr std::array products{"mm",     "addmm",  "bmm",     "baddbmm",
+                                  "matmul", "linear", "_int_mm", "_scaled_mm"};
+    const std::string_view name = ir::unqualified(kind);
+    return ir::isBuiltIn(kind) && (std::ranges::count(products, name) > 0 || isConvolution(name) ||
+                                   contains(name, "scaled_dot_product"));
+}
+
+std::optional<Arithmetic> matrixArithmetic(const ir::Graph& graph, ir::Graph::Index node,
+                                           const ir::ValueTypes& types) {
+    const std::string& kind = graph[node].kind;
+    const Operands tensors(graph, node, types);
+    if (!tensors.areKnown || tensors.inputs.empty() || tensors.outputs.empty())
+        return std::nullopt;
+    const Operand& first = tensors.input(contains(kind, "add") ? 1 : 0);
+    const double operations = isConvolution(kind) ? convolutionOperations(graph, node, tensors)
+                              : contains(kind, "scaled_dot_product")
+                                  ? attentionOperations(kind.ends_with("backward"), tensors)
+                                  : 2 * tensors.outputs.front().elements * first.last();
+    return Arithmetic{operations, tensors.bytes, ir::shortDtype(tensors.outputs.front().type.dtype)};
+}
+
+std::optional<Arithmetic> groupArithmetic(const ir::Graph& graph, ir::Graph::Index group,
+                                          const ir::ValueTypes& types) {
+    Arithmetic sum{.dtype = "f32"}; // Generated kernels compute half precision in float32.
+    for (const ir::Graph::Index member : graph.children(group)) {
+        const std::string& kind = graph[member].kind;
+        if (!ir::computes(kind) || ir::isView(kind))
+            continue;
+        const Operands tensors(graph, member, types);
+        if (!tensors.areKnown)
+            return std::nullopt;
+        double elements = 0;
+        for (const auto* operands : {&tensors.inputs, &tensors.outputs})
+            for (const Operand& operand : *operands)
+                elements = std::max(elements, operand.elements);
+        sum.operations += elements;
+        if (!tensors.outputs.empty() && tensors.outputs.front().type.dtype == "Double")
+            sum.dtype = "f64";
+    }
+    return sum;
+}
+
+} // namespace fusescope::analysis

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "core/ir/graph.h"
+#include "core/ir/tensor_type.h"
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace fusescope::analysis {
+
+/// What one run of a node must do, by its tensors' shapes. A multiplication and an addition are two
+/// operations.
+struct Arithmetic {
+    double operations = 0;
+    double bytes = 0;  ///< Each input read once, and each output written once.
+    std::string dtype; ///< "f32"
+};
+
+/// A matrix product, a convolution or attention, forward or backward.
+bool multipliesMatrices(std::string_view kind);
+/// For such a node. Nothing where a shape is unknown or symbolic.
+std::optional<Arithmetic> matrixArithmetic(const ir::Graph& graph, ir::Graph::Index node,
+                                           const ir::ValueTypes& types);
+/// One operation for each element that each of a group's ops goes through. Its bytes are left to the caller.
+std::optional<Arithmetic> groupArithmetic(const ir::Graph& graph, ir::Graph::Index group,
+                                          const ir::ValueTypes& types);
+
+} // namespace fusescope::analysis

@@ -1,0 +1,108 @@
+#include "core/analysis/facts/collectives.h"
+
+#include "core/analysis/facts/kernels.h"
+#include "core/analysis/facts/work_kinds.h"
+#include "core/support/text.h"
+
+#include <algorithm>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace fusescope::analysis {
+namespace {
+
+/// A rank's collectives in order, by their step and their name, since ranks may have profiled different
+/// steps.
+using CollectivesByStep = std::map<std::pair<std::string, std::string>, std::vector<run::EventId>>;
+
+std::map<std::int64_t, CollectivesByStep> collectivesByGpu(const run::Run& run) {
+    const run::Trace& trace = run.trace;
+    std::vector<bool> isCollective{false};
+    for (const std::string& name :
+         trace.names) // Sends and receives pair ranks off, and do not join them all.
+        isCollective.push_back((contains(name, "ccl") && partOfKernel(name) == Part::Communication) &&
+                               !contains(name, "SendRecv"));
+    std::map<std::int64_t, CollectivesByStep> found;
+    for (run::EventId id = 0; const run::Event& event : trace.events) {
+        if (++id; event.kind != run::EventKind::Kernel || !isCollective[event.name])
+            continue;
+        const std::string step = event.call == 0    ? ""
+                                 : run.isImported() ? trace.calls[event.call].inputs
+                                                    : concat(event.call);
+        std::vector<run::EventId>& ids =
+            found[trace.tracks[event.track].owner][{step, shortKernelName(trace.names[event.name])}];
+        ids.insert(std::ranges::upper_bound(ids, event.start, {},
+                                            [&](run::EventId each) { return trace.events[each].start; }),
+                   id);
+    }
+    return found;
+}
+
+} // namespace
+
+Collectives::Collectives(std::span<const run::Run> runs) {
+    std::vector<CollectivesByStep> byRank;
+    for (std::size_t at = 0; at < runs.size(); ++at) {
+        // The runs of a comparison or of a window are not ranks of one job.
+        if (!runs[at].gpuMeasured || (runs[at].origin == run::Origin::Capture && runs.size() > 1))
+            continue;
+        const auto gpus = collectivesByGpu(runs[at]);
+        const std::string rank = fact(runs[at], "rank");
+        for (const auto& [gpu, collectives] : gpus) {
+            ranks.push_back({gpus.size() > 1 ? concat("GPU ", gpu)
+                             : rank.empty()  ? runs[at].name
+                                             : "rank " + rank,
+                             at});
+            byRank.push_back(collectives);
+        }
+    }
+    if (ranks.size() < 2) {
+        ranks.clear();
+        return;
+    }
+    std::int64_t longestNs = 0;
+    std::int64_t waitNs = 0;
+    for (const auto& entry : byRank.front()) {
+        if (std::ranges::any_of(byRank, [&](CollectivesByStep& rank) {
+                return rank[entry.first].size() != entry.second.size();
+            }))
+            continue;
+        for (std::size_t number = 0; number < entry.second.size(); ++number) {
+            Match& match = matches.emplace_back(Match{entry.first.second});
+            std::vector<std::int64_t> times;
+            for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
+                match.events.push_back(byRank[rank][entry.first][number]);
+                times.push_back(runs[ranks[rank].run].trace.events[match.events.back()].durationNs());
+            }
+            match.last = static_cast<std::size_t>(std::ranges::min_element(times) - times.begin());
+            match.waitNs = std::ranges::max(times) - times[match.last];
+            for (std::size_t rank = 0; rank < ranks.size(); ++rank)
+                ranks[rank].waitedNs += times[rank] - times[match.last];
+            ++ranks[match.last].cameLast;
+            ranks[match.last].causedNs += match.waitNs;
+            longestNs += std::ranges::max(times);
+            waitNs += match.waitNs;
+        }
+    }
+    const auto worst = std::ranges::max_element(ranks, {}, &Rank::causedNs);
+    if (3 * worst->causedNs > 2 * waitNs && 10 * worst->causedNs > longestNs)
+        straggler = worst - ranks.begin();
+}
+
+std::string Collectives::inWords() const {
+    if (ranks.empty())
+        return {};
+    if (matches.empty())
+        return "The ranks' collectives could not be matched: they differ in number, or are of different "
+               "steps.";
+    const std::string all = plural(std::ssize(matches), "collective");
+    if (!straggler)
+        return concat("Over ", all, ", no one rank holds the others up.");
+    const Rank& rank = ranks[*straggler];
+    return concat("The others wait for ", rank.name, ", which came last to ", formatCount(rank.cameLast),
+                  " of ", all, " and held them up for ", formatDuration(rank.causedNs), '.');
+}
+
+} // namespace fusescope::analysis

@@ -1,0 +1,171 @@
+#include "core/analysis/trial.h"
+
+#include "core/analysis/facts/launches.h"
+#include "core/analysis/facts/warm_up.h"
+#include "core/analysis/findings.h"
+#include "core/analysis/recipe.h"
+#include "core/analysis/session_diff.h"
+#include "core/run/options.h"
+#include "core/run/strategy.h"
+#include "core/run/variant.h"
+#include "core/support/error.h"
+#include "core/support/text.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace fusescope::analysis {
+namespace {
+
+/// The entries of a run's environment that advice can change, and the options that set them.
+constexpr std::array<std::pair<const char*, const char*>, 4> settingFacts{
+    {{"strategy", "--strategy"}, {"dynamic", "--dynamic"}, {"mode", "--mode"}, {"variant", "--apply"}}};
+
+std::vector<Setting> settingsChanged(const run::Run& before, const run::Run& after) {
+    std::vector<Setting> settings;
+    for (const auto& [key, flag] : settingFacts)
+        if (fact(before, key) != fact(after, key) && before.frontend == after.frontend)
+            settings.emplace_back(flag, fact(after, key).empty() ? "default" : fact(after, key));
+    return settings;
+}
+
+std::string pythonFor(const Setting& setting, const run::Run& run) try {
+    const auto& [flag, value] = setting;
+    std::vector<std::string> lines;
+    if (flag == "--strategy") {
+        for (const run::StrategyStep& step : run::parseStrategy(value))
+            lines.push_back(concat("(\"", step.dynamic ? "DYNAMIC" : "STATIC", "\", ", step.depth, ')'));
+        return concat("torch.jit.set_fusion_strategy([", join(lines, ", "), "])\n");
+    }
+    if (flag != "--apply")
+        return compileLine(run) + '\n';
+    const run::Variant variant(value);
+    std::string text;
+    for (const run::Change* change : variant.changes())
+        text += change->name == "autocast"
+                    ? "with torch.autocast(x.device.type, torch.float16):\n    y = model(x)\n"
+                : change->python.empty() ? ""
+                                         : concat(change->python, '\n');
+    return text;
+} catch (const UserError&) {
+    return {};
+}
+
+std::string fateOfFindings(const run::Run& before, const run::Run& after,
+                           const std::vector<Setting>& settings) {
+    const Findings earlier = findingsOf(before);
+    const Findings later = findingsOf(after);
+    const auto countIn = [](const Findings& all, const Finding& like) {
+        return std::ranges::count(all, like.code, &Finding::code);
+    };
+    std::vector<std::string> gone;
+    std::vector<std::string> kept;
+    std::vector<std::string> added;
+    for (const Finding& finding : earlier) {
+        const bool isTarget = std::ranges::count(settings, finding.setting) > 0;
+        const bool remains = countIn(later, finding) >= countIn(earlier, finding) ||
+                             std::ranges::count(later, finding.title, &Finding::title) > 0;
+        std::vector<std::string>& list = remains ? kept : gone;
+        if (const std::string title = concat("“", finding.title, "”");
+            (isTarget || !remains) && std::ranges::count(list, title) == 0)
+            list.push_back(title);
+    }
+    for (const Finding& finding : later)
+        if (countIn(earlier, finding) == 0)
+            added.push_back(concat("“", finding.title, "”"));
+    std::vector<std::string> clauses;
+    for (const auto& [titles, words] : {std::pair(&gone, "gone"), {&kept, "still there"}, {&added, "new"}})
+        if (!titles->empty())
+            clauses.push_back(concat(join(*titles, " and "), titles->size() > 1 ? " are " : " is ", words));
+    return !clauses.empty() ? join(clauses, "; ")
+           : later.empty()  ? "there are still no findings"
+                            : "the findings are the same";
+}
+
+std::string changesInFigures(const run::Run& before, const run::Run& after) {
+    const WarmUp earlier(before);
+    const WarmUp later(after);
+    std::vector<std::string> changes;
+    if (earlier.compilations != later.compilations)
+        changes.push_back(
+            concat("compiles ", plural(later.compilations, "time"), ", not ", earlier.compilations));
+    if (earlier.settledAt != later.settledAt)
+        changes.push_back(later.settledAt == 0
+                              ? "no longer settles"
+                              : concat("settles at call ", later.settledAt,
+                                       earlier.settledAt == 0 ? "" : concat(", not ", earlier.settledAt)));
+    if (const auto was = settledLaunches(before), is = settledLaunches(after);
+        was && is && was->kernels != is->kernels)
+        changes.push_back(concat("makes ", is->inWords(), " in a call, not ", formatCount(was->kernels)));
+    if (const SessionDiff diff = diffRuns(before, after);
+        diff.isBeyondNoise && after.device != run::Device::Preview)
+        changes.push_back(concat("takes ", formatDuration(std::llround(diff.call.bNs)), " a call, not ",
+                                 formatDuration(std::llround(diff.call.aNs))));
+    return changes.empty() ? "" : concat(" It ", join(changes, "; "), '.');
+}
+
+} // namespace
+
+std::string settingInWords(const Setting& setting) {
+    const auto& [flag, value] = setting;
+    if (flag == "--dynamic")
+        return value == "true" ? "dynamic shapes" : value == "false" ? "fixed shapes" : "automatic shapes";
+    if (flag == "--apply")
+        return value == "frozen" ? "a frozen model" : value == "default" ? "the model as it is" : value;
+    return concat(flag == "--mode" ? "the mode " : "the fusion strategy ", value);
+}
+
+run::Request withSetting(run::Request request, const Setting& setting) {
+    const std::string& applied = request.settings.variant;
+    run::captureOption(setting.first)
+        .set(request, {setting.first == "--apply" && !applied.empty() ? concat(applied, '+', setting.second)
+                                                                      : setting.second});
+    return request;
+}
+
+Trial::Trial(const run::Run& before, const run::Run& after) {
+    const std::vector<Setting> settings = settingsChanged(before, after);
+    std::vector<std::string> words;
+    for (const Setting& setting : settings) {
+        words.push_back(settingInWords(setting));
+        if (const std::string lines = spelledFor(after, pythonFor(setting, after)); !contains(python, lines))
+            python += lines;
+    }
+    const bool isEdited = fact(before, "model_hash") != fact(after, "model_hash");
+    const bool hasOtherInputs = !before.trace.calls.empty() && !after.trace.calls.empty() &&
+                                before.trace.calls[before.trace.calls.size()].inputs !=
+                                    after.trace.calls[after.trace.calls.size()].inputs;
+    change = !words.empty()   ? concat(isEdited ? "After the edit, and with " : "With ", join(words, " and "))
+             : isEdited       ? "After the edit"
+             : hasOtherInputs ? "With other inputs"
+                              : "Run again";
+    if (after.outcome != run::Outcome::Completed) {
+        sentence = concat(change, ", the run does not complete: ", split(trim(after.error), '\n').front());
+        return;
+    }
+    const std::string reference = after.isCompiled() ? "eager PyTorch's" : "the unoptimized model's";
+    sentence =
+        concat(change, ", ", fateOfFindings(before, after, settings), '.', changesInFigures(before, after),
+               !after.mismatches.empty()         ? concat(" Its results differ from ", reference, '.')
+               : fact(after, "verified").empty() ? " Its results were not checked."
+                                                 : concat(" Its results agree with ", reference, '.'));
+}
+
+const run::Run* runBefore(std::span<const run::Run> runs, const run::Run& run) {
+    const run::Run* best = nullptr;
+    if (std::ranges::none_of(runs, [&](const run::Run& each) { return &each == &run; }))
+        return best;
+    for (const run::Run* each = runs.data(); each != &run && each != runs.data() + runs.size(); ++each)
+        if (each->origin == run::Origin::Capture && run.origin == run::Origin::Capture &&
+            each->setup.variant.empty() && each->name == run.name && !each->trace.calls.empty() &&
+            (best == nullptr || settingsChanged(*each, run).size() <=
+                                    std::max<std::size_t>(settingsChanged(*best, run).size(), 1)))
+            best = each;
+    return best;
+}
+
+} // namespace fusescope::analysis

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/optimizer/machine/machine.h"
+#include "core/run/run.h"
+
+namespace fusescope::optimizer {
+
+/// Times a large copy, and a matrix product in each dtype that the run has. python/fusescope/peaks.py does
+/// the same.
+void measurePeaks(const Machine& machine, run::Run& run);
+
+} // namespace fusescope::optimizer

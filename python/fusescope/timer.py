@@ -1,0 +1,38 @@
+"""Times a model's calls with nothing watching, for a comparison."""
+
+import os
+import time
+from typing import Any
+
+import torch
+
+from fusescope.capture import Capture, ModelError, describe
+from fusescope.modules_loaded import keep_modules
+
+
+class Timer:
+    def __init__(self, capture: Capture) -> None:
+        self.capture, self.expression = capture, ""
+        capture.quieten()
+        if os.environ.get("FUSESCOPE_MODULES"):
+            keep_modules()
+        self.compiled = capture.choice.apply(capture.model.function(), None)
+
+    def time(self, request: dict[str, Any]) -> list[int]:
+        capture, model, times = self.capture, self.capture.model, []
+        if self.expression != request["python"]:
+            self.expression, self.arguments = request["python"], capture.arguments(request["python"], 1)[0]
+        if request.get("counted"):  # Nsight Compute reads counters from here on.
+            torch.cuda.cudart().cudaProfilerStart()
+        try:
+            for _ in range(request["calls"]):
+                if model.backward:
+                    model.prepare(self.arguments)
+                capture.synchronize()
+                start = time.perf_counter_ns()
+                model.step(self.compiled, self.arguments)
+                capture.synchronize()
+                times.append(time.perf_counter_ns() - start)
+        except Exception as error:
+            raise ModelError(f"The model raised {describe(error)}") from None
+        return times

@@ -1,0 +1,67 @@
+#include "reports/text/time_spent.h"
+
+#include "core/analysis/facts/roofline.h"
+#include "core/analysis/step_bars.h"
+#include "core/support/text.h"
+#include "reports/text/text_table.h"
+#include "reports/text/time_spent.h"
+
+#include <algorithm>
+#include <cmath>
+#include <ostream>
+#include <span>
+
+namespace fusescope::reports {
+
+void printBreakdown(const analysis::Overview& overview, std::ostream& out) {
+    constexpr std::size_t mostBars = 16;
+    const analysis::StepBars steps(overview);
+    if (steps.bars.empty() || overview.breakdown.isTooShort)
+        return;
+    const analysis::Shares& first = steps.bars.front().shares;
+    TextTable parts({"Time>", "Share>", "Part"});
+    for (const analysis::Part part : first.largest())
+        parts.add(
+            {formatDuration(first[part]), formatShare(first.shareOf(first[part])), wordsFor(part).label});
+    out << "\nWhere the time goes: " << printable(steps.bars.front().label) << ", "
+        << formatDuration(first.totalNs()) << " without warm-up\n";
+    parts.print(out);
+
+    TextTable table({"", "Time>", "Computing>", "Communication>", "Copies>", "Idle>", ""});
+    for (const auto& bar : std::span(steps.bars).first(std::min(steps.bars.size(), mostBars))) {
+        const analysis::Shares& shares = bar.shares;
+        const auto share = [&](std::int64_t time) {
+            return time > 0 ? formatShare(shares.shareOf(time)) : "-";
+        };
+        const std::int64_t talking = shares[analysis::Part::Communication];
+        const std::int64_t copying = shares[analysis::Part::Copies];
+        table.add({bar.label, formatDuration(shares.totalNs()), share(shares.computingNs()), share(talking),
+                   share(copying), share(shares.totalNs() - shares.computingNs() - talking - copying),
+                   bar.remark});
+    }
+    if (steps.bars.size() > mostBars)
+        table.add({"and " + plural(static_cast<std::int64_t>(steps.bars.size() - mostBars), "more row")});
+    if (steps.bars.size() > 1)
+        table.print(out << '\n');
+}
+
+void printRoofline(const run::Run& run, std::ostream& out) {
+    constexpr std::size_t mostPoints = 8;
+    const analysis::Roofline roofline(run);
+    if (roofline.points.empty())
+        return;
+    const bool isTimed = roofline.isTimed();
+    TextTable table({"Arithmetic>", "Traffic>", isTimed ? "Time>" : "Op by op>", "Node", ""});
+    for (const auto& point : std::span(roofline.points).first(std::min(roofline.points.size(), mostPoints)))
+        table.add({analysis::formatOperations(point.operations), formatBytes(std::llround(point.bytes)),
+                   isTimed                  ? formatDuration(std::llround(point.ns))
+                   : point.unfusedBytes > 0 ? formatBytes(std::llround(point.unfusedBytes))
+                                            : "-",
+                   point.label, isTimed ? point.verdict() : ""});
+    out << (isTimed ? "\nWhat bounds the costliest nodes\n" : "\nWhat the largest nodes must do\n");
+    table.print(out);
+    if (!roofline.summary.empty())
+        printWrapped(roofline.summary, out, 2);
+}
+
+} // namespace fusescope::reports

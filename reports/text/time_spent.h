@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/analysis/overview.h"
+
+#include <ostream>
+
+namespace fusescope::reports {
+
+/// A row for each device, rank and step.
+void printBreakdown(const analysis::Overview& overview, std::ostream& out);
+/// What bounds the costliest groups, products and convolutions. In preview, what they must move and compute.
+void printRoofline(const run::Run& run, std::ostream& out);
+
+} // namespace fusescope::reports

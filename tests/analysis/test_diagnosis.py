@@ -1,0 +1,197 @@
+"""Where each step's time goes, on traces from real GPUs and on small made-up ones."""
+
+import json
+import unittest
+
+from command import SOURCE, CommandTest
+
+TRACES = SOURCE.parent / "shared/traces"
+GEMM = "ampere_fp16_s16816gemm_fp16_128x128_ldg8_f2f_stages_32x5_nn"
+
+
+class Trace:
+    """Times are in microseconds."""
+
+    def __init__(self, rank=0):
+        self.events, self.rank = [], rank
+
+    def host(self, name, start, length, category="cpu_op", thread=1, **args):
+        self.events.append(
+            {
+                "ph": "X",
+                "cat": category,
+                "name": name,
+                "ts": start,
+                "dur": length,
+                "pid": 0,
+                "tid": thread,
+                "args": args,
+            }
+        )
+
+    def launch(self, op, work, at, length, start=None, category="kernel", stream=7, **args):
+        link = {"correlation": len(self.events) + 1, "device": 0, "stream": stream}
+        self.host(op, at, 8)
+        self.host(
+            "cudaLaunchKernel" if category == "kernel" else "cudaMemcpyAsync",
+            at + 1,
+            4,
+            "cuda_runtime",
+            **link,
+        )
+        self.host(work, start or at + 5, length, category, stream, **link, **args)
+
+    def step(self, number, start, length):
+        self.host(f"ProfilerStep#{number}", start, length, "user_annotation")
+
+    def save(self, path):
+        path.write_text(json.dumps({"distributedInfo": {"rank": self.rank}, "traceEvents": self.events}))
+        return path
+
+
+def training(loading=(5000,) * 12, loader="_SingleProcessDataLoaderIter"):
+    trace, clock = Trace(), 0
+    for number, wait in enumerate(loading):
+        trace.step(number, clock, wait + 1100)
+        trace.host(f"enumerate(DataLoader)#{loader}.__next__", clock, wait, "user_annotation")
+        trace.launch("aten::mm", GEMM, clock + wait, 1000)
+        clock += wait + 1100
+    return trace
+
+
+class MadeUp(CommandTest):
+    def diagnose(self, trace):
+        report = self.report(trace.save(self.folder / "trace.json"))
+        self.found = {finding["code"]: finding for finding in report["findings"]}
+        return report
+
+    def test_each_step_adds_up_and_idle_time_goes_to_what_the_host_did(self):
+        report = self.diagnose(training())
+        for step in report["steps"]:
+            parts = step["devices"][0]["parts_ns"]
+            self.assertEqual(sum(parts.values()), step["duration_ns"])
+            self.assertEqual((parts["matrix"], parts["data_loading"]), (1_000_000, 5_000_000))
+        self.assertEqual(next(iter(self.found)), "data-loading")
+        self.assertEqual(self.found["data-loading"]["stake_ns"], 11 * 5_000_000)
+        self.assertIn("num_workers", self.found["data-loading"]["advice"])
+
+    def test_warm_up_is_set_apart_and_an_unusual_step_says_how(self):
+        steps = self.diagnose(training([90_000, *[1000] * 5, 4000, *[1000] * 5]))["steps"]
+        self.assertEqual([step["warm_up"] for step in steps], [True] + [False] * 11)
+        self.assertEqual(
+            [step["unusual"] for step in steps if step["unusual"]],
+            ["3.00 ms longer than usual: 3.00 ms more in “Idle: loading data”"],
+        )
+
+    def test_a_short_trace_is_not_judged(self):
+        self.assertIn("too short to judge", self.diagnose(training([5000] * 3))["diagnosis"])
+        self.assertEqual(self.found, {})
+
+    def test_only_copies_that_nothing_hides_are_at_stake_and_pinning_is_advised_once(self):
+        def copying(memory, hidden):
+            trace = Trace()
+            for start in range(0, 24_000, 2000):
+                trace.launch(
+                    "aten::copy_",
+                    f"Memcpy HtoD ({memory} -> Device)",
+                    start,
+                    1900,
+                    category="gpu_memcpy",
+                    stream=8,
+                    bytes=10**7,
+                )
+                trace.launch(
+                    "aten::mm", GEMM, start + 10, 1900 if hidden else 90, start + (5 if hidden else 1905)
+                )
+            return self.diagnose(trace)["gpu_devices"][0]["copies_ns"]
+
+        self.assertEqual(copying("Pageable", hidden=True), 0)
+        self.assertNotIn("copy-bound", self.found)
+        self.assertEqual(copying("Pageable", hidden=False), 12 * 1_900_000)
+        self.assertIn("pin_memory", self.found["copy-bound"]["advice"])
+        copying("Pinned", hidden=False)
+        self.assertNotIn("pin_memory", self.found["copy-bound"]["advice"])
+
+    def test_layout_conversions(self):
+        trace = Trace()
+        for start in range(0, 12_000, 1000):
+            trace.launch(
+                "aten::cudnn_convolution", "void cudnn::ops::nchwToNhwcKernel<__half>(int)", start, 300
+            )
+            trace.launch("aten::cudnn_convolution", GEMM, start + 10, 700, start + 305)
+        self.diagnose(trace)
+        self.assertEqual(self.found["layout-conversions"]["stake_ns"], 12 * 300_000)
+        self.assertIn("channels_last", self.found["layout-conversions"]["advice"])
+
+    def test_the_rank_that_the_others_wait_for(self):
+        paths = []
+        for rank, computing in enumerate([1000, 1000, 3000]):
+            trace = Trace(rank)
+            for number in range(8):
+                start = number * 3600
+                trace.step(number, start, 3600)
+                trace.launch("aten::mm", GEMM, start, computing)
+                trace.launch(
+                    "nccl:all_reduce",
+                    "ncclDevKernel_AllReduce_Sum_f32_RING_LL",
+                    start + 10,
+                    3500 - computing,
+                    start + 5 + computing,
+                    stream=9,
+                )
+            paths.append(trace.save(self.folder / f"rank{rank}.json"))
+        self.fusescope("import", *paths, "-o", "ranks.fscope")
+        report = self.report("ranks.fscope")
+        self.assertEqual(
+            [(rank["waited_ns"], rank["straggler"]) for rank in report["ranks"]],
+            [(16_000_000, False), (16_000_000, False), (0, True)],
+        )
+        self.assertEqual(report["findings"][0]["code"], "exposed-communication")
+        self.assertIn("rank 2", report["findings"][0]["message"])
+        self.assertRegex(
+            self.fusescope("report", "ranks.fscope", "--run", 1).stdout, r"Rank 0 .*\n +Rank 1 .*\n +Rank 2 "
+        )
+
+
+@unittest.skipUnless(TRACES.is_dir(), "needs the real GPU traces in ../shared/traces")
+class Real(CommandTest):
+    def diagnose(self, name, figures, steps, limit):
+        """The figures were computed independently of Fusescope."""
+        report = self.report(TRACES / name)
+        device = report["gpu_devices"][0]
+        self.assertEqual((device["compute_ns"], device["communication_ns"], device["copies_ns"]), figures)
+        self.assertEqual(sum(device["parts_ns"].values()), device["busy_ns"] + device["idle_ns"])
+        self.assertEqual((len(report["steps"]), report["findings"][0]["code"]), (steps, limit))
+        self.assertLessEqual(
+            sum(each["stake_ns"] for each in report["findings"]), device["busy_ns"] + device["idle_ns"]
+        )
+        self.assertTrue(all(each["event"] for each in report["findings"] if each["stake_ns"]))
+        self.assertIn(
+            f"1. {report['findings'][0]['title']}",
+            "".join(self.fusescope("report", TRACES / name).stdout.splitlines()[:10]),
+        )
+        self.fusescope("export", TRACES / name, "--format", "html", "-o", "page.html")
+        self.assertIn(report["diagnosis"], (self.folder / "page.html").read_text())
+        return {finding["code"]: finding for finding in report["findings"]}
+
+    def test_copies_hold_up_the_h100(self):
+        found = self.diagnose("h100_nsys.sqlite", (22385163, 0, 940505084), 0, "copy-bound")
+        self.assertIn("pinned", found["copy-bound"]["message"])
+        self.assertNotIn("pin_memory", "".join(each["advice"] for each in found.values()))
+        self.assertIn("ffma", found["tensor-cores-unused"]["message"])
+
+    def test_the_v100_waits_for_its_loader(self):
+        found = self.diagnose("v100_resnet50_2021.json.gz", (591532000, 0, 12026000), 6, "data-loading")
+        self.assertEqual(found["data-loading"]["stake_ns"], 286877000)
+        self.assertIn("dgrad_engine", found["tensor-cores-unused"]["message"])
+
+    def test_the_host_holds_up_the_nccl_run(self):
+        found = self.diagnose("a100_nccl.json.gz", (115655847, 39559468, 2284699), 3, "launch-bound")
+        self.assertEqual(list(found)[:3], ["launch-bound", "exposed-communication", "layout-conversions"])
+        self.assertEqual(found["layout-conversions"]["stake_ns"], 15120910)
+        self.assertNotIn("tensor-cores-unused", found)
+
+    def test_one_kernel_is_too_few(self):
+        report = self.report(TRACES / "a100_triton.json.gz")
+        self.assertEqual(report["findings"], [])
+        self.assertIn("too short", report["diagnosis"])

@@ -1,0 +1,74 @@
+#include "ui/panels/roofline_panel.h"
+
+#include "core/support/text.h"
+#include "ui/panels/roofline_panel.h"
+#include "ui/panels/roofline_plot.h"
+#include "ui/widgets/controls.h"
+#include "ui/widgets/naming.h"
+
+#include <QHeaderView>
+#include <QLabel>
+#include <QSplitter>
+#include <QTreeWidget>
+#include <cmath>
+
+namespace fusescope::ui {
+
+RooflinePanel::RooflinePanel(Selection& selection)
+    : Panel(selection), plot_(new RooflinePlot(selection)), summary_(plainLabel()),
+      table_(columnTree("Roofline table",
+                        {"Node", "Arithmetic", "Traffic", "Op by op", "Time", "Bound by", "Of the roof"})) {
+    summary_->setObjectName("What fusion could gain");
+    summary_->setWordWrap(true);
+    summary_->setContentsMargins(8, 5, 8, 5);
+    auto* words = new QWidget;
+    stack(words, {summary_, table_});
+    auto* halves = new QSplitter;
+    halves->addWidget(plot_);
+    halves->addWidget(words);
+    halves->setSizes({4500, 5500});
+    stack(this, {halves});
+    setFocusProxy(table_);
+    connect(table_, &QTreeWidget::itemSelectionChanged, this, [this] {
+        for (const QTreeWidgetItem* row : table_->selectedItems())
+            this->selection().selectNode(row->data(0, Qt::UserRole).toInt());
+    });
+}
+
+void RooflinePanel::rebuild() {
+    constexpr int firstTimed = 4;
+    constexpr int boundColumn = 5;
+    const QSignalBlocker quiet(table_);
+    const auto& roofline = document().index<analysis::Roofline>();
+    plot_->setVisible(roofline.isTimed());
+    summary_->setText(!roofline.summary.empty()
+                          ? qs(roofline.summary)
+                          : "No group, matrix product or convolution ran with shapes that are known.");
+    table_->clear();
+    const auto bytes = [](double count) {
+        return count > 0 ? qs(formatBytes(std::llround(count))) : QString();
+    };
+    for (const analysis::Roofline::Point& point : roofline.points) {
+        auto* row = new QTreeWidgetItem(
+            table_, {qs(point.label).left(200), qs(analysis::formatOperations(point.operations)),
+                     bytes(point.bytes), bytes(point.unfusedBytes), duration(point.ns), nameOf(point.bound),
+                     qs(formatShare(point.shareOfRoof))});
+        row->setData(0, Qt::UserRole, point.node);
+        row->setForeground(boundColumn, colorOf(point.bound));
+        for (int column = 1; column < table_->columnCount(); ++column)
+            row->setTextAlignment(column, Qt::AlignRight | Qt::AlignVCenter);
+    }
+    for (int column = firstTimed; column < table_->columnCount(); ++column)
+        table_->setColumnHidden(column, !roofline.isTimed());
+}
+
+void RooflinePanel::follow() {
+    const QSignalBlocker quiet(table_);
+    table_->clearSelection();
+    for (int row = 0; row < table_->topLevelItemCount(); ++row)
+        if (QTreeWidgetItem* item = table_->topLevelItem(row);
+            selection().isRelated(item->data(0, Qt::UserRole).toInt()))
+            return table_->setCurrentItem(item);
+}
+
+} // namespace fusescope::ui
