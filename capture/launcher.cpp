@@ -12,6 +12,7 @@
 #include "core/support/text.h"
 #include "importers/file_kind.h"
 #include "reports/output.h"
+#include "reports/stored_overview.h"
 #include "sessions/session.h"
 
 #include <regex>
@@ -44,7 +45,7 @@ CaptureResult captureHere(const Job& job) {
         (hasRaised || result.outcome == run::Outcome::Completed)) {
         run::Run run = std::move(sessions::readSession(file.path()).runs.front());
         hasRaised ? checkRaising(job, run) : checkResults(job, run);
-        sessions::SessionWriter(file.path()).commit(run);
+        reports::writeWithOverviews({{std::move(run)}}, file.path());
         result = {run.outcome, run.error};
     }
     if (result.written)

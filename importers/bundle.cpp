@@ -14,6 +14,13 @@ sessions::Session openSession(const std::filesystem::path& path) {
     return sessions::readSession(path, unpackSession(path));
 }
 
+sessions::SessionInPart openExcerpts(const std::filesystem::path& path) {
+    requireKind(path, FileKind::Session);
+    std::optional<std::string> bundled = unpackSession(path);
+    return bundled ? sessions::SessionInPart{sessions::readSession(path, std::move(bundled))}
+                   : sessions::readExcerpts(path, {});
+}
+
 const std::string* findSessionEntry(const ZipArchive& zip) {
     const auto found = std::ranges::find_if(
         zip.names(), [](std::string_view name) { return name.substr(name.find('/') + 1) == sessionEntry; });

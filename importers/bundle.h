@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/support/zip_archive.h"
-#include "sessions/session.h"
+#include "sessions/excerpt.h"
 
 /// Sessions, on their own or inside a bundle. Everything here throws UserError.
 namespace fusescope::importers {
@@ -12,6 +12,8 @@ inline constexpr std::size_t maxBundleEntries = 50'000;
 
 /// Reads either. Any other file is refused by its kind.
 sessions::Session openSession(const std::filesystem::path& path);
+/// The same, with only a part of each very large run. A bundle is read whole.
+sessions::SessionInPart openExcerpts(const std::filesystem::path& path);
 
 /// The session's entry, also in a bundle that was unpacked and zipped again with its folder. Null if none.
 const std::string* findSessionEntry(const ZipArchive& zip);

@@ -38,6 +38,12 @@ std::optional<EventKind> kindOf(const TraceEvent& event) {
     return event.process == "CPU functions" ? EventKind::Op : EventKind::Range;
 }
 
+/// Arrows repeat what correlations say, and are a third of a trace. PyTorch writes the phase first.
+bool isFlowEvent(std::string_view text) {
+    text = trim(text.substr(1, 40));
+    return text.starts_with(R"("ph": "s")") || text.starts_with(R"("ph": "f")");
+}
+
 std::int64_t integerAt(const Json& object, const char* key, std::int64_t otherwise = 0) {
     return object.contains(key) && object[key].is_number_integer() ? object[key].get<std::int64_t>()
                                                                    : otherwise;
@@ -120,6 +126,8 @@ private:
             const auto text = splitter_.value();
             if (!text)
                 return false;
+            if (isFlowEvent(*text))
+                continue;
             const auto event = parser_.parse(*text);
             if (!event || !add(*event))
                 ++malformed_;

@@ -5,6 +5,7 @@
 #include "core/support/text.h"
 #include "importers/bundle.h"
 #include "importers/file_kind.h"
+#include "reports/stored_overview.h"
 #include "sessions/database.h"
 #include "sessions/session.h"
 
@@ -140,7 +141,7 @@ void saveSession(const sessions::Session& session, const fs::path& path,
                  std::set<std::string> notesEditedAway) {
     notesEditedAway.merge(notesIn(session));
     OutputFile file({path, OutputKind::Session, {}, std::move(notesEditedAway)});
-    sessions::writeSession(session, file.path());
+    writeWithOverviews(session, file.path());
     file.commit();
 }
 

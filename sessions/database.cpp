@@ -1,7 +1,12 @@
 #include "sessions/database.h"
 
+#include "core/support/error.h"
+#include "core/support/text.h"
+
 #include <SQLiteCpp/Statement.h>
 #include <sqlite3.h>
+
+#include <algorithm>
 
 namespace fusescope::sessions::format {
 namespace {
@@ -48,6 +53,14 @@ SQLite::Database openForWriting(const std::filesystem::path& path) {
     // The journal alone survives a killed process. PartialFile::commit() waits for the disk, once.
     database.exec("PRAGMA synchronous = OFF");
     return database;
+}
+
+void requireColumns(SQLite::Database& database, const std::string& table,
+                    const std::vector<std::string>& wanted) {
+    const std::vector<std::string> stored = columnsOf(database, table);
+    for (const std::string& column : wanted)
+        if (std::ranges::count(stored, column) == 0)
+            throw UserError(concat("the table ", table, " has no column ", column));
 }
 
 std::vector<std::string> columnsOf(SQLite::Database& database, const std::string& table) {

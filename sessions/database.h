@@ -18,6 +18,11 @@ SQLite::Database openForWriting(const std::filesystem::path& path);
 /// The names of a table's columns; none if there is no such table.
 std::vector<std::string> columnsOf(SQLite::Database& database, const std::string& table);
 
+/// Throws UserError unless the table stores them all. SQLite does not list a generated column, whose
+/// expression would run if it were read.
+void requireColumns(SQLite::Database& database, const std::string& table,
+                    const std::vector<std::string>& wanted);
+
 /// The statements that create the views.
 const char* viewsSql();
 

@@ -1,6 +1,7 @@
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "sessions/database.h"
+#include "sessions/excerpt_reader.h"
 #include "sessions/fields.h"
 #include "sessions/migrations.h"
 #include "sessions/scan.h"
@@ -9,7 +10,6 @@
 #include <sqlite3.h>
 
 #include <algorithm>
-#include <future>
 #include <utility>
 
 namespace fusescope::sessions {
@@ -20,7 +20,6 @@ using run::Run;
 
 constexpr std::int64_t maxFileBytes = 16'000'000'000;
 constexpr Id maxRuns = 10'000;
-constexpr Id manyEvents = 100'000;
 
 /// Lists a table's columns for a SELECT. Those that the file lacks were added later, and read as NULL.
 struct Selector {
@@ -37,12 +36,15 @@ struct Selector {
     throw UserError(concat("row ", id, " of ", table, ": ", why));
 }
 
+struct Extent {
+    bool isWhole = true;
+    std::optional<std::int64_t> around;
+};
+
 class Reader {
 public:
-    using Open = std::function<SQLite::Database()>;
-
-    Reader(const Open& open, std::int64_t fileBytes)
-        : open_(open), fileBytes_(fileBytes), database_(open()), left_(fileBytes) {
+    Reader(SQLite::Database database, std::int64_t fileBytes, Extent extent)
+        : database_(std::move(database)), left_(fileBytes), extent_(extent), isPacked_(isPacked(database_)) {
         const auto isSpent = [](void* left) {
             return --static_cast<Allowance*>(left)->workUnits < 0 ? 1 : 0;
         };
@@ -50,10 +52,9 @@ public:
     }
     ~Reader() { sqlite3_progress_handler(database_.getHandle(), 0, nullptr, nullptr); }
 
-    Session read(int version) {
-        for (const char* column : {"run", "key", "value"})
-            requireStored(columnsOf(database_, "environment"), "environment", column);
-        Session session;
+    SessionInPart read(int version) {
+        requireColumns(database_, "environment", {"run", "key", "value"});
+        Session& session = result_.session;
         Table<Run> runs;
         readTable(
             "runs", runs, [](auto& column, auto& run) { describeRun(column, run); }, "");
@@ -61,31 +62,51 @@ public:
             throw UserError("it holds no run");
         session.runs.reserve(static_cast<std::size_t>(runs.size()));
         for (Id number = 1; number <= runs.size(); ++number) {
-            readRun(concat(" WHERE run = ", number), runs[number]);
+            readRun(number, runs[number]);
             migrate(runs[number], version);
             validate(runs[number]);
             session.runs.push_back(std::move(runs[number]));
         }
-        return session;
+        return std::move(result_);
     }
 
 private:
-    /// SQLite does not list a generated column, whose expression would run if it were read.
-    static void requireStored(const std::vector<std::string>& columns, const char* table,
-                              const char* column) {
-        if (std::ranges::count(columns, column) == 0)
-            throw UserError(concat("the table ", table, " has no column ", column));
-    }
-
-    void readRun(const std::string& where, Run& run) {
+    void readRun(Id number, Run& run) {
+        const std::string where = concat(" WHERE run = ", number);
         forEachRow(database_, "SELECT key, value FROM environment" + where, [&](sqlite3_value** cells) {
             Fields fields(cells, left_);
             std::string& value = run.environment[std::string(fields.text())];
             value = fields.text();
         });
-        forEachTable(run, [&](const char* table, auto& rows, auto describe) {
-            readTable(table, rows, describe, where);
+        forEachTable(run, [&]<class Row>(const char* table, Table<Row>& rows, auto describe) {
+            if (!Packable<Row> || !isPacked_)
+                readTable(table, rows, describe, where);
         });
+        if (isPacked_)
+            readPackedTables(number, run);
+    }
+
+    void readPackedTables(Id number, Run& run) {
+        run::Trace& trace = run.trace;
+        std::string overview;
+        if (!extent_.isWhole && !columnsOf(database_, "overviews").empty()) {
+            requireColumns(database_, "overviews", {"run", "text"});
+            forEachRow(database_, concat("SELECT text FROM overviews WHERE run = ", number),
+                       [&](sqlite3_value** cells) { overview = Fields(cells, left_).text(); });
+        }
+        if (overview.empty()) {
+            readPacked<run::Event>(database_, number, 1, INT32_MAX, left_,
+                                   [&](Id, const run::Event& event) { trace.events.add(event); });
+            readPacked<run::MemorySample>(
+                database_, number, 1, INT32_MAX, left_,
+                [&](Id, const run::MemorySample& sample) { trace.memory.add(sample); });
+            return;
+        }
+        Excerpt& excerpt = result_.excerpts[number - 1] =
+            readExcerpt(database_, number, extent_.around, left_, trace);
+        excerpt.overview = std::move(overview);
+        for (Id id = 1; id <= run.selections.size(); ++id)
+            run.selections[id].event = excerpt.idOf(run.selections[id].event);
     }
 
     template <class Row, class Describe>
@@ -94,15 +115,10 @@ private:
         if (selector.present.empty())
             return;
         constexpr bool isRuns = std::is_same_v<Row, Run>;
-        requireStored(selector.present, table, "id");
-        if (!isRuns)
-            requireStored(selector.present, table, "run");
+        requireColumns(database_, table, {"id", isRuns ? "id" : "run"});
         Row blank{};
         describe(selector, blank);
         const std::string source = table + where;
-        if constexpr (std::is_same_v<Row, run::Event>)
-            if (const Id count = countOf(source); count >= manyEvents)
-                return readOnEveryCore(table, selector.sql, source, count, rows, describe);
         try {
             forEachRow(database_, concat("SELECT ", selector.sql, " FROM ", source, " ORDER BY id"),
                        [&](sqlite3_value** cells) {
@@ -121,71 +137,26 @@ private:
         }
     }
 
-    /// The last id, or 0 if the file is too small to hold that many rows.
-    Id countOf(const std::string& source) {
-        std::int64_t last = 0;
-        forEachRow(database_, "SELECT max(id) FROM " + source,
-                   [&](sqlite3_value** cells) { last = sqlite3_value_int64(*cells); });
-        constexpr int leastRowBytes = 12;
-        return last > 0 && last <= fileBytes_ / leastRowBytes ? static_cast<Id>(last) : 0;
-    }
-
-    template <class Row, class Describe>
-    void readOnEveryCore(const char* table, const std::string& columns, const std::string& source, Id count,
-                         Table<Row>& rows, Describe describe) {
-        while (rows.size() < count)
-            rows.add({});
-        const auto readPart = [&](Id first, Id last) {
-            Reader own(open_, fileBytes_);
-            std::vector<bool> isRead(static_cast<std::size_t>(last - first) + 1);
-            std::int64_t id = first;
-            try {
-                scanRows(own.database_, columns, concat(source, " AND id BETWEEN ", first, " AND ", last),
-                         [&](sqlite3_value** cells) {
-                             Fields fields(cells, own.left_);
-                             id = fields.integer();
-                             if (id < first || id > last || isRead[id - first])
-                                 throw UserError("it is out of order");
-                             isRead[id - first] = true;
-                             describe(fields, rows[static_cast<Id>(id)]);
-                         });
-            } catch (const UserError& error) {
-                refuseRow(table, id, error.what());
-            }
-            if (const auto unread = std::find(isRead.begin(), isRead.end(), false); unread != isRead.end())
-                refuseRow(table, first + (unread - isRead.begin()), "it is missing");
-        };
-        const Id step =
-            count / std::clamp<Id>(static_cast<Id>(std::thread::hardware_concurrency()), 2, 8) + 1;
-        std::vector<std::future<void>> parts;
-        for (Id first = 1; first <= count; first += step)
-            parts.push_back(
-                std::async(std::launch::async, readPart, first, std::min(first + step - 1, count)));
-        for (std::future<void>& part : parts)
-            part.get();
-    }
-
-    const Open& open_;
-    std::int64_t fileBytes_;
     SQLite::Database database_;
     Allowance left_;
+    Extent extent_;
+    bool isPacked_;
+    SessionInPart result_;
 };
 
-} // namespace
-
-Session readSession(const std::filesystem::path& path, std::optional<std::string> bytes) {
+SessionInPart readFile(const std::filesystem::path& path, std::optional<std::string> bytes, Extent extent) {
     const auto size = static_cast<std::int64_t>(bytes ? bytes->size() : std::filesystem::file_size(path));
     if (size > maxFileBytes)
         throw UserError(concat(path.string(), " is ", formatBytes(size), ", and the limit for a session is ",
                                formatBytes(maxFileBytes), '.'));
     int version = 0;
     try {
-        const Reader::Open open = [&] { return bytes ? openUntrustedBytes(*bytes) : openUntrusted(path); };
-        version = open().execAndGet("PRAGMA user_version").getInt();
+        SQLite::Database database = bytes ? openUntrustedBytes(*bytes) : openUntrusted(path);
+        version = database.execAndGet("PRAGMA user_version").getInt();
         if (version < 1)
             throw UserError("it has no format version");
         if (version <= formatVersion)
-            return Reader(open, size).read(version);
+            return Reader(std::move(database), size, extent).read(version);
     } catch (const UnknownWord& word) {
         throw UserError(
             concat(path.string(), " has ", word.what(),
@@ -196,6 +167,16 @@ Session readSession(const std::filesystem::path& path, std::optional<std::string
     }
     throw UserError(concat(path.string(), " is a session of format ", version,
                            ", and this Fusescope reads up to format ", formatVersion, ". Update Fusescope."));
+}
+
+} // namespace
+
+Session readSession(const std::filesystem::path& path, std::optional<std::string> bytes) {
+    return readFile(path, std::move(bytes), {}).session;
+}
+
+SessionInPart readExcerpts(const std::filesystem::path& path, std::optional<std::int64_t> around) {
+    return readFile(path, {}, {false, around});
 }
 
 } // namespace fusescope::sessions

@@ -6,24 +6,6 @@
 #include <sqlite3.h>
 
 namespace fusescope::sessions::format {
-namespace {
-
-struct Scan {
-    const RowVisitor& visit;
-    std::exception_ptr thrown;
-};
-
-void takeRow(sqlite3_context* context, int /*count*/, sqlite3_value** cells) {
-    Scan& scan = *static_cast<Scan*>(sqlite3_user_data(context));
-    try {
-        scan.visit(cells);
-    } catch (...) {
-        scan.thrown = std::current_exception();
-        sqlite3_result_error_code(context, SQLITE_ABORT);
-    }
-}
-
-} // namespace
 
 void forEachRow(SQLite::Database& database, const std::string& sql, const RowVisitor& visit) {
     sqlite3_stmt* prepared = nullptr;
@@ -41,20 +23,6 @@ void forEachRow(SQLite::Database& database, const std::string& sql, const RowVis
         throw UserError("it takes far more work to read than its size explains");
     if (status != SQLITE_DONE)
         throw SQLite::Exception(database.getHandle());
-}
-
-void scanRows(SQLite::Database& database, const std::string& columns, const std::string& source,
-              const RowVisitor& visit) {
-    Scan scan{visit};
-    sqlite3_create_function(database.getHandle(), "take_row", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, &scan,
-                            nullptr, takeRow, [](sqlite3_context*) {});
-    try {
-        forEachRow(database, concat("SELECT take_row(", columns, ") FROM ", source), [](sqlite3_value**) {});
-    } catch (const SQLite::Exception&) {
-        if (scan.thrown)
-            std::rethrow_exception(scan.thrown);
-        throw;
-    }
 }
 
 } // namespace fusescope::sessions::format

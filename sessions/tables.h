@@ -42,6 +42,26 @@ struct When {
     bool holds;
 };
 
+template <class Columns, class Row>
+void describeEvent(Columns& column, Row& row, const run::Trace& trace, const ir::Program& program) {
+    column("kind", row.kind);
+    column("start_ns", row.start, Signed{});
+    column("end_ns", row.end, Signed{});
+    column("name_id", row.name, required(trace.names));
+    column("track_id", row.track, required(trace.tracks));
+    column("parent_id", row.parent, earlier);
+    column("node_id", row.node, optional(program.nodes));
+    column("call_id", row.call, optional(trace.calls));
+    column("launch_id", row.launch, optional(trace.launches));
+}
+
+template <class Columns, class Row>
+void describeMemorySample(Columns& column, Row& row) {
+    column("time_ns", row.time, Signed{});
+    column("device", row.device);
+    column("bytes", row.bytes, Signed{});
+}
+
 /// The columns of `runs`, after its id.
 template <class Columns, class Run>
 void describeRun(Columns& column, Run& run) {
@@ -247,17 +267,8 @@ void forEachTraceTable(Trace& trace, const ir::Program& program, Visit& table) {
         column("bytes", row.bytes, Amount{});
         column("in_graph", row.inGraph);
     });
-    table("events", trace.events, [&](auto& column, auto& row) {
-        column("kind", row.kind);
-        column("start_ns", row.start, Signed{});
-        column("end_ns", row.end, Signed{});
-        column("name_id", row.name, required(trace.names));
-        column("track_id", row.track, required(trace.tracks));
-        column("parent_id", row.parent, earlier);
-        column("node_id", row.node, optional(program.nodes));
-        column("call_id", row.call, optional(trace.calls));
-        column("launch_id", row.launch, optional(trace.launches));
-    });
+    table("events", trace.events,
+          [&](auto& column, auto& row) { describeEvent(column, row, trace, program); });
 }
 
 template <class Trace, class Visit>
@@ -287,11 +298,7 @@ void forEachDeviceTable(Trace& trace, Visit& table) {
         column("measure", row.of);
         column("per_second", row.perSecond);
     });
-    table("memory_samples", trace.memory, [](auto& column, auto& row) {
-        column("time_ns", row.time, Signed{});
-        column("device", row.device);
-        column("bytes", row.bytes, Signed{});
-    });
+    table("memory_samples", trace.memory, [](auto& column, auto& row) { describeMemorySample(column, row); });
 }
 
 template <class Run, class Visit>

@@ -2,7 +2,9 @@
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "sessions/database.h"
+#include "sessions/excerpt.h"
 #include "sessions/lists.h"
+#include "sessions/packing.h"
 #include "sessions/session.h"
 #include "sessions/tables.h"
 
@@ -10,6 +12,7 @@
 #include <SQLiteCpp/Transaction.h>
 #include <sqlite3.h>
 
+#include <algorithm>
 #include <fstream>
 
 namespace fusescope::sessions {
@@ -72,9 +75,10 @@ struct Binder {
 /// An open session file, and what has been written to it.
 class Writer {
 public:
-    explicit Writer(const std::filesystem::path& path) : Writer(openEmpty(path)) {}
+    /// One that packs must be given each run once, and whole.
+    Writer(const std::filesystem::path& path, bool packs) : Writer(openEmpty(path), packs) {}
 
-    explicit Writer(SQLite::Database empty) : database_(std::move(empty)) {
+    Writer(SQLite::Database empty, bool packs) : database_(std::move(empty)), packs_(packs) {
         SQLite::Transaction transaction(database_);
         database_.exec(
             concat("PRAGMA application_id = ", applicationId, "; PRAGMA user_version = ", formatVersion));
@@ -89,6 +93,11 @@ public:
         // A guard learns of its fallback's plan only when it has failed.
         RowCounts counts = written_[number];
         counts["plans"] = counts["guards"] = 0;
+        if (packs_) {
+            writePacked(database_, number, run.trace);
+            counts["events"] = run.trace.events.size();
+            counts["memory_samples"] = run.trace.memory.size();
+        }
         forEachTable(run, [&](const char* table, const auto& rows, auto describe) {
             for (Id& id = counts[table]; id < rows.size();) {
                 const Id batch = rows.size() - id >= batchRows ? batchRows : 1;
@@ -161,12 +170,16 @@ private:
         create("runs", "id INTEGER" + fields.definitions, "id", "?" + fields.placeholders);
         create("environment", "run INTEGER, key TEXT, value TEXT", "run, key", "?, ?, ?");
         forEachTable(blank, [&]<class Row>(const char* table, const Table<Row>&, auto describe) {
+            if (Packable<Row> && packs_)
+                return;
             const Row row{};
             Declarer columns;
             describe(columns, row);
             create(table, "run INTEGER, id INTEGER" + columns.definitions, "run, id",
                    "?, ?" + columns.placeholders);
         });
+        if (packs_)
+            createPacked(database_);
         create("event_kinds", "id INTEGER, name TEXT", "id", "?, ?");
         SQLite::Statement& insert = insertInto("event_kinds");
         for (Id id = 0; const char* name : run::eventKinds) {
@@ -193,10 +206,18 @@ private:
     }
 
     SQLite::Database database_;
+    bool packs_;
     std::map<std::string_view, std::string> placeholders_;
     std::map<std::pair<std::string_view, Id>, SQLite::Statement> inserts_;
     std::map<Id, RowCounts> written_;
 };
+
+bool isWorthPacking(const Session& session) {
+    std::int64_t events = 0;
+    for (const Run& run : session.runs)
+        events += run.trace.events.size();
+    return events >= leastRowsToPack && std::ranges::all_of(session.runs, canPack, &Run::trace);
+}
 
 template <class Action>
 auto whileWriting(const std::filesystem::path& path, const Action& action) {
@@ -210,7 +231,7 @@ auto whileWriting(const std::filesystem::path& path, const Action& action) {
 } // namespace
 
 struct SessionWriter::State {
-    explicit State(const std::filesystem::path& file) : path(file), writer(file) {}
+    explicit State(const std::filesystem::path& file) : path(file), writer(file, false) {}
 
     std::filesystem::path path;
     Writer writer;
@@ -226,12 +247,31 @@ void SessionWriter::commit(const Run& run) {
 }
 
 void writeSession(const Session& session, const std::filesystem::path& path) {
-    whileWriting(path, [&] { Writer(path).commitAll(session); });
+    whileWriting(path, [&] { Writer(path, isWorthPacking(session)).commitAll(session); });
+}
+
+bool isWorthWritingAgain(const std::filesystem::path& path) {
+    return whileWriting(path, [&] {
+        SQLite::Database database = openForWriting(path);
+        return !isPacked(database) &&
+               database.execAndGet("SELECT max(id) FROM events WHERE run = 1").getInt64() >= leastRowsToPack;
+    });
+}
+
+void addOverview(const std::filesystem::path& path, std::size_t run, const std::string& text) {
+    whileWriting(path, [&] {
+        SQLite::Database database = openForWriting(path);
+        database.exec("CREATE TABLE IF NOT EXISTS overviews (run INTEGER, text TEXT)");
+        SQLite::Statement insert(database, concat("INSERT INTO overviews VALUES (", run + 1, ", ?)"));
+        insert.bind(1, text);
+        insert.exec();
+    });
 }
 
 std::string sessionBytes(const Session& session) {
     return whileWriting("the session", [&] {
-        Writer writer(SQLite::Database(":memory:", SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX));
+        Writer writer(SQLite::Database(":memory:", SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX),
+                      isWorthPacking(session));
         writer.commitAll(session);
         return writer.bytes();
     });

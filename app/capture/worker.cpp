@@ -13,6 +13,7 @@
 #include <nlohmann/json.hpp>
 
 #include <charconv>
+#include <chrono>
 #include <csignal>
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -85,7 +86,7 @@ public:
             return {{"reply", {{"inputs", chosen.spec}, {"reason", chosen.reason}}}};
         }
         if (name == "call")
-            return call(request.at("inputs"));
+            return call(request.at("inputs"), request.value("most", 1));
         if (name == "check")
             capture_->check(request.at("inputs"));
         else if (name == "finish")
@@ -107,25 +108,39 @@ private:
         settings.recordOps = settings.recordOps && !checks;
         const std::string output = request.at("output");
         const auto progress = [](const std::string& text) { send({{"progress", text}}); };
-        const auto commit = [this, output](const run::Run& run) {
-            if (output.empty())
+        commit_ = [this, output](const run::Run& run) {
+            uncommitted_ = holdsCommits_ ? &run : nullptr;
+            if (output.empty() || holdsCommits_)
                 return;
             if (!writer_)
                 writer_.emplace(output);
             writer_->commit(run);
             error_ = run.error;
         };
-        capture_.emplace(settings, optimizer::Capture::Listener{progress, commit},
+        capture_.emplace(settings, optimizer::Capture::Listener{progress, commit_},
                          checks ? optimizer::Capture::Purpose::Check : optimizer::Capture::Purpose::Record);
         return {{"reply", json::object()}};
     }
 
-    json call(const std::string& inputs) {
-        const run::Call& made = capture_->call(inputs);
-        if (!made.error.empty())
+    /// Calls until one is not steady, for at most a tenth of a second, which is all that a crash can then
+    /// lose.
+    json call(const std::string& inputs, int most) {
+        const auto until = std::chrono::steady_clock::now() + std::chrono::milliseconds(100);
+        const auto isSettled = [](const run::Call& each) { return !each.profiled && !each.optimized; };
+        holdsCommits_ = most > 1;
+        const run::Call* last = &capture_->call(inputs);
+        int made = 1;
+        for (; made < most && last->error.empty() && isSettled(*last) &&
+               std::chrono::steady_clock::now() < until;
+             ++made)
+            last = &capture_->call(inputs);
+        holdsCommits_ = false;
+        if (uncommitted_ != nullptr)
+            commit_(*uncommitted_);
+        if (!last->error.empty())
             return {{"error", error_}, {"kind", "model"}};
         return {
-            {"reply", {{"settled", !made.profiled && !made.optimized}, {"duration_ns", made.durationNs()}}}};
+            {"reply", {{"settled", isSettled(*last)}, {"duration_ns", last->durationNs()}, {"made", made}}}};
     }
 
     json unrecorded(const std::string& name, const json& request) try {
@@ -161,6 +176,9 @@ private:
     std::optional<optimizer::Timer> timer_;
     std::optional<sessions::SessionWriter> writer_;
     std::optional<optimizer::Capture> capture_;
+    std::function<void(const run::Run&)> commit_;
+    bool holdsCommits_ = false;
+    const run::Run* uncommitted_ = nullptr;
     std::string error_;
 };
 

@@ -15,6 +15,7 @@
 #include <dlfcn.h>
 #include <fstream>
 #include <iostream>
+#include <sys/syscall.h>
 
 namespace fusescope::record {
 namespace {
@@ -285,7 +286,8 @@ run::CallId ProgramRecorder::currentCall() const {
 profiler::Watcher::Interruption ProgramRecorder::beginPhase(const char* name) {
     timeline::mark(0, 0);
     auto& phases = thread().phases;
-    phases.push_back({{name, static_cast<int>(phases.size()), currentCall(), ::gettid(), sessions::unixNs()},
+    phases.push_back({{name, static_cast<int>(phases.size()), currentCall(),
+                       static_cast<pid_t>(::syscall(SYS_gettid)), sessions::unixNs()},
                       0,
                       at::isRecordFunctionEnabled()});
     if (thread().isTraced)

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <torch/csrc/autograd/profiler_kineto.h>
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -110,7 +111,7 @@ bool start(std::filesystem::path file, bool withGpu) {
 void linger() {
     if (!runsHere() || running->watchdog != 0)
         return;
-    if (::gettid() != ::getpid())
+    if (static_cast<pid_t>(::syscall(SYS_gettid)) != ::getpid())
         return stop();
     running->lingersUntil = sessions::unixNs() + longestLingerNs;
     running->watchdog = at::addThreadLocalCallback(at::RecordFunctionCallback(silenceIfLate));

@@ -1,6 +1,7 @@
 """Whether `fusescope compare` can be believed: beside itself, and beside torch.utils.benchmark."""
 
 import json
+import runpy
 import subprocess
 import warnings
 from pathlib import Path
@@ -15,7 +16,7 @@ PAIRS = 5
 SHAPE = [1, 3, 224, 224]
 
 
-def compare(model: Path, variants: str, *options: str) -> list[dict[str, Any]]:
+def compare(model: Path | str, variants: str, *options: str) -> list[dict[str, Any]]:
     session = ZOO_FOLDER / "compared.fscope"
     command: list[Any] = [FUSESCOPE, "compare", model, "--device", "cpu", "--variants", variants]
     subprocess.run([*command, "-o", session, *options], check=True, capture_output=True)
@@ -47,7 +48,23 @@ def beside_torch(model: Path) -> None:
         )
 
 
+def compilers_beside_torch() -> None:
+    examples = BUILD / "share/fusescope/examples"
+    model = runpy.run_path(str(examples / "compile_models.py"))["Block"]().eval()
+    functions = {"eager": model, "compile": torch.compile(model)}
+    for variant in compare(f"{examples}/compile_models.py:Block", "compile", "--inputs", "f32[8,64,128]"):
+        names = {"model": functions[variant["name"]], "x": torch.randn(8, 64, 128)}
+        timer = benchmark.Timer("model(x)", globals=names, num_threads=torch.get_num_threads())
+        with torch.no_grad():
+            timer.timeit(3)
+            theirs = timer.blocked_autorange(min_run_time=2).median
+        print(
+            f"Block, {variant['name']}: {variant['steady_ns']['median'] / 1e6:.2f} ms; torch.utils.benchmark {theirs * 1e3:.2f} ms"
+        )
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     beside_itself(BUILD / "share/fusescope/examples/transformer.pt")
     beside_torch(ZOO_FOLDER / "resnet18.pt")
+    compilers_beside_torch()

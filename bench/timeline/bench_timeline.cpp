@@ -1,9 +1,10 @@
-// Frame times of the timeline at 10 million events beside 10,000, and the cost of opening such a session.
-// The events are made up, in the shape of a GPU capture.
+// Frame times of the timeline at 10 and 100 million events beside 10,000, and the cost of opening such a
+// session. The events are made up, in the shape of a GPU capture.
 
 #include "core/profiler/clock.h"
 #include "core/profiler/trace_builder.h"
 #include "core/support/text.h"
+#include "reports/stored_overview.h"
 #include "sessions/session.h"
 #include "ui/timeline/timeline_pane.h"
 #include "ui/timeline/track_view.h"
@@ -14,8 +15,8 @@
 #include <QProcess>
 #include <QTemporaryDir>
 #include <QThread>
-#include <SQLiteCpp/Database.h>
 
+#include <QFileInfo>
 #include <ctime>
 #include <fstream>
 #include <iomanip>
@@ -80,11 +81,12 @@ struct Window {
     /// The median of the UI thread's CPU time over frames of a pan, each to a place not painted before.
     double frameMs(double span) {
         ui::tracks::TrackView& tracks = *pane.tracks();
-        const auto end = static_cast<double>(tracks.scene().index->end());
+        const auto start = static_cast<double>(tracks.scene().index->start());
+        const auto end = static_cast<double>(tracks.scene().index->end()) - start;
         span = std::min(span, end);
         std::vector<double> times;
         for (int frame = -20; frame <= 20; ++frame) {
-            tracks.showTime((end - span) / 2 + frame * span / 1000 * (span * 2 < end ? 20 : 1), span);
+            tracks.showTime(start + (end - span) / 2 + frame * span / 1000 * (span * 2 < end ? 20 : 1), span);
             const std::clock_t before = std::clock();
             tracks.viewport()->repaint();
             times.push_back(1000.0 * static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC);
@@ -120,28 +122,19 @@ ui::DocumentPtr open(const QString& path) {
     }
     window.repaint();
     ui::DocumentPtr document = window.selection().document();
-    std::cout << "Opening " << plural(document->trace().events.size(), "event") << ": "
-              << formatDuration(profiler::nowNs() - start) << ", "
+    std::cout << "Opening, with " << plural(document->trace().events.size(), "event")
+              << " read: " << formatDuration(profiler::nowNs() - start) << ", "
               << formatDuration(std::clock() * (1'000'000'000 / CLOCKS_PER_SEC)) << " of CPU, peak memory "
               << peakMemory() << "\n\n";
     return document;
-}
-
-/// The baseline for opening: SQLite looks at the same cells, and keeps none.
-void scanWithSqlite(const QString& path) {
-    const std::int64_t start = profiler::nowNs();
-    SQLite::Database(path.toStdString())
-        .exec("SELECT max(kind), max(start_ns), max(end_ns), max(name_id), max(track_id), max(parent_id), "
-              "max(node_id), max(call_id), max(launch_id) FROM events");
-    std::cout << "SQLite's own scan of the events: " << formatDuration(profiler::nowNs() - start) << '\n'
-              << std::flush;
 }
 
 void measure(const QString& path) {
     Window large(open(path));
     std::cout << "Time in view   10,000 events   this session   ratio\n";
     Window small(ui::Document::create(madeUpRun(10'000)));
-    const auto whole = static_cast<double>(large.pane.tracks()->scene().index->end());
+    const timeline::TrackIndex& index = *large.pane.tracks()->scene().index;
+    const auto whole = static_cast<double>(index.end() - index.start());
     for (int zoom = 0; whole / std::pow(10, zoom) > 1000; ++zoom) {
         const double span = whole / std::pow(10, zoom);
         const double baseline = small.frameMs(span);
@@ -164,14 +157,20 @@ int main(int argc, char** argv) {
         measure(argv[1]);
         return 0;
     }
-    // A process of its own opens the file, so that its peak memory is that of opening.
+    // A process of its own opens each file, so that its peak memory is that of opening.
     const QTemporaryDir folder;
-    const QString path = folder.filePath("large.fscope");
-    {
-        sessions::Session session;
-        session.runs.push_back(madeUpRun(10'000'000));
-        sessions::writeSession(session, path.toStdString());
+    const QString path = folder.filePath("made-up.fscope");
+    for (const int events : {10'000, 10'000'000, 100'000'000}) {
+        {
+            sessions::Session session;
+            session.runs.push_back(madeUpRun(events));
+            reports::writeWithOverviews(session, path.toStdString());
+        }
+        std::cout << '\n'
+                  << plural(events, "event") << " take " << formatBytes(QFileInfo(path).size()) << '\n'
+                  << std::flush;
+        if (const int status = QProcess::execute(QApplication::applicationFilePath(), {path}))
+            return status;
     }
-    scanWithSqlite(path);
-    return QProcess::execute(QApplication::applicationFilePath(), {path});
+    return 0;
 }

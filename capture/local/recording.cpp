@@ -10,6 +10,7 @@
 #include "core/support/text.h"
 #include "importers/recorded_log.h"
 #include "reports/reproducer/python_literal.h"
+#include "reports/stored_overview.h"
 #include "sessions/session.h"
 
 #include <cmath>
@@ -25,6 +26,7 @@ using run::Outcome;
 constexpr int maxWarmUpCalls = 30;
 constexpr int minTimedCalls = 2;
 constexpr int maxTimedCalls = 5;
+constexpr int callsOneByOne = 10;
 constexpr int trafficCalls = 24;
 constexpr std::int64_t timingBudgetNs = 3'000'000'000;
 
@@ -70,17 +72,21 @@ private:
             callbacks_.graphSaved(partial);
     }
 
-    Json call(const std::string& spec) {
+    /// The worker may make up to `most` calls.
+    Json call(const std::string& spec, int most = 1) {
         calls_.push_back(spec);
         job_.report(concat("Call ", calls_.size(), ": ", spec));
         try {
-            return worker_.ask({{"request", "call"}, {"inputs", spec}});
+            Json reply = worker_.ask({{"request", "call"}, {"inputs", spec}, {"most", most}});
+            calls_.insert(calls_.end(), reply.value("made", 1) - 1, spec);
+            return reply;
         } catch (const CaptureEnded& ended) {
             if (ended.outcome == Outcome::Raised)
                 throw;
             // The session has no row for a call that never returned.
-            throw CaptureEnded(ended.outcome, concat("Call ", calls_.size(), " (", spec, ") did not return. ",
-                                                     ended.what()));
+            throw CaptureEnded(ended.outcome, concat("Call ", calls_.size(), " (", spec,
+                                                     most > 1 ? ") or one soon after it" : ")",
+                                                     " did not return. ", ended.what()));
         }
     }
 
@@ -91,8 +97,13 @@ private:
             return;
         }
         if (request_.runs) {
-            for (int made = 0; made < *request_.runs; ++made)
-                call(spec);
+            // Saving after each call leaves the next with cold caches. Once a model has shown that it runs,
+            // its calls go back to back.
+            for (int made = 0, steady = 0; made < *request_.runs;) {
+                const Json reply = call(spec, steady < callsOneByOne ? 1 : *request_.runs - made);
+                made += reply.value("made", 1);
+                steady = reply.value("settled", false) ? steady + 1 : 0;
+            }
             return;
         }
         for (int made = 0; made < maxWarmUpCalls && !call(spec).value("settled", false); ++made) {
@@ -159,7 +170,7 @@ CaptureResult recordCompiled(const Job& job, const std::filesystem::path& file) 
     run->measurements = checked.measurements;
     for (const std::string& warning : checked.warnings)
         run->warnings.add(warning);
-    sessions::writeSession({{std::move(*run)}}, file);
+    reports::writeWithOverviews({{std::move(*run)}}, file);
     return result;
 }
 
@@ -213,13 +224,15 @@ CaptureResult record(const Job& given, const std::filesystem::path& file) {
     const bool mayBeGpu =
         job.request.settings.device.starts_with("cuda") ||
         (job.request.settings.device == "auto" && std::filesystem::exists("/dev/nvidiactl"));
-    if (result.written && (hasTraffic || mayBeGpu || job.request.counters ||
-                           !std::filesystem::is_empty(job.scratch / "modules"))) {
+    if (result.written && (hasTraffic || mayBeGpu || sessions::isWorthWritingAgain(file) ||
+                           job.request.counters || !std::filesystem::is_empty(job.scratch / "modules"))) {
         run::Run run = std::move(sessions::readSession(file).runs.front());
         if (hasTraffic)
             run.environment["traffic"] = join(job.request.inputs, "\n");
         lookInsideKernels(job, run);
-        sessions::SessionWriter(file).commit(run);
+        sessions::Session whole;
+        whole.runs.push_back(std::move(run));
+        reports::writeWithOverviews(whole, file);
     }
     std::filesystem::remove_all(job.scratch / "modules");
     return result;

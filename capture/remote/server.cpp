@@ -6,6 +6,7 @@
 #include "core/support/error.h"
 #include "core/support/temporary_folder.h"
 #include "core/support/text.h"
+#include "reports/stored_overview.h"
 #include "sessions/session.h"
 
 #include <fcntl.h>
@@ -231,7 +232,7 @@ private:
             paths_.restore(run);
             run.environment.try_emplace("host", hostName());
         }
-        sessions::writeSession(session, to);
+        reports::writeWithOverviews(session, to);
     }
 
     void post(Json news) {

@@ -1,6 +1,5 @@
 #include "core/analysis/step_bars.h"
 
-#include "core/analysis/step_bars.h"
 #include "core/support/text.h"
 
 #include <algorithm>

@@ -185,7 +185,8 @@ std::string placeOf(const ir::Program& program, ir::NodeId node) {
 }
 
 std::string inputsOf(const Run& run, CallId call) {
-    return run.isImported() ? "" : run.trace.calls[call].inputs;
+    // Traffic gives each call sizes of its own, and its calls are one sample.
+    return run.isImported() || run.environment.contains("traffic") ? "" : run.trace.calls[call].inputs;
 }
 
 std::map<std::string, std::vector<Scope>> sampleOfCalls(const Run& run) {

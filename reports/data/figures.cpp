@@ -2,7 +2,6 @@
 
 #include "core/analysis/facts/roofline.h"
 #include "core/analysis/facts/tensor_cores.h"
-#include "reports/data/figures.h"
 
 #include <algorithm>
 #include <map>

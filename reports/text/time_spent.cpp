@@ -4,7 +4,6 @@
 #include "core/analysis/step_bars.h"
 #include "core/support/text.h"
 #include "reports/text/text_table.h"
-#include "reports/text/time_spent.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,7 @@
 fusescope_python_test(project_includes test_includes.py)
 fusescope_python_test(project_manual test_manual.py)
 fusescope_python_test(project_install test_install.py)
+fusescope_python_test(project_wheel test_wheel.py)
 fusescope_python_test(project_setup test_setup.py)
 if(FUSESCOPE_CAPTURE)
     fusescope_python_test(project_build_capture test_build_capture.py)

@@ -10,10 +10,11 @@ from pathlib import Path
 from command import SOURCE
 
 TOOLS = {
-    "dpkg-query": 'grep -qswF -- "${!#}" log && echo installed',
+    "dpkg-query": '[[ ${!#} != libc6:* ]] || exec echo "${GLIBC:-2.36}"; grep -qswF -- "${!#}" log && echo installed',
     "apt-get": 'echo "apt-get $*" >>"${0%/*}/../log"; [[ $1 != download ]] || touch "${!#}_1.deb"',
     "dpkg-deb": 'mkdir "$3"',
-    "sudo": '"$@"',
+    "sudo": '[[ $1 == -v ]] || "$@"',
+    "micromamba": 'echo "micromamba $*" >>log; mkdir -p "$5/bin" && cp tools/python3 "$5/bin/python"',
     "python3": "mkdir -p .venv/bin && cp tools/venv-python .venv/bin/python",
     "venv-python": """[[ $3 == install ]] || exit 0
         echo "pip ${*:5}" >>log
@@ -72,3 +73,12 @@ class Setup(unittest.TestCase):
         self.assertNotRegex(
             self.set_up(FUSESCOPE_GUI="OFF", FUSESCOPE_CAPTURE="OFF")[1], "qt6|graphviz|torch"
         )
+
+    def test_an_older_system_gets_its_packages_from_conda_forge(self):
+        installed = self.set_up(GLIBC="2.35")[1]
+        self.assertRegex(installed, r"(?s)^micromamba create .*conda-forge .*qt6-main.*pip torch")
+        self.assertNotIn("apt-get", installed)
+        self.assertEqual(self.set_up(GLIBC="2.35"), ("", ""))
+        shutil.rmtree(self.root / ".tools")
+        (self.root / "tools/micromamba").unlink()
+        self.assertIn("Put micromamba, mamba or conda on the PATH", self.set_up(status=2, GLIBC="2.35")[0])

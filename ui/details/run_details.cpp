@@ -124,7 +124,7 @@ void describeCall(Article& article, const Document& document, run::CallId call) 
         if (const ir::Plan& made = document.program().plans[plan]; made.call == call)
             article.field("Compiled", html::link(Target::Plan, plan, planTitle(document, plan)) +
                                           html::muted(" " + formatDuration(made.compileNs)));
-    if (row.timelineLeftOut)
+    if (row.timelineLeftOut && document.excerpt() == nullptr)
         article.paragraph(html::muted(
             "Only this call's time was kept. A recording can be told which calls to keep whole."));
     if (row.groupsCompiled > 0 || row.groupsRun > 0) {

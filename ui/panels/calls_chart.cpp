@@ -2,7 +2,6 @@
 
 #include "core/analysis/facts/warm_up.h"
 #include "core/support/text.h"
-#include "ui/panels/calls_chart.h"
 #include "ui/widgets/call_looks.h"
 #include "ui/widgets/naming.h"
 

@@ -132,7 +132,7 @@ void CallsTable::arrangeColumns() {
     table_->setColumnHidden(Guard, !anyFailed);
     table_->resizeColumnToContents(Guard);
     table_->setColumnWidth(Guard, table_->columnWidth(Guard) + 14);
-    table_->setColumnWidth(Split, anyFailed ? 110 : 200);
+    table_->setColumnWidth(Split, anyFailed ? 80 : 140);
 }
 
 void CallsTable::follow() {

@@ -22,7 +22,10 @@ namespace {
 
 /// A Document's index.
 struct Headlines {
-    explicit Headlines(const Document& document) : sentences(document.overview().headlines()) {}
+    explicit Headlines(const Document& document)
+        : sentences(document.excerpt()
+                        ? reports::StoredOverview(*document.excerpt(), document.run()).headlines
+                        : document.overview().headlines()) {}
     std::vector<std::string> sentences;
 };
 
@@ -263,7 +266,8 @@ void FindingsPanel::rebuild() {
     const Id whole = open_ ? 0 : roomFor();
     Article article;
     if (graphless)
-        article.title(document().run().name, document().timesLabel());
+        article.title(fontMetrics().elidedText(qs(document().run().name), Qt::ElideMiddle, width() * 6 / 10),
+                      document().timesLabel());
     else
         summarize(article, document());
     if (graphless && !document().run().error.empty())

@@ -1,7 +1,6 @@
 #include "ui/panels/roofline_panel.h"
 
 #include "core/support/text.h"
-#include "ui/panels/roofline_panel.h"
 #include "ui/panels/roofline_plot.h"
 #include "ui/widgets/controls.h"
 #include "ui/widgets/naming.h"

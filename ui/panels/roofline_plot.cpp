@@ -2,7 +2,6 @@
 
 #include "core/support/text.h"
 #include "ui/model/plain_text.h"
-#include "ui/panels/roofline_plot.h"
 #include "ui/widgets/theme.h"
 
 #include <QMouseEvent>

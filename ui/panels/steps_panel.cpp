@@ -1,7 +1,6 @@
 #include "ui/panels/steps_panel.h"
 
 #include "core/support/text.h"
-#include "ui/panels/steps_panel.h"
 #include "ui/widgets/article.h"
 #include "ui/widgets/controls.h"
 #include "ui/widgets/theme.h"
@@ -85,10 +84,9 @@ void StepsPanel::rebuild() {
         row->setFont(StepLabel, weight);
     }
     // Over a timeline it asks for no more than a few rows. On a tab it gets all the room anyway.
-    list_->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Ignored);
-    list_->setMinimumHeight(std::min(list_->topLevelItemCount(), program().passes.empty() ? 8 : 2) *
-                                list_->sizeHintForRow(0) +
-                            4);
+    if (program().passes.empty())
+        setFixedHeight(std::min(list_->topLevelItemCount(), 8) * list_->sizeHintForRow(0) +
+                       2 * fontMetrics().height() + 14);
     Html keys;
     for (const Part part : steps.parts)
         keys += html::colored("■", colorOf(part)) +

@@ -179,7 +179,7 @@ void StatisticsPanel::offerExtents() {
         extents_->addItem(qs(text), static_cast<int>(extent));
     };
     extents_->clear();
-    offer(Extent::Whole, "Whole run");
+    offer(Extent::Whole, document().excerpt() ? "What is read" : "Whole run");
     const auto steady = std::count_if(trace.calls.begin(), trace.calls.end(), analysis::isSteady);
     if (steady > 0 && steady < trace.calls.size())
         offer(Extent::Steady, "Steady calls");

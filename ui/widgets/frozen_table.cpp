@@ -1,7 +1,5 @@
 #include "ui/widgets/frozen_table.h"
 
-#include "ui/widgets/frozen_table.h"
-
 #include <QHeaderView>
 #include <QScrollBar>
 

@@ -128,6 +128,32 @@ void Loader::read(const QString& session) {
     });
 }
 
+void Loader::readInPart(const QString& session) {
+    load("Reading the session", [session](const Job& job) {
+        DocumentPtr document = prepared(
+            atSavedRun(Document::create(importers::openExcerpts(toPath(session)), session, nullptr)));
+        return *job ? nullptr : document;
+    });
+}
+
+void Loader::readOtherPart(const DocumentPtr& open, std::optional<std::int64_t> around,
+                           const run::SavedSelection& selection) {
+    load("Reading events", [open, around, selection](const Job& job) {
+        sessions::SessionInPart read = around ? sessions::readExcerpts(toPath(open->path()), around)
+                                              : sessions::SessionInPart{open->wholeSession()};
+        const auto part = read.excerpts.find(open->runPosition());
+        if (around && (read.session.runs.size() != open->runs().size() || part == read.excerpts.end() ||
+                       part->second.wholeEvents != open->excerpt()->wholeEvents))
+            throw UserError(open->path().toStdString() + " has changed since it was opened. Open it again.");
+        for (run::Run& run : read.session.runs)
+            run.selections = {};
+        read.session.runs[open->runPosition()].selections.add(selection);
+        DocumentPtr document =
+            prepared(atSavedRun(Document::create(std::move(read), open->path(), open.get())));
+        return *job ? nullptr : document;
+    });
+}
+
 void Loader::import(const QStringList& traces) {
     load("Importing", [this, traces](const Job& job) {
         std::vector<std::filesystem::path> paths;

@@ -3,6 +3,7 @@
 #include "ui/panels/pass_choice.h"
 #include "ui/widgets/article.h"
 #include "ui/widgets/banner.h"
+#include "ui/window/excerpt_pager.h"
 #include "ui/window/opener.h"
 
 #include <QMainWindow>
@@ -42,7 +43,20 @@ protected:
 
 private:
     /// When an action can be used.
-    enum class Needs { Nothing, Document, Graph, Group, Model, Loading, Past, Future, Views, Runs };
+    enum class Needs {
+        Nothing,
+        Document,
+        Graph,
+        Group,
+        Model,
+        Loading,
+        Past,
+        Future,
+        Views,
+        Runs,
+        EarlierEvents,
+        LaterEvents
+    };
 
     QAction* command(const QString& text, const QString& icon, const QString& keys, Needs needs,
                      const std::function<void()>& act);
@@ -79,6 +93,7 @@ private:
     PassChoice passes_;
     Banner* banner_;
     Opener opener_;
+    ExcerptPager pager_{selection_, opener_.loader(), *banner_};
     std::vector<std::pair<QAction*, Needs>> commands_;
     QAction* previousChange_;
     QAction* nextChange_;

@@ -81,6 +81,8 @@ void Opener::open(const QStringList& paths, const run::Request& options) {
         loader_.import(paths);
     } else if (kinds.size() == 2 && std::ranges::none_of(kinds, importers::isModel)) {
         open({paths.front()}, options);
+        if (kinds.front() == FileKind::Session)
+            loader_.read(paths.front()); // A diff takes every event.
         pendingDiff_ = paths.back();
     } else if (kinds.size() > 1) {
         status_ = Status::BadInput;
@@ -88,7 +90,7 @@ void Opener::open(const QStringList& paths, const run::Request& options) {
                                   "traces as the ranks of one job.");
     } else if (kinds.front() == FileKind::Session) {
         begin(paths.front(), std::nullopt);
-        loader_.read(paths.front());
+        loader_.readInPart(paths.front());
     } else {
         if (!target.isModule())
             target.path = toPath(QFileInfo(qs(target.path)).absoluteFilePath());

@@ -3,7 +3,6 @@
 #include "capture/rerun.h"
 #include "core/support/text.h"
 #include "ui/model/plain_text.h"
-#include "ui/window/saved_model.h"
 
 #include <QMessageBox>
 #include <QPushButton>

@@ -248,8 +248,10 @@ void Workspace::adaptToDocument() {
     setTimeless(document->run().isText());
     const bool hasSteps = !document->overview().breakdown.devices.empty();
     stepsAbove_->setVisible(graphless_ && hasSteps);
-    timeTabs_->setTabVisible(Steps, !graphless_ && hasSteps);
-    timeTabs_->setTabVisible(Roofline, !graphless_);
+    // In Qt 6.4, a call that changes nothing makes the bar forget that the one before did.
+    for (const auto& [tab, isShown] : {std::pair(Steps, !graphless_ && hasSteps), {Roofline, !graphless_}})
+        if (timeTabs_->isTabVisible(tab) != isShown)
+            timeTabs_->setTabVisible(tab, isShown);
     // The keys go to the picture, unless the user is typing.
     if (const auto* field = qobject_cast<QLineEdit*>(window()->focusWidget()); !field || !field->isModified())
         (graphless_ ? static_cast<QWidget*>(timeline_->tracks()) : &graphs_->after())->setFocus();

@@ -94,7 +94,7 @@ CallStates::CallStates(const run::Run& run) {
         settledAt_ = call;
     findSpans(run);
     constexpr std::size_t mostSpans = 40;
-    if (spans_.size() > mostSpans && !imported)
+    if ((spans_.size() > mostSpans || run.environment.contains("traffic")) && !imported)
         joinSteadySpans(calls);
 }
 

@@ -97,7 +97,8 @@ private slots:
         VERIFY_CONTAINS(answer, "set_fusion_strategy");
         QCOMPARE(user.document().runs().size(), 2U);
         picture(user, "tried");
-        VERIFY_CONTAINS(exportProof(user), "Compilations");
+        const QString difference = exportProof(user);
+        VERIFY_CONTAINS(difference, "Compilations");
         user.click("Compare runs");
         VERIFY_CONTAINS(user.textOf("Structure changes"), "Settles at");
         picture(user, "diff");
@@ -128,7 +129,8 @@ private slots:
         VERIFY_CONTAINS(user.window().banner().message(), "After the edit, “");
         VERIFY_CONTAINS(user.window().banner().message(), " gone");
         picture(user, "edited");
-        VERIFY_CONTAINS(exportProof(user), "Launches");
+        const QString difference = exportProof(user);
+        VERIFY_CONTAINS(difference, "on requires_grad");
         user.choose("Run", "Lstm");
         QCOMPARE(user.window().workspace().notes().shown().size(), 1U);
         QVERIFY(user.window().workspace().notes().hasUnsaved());
@@ -170,7 +172,7 @@ private slots:
         VERIFY_CONTAINS(user.textOf("Details"), "Bound by");
         picture(user, "roofline");
         user.clickTab("Steps");
-        VERIFY_CONTAINS(user.rowsOf("Steps").join('\n'), "warm-up");
+        QCOMPARE(user.rowsOf("Steps").last(), "Call 2");
         picture(user, "steps");
     }
 

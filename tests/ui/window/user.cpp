@@ -92,7 +92,8 @@ void User::click(const QString& button, bool waits) {
     for (QAbstractButton* each : front(*window_).findChildren<QAbstractButton*>())
         if (each->isVisible() && each->isEnabled() &&
             (each->text() == button || each->objectName() == button))
-            return waits ? clickAt(*each, each->rect().center()) : QTest::mouseClick(each, Qt::LeftButton);
+            return waits ? clickAt(*each, {std::min(each->width() / 2, 30), each->height() / 2})
+                         : QTest::mouseClick(each, Qt::LeftButton);
     require(false, "No button can be clicked that is called " + button);
 }
 
