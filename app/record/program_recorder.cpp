@@ -5,6 +5,7 @@
 #include "core/run/strategy.h"
 #include "core/support/installation.h"
 #include "core/support/text.h"
+#include "core/support/thread_id.h"
 
 #include <c10/util/hash.h>
 #include <torch/csrc/jit/runtime/graph_executor.h>
@@ -15,7 +16,6 @@
 #include <dlfcn.h>
 #include <fstream>
 #include <iostream>
-#include <sys/syscall.h>
 
 namespace fusescope::record {
 namespace {
@@ -286,10 +286,10 @@ run::CallId ProgramRecorder::currentCall() const {
 profiler::Watcher::Interruption ProgramRecorder::beginPhase(const char* name) {
     timeline::mark(0, 0);
     auto& phases = thread().phases;
-    phases.push_back({{name, static_cast<int>(phases.size()), currentCall(),
-                       static_cast<pid_t>(::syscall(SYS_gettid)), sessions::unixNs()},
-                      0,
-                      at::isRecordFunctionEnabled()});
+    phases.push_back(
+        {{name, static_cast<int>(phases.size()), currentCall(), systemThreadId(), sessions::unixNs()},
+         0,
+         at::isRecordFunctionEnabled()});
     if (thread().isTraced)
         at::enableRecordFunction(false);
     return {};

@@ -1,5 +1,6 @@
 #include "app/record/timeline.h"
 
+#include "core/support/thread_id.h"
 #include "sessions/log/call_file.h"
 
 #include <ATen/detail/CUDAHooksInterface.h>
@@ -8,7 +9,6 @@
 #include <mutex>
 #include <torch/csrc/autograd/profiler_kineto.h>
 
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -111,7 +111,7 @@ bool start(std::filesystem::path file, bool withGpu) {
 void linger() {
     if (!runsHere() || running->watchdog != 0)
         return;
-    if (static_cast<pid_t>(::syscall(SYS_gettid)) != ::getpid())
+    if (systemThreadId() != ::getpid())
         return stop();
     running->lingersUntil = sessions::unixNs() + longestLingerNs;
     running->watchdog = at::addThreadLocalCallback(at::RecordFunctionCallback(silenceIfLate));

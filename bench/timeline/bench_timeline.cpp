@@ -2,10 +2,10 @@
 // session. The events are made up, in the shape of a GPU capture.
 
 #include "core/profiler/clock.h"
-#include "core/profiler/trace_builder.h"
 #include "core/support/text.h"
 #include "reports/stored_overview.h"
 #include "sessions/session.h"
+#include "tests/sessions/long_run.h"
 #include "ui/timeline/timeline_pane.h"
 #include "ui/timeline/track_view.h"
 #include "ui/widgets/theme.h"
@@ -21,51 +21,11 @@
 #include <fstream>
 #include <iomanip>
 #include <iostream>
-#include <random>
 
 using namespace fusescope;
 using namespace fusescope::run;
 
 namespace {
-
-constexpr int nodesInCall = 200;
-
-Run madeUpRun(int events) {
-    Run run{.name = "made up", .device = Device::Cuda, .gpuMeasured = true, .outcome = Outcome::Completed};
-    for (int node = 0; node < nodesInCall; ++node)
-        run.program.nodes.add({});
-    profiler::TraceBuilder builder(run.trace);
-    const TrackId thread = builder.track({TrackKind::Thread, 1, 1, "main thread"});
-    const TrackId stream = builder.track({TrackKind::Stream, 0, 7, "Stream 7"});
-    std::vector<NameId> names;
-    for (int i = 0; i < 40; ++i)
-        names.push_back(builder.name(concat("aten::operation_", i)));
-    std::mt19937 random(1);
-    std::int64_t time = 0;
-    std::int64_t gpuTime = 0;
-    for (CallId call = 1; run.trace.events.size() < events; ++call) {
-        const std::int64_t callStart = time;
-        for (ir::NodeId node = 1; node <= nodesInCall; ++node) {
-            const std::int64_t unit = 500 + static_cast<std::int64_t>(random() % 2000);
-            EventId parent = 0;
-            int inset = 0;
-            for (const EventKind kind : {EventKind::Node, EventKind::Op, EventKind::Op, EventKind::Api}) {
-                parent = run.trace.events.add({time + inset * unit, time + (10 - inset) * unit, parent, node,
-                                               call, names[(node + inset) % names.size()], thread, 0, kind});
-                ++inset;
-            }
-            const std::int64_t start = std::max(gpuTime, time + 8 * unit) + 1000;
-            gpuTime = start + 1000 + static_cast<std::int64_t>(random() % 22'000);
-            run.trace.events.add({start, gpuTime, parent, node, call, names[node % names.size()], stream, 0,
-                                  EventKind::Kernel});
-            time += 10 * unit;
-        }
-        time = std::max(time, gpuTime);
-        run.trace.calls.add({.start = callStart, .end = time});
-        time += 50'000;
-    }
-    return run;
-}
 
 struct Window {
     explicit Window(ui::DocumentPtr document) {
@@ -132,7 +92,7 @@ ui::DocumentPtr open(const QString& path) {
 void measure(const QString& path) {
     Window large(open(path));
     std::cout << "Time in view   10,000 events   this session   ratio\n";
-    Window small(ui::Document::create(madeUpRun(10'000)));
+    Window small(ui::Document::create(testing::longRun(10'000)));
     const timeline::TrackIndex& index = *large.pane.tracks()->scene().index;
     const auto whole = static_cast<double>(index.end() - index.start());
     for (int zoom = 0; whole / std::pow(10, zoom) > 1000; ++zoom) {
@@ -163,7 +123,7 @@ int main(int argc, char** argv) {
     for (const int events : {10'000, 10'000'000, 100'000'000}) {
         {
             sessions::Session session;
-            session.runs.push_back(madeUpRun(events));
+            session.runs.push_back(testing::longRun(events));
             reports::writeWithOverviews(session, path.toStdString());
         }
         std::cout << '\n'

@@ -119,8 +119,9 @@ class Verifier:
 
     def mismatch_in(self, call: dict[str, Any]) -> dict[str, Any] | None:
         """Empty if the results agree, and None if they cannot be compared."""
-        reference = self.eager(call)
-        if not (found := self.first_difference(self.run(self.compiled, call), reference, call)):
+        # In the other order, an output that is never written could be given the memory that held the right one.
+        actual, reference = self.run(self.compiled, call), self.eager(call)
+        if not (found := self.first_difference(actual, reference, call)):
             return {}
         if self.varies(call, reference):
             return None

@@ -265,10 +265,19 @@ std::string Disguise::sentenceAboutOps(Text text) {
     });
 }
 
+/// PyTorch's own part of a range's name stays, since it says what the host was doing.
 std::string Disguise::range(Text text) {
     constexpr Text step = "ProfilerStep#";
-    return text.starts_with(step) && isDigits(text.substr(step.size())) ? std::string(text)
-                                                                        : alias(text, "range");
+    if (text.starts_with(step) && isDigits(text.substr(step.size())))
+        return std::string(text);
+    for (const Text start :
+         {"enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__",
+          "enumerate(DataLoader)#_MultiProcessingDataLoaderIter.__next__", "enumerate(DataLoader)#",
+          "enumerate(DataPipe)#", "Optimizer.step#", "Optimizer.zero_grad#"})
+        if (text.starts_with(start))
+            return concat(start, text == start ? "" : alias(text.substr(start.size()), "range"));
+    constexpr Text compiling = " (dynamo_timed)";
+    return concat(alias(text, "range"), text.ends_with(compiling) ? compiling : "");
 }
 
 /// What starts as a library's name keeps its public words, which say whether it used tensor cores.

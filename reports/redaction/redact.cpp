@@ -1,5 +1,6 @@
 #include "reports/redaction/redact.h"
 
+#include "core/analysis/facts/work_kinds.h"
 #include "core/ir/compile/causes.h"
 #include "core/support/text.h"
 #include "reports/redaction/disguise.h"
@@ -214,7 +215,8 @@ std::string eventName(Disguise& disguise, EventKind kind, const std::string& nam
     switch (kind) {
     case EventKind::Node:
     case EventKind::Op:
-        return disguise.op(name);
+        // Old traces have PyTorch's own ranges among the ops.
+        return analysis::partOfHostRange(name) ? disguise.range(name) : disguise.op(name);
     case EventKind::Kernel:
         return disguise.kernelName(name);
     case EventKind::Api:

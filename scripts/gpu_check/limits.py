@@ -16,7 +16,12 @@ class Product(torch.nn.Module):
 def compilers(bench: Bench) -> str:
     comparison = bench.comparison(compiled.MODEL, *compiled.INPUTS, "--variants", "script,compile")
     launches = {each["name"]: each["launches"] for each in comparison["variants"]}
-    unsound = [each for each in comparison["variants"] if each["problem"] or each["results_differ"]]
+    # The stand-in launches Triton's kernels without running them.
+    unsound = [
+        each
+        for each in comparison["variants"]
+        if each["problem"] or (each["results_differ"] and bench.is_real)
+    ]
     expect(not unsound, f"variants failed or differ: {unsound}")
     expect(0 < launches["compile"] < launches["eager"], f"the launches are {launches}")
     return f"launches {launches}; {comparison['conclusion']}"

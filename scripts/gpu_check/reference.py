@@ -61,7 +61,7 @@ def kernels_of(trace: dict[str, Any]) -> list[Kernel]:
         derivative = None if around(backward_plans, launch) else around(derivatives, launch)
         if derivative and "DifferentiableGraph" in derivative["name"]:
             return "prim::DifferentiableGraph", id(derivative)
-        if derivative and "Sequence number" not in derivative["args"]:
+        if derivative and ("Sequence number" not in derivative["args"] or not forward):
             return None, None
         if derivative:
             number = derivative["args"]["Sequence number"]

@@ -50,7 +50,7 @@ class Coverage(AdviceTest):
         self.assertGreater(len(made), 15)
         tests = text("tests/capture/test_advice.py") + text("tests/capture/test_verify.py")
         tests += text("tests/compile/test_*.py") + text("tests/cuda/test_*.py")
-        tests += text("tests/analysis/test_gpu_findings.py")
+        tests += text("tests/analysis/test_*.py")
         self.assertEqual({code for code in made if f"`{code}`" not in text("docs/findings.md")}, set())
         self.assertEqual({code for code in made if f'"{code}"' not in tests}, set())
 
@@ -360,7 +360,7 @@ class Times(AdviceTest):
             self.capture(model, inputs, runs=4)
             advice = self.only("little-to-fuse", self.with_times(10_000_000, times))["advice"]
             self.assertEqual(("channels-last" in advice, "cudnn" in advice), (convolves, convolves))
-            variants = re.search(r"--variants (\S+)", advice)[1].replace("tf32,", "").rstrip(".")
+            variants = re.search(r"the variants (\S+)", advice)[1].replace("tf32,", "").rstrip(".")
             self.variant(variants, MODELS / f"{model}.pt", inputs)
             self.assertEqual(set(self.column("SELECT outcome FROM runs")), {"completed"})
 

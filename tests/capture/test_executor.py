@@ -52,13 +52,14 @@ class ExecutorTest(CaptureTest):
     def test_expected_beside_actual_for_an_inner_tensor(self):
         calls = self.capture("mlp", "f32[2,4]", "f32[3,4]", runs=2)["calls"]
         self.assertEqual(
-            calls[2]["guard_failures"], [{"property": "shape", "expected": "[2, 6]", "actual": "[3, 6]"}]
+            calls[2]["guard_failures"],
+            [{"property": "shape", "expected": "[2, 6]", "actual": "[3, 6]", "expression": None}],
         )
 
     def test_dynamic_guards_explain_their_failures(self):
         inputs = ["f32[2,4]", "f32[4,6]:transposed", "f64[2,4]", "f32[2,4,1]"]
         calls = self.capture("gate", *inputs, runs=2, options=["--strategy", "dynamic:1"])["calls"]
-        found = [tuple(calls[index]["guard_failures"][0].values()) for index in (2, 4, 6)]
+        found = [tuple(calls[index]["guard_failures"][0].values())[:3] for index in (2, 4, 6)]
         self.assertEqual(found[:2], [("strides", "contiguous", "[1, 4]"), ("dtype", "f32", "f64")])
         self.assertEqual(found[2][::2], ("shape", "[2, 4, 1]"))
 
@@ -66,7 +67,7 @@ class ExecutorTest(CaptureTest):
         calls = self.capture("gate", "f32[2,4]:grad", "f32[2,4]", runs=3, options=["--backward"])["calls"]
         self.assertEqual(
             calls[3]["guard_failures"][0],
-            {"property": "requires_grad", "expected": "True", "actual": "False"},
+            {"property": "requires_grad", "expected": "True", "actual": "False", "expression": None},
         )
 
     def test_classic_bailouts(self):

@@ -16,6 +16,12 @@ class FindingsTest(CaptureTest):
     def with_times(self, calls_ns, events_ns):
         """Sets durations from two SQL expressions: over `calls`, and over an event's `name`."""
         with closing(sqlite3.connect(self.folder / SESSION)) as database, database:
+            if database.execute("SELECT 1 FROM sqlite_schema WHERE name = 'packed_events'").fetchone():
+                for table in "events", "memory_samples":
+                    database.executescript(
+                        f"CREATE TABLE unpacked AS SELECT * FROM {table}; DROP VIEW {table}; DROP TABLE packed_{table};"
+                        f"CREATE TABLE {table} AS SELECT * FROM unpacked; DROP TABLE unpacked"
+                    )
             database.execute(
                 f"UPDATE calls SET end_ns = start_ns + {calls_ns}, recording_ns = 0, "
                 "passes_ns = optimized * 1000, compilation_ns = groups_compiled * 2000"

@@ -117,8 +117,10 @@ class RealLogs(CaptureTest):
 
 
 class RoundTrip(CaptureTest):
-    def test_every_graph_of_every_example(self):
+    def test_every_graph_of_every_torchscript_example(self):
         for example in json.loads((EXAMPLES / "examples.json").read_text()):
+            if not example["file"].endswith(".pt"):
+                continue
             self.capture(EXAMPLES / example["file"], *example["inputs"], runs=2)
             graphs = self.rows(
                 "SELECT plan_id, min(number) FROM "

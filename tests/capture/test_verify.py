@@ -111,9 +111,9 @@ class VerifyTest(ChecksTest):
     def test_silent_on_the_examples(self):
         for example in json.loads((EXAMPLES / "examples.json").read_text()):
             with self.subTest(example["name"]):
-                path = EXAMPLES / example["file"]
+                path = EXAMPLES / ":".join(filter(None, (example["file"], example.get("entry"))))
                 self.assertEqual(self.mismatches(path, *example["inputs"], runs=2, options=["--verify"]), [])
-                if HAS_CUDA:
+                if HAS_CUDA and path.suffix == ".pt":
                     self.assertNotIn("evaluator", self.last["environment"]["verified"])
 
     def test_there_must_be_calls(self):

@@ -94,7 +94,7 @@ class Import(CommandTest):
         report = self.load(trace(entries))
         self.assertEqual(report["gpu"]["idle_ns"], 0)
         devices = [dict(index=0, busy_ns=10**6, idle_ns=0), dict(index=1, busy_ns=10**5, idle_ns=360_000)]
-        self.assertEqual(report["gpu_devices"], devices)
+        self.assertEqual([{key: each[key] for key in devices[0]} for each in report["gpu_devices"]], devices)
         text = self.fusescope("report", "out.fscope").stdout
         for part in (
             "GPU 1: busy 100 µs, idle 360 µs",

@@ -202,5 +202,5 @@ class Failing(CaptureTest):
         refused("--mode is for torch.compile", "script.pt", "--mode", "reduce-overhead")
         refused("--frontend compile needs the model's Python", "script.pt", "--frontend", "compile")
         refused("missing.py does not exist", "missing.py:Net")
-        refused("models.py:NAME: Net, Broken, mutating, fails_on_small", "models.py")
+        refused("models.py:NAME: Net, Broken, Mixed, mutating, fails_on_small", "models.py")
         refused("has no module no_such", "no_such.models:net")

@@ -12,8 +12,9 @@ WRONG_BACKEND = """
 import torch._dynamo
 @torch._dynamo.register_backend
 def zeroing(graph, _):
-    for node in graph.graph.find_nodes(op="call_method", target="softmax"):
-        node.target, node.args = "mul", (node.args[0], 0)
+    for node in graph.graph.nodes:
+        if "softmax" in str(node.target):
+            node.op, node.target, node.args = "call_method", "mul", (node.args[0], 0)
     graph.recompile()
     return graph
 """
@@ -114,7 +115,8 @@ class Limits(CaptureTest):
             },
             {(False, False, "instructions", None), (True, True, "instructions", None)},
         )
-        *_, attention, last = (group["id"] for group in report["groups"])
+        [attention] = [group["id"] for group in report["groups"] if "triton_tem" in group["kernel"]]
+        last = report["groups"][-1]["id"]
         self.assertIn(
             "HMMA.16816.F32",
             self.fusescope("show", "out.fscope", "--kernel", attention, "--as", "sass").stdout,

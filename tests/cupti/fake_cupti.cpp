@@ -1,5 +1,7 @@
 #include "tests/cupti/fake_state.h"
 
+#include "core/support/thread_id.h"
+
 #include <algorithm>
 #include <thread>
 #include <unistd.h>
@@ -68,13 +70,13 @@ CUptiResult disable(CUpti_ActivityKind kind) {
 CUptiResult push(CUpti_ExternalCorrelationKind kind, std::uint64_t token) {
     return call("push", [&](State& state) {
         state.expect(kind == CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM2, "push on another library's stack");
-        state.tokens[gettid()].push_back(token);
+        state.tokens[fusescope::systemThreadId()].push_back(token);
     });
 }
 
 CUptiResult pop(CUpti_ExternalCorrelationKind kind, std::uint64_t* token) {
     return call("pop", [&](State& state) {
-        auto& stack = state.tokens[gettid()];
+        auto& stack = state.tokens[fusescope::systemThreadId()];
         state.expect(kind == CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM2 && !stack.empty(), "pop without a push");
         if (!stack.empty()) {
             *token = stack.back();

@@ -2,6 +2,8 @@
 
 #include "tests/cupti/fake_state.h"
 
+#include "core/support/thread_id.h"
+
 #include <cupti_driver_cbid.h>
 #include <cupti_runtime_cbid.h>
 #include <cupti_version.h>
@@ -35,14 +37,15 @@ void record(State& state, const Activity& activity, std::shared_ptr<std::string>
 void recordApiCall(State& state, CUpti_ActivityKind kind, CUpti_CallbackId function, std::uint64_t start) {
     if (!state.enabled.contains(kind))
         return;
-    const auto thread = static_cast<std::uint32_t>(state.systemThreadIds ? gettid() : pthread_self());
+    const auto thread =
+        static_cast<std::uint32_t>(state.systemThreadIds ? fusescope::systemThreadId() : pthread_self());
     record(state, CUpti_ActivityAPI{kind, function, start, state.clock(),
                                     static_cast<std::uint32_t>(getpid()), thread, state.correlations});
     const auto link = [&](CUpti_ExternalCorrelationKind owner, std::uint64_t token) {
         record(state, CUpti_ActivityExternalCorrelation{CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION, owner,
                                                         token, state.correlations});
     };
-    if (const auto& stack = state.tokens[gettid()]; !stack.empty())
+    if (const auto& stack = state.tokens[fusescope::systemThreadId()]; !stack.empty())
         link(CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM2, stack.back());
     link(CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM0, 1); // Another library's.
 }

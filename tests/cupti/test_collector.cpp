@@ -3,6 +3,7 @@
 #include "core/profiler/cupti/collector.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
+#include "core/support/thread_id.h"
 #include "tests/cupti/fake_cupti.h"
 
 #include <QTest>
@@ -34,7 +35,7 @@ struct Capture {
             collector->leaveOp();
         ops[token] = run.trace.events.add({start, nowNs() - origin, 0, node, run.trace.calls.size() + 1,
                                            builder.name(name),
-                                           builder.track({TrackKind::Thread, getpid(), gettid()})});
+                                           builder.track({TrackKind::Thread, getpid(), systemThreadId()})});
     }
 
     void call(const std::function<void()>& body) {

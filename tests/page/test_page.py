@@ -278,7 +278,7 @@ class Page(ScriptedWorkerTest):
         self.edit("UPDATE fusion_groups SET cuda = ?", "x = 1;\n" * 400_000)
         page = self.open()
         self.assertLess(self.page.stat().st_size, 200_000)
-        self.assertIn("The CUDA source of 1 group did not fit", page.text("#findings"))
+        self.assertIn("The source of 1 group did not fit", page.text("#findings"))
         self.assertIn("left out of this page", page.text("#details"))
 
     @unittest.skipUnless(EXAMPLE.exists(), "needs a build with capture")

@@ -101,28 +101,6 @@ private slots:
         QCOMPARE(QDir(folder_.path()).entryList(QDir::Files).size(), 1);
     }
 
-    void readsManyEventsInParts() {
-        const QTemporaryDir folder;
-        const std::string path = folder.filePath("many.fscope").toStdString();
-        Session session{{testing::sampleRun()}};
-        auto& events = session.runs[0].trace.events;
-        for (run::Event event = events[1]; events.size() < 100'001; ++event.end)
-            events.add(event);
-        reports::saveSession(session, path);
-        QVERIFY(importers::openSession(path) == session);
-        for (const Id gone : {100'000, 50'002, 50'001, 1}) {
-            SQLite::Database(path, SQLite::OPEN_READWRITE)
-                .exec(concat("DELETE FROM events WHERE id = ", gone));
-            try {
-                importers::openSession(path);
-                QFAIL("It was read.");
-            } catch (const UserError& error) {
-                QVERIFY2(QString(error.what()).contains(QString("row %1 of events: it is missing").arg(gone)),
-                         error.what());
-            }
-        }
-    }
-
     void commitsAsTheRunGrows() {
         SessionWriter writer(path_);
         Run early = sample_;

@@ -107,8 +107,10 @@ class Redaction(ExportTest):
         self.export("session", "redacted.fscope", "--redact")
         after = self.report("redacted.fscope")
         self.assertEqual(codes(after), codes(before))
-        for key in ("groups", "passes"):
-            self.assertEqual(after[key], before[key])
+        self.assertEqual(after["passes"], before["passes"])
+        for group in before["groups"]:
+            group["sources"] = [place.replace("zebra_source", "file2") for place in group["sources"]]
+        self.assertEqual(after["groups"], before["groups"])
 
         def redacted(sql):
             return [row[0] for row in self.query("redacted.fscope", sql)]

@@ -4,6 +4,7 @@
 
 #include <cupti.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -128,7 +129,8 @@ Call::~Call() {
             write(CUpti_ActivityExternalCorrelation{CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION,
                                                     CUpti_ExternalCorrelationKind(owner),
                                                     externalIds(owner).back(), correlation});
-    thread_local const std::uint32_t process = getpid(), systemThread = gettid();
+    thread_local const std::uint32_t process = getpid(),
+                                     systemThread = static_cast<pid_t>(syscall(SYS_gettid));
     write(CUpti_ActivityAPI{kind, id, start_, now(), process,
                             t.systemThreadIds ? systemThread : std::uint32_t(pthread_self()), correlation});
 }

@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <nvrtc.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -67,7 +68,8 @@ std::filesystem::path libraryOf(const std::string& text) {
     if (std::filesystem::exists(library))
         return library;
     std::filesystem::create_directories(folder);
-    const std::string stem = folder / ("unfinished-" + std::to_string(gettid()));
+    const std::string stem =
+        folder / ("unfinished-" + std::to_string(static_cast<pid_t>(syscall(SYS_gettid))));
     std::ofstream(stem + ".cpp") << text;
     const std::string command =
         "LD_PRELOAD= c++ -std=c++17 -O1 -w -fwrapv -fno-strict-aliasing -fPIC -shared '" + stem +

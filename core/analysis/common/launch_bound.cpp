@@ -1,5 +1,6 @@
 #include "core/analysis/common/rules.h"
 #include "core/analysis/facts/gpu_summary.h"
+#include "core/ir/kinds.h"
 #include "core/support/median.h"
 #include "core/support/text.h"
 
@@ -32,8 +33,9 @@ Habits habitsOn(const Evidence& evidence, std::int64_t device) {
         habits.inGraphs += trace.launches.has(event.launch) && trace.launches[event.launch].inGraph ? 1 : 0;
         habits.generated += trace.names[event.name].starts_with("triton_") ? 1 : 0;
     }
-    habits.hasFusedOptimizer = std::ranges::any_of(
-        trace.names, [](const std::string& name) { return name.starts_with("aten::_fused_"); });
+    habits.hasFusedOptimizer = std::ranges::any_of(trace.names, [](const std::string& name) {
+        return ir::isAten(name) && ir::unqualified(name).starts_with("_fused_");
+    });
     return habits;
 }
 

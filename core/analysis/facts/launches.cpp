@@ -6,6 +6,7 @@
 #include "core/analysis/facts/work_kinds.h"
 #include "core/ir/graph.h"
 #include "core/ir/kinds.h"
+#include "core/ir/tensor_type.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -48,7 +49,7 @@ std::optional<Launches> launchesOfOp(std::string_view kind) {
                                                               {"nonzero", {4, 1, true}},
                                                               {"masked_select", {5, 1, true}},
                                                               {"_unique2", {5, 1, true}},
-                                                              {"copy_", {1, 0, true}},
+                                                              {"copy_", {0, 0, true}},
                                                               {"sort", {2, 0, true}},
                                                               {"native_layer_norm_backward", {2, 0, true}},
                                                               {"native_group_norm", {3, 0, true}},
@@ -89,12 +90,84 @@ std::map<ir::NodeId, Launches> plannedLaunches(const run::Run& run) {
     return planned;
 }
 
+bool isContiguous(const ir::TensorType& type) {
+    if (!type.sizes || !type.strides || type.sizes->size() != type.strides->size())
+        return true;
+    std::int64_t next = 1;
+    for (std::size_t axis = type.sizes->size(); axis-- > 0;) {
+        const std::int64_t size = ir::fixedSize((*type.sizes)[axis]).value_or(1);
+        if (size != 1 && ir::fixedSize((*type.strides)[axis]) != next)
+            return false;
+        next *= size;
+    }
+    return true;
+}
+
+/// The nodes whose arguments cost a kernel: cuDNN leaves a convolution's bias to one, and only a copy between
+/// tensors that are alike and contiguous does without.
+std::set<ir::NodeId> nodesWithAnotherKernel(const ir::Program& program) {
+    const ir::ValueTypes types(program);
+    std::set<ir::NodeId> nodes;
+    for (const ir::Node& node : program.versions) {
+        if (node.inputs.size() < 3)
+            continue;
+        if (isConvolution(node.kind) && types.of(node.inputs[2]) != "NoneType")
+            nodes.insert(node.id);
+        if (!ir::isAten(node.kind, "copy_"))
+            continue;
+        const auto target = ir::parseTensorType(types.of(node.inputs[0]));
+        const auto source = ir::parseTensorType(types.of(node.inputs[1]));
+        if (target && source &&
+            (target->dtype != source->dtype || target->sizes != source->sizes || !isContiguous(*target) ||
+             !isContiguous(*source)))
+            nodes.insert(node.id);
+    }
+    return nodes;
+}
+
+/// Whether one of the two ops around it has that name.
+bool isUnder(const run::Trace& trace, const run::Event& op, std::string_view name) {
+    const run::Event* event = &op;
+    for (int level = 0; level < 2 && event->parent != 0; ++level) {
+        event = &trace.events[event->parent];
+        if (event->kind == run::EventKind::Op && ir::isAten(trace.names[event->name], name))
+            return true;
+    }
+    return false;
+}
+
+/// For an op inside one that is counted already.
+Launches launchesWithin(const run::Trace& trace, const run::Event& op) {
+    const std::string& name = trace.names[op.name];
+    const run::Event& outer = trace.events[op.parent];
+    if (ir::isAten(name, "nonzero") && contains(trace.names[outer.name], "index"))
+        return launchesOfOp(name).value_or(Launches()); // Indexing with a mask.
+    if (ir::isAten(name, "clone") && ir::isAten(trace.names[outer.name], "contiguous") && outer.parent != 0 &&
+        isConvolution(trace.names[trace.events[outer.parent].name]))
+        return {1, 0, true};
+    return {};
+}
+
 void foreseeLaunches(const run::Run& run, std::vector<Launches>& calls) {
     const run::Trace& trace = run.trace;
     const std::map<ir::NodeId, Launches> planned = plannedLaunches(run);
     std::vector<std::optional<Launches>> byName{std::nullopt};
     std::ranges::transform(trace.names, std::back_inserter(byName), launchesOfOp);
     const run::EventKind counted = run.setup.nodesOnly ? run::EventKind::Node : run::EventKind::Op;
+    const std::set<ir::NodeId> withAnother = nodesWithAnotherKernel(run.program);
+    const auto launchesOf = [&](const run::Event& event) {
+        const std::string& name = trace.names[event.name];
+        const bool isBare = run.setup.nodesOnly;
+        Launches own = byName[event.name].value_or(Launches{isBare && isLibraryOp(name) ? 1 : 0, 0, isBare});
+        const bool isCopy = ir::isAten(name, "copy_");
+        const bool rearranges =
+            isCopy && std::ranges::any_of(std::array{"contiguous", "reshape", "_to_copy"},
+                                          [&](const char* op) { return isUnder(trace, event, op); });
+        if (rearranges ||
+            ((isCopy || (byName[event.name] && isConvolution(name))) && withAnother.contains(event.node)))
+            ++own.kernels;
+        return own;
+    };
     std::vector<bool> isCounted(trace.events.size() + 1);
     for (run::EventId id = 0; const run::Event& event : trace.events) {
         const bool isInside = isCounted[event.parent];
@@ -109,13 +182,10 @@ void foreseeLaunches(const run::Run& run, std::vector<Launches>& calls) {
             calls[event.call] += plan->second;
         else if (event.kind != counted || isPlanned)
             continue;
-        else if (!isInside)
-            calls[event.call] += own.value_or(Launches{
-                run.setup.nodesOnly && isLibraryOp(trace.names[event.name]) ? 1 : 0, 0, run.setup.nodesOnly});
-        else if (trace.names[event.name] == "aten::nonzero" &&
-                 trace.names[trace.events[event.parent].name] != "aten::nonzero" &&
-                 contains(trace.names[trace.events[event.parent].name], "index"))
-            calls[event.call] += *own; // Indexing with a mask.
+        else if (isInside)
+            calls[event.call] += launchesWithin(trace, event);
+        else
+            calls[event.call] += launchesOf(event);
     }
 }
 

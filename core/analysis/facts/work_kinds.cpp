@@ -1,6 +1,7 @@
 #include "core/analysis/facts/work_kinds.h"
 
 #include "core/analysis/facts/kernels.h"
+#include "core/ir/kinds.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -68,14 +69,14 @@ std::optional<Part> partOfOp(std::string_view name) {
     if (name.starts_with("cpp_fused"))
         return hasAnyOf(name, {"softmax", "_norm", "_sum", "_mean", "_pool"}) ? Part::Reduction
                                                                               : Part::Elementwise;
-    if (!name.starts_with("aten::") && !name.starts_with("mkldnn::") && !name.starts_with("quantized::"))
+    if (!ir::isAten(name) && !name.starts_with("mkldnn::") && !name.starts_with("quantized::"))
         return std::nullopt;
     if (isConvolution(name) || name.ends_with("mm") ||
         hasAnyOf(name, {"::linear", "matmul", "attention", "einsum", "lstm", "gru"}))
         return Part::Matrix;
     if (hasAnyOf(name, {"::contiguous", "::clone"}))
         return Part::Layout;
-    if (name == "aten::copy_")
+    if (ir::isAten(name, "copy_"))
         return Part::Copies;
     return hasAnyOf(name, {"softmax", "norm", "sum", "::mean", "::var", "::std", "pool", "amax", "argm",
                            "sort", "topk", "loss"})

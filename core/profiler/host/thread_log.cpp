@@ -1,12 +1,13 @@
 #include "core/profiler/host/thread_log.h"
 
+#include "core/support/thread_id.h"
+
 #include <cstring>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace fusescope::profiler {
 
-ThreadLog::ThreadLog() : threadId(static_cast<pid_t>(syscall(SYS_gettid))), isMain(threadId == getpid()) {}
+ThreadLog::ThreadLog() : threadId(systemThreadId()), isMain(threadId == getpid()) {}
 
 void ThreadLog::closeAll(std::int64_t time) {
     while (!open_.empty())

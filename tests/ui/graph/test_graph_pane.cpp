@@ -202,12 +202,13 @@ private slots:
     void minimapLeadsToAnyPlace() {
         Panes panes(testing::unrolledLstm(900));
         auto* minimap = panes.after.findChild<Minimap*>();
-        QVERIFY(minimap->isVisible());
-        QTest::mouseClick(minimap, Qt::LeftButton, {}, {20, minimap->height() - 6});
+        QVERIFY(!minimap->mapRect().isNull());
+        QTest::mouseClick(minimap, Qt::LeftButton, {},
+                          {minimap->mapRect().center().x(), minimap->mapRect().bottom()});
         QVERIFY(panes.after.rect().intersects(panes.rectOf(panes.after, "prim::Return")));
         panes.press(panes.after, Qt::Key_F);
         QVERIFY(panes.after.rect().contains(panes.rectOf(panes.after, "x1")));
-        QVERIFY(!minimap->isVisible());
+        QVERIFY(minimap->mapRect().isNull());
     }
 
     void worksByKeyboardAlone() {

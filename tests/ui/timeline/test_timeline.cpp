@@ -246,10 +246,12 @@ private slots:
         pane->actions().back()->trigger();
         QFile csv(folder.filePath("table.csv"));
         QVERIFY(csv.open(QIODevice::ReadOnly));
-        QCOMPARE(csv.readAll(),
-                 "name,count,total_ns,self_ns,gpu_ns,share,mean_ns,median_ns,p95_ns,p99_ns,max_ns\n"
-                 "void ns::nvjet_gemm<8>(float*),3,45000,45000,45000,0.6,15000,15000,15000,15000,15000\n"
-                 "\"'=cmd|<b>\"\"x\"\",y</b>\",3,30000,30000,30000,0.4,10000,10000,10000,10000,10000\n");
+        QCOMPARE(
+            csv.readAll(),
+            "name,count,total_ns,self_ns,gpu_ns,share,mean_ns,median_ns,p95_ns,p99_ns,max_ns,tensor_cores\n"
+            "void ns::nvjet_gemm<8>(float*),3,45000,45000,45000,0.6,15000,15000,15000,15000,15000,yes "
+            "(name)\n"
+            "\"'=cmd|<b>\"\"x\"\",y</b>\",3,30000,30000,30000,0.4,10000,10000,10000,10000,10000,unknown\n");
     }
 
     void describesAKernel() {

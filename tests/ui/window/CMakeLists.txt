@@ -7,6 +7,7 @@ endif()
 fusescope_test(panels SOURCES test_panels.cpp LINKS fusescope_test_user fusescope_test_support)
 fusescope_test(sharing SOURCES test_sharing.cpp LINKS fusescope_test_user fusescope_sample_run)
 fusescope_test(compare SOURCES test_compare.cpp LINKS fusescope_test_user fusescope_test_support)
+fusescope_test(long_runs SOURCES test_long_runs.cpp LINKS fusescope_test_user)
 fusescope_test(paste SOURCES test_paste.cpp LINKS fusescope_test_user)
 
 if(FUSESCOPE_GUI AND FUSESCOPE_CAPTURE)

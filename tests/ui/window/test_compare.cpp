@@ -94,11 +94,12 @@ private slots:
         User user;
         open(user, comparison());
         VERIFY_CONTAINS(user.textOf("Conclusion"), "frozen wins");
-        QCOMPARE(cells(user, "Variants", -1),
-                 "Variant|Steady median|95% interval|Speed-up|Warm-up|Groups|Launches|Peak memory|Tensor "
-                 "cores|Largest error|Result");
-        QCOMPARE(cells(user, "Variants", 2),
-                 "frozen|50.0 µs|48.0 µs to 52.0 µs|2.00×|450 µs|1|1|4.00 kB|100%|1e-06|faster: the winner");
+        QCOMPARE(
+            cells(user, "Variants", -1),
+            "Variant|Steady median|95% interval|Speed-up|Warm-up|Compiling|Pays after|Compilations|Settles "
+            "at|Worst call|Groups|Launches|Waits|Peak memory|Tensor cores|Largest error|Result");
+        VERIFY_CONTAINS(cells(user, "Variants", 2), "frozen|50.0 µs|48.0 µs to 52.0 µs|2.00×|450 µs|");
+        VERIFY_CONTAINS(cells(user, "Variants", 2), "|1|1|0|4.00 kB|100%|1e-06|faster: the winner");
         VERIFY_CONTAINS(cells(user, "Variants", 1), "|within noise");
         user.click("Copy Python");
         VERIFY_CONTAINS(QApplication::clipboard()->text(), "model = torch.jit.freeze(model.eval())\n");
@@ -134,7 +135,8 @@ private slots:
         }
         User user;
         open(user, runs);
-        QCOMPARE(cells(user, "Variants", -1), "Variant|Groups|Largest error|Result");
+        QCOMPARE(cells(user, "Variants", -1), "Variant|Compilations|Settles at|Worst "
+                                              "call|Groups|Launches|Waits|Tensor cores|Largest error|Result");
         VERIFY_CONTAINS(user.textOf("Conclusion"), "not its speed");
     }
 
@@ -143,7 +145,7 @@ private slots:
         open(user, comparison());
         user.press(Qt::Key_Up);
         user.press(Qt::Key_Return);
-        QCOMPARE(user.document().environment("variant"), "default");
+        QCOMPARE(user.document().run().setup.variant, "default");
         VERIFY_CONTAINS(user.textOf("Kernel source"), "fused_sin_add");
         user.clickTab("Compare");
         QCOMPARE(user.textOf("Chosen variant"), "To apply default");
@@ -184,7 +186,7 @@ private slots:
         QCOMPARE(cells(user, "Time changes", 0), "nvjet_gemm||4.50 ms|49.0 µs|-4.45 ms|-99%|");
         user.clickRow("Time changes", "nvjet_gemm");
         user.press(Qt::Key_Return);
-        QCOMPARE(user.document().environment("variant"), "default");
+        QCOMPARE(user.document().run().setup.variant, "default");
         QCOMPARE(user.selection().eventId(), 3);
         user.clickTab("Diff");
         user.click("Close the diff");
