@@ -66,14 +66,14 @@ void joinLogs(std::vector<TorchTrace> logs, std::vector<run::Run>& runs) {
         runs.push_back(std::move(log.run));
 }
 
-} // namespace
-
-void refuseTraceSize(const char* verb, double bytes) {
-    throw UserError(concat("it ", verb, ' ', formatBytes(static_cast<std::int64_t>(std::min(bytes, 1e18))),
-                           ", and the limit is ", formatBytes(maxTraceBytes), ". Profile fewer steps"));
+sessions::StreamedRun readTimeline(const fs::path& file, const ImportProgress& progress) {
+    return identify(file) == FileKind::NsightExport ? importNsightExport(file, progress)
+                                                    : importPytorchTrace(file, progress);
 }
 
-sessions::Session importTraces(const std::vector<fs::path>& files, const ImportProgress& progress) {
+/// Refuses any file of the wrong kind or size before it reads the first.
+void forEachFile(const std::vector<fs::path>& files, const ImportProgress& progress,
+                 const std::function<void(const fs::path&, const ImportProgress&)>& read) {
     if (files.empty())
         throw UserError("Name a trace or IR text to import.");
     for (const fs::path& file : files) {
@@ -85,8 +85,6 @@ sessions::Session importTraces(const std::vector<fs::path>& files, const ImportP
         if (const auto bytes = static_cast<double>(fs::file_size(file)); bytes > maxTraceBytes)
             whileImporting(file, [&] { refuseTraceSize("is", bytes); });
     }
-    sessions::Session session;
-    std::vector<TorchTrace> logs;
     for (double filesDone = 0; const fs::path& file : files) {
         const ImportProgress report = [&](double done) {
             try {
@@ -96,21 +94,52 @@ sessions::Session importTraces(const std::vector<fs::path>& files, const ImportP
                 throw Stopped{std::current_exception()};
             }
         };
-        const FileKind kind = identify(file);
-        const auto read = kind == FileKind::IrText         ? importIrText
-                          : kind == FileKind::NsightExport ? importNsightExport
-                                                           : importPytorchTrace;
-        if (kind == FileKind::TorchTrace)
-            whileImporting(file, [&] { readLogs(file, report, logs); });
-        else if (kind == FileKind::Counters)
-            session.runs.push_back(whileImporting(file, [&] { return importCounters(file); }));
-        else
-            session.runs.push_back(whileImporting(file, [&] { return read(file, report); }));
+        whileImporting(file, [&] { read(file, report); });
         ++filesDone;
     }
+}
+
+} // namespace
+
+void refuseTraceSize(const char* verb, double bytes) {
+    throw UserError(concat("it ", verb, ' ', formatBytes(static_cast<std::int64_t>(std::min(bytes, 1e18))),
+                           ", and the limit is ", formatBytes(maxTraceBytes), ". Profile fewer steps"));
+}
+
+sessions::Session importTraces(const std::vector<fs::path>& files, const ImportProgress& progress) {
+    sessions::Session session;
+    std::vector<TorchTrace> logs;
+    forEachFile(files, progress, [&](const fs::path& file, const ImportProgress& report) {
+        const FileKind kind = identify(file);
+        if (kind == FileKind::TorchTrace)
+            return readLogs(file, report, logs);
+        session.runs.push_back(kind == FileKind::Counters ? importCounters(file)
+                               : kind == FileKind::IrText ? importIrText(file, report)
+                                                          : readTimeline(file, report).whole());
+    });
     joinLogs(std::move(logs), session.runs);
     std::ranges::stable_sort(session.runs, {}, rankOf);
     return session;
+}
+
+bool areTimelines(const std::vector<fs::path>& files) {
+    return std::ranges::all_of(files, [](const fs::path& file) {
+        const FileKind kind = identify(file);
+        return kind == FileKind::PytorchTrace || kind == FileKind::NsightExport;
+    });
+}
+
+std::vector<sessions::StreamedRun> streamTimelines(const std::vector<fs::path>& files,
+                                                   const ImportProgress& progress) {
+    std::vector<sessions::StreamedRun> runs;
+    forEachFile(files, progress, [&](const fs::path& file, const ImportProgress& report) {
+        sessions::StreamedRun& read = runs.emplace_back(readTimeline(file, report));
+        read.pour = [file, pour = std::move(read.pour)](run::Run& run, const run::EventSink& sink) {
+            whileImporting(file, [&] { pour(run, sink); });
+        };
+    });
+    std::ranges::stable_sort(runs, {}, [](const sessions::StreamedRun& each) { return rankOf(each.run); });
+    return runs;
 }
 
 void importCountersInto(const fs::path& file, sessions::Session& session) {

@@ -5,8 +5,8 @@
 /// One for each format. Their UserErrors are clauses, which importTraces() puts after the file's name.
 namespace fusescope::importers {
 
-run::Run importPytorchTrace(const std::filesystem::path& file, const ImportProgress& progress);
-run::Run importNsightExport(const std::filesystem::path& file, const ImportProgress& progress);
+sessions::StreamedRun importPytorchTrace(const std::filesystem::path& file, const ImportProgress& progress);
+sessions::StreamedRun importNsightExport(const std::filesystem::path& file, const ImportProgress& progress);
 run::Run importIrText(const std::filesystem::path& file, const ImportProgress& progress);
 run::Run runOfText(std::string text, const ImportProgress& progress, const std::string& name = "Pasted IR");
 

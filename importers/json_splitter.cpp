@@ -14,6 +14,10 @@ constexpr std::size_t chunkBytes = 1 << 20;
 /// From just inside a string to just past it, or to the zero at `end`. No string holds a line break, so one
 /// ends it too: PyTorch has written names with stray quotes, which then spoil only their own event.
 const char* pastString(const char* at, const char* end) {
+    constexpr int shortString = 24; // Most are keys, which end before a call of strcspn would have paid.
+    for (const char* near = std::min(at + shortString, end); at < near && *at != '\\' && *at != '\n';)
+        if (*at++ == '"')
+            return at;
     while (at < end) {
         at += std::strcspn(at, "\"\\\n");
         if (*at == '"' || *at == '\n')

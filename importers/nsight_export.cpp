@@ -126,7 +126,7 @@ public:
           lookUp_(database_, "SELECT value FROM StringIds WHERE id = ?"), gpus_(database_), assembler_(file),
           progress_(progress) {}
 
-    Run read() {
+    sessions::StreamedRun read() {
         readRanges();
         done_ = 0.3;
         readApiCalls("CUPTI_ACTIVITY_KIND_RUNTIME");
@@ -261,7 +261,8 @@ private:
 
 } // namespace
 
-Run importNsightExport(const std::filesystem::path& file, const ImportProgress& progress) try {
+sessions::StreamedRun importNsightExport(const std::filesystem::path& file,
+                                         const ImportProgress& progress) try {
     return ExportReader(file, progress).read();
 } catch (const SQLite::Exception& error) {
     throw UserError(concat("it is damaged (", error.what(), "). Export it again"));

@@ -66,6 +66,16 @@ Gpu readGpu(const Json& properties, int position) {
             .memoryBytes = toBytes(integerAt(properties, "totalGlobalMem"))};
 }
 
+/// Consecutive entries of `traceEvents`, end to end.
+struct Entries {
+    static constexpr std::size_t usualBytes = 1 << 20;
+
+    std::string text;
+    std::vector<std::size_t> ends;
+    bool isLast = false;
+    bool isClosed = false; ///< The list's closing bracket was reached.
+};
+
 class TraceReader {
 public:
     TraceReader(const std::filesystem::path& file, const ImportProgress& progress)
@@ -73,7 +83,8 @@ public:
           fileBytes_(static_cast<double>(std::filesystem::file_size(file))), stream_(file),
           splitter_(stream_, [this](std::int64_t bytes) { onRead(bytes); }) {}
 
-    Run read() {
+    sessions::StreamedRun read() {
+        assembler_.run().environment["source"] = "PyTorch profiler";
         const bool isWhole = splitter_.peek() == '[' ? readEvents() : readMembers();
         if (!isWhole && assembler_.empty())
             throw UserError("it is cut short before its first whole event. Copy it again");
@@ -122,18 +133,40 @@ private:
     }
 
     bool readEvents() {
-        for (splitter_.skip(); splitter_.peek() != ']';) {
-            const auto text = splitter_.value();
-            if (!text)
-                return false;
-            if (isFlowEvent(*text))
-                continue;
-            const auto event = parser_.parse(*text);
-            if (!event || !add(*event))
-                ++malformed_;
-        }
         splitter_.skip();
-        return true;
+        // Cutting the text into events takes nearly as long as parsing them, so another thread does it.
+        Entries current;
+        Entries ahead;
+        for (cutEntries(current);;) {
+            std::future<void> next;
+            if (!current.isLast)
+                next = std::async(std::launch::async, [&] { cutEntries(ahead); });
+            for (std::size_t start = 0; const std::size_t end : current.ends) {
+                const auto event = parser_.parse(std::string_view(current.text).substr(start, end - start));
+                malformed_ += event && add(*event) ? 0 : 1;
+                start = end;
+            }
+            if (current.isLast)
+                break;
+            next.get();
+            std::swap(current, ahead);
+        }
+        return current.isClosed;
+    }
+
+    void cutEntries(Entries& entries) {
+        entries.text.clear();
+        entries.ends.clear();
+        while (entries.text.size() < Entries::usualBytes && !entries.isLast) {
+            entries.isClosed = splitter_.peek() == ']';
+            const auto text = entries.isClosed ? std::nullopt : splitter_.value();
+            entries.isLast = !text;
+            if (text && !isFlowEvent(*text))
+                entries.ends.push_back(entries.text.append(*text).size());
+        }
+        if (entries.isClosed)
+            splitter_.skip();
+        entries.text.append(JsonSplitter::padding, ' ');
     }
 
     void readMember(std::string_view key, std::string_view text) {
@@ -235,33 +268,10 @@ private:
     std::int64_t clockStartNs_ = 0;
 };
 
-/// Older traces mark a CUDA graph's work only by the call that launched it.
-void markGraphLaunches(Trace& trace) {
-    std::vector<bool> launchesGraph{false};
-    for (const std::string& name : trace.names)
-        launchesGraph.push_back(contains(name, "GraphLaunch"));
-    std::map<Id, Id> marked;
-    for (EventId id = 1; id <= trace.events.size(); ++id) {
-        Event& work = trace.events[id];
-        if (!work.onGpu() || work.parent == 0 || trace.launches[work.launch].inGraph ||
-            !launchesGraph[static_cast<std::size_t>(trace.events[work.parent].name)])
-            continue;
-        Id& launch = marked[work.launch];
-        if (launch == 0) {
-            launch = trace.launches.add(trace.launches[work.launch]);
-            trace.launches[launch].inGraph = true;
-        }
-        work.launch = launch;
-    }
-}
-
 } // namespace
 
-Run importPytorchTrace(const std::filesystem::path& file, const ImportProgress& progress) {
-    Run run = TraceReader(file, progress).read();
-    run.environment["source"] = "PyTorch profiler";
-    markGraphLaunches(run.trace);
-    return run;
+sessions::StreamedRun importPytorchTrace(const std::filesystem::path& file, const ImportProgress& progress) {
+    return TraceReader(file, progress).read();
 }
 
 } // namespace fusescope::importers

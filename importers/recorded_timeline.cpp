@@ -46,7 +46,7 @@ public:
 
     void addCall(run::CallId id, const std::filesystem::path& file) {
         try {
-            merge(importPytorchTrace(file, [](double) {}), id);
+            merge(importPytorchTrace(file, [](double) {}).whole(), id);
             trace_.calls[id].timelineLeftOut = false;
         } catch (const UserError& error) {
             // A call that did nothing but compile, or raise, has no event.

@@ -1,9 +1,7 @@
 #include "importers/run_assembler.h"
 
-#include "core/support/error.h"
 #include "core/support/installation.h"
 #include "core/support/text.h"
-#include "sessions/session.h"
 
 #include <algorithm>
 #include <set>
@@ -14,9 +12,7 @@ namespace {
 using namespace profiler;
 using namespace run;
 
-constexpr std::size_t maxEvents = 100'000'000;
 constexpr std::int64_t maxBytes = std::int64_t{1} << 50;
-constexpr std::int64_t weekNs = 7 * 24 * 3600 * std::int64_t{1'000'000'000};
 
 } // namespace
 
@@ -49,31 +45,8 @@ void RunAssembler::nameThread(std::int64_t process, std::int64_t number, std::st
 }
 
 void RunAssembler::add(const LooseEvent& loose) {
-    if (events_.size() == maxEvents)
-        throw UserError(
-            concat("it has more than the limit of ", formatCount(maxEvents), " events. Profile fewer steps"));
-    events_.push_back(loose);
+    events_->add(loose);
     run_.gpuMeasured = run_.gpuMeasured || loose.event.onGpu() || loose.event.kind == EventKind::Api;
-}
-
-/// A profiler sometimes gives an event the time 0, decades before the others.
-void RunAssembler::dropStrays() {
-    std::vector<std::int64_t> starts;
-    for (std::size_t index = 0; index < events_.size(); index += events_.size() / 1000 + 1)
-        starts.push_back(events_[index].event.start);
-    std::ranges::sort(starts);
-    const std::int64_t typical = starts[starts.size() / 2];
-    const auto isStray = [&](std::int64_t start, std::int64_t end) {
-        return start < typical - weekNs || end > typical + weekNs;
-    };
-    const auto dropped = std::erase_if(
-        events_, [&](const LooseEvent& loose) { return isStray(loose.event.start, loose.event.end); });
-    std::erase_if(calls_, [&](const Call& call) { return isStray(call.start, call.end); });
-    std::erase_if(memory_,
-                  [&](const Memory& memory) { return isStray(memory.sample.time, memory.sample.time); });
-    if (dropped > 0)
-        run_.warnings.add(concat("Left out ", plural(static_cast<std::int64_t>(dropped), "event"),
-                                 " dated more than a week from the rest."));
 }
 
 void RunAssembler::finishCalls(std::int64_t origin) {
@@ -124,47 +97,21 @@ void RunAssembler::finishTracks() {
     }
 }
 
-void RunAssembler::limitNesting() {
-    Table<Event>& events = run_.trace.events;
-    std::vector<std::int16_t> depths(static_cast<std::size_t>(events.size()) + 1);
-    const auto depthOf = [&](EventId id) -> std::int16_t& { return depths[static_cast<std::size_t>(id)]; };
-    bool flattened = false;
-    for (EventId id = 1; id <= events.size(); ++id) {
-        Event& event = events[id];
-        // The last levels are kept for a launch and its work.
-        const int deepest = sessions::maxNesting - (event.onGpu() ? 0 : event.kind == EventKind::Api ? 1 : 2);
-        for (; depthOf(event.parent) >= deepest; flattened = true)
-            event.parent = events[event.parent].parent;
-        depthOf(id) = static_cast<std::int16_t>(depthOf(event.parent) + 1);
-    }
-    if (flattened)
-        run_.warnings.add(concat("Events nested more than ", formatCount(sessions::maxNesting),
-                                 " deep are shown at that depth."));
-}
-
-Run RunAssembler::finish(std::int64_t clockStartNs) {
-    if (!events_.empty())
-        dropStrays();
-    if (events_.empty())
-        throw UserError(
-            "it holds no ops, kernels or ranges. Check that the profiler was running while the model ran");
-    std::int64_t origin = maxTraceTimeNs;
-    for (const LooseEvent& loose : events_)
-        origin = std::min(origin, loose.event.start);
+sessions::StreamedRun RunAssembler::finish(std::int64_t clockStartNs) {
+    std::int64_t origin = events_->settleTimes();
+    std::erase_if(calls_, [&](const Call& call) { return events_->isStray(call.start, call.end); });
+    std::erase_if(memory_, [&](const Memory& memory) {
+        return events_->isStray(memory.sample.time, memory.sample.time);
+    });
     for (const Memory& memory : memory_)
         origin = std::min(origin, memory.sample.time);
-    for (LooseEvent& loose : events_) {
-        loose.event.start -= origin;
-        loose.event.end -= origin;
-    }
     run_.environment["start_ns"] =
         std::to_string(std::clamp<std::int64_t>(clockStartNs, 0, maxTraceTimeNs) + origin);
     finishCalls(origin);
     finishMemory(origin);
     finishTracks();
-    Joiner(run_.trace).add(std::move(events_));
-    limitNesting();
-    return std::move(run_);
+    return {std::move(run_), events_->size(),
+            [events = events_, origin](Run& run, const EventSink& sink) { events->pour(run, origin, sink); }};
 }
 
 } // namespace fusescope::importers

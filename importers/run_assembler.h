@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/profiler/join.h"
 #include "core/profiler/trace_builder.h"
-#include "core/run/run.h"
+#include "importers/loose_events.h"
+#include "sessions/session.h"
 
 #include <filesystem>
 
@@ -27,10 +27,10 @@ public:
     void addMemory(const run::MemorySample& sample, bool isChange) { memory_.push_back({sample, isChange}); }
     /// Kept only if it did any work.
     void addGpu(run::Gpu gpu) { gpus_.push_back(std::move(gpu)); }
-    bool empty() const { return events_.empty(); }
+    bool empty() const { return events_->size() == 0; }
 
     /// Call once. `clockStartNs` is the moment that the trace's times count from, if known.
-    run::Run finish(std::int64_t clockStartNs);
+    sessions::StreamedRun finish(std::int64_t clockStartNs);
 
 private:
     struct Memory {
@@ -38,15 +38,13 @@ private:
         bool isChange;
     };
 
-    void dropStrays();
     void finishCalls(std::int64_t origin);
     void finishMemory(std::int64_t origin);
     void finishTracks();
-    void limitNesting();
 
     run::Run run_;
     profiler::TraceBuilder builder_{run_.trace};
-    std::vector<profiler::LooseEvent> events_;
+    std::shared_ptr<LooseEvents> events_ = std::make_shared<LooseEvents>();
     std::vector<run::Call> calls_;
     std::vector<Memory> memory_;
     std::vector<run::Gpu> gpus_;

@@ -150,6 +150,18 @@ std::optional<TraceEvent> TraceEventParser::parse(std::string_view text) {
 }
 
 std::optional<std::int64_t> wholeNumber(std::string_view digits) {
+    // Every event has several, and so few digits need none of from_chars's checks for overflow.
+    if (!digits.empty() && digits.size() <= 18) {
+        std::uint64_t sum = 0;
+        bool isPlain = true;
+        for (const char letter : digits) {
+            const auto digit = static_cast<unsigned char>(letter - '0');
+            isPlain = isPlain && digit < 10;
+            sum = sum * 10 + digit;
+        }
+        if (isPlain)
+            return static_cast<std::int64_t>(sum);
+    }
     std::int64_t value = 0;
     const auto result = std::from_chars(digits.begin(), digits.end(), value);
     const std::string_view rest(result.ptr, digits.end());
@@ -161,8 +173,7 @@ std::optional<std::int64_t> microsecondsToNs(std::string_view number) {
     const std::size_t point = std::min(number.find('.'), number.size());
     const std::string_view fraction = number.substr(std::min(point + 1, number.size()));
     const auto whole = wholeNumber(number.substr(0, point));
-    if (whole && *whole > -limit && *whole < limit &&
-        fraction.find_first_not_of("0123456789") == std::string_view::npos) {
+    if (whole && *whole > -limit && *whole < limit && std::ranges::all_of(fraction, isDigit)) {
         std::int64_t tenthsOfNs = 0;
         for (std::size_t place = 0; place < 4; ++place)
             tenthsOfNs = tenthsOfNs * 10 + (place < fraction.size() ? fraction[place] - '0' : 0);

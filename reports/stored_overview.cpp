@@ -27,11 +27,28 @@ void forEachField(Finding& finding, Visit visit) {
     visit("setting", finding.setting);
 }
 
+/// `sample` says which events the run has, if not all.
+void store(const analysis::Overview& overview, const sessions::Excerpt* sample,
+           const std::filesystem::path& path, std::size_t position) {
+    nlohmann::json stored{{"headlines", overview.headlines()},
+                          {"findings", nlohmann::json::array()},
+                          {"sampled_events", sample != nullptr ? sample->idsInFile.size() : 0}};
+    for (analysis::Finding finding : overview.findings) {
+        if (sample != nullptr && finding.event != 0)
+            finding.event = sample->idsInFile.at(finding.event - 1);
+        nlohmann::json& fields = stored["findings"].emplace_back();
+        forEachField(finding, [&](const char* key, const auto& field) { fields[key] = field; });
+    }
+    sessions::addOverview(path, position,
+                          stored.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+}
+
 } // namespace
 
 StoredOverview::StoredOverview(const sessions::Excerpt& excerpt, const run::Run& run) try {
     const nlohmann::json stored = nlohmann::json::parse(excerpt.overview);
     stored.at("headlines").get_to(headlines);
+    stored.at("sampled_events").get_to(sampledEvents);
     for (const nlohmann::json& fields : stored.at("findings")) {
         analysis::Finding& finding = findings.emplace_back();
         forEachField(finding, [&](const char* key, auto& field) { fields.at(key).get_to(field); });
@@ -57,15 +74,21 @@ void writeWithOverviews(const sessions::Session& session, const std::filesystem:
         if (run.trace.events.size() <= sessions::mostEventsReadWhole ||
             (run.origin == run::Origin::Capture && session.runs.size() > 1))
             continue;
-        const analysis::Overview overview(run, session.runs);
-        nlohmann::json stored{{"headlines", overview.headlines()}, {"findings", nlohmann::json::array()}};
-        for (const analysis::Finding& finding : overview.findings) {
-            nlohmann::json& fields = stored["findings"].emplace_back();
-            forEachField(finding, [&](const char* key, const auto& field) { fields[key] = field; });
-        }
-        sessions::addOverview(path, position,
-                              stored.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+        store(analysis::Overview(run, session.runs), nullptr, path, position);
     }
+}
+
+std::int64_t writeWithOverviews(std::vector<sessions::StreamedRun>& runs, const std::filesystem::path& path) {
+    std::int64_t total = 0;
+    for (std::size_t position = 0; const Id events : sessions::writeSession(runs, path)) {
+        if (events > sessions::mostEventsReadWhole) {
+            const auto [run, sample] = sessions::readSample(path, position);
+            store(analysis::Overview(run, {}), &sample, path, position);
+        }
+        total += events;
+        ++position;
+    }
+    return total;
 }
 
 } // namespace fusescope::reports

@@ -16,9 +16,12 @@ struct StoredOverview {
 
     std::vector<std::string> headlines;
     analysis::Findings findings;
+    std::int64_t sampledEvents = 0; ///< If not 0, it is of only so many events from the middle of the run.
 };
 
 /// sessions::writeSession(), with an overview of each run that is too large to open whole.
 void writeWithOverviews(const sessions::Session& session, const std::filesystem::path& path);
+/// An overview is then of a sample, so that memory stays flat. Returns the number of events.
+std::int64_t writeWithOverviews(std::vector<sessions::StreamedRun>& runs, const std::filesystem::path& path);
 
 } // namespace fusescope::reports

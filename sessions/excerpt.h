@@ -14,6 +14,9 @@ namespace fusescope::sessions {
 /// time.
 inline constexpr Id mostEventsReadWhole = 1'000'000;
 
+/// These take the window no longer than its own start.
+inline constexpr Id eventsInExcerpt = 100'000;
+
 /// Which events of a run were read. The calls outside it have `timelineLeftOut`.
 struct Excerpt {
     std::int64_t from = 0;
@@ -36,6 +39,9 @@ struct SessionInPart {
 /// As readSession(), but of each run that has an overview, only the events near that time, or else near its
 /// middle.
 SessionInPart readExcerpts(const std::filesystem::path& path, std::optional<std::int64_t> around);
+
+/// One run of a packed file, with about mostEventsReadWhole of its events from the middle.
+std::pair<run::Run, Excerpt> readSample(const std::filesystem::path& path, std::size_t run);
 
 /// Adds to a file that writeSession() wrote. The text is the caller's own.
 void addOverview(const std::filesystem::path& path, std::size_t run, const std::string& text);

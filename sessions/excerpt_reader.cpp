@@ -9,11 +9,10 @@
 namespace fusescope::sessions {
 namespace {
 
-/// About 100,000 events, which take the window no longer than its own start.
-constexpr std::size_t stretchesInExcerpt = 24;
-
 /// Each track has stretches of its own, so the nearest few say how much time holds that many events.
-Excerpt extentNear(const std::vector<format::Stretch>& stretches, std::optional<std::int64_t> around) {
+Excerpt extentNear(const std::vector<format::Stretch>& stretches, std::optional<std::int64_t> around,
+                   Id events) {
+    const std::size_t stretchesInExcerpt = events / format::stretchRows;
     Excerpt excerpt{.wholeFrom = INT64_MAX, .wholeTo = INT64_MIN};
     std::vector<std::int64_t> middles;
     for (const format::Stretch& stretch : stretches) {
@@ -61,12 +60,12 @@ run::EventId Excerpt::idOf(run::EventId inFile) const {
                : 0;
 }
 
-Excerpt format::readExcerpt(SQLite::Database& database, Id run, std::optional<std::int64_t> around,
+Excerpt format::readExcerpt(SQLite::Database& database, Id run, std::optional<std::int64_t> around, Id events,
                             Allowance& left, run::Trace& trace) {
     const std::vector<Stretch> stretches = stretchesOf(database, run, "events", left);
     if (stretches.empty())
         throw UserError("it has an overview of a run with no events");
-    Excerpt excerpt = extentNear(stretches, around);
+    Excerpt excerpt = extentNear(stretches, around, events);
     const std::pair<run::CallId, run::CallId> calls =
         keepWholeCalls(trace.calls, around.value_or(std::midpoint(excerpt.from, excerpt.to)), excerpt);
     const auto isInTime = [&](std::int64_t start, std::int64_t end) {

@@ -146,7 +146,7 @@ void createTableAndView(SQLite::Database& database) {
 }
 
 template <class Row>
-void writeBlocks(SQLite::Database& database, Id run, const Table<Row>& rows) {
+void writeBlocks(SQLite::Database& database, Id run, Id before, const Table<Row>& rows) {
     const std::size_t columns = plainColumnsOf<Row>().size();
     SQLite::Statement insert(
         database, concat("INSERT INTO packed_", tableOf<Row>, " VALUES (",
@@ -155,7 +155,7 @@ void writeBlocks(SQLite::Database& database, Id run, const Table<Row>& rows) {
     for (Id first = 1; first <= rows.size(); first += blockRows) {
         numbers.resize(std::min(blockRows, rows.size() - first + 1));
         for (Id id = first; auto& row : numbers) {
-            Numberer numberer{row.data(), id};
+            Numberer numberer{row.data(), before + id};
             describeRow(numberer, rows[id++]);
         }
         std::array<Layout, mostColumns> layouts{};
@@ -180,7 +180,8 @@ void writeBlocks(SQLite::Database& database, Id run, const Table<Row>& rows) {
                     digits[digit++] |= word & 0x7fU;
             }
         int index = 0;
-        for (const std::int64_t value : {std::int64_t{run}, std::int64_t{first}, std::ssize(numbers), width})
+        for (const std::int64_t value :
+             {std::int64_t{run}, std::int64_t{before + first}, std::ssize(numbers), width})
             insert.bind(++index, value);
         for (const Layout& layout : std::span(layouts).first(columns))
             for (const std::int64_t value : {layout.least, layout.at, layout.bits})
@@ -205,15 +206,16 @@ void reach(Stretch& stretch, const run::Event& event) {
 }
 
 template <class Row>
-void writeStretches(SQLite::Database& database, Id run, const Table<Row>& rows) {
+void writeStretches(SQLite::Database& database, Id run, Id before, const Table<Row>& rows) {
     SQLite::Statement insert(
         database, concat("INSERT INTO stretches VALUES (", run, ", '", tableOf<Row>, "', ?, ?, ?, ?, ?)"));
     for (Id first = 1; first <= rows.size(); first += stretchRows) {
         Stretch stretch{first};
         for (Id id = first; id < first + stretchRows && id <= rows.size(); ++id)
             reach(stretch, rows[id]);
-        for (int index = 0; const std::int64_t value : std::array<std::int64_t, 5>{
-                                first, stretch.start, stretch.end, stretch.firstCall, stretch.lastCall})
+        for (int index = 0; const std::int64_t value :
+                            std::array<std::int64_t, 5>{before + first, stretch.start, stretch.end,
+                                                        stretch.firstCall, stretch.lastCall})
             insert.bind(++index, value);
         insert.exec();
         insert.reset();
@@ -244,12 +246,14 @@ void createPacked(SQLite::Database& database) {
     createTableAndView<run::MemorySample>(database);
 }
 
-void writePacked(SQLite::Database& database, Id run, const run::Trace& trace) {
-    writeBlocks(database, run, trace.events);
-    writeStretches(database, run, trace.events);
-    writeBlocks(database, run, trace.memory);
-    writeStretches(database, run, trace.memory);
+template <Packable Row>
+void writePacked(SQLite::Database& database, Id run, Id before, const Table<Row>& rows) {
+    writeBlocks(database, run, before, rows);
+    writeStretches(database, run, before, rows);
 }
+
+template void writePacked(SQLite::Database&, Id, Id, const Table<run::Event>&);
+template void writePacked(SQLite::Database&, Id, Id, const Table<run::MemorySample>&);
 
 bool isPacked(SQLite::Database& database) {
     return !columnsOf(database, "packed_events").empty();

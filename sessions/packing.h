@@ -35,7 +35,9 @@ struct Stretch {
 /// False if its times or sizes lie too far apart for that.
 bool canPack(const run::Trace& trace);
 void createPacked(SQLite::Database& database);
-void writePacked(SQLite::Database& database, Id run, const run::Trace& trace);
+/// `before` is the number of rows already written, which must be whole stretches.
+template <Packable Row>
+void writePacked(SQLite::Database& database, Id run, Id before, const Table<Row>& rows);
 
 bool isPacked(SQLite::Database& database);
 std::vector<Stretch> stretchesOf(SQLite::Database& database, Id run, const char* table, Allowance& left);

@@ -39,6 +39,7 @@ struct Selector {
 struct Extent {
     bool isWhole = true;
     std::optional<std::int64_t> around;
+    Id sampledRun = 0; ///< If set, the only run whose rows are read.
 };
 
 class Reader {
@@ -62,6 +63,8 @@ public:
             throw UserError("it holds no run");
         session.runs.reserve(static_cast<std::size_t>(runs.size()));
         for (Id number = 1; number <= runs.size(); ++number) {
+            if (extent_.sampledRun != 0 && extent_.sampledRun != number)
+                continue;
             readRun(number, runs[number]);
             migrate(runs[number], version);
             validate(runs[number]);
@@ -94,7 +97,7 @@ private:
             forEachRow(database_, concat("SELECT text FROM overviews WHERE run = ", number),
                        [&](sqlite3_value** cells) { overview = Fields(cells, left_).text(); });
         }
-        if (overview.empty()) {
+        if (overview.empty() && extent_.sampledRun == 0) {
             readPacked<run::Event>(database_, number, 1, INT32_MAX, left_,
                                    [&](Id, const run::Event& event) { trace.events.add(event); });
             readPacked<run::MemorySample>(
@@ -103,7 +106,8 @@ private:
             return;
         }
         Excerpt& excerpt = result_.excerpts[number - 1] =
-            readExcerpt(database_, number, extent_.around, left_, trace);
+            readExcerpt(database_, number, extent_.around,
+                        extent_.sampledRun != 0 ? mostEventsReadWhole : eventsInExcerpt, left_, trace);
         excerpt.overview = std::move(overview);
         for (Id id = 1; id <= run.selections.size(); ++id)
             run.selections[id].event = excerpt.idOf(run.selections[id].event);
@@ -173,6 +177,11 @@ SessionInPart readFile(const std::filesystem::path& path, std::optional<std::str
 
 Session readSession(const std::filesystem::path& path, std::optional<std::string> bytes) {
     return readFile(path, std::move(bytes), {}).session;
+}
+
+std::pair<Run, Excerpt> readSample(const std::filesystem::path& path, std::size_t run) {
+    SessionInPart read = readFile(path, {}, {.isWhole = false, .sampledRun = static_cast<Id>(run) + 1});
+    return {std::move(read.session.runs.at(0)), std::move(read.excerpts.at(run))};
 }
 
 SessionInPart readExcerpts(const std::filesystem::path& path, std::optional<std::int64_t> around) {

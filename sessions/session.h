@@ -20,6 +20,20 @@ struct Session {
     bool operator==(const Session&) const = default;
 };
 
+/// A run whose events are not in its trace, since they may be too many to hold.
+struct StreamedRun {
+    run::Run run;
+    std::int64_t mostEvents = 0;
+    /// Gives the events in the order of their ids, once, and may add rows to the run's other tables.
+    std::function<void(run::Run&, const run::EventSink&)> pour;
+
+    /// With its events.
+    run::Run whole() && {
+        pour(run, [this](const run::Event& event) { run.trace.events.add(event); });
+        return std::move(run);
+    }
+};
+
 /// Reads any released format, and never writes to the file. With `bytes`, reads those, and `path` only names
 /// them. The result has at least one run, and has passed validate().
 Session readSession(const std::filesystem::path& path, std::optional<std::string> bytes = {});
@@ -30,6 +44,8 @@ void validate(const run::Run& run);
 
 /// Straight to that path. For a user's file, see reports::saveSession().
 void writeSession(const Session& session, const std::filesystem::path& path);
+/// Returns how many events each run had.
+std::vector<Id> writeSession(std::vector<StreamedRun>& runs, const std::filesystem::path& path);
 /// What writeSession() would put in a file.
 std::string sessionBytes(const Session& session);
 

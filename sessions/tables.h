@@ -247,6 +247,7 @@ void forEachTraceTable(Trace& trace, const ir::Program& program, Visit& table) {
         column("plans_compiled", row.plansCompiled, Amount{});
         column("graphs_recorded", row.graphsRecorded, Amount{});
         column("timeline_left_out", row.timelineLeftOut);
+        column("ops_left_out", row.opsLeftOut);
     });
     table("guard_outcomes", trace.guardOutcomes, [&](auto& column, auto& row) {
         describeOutcome(column, row, required(trace.calls), required(program.guards),

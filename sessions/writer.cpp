@@ -94,7 +94,8 @@ public:
         RowCounts counts = written_[number];
         counts["plans"] = counts["guards"] = 0;
         if (packs_) {
-            writePacked(database_, number, run.trace);
+            writePacked(database_, number, 0, run.trace.events);
+            writePacked(database_, number, 0, run.trace.memory);
             counts["events"] = run.trace.events.size();
             counts["memory_samples"] = run.trace.memory.size();
         }
@@ -112,6 +113,25 @@ public:
         });
         transaction.commit();
         written_[number] = std::move(counts);
+    }
+
+    /// Returns the number of its events.
+    Id commit(Id number, StreamedRun& streamed) {
+        SQLite::Transaction transaction(database_);
+        Table<run::Event> held;
+        Id written = 0;
+        const auto writeHeld = [&] {
+            writePacked(database_, number, written, held);
+            written += std::exchange(held, {}).size();
+        };
+        streamed.pour(streamed.run, [&](const run::Event& event) {
+            if (held.add(event) == 8 * stretchRows)
+                writeHeld();
+        });
+        writeHeld();
+        transaction.commit();
+        commit(number, streamed.run);
+        return written;
     }
 
     void commitAll(const Session& session) {
@@ -248,6 +268,17 @@ void SessionWriter::commit(const Run& run) {
 
 void writeSession(const Session& session, const std::filesystem::path& path) {
     whileWriting(path, [&] { Writer(path, isWorthPacking(session)).commitAll(session); });
+}
+
+std::vector<Id> writeSession(std::vector<StreamedRun>& runs, const std::filesystem::path& path) {
+    return whileWriting(path, [&] {
+        Writer writer(path, true);
+        std::vector<Id> counts;
+        counts.reserve(runs.size());
+        for (Id number = 0; StreamedRun & run : runs)
+            counts.push_back(writer.commit(++number, run));
+        return counts;
+    });
 }
 
 bool isWorthWritingAgain(const std::filesystem::path& path) {

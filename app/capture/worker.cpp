@@ -86,7 +86,7 @@ public:
             return {{"reply", {{"inputs", chosen.spec}, {"reason", chosen.reason}}}};
         }
         if (name == "call")
-            return call(request.at("inputs"), request.value("most", 1));
+            return call(request.at("inputs"), request.value("most", 1), request.value("in_full_every", 1));
         if (name == "check")
             capture_->check(request.at("inputs"));
         else if (name == "finish")
@@ -124,16 +124,16 @@ private:
 
     /// Calls until one is not steady, for at most a tenth of a second, which is all that a crash can then
     /// lose.
-    json call(const std::string& inputs, int most) {
+    json call(const std::string& inputs, int most, int inFullEvery) {
         const auto until = std::chrono::steady_clock::now() + std::chrono::milliseconds(100);
         const auto isSettled = [](const run::Call& each) { return !each.profiled && !each.optimized; };
         holdsCommits_ = most > 1;
-        const run::Call* last = &capture_->call(inputs);
+        const run::Call* last = &capture_->call(inputs, inFullEvery);
         int made = 1;
         for (; made < most && last->error.empty() && isSettled(*last) &&
                std::chrono::steady_clock::now() < until;
              ++made)
-            last = &capture_->call(inputs);
+            last = &capture_->call(inputs, inFullEvery);
         holdsCommits_ = false;
         if (uncommitted_ != nullptr)
             commit_(*uncommitted_);

@@ -1,7 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp *.h)
 add_executable(fusescope ${sources})
 fusescope_unite(fusescope)
-target_link_libraries(fusescope PRIVATE fusescope_options)
+# The linker keeps the first copy of an inline function, and those of the options are not optimized.
+target_link_libraries(fusescope PRIVATE fusescope_importers fusescope_analysis fusescope_options)
 
 # Debian has no static simdjson. With its library beside the command, build/bin can be copied to a server.
 get_target_property(simdjson_type simdjson::simdjson TYPE)

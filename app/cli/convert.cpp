@@ -12,25 +12,46 @@
 #include "reports/output.h"
 #include "reports/redaction/redact.h"
 #include "reports/reproducer/reproducer.h"
+#include "reports/stored_overview.h"
 
 #include <climits>
 #include <iostream>
+#include <ranges>
 
 #include <unistd.h>
 
 namespace fusescope::app {
 namespace {
 
-sessions::Session importWithProgress(const CommandLine& line) {
+template <class Import>
+auto withProgress(const CommandLine& line, const Import& import) {
     StatusLine status;
-    return importers::importTraces(line.files,
-                                   [&](double done) { status.show("Importing: " + formatShare(done)); });
+    return import(line.files, [&](double done) { status.show("Importing: " + formatShare(done)); });
 }
 
-void printWarnings(const sessions::Session& session) {
-    for (const run::Run& run : session.runs)
-        for (const std::string& warning : run.warnings)
-            std::cerr << printable(concat("Warning: ", run.name, ": ", warning, '\n'));
+sessions::Session importWithProgress(const CommandLine& line) {
+    return withProgress(line, importers::importTraces);
+}
+
+void printWarnings(const run::Run& run) {
+    for (const std::string& warning : run.warnings)
+        std::cerr << printable(concat("Warning: ", run.name, ": ", warning, '\n'));
+}
+
+ExitStatus sayImported(const CommandLine& line, std::int64_t runs, const std::string& contents) {
+    std::cerr << "Wrote " << printable(line.output.string()) << ": " << plural(runs, "run") << ", "
+              << contents << ".\n";
+    return Done;
+}
+
+ExitStatus saveLongTimelines(std::vector<sessions::StreamedRun>& runs, const CommandLine& line) {
+    removeOnInterrupt(PartialFile::pathFor(line.output));
+    reports::OutputFile file({line.output, reports::OutputKind::Session});
+    const std::int64_t events = reports::writeWithOverviews(runs, file.path());
+    file.commit();
+    for (const sessions::StreamedRun& each : runs)
+        printWarnings(each.run);
+    return sayImported(line, std::ssize(runs), plural(events, "event"));
 }
 
 /// Refuses options that contradict each other or the format.
@@ -97,8 +118,17 @@ ExitStatus importFiles(const CommandLine& line) {
         inputs.push_back(line.counters);
         const reports::OutputFile trial({line.output, reports::OutputKind::Session, inputs});
     }
-    sessions::Session session =
-        line.counters.empty() || line.files.size() > 1 ? importWithProgress(line) : load(line);
+    sessions::Session session;
+    if (line.counters.empty() && importers::areTimelines(line.files)) {
+        std::vector<sessions::StreamedRun> runs = withProgress(line, importers::streamTimelines);
+        if (std::ranges::max(runs | std::views::transform(&sessions::StreamedRun::mostEvents)) >
+            sessions::mostEventsReadWhole)
+            return saveLongTimelines(runs, line);
+        for (sessions::StreamedRun& run : runs)
+            session.runs.push_back(std::move(run).whole());
+    } else {
+        session = line.counters.empty() || line.files.size() > 1 ? importWithProgress(line) : load(line);
+    }
     if (!line.counters.empty())
         importers::importCountersInto(line.counters, session);
     std::int64_t events = 0;
@@ -107,19 +137,17 @@ ExitStatus importFiles(const CommandLine& line) {
         events += run.trace.events.size();
         passes += run.program.passes.size();
     }
-    printWarnings(session);
+    std::ranges::for_each(session.runs, printWarnings);
     removeOnInterrupt(PartialFile::pathFor(line.output));
     reports::saveSession(session, line.output);
-    std::cerr << "Wrote " << printable(line.output.string()) << ": "
-              << plural(std::ssize(session.runs), "run") << ", "
-              << (events == 0 ? plural(passes, "pass", "passes") : plural(events, "event")) << ".\n";
-    return Done;
+    return sayImported(line, std::ssize(session.runs),
+                       events == 0 ? plural(passes, "pass", "passes") : plural(events, "event"));
 }
 
 ExitStatus exportSession(const CommandLine& line) {
     checkSharingOptions(line);
     sessions::Session session = load(line);
-    printWarnings(session);
+    std::ranges::for_each(session.runs, printWarnings);
     const reports::Format& format = reports::exportFormat(line.format);
     const reports::Output output{line.output, format.kind, line.files, reports::notesIn(session)};
     if (line.exporting.redact)

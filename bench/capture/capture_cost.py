@@ -27,7 +27,7 @@ def megabytes(size: int) -> str:
 def three_calls(name: str) -> None:
     session = ZOO_FOLDER / f"{name}.fscope"
     ours, theirs = best_in_turns(TRIES, capture(name, IMAGE, 3, session), plain(name, IMAGE))
-    report(f"Capturing {name}", ours, f"plain LibTorch's {theirs}", ours.seconds / theirs.seconds, 1.5)
+    report(f"Capturing {name}", ours, f"plain LibTorch's {theirs}", ours.seconds / theirs.seconds, 1.1)
 
     logging = {**os.environ, "PYTORCH_JIT_LOG_LEVEL": ">>profiling_graph_executor_impl"}
     log = len(subprocess.run(plain(name, IMAGE), env=logging, capture_output=True, check=True).stderr)

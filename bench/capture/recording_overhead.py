@@ -19,6 +19,8 @@ def run(layers: int, folder: Path) -> None:
     ]:
         ours = f"{recorded - times.unrecorded:.0f} µs"
         report(what, ours, f"torch.profiler's {added:.0f} µs", times.share(recorded), target)
+    every = times.ops_in_every_call
+    print(f"With --every-call they add {every - times.unrecorded:.0f} µs: {times.share(every):.2f}")
     floor = [BUILD / "bin/empty_callbacks", overhead.model_path(folder), *map(str, overhead.SHAPE)]
     without, with_them = map(float, subprocess.check_output([str(word) for word in floor]).split())
     least = with_them - without

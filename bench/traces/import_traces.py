@@ -1,15 +1,17 @@
-"""Importing a real trace beside HolisticTraceAnalysis, and a huge one beside its own size.
+"""Importing a real trace beside HolisticTraceAnalysis, and huge ones beside simdjson's bare parse.
 
 python import_traces.py PYTHON_WITH_HTA
 """
 
+import gzip
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from measuring import FUSESCOPE, ROOT, measure, report
+from measuring import BUILD, FUSESCOPE, ROOT, measure, report
 
 V100 = ROOT.parent / "shared/traces/v100_resnet50_2021.json.gz"
 
@@ -53,30 +55,41 @@ def against_hta(folder: Path, python: str) -> None:
     mine, baseline = statistics.median(ours), statistics.median(theirs)
     report(
         "Importing the V100 trace",
-        f"{mine:.2f} s",
-        f"HolisticTraceAnalysis's {baseline:.2f} s",
+        f"{mine:.3f} s",
+        f"HolisticTraceAnalysis's {baseline:.3f} s",
         mine / baseline,
-        1 / 10,
+        1 / 25,
     )
 
 
-def large_trace(folder: Path) -> None:
-    trace = folder / "large.json"
+def against_parse(what: str, trace: Path, tries: int) -> None:
+    command: list[str | Path] = [FUSESCOPE, "import", trace, "-o", trace.with_suffix(".fscope")]
+    parser: list[str | Path] = [BUILD / "bin/bare_parse", trace]
+    ours = min(measure(*command) for _ in range(tries))
+    parse = min(float(subprocess.check_output(parser)) for _ in range(tries))
+    report(f"Importing {what}", ours, f"simdjson's {parse:.3f} s", ours.seconds / parse, 3)
+
+
+def large_traces(folder: Path) -> None:
+    trace, session = folder / "large.json", folder / "large.fscope"
     events = write_trace(trace, 10**9)
-    size = trace.stat().st_size
-    cost = measure(FUSESCOPE, "import", trace, "-o", folder / "large.fscope")
-    trace.unlink()
-    report(
-        f"Importing {events:,} events", cost, f"their file's {size / 1e6:,.0f} MB", cost.peak_bytes / size, 1
-    )
+    against_parse(f"1 GB, {events:,} events", trace, 2)
+    print(f"Its session takes {session.stat().st_size / events:.1f} bytes for each event")
+    events = write_trace(trace, 5 * 10**9)
+    cost = measure(FUSESCOPE, "import", trace, "-o", session)
+    report(f"Importing 5 GB, {events:,} events", cost, "300 MB", cost.peak_bytes / 300e6, 1)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         if V100.exists():
             against_hta(Path(name), sys.argv[1])
+            unpacked = Path(name) / "v100.json"
+            with gzip.open(V100) as packed, unpacked.open("wb") as file:
+                shutil.copyfileobj(packed, file)
+            against_parse("the V100 trace, unpacked", unpacked, 9)
         else:
             print(
                 f"Skipped the comparison with HolisticTraceAnalysis: it needs {V100.name} in ../shared/traces"
             )
-        large_trace(Path(name))
+        large_traces(Path(name))

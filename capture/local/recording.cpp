@@ -27,6 +27,9 @@ constexpr int maxWarmUpCalls = 30;
 constexpr int minTimedCalls = 2;
 constexpr int maxTimedCalls = 5;
 constexpr int callsOneByOne = 10;
+// torch.profiler, which takes a compiled call's timeline, costs more to start than our own recorder.
+constexpr int scriptedCallsForOneInFull = 20;
+constexpr int compiledCallsForOneInFull = 100;
 constexpr int trafficCalls = 24;
 constexpr std::int64_t timingBudgetNs = 3'000'000'000;
 
@@ -72,12 +75,17 @@ private:
             callbacks_.graphSaved(partial);
     }
 
-    /// The worker may make up to `most` calls.
-    Json call(const std::string& spec, int most = 1) {
+    /// With `most`, the worker may make up to that many calls, and record only some in full.
+    Json call(const std::string& spec, int most = 0) {
         calls_.push_back(spec);
         job_.report(concat("Call ", calls_.size(), ": ", spec));
         try {
-            Json reply = worker_.ask({{"request", "call"}, {"inputs", spec}, {"most", most}});
+            Json reply = worker_.ask({{"request", "call"},
+                                      {"inputs", spec},
+                                      {"most", most},
+                                      {"in_full_every", most == 0 || request_.everyCall ? 1
+                                                        : usesCompile(job_) ? compiledCallsForOneInFull
+                                                                            : scriptedCallsForOneInFull}});
             calls_.insert(calls_.end(), reply.value("made", 1) - 1, spec);
             return reply;
         } catch (const CaptureEnded& ended) {
@@ -100,7 +108,7 @@ private:
             // Saving after each call leaves the next with cold caches. Once a model has shown that it runs,
             // its calls go back to back.
             for (int made = 0, steady = 0; made < *request_.runs;) {
-                const Json reply = call(spec, steady < callsOneByOne ? 1 : *request_.runs - made);
+                const Json reply = call(spec, steady < callsOneByOne ? 0 : *request_.runs - made);
                 made += reply.value("made", 1);
                 steady = reply.value("settled", false) ? steady + 1 : 0;
             }

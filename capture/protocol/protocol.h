@@ -11,7 +11,7 @@
 ///     {"request":"open","settings":{...},"output":PATH}      {}, with the saved graph committed
 ///     {"request":"describe"}                                 {"inputs":SPEC,"reason":TEXT}
 ///     {"request":"check","inputs":SPEC}                      {}, having run nothing
-///     {"request":"call","inputs":SPEC}                       {"settled":BOOL,"duration_ns":N}
+///     {"request":"call","inputs":SPEC,"most":N,"in_full_every":N} {"settled":BOOL,"duration_ns":N,"made":N}
 ///     {"request":"finish"}                                   {}, and it exits
 ///
 /// That is the "record" role. `open` may name another "role", whose worker writes no file:

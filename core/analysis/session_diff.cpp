@@ -57,9 +57,9 @@ Samples callTimes(const Run& run, bool inRounds) {
     Samples samples;
     if (inRounds)
         return {{"", {run.measurements[1].roundsNs.begin(), run.measurements[1].roundsNs.end()}}};
-    // In a long recording, the calls with no timeline are the many, and the ones that no profiler slowed.
+    // In a long run, the calls that are not in full are the many, and the ones that were slowed least.
     for (CallId call = 1; call <= trace.calls.size(); ++call)
-        if (trace.calls[call].timelineLeftOut && isSteady(trace.calls[call]))
+        if (!trace.calls[call].isInFull() && isSteady(trace.calls[call]))
             samples[inputsOf(run, call)].push_back(static_cast<double>(trace.calls[call].durationNs()));
     for (const CallId call : samples.empty() ? steadyCalls(trace).calls : std::vector<CallId>())
         samples[inputsOf(run, call)].push_back(static_cast<double>(trace.calls[call].durationNs()));

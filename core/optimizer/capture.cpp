@@ -148,12 +148,13 @@ void Capture::check(const std::string& spec) {
     makeArguments(state_->model, spec, state_->settings.seed);
 }
 
-const run::Call& Capture::call(const std::string& spec) {
+const run::Call& Capture::call(const std::string& spec, int inFullEvery) {
     State& state = *state_;
     run::Run& run = state.run;
     const run::CallId id = run.trace.calls.size() + 1;
     Arguments arguments = makeArguments(state.model, spec, state.settings.seed + id);
-    run::Call call{.inputs = std::move(arguments.spec)};
+    run::Call call{.inputs = std::move(arguments.spec),
+                   .opsLeftOut = state.settings.recordOps && id % inFullEvery != 0};
     state.plans->keepOnHost(std::move(arguments.onHost));
     if (id == 1) {
         state.startupNs = startExecutor(state.settings.backward || state.model.differentiates());
@@ -166,7 +167,7 @@ const run::Call& Capture::call(const std::string& spec) {
 
     observeExecutors(&*state.plans);
     CallTally::claimThread();
-    state.host.beginCall();
+    state.host.beginCall(!call.opsLeftOut);
     try {
         state.model.call(arguments.stack, [&](jit::Stack& stack) { state.forward(stack); });
         synchronize(state.machine);

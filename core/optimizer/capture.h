@@ -30,8 +30,9 @@ public:
     ChosenInputs chooseInputs();
     /// Throws UserError if a call with these inputs could not even start.
     void check(const std::string& spec);
-    /// If the model raises, the call and the run say so.
-    const run::Call& call(const std::string& spec);
+    /// If the model raises, the call and the run say so. Its ops are recorded if `inFullEvery` divides its
+    /// number.
+    const run::Call& call(const std::string& spec, int inFullEvery);
     void finish();
 
     /// In place of call(), for a capture of their own whose groups really run fused. They throw what the

@@ -1,7 +1,6 @@
 #include "core/profiler/join.h"
 
 #include <algorithm>
-#include <tuple>
 
 namespace fusescope::profiler {
 
@@ -9,30 +8,13 @@ using namespace run;
 
 namespace {
 
-/// Decides which of two events with the same times is the outer one.
-int nestingRank(EventKind kind) {
-    return kind == EventKind::Range ? 0 : static_cast<int>(kind);
-}
-
-/// Host events by thread with the outer ones first, then GPU work.
-bool comesBefore(const Event& a, const Event& b) {
-    return std::tuple(a.onGpu(), a.track, a.start, b.end, nestingRank(a.kind)) <
-           std::tuple(b.onGpu(), b.track, b.start, a.end, nestingRank(b.kind));
-}
-
-/// For an `inner` that starts no earlier. Rounded times let a child overhang, so most of it is enough.
-bool encloses(const Event& outer, const Event& inner) {
-    return outer.track == inner.track &&
-           (inner.end <= outer.end || inner.start + inner.durationNs() / 2 < outer.end);
-}
-
 std::vector<EventId> hostEventsFrom(const Trace& trace, EventId first) {
     std::vector<EventId> ids;
     for (EventId id = first; id <= trace.events.size(); ++id)
         if (!trace.events[id].onGpu())
             ids.push_back(id);
     std::stable_sort(ids.begin(), ids.end(),
-                     [&](EventId a, EventId b) { return comesBefore(trace.events[a], trace.events[b]); });
+                     [&](EventId a, EventId b) { return nestsBefore(trace.events[a], trace.events[b]); });
     return ids;
 }
 
@@ -47,7 +29,7 @@ CallId callAt(const Trace& trace, std::int64_t time) {
 
 void Joiner::add(std::vector<LooseEvent> events) {
     std::stable_sort(events.begin(), events.end(),
-                     [](const LooseEvent& a, const LooseEvent& b) { return comesBefore(a.event, b.event); });
+                     [](const LooseEvent& a, const LooseEvent& b) { return nestsBefore(a.event, b.event); });
     const auto firstOnGpu = std::partition_point(
         events.begin(), events.end(), [](const LooseEvent& loose) { return !loose.event.onGpu(); });
     addHostEvents(events, static_cast<std::size_t>(firstOnGpu - events.begin()));
@@ -74,7 +56,7 @@ void Joiner::addHostEvents(const std::vector<LooseEvent>& events, std::size_t co
 
     for (std::size_t i = 0; i < count; ++i) {
         Event event = events[i].event;
-        for (; nextEarlier != earlier.end() && !comesBefore(event, trace_.events[*nextEarlier]);
+        for (; nextEarlier != earlier.end() && !nestsBefore(event, trace_.events[*nextEarlier]);
              ++nextEarlier) {
             closeBefore(trace_.events[*nextEarlier]);
             open.push_back(*nextEarlier);

@@ -2,12 +2,29 @@
 
 #include "core/run/trace.h"
 
+#include <tuple>
 #include <unordered_map>
 
 namespace fusescope::profiler {
 
 /// The call that was running at that time; 0 between calls.
 run::CallId callAt(const run::Trace& trace, std::int64_t time);
+
+/// Host events by thread with the outer ones first, then GPU work. Of two with the same times, a range is the
+/// outer.
+inline bool nestsBefore(const run::Event& a, const run::Event& b) {
+    const auto rank = [](run::EventKind kind) {
+        return kind == run::EventKind::Range ? 0 : static_cast<int>(kind);
+    };
+    return std::tuple(a.onGpu(), a.track, a.start, b.end, rank(a.kind)) <
+           std::tuple(b.onGpu(), b.track, b.start, a.end, rank(b.kind));
+}
+
+/// For an `inner` that starts no earlier. Rounded times let a child overhang, so most of it is enough.
+inline bool encloses(const run::Event& outer, const run::Event& inner) {
+    return outer.track == inner.track &&
+           (inner.end <= outer.end || inner.start + inner.durationNs() / 2 < outer.end);
+}
 
 /// An event that is not in the trace yet.
 struct LooseEvent {

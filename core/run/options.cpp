@@ -145,6 +145,8 @@ std::span<const Option> captureOptions() {
         number("--runs", "N",
                "Calls for each --inputs. Default: until the plan settles, then enough to time it",
                &Request::runs, 0, most),
+        toggle("--every-call", "Record every call in full. Default: after ten settled calls, only some",
+               &Request::everyCall),
         valued("--device", "DEVICE",
                "auto (default), cuda[:N], preview (the GPU's plan, run on the CPU) or cpu", &Settings::device,
                readDevice),

@@ -44,6 +44,7 @@ struct Request {
     Settings settings;
     std::vector<std::string> inputs; ///< One spec for each set of calls. Empty: inferred.
     std::optional<int> runs;         ///< For each set. Empty: until the plan settles, then enough to time it.
+    bool everyCall = false;          ///< Records all of many settled calls in full, and not only some.
     double timeoutSeconds = 0;       ///< For the whole capture. 0: none.
     /// Whether to compare results with an unoptimized run's. True: every call's, however long that takes.
     /// Empty: those of the calls that differ, within a time limit.

@@ -3,6 +3,7 @@
 #include "core/ir/program.h"
 
 #include <array>
+#include <functional>
 
 /// What happened while a run ran. Times are nanoseconds from the run's start, on one clock.
 namespace fusescope::run {
@@ -46,6 +47,8 @@ struct Event {
     bool onGpu() const { return kind >= EventKind::Kernel && kind <= EventKind::Memset; }
     bool operator==(const Event&) const = default;
 };
+
+using EventSink = std::function<void(const Event&)>;
 
 enum class TrackKind { Thread, Stream };
 
@@ -105,7 +108,9 @@ struct Call {
     int plansCompiled = 0;        ///< Graphs that Dynamo compiled.
     int graphsRecorded = 0;       ///< CUDA graphs.
     bool timelineLeftOut = false; ///< A long recording keeps the events of only some calls.
+    bool opsLeftOut = false;      ///< A long capture keeps only the nodes of most calls.
 
+    bool isInFull() const { return !timelineLeftOut && !opsLeftOut; }
     /// Without the time that Fusescope spent recording graphs.
     std::int64_t durationNs() const { return end - start - recordingNs; }
     std::int64_t runningNs() const { return durationNs() - passesNs - compilationNs; }

@@ -226,16 +226,28 @@ class Capture:
         if self.device.startswith("cuda"):
             torch.cuda.synchronize()
 
-    def call(self, spec: str, expression: str) -> dict[str, Any]:
+    def call(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Calls until one is not settled, for at most a tenth of a second."""
+        until, made = time.monotonic() + 0.1, 0
+        inputs = self.log.intern("inputs", text=request["inputs"])
+        self.log.flush()
+        while True:
+            is_in_full = (self.log.call + 1) % request["in_full_every"] == 0
+            reply, made = self.call_once(inputs, request["python"], is_in_full), made + 1
+            if made >= request["most"] or not reply["settled"] or time.monotonic() > until:
+                self.log.flush()
+                return {**reply, "made": made}
+
+    def call_once(self, inputs: int, expression: str, is_in_full: bool) -> dict[str, Any]:
         number, failure = self.log.call + 1, None
         arguments, make = self.arguments(expression, number)
         self.preview.on_host = lambda tensor: any(tensor is each for each in make.kept_on_host)
         self.plans_run.clear()
-        self.model.prepare(arguments)
+        if self.model.backward:  # Going through the weights would leave a short call with cold caches.
+            self.model.prepare(arguments)
         self.synchronize()
-        inputs = self.log.intern("inputs", text=spec)
-        self.log.flush()
-        timeline().start(self.log.folder / f"call-{number}.json", self.device.startswith("cuda"))
+        if is_in_full:
+            timeline().start(self.log.folder / f"call-{number}.json", self.device.startswith("cuda"))
         call = self.log.begin_call(inputs)
         try:
             self.model.step(self.compiled, arguments)
@@ -249,7 +261,6 @@ class Capture:
         if failure:
             self.log.write("call_errors", call_id=number, error=describe(failure).splitlines()[0])
             raise self.raised(f"Call {number}", failure)
-        self.log.flush()
         self.calls_since_compiling = 0 if call.flags & OPTIMIZED else self.calls_since_compiling + 1
         has_graphs = self.device.startswith("cuda") and self.choice.mode in MODES
         return {

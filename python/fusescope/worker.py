@@ -50,7 +50,7 @@ def main() -> None:
             case "check":
                 capture.check(request["inputs"], request["python"])
             case "call":
-                return capture.call(request["inputs"], request["python"])
+                return capture.call(request)
             case "assemble":
                 capture.assemble()
             case "verify":

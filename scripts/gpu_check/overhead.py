@@ -16,7 +16,7 @@ from gpu_check.session import Session
 SHAPE = [4, 32]
 #: Of a linear layer and two activations each, which makes 360 nodes.
 LAYERS = 120
-CALLS = 120
+CALLS = 220
 WARM_UP = 20
 ROUNDS = 9
 NODES_TARGET = 1 / 5
@@ -30,6 +30,7 @@ class Times:
     unrecorded: float
     nodes: float
     ops: float
+    ops_in_every_call: float
     python: float
     profiler: float
 
@@ -53,12 +54,21 @@ def small_model(layers: int) -> Any:
     return torch.jit.script(nn.Sequential(*parts * (layers // 6)).eval())
 
 
-def quietest(times_ns: list[int]) -> float:
-    """The lowest median of 20 calls in a row, in microseconds: a busy neighbour only ever adds time."""
-    return min(statistics.median(times_ns[at : at + 20]) for at in range(WARM_UP, len(times_ns), 20)) / 1e3
+def quietest(times_ns: list[int], calls: int = 20) -> float:
+    """The lowest mean of so many calls in a row, one of which is recorded in full, in microseconds.
+
+    A busy neighbour only ever adds time.
+    """
+    return (
+        min(
+            statistics.mean(times_ns[at : at + calls])
+            for at in range(WARM_UP, len(times_ns) - calls + 1, calls)
+        )
+        / 1e3
+    )
 
 
-def python_call(model: Any, x: Any) -> float:
+def python_call(model: Any, x: Any, calls: int = 20) -> float:
     times = []
     for _ in range(CALLS):
         start = time.perf_counter_ns()
@@ -66,7 +76,7 @@ def python_call(model: Any, x: Any) -> float:
         if x.is_cuda:
             torch.cuda.synchronize()
         times.append(time.perf_counter_ns() - start)
-    return quietest(times)
+    return quietest(times, calls)
 
 
 def one_round(fusescope: Path, path: Path, device: str) -> Times:
@@ -83,14 +93,14 @@ def one_round(fusescope: Path, path: Path, device: str) -> Times:
     run("compare", "--variants", "default")
     [rounds] = Session(session).column("SELECT rounds_ns FROM measurements WHERE run = 2")
     unrecorded = min(json.loads(rounds)) / 1e3
-    nodes, ops = recorded("--nodes-only"), recorded()
+    ours = recorded("--nodes-only"), recorded(), recorded("--every-call")
 
     model, x = torch.jit.load(path, map_location=device), torch.randn(SHAPE, device=device)
     activities = [torch.profiler.ProfilerActivity.CPU, torch.profiler.ProfilerActivity.CUDA]
     with torch.no_grad():
         python = python_call(model, x)
         with torch.profiler.profile(activities=activities[: 2 if x.is_cuda else 1]):
-            return Times(unrecorded, nodes, ops, python, python_call(model, x))
+            return Times(unrecorded, *ours, python, python_call(model, x))
 
 
 def model_path(folder: Path) -> Path:

@@ -124,9 +124,12 @@ void describeCall(Article& article, const Document& document, run::CallId call) 
         if (const ir::Plan& made = document.program().plans[plan]; made.call == call)
             article.field("Compiled", html::link(Target::Plan, plan, planTitle(document, plan)) +
                                           html::muted(" " + formatDuration(made.compileNs)));
-    if (row.timelineLeftOut && document.excerpt() == nullptr)
-        article.paragraph(html::muted(
-            "Only this call's time was kept. A recording can be told which calls to keep whole."));
+    if (!row.isInFull() && document.excerpt() == nullptr)
+        article.paragraph(html::muted(concat(
+            row.timelineLeftOut ? "Only this call's time was kept. " : "Only this call's nodes were kept. ",
+            document.run().origin == run::Origin::Record
+                ? "A recording can be told which calls to keep whole."
+                : "After ten settled calls, a capture records only some in full.")));
     if (row.groupsCompiled > 0 || row.groupsRun > 0) {
         article.section("Fusion groups");
         article.paragraph(concat(row.groupsCompiled, " compiled, ", row.groupsRun, " run"));

@@ -40,13 +40,17 @@ void ExcerptPager::tell() {
     const sessions::Excerpt* part = document ? document->excerpt() : nullptr;
     if (part == nullptr)
         return;
-    banner_.tell(Banner::Tone::Info,
-                 qs(concat("Findings and calls are of the whole run. The other panels have ",
-                           formatCount(document->trace().events.size()), " of its ",
-                           plural(part->wholeEvents, "event"), ", from ", formatDuration(part->from), " on. ",
-                           document->trace().calls.empty() ? "The Timeline menu reads earlier and later ones."
-                                                           : "Choose a call to read those around it.")),
-                 "Read all", [this] { readAll(); });
+    const std::int64_t sampled = reports::StoredOverview(*part, document->run()).sampledEvents;
+    banner_.tell(
+        Banner::Tone::Info,
+        qs(concat(sampled == 0
+                      ? "Findings and calls are of the whole run."
+                      : concat("Findings are of ", plural(sampled, "event"), " from the middle of the run."),
+                  " The other panels have ", formatCount(document->trace().events.size()), " of its ",
+                  plural(part->wholeEvents, "event"), ", from ", formatDuration(part->from), " on. ",
+                  document->trace().calls.empty() ? "The Timeline menu reads earlier and later ones."
+                                                  : "Choose a call to read those around it.")),
+        "Read all", [this] { readAll(); });
 }
 
 void ExcerptPager::readAll() {

@@ -156,7 +156,7 @@ std::vector<Breakdown::Step> stepsOf(const run::Run& run) {
             ends[event.call] = std::max(ends[event.call], event.end);
     std::vector<Breakdown::Step> steps;
     for (run::CallId id = 1; id <= calls.size(); ++id)
-        if (const run::Call& call = calls[id]; !call.timelineLeftOut)
+        if (const run::Call& call = calls[id]; call.isInFull())
             steps.push_back(
                 {id, call.start,
                  std::max(call.end, std::min(ends[id], calls.has(id + 1) ? calls[id + 1].start : INT64_MAX)),

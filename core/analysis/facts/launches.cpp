@@ -215,7 +215,7 @@ std::vector<std::optional<Launches>> launchesByCall(const run::Run& run) {
     std::vector<Launches> counts(known.size());
     run.gpuMeasured ? countLaunches(run.trace, counts) : foreseeLaunches(run, counts);
     for (run::CallId id = 1; id <= calls.size(); ++id)
-        if (!calls[id].timelineLeftOut)
+        if (run.gpuMeasured ? !calls[id].timelineLeftOut : calls[id].isInFull())
             known[id] = counts[id];
     return known;
 }

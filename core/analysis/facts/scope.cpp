@@ -27,7 +27,7 @@ bool isSteady(const run::Call& call) {
 Scope steadyCalls(const run::Trace& trace) {
     Scope scope;
     for (run::CallId id = 1; id <= trace.calls.size(); ++id)
-        if (isSteady(trace.calls[id]) && !trace.calls[id].timelineLeftOut)
+        if (isSteady(trace.calls[id]) && trace.calls[id].isInFull())
             scope.calls.push_back(id);
     if (scope.calls.empty() && !trace.calls.empty())
         scope.calls.push_back(trace.calls.size());

@@ -20,8 +20,8 @@ struct Scope {
 
 /// It neither profiled, optimized, compiled nor raised.
 bool isSteady(const run::Call& call);
-/// The steady calls that have a timeline; the last call where there is none; everything in a trace without
-/// calls.
+/// The steady calls that were recorded in full; the last call where there is none; everything in a trace
+/// without calls.
 Scope steadyCalls(const run::Trace& trace);
 
 /// What every figure is taken over unless the user chooses: the steady calls, or all of an imported trace.

@@ -74,7 +74,8 @@ std::string whyCallTookItsTime(const run::Run& run, run::CallId call) {
         return times + ", as usual.";
     if (causes.empty() && !alike.empty() && 2 * row.durationNs() <= 3 * median(alike))
         causes.emplace_back("so do the other calls with its inputs");
-    else if (causes.empty() && run.origin == run::Origin::Record && !row.timelineLeftOut)
+    else if (causes.empty() && !run.isImported() && row.isInFull() &&
+             !std::ranges::all_of(run.trace.calls, &run::Call::isInFull))
         causes.emplace_back("its timeline was being recorded");
     else if (causes.empty())
         causes.emplace_back(

@@ -37,6 +37,7 @@ struct HostRecorder::State {
     Moment callStart;
     Moment callEnd;
     std::atomic<bool> inCall = false;
+    std::atomic<bool> withOps = true;
 
     std::mutex mutex; ///< Guards the next two.
     std::deque<ThreadLog> logs;
@@ -96,7 +97,7 @@ void onOpEnd(const at::RecordFunction& /*function*/, at::ObserverContext* /*cont
 
 void sampleMemory(int device, std::int64_t bytes) {
     HostRecorder::State* state = active.load(std::memory_order_relaxed);
-    if (state == nullptr || !state->options.ops || !state->inCall)
+    if (state == nullptr || !state->options.ops || !state->withOps || !state->inCall)
         return;
     ThreadLog& log = state->threadLog();
     const std::lock_guard lock(log);
@@ -238,7 +239,9 @@ ir::NodeId HostRecorder::runningNode() {
     return lastNode.load(std::memory_order_relaxed);
 }
 
-void HostRecorder::beginCall() {
+void HostRecorder::beginCall(bool withOps) {
+    if (state_->options.ops && state_->withOps.exchange(withOps) != withOps)
+        withOps ? at::reenableCallback(state_->callback) : at::disableCallback(state_->callback);
     state_->threadLog();
     state_->inCall = true;
     state_->callStart = Moment::now();

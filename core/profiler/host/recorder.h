@@ -30,7 +30,7 @@ public:
     static ir::NodeId runningNode();
 
     /// These two are for the main thread.
-    void beginCall();
+    void beginCall(bool withOps);
     /// Fills in the call's times, and adds it and its events to the trace.
     void endCall(run::Call call);
     void finish();

@@ -44,7 +44,7 @@ private slots:
 
         user.clickTab("Calls");
         auto& chart = user.see<ui::CallsChart>("Calls chart");
-        QTest::mouseClick(&chart, Qt::LeftButton, {}, chart.placeOf(1));
+        QTest::mouseClick(&chart, Qt::LeftButton, {}, chart.topOf(1));
         user.settle();
         QCOMPARE(user.selection().call(), 1);
         QCOMPARE(user.document().trace().events[1].call, 1);

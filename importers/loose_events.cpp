@@ -1,0 +1,133 @@
+#include "importers/loose_events.h"
+
+#include "core/support/error.h"
+#include "core/support/text.h"
+#include "sessions/session.h"
+
+namespace fusescope::importers {
+namespace {
+
+using profiler::LooseEvent;
+
+constexpr std::int64_t maxEvents = 100'000'000;
+constexpr std::int64_t dayNs = std::int64_t{24} * 3600 * 1'000'000'000;
+constexpr std::int64_t daysInWeek = 7;
+
+struct OpenEvent {
+    LooseEvent loose;
+    run::EventId id = 0;
+    std::size_t outer = 0; ///< Its parent's place in the stack.
+    int depth = 0;
+};
+
+} // namespace
+
+void LooseEvents::add(const LooseEvent& loose) {
+    if (++size_ > maxEvents)
+        throw UserError(
+            concat("it has more than the limit of ", formatCount(maxEvents), " events. Profile fewer steps"));
+    (loose.event.onGpu() ? correlated_ : host_).add(loose);
+    if (loose.event.durationNs() > daysInWeek * dayNs)
+        return;
+    Day& day = days_[loose.event.start / dayNs];
+    day = {day.events + 1, std::min(day.firstStart, loose.event.start)};
+}
+
+std::int64_t LooseEvents::settleTimes() {
+    if (days_.empty())
+        throw UserError(
+            "it holds no ops, kernels or ranges. Check that the profiler was running while the model ran");
+    typicalDay_ =
+        std::ranges::max_element(days_, {}, [](const auto& day) { return day.second.events; })->first;
+    return days_.lower_bound(typicalDay_ - daysInWeek)->second.firstStart;
+}
+
+bool LooseEvents::isStray(std::int64_t start, std::int64_t end) const {
+    return std::abs(start / dayNs - typicalDay_) > daysInWeek || end - start > daysInWeek * dayNs;
+}
+
+bool LooseEvents::rebase(run::Event& event, std::int64_t origin) {
+    if (isStray(event.start, event.end)) {
+        ++strays_;
+        return false;
+    }
+    event.start -= origin;
+    event.end -= origin;
+    return true;
+}
+
+void LooseEvents::pourHostEvents(run::Run& run, std::int64_t origin, const run::EventSink& sink) {
+    std::vector<OpenEvent> open(1); // The first stands for no parent.
+    run::EventId id = 0;
+    bool flattened = false;
+    host_.drain([&](LooseEvent& loose) {
+        run::Event& event = loose.event;
+        if (!rebase(event, origin))
+            return;
+        while (open.size() > 1 && !profiler::encloses(open.back().loose.event, event))
+            open.pop_back();
+        const LooseEvent& around = open.back().loose;
+        const bool isApi = event.kind == run::EventKind::Api;
+        loose.correlation = isApi ? loose.correlation : 0;
+        // A driver call can repeat the runtime call around it.
+        if (loose.correlation != 0 && loose.correlation == around.correlation)
+            return;
+        event.call = around.event.call != 0 ? around.event.call : profiler::callAt(run.trace, event.start);
+        // The last levels are kept for a launch and its work.
+        std::size_t outer = open.size() - 1;
+        for (; open[outer].depth >= sessions::maxNesting - (isApi ? 1 : 2); flattened = true)
+            outer = open[outer].outer;
+        event.parent = open[outer].id;
+        sink(event);
+        open.push_back({loose, ++id, outer, open[outer].depth + 1});
+        event.parent = id; // As its work will have it.
+        if (loose.correlation != 0)
+            correlated_.add(loose);
+    });
+    if (flattened)
+        run.warnings.add(concat("Events nested more than ", formatCount(sessions::maxNesting),
+                                " deep are shown at that depth."));
+}
+
+void LooseEvents::pourGpuWork(run::Trace& trace, std::int64_t origin, const run::EventSink& sink) {
+    EventSorter work(EventSorter::Order::Nesting);
+    LooseEvent call;
+    bool launchesGraph = false;
+    std::map<Id, Id> inGraph;
+    correlated_.drain([&](LooseEvent& loose) {
+        run::Event& event = loose.event;
+        if (!event.onGpu() && loose.correlation != call.correlation) {
+            call = loose;
+            launchesGraph = contains(trace.names[event.name], "GraphLaunch");
+        }
+        if (!event.onGpu() || !rebase(event, origin))
+            return;
+        if (loose.correlation == call.correlation) {
+            event.parent = call.event.parent;
+            event.call = call.event.call;
+        }
+        event.call = event.call != 0 ? event.call : profiler::callAt(trace, event.start);
+        // Older traces mark a CUDA graph's work only by the call that launched it.
+        if (event.parent != 0 && launchesGraph && event.launch != 0 &&
+            !trace.launches[event.launch].inGraph) {
+            Id& marked = inGraph[event.launch];
+            if (marked == 0) {
+                marked = trace.launches.add(trace.launches[event.launch]);
+                trace.launches[marked].inGraph = true;
+            }
+            event.launch = marked;
+        }
+        work.add(loose);
+    });
+    work.drain([&](const LooseEvent& loose) { sink(loose.event); });
+}
+
+void LooseEvents::pour(run::Run& run, std::int64_t origin, const run::EventSink& sink) {
+    pourHostEvents(run, origin, sink);
+    pourGpuWork(run.trace, origin, sink);
+    if (strays_ > 0)
+        run.warnings.add(
+            concat("Left out ", plural(strays_, "event"), " dated more than a week from the rest."));
+}
+
+} // namespace fusescope::importers

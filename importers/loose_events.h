@@ -1,0 +1,49 @@
+#pragma once
+
+#include "core/run/run.h"
+#include "importers/event_sorter.h"
+
+#include <map>
+
+namespace fusescope::importers {
+
+/// A trace's events, which are nested and tied to their launches without ever being in memory together.
+///
+/// Host events are sorted by thread and time, so that a stack of the open ones gives each its parent. API
+/// calls and GPU work are then sorted together by correlation, which puts each call just before its work.
+/// Last, the work is sorted by stream and time.
+class LooseEvents {
+public:
+    /// Throws UserError past the limit.
+    void add(const profiler::LooseEvent& loose);
+    std::int64_t size() const { return size_; }
+
+    /// Decides which days are the trace's: a profiler sometimes gives an event the time 0, decades before the
+    /// others. Returns the first start that is kept. There must be events.
+    std::int64_t settleTimes();
+    bool isStray(std::int64_t start, std::int64_t end) const;
+
+    /// Gives every event its parent and its call, and `sink` takes them in the order of their ids. It adds to
+    /// the run's launches and warnings. Call once, when the run has its calls.
+    void pour(run::Run& run, std::int64_t origin, const run::EventSink& sink);
+
+private:
+    struct Day {
+        std::int64_t events = 0;
+        std::int64_t firstStart = INT64_MAX;
+    };
+
+    /// Returns false for a stray.
+    bool rebase(run::Event& event, std::int64_t origin);
+    void pourHostEvents(run::Run& run, std::int64_t origin, const run::EventSink& sink);
+    void pourGpuWork(run::Trace& trace, std::int64_t origin, const run::EventSink& sink);
+
+    EventSorter host_{EventSorter::Order::Nesting};
+    EventSorter correlated_{EventSorter::Order::Correlation};
+    std::map<std::int64_t, Day> days_;
+    std::int64_t typicalDay_ = 0;
+    std::int64_t size_ = 0;
+    std::int64_t strays_ = 0;
+};
+
+} // namespace fusescope::importers
