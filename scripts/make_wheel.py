@@ -126,6 +126,7 @@ def add_licences(files: Path) -> None:
             )
             for texts in Path(package["extracted_package_dir"]).glob("info/licenses"):
                 shutil.copytree(texts, folder / package["name"])
+    lines.append("Qt Wayland: LGPL-3.0-only, whose text is under qt6-main: libQt6WaylandClient\n")
     (folder / "README.txt").write_text("".join(lines))
 
 

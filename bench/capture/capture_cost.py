@@ -5,10 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+from gpu_check.session import Session
 from measuring import BUILD, FUSESCOPE, ZOO_FOLDER, best_in_turns, report
 
 IMAGE = [1, 3, 224, 224]
-TRIES = 3
+TRIES = 5
 
 
 def capture(name: str, shape: list[int], calls: int, session: Path) -> list[str | Path]:
@@ -28,6 +29,8 @@ def three_calls(name: str) -> None:
     session = ZOO_FOLDER / f"{name}.fscope"
     ours, theirs = best_in_turns(TRIES, capture(name, IMAGE, 3, session), plain(name, IMAGE))
     report(f"Capturing {name}", ours, f"plain LibTorch's {theirs}", ours.seconds / theirs.seconds, 1.1)
+    [reading_ns] = Session(session).column("SELECT sum(recording_ns) FROM calls")
+    print(f"Reading the graph after each pass takes {reading_ns / 1e9 / theirs.seconds:.2f} of the plain run")
 
     logging = {**os.environ, "PYTORCH_JIT_LOG_LEVEL": ">>profiling_graph_executor_impl"}
     log = len(subprocess.run(plain(name, IMAGE), env=logging, capture_output=True, check=True).stderr)

@@ -71,7 +71,6 @@ std::string peakMemory() {
 
 /// In the whole window, with its findings and tables.
 ui::DocumentPtr open(const QString& path) {
-    const std::int64_t start = profiler::nowNs();
     ui::MainWindow window;
     window.resize(1920, 1080);
     window.show();
@@ -81,12 +80,23 @@ ui::DocumentPtr open(const QString& path) {
         QCoreApplication::processEvents();
     }
     window.repaint();
-    ui::DocumentPtr document = window.selection().document();
-    std::cout << "Opening, with " << plural(document->trace().events.size(), "event")
-              << " read: " << formatDuration(profiler::nowNs() - start) << ", "
-              << formatDuration(std::clock() * (1'000'000'000 / CLOCKS_PER_SEC)) << " of CPU, peak memory "
-              << peakMemory() << "\n\n";
-    return document;
+    return window.selection().document();
+}
+
+/// The quickest of five, each in a process of its own, so that its peak memory is that of opening.
+std::int64_t timeOpening(const QString& path) {
+    std::pair<std::int64_t, QString> best(INT64_MAX, "");
+    for (int attempt = 0; attempt < 5; ++attempt) {
+        const std::int64_t start = profiler::nowNs();
+        QProcess process;
+        process.start(QApplication::applicationFilePath(), {path, "--open"});
+        if (!process.waitForReadyRead(-1))
+            throw std::runtime_error("The window did not open.");
+        best = std::min(best, {profiler::nowNs() - start, process.readAll()});
+        process.waitForFinished();
+    }
+    std::cout << "Opening takes " << formatDuration(best.first) << ", and " << best.second.toStdString();
+    return best.first;
 }
 
 void measure(const QString& path) {
@@ -113,11 +123,16 @@ int main(int argc, char** argv) {
     qputenv("QT_LOGGING_RULES", "default.warning=false"); // The offscreen platform's chatter.
     const QApplication application(argc, argv);
     ui::theme().apply(false);
+    if (argc > 2) {
+        const ui::DocumentPtr document = open(argv[1]);
+        std::cout << peakMemory() << std::flush;
+        return document ? 0 : 1;
+    }
     if (argc > 1) {
         measure(argv[1]);
         return 0;
     }
-    // A process of its own opens each file, so that its peak memory is that of opening.
+    std::int64_t baseline = 0;
     const QTemporaryDir folder;
     const QString path = folder.filePath("made-up.fscope");
     for (const int events : {10'000, 10'000'000, 100'000'000}) {
@@ -128,6 +143,11 @@ int main(int argc, char** argv) {
         }
         std::cout << '\n'
                   << plural(events, "event") << " take " << formatBytes(QFileInfo(path).size()) << '\n'
+                  << std::flush;
+        const std::int64_t openNs = timeOpening(path);
+        baseline = baseline == 0 ? openNs : baseline;
+        std::cout << ": " << static_cast<double>(openNs) / static_cast<double>(baseline)
+                  << " times the first's time\n"
                   << std::flush;
         if (const int status = QProcess::execute(QApplication::applicationFilePath(), {path}))
             return status;

@@ -131,6 +131,19 @@ class ExecutorTest(CaptureTest):
         self.capture("mlp", "f32[2,4]", options=["--nodes-only"])
         self.assertEqual(set(self.column("SELECT kind FROM named_events")), {"node", "phase"})
 
+    def test_of_many_settled_calls_some_have_ops_and_all_have_nodes(self):
+        def calls_with(kind):
+            return self.column(f"SELECT DISTINCT call_id FROM named_events WHERE kind = '{kind}' ORDER BY 1")
+
+        every = list(range(1, 46))
+        report = self.capture("mlp", "f32[2,4]", runs=45)
+        self.assertEqual((calls_with("node"), calls_with("op")), (every, [*every[:12], 20, 40]))
+        self.assertEqual(self.column("SELECT id FROM calls WHERE NOT ops_left_out"), calls_with("op"))
+        self.assertEqual({call["groups_run"] for call in report["calls"][2:]}, {1})
+        whole = self.capture("mlp", "f32[2,4]", runs=45, options=["--every-call"])
+        self.assertEqual(calls_with("op"), every)
+        self.assertEqual(report["groups"], whole["groups"])
+
     def test_memory_follows_the_tensors(self):
         self.capture("gate", "f32[1000,250]", runs=1)
         [(low, high)] = self.rows("SELECT min(bytes), max(bytes) FROM memory_samples")

@@ -27,6 +27,14 @@ class CaptureTest(CompileTest):
 
 
 class Running(CaptureTest):
+    def test_of_many_settled_calls_all_are_timed_and_some_have_a_timeline(self):
+        options = "--inputs", "f32[2,128]", "--device", "cpu", "--backend", "eager", "--no-verify"
+        report = self.capture("models.py:Net", *options, "--runs", 205)
+        self.assertEqual([call["duration_ns"] > 0 for call in report["calls"]], [True] * 205)
+        in_full = [*range(1, 12), 100, 200]
+        self.assertEqual(self.column("SELECT id FROM calls WHERE NOT timeline_left_out"), in_full)
+        self.assertEqual(self.column("SELECT DISTINCT call_id FROM events ORDER BY 1"), in_full)
+
     def test_cpu_kernels_are_timed_on_their_nodes_and_the_users_cache_is_left_alone(self):
         self.env["TORCHINDUCTOR_CACHE_DIR"] = self.env["TRITON_CACHE_DIR"] = str(self.folder / "cache")
         report = self.capture("models.py:Net(width=32)", "--device", "cpu", "--backward")

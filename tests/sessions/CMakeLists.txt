@@ -4,3 +4,4 @@ target_link_libraries(fusescope_sample_run PUBLIC fusescope_test_support fusesco
 fusescope_test(sessions SOURCES test_sessions.cpp LINKS fusescope_sample_run fusescope_options)
 fusescope_test(lasting SOURCES test_lasting.cpp LINKS fusescope_sample_run fusescope_analysis)
 fusescope_test(packing SOURCES test_packing.cpp LINKS fusescope_sample_run)
+fusescope_test(event_sorter SOURCES test_event_sorter.cpp LINKS fusescope_importers)

@@ -78,7 +78,8 @@ void dispatchBound(const Evidence& evidence, Findings& findings) {
     const auto [loop, inLoop] = busiestLoop(evidence.saved, ops);
     Finding finding{
         .code = "dispatch-bound",
-        .title = concat(plural(ops.count / calls, "tiny op"), " in each call"),
+        .title = concat(plural(ops.count / calls, "tiny op"),
+                        evidence.trace.calls.empty() ? " in the trace" : " in each call"),
         .message = concat("Each takes ", formatDuration(ops.totalNs / ops.count),
                           " on average, which is mostly the cost of dispatching it."),
         .advice = adviceFor(evidence, loop),
