@@ -17,6 +17,8 @@
 
 #include <regex>
 
+#include <algorithm>
+
 namespace fusescope::capture {
 namespace {
 
@@ -45,8 +47,8 @@ CaptureResult captureHere(const Job& job) {
         (hasRaised || result.outcome == run::Outcome::Completed)) {
         run::Run run = std::move(sessions::readSession(file.path()).runs.front());
         hasRaised ? checkRaising(job, run) : checkResults(job, run);
-        reports::writeWithOverviews({{std::move(run)}}, file.path());
         result = {run.outcome, run.error};
+        reports::writeWithOverviews({{std::move(run)}}, file.path());
     }
     if (result.written)
         file.commit();
@@ -171,7 +173,7 @@ CaptureResult capture(const run::Request& request, const CaptureCallbacks& callb
         throw UserError("--counters needs a GPU. Use --device cuda, here or with --remote.");
     if (request.counters && !ChildProcess::succeeds({"ncu", "--version"}))
         throw UserError("--counters needs Nsight Compute's ncu on the PATH. It comes with the CUDA toolkit.");
-    const CaptureResult result = captureOnce(job, isPython);
+    CaptureResult result = captureOnce(job, isPython);
     if (request.tryAdvice && result.written && result.outcome == run::Outcome::Completed)
         tryAdvice(job, isPython);
     return result;

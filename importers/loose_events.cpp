@@ -4,6 +4,8 @@
 #include "core/support/text.h"
 #include "sessions/session.h"
 
+#include <algorithm>
+
 namespace fusescope::importers {
 namespace {
 

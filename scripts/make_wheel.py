@@ -1,8 +1,8 @@
 """Builds the wheel. scripts/wheel runs it, with conda-forge's compiler for glibc 2.28.
 
 An old system also has an old C++ library, which PyTorch and the recording library must share. So the programs
-link to GCC 7's, and take only what that lacks from the compiler's static one. conda-forge's Qt needs a newer one,
-so it gives the headers, and the Qt Company's own build of the same version gives the libraries.
+link to GCC 7's, and take only what that lacks from the compiler's static one. conda-forge's Qt needs a newer
+one, so it gives the headers, and the Qt Company's own build of the same version gives the libraries.
 """
 
 import json
@@ -85,7 +85,10 @@ def edited(wheel: Path, into: Path) -> Iterator[Path]:
 
 
 def prepare_for_repair(installed: Path) -> None:
-    """Qt looks for plugins beside the program. With no search paths of their own, all files take the libraries that repair() names."""
+    """Qt looks for plugins beside the program.
+
+    With no search paths of their own, all files take the libraries that repair() names.
+    """
     for plugin in PLUGINS:
         (installed / "bin" / plugin).parent.mkdir(exist_ok=True)
         shutil.copy(QT / "plugins" / plugin, installed / "bin" / plugin)

@@ -3,8 +3,8 @@
 A pass is remembered under the hash of the file, the project headers it includes, its flags, the
 configuration and clang-tidy's version, so checkouts in different folders share the results.
 
-Nearly all of clang-tidy's time goes to the library headers that every file includes. So files with the
-same flags are first checked joined into one, and a batch that fails is halved until single files speak.
+Nearly all of clang-tidy's time goes to the library headers that every file includes. So files that the
+build compiles as one are checked joined too, and each finding is then traced back to its own file.
 """
 
 import functools
@@ -25,10 +25,8 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fuse
 INCLUDE = re.compile(rb'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
 # GCC's warning options mean nothing to clang, and the build has already given the warnings.
 TIDY = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", "--extra-arg=-w"]
-BATCH_SIZE = 16
-DECLARED = re.compile(
-    r"^(?!namespace|using namespace)[\w\[][^\n(={]*?([\w:]+)(?: final)?\s*(?:[(={;]|: )", re.MULTILINE
-)
+# After a directive about a macro, clang-tidy no longer takes an include for a repeated one.
+SEPARATOR = "#undef FUSESCOPE_NEXT_FILE\n"
 
 
 @functools.cache
@@ -57,43 +55,26 @@ def flags_of(command: str) -> tuple[str, ...]:
     return tuple(words[1 : words.index("-o")])
 
 
-def batches_of(files: list[Path], commands: dict[Path, str]) -> list[list[Path]]:
-    """Files go together if they have the same flags, and no two declare the same name."""
-    batches: list[tuple[tuple[str, ...], set[str], list[Path]]] = []
-    for file in files:
-        flags, names = flags_of(commands[file]), set(DECLARED.findall(file.read_text()))
-        for batch_flags, taken, members in batches:
-            if batch_flags == flags and len(members) < BATCH_SIZE and not taken & names:
-                taken |= names
-                members.append(file)
-                break
-        else:
-            batches.append((flags, names, [file]))
-    return sorted((members for _, _, members in batches), key=len, reverse=True)
-
-
-def run_tidy(files: list[Path], flags: tuple[str, ...]) -> subprocess.CompletedProcess[str]:
-    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
-        # After a directive about a macro, clang-tidy no longer takes an include for a repeated one.
-        joined.write("\n#undef FUSESCOPE_NEXT_FILE\n".join(file.read_text() for file in files))
-        joined.flush()
-        source = joined.name if len(files) > 1 else str(files[0])
-        folders = [f"-iquote{folder}" for folder in {file.parent for file in files}]
-        command = [*TIDY, source, "--", *flags, *folders]
-        return subprocess.run(command, cwd=BUILD, capture_output=True, text=True, check=False)
-
-
 def check(files: list[Path], flags: tuple[str, ...], stamps: dict[Path, Path]) -> bool:
-    result = run_tidy(files, flags)
+    texts = [file.read_text() + SEPARATOR for file in files]
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
+        joined.write("".join(texts))
+        joined.flush()
+        folders = [f"-iquote{folder}" for folder in {file.parent for file in files}]
+        command = [*TIDY, joined.name, "--", *flags, *folders]
+        result = subprocess.run(command, cwd=BUILD, capture_output=True, text=True, check=False)
     if result.returncode == 0:
         for file in files:
             stamps[file].touch()
         return True
-    if len(files) == 1:
-        print(result.stdout or result.stderr, flush=True)
-        return False
-    halves = files[: len(files) // 2], files[len(files) // 2 :]
-    return [check(half, flags, stamps) for half in halves] == [True, True]
+    places = [
+        f"{file}:{line}"
+        for file, text in zip(files, texts, strict=True)
+        for line in range(1, text.count("\n") + 1)
+    ]
+    place = re.compile(re.escape(joined.name) + r":(\d+)")
+    print(place.sub(lambda found: places[int(found[1]) - 1], result.stdout or result.stderr), flush=True)
+    return False
 
 
 def generate_mocs(files: list[Path], commands: dict[Path, str]) -> None:
@@ -129,12 +110,13 @@ def main() -> int:
     print(f"clang-tidy: {len(pending)} files to check, {len(stamps) - len(pending)} unchanged", flush=True)
     CACHE.mkdir(parents=True, exist_ok=True)
     generate_mocs(pending, commands)
+    units: dict[str, list[Path]] = {}
+    for file in pending:
+        units.setdefault(commands[file], []).append(file)
+    largest_first = sorted(units, key=lambda command: -len(units[command]))
     with ThreadPoolExecutor(int(os.environ.get("FUSESCOPE_JOBS", "2"))) as pool:
         passed = list(
-            pool.map(
-                lambda batch: check(batch, flags_of(commands[batch[0]]), stamps),
-                batches_of(pending, commands),
-            )
+            pool.map(lambda command: check(units[command], flags_of(command), stamps), largest_first)
         )
     return 0 if all(passed) else 1
 

@@ -11,7 +11,6 @@
 #include <bit>
 #include <cmath>
 #include <functional>
-#include <ranges>
 #include <span>
 #include <string>
 #include <string_view>
@@ -161,8 +160,10 @@ void writeBlocks(SQLite::Database& database, Id run, Id before, const Table<Row>
         std::array<Layout, mostColumns> layouts{};
         std::int64_t rowBits = 0;
         for (std::size_t column = 0; column < columns; ++column) {
-            const auto [least, most] = std::ranges::minmax(
-                numbers | std::views::transform([column](const auto& row) { return row[column]; }));
+            const auto [lowest, highest] =
+                std::ranges::minmax_element(numbers, {}, [column](const auto& row) { return row[column]; });
+            const std::int64_t least = (*lowest)[column];
+            const std::int64_t most = (*highest)[column];
             layouts.at(column) = {
                 least, rowBits,
                 static_cast<std::int64_t>(std::bit_width(static_cast<std::uint64_t>(most - least)))};

@@ -16,6 +16,12 @@ from pathlib import Path
 SOURCE = Path(os.environ.get("FUSESCOPE_SOURCE_DIR", Path(__file__).resolve().parent.parent))
 BUILD = Path(os.environ.get("FUSESCOPE_BUILD_DIR", SOURCE / "build"))
 FUSESCOPE = BUILD / "bin/fusescope"
+#: Whether a real run has these findings depends on how busy the machine is.
+TIMED = {"slow-warmup", "little-to-fuse", "dispatch-bound"}
+
+
+def untimed(findings):
+    return [each for each in findings if each["code"] not in TIMED]
 
 
 class CommandTest(unittest.TestCase):
@@ -107,4 +113,4 @@ class CompileTest(CommandTest):
         return result
 
     def codes(self, *arguments):
-        return [finding["code"] for finding in self.report(*arguments)["findings"]]
+        return [finding["code"] for finding in untimed(self.report(*arguments)["findings"])]

@@ -14,9 +14,9 @@
 #include "reports/reproducer/reproducer.h"
 #include "reports/stored_overview.h"
 
+#include <algorithm>
 #include <climits>
 #include <iostream>
-#include <ranges>
 
 #include <unistd.h>
 
@@ -121,8 +121,8 @@ ExitStatus importFiles(const CommandLine& line) {
     sessions::Session session;
     if (line.counters.empty() && importers::areTimelines(line.files)) {
         std::vector<sessions::StreamedRun> runs = withProgress(line, importers::streamTimelines);
-        if (std::ranges::max(runs | std::views::transform(&sessions::StreamedRun::mostEvents)) >
-            sessions::mostEventsReadWhole)
+        if (std::ranges::any_of(
+                runs, [](const auto& run) { return run.mostEvents > sessions::mostEventsReadWhole; }))
             return saveLongTimelines(runs, line);
         for (sessions::StreamedRun& run : runs)
             session.runs.push_back(std::move(run).whole());

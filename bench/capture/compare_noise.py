@@ -59,7 +59,8 @@ def compilers_beside_torch() -> None:
             timer.timeit(3)
             theirs = timer.blocked_autorange(min_run_time=2).median
         print(
-            f"Block, {variant['name']}: {variant['steady_ns']['median'] / 1e6:.2f} ms; torch.utils.benchmark {theirs * 1e3:.2f} ms"
+            f"Block, {variant['name']}: {variant['steady_ns']['median'] / 1e6:.2f} ms; "
+            f"torch.utils.benchmark {theirs * 1e3:.2f} ms"
         )
 
 

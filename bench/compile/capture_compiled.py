@@ -1,4 +1,6 @@
-"""Previews well-known models beside PyTorch's own counters, and times a capture beside a plain compilation."""
+"""Previews well-known models beside PyTorch's own counters, and times a capture beside a plain
+compilation.
+"""
 
 import json
 import os
@@ -40,8 +42,10 @@ def preview(name: str, session: Path) -> None:
     lineless = {group["id"] for group in ours["groups"] if not group["sources"]}
     window = measure(FUSESCOPE, session, "--screenshot", session.with_suffix(".png"))
     print(
-        f"{name}: {cost}; {counts} {'equal' if counts == theirs else f'DIFFER FROM {theirs},'} PyTorch's counters; "
-        f"{len(ours['groups'])} groups, {len(lineless)} with no line, {len(lineless - with_module)} with no module either; "
+        f"{name}: {cost}; {counts} {'equal' if counts == theirs else f'DIFFER FROM {theirs},'} "
+        "PyTorch's counters; "
+        f"{len(ours['groups'])} groups, {len(lineless)} with no line, "
+        f"{len(lineless - with_module)} with no module either; "
         f"the window in {window.seconds:.2f} s; warnings: {ours['warnings']}",
         flush=True,
     )

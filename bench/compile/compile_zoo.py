@@ -1,4 +1,7 @@
-"""Well-known models with random weights. Run as a script, it compiles one plainly and prints Dynamo's counters."""
+"""Well-known models with random weights.
+
+Run as a script, it compiles one plainly and prints Dynamo's counters.
+"""
 
 import json
 import sys

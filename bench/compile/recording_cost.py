@@ -1,6 +1,8 @@
-"""What `fusescope record` adds to each step of a long run, beside torch.profiler; and what 100,000 steps take.
+"""What `fusescope record` adds to each step of a long run, beside torch.profiler; and what 100,000 steps
+take.
 
-The step is tiny, since what is added to it does not depend on its length and would vanish in a long one's noise.
+The step is tiny, since what is added to it does not depend on its length and would vanish in a long one's
+noise.
 """
 
 import contextlib
@@ -51,7 +53,8 @@ def compare(frontend: str, session: Path) -> None:
     baseline = f"a 1 ms step (torch.profiler adds {theirs['us'] - plain['us']:.1f} µs)"
     report(f"{frontend}, added to a step", f"{added:.1f} µs", baseline, added / LONG_STEP_US, 0.02)
     print(
-        f"  {STEPS:,} steps: {session.stat().st_size / 1e6:.1f} MB; memory grew {ours['growth_mb']:.1f} MB after the first tenth"
+        f"  {STEPS:,} steps: {session.stat().st_size / 1e6:.1f} MB; "
+        f"memory grew {ours['growth_mb']:.1f} MB after the first tenth"
     )
 
 

@@ -15,12 +15,14 @@ TRACES = ROOT.parent / "shared/traces"
 WITH_HTA = """
 import json, os, sys
 from hta.trace_analysis import TraceAnalysis
-trace = TraceAnalysis(trace_files={0: sys.argv[1]}, trace_dir=os.path.dirname(sys.argv[1]), include_last_profiler_step=True)
+folder = os.path.dirname(sys.argv[1])
+trace = TraceAnalysis(trace_files={0: sys.argv[1]}, trace_dir=folder, include_last_profiler_step=True)
 times = trace.get_temporal_breakdown(visualize=False).iloc[0]
 idle = trace.get_idle_time_breakdown(ranks=[0], visualize=False)[0]
 idle = idle[idle.stream == 7].groupby("idle_category").idle_time.sum()
 overlap = trace.get_comm_comp_overlap(visualize=False).comp_comm_overlap_pctg.iloc[0]
-figures = [times[f"{name}_time(us)"] for name in ("compute", "non_compute", "idle")] + [idle.get("host_wait", 0)]
+figures = [times[f"{name}_time(us)"] for name in ("compute", "non_compute", "idle")]
+figures.append(idle.get("host_wait", 0))
 print(json.dumps([float(each) / 1e3 for each in figures] + [float(overlap)]))
 """
 FIGURES = [

@@ -76,9 +76,8 @@ std::vector<std::string> matrixKernelsOf(const run::Run& run, bool onlyUnknown) 
 std::filesystem::path findDisassembler(const TorchPackage& torch) {
     const std::string named = environmentVariable("FUSESCOPE_NVDISASM");
     for (const char* folder : {"triton/backends/nvidia", "nvidia/cu13", "nvidia/cuda_nvdisasm"}) {
-        const std::filesystem::path tool = named.empty()
-                                               ? torch.folder.parent_path() / folder / "bin/nvdisasm"
-                                               : std::filesystem::path(named);
+        std::filesystem::path tool = named.empty() ? torch.folder.parent_path() / folder / "bin/nvdisasm"
+                                                   : std::filesystem::path(named);
         if (std::error_code ignored; std::filesystem::is_regular_file(tool, ignored))
             return tool;
     }

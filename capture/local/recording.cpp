@@ -226,7 +226,7 @@ CaptureResult record(const Job& given, const std::filesystem::path& file) {
     Job job = given;
     job.scratch = job.scratch.empty() ? folder / "" : job.scratch;
     std::filesystem::create_directory(job.scratch / "modules");
-    const CaptureResult result = usesCompile(job) ? recordCompiled(job, file) : recordTorchScript(job, file);
+    CaptureResult result = usesCompile(job) ? recordCompiled(job, file) : recordTorchScript(job, file);
     const bool hasTraffic = std::ranges::any_of(
         job.request.inputs, [](const std::string& spec) { return inputs::Traffic(spec).varies(); });
     const bool mayBeGpu =

@@ -139,7 +139,7 @@ WorkerProgram findPythonWorker() {
 }
 
 fs::path pythonPackageFolder() {
-    const fs::path folder = installedFile("share/fusescope/python");
+    fs::path folder = installedFile("share/fusescope/python");
     if (folder.empty())
         throw UserError("This Fusescope lacks share/fusescope/python. Install it again.");
     return folder;

@@ -106,7 +106,7 @@ std::string whereTimeMoved(const run::Run& baseline, double baselineNs, const ru
         names[Between] = "outside the library calls";
     }
     const auto gainIn = [&](int kind) { return before.at(kind).ns - after.at(kind).ns; };
-    const auto [worst, best] = std::ranges::minmax({0, 1, 2, 3}, {}, gainIn);
+    const auto [worst, best] = std::ranges::minmax(std::array{0, 1, 2, 3}, {}, gainIn);
     std::vector<std::string> clauses;
     if (gainIn(best) > 0.03 * baselineNs)
         clauses.push_back(concat("gains ", formatDuration(std::llround(gainIn(best))), ' ', names.at(best),

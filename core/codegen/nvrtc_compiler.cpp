@@ -16,6 +16,7 @@
 #include <fstream>
 #include <future>
 #include <thread>
+#include <utility>
 
 namespace fusescope::codegen {
 namespace {

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <map>
 #include <random>
-#include <ranges>
 #include <string>
 #include <string_view>
 
@@ -58,9 +57,9 @@ Traffic::Traffic(std::string_view spec) : text_(spec) {
 
 std::string Traffic::with(const std::map<std::string, std::int64_t>& values) const {
     std::string text = text_;
-    for (const Word& word : std::views::reverse(words_))
-        if (values.contains(word.name) && word.start < text_.size())
-            text.replace(word.start, word.name.size(), std::to_string(values.at(word.name)));
+    for (auto word = words_.rbegin(); word != words_.rend(); ++word)
+        if (values.contains(word->name) && word->start < text_.size())
+            text.replace(word->start, word->name.size(), std::to_string(values.at(word->name)));
     return values.empty() ? text : text.substr(0, text.find_last_not_of(", \t\n") + 1);
 }
 

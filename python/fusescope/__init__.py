@@ -1,6 +1,7 @@
 """Fusescope from inside Python: `with fusescope.record("run.fscope"):`. See docs/recording.md.
 
-The other modules are what must run inside Python to watch PyTorch. This one imports none of them, nor PyTorch.
+The other modules are what must run inside Python to watch PyTorch. This one imports none of them, nor
+PyTorch.
 """
 
 from fusescope.region import Recording, record

@@ -54,7 +54,9 @@ def describe(error: BaseException) -> str:
 def choose_device(asked: str, backend: str) -> str:
     if asked.startswith("cuda") and int(asked[5:] or 0) >= torch.cuda.device_count():
         raise UserError(
-            f"--device {asked} needs that GPU, and PyTorch {torch.__version__} finds {torch.cuda.device_count() or 'none'}. Use --device preview."
+            f"--device {asked} needs that GPU, "
+            f"and PyTorch {torch.__version__} finds {torch.cuda.device_count() or 'none'}. "
+            "Use --device preview."
         )
     if asked != "preview" and (asked != "auto" or torch.cuda.is_available()):
         return "cuda" if asked == "auto" else asked
@@ -315,7 +317,9 @@ class Capture:
             self.log.flush()
 
     def save_as_torchscript(self, how: str, expression: str, path: str, check: str) -> list[dict[str, Any]]:
-        """Returns how its results differ from eager PyTorch's on the arguments `check`, if those are given."""
+        """Returns how its results differ from eager PyTorch's on the arguments `check`, if those
+        are given.
+        """
         try:
             if how == "script":  # PyTorch 2.16 has no public name for either.
                 module = torch.jit._script.script(self.model.root)

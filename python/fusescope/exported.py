@@ -118,7 +118,8 @@ class PerShape:
 
 def up_to(module: Any, last: Any) -> Any:
     """The graph as far as that node. It gives each tensor that the rest would need."""
-    graph, copies = torch.fx.Graph(), {}
+    graph = torch.fx.Graph()
+    copies: dict[Any, Any] = {}
     for node in module.graph.nodes:
         if node.op == "placeholder" or (last not in copies and node.op != "call_module"):
             copies[node] = graph.node_copy(node, copies.__getitem__)
@@ -136,7 +137,10 @@ def is_op(node: Any) -> bool:
 
 
 def first_wrong_op(function: Callable[..., Any], arguments: Callable[[], Any], compiler: Compiler) -> str:
-    """Compiles ever shorter or longer starts of the graph, in a binary search. Empty if that shows nothing."""
+    """Compiles ever shorter or longer starts of the graph, in a binary search.
+
+    Empty if that shows nothing.
+    """
 
     def differs(node: Any) -> bool:
         part = up_to(module, node)

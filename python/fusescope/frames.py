@@ -28,7 +28,9 @@ class Frame:
 
 
 class Frames:
-    """A frame gets a plan only once there is something to say of it: Dynamo also visits every trivial helper."""
+    """A frame gets a plan only once there is something to say of it: Dynamo also visits every
+    trivial helper.
+    """
 
     def __init__(self, watch: Watch) -> None:
         self.watch, self.log = watch, watch.log

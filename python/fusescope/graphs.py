@@ -1,9 +1,10 @@
 """Records FX graphs, and follows each node from one to the next.
 
-A node is known by a tag in its `meta`. PyTorch copies that wherever it copies a node, and, once the tag is among
-_COPY_META_FIELDS, onto every op that it traces from the node. So a node with another's tag is that same node if it
-does the same and the first is gone, and otherwise was made from it. Two kinds of new node get no tag. A backward op
-shares its sequence number with its forward op. What a pass puts in place of some nodes feeds the users that they fed.
+A node is known by a tag in its `meta`. PyTorch copies that wherever it copies a node, and, once the tag is
+among _COPY_META_FIELDS, onto every op that it traces from the node. So a node with another's tag is that same
+node if it does the same and the first is gone, and otherwise was made from it. Two kinds of new node get no
+tag. A backward op shares its sequence number with its forward op. What a pass puts in place of some nodes
+feeds the users that they fed.
 """
 
 import collections

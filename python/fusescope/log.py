@@ -21,7 +21,9 @@ PROFILED, OPTIMIZED = 1, 2
 
 
 class Call:
-    """A call's place in calls.bin, which is mapped into memory, so that writing is cheap and survives a kill."""
+    """A call's place in calls.bin, which is mapped into memory, so that writing is cheap and
+    survives a kill.
+    """
 
     end = groups = flags = 0
 

@@ -1,4 +1,7 @@
-"""Ranges on PyTorch's own timeline that say which node is running. The importer turns them into nodes' events."""
+"""Ranges on PyTorch's own timeline that say which node is running.
+
+The importer turns them into nodes' events.
+"""
 
 import contextlib
 import copy

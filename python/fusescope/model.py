@@ -1,4 +1,7 @@
-"""Loads a model, makes its arguments and calls it. Reproducers hold a copy of this file, so it needs only PyTorch."""
+"""Loads a model, makes its arguments and calls it.
+
+Reproducers hold a copy of this file, so it needs only PyTorch.
+"""
 
 import ast
 import dataclasses
@@ -210,7 +213,10 @@ class Model:
 
 
 class Inputs:
-    """Makes one call's arguments. The launcher writes an input spec as an expression that calls this as `make`."""
+    """Makes one call's arguments.
+
+    The launcher writes an input spec as an expression that calls this as `make`.
+    """
 
     def __init__(self, model: Model, seed: int) -> None:
         self.model = model

@@ -1,4 +1,6 @@
-"""Times a large copy and matrix products, for the roofline. core/optimizer/machine/peaks.cpp does the same."""
+"""Times a large copy and matrix products, for the roofline. core/optimizer/machine/peaks.cpp does
+the same.
+"""
 
 import contextlib
 import functools

@@ -1,8 +1,8 @@
 """Inductor's plan for a GPU, made while the model runs on the CPU.
 
-Each of Dynamo's graphs is copied, given fake inputs on cuda:0, and compiled as far as the generated source. The few
-questions that the compiler asks of a GPU on the way are answered from a table. The model then runs the original
-graph, op by op.
+Each of Dynamo's graphs is copied, given fake inputs on cuda:0, and compiled as far as the generated source.
+The few questions that the compiler asks of a GPU on the way are answered from a table. The model then runs
+the original graph, op by op.
 """
 
 import contextlib
@@ -55,7 +55,8 @@ def native(library: str) -> ctypes.CDLL:
 
 @contextlib.contextmanager
 def no_primary_context() -> Iterator[None]:
-    """Autograd asks CUDAHooks::hasPrimaryContext, which throws with no driver. Make it ask isAvailable instead.
+    """Autograd asks CUDAHooks::hasPrimaryContext, which throws with no driver. Make it ask isAvailable
+    instead.
 
     That function is not exported, so the hooks get a copy of their virtual table for a while. By
     AcceleratorHooksInterface.h its slots are two destructors, isBuilt, isAvailable and hasPrimaryContext.
@@ -84,7 +85,10 @@ def no_primary_context() -> Iterator[None]:
 
 @contextlib.contextmanager
 def idle_device_guard() -> Iterator[None]:
-    """Before PyTorch 2.9, an op on a fake CUDA tensor selects the real device. The CPU's guard does nothing."""
+    """Before PyTorch 2.9, an op on a fake CUDA tensor selects the real device.
+
+    The CPU's guard does nothing.
+    """
     registry = (ctypes.c_size_t * 2).in_dll(native("libc10.so"), "_ZN3c104impl26device_guard_impl_registryE")
     original, registry[1] = registry[1], registry[0]
     try:
@@ -187,7 +191,8 @@ class Preview:
             if isinstance(value, torch.Tensor) and not is_number and not self.on_host(real):
                 if value.requires_grad and torch.is_grad_enabled() and not self.has_backward:
                     self.watch.log.warn(
-                        f"On PyTorch {torch.__version__}, preview plans the forward pass alone, as for inference."
+                        f"On PyTorch {torch.__version__}, preview plans the forward pass alone, "
+                        "as for inference."
                     )
                 # In Dynamo's own fake mode, sizes keep their symbols.
                 with torch._guards.TracingContext.get().fake_mode, self.device_guard():

@@ -93,7 +93,7 @@ class PrintedRecorder:
 
         return call
 
-    def _begin(self, function: Any, args: Any, kwargs: Any) -> Any:
+    def _begin(self, function: Any, args: Any, kwargs: Any) -> tuple[Calls, Any, int] | None:
         try:
             if not self.settings or torch.utils.data.get_worker_info() is not None:
                 return None

@@ -15,8 +15,9 @@ from fusescope.calls import Calls, Settings
 from fusescope.graphs import Plan
 from fusescope.log import Call
 
-# Every function that torch.compile returns calls this on its way in and on its way out, while Dynamo is not looking.
-# Unlike a wrapper of our own, it also works for those that exist already, and adds no frame to a traceback.
+# Every function that torch.compile returns calls this on its way in and on its way out, while Dynamo is not
+# looking. Unlike a wrapper of our own, it also works for those that exist already, and adds no frame to a
+# traceback.
 BOUNDARY = "set_skip_guard_eval_unsafe"
 
 
@@ -29,6 +30,7 @@ class Recorder:
         self._open: dict[int, tuple[Any, Call, Any]] = {}
         self._names: dict[int, str] = {}
         self._wrapper_code: Any = None
+        self._graph_caches: Any = None
         self._starting = threading.Lock()
         module = importlib.import_module("torch._dynamo.eval_frame")
         self._original = getattr(module, BOUNDARY)

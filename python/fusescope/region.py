@@ -63,7 +63,10 @@ class Recording:
 
     def _repr_html_(self) -> str:
         page = html.escape(run("export", self.path, "--format", "html", "-o", "-"))
-        return f'<iframe srcdoc="{page}" style="width: 100%; height: 760px; border: 0" sandbox="allow-scripts"></iframe>'
+        return (
+            f'<iframe srcdoc="{page}" style="width: 100%; height: 760px; border: 0" '
+            'sandbox="allow-scripts"></iframe>'
+        )
 
 
 def record(
@@ -71,6 +74,7 @@ def record(
 ) -> Recording:
     """Records what PyTorch's compilers do inside a `with`, into a session at `path` or a temporary one.
 
-    `device="preview"` gives the GPU's plan for what is compiled there. `calls` names more calls to keep timelines of.
+    `device="preview"` gives the GPU's plan for what is compiled there. `calls` names more calls to keep
+    timelines of.
     """
     return Recording(path, device, calls)

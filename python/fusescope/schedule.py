@@ -1,4 +1,6 @@
-"""Watches Inductor's scheduler fuse loops and generate kernels, and marks each launch in the code that it writes."""
+"""Watches Inductor's scheduler fuse loops and generate kernels, and marks each launch in the code that it
+writes.
+"""
 
 import contextlib
 import dataclasses

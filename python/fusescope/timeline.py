@@ -22,7 +22,9 @@ KINETOS_LINE = re.compile(rb"[A-Z]+:[\d-]+ [\d:]+ \d+:\d+ \w+\.cpp:|ERROR: Exter
 
 @contextlib.contextmanager
 def without_kinetos_lines() -> Any:
-    """Kineto heeds KINETO_LOG_LEVEL only from PyTorch 2.1 on, and not for all that it prints off the main thread."""
+    """Kineto heeds KINETO_LOG_LEVEL only from PyTorch 2.1 on, and not for all that it prints off the main
+    thread.
+    """
     is_main = threading.current_thread() is threading.main_thread()
     if is_main and "KINETO_LOG_LEVEL" in os.environ and torch.__version__ >= "2.1":
         yield

@@ -1,9 +1,9 @@
 """Draws Inductor's schedule as a graph.
 
-A unit is what runs as one: a loop before fusion, a kernel after it, or a library call. Between units the graph has
-the buffers that they really read and write. Inside a unit it has the ATen ops that the unit was lowered from. Inductor
-recomputes cheap ops wherever they are needed, so an op can be in several units. The first holds the op itself, and
-the others hold copies.
+A unit is what runs as one: a loop before fusion, a kernel after it, or a library call. Between units the
+graph has the buffers that they really read and write. Inside a unit it has the ATen ops that the unit was
+lowered from. Inductor recomputes cheap ops wherever they are needed, so an op can be in several units. The
+first holds the op itself, and the others hold copies.
 """
 
 import dataclasses
@@ -217,7 +217,9 @@ class Units:
         return [version(unit.node, unit.kind, inputs, outputs, blocks=("Subgraph",)), *inside]
 
     def _source(self, node: Any, unit: Unit, reads: list[str]) -> int:
-        """The value inside the unit that an FX node is known by: a member's, or that of a buffer which it reads."""
+        """The value inside the unit that an FX node is known by: a member's, or that of a buffer which it
+        reads.
+        """
         if node in unit.members:
             return self.graphs.of(node).value
         for _ in range(FARTHEST_VIEW):

@@ -1,4 +1,6 @@
-"""Compares the compiled model's results with eager PyTorch's, and narrows a difference to a stage and a kernel."""
+"""Compares the compiled model's results with eager PyTorch's, and narrows a difference to a stage and a
+kernel.
+"""
 
 import contextlib
 import copy
@@ -119,7 +121,8 @@ class Verifier:
 
     def mismatch_in(self, call: dict[str, Any]) -> dict[str, Any] | None:
         """Empty if the results agree, and None if they cannot be compared."""
-        # In the other order, an output that is never written could be given the memory that held the right one.
+        # In the other order, an output that is never written could be given the memory that held the right
+        # one.
         actual, reference = self.run(self.compiled, call), self.eager(call)
         if not (found := self.first_difference(actual, reference, call)):
             return {}
@@ -132,7 +135,8 @@ class Verifier:
         for call in calls:
             if (mismatch := self.mismatch_in(call)) is None:
                 self.log.warn(
-                    "The results were not checked: eager PyTorch's own differ from call to call, as with dropout."
+                    "The results were not checked: eager PyTorch's own differ from call to call, "
+                    "as with dropout."
                 )
                 return False
             if mismatch:
@@ -163,7 +167,10 @@ class Verifier:
         return {**mismatch, "stage": stage, "difference": mismatch["difference"] + where}
 
     def largest_error(self, call: dict[str, Any], unchanged: "Verifier") -> float | None:
-        """Against the model as it was before the variant. Negative if they cannot be compared, and None for infinity."""
+        """Against the model as it was before the variant.
+
+        Negative if they cannot be compared, and None for infinity.
+        """
         actual = self.run(self.compiled, call)
         torch.set_float32_matmul_precision("highest")
         reference = unchanged.eager(call)
@@ -185,7 +192,9 @@ class Verifier:
         return self.first_difference(self.run(compiled, call), reference, call) is not None
 
     def first_wrong_kernel(self, call: dict[str, Any], schedule: Schedule) -> int:
-        """Sets each kernel's buffers beside the values that ATen's ops give for the same graph. 0 if none differs."""
+        """Sets each kernel's buffers beside the values that ATen's ops give for the same graph. 0 if none
+        differs.
+        """
         wrong: list[int] = []
         with contextlib.suppress(Exception), self.checking_kernels(wrong, schedule):
             self.run(self.compiled, call)
@@ -245,7 +254,7 @@ class Verifier:
                     )
         if expected:
             files = sorted(Path(expected).glob("output_*.npy"), key=lambda each: (len(each.name), each.name))
-            saved = tree_leaves([make.saved(str(each)) for each in files or [expected]])
+            saved = tree_leaves([make.saved(str(each)) for each in files or [Path(expected)]])
             if len(saved) != len(outputs):
                 raise UserError(
                     f"--expect: {expected} holds {len(saved)} tensors, and the model gives {len(outputs)}."

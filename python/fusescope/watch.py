@@ -32,7 +32,9 @@ class Watch(Hooks):
 
     @contextlib.contextmanager
     def phase(self, name: str) -> Iterator[None]:
-        """The ops that a compiler runs on fake tensors are not the model's, so the profiler does not hear of them."""
+        """The ops that a compiler runs on fake tensors are not the model's, so the profiler does not hear of
+        them.
+        """
         if call := self.log.current:
             call.flags |= OPTIMIZED
         self._depth += 1

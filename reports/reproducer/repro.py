@@ -431,7 +431,8 @@ def run_model(path: Path) -> int:
         )
         compiled = f"graphs compiled: {logged[0].count('Optimized Graph:')}"
         print(
-            f"Call {number}: {seconds * 1000:.3g} ms, {compiled}. {'A guard failed. ' if fell_back else ''}{verdict}"
+            f"Call {number}: {seconds * 1000:.3g} ms, {compiled}. "
+            f"{'A guard failed. ' if fell_back else ''}{verdict}"
         )
         status = 1 if words or fell_back else status
     return status

@@ -74,7 +74,10 @@ def main() -> int:
         actual = model.call(compiled, arguments[0])
         if DEVICE == "cuda":
             torch.cuda.synchronize()
-        words = f"Call {number}: {(time.perf_counter() - start) * 1000:,.2f} ms, graphs compiled: {tally()[0] - graphs}."
+        words = (
+            f"Call {number}: {(time.perf_counter() - start) * 1000:,.2f} ms, graphs compiled: "
+            f"{tally()[0] - graphs}."
+        )
         if new := [each for each in tally()[2] if each not in failures]:
             words += f" A guard failed: {new[0]}"
             seen |= {"guard-failure", "specializations-exhausted"}

@@ -78,7 +78,10 @@ def example(model: Path, inputs: list[str], direction: str, bench: Bench) -> str
         abs(foreseen["launches"] - len(kernels)) <= slack,
         f"preview foresees {foreseen['launches']} launches of {len(kernels)}",
     )
-    return f"{len(kernels)} kernels as in torch.profiler ({foreseen['launches']} foreseen), {len(session.groups())} groups as in preview"
+    return (
+        f"{len(kernels)} kernels as in torch.profiler ({foreseen['launches']} foreseen), "
+        f"{len(session.groups())} groups as in preview"
+    )
 
 
 def torchvision_resnet(bench: Bench) -> str:

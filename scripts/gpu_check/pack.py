@@ -20,7 +20,10 @@ def foreign_libraries(program: Path) -> list[str]:
 
 
 def pack(programs: list[Path], folder: Path) -> int:
-    """Copies them stripped, with the Python package and the libraries that the build put beside them. Returns the size."""
+    """Copies them stripped, with the Python package and the libraries that the build put beside them.
+
+    Returns the size.
+    """
     beside = [program.with_name(name) for program in programs for name in foreign_libraries(program)]
     programs = programs + [library for library in beside if library.exists()]
     folder.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 from captured import CaptureTest, codes, short
 
 # These rest on measured times, so test_findings.py checks them on sessions with set times.
-TIMED = {"slow-warmup", "little-to-fuse", "dispatch-bound"}
+from command import TIMED
 
 
 class CasesTest(CaptureTest):

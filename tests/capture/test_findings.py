@@ -4,8 +4,7 @@ import sqlite3
 from contextlib import closing
 
 from captured import EXAMPLES, SESSION, CaptureTest, codes, needs_cuda_source
-
-TIMED = {"slow-warmup", "little-to-fuse", "dispatch-bound"}
+from command import TIMED
 
 
 class FindingsTest(CaptureTest):
@@ -19,7 +18,8 @@ class FindingsTest(CaptureTest):
             if database.execute("SELECT 1 FROM sqlite_schema WHERE name = 'packed_events'").fetchone():
                 for table in "events", "memory_samples":
                     database.executescript(
-                        f"CREATE TABLE unpacked AS SELECT * FROM {table}; DROP VIEW {table}; DROP TABLE packed_{table};"
+                        f"CREATE TABLE unpacked AS SELECT * FROM {table}; DROP VIEW {table}; "
+                        f"DROP TABLE packed_{table};"
                         f"CREATE TABLE {table} AS SELECT * FROM unpacked; DROP TABLE unpacked"
                     )
             database.execute(

@@ -71,7 +71,10 @@ class Trials(CaptureTest):
         )
         self.fusescope("export", SESSION, "--format", "bundle", "--with-model", "-o", "proof.zip")
         zipfile.ZipFile(self.folder / "proof.zip").extractall(self.folder)
-        probe = "import repro; m = repro.load_as_run('model.pt'); print(list(m.parameters()), repro.call(m, repro.SESSION['calls'][0][1], 1)[0]['output'].dtype)"
+        probe = (
+            "import repro; m = repro.load_as_run('model.pt'); print(list(m.parameters()), repro.call(m, "
+            "repro.SESSION['calls'][0][1], 1)[0]['output'].dtype)"
+        )
         self.assertEqual(
             subprocess.check_output([sys.executable, "-c", probe], cwd=self.folder, text=True),
             "[] torch.bfloat16\n",

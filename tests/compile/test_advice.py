@@ -12,7 +12,8 @@ os.environ.update(FOR_INDUCTOR)
 sys.path.insert(0, str(PACKAGE))
 
 import fusescope  # noqa: E402
-import torch  # noqa: E402
+import torch
+from command import untimed  # noqa: E402
 
 X = torch.ones(4)
 
@@ -23,7 +24,7 @@ def findings(function, *calls, device="cpu", **options):
     with fusescope.record(device=device) as recording:
         for arguments in calls or [(X,)]:
             compiled(*arguments)
-    return recording.report()["findings"]
+    return untimed(recording.report()["findings"])
 
 
 class AdviceTest(unittest.TestCase):

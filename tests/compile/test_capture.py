@@ -8,7 +8,7 @@ from contextlib import closing
 
 import models
 import torch
-from command import CompileTest
+from command import CompileTest, untimed
 
 HAS_PREVIEW = bool(torch.version.cuda)
 
@@ -38,7 +38,9 @@ class Running(CaptureTest):
     def test_cpu_kernels_are_timed_on_their_nodes_and_the_users_cache_is_left_alone(self):
         self.env["TORCHINDUCTOR_CACHE_DIR"] = self.env["TRITON_CACHE_DIR"] = str(self.folder / "cache")
         report = self.capture("models.py:Net(width=32)", "--device", "cpu", "--backward")
-        self.assertEqual((report["frontend"], report["warnings"], report["findings"]), ("compile", [], []))
+        self.assertEqual(
+            (report["frontend"], report["warnings"], untimed(report["findings"])), ("compile", [], [])
+        )
         self.assertEqual(report["calls"][0]["inputs"], "f32[8,32]")
         self.assertIn("Outputs and gradients", report["environment"]["verified"])
         self.assertEqual(
@@ -49,12 +51,16 @@ class Running(CaptureTest):
         last = len(report["calls"])
         timed = self.query(
             "out.fscope",
-            f"SELECT name, node_id FROM named_events WHERE call_id = {last} AND kind = 'op' AND name LIKE 'cpp%' AND duration_ns > 0 ORDER BY start_ns",
+            f"SELECT name, node_id FROM named_events WHERE call_id = {last} AND kind = 'op' AND name "
+            "LIKE 'cpp%' AND duration_ns > 0 ORDER BY start_ns",
         )
         self.assertEqual(
             timed, self.query("out.fscope", "SELECT kernel, node_id FROM fusion_groups ORDER BY id")
         )
-        products = f"SELECT (SELECT kind FROM node_versions v WHERE v.node_id = e.node_id) FROM named_events e WHERE call_id = {last} AND kind = 'op' AND name IN ('aten::mm', 'aten::addmm')"
+        products = (
+            "SELECT (SELECT kind FROM node_versions v WHERE v.node_id = e.node_id) FROM named_events e "
+            f"WHERE call_id = {last} AND kind = 'op' AND name IN ('aten::mm', 'aten::addmm')"
+        )
         self.assertEqual(sorted(self.column(products)), ["aten::addmm"] * 2 + ["aten::mm"] * 3)
         self.assertTrue(all(group["sources"] for group in report["groups"]))
         self.assertEqual(self.column("SELECT name FROM modules WHERE parent_id = 1"), ["first", "head"])
@@ -66,7 +72,7 @@ class Running(CaptureTest):
             database.execute(
                 "UPDATE calls SET start_ns = start_ns - 40e9, passes_ns = passes_ns + 40e9 WHERE id = 1"
             )
-        self.assertEqual(self.codes("out.fscope"), ["slow-warmup"])
+        self.assertIn("slow-warmup", [each["code"] for each in self.report("out.fscope")["findings"]])
 
     @unittest.skipUnless(HAS_PREVIEW, "preview needs a PyTorch for CUDA")
     def test_an_exported_program_in_preview(self):
@@ -100,9 +106,10 @@ class Running(CaptureTest):
 class Mismatches(CaptureTest):
     def blamed(self, source, *options):
         self.write("wrong.py", source)
-        [finding] = self.capture(
+        report = self.capture(
             "wrong.py:model", "--inputs", "f32[8,8]", "--device", "cpu", "--runs", 1, *options
-        )["findings"]
+        )
+        [finding] = untimed(report["findings"])
         return finding
 
     def test_a_kernel(self):

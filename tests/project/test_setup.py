@@ -10,7 +10,8 @@ from pathlib import Path
 from command import SOURCE
 
 TOOLS = {
-    "dpkg-query": '[[ ${!#} != libc6:* ]] || exec echo "${GLIBC:-2.36}"; grep -qswF -- "${!#}" log && echo installed',
+    "dpkg-query": '[[ ${!#} != libc6:* ]] || exec echo "${GLIBC:-2.36}"; '
+    'grep -qswF -- "${!#}" log && echo installed',
     "apt-get": 'echo "apt-get $*" >>"${0%/*}/../log"; [[ $1 != download ]] || touch "${!#}_1.deb"',
     "dpkg-deb": 'mkdir "$3"',
     "sudo": '[[ $1 == -v ]] || "$@"',

@@ -1,4 +1,6 @@
-"""The wheel in dist/, installed into a fresh environment outside the checkout. scripts/wheel --test builds one."""
+"""The wheel in dist/, installed into a fresh environment outside the checkout. scripts/wheel --test builds
+one.
+"""
 
 import importlib.util
 import json
@@ -16,7 +18,8 @@ from command import SOURCE
 
 WHEEL = next(SOURCE.glob("dist/*.whl"), None)
 #: What the manylinux standard lets a wheel take from the system, and what those need in turn.
-SYSTEM = r"lib(c|m|dl|rt|pthread|resolv|stdc\+\+|gcc_s|z|expat|GL|GLX|GLdispatch|X11|Xext|xcb|Xau|Xdmcp|bsd|md|glib-2.0|gthread-2.0|pcre2-8)\.so"
+SYSTEM = r"lib(c|m|dl|rt|pthread|resolv|stdc\+\+|gcc_s|z|expat|"
+SYSTEM += r"GL|GLX|GLdispatch|X11|Xext|xcb|Xau|Xdmcp|bsd|md|glib-2.0|gthread-2.0|pcre2-8)\.so"
 MODEL = "import torch\ndef wave(x):\n    return x.sin() * 2 + 1\n"
 
 
@@ -86,7 +89,10 @@ class Wheel(unittest.TestCase):
         self.run_there(
             "fusescope", "record", "--device", "preview", "-o", "c.fscope", "--", "python", "-c", script
         )
-        region = "import fusescope, model, torch\nwith fusescope.record('d.fscope'): torch.compile(model.wave, backend='eager')(torch.ones(2))"
+        region = (
+            "import fusescope, model, torch\nwith fusescope.record('d.fscope'): "
+            "torch.compile(model.wave, backend='eager')(torch.ones(2))"
+        )
         self.run_there("python", "-c", region)
         reports = [self.report(f"{name}.fscope") for name in "abcd"]
         self.assertEqual([each["frontend"] for each in reports], ["torchscript", "compile"] * 2)

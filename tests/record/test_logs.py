@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from command import FOR_INDUCTOR, CompileTest
+from command import FOR_INDUCTOR, CompileTest, untimed
 
 PROGRAM = """
 import torch
@@ -49,7 +49,7 @@ class Logs(CompileTest):
                 for each in report["graph_breaks"]
             ],
             sorted(group["kernel"] for group in report["groups"]),
-            sorted(finding["code"] for finding in report["findings"]),
+            sorted(finding["code"] for finding in untimed(report["findings"])),
         )
 
     def test_it_shows_what_a_recording_does_with_or_without_cache_hits(self):
@@ -76,7 +76,10 @@ class Logs(CompileTest):
     def test_a_profilers_trace_joins_it(self):
         for name in ("cold", "warm"):
             self.fusescope("import", self.logs / f"{name}.json", self.logs / name, "-o", "out.fscope")
-            sql = "SELECT e.name, (SELECT max(kind) FROM node_versions v WHERE v.node_id = e.node_id) FROM named_events e WHERE name LIKE 'aten::%mm' ORDER BY start_ns"
+            sql = (
+                "SELECT e.name, (SELECT max(kind) FROM node_versions v WHERE v.node_id = e.node_id) FROM "
+                "named_events e WHERE name LIKE 'aten::%mm' ORDER BY start_ns"
+            )
             self.assertEqual(self.query("out.fscope", sql), [("aten::addmm",) * 2, ("aten::mm",) * 2])
             self.assertEqual(
                 self.query("out.fscope", "SELECT frontend, origin FROM runs"), [("compile", "log")]

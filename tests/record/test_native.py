@@ -74,7 +74,10 @@ class Native(CompileTest):
             call for (call,) in self.query("out.fscope", "SELECT id FROM calls WHERE NOT timeline_left_out")
         ]
         self.assertEqual((kept[0] < 5, kept[-1], len(kept) < 50), (True, 100_001, True))
-        sql = "SELECT DISTINCT v.kind FROM named_events e JOIN node_versions v USING (node_id) WHERE e.name = 'aten::linear' AND e.kind = 'op'"
+        sql = (
+            "SELECT DISTINCT v.kind FROM named_events e JOIN node_versions v USING (node_id) WHERE "
+            "e.name = 'aten::linear' AND e.kind = 'op'"
+        )
         self.assertEqual(self.query("out.fscope", sql), [("aten::linear",)])
 
     def test_python_keeps_its_plans_its_log_and_its_profiler(self):
@@ -90,7 +93,8 @@ class Native(CompileTest):
             with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
                 print(wave(torch.ones(4, requires_grad=True)).tolist())
             print(sorted(event.name for event in profiler.events()))
-            print(wave.graph, re.findall(r"\\w+::\\w+", str(list(wave.get_debug_state().execution_plans.values())[0].graph)).count("prim::If"))
+            plan = list(wave.get_debug_state().execution_plans.values())[0]
+            print(wave.graph, re.findall(r"\\w+::\\w+", str(plan.graph)).count("prim::If"))
             if os.fork() == 0:
                 wave(torch.ones(9))
                 os._exit(0)

@@ -22,7 +22,10 @@ with prim::CudaFusionGroup_0 = graph(%0 : Float(4, strides=[1], requires_grad=0,
   %2 : Float(4, strides=[1], requires_grad=0, device=cuda:0) = aten::relu(%1)
   return (%2)
 """
-DUMP = "\n======= Codegen output for kernel: {0} =======\n\n__global__ void {0}(Tensor<float, 1> T0) {{}}\n\n======================================\n\n"
+DUMP = (
+    "\n======= Codegen output for kernel: {0} =======\n\n__global__ void {0}(Tensor<float, 1> T0) {{}}\n"
+    "\n======================================\n\n"
+)
 
 
 class Printed(CompileTest):

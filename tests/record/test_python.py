@@ -37,7 +37,8 @@ class Recording(CompileTest):
             with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
                 compiled(torch.randn(6, 8))
             print(sorted(event.name for event in profiler.events() if not event.name.startswith("##")))
-            print(customized, sys.stdin.read(), sys.argv[1:], sys.path, dict(torch._dynamo.utils.counters["stats"]))
+            print(customized, sys.stdin.read(), sys.argv[1:], sys.path)
+            print(dict(torch._dynamo.utils.counters["stats"]))
             sys.exit(5)
             """,
         )

@@ -43,7 +43,10 @@ class Host:
         self.start(self.accept)
 
     def choose_user(self):
-        """As root, sshd insists on an account and a folder of its own. So it is told that it is someone else."""
+        """As root, sshd insists on an account and a folder of its own.
+
+        So it is told that it is someone else.
+        """
         if os.geteuid() != 0:
             return pwd.getpwuid(os.geteuid()).pw_name, os.environ
         (self.folder / "passwd").write_text(f"visitor:*:4000:4000::{self.home}:/bin/sh\n")

@@ -139,6 +139,24 @@ private slots:
         QVERIFY(analysis::isComparison(compared.runs));
     }
 
+    void version2OpensWhole() {
+        const Session compared = importers::openSession(fixtureOf(2));
+        QVERIFY(analysis::isComparison(compared.runs));
+        const run::Run& compiled = compared.runs.at(2);
+        QVERIFY(compiled.isCompiled() && !compiled.program.breaks.empty());
+        QVERIFY(contains(compiled.program.groups[1].source, "triton"));
+
+        const fs::path packed = fixtureOf(2).replace_filename("2-packed.fscope");
+        const run::Trace trace = importers::openSession(packed).runs.at(0).trace;
+        std::int64_t totalNs = 0;
+        for (const run::Event& event : trace.events)
+            totalNs += event.durationNs();
+        QCOMPARE(trace.events.size(), 22'545);
+        QCOMPARE(totalNs, SQLite::Database(packed.string())
+                              .execAndGet("SELECT sum(duration_ns) FROM named_events")
+                              .getInt64());
+    }
+
     void aWordOfALaterFusescopeIsNotDamage() {
         reports::saveSession(old_, path_);
         SQLite::Database(path_.string(), SQLite::OPEN_READWRITE).exec("UPDATE plans SET kind = 'region'");

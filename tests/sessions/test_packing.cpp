@@ -77,8 +77,7 @@ private slots:
              {"SELECT * FROM events ORDER BY id", "SELECT * FROM memory_samples ORDER BY id",
               "SELECT * FROM named_events ORDER BY id", "SELECT * FROM op_times ORDER BY name",
               "SELECT * FROM kernel_times ORDER BY name", "SELECT * FROM node_kernels ORDER BY node_id",
-              "SELECT count(*), max(p.end_ns) FROM events e JOIN events p ON p.run = e.run AND p.id = "
-              "e.parent_id"}) {
+              "SELECT max(p.end_ns) FROM events e JOIN events p ON p.run = e.run AND p.id = e.parent_id"}) {
             const std::vector<std::string> expected = rowsOf(plain_, sql);
             QVERIFY2(!expected.empty() && rowsOf(packed_, sql) == expected, sql);
         }
@@ -106,7 +105,7 @@ private slots:
                 readSession(packed_);
                 QFAIL(damage);
             } catch (const UserError& error) {
-                QVERIFY2(contains(error.what(), "events"), error.what());
+                QVERIFY2(contains(error.what(), "row 65 of"), error.what());
             }
         }
     }

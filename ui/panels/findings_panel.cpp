@@ -15,7 +15,7 @@
 #include "ui/widgets/naming.h"
 
 #include <QScrollBar>
-#include <ranges>
+#include <algorithm>
 
 namespace fusescope::ui {
 namespace {
@@ -96,9 +96,9 @@ bool namesModel(const Document& document) {
 /// The banner and Details have the whole of a trial, which is too long for here.
 void describeHeadlines(Article& article, const Document& document) {
     const bool isTry = analysis::runBefore(document.runs(), document.run()) != nullptr;
-    for (const std::string& sentence :
-         document.index<Headlines>().sentences | std::views::drop(isTry ? 1 : 0))
-        article.paragraph(sentence);
+    const std::vector<std::string>& sentences = document.index<Headlines>().sentences;
+    for (std::size_t at = isTry ? 1 : 0; at < sentences.size(); ++at)
+        article.paragraph(sentences[at]);
     if (isTry)
         article.paragraph(html::link(Target::RunBefore, 0, "Compare with the run before"));
 }

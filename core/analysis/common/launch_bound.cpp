@@ -69,7 +69,7 @@ void launchBound(const Evidence& evidence, Findings& findings) {
     const std::int64_t kernels = std::ssize(habits.kernelsNs);
     if (kernels < leastKernels)
         return;
-    const Part cause = std::ranges::max(causes, {}, [&](Part part) { return shares[part]; });
+    const Part cause = *std::ranges::max_element(causes, {}, [&](Part part) { return shares[part]; });
     Finding finding{
         .code = "launch-bound",
         .title = concat(evidence.subject(*device), " waits for the host ",

@@ -17,7 +17,6 @@
 #include <map>
 #include <numeric>
 #include <optional>
-#include <ranges>
 #include <set>
 #include <string>
 #include <string_view>
@@ -201,8 +200,9 @@ void findOddities(const run::Run& run, Breakdown& breakdown) {
             const auto change = [&](std::size_t part) {
                 return (shares[at].ns.at(part) - usualParts.ns.at(part)) * (more > 0 ? 1 : -1);
             };
-            const std::size_t cause =
-                std::ranges::max(std::views::iota(std::size_t{0}, partCount), {}, change);
+            std::size_t cause = 0;
+            for (std::size_t part = 1; part < partCount; ++part)
+                cause = change(part) > change(cause) ? part : cause;
             breakdown.steps[at].oddity =
                 concat(formatDuration(std::abs(more)), more > 0 ? " longer" : " shorter",
                        " than usual: ", formatDuration(change(cause)), more > 0 ? " more in “" : " less in “",
