@@ -11,6 +11,7 @@ namespace fusescope::capture {
 namespace {
 
 std::pair<WorkerProgram, nlohmann::json> askWorker() {
+    findWorker(); // A Worker would build a missing one, which takes minutes that nobody asked for here.
     const CaptureCallbacks quiet{.printed = [](std::string_view) {}};
     const run::Request request{.timeoutSeconds = 120};
     const std::atomic<bool> never = false;
@@ -19,6 +20,15 @@ std::pair<WorkerProgram, nlohmann::json> askWorker() {
 }
 
 void checkWorker(std::vector<CheckedPart>& parts) try {
+    if (workerAwaitsBuild()) {
+        const TorchPackage torch = findTorch();
+        parts.push_back({"PyTorch", concat(torch.version, " in ", torch.folder.string())});
+        parts.push_back(
+            {"Capture", "not yet built for this PyTorch",
+             "torch.compile needs no build. The first capture of TorchScript makes one in a few minutes, as "
+             "does `fusescope build-capture`. After that, this list shows the GPU and CUDA too."});
+        return;
+    }
     const auto answer = askWorker();
     const nlohmann::json& machine = answer.second;
     parts.push_back(

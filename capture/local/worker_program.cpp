@@ -107,17 +107,22 @@ WorkerProgram findWorker() {
     return {given, torch};
 }
 
+bool workerAwaitsBuild() {
+    if (!environmentVariable("FUSESCOPE_WORKER").empty() || kitFolder().empty())
+        return false;
+    const TorchPackage torch = findTorch();
+    return !torch.isBuiltIn() && !isProgram(cachedWorker(torch));
+}
+
 WorkerProgram findOrBuildWorker(const std::function<void(const std::string&)>& progress,
                                 const std::atomic<bool>& cancel) {
-    if (environmentVariable("FUSESCOPE_WORKER").empty() && !kitFolder().empty())
-        if (const TorchPackage torch = findTorch(); !torch.isBuiltIn() && !isProgram(cachedWorker(torch)))
-            buildWorker(
-                torch,
-                [&](const std::string& text) {
-                    progress(concat("Building capture for PyTorch ", torch.version,
-                                    ", once, in a few minutes. ", text));
-                },
-                cancel);
+    if (workerAwaitsBuild()) {
+        const TorchPackage torch = findTorch();
+        const std::string doing =
+            concat("Building capture for PyTorch ", torch.version, ", once, in a few minutes. ");
+        buildWorker(
+            torch, [&](const std::string& text) { progress(doing + text); }, cancel);
+    }
     return findWorker();
 }
 

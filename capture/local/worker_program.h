@@ -17,7 +17,9 @@ struct WorkerProgram {
 /// The one that buildWorker() made for the user's PyTorch, or else the one beside the running program.
 /// FUSESCOPE_WORKER overrides both. Throws UserError unless it fits that PyTorch.
 WorkerProgram findWorker();
-/// The same, but it builds the worker first where this PyTorch has none yet.
+/// Whether the user's PyTorch has no worker yet, and one can be built for it.
+bool workerAwaitsBuild();
+/// Like findWorker(), but it builds the worker first where this PyTorch has none yet.
 WorkerProgram findOrBuildWorker(const std::function<void(const std::string&)>& progress,
                                 const std::atomic<bool>& cancel);
 

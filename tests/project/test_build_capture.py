@@ -27,6 +27,7 @@ class BuildCaptureTest(CommandTest):
     def test_another_version_is_built_by_the_first_capture_once_and_used(self):
         self.package("__version__ = '2.99.0'\n", "lib", "include", "../nvidia", "../triton")
         self.assertIn("build-capture", self.fusescope("doctor").stdout)
+        self.assertFalse(self.cache.exists())
 
         self.fusescope(*CAPTURE, "--verify", timeout=850)
         report = self.report("out.fscope")
@@ -51,6 +52,7 @@ class BuildCaptureTest(CommandTest):
     def test_a_failed_build_names_its_cause_and_keeps_its_log(self):
         self.package("__version__ = '2.99.0'\n")
         said = self.fusescope("build-capture", status=2).stderr
+        self.assertIn("Building capture for", said)
         self.assertIn("has no lib/libtorch_cpu.so", " ".join(said.split()))
         [log] = self.cache.glob("fusescope/capture/*/*")
         self.assertIn(f"The whole log is {log}.", said)
