@@ -100,6 +100,14 @@ Detail detailOf(std::string_view text) {
     return !type->sizes ? DtypeOnly : type->elements() ? AllSizes : SomeSizes;
 }
 
+std::string shortSingleType(std::string_view text) {
+    const std::optional<TensorType> type = parseTensorType(text);
+    if (!type)
+        return std::string(text.starts_with("__torch__.") ? text.substr(text.rfind('.') + 1) : text);
+    const std::string name = type->dtype.empty() ? "Tensor" : shortDtype(type->dtype);
+    return type->sizes ? concat(name, '[', join(*type->sizes, ","), ']') : name;
+}
+
 } // namespace
 
 std::optional<std::int64_t> fixedSize(std::string_view size) {
@@ -152,11 +160,12 @@ std::string shortDtype(std::string_view dtype) {
 }
 
 std::string shortType(std::string_view text) {
-    const std::optional<TensorType> type = parseTensorType(text);
-    if (!type)
-        return std::string(text.starts_with("__torch__.") ? text.substr(text.rfind('.') + 1) : text);
-    const std::string name = type->dtype.empty() ? "Tensor" : shortDtype(type->dtype);
-    return type->sizes ? concat(name, '[', join(*type->sizes, ","), ']') : name;
+    if (!text.starts_with('(') || !text.ends_with(')'))
+        return shortSingleType(text);
+    std::vector<std::string> members;
+    for (const std::string_view member : fieldsOf(text.substr(1, text.size() - 2)))
+        members.push_back(shortSingleType(member));
+    return concat('(', join(members, ", "), ')');
 }
 
 ValueTypes::ValueTypes(const Program& program)

@@ -32,7 +32,7 @@ std::optional<TensorType> parseTensorType(std::string_view text);
 
 /// "Float" gives "f32", as input specs write it.
 std::string shortDtype(std::string_view dtype);
-/// "f32[2,4]", "f32[*,s2]", "Tensor"; a class without its path; any other type as it is.
+/// "f32[2,4]", "f32[*,s2]", "Tensor"; a class without its path; a tuple of those; any other type as it is.
 std::string shortType(std::string_view text);
 
 /// The most that the run ever knew about each value. Optimized graphs have their tensor types wiped, and

@@ -85,15 +85,12 @@ Caption opCaption(const Outline& outline, ItemId item) {
     return caption;
 }
 
-/// "mul ×6, add ×2, tanh", in order of first use. Of a large container, only the kinds that it starts with.
-std::string opList(const Outline& outline, ItemId container) {
-    constexpr ItemId mostCounted = 200;
-    const ItemId end = std::min(outline[container].end, container + mostCounted);
+/// "mul ×6, add ×2, tanh", in order of first use.
+template <class Kinds>
+std::string listOf(const Kinds& kinds, bool isWhole = true) {
     std::vector<std::pair<std::string_view, int>> counts;
-    for (ItemId item = container + 1; item<end; item = outline[item].ops> 0 ? item + 1 : outline[item].end) {
-        if (outline[item].kind != ItemKind::Op || outline[item].ops == 0)
-            continue;
-        const std::string_view name = ir::unqualified(outline.graph()[outline[item].node].kind);
+    for (const std::string_view kind : kinds) {
+        const std::string_view name = ir::unqualified(kind);
         auto known = std::find_if(counts.begin(), counts.end(),
                                   [name](const auto& each) { return each.first == name; });
         ++(known == counts.end() ? counts.emplace_back(name, 0) : *known).second;
@@ -101,10 +98,22 @@ std::string opList(const Outline& outline, ItemId container) {
     std::string list;
     for (const auto& [name, count] : counts) {
         list.append(list.empty() ? "" : ", ").append(name);
-        if (count > 1 && end == outline[container].end)
+        if (count > 1 && isWhole)
             list += " ×" + std::to_string(count);
     }
     return list;
+}
+
+/// Of a large container, only the kinds that it starts with.
+std::string opList(const Outline& outline, ItemId container) {
+    constexpr ItemId mostCounted = 200;
+    const ItemId end = std::min(outline[container].end, container + mostCounted);
+    std::vector<std::string_view> kinds;
+    for (ItemId item = container + 1; item < end;
+         item = (outline[item].ops > 0) ? item + 1 : outline[item].end)
+        if (outline[item].kind == ItemKind::Op && outline[item].ops > 0)
+            kinds.push_back(outline.graph()[outline[item].node].kind);
+    return listOf(kinds, end == outline[container].end);
 }
 
 /// A few ops are named; more are counted.
@@ -137,7 +146,7 @@ Caption groupCaption(const Outline& outline, ItemId item) {
         return {node.kind == ir::kind::inductorLoop ? "Loop" : "Fusion group",
                 plural(outline[item].ops, "op"), opList(outline, item)};
     return {concat("Fusion group ", group - program.groups.begin() + 1), plural(std::ssize(group->ops), "op"),
-            opList(outline, item)};
+            listOf(group->ops)};
 }
 
 Caption breakCaption(const ir::Node& end, const ir::Program& program) {

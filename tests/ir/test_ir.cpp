@@ -124,6 +124,8 @@ with prim::TensorExprGroup_0 = graph(%p : Float(2)):
                              << "f64[1,2]";
         QTest::newRow("list") << "Float(2, 4)[]"
                               << "Float(2, 4)[]";
+        QTest::newRow("tuple") << "(Float(8, 1, strides=[1, 1], device=cpu), int)"
+                               << "(f32[8,1], int)";
         QTest::newRow("class") << "__torch__.torch.nn.modules.conv.___torch_mangle_3.Conv2d"
                                << "Conv2d";
         QTest::newRow("cut short") << "Float("
