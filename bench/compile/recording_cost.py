@@ -17,7 +17,7 @@ from typing import Any
 
 from measuring import FUSESCOPE, report
 
-STEPS, BLOCK = 100_000, 200
+STEPS, BLOCK, ROUNDS = 100_000, 200, 3
 LONG_STEP_US = 1000
 
 
@@ -46,9 +46,12 @@ def compare(frontend: str, session: Path) -> None:
         [FUSESCOPE, "record", "-o", session, "--", *program],
         [*program, "profiled"],
     ]
-    plain, ours, theirs = (
-        json.loads(subprocess.check_output(each, stderr=subprocess.DEVNULL)) for each in commands
-    )
+    # The runs take turns, so that all meet the same noise.
+    rounds = [
+        [json.loads(subprocess.check_output(each, stderr=subprocess.DEVNULL)) for each in commands]
+        for _ in range(ROUNDS)
+    ]
+    plain, ours, theirs = (min(runs, key=lambda run: run["us"]) for runs in zip(*rounds, strict=True))
     added = ours["us"] - plain["us"]
     baseline = f"a 1 ms step (torch.profiler adds {theirs['us'] - plain['us']:.1f} µs)"
     report(f"{frontend}, added to a step", f"{added:.1f} µs", baseline, added / LONG_STEP_US, 0.02)
