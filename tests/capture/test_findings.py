@@ -83,6 +83,11 @@ class StructureTest(FindingsTest):
         self.assertIn("aten::dropout", self.only("training-mode", self.capture("training"))["message"])
         self.assertNotIn("training-mode", codes(self.capture("training", options=["--backward"])))
 
+    def test_only_a_convolution_with_a_bias_launches_a_kernel_for_it(self):
+        # The counts are those of the stand-in.
+        for example, inputs, launches in [("residual", "f32[4,32,28,28]", 6), ("video", "f32[1,32,8,56,56]", 7)]:
+            self.assertEqual(self.capture(EXAMPLES / f"{example}.pt", inputs)["calls"][-1]["launches"], launches)
+
 
 class TimesTest(FindingsTest):
     def test_slow_warmup(self):

@@ -111,7 +111,9 @@ std::set<ir::NodeId> nodesWithAnotherKernel(const ir::Program& program) {
     for (const ir::Node& node : program.versions) {
         if (node.inputs.size() < 3)
             continue;
-        if (isConvolution(node.kind) && types.of(node.inputs[2]) != "NoneType")
+        // A module's bias is optional by its type, so only a profiled dtype shows that it has one.
+        if (isConvolution(node.kind) &&
+            !ir::parseTensorType(types.of(node.inputs[2])).value_or(ir::TensorType()).dtype.empty())
             nodes.insert(node.id);
         if (!ir::isAten(node.kind, "copy_"))
             continue;
