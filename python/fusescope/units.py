@@ -220,9 +220,9 @@ class Units:
         """The value inside the unit that an FX node is known by: a member's, or that of a buffer which it
         reads.
         """
-        if node in unit.members:
-            return self.graphs.of(node).value
         for _ in range(FARTHEST_VIEW):
+            if node in unit.members:
+                return self.graphs.of(node).value
             for name in reads:
                 maker = self.maker.get(name)
                 if name == node.name or (

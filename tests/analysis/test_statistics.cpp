@@ -1,3 +1,4 @@
+#include "core/analysis/facts/arithmetic.h"
 #include "core/analysis/facts/gpu_summary.h"
 #include "core/analysis/facts/kernel_labels.h"
 #include "core/analysis/facts/kernels.h"
@@ -257,6 +258,33 @@ private slots:
         QCOMPARE(traffic.unfusedBytes, 160);
         program.guards[1].kind = "prim::TensorExprDynamicGuard";
         QVERIFY(!groupTraffic(program, ir::ValueTypes(program), 1));
+    }
+
+    void countsTheProductOfATemplateAlone() {
+        testing::ProgramBuilder built;
+        const std::string arguments = "a : Half(2, 8) = prim::Param\nb : Half(8, 4) = prim::Param\n";
+        const ir::PassId lowered = built.pass("Lowered", arguments + R"(
+    product : Half(2, 4) = aten::mm(a, b)
+    relu : Half(2, 4) = aten::relu(product)
+    prim::Return(relu))");
+        const ir::PassId fused = built.pass("Fused", arguments + R"(
+    kernel : Half(2, 4) = inductor::Kernel(a, b)
+      Subgraph:
+        product : Half(2, 4) = aten::mm(a, b)
+        relu : Half(2, 4) = aten::relu(product)
+        prim::Return(relu)
+    prim::Return(kernel))");
+        const ir::Program& program = built.program;
+        const auto work = [&](const char* kernel) {
+            const Arithmetic sum =
+                groupArithmetic(ir::Graph(program, program.passes[fused].graph),
+                                ir::Graph(program, program.passes[lowered].graph),
+                                {.node = built.node("kernel"), .kernel = kernel}, ir::ValueTypes(program))
+                    .value();
+            return concat(sum.operations, ' ', sum.dtype);
+        };
+        QCOMPARE(work("triton_tem_fused_mm_relu_0"), concat(2 * 2 * 8 * 4 + 2 * 4, " f16"));
+        QCOMPARE(work("triton_poi_fused_mm_relu_0"), concat(8 * 4 + 2 * 4, " f32"));
     }
 
     void estimatesOccupancy() {

@@ -101,7 +101,7 @@ class Limits(CaptureTest):
             """
             from torch.nn.attention.flex_attention import flex_attention
             def attend(x):
-                return (flex_attention(x, x, x).sin() * 2).cos()
+                return flex_attention(x, x, x).tanh(), (x.sin() * 2).cos()
         """,
         )
         self.env.pop("FUSESCOPE_NVDISASM", None)
@@ -116,12 +116,16 @@ class Limits(CaptureTest):
             {(False, False, "instructions", None), (True, True, "instructions", None)},
         )
         [attention] = [group["id"] for group in report["groups"] if "triton_tem" in group["kernel"]]
-        last = report["groups"][-1]["id"]
+        [last] = [group["id"] for group in report["groups"] if "aten::cos" in group["ops"]]
         self.assertIn(
             "HMMA.16816.F32",
             self.fusescope("show", "out.fscope", "--kernel", attention, "--as", "sass").stdout,
         )
         [point] = [each for each in report["roofline"]["points"] if each["group"] == last]
+        self.assertNotIn(attention, [each["group"] for each in report["roofline"]["points"]])
+        self.assertRegex(
+            self.fusescope("show", "out.fscope", "--pass", "optimized").stdout, r"aten::tanh\(%flex_attention"
+        )
         size = 2 * 128 * 64 * 2
         self.assertEqual(
             (point["bytes"], point["unfused_bytes"], point["time_ns"]), (2 * size, 6 * size, None)

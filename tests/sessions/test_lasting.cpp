@@ -144,7 +144,7 @@ private slots:
         QVERIFY(analysis::isComparison(compared.runs));
         const run::Run& compiled = compared.runs.at(2);
         QVERIFY(compiled.isCompiled() && !compiled.program.breaks.empty());
-        QVERIFY(contains(compiled.program.groups[1].source, "triton"));
+        QCOMPARE(compiled.program.groups[2].kernel, "triton_poi_fused_div_relu_0");
 
         const fs::path packed = fixtureOf(2).replace_filename("2-packed.fscope");
         const run::Trace trace = importers::openSession(packed).runs.at(0).trace;

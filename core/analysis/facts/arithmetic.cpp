@@ -93,6 +93,14 @@ double attentionOperations(bool isBackward, const Operands& tensors) {
     return 2 * scores * (isBackward ? 3 * query.last() + 2 * result.last() : query.last() + result.last());
 }
 
+/// The op itself is in the first of Inductor's kernels that lists it, and the others hold copies.
+std::optional<Arithmetic> productArithmetic(const ir::Graph& shaped, ir::NodeId member,
+                                            const ir::ValueTypes& types) {
+    const std::vector<ir::NodeId>& origins = shaped.program().nodes[member].origins;
+    const ir::NodeId op = shaped.contains(member) || origins.empty() ? member : origins.front();
+    return shaped.contains(op) ? matrixArithmetic(shaped, shaped.indexOf(op), types) : std::nullopt;
+}
+
 } // namespace
 
 bool multipliesMatrices(std::string_view kind) {
@@ -117,13 +125,25 @@ std::optional<Arithmetic> matrixArithmetic(const ir::Graph& graph, ir::Graph::In
     return Arithmetic{operations, tensors.bytes, ir::shortDtype(tensors.outputs.front().type.dtype)};
 }
 
-std::optional<Arithmetic> groupArithmetic(const ir::Graph& graph, ir::Graph::Index group,
-                                          const ir::ValueTypes& types) {
+std::optional<Arithmetic> groupArithmetic(const ir::Graph& graph, const ir::Graph& shaped,
+                                          const ir::Group& group, const ir::ValueTypes& types) {
     Arithmetic sum{.dtype = "f32"}; // Generated kernels compute half precision in float32.
-    for (const ir::Graph::Index member : graph.children(group)) {
+    // Any other kernel that lists a product only adds its bias, or lays out its arguments.
+    const bool isTemplate = group.kernel.starts_with("triton_tem");
+    for (const ir::Graph::Index member : graph.children(graph.indexOf(group.node))) {
         const std::string& kind = graph[member].kind;
         if (!ir::computes(kind) || ir::isView(kind))
             continue;
+        if (isTemplate && contains(kind, "flex_attention"))
+            return std::nullopt; // Its work depends on the values in its mask.
+        if (isTemplate && multipliesMatrices(kind)) {
+            const auto product = productArithmetic(shaped, graph[member].id, types);
+            if (!product)
+                return std::nullopt;
+            sum.operations += product->operations;
+            sum.dtype = product->dtype;
+            continue;
+        }
         const Operands tensors(graph, member, types);
         if (!tensors.areKnown)
             return std::nullopt;

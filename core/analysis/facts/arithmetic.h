@@ -22,8 +22,9 @@ bool multipliesMatrices(std::string_view kind);
 /// For such a node. Nothing where a shape is unknown or symbolic.
 std::optional<Arithmetic> matrixArithmetic(const ir::Graph& graph, ir::Graph::Index node,
                                            const ir::ValueTypes& types);
-/// One operation for each element that each of a group's ops goes through. Its bytes are left to the caller.
-std::optional<Arithmetic> groupArithmetic(const ir::Graph& graph, ir::Graph::Index group,
-                                          const ir::ValueTypes& types);
+/// One operation for each element that each of a group's ops goes through, and the products of one of
+/// Inductor's templates, by their shapes in `shaped`. Its bytes are left to the caller.
+std::optional<Arithmetic> groupArithmetic(const ir::Graph& graph, const ir::Graph& shaped,
+                                          const ir::Group& group, const ir::ValueTypes& types);
 
 } // namespace fusescope::analysis

@@ -72,10 +72,10 @@ ir::GraphId graphWithShapes(const run::Run& run, ir::PlanId plan, ir::GraphId la
     return before != 0 ? run.program.passes[before].graph : last;
 }
 
-std::optional<Roofline::Point> pointOfGroup(const ir::Graph& graph, ir::Graph::Index index, ir::GroupId group,
-                                            const ir::ValueTypes& types) {
+std::optional<Roofline::Point> pointOfGroup(const ir::Graph& graph, const ir::Graph& shaped,
+                                            ir::GroupId group, const ir::ValueTypes& types) {
     const ir::Group& row = graph.program().groups[group];
-    const auto work = groupArithmetic(graph, index, types);
+    const auto work = groupArithmetic(graph, shaped, row, types);
     const auto traffic = groupTraffic(graph, types, group);
     if (!work || (!traffic && row.bytesWritten == 0))
         return std::nullopt;
@@ -183,9 +183,8 @@ Roofline::Roofline(const run::Run& run) {
             const ir::Node& node = graph[index];
             const bool isGroup = groups.contains(node.id);
             if (times.runs[node.id] > 0 && (isGroup || multipliesMatrices(node.kind))) {
-                std::optional<Point> point = isGroup ? pointOfGroup(graph, index, groups[node.id], types)
+                std::optional<Point> point = isGroup ? pointOfGroup(graph, shaped, groups[node.id], types)
                                                      : pointOfLibraryCall(shaped, node, types);
-                leftOut += point ? 0 : 1;
                 if (point && point->bytes > 0 && find(node.id) == nullptr) {
                     point->runsPerCall =
                         static_cast<double>(steadyRuns[node.id]) / static_cast<double>(steady.calls.size());

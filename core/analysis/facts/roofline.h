@@ -34,7 +34,6 @@ struct Roofline {
     std::vector<Point> points; ///< The costliest first.
     double bytesPerSecond = 0;
     std::map<std::string, double> operationsPerSecond; ///< By dtype.
-    int leftOut = 0;                                   ///< Nodes whose shapes are symbolic or unknown.
     std::string summary; ///< What perfect fusion could still gain; in preview, the traffic that fusion saves.
 };
 
