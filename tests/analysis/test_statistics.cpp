@@ -262,7 +262,7 @@ private slots:
 
     void countsTheProductOfATemplateAlone() {
         testing::ProgramBuilder built;
-        const std::string arguments = "a : Half(2, 8) = prim::Param\nb : Half(8, 4) = prim::Param\n";
+        const std::string arguments = "    a : Half(2, 8), b : Half(8, 4) = prim::Param";
         const ir::PassId lowered = built.pass("Lowered", arguments + R"(
     product : Half(2, 4) = aten::mm(a, b)
     relu : Half(2, 4) = aten::relu(product)

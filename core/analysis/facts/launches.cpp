@@ -107,13 +107,17 @@ bool isContiguous(const ir::TensorType& type) {
 /// tensors that are alike and contiguous does without.
 std::set<ir::NodeId> nodesWithAnotherKernel(const ir::Program& program) {
     const ir::ValueTypes types(program);
+    // A module's bias is optional by its type. Where profiling did not look, it is taken to have one.
+    std::set<ir::ValueId> seenAsNone;
+    for (const ir::Node& node : program.versions)
+        if (ir::attribute(node, "seen_none") == "1" && !node.inputs.empty() && !node.outputs.empty())
+            seenAsNone.insert({node.inputs[0], node.outputs[0].value});
     std::set<ir::NodeId> nodes;
     for (const ir::Node& node : program.versions) {
         if (node.inputs.size() < 3)
             continue;
-        // A module's bias is optional by its type, so only a profiled dtype shows that it has one.
-        if (isConvolution(node.kind) &&
-            !ir::parseTensorType(types.of(node.inputs[2])).value_or(ir::TensorType()).dtype.empty())
+        if (isConvolution(node.kind) && types.of(node.inputs[2]) != "NoneType" &&
+            !seenAsNone.contains(node.inputs[2]))
             nodes.insert(node.id);
         if (!ir::isAten(node.kind, "copy_"))
             continue;

@@ -15,6 +15,8 @@ if(FUSESCOPE_GUI AND FUSESCOPE_CAPTURE)
     fusescope_test(window_on_cuda SOURCES test_on_cuda.cpp LINKS fusescope_test_user)
     fusescope_test(window_compile SOURCES test_compile.cpp LINKS fusescope_test_user)
     fusescope_test(walkthroughs SOURCES test_walkthroughs.cpp LINKS fusescope_test_user)
+    # It is long, and would otherwise run last with a core idle beside it.
+    set_tests_properties(walkthroughs PROPERTIES COST 500)
     fusescope_test(one_answer SOURCES test_one_answer.cpp LINKS fusescope_test_user)
     fusescope_python_test(screenshot test_screenshot.py)
 endif()
