@@ -85,8 +85,13 @@ class StructureTest(FindingsTest):
 
     def test_only_a_convolution_with_a_bias_launches_a_kernel_for_it(self):
         # The counts are those of the stand-in.
-        for example, inputs, launches in [("residual", "f32[4,32,28,28]", 6), ("video", "f32[1,32,8,56,56]", 7)]:
-            self.assertEqual(self.capture(EXAMPLES / f"{example}.pt", inputs)["calls"][-1]["launches"], launches)
+        for example, inputs, launches in [
+            ("residual", "f32[4,32,28,28]", 6),
+            ("video", "f32[1,32,8,56,56]", 7),
+        ]:
+            self.assertEqual(
+                self.capture(EXAMPLES / f"{example}.pt", inputs)["calls"][-1]["launches"], launches
+            )
 
 
 class TimesTest(FindingsTest):
