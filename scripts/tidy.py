@@ -24,7 +24,7 @@ BUILD = ROOT / "build"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fusescope/clang-tidy"
 INCLUDE = re.compile(rb'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
 # GCC's warning options mean nothing to clang, and the build has already given the warnings.
-TIDY = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", "--extra-arg=-w"]
+TIDY = ["clang-tidy-22", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", "--extra-arg=-w"]
 # After a directive about a macro, clang-tidy no longer takes an include for a repeated one.
 SEPARATOR = "#undef FUSESCOPE_NEXT_FILE\n"
 
@@ -99,7 +99,7 @@ def main() -> int:
     commands = {
         file.resolve(): entry["command"] for entry in entries for file in sources_in(Path(entry["file"]))
     }
-    version = subprocess.check_output(["clang-tidy", "--version"]).partition(b"Host CPU")[0]
+    version = subprocess.check_output([TIDY[0], "--version"]).partition(b"Host CPU")[0]
     tool = version + (ROOT / ".clang-tidy").read_bytes()
     files = [Path(name).resolve() for name in sys.argv[1:]]
     stamps = {file: stamp_of(file, commands[file], tool) for file in files if file in commands}

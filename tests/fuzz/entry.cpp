@@ -21,7 +21,7 @@ int main(int argc, char** argv) {
     int replayed = 0;
     for (int folder = 1; folder < argc; ++folder) {
         for (const auto& file : std::filesystem::directory_iterator(argv[folder])) {
-            std::cout << file.path().string() << std::endl;
+            std::cout << file.path().string() << '\n' << std::flush;
             std::ostringstream bytes;
             bytes << std::ifstream(file.path(), std::ios::binary).rdbuf();
             fusescope::fuzz::tryInput(bytes.str());

@@ -54,7 +54,7 @@ std::recursive_mutex& bigLock() {
 
 int setting(const char* variable, int otherwise) {
     const char* text = std::getenv(variable);
-    return text ? std::atoi(text) : otherwise;
+    return text ? std::stoi(text) : otherwise;
 }
 
 int deviceCount() {

@@ -74,6 +74,7 @@ std::filesystem::path libraryOf(const std::string& text) {
     const std::string command =
         "LD_PRELOAD= c++ -std=c++17 -O1 -w -fwrapv -fno-strict-aliasing -fPIC -shared '" + stem +
         ".cpp' -o '" + stem + ".so'";
+    // NOLINTNEXTLINE(bugprone-command-processor): The command holds only paths that the stand-in made.
     if (std::system(command.c_str()) == 0)
         std::filesystem::rename(stem + ".so", library);
     std::filesystem::remove(stem + ".cpp");

@@ -20,7 +20,7 @@ public:
     /// `work` must own all that it reads. `done` gets its result on the UI thread; `quick` work is done at
     /// once, which spares a frame with nothing in it.
     template <class Work, class Done>
-    void start(bool quick, Work work, Done done) {
+    void start(bool quick, const Work& work, const Done& done) {
         cancel();
         if (quick)
             return done(work());
