@@ -100,13 +100,13 @@ class Limits(CaptureTest):
             "attend.py",
             """
             from torch.nn.attention.flex_attention import flex_attention
-            def attend(x):
-                return flex_attention(x, x, x).tanh(), (x.sin() * 2).cos()
+            def attend(x, y):
+                return flex_attention(x, x, x).tanh(), (y.sin() * 2).cos()
         """,
         )
         self.env.pop("FUSESCOPE_NVDISASM", None)
         report = self.capture(
-            "attend.py:attend", "--inputs", "f16[1,2,128,64]", "--arch", "8.0", "--no-verify"
+            "attend.py:attend", "--inputs", "f16[1,2,128,64], f16[4096]", "--arch", "8.0", "--no-verify"
         )
         self.assertEqual(
             {
@@ -126,7 +126,7 @@ class Limits(CaptureTest):
         self.assertRegex(
             self.fusescope("show", "out.fscope", "--pass", "optimized").stdout, r"aten::tanh\(%flex_attention"
         )
-        size = 2 * 128 * 64 * 2
+        size = 4096 * 2
         self.assertEqual(
             (point["bytes"], point["unfused_bytes"], point["time_ns"]), (2 * size, 6 * size, None)
         )
