@@ -9,13 +9,13 @@ from gpu_check import overhead
 from measuring import BUILD, FUSESCOPE, report
 
 
-def run(layers: int, folder: Path) -> None:
+def run(layers: int, nodes_target: float, ops_target: float, folder: Path) -> None:
     times = overhead.measure(FUSESCOPE, folder, "cpu", layers)
     added = times.profiler - times.python
     print(f"A call of {3 * layers} nodes takes {times.unrecorded:.0f} µs unrecorded")
     for what, recorded, target in [
-        ("Nodes add", times.nodes, overhead.NODES_TARGET),
-        ("Nodes and ops add", times.ops, overhead.OPS_TARGET),
+        ("Nodes add", times.nodes, nodes_target),
+        ("Nodes and ops add", times.ops, ops_target),
     ]:
         ours = f"{recorded - times.unrecorded:.0f} µs"
         report(what, ours, f"torch.profiler's {added:.0f} µs", times.share(recorded), target)
@@ -30,5 +30,5 @@ def run(layers: int, folder: Path) -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as name:
-        for size in (overhead.LAYERS, 6):
-            run(size, Path(name))
+        run(overhead.LAYERS, 0.1, 0.4, Path(name))
+        run(6, 0.2, 0.5, Path(name))
