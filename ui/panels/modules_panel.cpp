@@ -81,7 +81,7 @@ void ModulesPanel::rebuild() {
     const bool timed = costs.totalTime() > 0;
     tree_->clear();
     tree_->headerItem()->setText(1, timed ? costs.timeName() : "Parameters");
-    items_ = {tree_->invisibleRootItem()};
+    items_.assign(1, tree_->invisibleRootItem());
     for (ir::ModuleId module = 1; module <= program().modules.size(); ++module) {
         const ir::Module& row = program().modules[module];
         auto* item = new QTreeWidgetItem(items_[row.parent],
