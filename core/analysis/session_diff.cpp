@@ -64,8 +64,8 @@ Samples callTimes(const Run& run, bool inRounds) {
     for (const CallId call : samples.empty() ? steadyCalls(trace).calls : std::vector<CallId>())
         samples[inputsOf(run, call)].push_back(static_cast<double>(trace.calls[call].durationNs()));
     if (samples.empty() && !trace.events.empty())
-        samples[""] = {static_cast<double>(std::ranges::max(trace.events, {}, &Event::end).end -
-                                           std::ranges::min(trace.events, {}, &Event::start).start)};
+        samples[""].push_back(static_cast<double>(std::ranges::max(trace.events, {}, &Event::end).end -
+                                                  std::ranges::min(trace.events, {}, &Event::start).start));
     return samples;
 }
 
