@@ -41,4 +41,6 @@ function(fusescope_python_test name file)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "${test_environment}" TIMEOUT 900)
 endfunction()
 
+# Before glibc 2.34, which conda-forge's compiler does not assume, these are libraries of their own.
+link_libraries(${CMAKE_DL_LIBS} pthread)
 fusescope_add_subfolders()
