@@ -9,7 +9,9 @@ set(manual "${data}/doc/fusescope")
 foreach(program IN ITEMS fusescope fusescope-gui)
     if(TARGET ${program})
         # Graphviz's layout lies outside the linker's usual folders, and so does all of a conda environment.
-        set_target_properties(${program} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+        # CMake leaves out the folders inside the checkout, where that environment is.
+        get_filename_component(layout_folder "${DOT_LIBRARY}" DIRECTORY)
+        set_target_properties(${program} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON INSTALL_RPATH "${layout_folder}")
     endif()
 endforeach()
 install(TARGETS fusescope)

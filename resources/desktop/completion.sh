@@ -10,7 +10,7 @@ _fusescope() {
     fi
 
     if [[ $word == -* ]]; then
-        choices=$(sed -n 's/^  \(-[a-z],\)\{0,1\}\(--[a-z-]*\).*/\2/p' <<<"$help")
+        choices=$(sed -n 's/^ \{2,10\}\(-[a-z], *\)\{0,1\}\(--[a-z-]*\).*/\2/p' <<<"$help")
     elif [[ $before == --device ]]; then
         choices='auto cuda preview cpu'
     elif [[ $before == --* ]]; then

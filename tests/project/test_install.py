@@ -42,6 +42,7 @@ class InstallTest(CommandTest):
         self.check(self.folder / "my prefix")
 
     @unittest.skipUnless(shutil.which("dpkg-shlibdeps") and shutil.which("file"), "needs dpkg-dev and file")
+    @unittest.skipIf((SOURCE / ".tools/builds-with-conda").exists(), "needs a build on Debian's libraries")
     def test_debian_package(self):
         self.output("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", self.folder)
         [package] = self.folder.glob("fusescope_*.deb")

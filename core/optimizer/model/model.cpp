@@ -54,6 +54,9 @@ jit::Module load(const run::Settings& settings, c10::Device device) {
                     nameOf(settings.target.path) +
                     " was saved after torch.jit.optimize_for_inference, and PyTorch cannot load such "
                     "files. Save the model before that step.");
+            // Some builds of minizip rebuild a lost directory, so the check before this one may let it pass.
+            if (contains(text, "failed finding central directory"))
+                throw UserError(nameOf(settings.target.path) + " is cut short. Copy or download it again.");
             if (missing.empty())
                 throw UserError(concat("PyTorch could not load ", nameOf(settings.target.path), ": ", text));
             if (isRetry || !loadPackageOf(missing))
