@@ -114,7 +114,11 @@ class Schedule:
         self, original: Callable[..., Any], wrapper: Any, name: str, body: str, *args: Any, **kwargs: Any
     ) -> Any:
         if work := self.current():
-            work.sources[name] = body
+            # PyTorch 2.16 defines a Triton kernel as code, and keeps its source beside that.
+            if as_code := getattr(wrapper, "kernel_sources", {}).get(name):
+                work.sources[name] = as_code[1].lstrip("\n")
+            elif quoted := QUOTED_SOURCE.search(body):
+                work.sources[name] = quoted[1]
         return original(wrapper, name, body, *args, **kwargs)
 
     @contextlib.contextmanager
@@ -172,8 +176,7 @@ class Schedule:
         units.plan.groups = len(kernels)
         for unit in kernels:
             name = work.launches[unit]
-            quoted = QUOTED_SOURCE.search(work.sources.get(name, ""))
-            source, language = quoted[1] if quoted else "", "cpp" if name.startswith("cpp") else "triton"
+            source, language = work.sources.get(name, ""), "cpp" if name.startswith("cpp") else "triton"
             group = log.add(
                 "fusion_groups",
                 plan_id=units.plan.id,

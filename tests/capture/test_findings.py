@@ -62,7 +62,7 @@ class StructureTest(FindingsTest):
     def test_batch_norm_needs_freezing(self):
         finding = self.only("unsupported-op", self.capture(EXAMPLES / "residual.pt"))
         self.assertEqual(len(finding["nodes"]), 2)
-        self.assertIn("torch.jit.freeze", finding["advice"])
+        self.assertRegex(finding["advice"], r"torch\.jit\.(_freeze\.)?freeze")
 
     def test_baked_shape(self):
         self.assertIn("aten::reshape", self.only("baked-shape", self.capture("baked_shape"))["message"])
