@@ -1,5 +1,6 @@
 """Real captures of the test models."""
 
+import importlib.metadata
 import importlib.util
 import json
 import unittest
@@ -15,6 +16,12 @@ HAS_CUDA = (
     Path(importlib.util.find_spec("torch").origin).with_name("lib").joinpath("libtorch_cuda.so").exists()
 )
 needs_cuda_source = unittest.skipUnless(HAS_CUDA, "needs a CUDA build of PyTorch")
+
+
+def jit_name(private_module, name):
+    """As advice must spell it: the public name up to PyTorch 2.13, and the private one after that."""
+    version = tuple(map(int, importlib.metadata.version("torch").split(".")[:2]))
+    return f"torch.jit.{name}" if version <= (2, 13) else f"torch.jit.{private_module}.{name}"
 
 
 class CaptureTest(CommandTest):

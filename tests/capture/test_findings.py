@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import closing
 
-from captured import EXAMPLES, SESSION, CaptureTest, codes, needs_cuda_source
+from captured import EXAMPLES, SESSION, CaptureTest, codes, jit_name, needs_cuda_source
 from command import TIMED
 
 
@@ -62,7 +62,7 @@ class StructureTest(FindingsTest):
     def test_batch_norm_needs_freezing(self):
         finding = self.only("unsupported-op", self.capture(EXAMPLES / "residual.pt"))
         self.assertEqual(len(finding["nodes"]), 2)
-        self.assertRegex(finding["advice"], r"torch\.jit\.(_freeze\.)?freeze")
+        self.assertIn(jit_name("_freeze", "freeze"), finding["advice"])
 
     def test_baked_shape(self):
         self.assertIn("aten::reshape", self.only("baked-shape", self.capture("baked_shape"))["message"])

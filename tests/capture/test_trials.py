@@ -6,7 +6,7 @@ import subprocess
 import sys
 import zipfile
 
-from captured import EXAMPLES, SESSION, CaptureTest, codes
+from captured import EXAMPLES, SESSION, CaptureTest, codes, jit_name
 
 MODEL = EXAMPLES / "changing-batch.pt"
 TRAFFIC = "f32[N,128], N=100..300"
@@ -37,7 +37,7 @@ class Trials(CaptureTest):
             " ".join(printed.split()),
             "Run 2: With the fusion strategy dynamic:20, “.*” (is|are) gone.*results agree",
         )
-        self.assertIn('.set_fusion_strategy([("DYNAMIC", 20)])', printed)
+        self.assertIn(jit_name("_fuser", "set_fusion_strategy") + '([("DYNAMIC", 20)])', printed)
         before, after = (self.report(SESSION, "--run", number) for number in (1, 2))
         self.assertEqual(codes(before) - codes(after), {"guard-failure"})
         self.assertEqual((before["trial"], after["trial"]["before"], after["comparison"]), (None, 1, None))
