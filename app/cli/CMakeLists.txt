@@ -12,4 +12,4 @@ if(simdjson_type STREQUAL "SHARED_LIBRARY")
         "$<TARGET_FILE:simdjson::simdjson>"
         "$<TARGET_FILE_DIR:fusescope>/$<TARGET_SONAME_FILE_NAME:simdjson::simdjson>")
 endif()
-add_dependencies(fusescope python_package fusescope-preload)
+add_dependencies(fusescope python_package fusescope-preload fusescope-shortcut)

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 
 from fusescope.log import MOST_KINDS_OF_INPUT, OPTIMIZED, Call, Log
+from fusescope.shortcut import key_of
 from fusescope.timeline import timeline
 
 # After the start and after each compilation so many calls get a timeline, up to a limit for the whole run.
@@ -40,18 +41,11 @@ def spec_of(value: Any) -> str:
     return repr(value) if value is None or isinstance(value, bool) else type(value).__name__
 
 
-def key_of(value: Any) -> Any:
-    try:
-        return value.shape, value.dtype
-    except (AttributeError, RuntimeError):
-        return value if value is True or value is False else type(value)
-
-
 class Calls:
     def __init__(self, settings: Settings, frontend: str) -> None:
         self.frontend, self.log = frontend, Log(settings.new_run())
         self.timeline = timeline()
-        self._inputs: dict[Any, int] = {}
+        self.inputs: dict[Any, int] = {}  #: Their rows, by key_of.
         self._begin_run(settings)
 
     def move(self, settings: Settings, left_in: bytes | None = None) -> None:
@@ -60,7 +54,7 @@ class Calls:
 
     def _begin_run(self, settings: Settings) -> None:
         self.settings, self._timelines_left, self._traced_until = settings, MOST_TIMELINES, TIMELINES_IN_A_ROW
-        self._quiet_until = 0  #: Up to this call none gets a timeline, unless one compiles.
+        self.quiet_until = 0  #: Up to this call none gets a timeline, unless one compiles.
         rank = os.environ.get("RANK")
         name = Path(sys.argv[0]).name if sys.argv and sys.argv[0] not in ("", "-c") else "python"
         name = Path(sys.argv[0]).parent.name if name == "__main__.py" else name
@@ -72,34 +66,31 @@ class Calls:
         self.log.flush()
 
     def begin(self, function: Any, args: Any, kwargs: Any) -> Call:
-        key = function, *map(key_of, args)
-        if kwargs:
-            key += *kwargs, *map(key_of, kwargs.values())
-        inputs = self._inputs.get(key) or self._describe(key, args, kwargs)
+        key = key_of(function, args, kwargs)
+        inputs = self.inputs.get(key) or self._describe(key, args, kwargs)
         latest = self.log.latest
-        if latest and not latest.flags and latest.number < self._quiet_until:
+        if latest and not latest.record.flags and latest.number < self.quiet_until:
             return self.log.begin_call(inputs)
         return self._begin_with_care(latest, inputs)
 
     def _begin_with_care(self, latest: Call | None, inputs: int) -> Call:
         self.timeline.stop()
-        if latest and latest.flags & OPTIMIZED:
+        if latest and latest.record.flags & OPTIMIZED:
             self._traced_until = latest.number + TIMELINES_IN_A_ROW
         call, asked = self.log.begin_call(inputs), self.settings.asked
-        self._quiet_until = 0
+        self.quiet_until = 0
         if call.number in asked or (call.number <= self._traced_until and self._timelines_left > 0):
             self._timelines_left -= call.number not in asked
             with_gpu = self.settings.device in ("auto", "cuda") and torch.cuda.is_initialized()
             self.timeline.start(self.log.folder / f"call-{call.number}.json", with_gpu)
             if self.log.latest is call:  # Calls must stay in order of their starts.
-                call.start = time.time_ns()
+                call.record.start = time.time_ns()
         elif not self.timeline.thread and not (asked and asked.start < call.number < asked.stop):
-            self._quiet_until = asked.start - 1 if asked and call.number < asked.start else sys.maxsize
+            self.quiet_until = asked.start - 1 if asked and call.number < asked.start else sys.maxsize
         return call
 
     def end(self, call: Call, error: BaseException | None) -> None:
-        call.end = time.time_ns()
-        call.save()
+        call.record.end = time.time_ns()
         if error is not None:
             self.log.write(
                 "call_errors", call_id=call.number, error=f"{type(error).__name__}: {error}".splitlines()[0]
@@ -109,9 +100,10 @@ class Calls:
             self.timeline.linger()
 
     def _describe(self, key: Any, args: Any, kwargs: Any) -> int:
-        if len(self._inputs) >= MOST_KINDS_OF_INPUT:
+        if len(self.inputs) >= MOST_KINDS_OF_INPUT:
             return self.log.intern("inputs", text=f"{key[0]}(...)")
-        words = [*map(spec_of, args), *(f"{name}={spec_of(each)}" for name, each in kwargs.items())]
-        row = self._inputs[key] = self.log.add("inputs", text=f"{key[0]}({', '.join(words)})")
+        with torch._C.DisableTorchFunction():
+            words = [*map(spec_of, args), *(f"{name}={spec_of(each)}" for name, each in kwargs.items())]
+        row = self.inputs[key] = self.log.add("inputs", text=f"{key[0]}({', '.join(words)})")
         self.log.flush()
         return row

@@ -182,7 +182,7 @@ class Capture:
     def count_groups(self, plan: Plan) -> None:
         if self.log.latest and plan not in self.plans_run:
             self.plans_run.add(plan)
-            self.log.latest.groups += plan.groups
+            self.log.latest.record.groups += plan.groups
 
     def describe_method(self) -> None:
         name = self.model.method or getattr(self.model.root, "__name__", "forward")
@@ -250,14 +250,13 @@ class Capture:
         self.synchronize()
         if is_in_full:
             timeline().start(self.log.folder / f"call-{number}.json", self.device.startswith("cuda"))
-        call = self.log.begin_call(inputs)
+        call = self.log.begin_call(inputs).record
         try:
             self.model.step(self.compiled, arguments)
             self.synchronize()
         except (Exception, SystemExit) as error:
             failure = error
         call.end = time.time_ns()
-        call.save()
         with self.watch.recording("The timeline"):
             timeline().stop()
         if failure:

@@ -3,21 +3,32 @@
 from __future__ import annotations
 
 import collections
+import ctypes
 import json
 import mmap
 import os
-import struct
 import sys
 import threading
 import time
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any
 
-CALL = struct.Struct("qqiii4x")  # Its start, end, inputs, groups run and flags.
 CALLS_IN_A_PAGE = 32768
 MOST_KINDS_OF_INPUT = 10_000
 PROFILED, OPTIMIZED = 1, 2
+
+
+class Record(ctypes.Structure):
+    """As in sessions/log/call_record.h."""
+
+    _fields_ = (
+        *((name, ctypes.c_int64) for name in ("start", "end")),
+        *((name, ctypes.c_int32) for name in ("inputs", "groups", "flags", "unused")),
+    )
+
+
+Page = Record * CALLS_IN_A_PAGE
 
 
 class Call:
@@ -25,15 +36,13 @@ class Call:
     survives a kill.
     """
 
-    end = groups = flags = 0
+    def __init__(self, number: int, page: Any) -> None:
+        self.number, self._page = number, page
+        self.last_in_page = number + -number % CALLS_IN_A_PAGE
 
-    def __init__(self, number: int, page: Any, start: int, inputs: int) -> None:
-        self.number, self.page, self.start, self.inputs = number, page, start, inputs
-        self.offset = offset = (number - 1) % CALLS_IN_A_PAGE * CALL.size
-        CALL.pack_into(page, offset, start, 0, inputs, 0, 0)
-
-    def save(self) -> None:
-        CALL.pack_into(self.page, self.offset, self.start, self.end, self.inputs, self.groups, self.flags)
+    @property
+    def record(self) -> Any:
+        return self._page[(self.number - 1) % CALLS_IN_A_PAGE]
 
 
 class Log:
@@ -41,7 +50,8 @@ class Log:
         self.has_failed = False
         self._counts: collections.Counter[str] = collections.Counter()
         self._known: dict[Hashable, int] = {}
-        self._lock = threading.RLock()  # On a GPU, autograd compiles backward graphs on a thread of its own.
+        self.lock = threading.RLock()  # On a GPU, autograd compiles backward graphs on a thread of its own.
+        self.before_call: Callable[[], None] = lambda: None
         self._open(folder / name)
 
     def _open(self, path: Path) -> None:
@@ -52,7 +62,7 @@ class Log:
 
     def move_to(self, folder: Path, left_in: bytes | None = None) -> None:
         """Starts another run, which has the plans so far and none of the calls."""
-        self._lock = threading.RLock()  # In a forked child, the thread that held it is gone.
+        self.lock = threading.RLock()  # In a forked child, the thread that held it is gone.
         (folder / "log.jsonl").write_bytes(self.contents() if left_in is None else left_in)
         self._open(folder / "log.jsonl")
         self._known = {key: row for key, row in self._known.items() if key[0] != "guard_outcomes"}  # type: ignore[index]
@@ -70,13 +80,13 @@ class Log:
     def write(self, table: str, /, **columns: Any) -> None:
         try:
             if not self.has_failed:
-                with self._lock:
+                with self.lock:
                     self._file.write(json.dumps({"table": table, **columns}, ensure_ascii=False) + "\n")
         except OSError as error:
             self.fail(error)
 
     def add(self, table: str, /, **columns: Any) -> int:
-        with self._lock:
+        with self.lock:
             self._counts[table] += 1
             self.write(table, **columns)
             return self._counts[table]
@@ -102,19 +112,21 @@ class Log:
             self.fail(error)
 
     def begin_call(self, inputs: int) -> Call:
-        with self._lock:
+        with self.lock:
+            self.before_call()
             done = self.latest.number if self.latest else 0
             if done % CALLS_IN_A_PAGE == 0:
-                self._page = self._map_page(done * CALL.size)
-            call = Call(done + 1, self._page, time.time_ns(), inputs)
+                self._page = self._map_page(done * ctypes.sizeof(Record))
+            self._page[done % CALLS_IN_A_PAGE] = Record(time.time_ns(), 0, inputs)
+            call = Call(done + 1, self._page)
             self.latest = self.latest_by_thread[threading.get_ident()] = call
         return call
 
     def _map_page(self, offset: int) -> Any:
         with (self.folder / "calls.bin").open("a+b") as file:
             # With the room taken now, a full disk is an error here and no SIGBUS later.
-            os.posix_fallocate(file.fileno(), offset, CALLS_IN_A_PAGE * CALL.size)
-            return mmap.mmap(file.fileno(), CALLS_IN_A_PAGE * CALL.size, offset=offset)
+            os.posix_fallocate(file.fileno(), offset, ctypes.sizeof(Page))
+            return Page.from_buffer(mmap.mmap(file.fileno(), ctypes.sizeof(Page), offset=offset))
 
     @property
     def current(self) -> Call | None:

@@ -17,8 +17,9 @@ from fusescope.graphs import TAG, Plan
 #: Inductor's generated code starts with this, so that it also runs in a process that we are not in.
 IMPORT = (
     "fusescope_marks = __import__('sys').modules.get('fusescope.marks') or "
-    "__import__('types').SimpleNamespace(enter=int, leave=int)"
+    "__import__('types').SimpleNamespace(are_on=False)"
 )
+are_on = False  #: What runs in every call tests this first, since that costs less than any call.
 # While no timeline is recorded, these are the cheapest functions that take their arguments.
 enter: Callable[[int], Any] = int
 leave: Callable[[], Any] = int
@@ -46,9 +47,10 @@ def _leave() -> None:
 
 
 def switch(is_on: bool) -> None:
-    global enter, leave
+    global are_on, enter, leave
     while _open.scopes:  # An exception skips the calls of leave().
         _leave()
+    are_on = is_on
     enter, leave = (_enter, _leave) if is_on else (int, int)
 
 
@@ -62,7 +64,7 @@ def _end_node(node: int, first_sequence: int, result: Any) -> None:
     leave()
     pending = (
         [each.grad_fn for each in tree_leaves(result) if isinstance(each, torch.Tensor)]
-        if torch.is_grad_enabled() and enter is _enter
+        if torch.is_grad_enabled() and are_on
         else []
     )
     while pending:

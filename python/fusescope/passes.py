@@ -110,13 +110,15 @@ class Passes(logging.Handler):
         """This runs in each of the model's calls, so it does without the usual wrapper."""
 
         def run_graph(compiled: Any, inputs: Any) -> Any:
-            plan = compiled.__dict__.get("fusescope_plan")
+            plan = getattr(compiled, "fusescope_plan", None)
             if plan is None or self.watch.is_paused:
                 return original(compiled, inputs)
             self.latest = plan
-            marks.enter(plan.entry)
+            if marks.are_on:
+                marks.enter(plan.entry)
             results = original(compiled, inputs)
-            marks.leave()
+            if marks.are_on:
+                marks.leave()
             marks.after_plan(plan)
             return results
 

@@ -123,7 +123,7 @@ class PrintedRecorder:
         try:
             if output:
                 self._divert_output(output)
-            call.flags = OPTIMIZED if self._has_logged() else 0
+            call.record.flags = OPTIMIZED if self._has_logged() else 0
             calls.end(call, failure)
         except Exception as error:
             self.settings = None

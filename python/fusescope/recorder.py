@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from fusescope import caches, marks
+from fusescope import caches, marks, shortcut
 from fusescope.calls import Calls, Settings
 from fusescope.graphs import Plan
 from fusescope.log import Call
@@ -29,27 +29,31 @@ class Recorder:
         self._left_in: bytes | None = None
         self._open: dict[int, tuple[Any, Call, Any]] = {}
         self._names: dict[int, str] = {}
-        self._wrapper_code: Any = None
         self._graph_caches: Any = None
         self._starting = threading.Lock()
         module = importlib.import_module("torch._dynamo.eval_frame")
         self._original = getattr(module, BOUNDARY)
-        setattr(module, BOUNDARY, self._cross)
+        state = shortcut.state
+        state.original, state.cross, state.after_plan = self._original, self._cross, self._after_plan
+        state.names, state.open_calls = self._names, self._open
+        setattr(module, BOUNDARY, shortcut.cross)
 
     def switch(self, settings: Settings | None) -> None:
         """Ends the run. With settings, the next call starts another."""
+        shortcut.close()
         if self.calls:
             self.calls.timeline.stop()
             self._left_in = self.calls.log.contents() if self._left_in is None else self._left_in
             self._pause(True)
-        self.settings, self._wrapper_code = settings, None
+        self.settings = settings
 
     def before_fork(self) -> None:
         if self.calls:
             self.calls.log.flush()
 
     def in_forked_child(self) -> None:
-        self._open, self._starting = {}, threading.Lock()
+        self._open.clear()
+        self._starting = threading.Lock()
         if self.calls:
             self.calls.timeline.abandon()
             self.switch(self.settings)
@@ -75,30 +79,32 @@ class Recorder:
             self.watch, self.preview = watchers.watch, watchers.preview
             self.watch.places.add_program()
             self._graph_caches = caches.set_graph_caches(None)
-            marks.after_plan = self._after_plan
+            marks.after_plan = shortcut.after_plan
             self.calls = calls
         self.preview.is_on = settings.device == "preview"
 
     def _cross(self, setting: Any) -> Any:
-        """This runs twice in each of the program's calls, so it works out as little as it can."""
+        """Most calls take the shortcut past this and _after_plan, which must do as they do."""
         if self.settings:
-            frame, thread, calls = sys._getframe(1), threading.get_ident(), self.calls
+            frame, thread, handled = sys._getframe(1), threading.get_ident(), sys.exc_info()[1]
             try:
-                if opened := self._open.get(thread):
-                    if opened[0] is frame and calls:
-                        del self._open[thread]
-                        calls.end(opened[1], None if sys.exc_info()[1] is opened[2] else sys.exc_info()[1])
-                elif calls := calls if frame.f_code is self._wrapper_code else self._prepare(frame.f_code):
+                if thread in self._open:
+                    self._leave(thread, frame, handled)
+                elif calls := self._prepare(frame.f_code):
                     names = frame.f_locals
                     name = self._names.get(id(names["fn"])) or self._meet(names["fn"])
-                    self._open[thread] = (
-                        frame,
-                        calls.begin(name, names["args"], names["kwargs"]),
-                        sys.exc_info()[1],
-                    )
+                    self._open[thread] = frame, calls.begin(name, names["args"], names["kwargs"]), handled
             except Exception as error:
                 self._give_up(error)
         return self._original(setting)
+
+    def _leave(self, thread: int, frame: Any, handled: BaseException | None) -> None:
+        calls, (opened_in, call, handled_before) = self.calls, self._open[thread]
+        if opened_in is frame and calls:
+            del self._open[thread]
+            calls.end(call, None if handled is handled_before else handled)
+            if self.settings and call.number < calls.quiet_until:
+                shortcut.open_after(call, calls.log, calls.quiet_until, calls.inputs, frame.f_code)
 
     def _prepare(self, code: Any) -> Calls | None:
         """Starts a run, if this is the code of a compiled function's wrapper."""
@@ -107,7 +113,6 @@ class Recorder:
         with self._starting:
             if self.settings and (not self.calls or self._left_in is not None):
                 self._start(self.settings)
-        self._wrapper_code = code if self.settings else None
         return self.calls if self.settings else None
 
     def _meet(self, compiled: Any) -> str:
@@ -124,15 +129,15 @@ class Recorder:
 
     def _after_plan(self, plan: Plan) -> None:
         """A backward plan runs after its call has returned, and prolongs it."""
-        log = self.watch.log
-        if call := log.latest_by_thread.get(threading.get_ident(), log.latest):
-            call.groups += plan.groups
-            if plan.is_backward and call.end:
-                call.end = time.time_ns()
-                call.save()
+        if call := self.watch.log.current:
+            record = call.record
+            record.groups += plan.groups
+            if plan.is_backward and record.end:
+                record.end = time.time_ns()
 
     def _give_up(self, error: Exception) -> None:
         self.settings = None
+        shortcut.close()
         if not self.calls:
             print(
                 f"fusescope: Recording could not start, and the program goes on. {error!r}", file=sys.stderr

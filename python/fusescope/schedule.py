@@ -128,10 +128,10 @@ class Schedule:
         if unit and is_marked:
             if marks.IMPORT not in V.graph.wrapper_code.header._lines:
                 V.graph.wrapper_code.header.writeline(marks.IMPORT)
-            V.graph.wrapper_code.writeline(f"fusescope_marks.enter({unit.node})")
+            V.graph.wrapper_code.writeline(f"if fusescope_marks.are_on: fusescope_marks.enter({unit.node})")
         yield
         if is_marked:
-            V.graph.wrapper_code.writeline("fusescope_marks.leave()")
+            V.graph.wrapper_code.writeline("if fusescope_marks.are_on: fusescope_marks.leave()")
 
     def call_kernel(
         self, original: Callable[..., Any], wrapper: Any, name: str, *args: Any, **kwargs: Any

@@ -226,7 +226,7 @@ class Verifier:
                     wrong.append(kernel.group)
 
         with (
-            mock.patch.multiple(marks, enter=running.append, leave=leave),
+            mock.patch.multiple(marks, are_on=True, enter=running.append, leave=leave),
             mock.patch.object(CompiledFxGraph, "__call__", run_graph),
         ):
             yield

@@ -36,7 +36,7 @@ class Watch(Hooks):
         them.
         """
         if call := self.log.current:
-            call.flags |= OPTIMIZED
+            call.record.flags |= OPTIMIZED
         self._depth += 1
         is_silenced = self._depth == 1 and timeline().thread != 0
         if is_silenced:

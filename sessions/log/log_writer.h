@@ -22,7 +22,7 @@ struct LoggedPhase {
 /// that only grows, and can be read whenever that program dies. importers/recorded_log.h makes a run of it.
 /// It holds:
 ///
-/// - calls.bin: see call_file.h.
+/// - calls.bin: see call_record.h.
 /// - call-N.json: the profiler's trace of call N, if it has one, in which "fusescope node ID" marks a node.
 /// - log.jsonl: a JSON object on each line, with a "table" of tables.h and some of its columns. It adds a
 /// row, or with
