@@ -42,5 +42,5 @@ function(fusescope_python_test name file)
 endfunction()
 
 # Before glibc 2.34, which conda-forge's compiler does not assume, these are libraries of their own.
-link_libraries(${CMAKE_DL_LIBS} pthread)
+link_libraries(${CMAKE_DL_LIBS} Threads::Threads)
 fusescope_add_subfolders()

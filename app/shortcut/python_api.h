@@ -37,6 +37,7 @@ PyObject* PyErr_Occurred();
 PyObject* PyEval_GetFrame();
 long PyLong_AsLong(PyObject*);
 PyObject* PyLong_FromLong(long);
+PyObject* PyLong_FromUnsignedLong(unsigned long);
 PyObject* PyLong_FromVoidPtr(void*);
 PyObject* PyObject_CallFunctionObjArgs(PyObject*, ...);
 PyObject* PyObject_GetAttr(PyObject*, PyObject* name);

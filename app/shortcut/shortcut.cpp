@@ -5,8 +5,9 @@
 // what its hook would do for an ordinary call, in the hook's own data, and leaves every other case to the
 // hook.
 //
-// Python opens the shortcut for one thread, after a call that needed no care. That thread's next calls then
-// reuse its Call object, which moves along calls.bin. The interpreter's lock is all that guards this.
+// Python opens the shortcut after a call that needed no care, and closes it before it begins a call itself.
+// In between, each thread reuses the Call object of its last call, which moves along one page of calls.bin.
+// The interpreter's lock is all that guards this.
 
 #include "app/shortcut/python_api.h"
 #include "sessions/log/call_record.h"
@@ -26,18 +27,29 @@ struct Shortcut {
     PyObject* original; ///< PyTorch's function, whose place cross() takes.
     PyObject* cross;
     PyObject* afterPlan;
-    PyObject* names; ///< Of compiled functions, by their ids.
-    PyObject*
-        openCalls;    ///< By thread: the wrapper's frame, the Call, and the exception that was being handled.
-    PyObject* inputs; ///< Their rows, by keyOfCall().
+    PyObject* names;     ///< Of compiled functions, by their ids.
+    PyObject* openCalls; ///< By thread: the parts of an OpenCall.
+    PyObject* inputs;    ///< Their rows, by keyOfCall().
     PyObject* wrapperCode;
-    PyObject* threadKey; ///< The thread, as a key of openCalls.
-    PyObject* call;
-    sessions::CallRecord* record; ///< Of that call.
-    std::int64_t number;          ///< Of that call.
-    std::int64_t lastNumber;      ///< That it may move to.
-    unsigned long thread;         ///< 0 while the shortcut is closed.
+    PyObject* log;
+    PyObject* latestByThread;
+    sessions::CallRecord* page;
+    long firstNumber; ///< On the page.
+    long latestNumber;
+    long lastNumber; ///< That may be begun here.
+    bool isOpen;
+    unsigned long knownThread; ///< The one that `here` is about, or 0.
 } shortcut;
+
+/// The parts of recorder.py's tuple of that name.
+enum OpenCall { Frame, Call, Handled, BegunInPython, Parts };
+
+/// What was looked up for the thread that came last. It outlives Python, so it has no destructor.
+struct Thread {
+    PyObject* key;
+    PyObject* call; ///< Borrowed from latestByThread.
+    sessions::CallRecord* record;
+} here;
 
 /// These are made as ctypes loads the library, which it does under the interpreter's lock.
 const struct Words {
@@ -48,6 +60,7 @@ const struct Words {
     PyObject* groups = PyUnicode_InternFromString("groups");
     PyObject* isBackward = PyUnicode_InternFromString("is_backward");
     PyObject* kwargs = PyUnicode_InternFromString("kwargs");
+    PyObject* latest = PyUnicode_InternFromString("latest");
     PyObject* locals = PyUnicode_InternFromString("f_locals");
     PyObject* number = PyUnicode_InternFromString("number");
     PyObject* shape = PyUnicode_InternFromString("shape");
@@ -59,8 +72,21 @@ std::int64_t now() {
     return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
+/// Whether this thread can take the shortcut. If so, `here` is about it until Python code next runs.
 bool isOpenHere() {
-    return shortcut.thread == PyThread_get_thread_ident();
+    const unsigned long thread = PyThread_get_thread_ident();
+    if (!shortcut.isOpen || shortcut.knownThread == thread)
+        return shortcut.isOpen;
+    Owned key(PyLong_FromUnsignedLong(thread));
+    const Owned latest = lookUp(shortcut.latestByThread, key.get());
+    const Owned number = attribute(latest.get(), words.number);
+    const long index = number ? PyLong_AsLong(number.get()) - shortcut.firstNumber : -1;
+    if (index < 0)
+        return false;
+    Py_DecRef(here.key);
+    here = {key.release(), latest.get(), shortcut.page + index};
+    shortcut.knownThread = thread;
+    return true;
 }
 
 /// False if it is one that must reach the program, such as KeyboardInterrupt.
@@ -126,56 +152,60 @@ long inputsIn(PyObject* frame) {
     return row ? PyLong_AsLong(row.get()) : 0;
 }
 
-bool beginCall(PyObject* thread, PyObject* frame) {
-    if (attribute(frame, words.code).get() != shortcut.wrapperCode)
+bool beginCall(PyObject* frame) {
+    const Owned latest = shared(here.call);
+    const long inputs = attribute(frame, words.code).get() == shortcut.wrapperCode ? inputsIn(frame) : 0;
+    if (inputs <= 0)
         return false;
-    const Owned latest = shared(shortcut.call);
-    const long inputs = inputsIn(frame);
-    const Owned opened(inputs > 0 ? PyTuple_Pack(3, frame, latest.get(), handledException().get()) : nullptr);
+    const Owned opened(PyTuple_Pack(Parts, frame, latest.get(), handledException().get(), &_Py_FalseStruct));
     // A collection of garbage may have let another thread run by now. Nothing below can start one.
-    if (!opened || !isOpenHere() || shortcut.call != latest.get())
+    if (!opened || !isOpenHere() || here.call != latest.get() || shortcut.latestNumber >= shortcut.lastNumber)
         return false;
-    if (shortcut.number >= shortcut.lastNumber || shortcut.record->flags != 0)
+    sessions::CallRecord* before = shortcut.page + (shortcut.latestNumber - shortcut.firstNumber);
+    const Owned number(PyLong_FromLong(shortcut.latestNumber + 1));
+    if (before->flags != 0 || !number || PyDict_SetItem(shortcut.openCalls, here.key, opened.get()) != 0)
         return false;
-    const Owned number(PyLong_FromLong(shortcut.number + 1));
-    if (!number || PyDict_SetItem(shortcut.openCalls, thread, opened.get()) != 0)
-        return false;
-    PyObject_SetAttr(latest.get(), words.number, number.get());
-    ++shortcut.number;
-    *++shortcut.record = {.start = now(), .inputs = static_cast<std::int32_t>(inputs)};
+    PyObject_SetAttr(here.call, words.number, number.get());
+    if (before != here.record)
+        PyObject_SetAttr(shortcut.log, words.latest, here.call);
+    ++shortcut.latestNumber;
+    here.record = before + 1;
+    *here.record = {.start = now(), .inputs = static_cast<std::int32_t>(inputs)};
     return true;
 }
 
-bool endCall(PyObject* thread, PyObject* frame, PyObject* opened) {
-    if (PyTuple_GetItem(opened, 0) != frame)
+bool endCall(PyObject* frame, PyObject* opened) {
+    if (PyTuple_GetItem(opened, Frame) != frame)
         return true; // A compiled function inside another is no call of its own.
-    if (PyTuple_GetItem(opened, 2) != handledException().get())
+    if (PyTuple_GetItem(opened, BegunInPython) != &_Py_FalseStruct ||
+        PyTuple_GetItem(opened, Handled) != handledException().get())
         return false;
-    shortcut.record->end = now();
-    return PyDict_DelItem(shortcut.openCalls, thread) == 0;
+    here.record->end = now();
+    return PyDict_DelItem(shortcut.openCalls, here.key) == 0;
 }
 
 bool crossQuickly() {
     PyObject* frame = PyEval_GetFrame();
-    const Owned thread = shared(frame && isOpenHere() ? shortcut.threadKey : nullptr);
-    const Owned opened = lookUp(shortcut.openCalls, thread.get());
-    return opened ? endCall(thread.get(), frame, opened.get()) : thread && beginCall(thread.get(), frame);
+    if (!frame || !isOpenHere())
+        return false;
+    const Owned opened = lookUp(shortcut.openCalls, here.key);
+    return opened ? endCall(frame, opened.get()) : beginCall(frame);
 }
 
 PyObject* cross(PyObject*, PyObject* setting) {
-    if (isOpenHere() && crossQuickly())
+    if (crossQuickly())
         return call(shortcut.original, setting).release();
     return forgetException() ? call(shortcut.cross, setting).release() : nullptr;
 }
 
 PyObject* afterPlan(PyObject*, PyObject* plan) {
     if (!isOpenHere())
-        return call(shortcut.afterPlan, plan).release();
+        return forgetException() ? call(shortcut.afterPlan, plan).release() : nullptr;
     const Owned groups = attribute(plan, words.groups);
     const Owned isBackward = attribute(groups ? plan : nullptr, words.isBackward);
     if (!isBackward)
         return nullptr;
-    sessions::CallRecord& record = *shortcut.record;
+    sessions::CallRecord& record = *here.record;
     record.groupsRun += static_cast<std::int32_t>(PyLong_AsLong(groups.get()));
     if (record.end != 0 && PyLong_AsLong(isBackward.get()) != 0)
         record.end = now();

@@ -77,8 +77,8 @@ class Calls:
         self.timeline.stop()
         if latest and latest.record.flags & OPTIMIZED:
             self._traced_until = latest.number + TIMELINES_IN_A_ROW
-        call, asked = self.log.begin_call(inputs), self.settings.asked
         self.quiet_until = 0
+        call, asked = self.log.begin_call(inputs), self.settings.asked
         if call.number in asked or (call.number <= self._traced_until and self._timelines_left > 0):
             self._timelines_left -= call.number not in asked
             with_gpu = self.settings.device in ("auto", "cuda") and torch.cuda.is_initialized()

@@ -37,12 +37,11 @@ class Call:
     """
 
     def __init__(self, number: int, page: Any) -> None:
-        self.number, self._page = number, page
-        self.last_in_page = number + -number % CALLS_IN_A_PAGE
+        self.number, self.page = number, page
 
     @property
     def record(self) -> Any:
-        return self._page[(self.number - 1) % CALLS_IN_A_PAGE]
+        return self.page[(self.number - 1) % CALLS_IN_A_PAGE]
 
 
 class Log:

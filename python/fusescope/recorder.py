@@ -20,6 +20,9 @@ from fusescope.log import Call
 # traceback.
 BOUNDARY = "set_skip_guard_eval_unsafe"
 
+#: The wrapper's frame, the call, the exception being handled as it began, and whether Python began it.
+OpenCall = tuple[Any, Call, Any, bool]
+
 
 class Recorder:
     def __init__(self, settings: Settings) -> None:
@@ -27,7 +30,7 @@ class Recorder:
         self.calls: Calls | None = None
         self.watch: Any = None
         self._left_in: bytes | None = None
-        self._open: dict[int, tuple[Any, Call, Any]] = {}
+        self._open: dict[int, OpenCall] = {}
         self._names: dict[int, str] = {}
         self._graph_caches: Any = None
         self._starting = threading.Lock()
@@ -93,18 +96,20 @@ class Recorder:
                 elif calls := self._prepare(frame.f_code):
                     names = frame.f_locals
                     name = self._names.get(id(names["fn"])) or self._meet(names["fn"])
-                    self._open[thread] = frame, calls.begin(name, names["args"], names["kwargs"]), handled
+                    call = calls.begin(name, names["args"], names["kwargs"])
+                    self._open[thread] = frame, call, handled, True
             except Exception as error:
                 self._give_up(error)
         return self._original(setting)
 
     def _leave(self, thread: int, frame: Any, handled: BaseException | None) -> None:
-        calls, (opened_in, call, handled_before) = self.calls, self._open[thread]
+        calls, (opened_in, call, handled_before, _) = self.calls, self._open[thread]
         if opened_in is frame and calls:
             del self._open[thread]
             calls.end(call, None if handled is handled_before else handled)
-            if self.settings and call.number < calls.quiet_until:
-                shortcut.open_after(call, calls.log, calls.quiet_until, calls.inputs, frame.f_code)
+            with calls.log.lock:
+                if self.settings and calls.quiet_until:
+                    shortcut.open_until(calls.quiet_until, calls.log, calls.inputs, frame.f_code)
 
     def _prepare(self, code: Any) -> Calls | None:
         """Starts a run, if this is the code of a compiled function's wrapper."""

@@ -4,25 +4,24 @@ from __future__ import annotations
 
 import ctypes
 import sys
-import threading
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from fusescope.command import command
-from fusescope.log import Call, Log
+from fusescope.log import CALLS_IN_A_PAGE, Log
 
 
 class State(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.py_object) for name in ("tensor_type", "has_overrides", "key_past_overrides")),
         *((name, ctypes.py_object) for name in ("original", "cross", "after_plan", "names", "open_calls")),
-        *((name, ctypes.py_object) for name in ("inputs", "wrapper_code", "thread_key", "call")),
-        ("record", ctypes.c_void_p),
-        ("number", ctypes.c_int64),
-        ("last_number", ctypes.c_int64),
-        ("thread", ctypes.c_ulong),
+        *((name, ctypes.py_object) for name in ("inputs", "wrapper_code", "log", "latest_by_thread")),
+        ("page", ctypes.c_void_p),
+        *((name, ctypes.c_long) for name in ("first_number", "latest_number", "last_number")),
+        ("is_open", ctypes.c_bool),
+        ("known_thread", ctypes.c_ulong),
     )
 
 
@@ -39,16 +38,18 @@ state.key_past_overrides = _key_past_overrides
 cross, after_plan, key_of = _library.fusescopeFunctions()
 
 
-def open_after(call: Call, log: Log, last_number: int, inputs: dict[Any, int], wrapper_code: Any) -> None:
-    """Lets this thread's next calls take it, up to that number, until any call is begun in Python."""
-    with log.lock:
-        if call is log.latest and getattr(sys, "_is_gil_enabled", lambda: True)():
-            log.before_call = close
-            state.call, state.record, state.number = call, ctypes.addressof(call.record), call.number
-            state.last_number = min(last_number, call.last_in_page)
-            state.inputs, state.wrapper_code = inputs, wrapper_code
-            state.thread_key = state.thread = threading.get_ident()
+def open_until(last_number: int, log: Log, inputs: dict[Any, int], wrapper_code: Any) -> None:
+    """The log's lock must be held. The shortcut closes when a call is begun in Python."""
+    latest = log.latest
+    if latest and not state.is_open and getattr(sys, "_is_gil_enabled", lambda: True)():
+        log.before_call = close
+        state.log, state.latest_by_thread = log, log.latest_by_thread
+        state.inputs, state.wrapper_code, state.known_thread = inputs, wrapper_code, 0
+        first = latest.number - (latest.number - 1) % CALLS_IN_A_PAGE
+        state.page, state.first_number = ctypes.addressof(latest.page), first
+        state.latest_number, state.last_number = latest.number, min(last_number, first + CALLS_IN_A_PAGE - 1)
+        state.is_open = True
 
 
 def close() -> None:
-    state.thread = 0
+    state.is_open = False

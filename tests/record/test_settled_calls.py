@@ -125,7 +125,7 @@ class SettledCalls(CompileTest):
         thread.start()
     for thread in threads:
         thread.join()
-    assert len(in_python) < 36_000
+    assert len(in_python) < 1000, len(in_python)
     """)
         self.assertEqual(
             self.query(

@@ -98,7 +98,7 @@ std::optional<Arithmetic> productArithmetic(const ir::Graph& shaped, ir::NodeId 
                                             const ir::ValueTypes& types) {
     const std::vector<ir::NodeId>& origins = shaped.program().nodes[member].origins;
     const ir::NodeId op = shaped.contains(member) || origins.empty() ? member : origins.front();
-    return shaped.contains(op) ? matrixArithmetic(shaped, shaped.indexOf(op), types) : std::nullopt;
+    return matrixArithmetic(shaped, op, types);
 }
 
 } // namespace
@@ -111,8 +111,11 @@ bool multipliesMatrices(std::string_view kind) {
                                    contains(name, "scaled_dot_product"));
 }
 
-std::optional<Arithmetic> matrixArithmetic(const ir::Graph& graph, ir::Graph::Index node,
+std::optional<Arithmetic> matrixArithmetic(const ir::Graph& graph, ir::NodeId id,
                                            const ir::ValueTypes& types) {
+    if (!graph.contains(id))
+        return std::nullopt;
+    const ir::Graph::Index node = graph.indexOf(id);
     const std::string& kind = graph[node].kind;
     const Operands tensors(graph, node, types);
     if (!tensors.areKnown || tensors.inputs.empty() || tensors.outputs.empty())

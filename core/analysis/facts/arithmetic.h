@@ -19,8 +19,8 @@ struct Arithmetic {
 
 /// A matrix product, a convolution or attention, forward or backward.
 bool multipliesMatrices(std::string_view kind);
-/// For such a node. Nothing where a shape is unknown or symbolic.
-std::optional<Arithmetic> matrixArithmetic(const ir::Graph& graph, ir::Graph::Index node,
+/// For such a node. Nothing where the graph lacks it, or a shape is unknown or symbolic.
+std::optional<Arithmetic> matrixArithmetic(const ir::Graph& graph, ir::NodeId id,
                                            const ir::ValueTypes& types);
 /// One operation for each element that each of a group's ops goes through, and the products of one of
 /// Inductor's templates, by their shapes in `shaped`. Its bytes are left to the caller.

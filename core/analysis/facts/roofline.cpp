@@ -88,8 +88,7 @@ std::optional<Roofline::Point> pointOfGroup(const ir::Graph& graph, const ir::Gr
 
 std::optional<Roofline::Point> pointOfLibraryCall(const ir::Graph& shaped, const ir::Node& node,
                                                   const ir::ValueTypes& types) {
-    const auto work =
-        shaped.contains(node.id) ? matrixArithmetic(shaped, shaped.indexOf(node.id), types) : std::nullopt;
+    const auto work = matrixArithmetic(shaped, node.id, types);
     const std::string module = ir::modulePath(shaped.program(), ir::moduleOf(shaped.program(), node.id));
     if (!work)
         return std::nullopt;
