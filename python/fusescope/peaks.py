@@ -10,6 +10,7 @@ from collections.abc import Callable
 import torch
 
 from fusescope.log import Log
+from fusescope.precision import products_in
 
 LONG_ENOUGH_SECONDS = 0.003
 DTYPES = {
@@ -51,13 +52,8 @@ def measure_peaks(log: Log, device: str, dtypes: set[torch.dtype], wait: Callabl
         return 2 * size**3, lambda: square @ square
 
     log.add("peaks", measure="memory", per_second=rate_at_largest(2**23, 2**28, copy, wait))
-    precision = torch.get_float32_matmul_precision()
     for name, dtype in DTYPES.items():
         if device != "cpu" if name == "tf32" else dtype in {torch.float32, *dtypes}:
-            torch.set_float32_matmul_precision("high" if name == "tf32" else "highest")
-            log.add(
-                "peaks",
-                measure=name,
-                per_second=rate_at_largest(128, 8192, functools.partial(multiply, dtype), wait),
-            )
-    torch.set_float32_matmul_precision(precision)
+            with products_in("high" if name == "tf32" else "highest"):
+                rate = rate_at_largest(128, 8192, functools.partial(multiply, dtype), wait)
+            log.add("peaks", measure=name, per_second=rate)

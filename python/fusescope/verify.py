@@ -18,6 +18,7 @@ from fusescope.compilers import Choice
 from fusescope.differences import TOLERANCES, difference, largest
 from fusescope.log import Log
 from fusescope.model import Inputs, Model, UserError
+from fusescope.precision import convolves_in_tf32, products_in
 from fusescope.schedule import Schedule
 
 Results = dict[str, Any]
@@ -95,9 +96,7 @@ class Verifier:
         if {"autocast", "tf32"}.intersection(self.model.changes):
             dtypes.add(torch.float16)
         if self.model.device != "cpu":
-            dtypes.add(
-                torch.float16 if torch.backends.cudnn.allow_tf32 and self.convolves() else torch.float32
-            )
+            dtypes.add(torch.float16 if convolves_in_tf32() and self.convolves() else torch.float32)
         precision = max(dtypes & TOLERANCES.keys(), key=TOLERANCES.__getitem__, default=torch.float32)
         scale = max((largest(each) for name, each in reference.items() if is_gradient(name)), default=0) / 10
         exact = None
@@ -172,10 +171,10 @@ class Verifier:
         Negative if they cannot be compared, and None for infinity.
         """
         actual = self.run(self.compiled, call)
-        torch.set_float32_matmul_precision("highest")
-        reference = unchanged.eager(call)
-        if unchanged.varies(call, reference):
-            return -1
+        with products_in("highest"):
+            reference = unchanged.eager(call)
+            if unchanged.varies(call, reference):
+                return -1
         error = 0.0
         for name, wanted in reference.items():
             ours, theirs = (torch.as_tensor(each).cpu() for each in (actual.get(name, torch.nan), wanted))

@@ -135,6 +135,18 @@ class Mismatches(CaptureTest):
         )
         self.python("repro.py", "wrong.py")
 
+    @unittest.skipUnless(hasattr(torch.backends, "fp32_precision"), "This PyTorch has one precision for all.")
+    def test_a_model_that_sets_a_backends_precision_is_checked_as_it_was_compiled(self):
+        source = """
+            import torch
+            torch.backends.cuda.matmul.fp32_precision = "tf32"
+            torch.backends.cudnn.conv.fp32_precision = "ieee"
+            torch._dynamo.config.error_on_recompile = True
+            def model(x):
+                return x + int(torch.compiler.is_compiling())
+            """
+        self.assertEqual(self.blamed(source, "--backend", "eager")["title"], "The answer changes in Dynamo")
+
     def test_dynamo(self):
         source = "import torch\ndef model(x):\n    return x + int(torch.compiler.is_compiling())\n"
         self.assertEqual(self.blamed(source, "--backend", "eager")["title"], "The answer changes in Dynamo")
