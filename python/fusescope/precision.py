@@ -1,7 +1,7 @@
 """The precision of float32 products, which a model may have set in either of two ways.
 
-From PyTorch 2.9 on each backend has an `fp32_precision`. Once a model has set one, the older settings may raise
-when read. Writing an older one changes the newer ones too, and Dynamo guards on those.
+From PyTorch 2.9 on each backend has an `fp32_precision`. Once a model has set one, reading an older setting
+may raise. Writing an older one changes the newer ones too, and Dynamo guards on those.
 """
 
 import contextlib
