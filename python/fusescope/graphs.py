@@ -46,6 +46,7 @@ class Plan:
     module: int = 0
     is_backward: bool = False
     groups: int = 0
+    compile_ns: int = 0  #: Of a backward plan.
     ending: tuple[tuple[str, str], ...] = ()  #: The Return node's attributes.
     backward: "Plan | None" = None
     inputs: list[Known] = dataclasses.field(default_factory=list)

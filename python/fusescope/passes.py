@@ -102,7 +102,8 @@ class Passes(logging.Handler):
         with watch.phase("Inductor"), self.schedule.watching(plan, module):
             compiled = original(module, *args, **kwargs)
         if plan.is_backward:
-            watch.log.write("plans", id=plan.id, compile_ns=time.time_ns() - watch.recording_ns - start)
+            plan.compile_ns = time.time_ns() - watch.recording_ns - start
+            watch.log.write("plans", id=plan.id, compile_ns=plan.compile_ns)
         compiled.fusescope_plan = plan
         return compiled
 

@@ -33,8 +33,7 @@ std::vector<Recompilation> recompilationsOf(const run::Run& run) {
     }
     std::vector<std::int64_t> backwardNs(static_cast<std::size_t>(program.plans.size()) + 1);
     for (const ir::Plan& plan : program.plans)
-        backwardNs[plan.parent] +=
-            run.device == run::Device::Preview ? 0 : plan.compileNs; // A preview compiles both at once.
+        backwardNs[plan.parent] += plan.compileNs;
     std::vector<Recompilation> all;
     for (const auto& [plan, failure] : closest) {
         const std::string& expression = program.guards[failure.guard].expression;
