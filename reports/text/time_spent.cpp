@@ -23,7 +23,8 @@ void printBreakdown(const analysis::Overview& overview, std::ostream& out) {
         parts.add(
             {formatDuration(first[part]), formatShare(first.shareOf(first[part])), wordsFor(part).label});
     out << "\nWhere the time goes: " << printable(steps.bars.front().label) << ", "
-        << formatDuration(first.totalNs()) << " without warm-up\n";
+        << formatDuration(first.totalNs())
+        << (overview.breakdown.isAllWarmUp ? " of warm-up\n" : " without warm-up\n");
     parts.print(out);
 
     TextTable table({"", "Time>", "Computing>", "Communication>", "Copies>", "Idle>", ""});

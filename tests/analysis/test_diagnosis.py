@@ -83,6 +83,20 @@ class MadeUp(CommandTest):
             ["3.00 ms longer than usual: 3.00 ms more in “Idle: loading data”"],
         )
 
+    def test_a_short_step_names_a_part_even_where_the_long_ones_are_long_for_different_reasons(self):
+        trace, clock = Trace(), 0
+        for number, (wait, work) in enumerate([(4000, 1000)] * 5 + [(1000, 4000)] * 4 + [(1000, 1000)] * 3):
+            trace.step(number, clock, wait + work + 100)
+            trace.host(
+                "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__", clock, wait, "user_annotation"
+            )
+            trace.launch("aten::mm", GEMM, clock + wait, work)
+            clock += wait + work + 100
+        self.assertEqual(
+            self.diagnose(trace)["steps"][-2]["unusual"],
+            "3.00 ms shorter than usual: 3.00 ms less in “Idle: loading data”",
+        )
+
     def test_a_short_trace_is_not_judged(self):
         self.assertIn("too short to judge", self.diagnose(training([5000] * 3))["diagnosis"])
         self.assertEqual(self.found, {})

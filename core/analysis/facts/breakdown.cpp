@@ -180,19 +180,16 @@ void findOddities(const run::Run& run, Breakdown& breakdown) {
         if (!breakdown.steps[at].isWarmUp)
             alike[run.isImported() ? std::string_view() : run.trace.calls[breakdown.steps[at].call].inputs]
                 .push_back(at);
-    for (const auto& entry : alike) {
-        const std::vector<std::size_t>& members = entry.second;
-        const auto usualOf = [&](const auto& figure) {
-            std::vector<std::int64_t> times;
-            times.reserve(members.size());
-            for (const std::size_t at : members)
-                times.push_back(figure(shares[at]));
-            return median(std::move(times));
-        };
-        const std::int64_t usual = usualOf([](const Shares& each) { return each.totalNs(); });
+    for (auto& entry : alike) {
+        std::vector<std::size_t>& members = entry.second;
+        // The usual parts are those of the median step, since each part's own median would not add up to it.
+        std::ranges::stable_sort(members, {}, [&](std::size_t at) { return shares[at].totalNs(); });
+        const Shares& lower = shares[members[(members.size() - 1) / 2]];
+        const Shares& upper = shares[members[members.size() / 2]];
+        const std::int64_t usual = std::midpoint(lower.totalNs(), upper.totalNs());
         Shares usualParts;
         for (std::size_t part = 0; part < partCount; ++part)
-            usualParts.ns.at(part) = usualOf([part](const Shares& each) { return each.ns.at(part); });
+            usualParts.ns.at(part) = std::midpoint(lower.ns.at(part), upper.ns.at(part));
         for (const std::size_t at : members) {
             const std::int64_t more = shares[at].totalNs() - usual;
             if (members.size() < 3 || 4 * std::abs(more) <= usual)
@@ -290,6 +287,7 @@ Breakdown::Breakdown(const run::Run& run) {
     else
         findOddities(run, *this);
     isTooShort = run.isImported() && !devices.empty() && works < leastWorkToJudge;
+    isAllWarmUp = !steps.empty() && std::ranges::all_of(steps, &Step::isWarmUp);
 }
 
 const Breakdown::Device* Breakdown::worstIn(std::initializer_list<Part> parts) const {
@@ -299,7 +297,8 @@ const Breakdown::Device* Breakdown::worstIn(std::initializer_list<Part> parts) c
             sum += device.judged.shareOf(device.judged[part]);
         return sum;
     };
-    return devices.empty() || isTooShort ? nullptr : &*std::ranges::max_element(devices, {}, share);
+    return devices.empty() || isTooShort || isAllWarmUp ? nullptr
+                                                        : &*std::ranges::max_element(devices, {}, share);
 }
 
 std::string Breakdown::headline() const {
@@ -318,10 +317,11 @@ std::string Breakdown::headline() const {
         if (!isComputing(part) && others.size() < 3 && shares.shareOf(shares[part]) >= 0.03)
             others.push_back(concat(label, ' ', formatShare(shares.shareOf(shares[part]))));
     }
-    return concat(devices.size() > 1    ? device.name()
-                  : device.index == cpu ? "The CPU"
-                                        : "The GPU",
-                  " computes for ", formatShare(shares.shareOf(shares.computingNs())), " of the time",
+    const std::string name = devices.size() > 1
+                                 ? device.name()
+                                 : concat(isAllWarmUp ? "the " : "The ", device.index == cpu ? "CPU" : "GPU");
+    return concat(isAllWarmUp ? "Only warm-up has a timeline. In its last call " : "", name, " computes for ",
+                  formatShare(shares.shareOf(shares.computingNs())), " of the time",
                   others.empty() ? "" : ". The rest: ", join(others, ", "), '.');
 }
 

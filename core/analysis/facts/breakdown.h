@@ -55,6 +55,7 @@ struct Breakdown {
     std::vector<Step> steps;
     std::vector<Device> devices;
     bool isTooShort = false;
+    bool isAllWarmUp = false; ///< Then `judged` is of the last step.
 };
 
 /// "ProfilerStep#5", "Call 3"
