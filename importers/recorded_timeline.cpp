@@ -12,6 +12,7 @@
 #include "importers/trace_event.h"
 
 #include <algorithm>
+#include <fstream>
 
 namespace fusescope::importers {
 namespace {
@@ -45,8 +46,10 @@ public:
     }
 
     void addCall(run::CallId id, const std::filesystem::path& file) {
+        std::int64_t cut = std::numeric_limits<std::int64_t>::max();
+        std::ifstream(std::filesystem::path(file).replace_extension(".cut")) >> cut;
         try {
-            merge(importPytorchTrace(file, [](double) {}).whole(), id);
+            merge(importPytorchTrace(file, [](double) {}).whole(), id, cut - origin_);
             trace_.calls[id].timelineLeftOut = false;
         } catch (const UserError& error) {
             // A call that did nothing but compile, or raise, has no event.
@@ -70,13 +73,14 @@ public:
     }
 
 private:
-    void merge(const run::Run& part, run::CallId id) {
+    void merge(const run::Run& part, run::CallId id, std::int64_t cut) {
         const std::int64_t shift = wholeNumber(fact(part, "start_ns")).value_or(0) - origin_;
         std::vector<run::EventId> merged{0}; // By the part's ids. A mark that is left out has its parent's.
         for (run::Event event : part.trace.events) {
             const std::string& name = part.trace.names[event.name];
             event.parent = merged[event.parent];
-            if (name.starts_with(planRange)) {
+            const bool isOnHost = part.trace.tracks[event.track].kind == run::TrackKind::Thread;
+            if (name.starts_with(planRange) || (isOnHost && event.start + shift > cut)) {
                 merged.push_back(event.parent);
                 continue;
             }
@@ -84,7 +88,7 @@ private:
                 name.starts_with(nodeMark) ? wholeNumber(name.substr(nodeMark.size())).value_or(0) : 0);
             const bool isMark = run_.program.nodes.has(marked);
             event.start += shift;
-            event.end += shift;
+            event.end = isOnHost ? std::min(event.end + shift, cut) : event.end + shift;
             event.call = id;
             event.node = isMark ? marked : event.parent != 0 ? trace_.events[event.parent].node : 0;
             event.kind = isMark ? run::EventKind::Node : event.kind;
@@ -163,7 +167,8 @@ void addRecordedTimeline(run::Run& run, const std::vector<sessions::LoggedPhase>
     merger.rebaseCalls();
     std::map<run::CallId, std::filesystem::path> traces;
     for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(folder))
-        if (const std::string name = entry.path().stem(); name.starts_with("call-"))
+        if (const std::string name = entry.path().stem();
+            name.starts_with("call-") && entry.path().extension() == ".json")
             traces[toCount(wholeNumber(name.substr(5)).value_or(0))] = entry.path();
     for (const auto& [call, file] : traces)
         if (run.trace.calls.has(call))

@@ -1,17 +1,21 @@
 #include "app/record/timeline.h"
 
+#include "app/record/open_ranges.h"
 #include "core/support/thread_id.h"
 #include "sessions/log/call_file.h"
 
 #include <ATen/detail/CUDAHooksInterface.h>
 #include <ATen/record_function.h>
+#include <c10/util/ScopeExit.h>
 #include <kineto/libkineto.h>
 #include <mutex>
+#include <torch/csrc/autograd/graph_task.h>
 #include <torch/csrc/autograd/profiler_kineto.h>
 
 #include <unistd.h>
 
 #include <array>
+#include <fstream>
 #include <thread>
 
 namespace fusescope::record::timeline {
@@ -19,6 +23,7 @@ namespace {
 
 namespace kineto = torch::autograd::profiler;
 using namespace std::chrono_literals;
+using Ranges = OpenRanges<at::RecordFunction, at::ObserverContext>;
 
 constexpr std::int64_t longestLingerNs = 2'000'000'000;
 constexpr auto longestWait = 10s;
@@ -51,6 +56,12 @@ bool runsHere() {
     return running != nullptr && !running->file.empty();
 }
 
+/// After each of its functions, autograd puts the thread's profiler back as it was. So one that is started or
+/// stopped in there is left half on, and no other can start.
+bool isInBackwardPass() {
+    return torch::autograd::get_current_graph_task_id() != -1;
+}
+
 /// The profiler cannot be stopped inside an op, but it can be made deaf until it is.
 std::unique_ptr<at::ObserverContext> silenceIfLate(const at::RecordFunction& /*op*/) {
     if (runsHere() && sessions::unixNs() > running->lingersUntil)
@@ -58,15 +69,37 @@ std::unique_ptr<at::ObserverContext> silenceIfLate(const at::RecordFunction& /*o
     return nullptr;
 }
 
-void hear(bool isStarting) {
-    if (isOurs)
-        return;
+void giveWay(bool isStarting) {
     isTheirs = isStarting;
     stop();
     // Only its own thread can stop it.
     for (const auto end = std::chrono::steady_clock::now() + longestWait;
          isRunning && std::chrono::steady_clock::now() < end;)
         std::this_thread::sleep_for(1ms);
+}
+
+void endRange(at::RecordFunction& range) {
+    range.end();
+}
+
+void hear(bool isStarting) {
+    thread_local at::CallbackHandle watching = 0;
+    if (!isOurs)
+        giveWay(isStarting);
+    if (isStarting && watching == 0) {
+        Ranges::beforeAnyProfilerStarts(endRange);
+        watching = at::addThreadLocalCallback(at::RecordFunctionCallback(Ranges::begun, Ranges::ended));
+    }
+    if (!isStarting && watching != 0)
+        at::removeCallback(std::exchange(watching, 0));
+}
+
+auto disableWithNoneOpen(std::filesystem::path trace) {
+    const std::int64_t asked = sessions::unixNs();
+    if (Ranges::beforeOursStops(endRange))
+        std::ofstream(trace.replace_extension(".cut")) << asked;
+    const auto release = c10::make_scope_exit(Ranges::afterOursStopped);
+    return kineto::disableProfiler();
 }
 
 struct Ours {
@@ -82,7 +115,8 @@ void listenTo(Profilers& profilers) {
 }
 
 bool start(std::filesystem::path file, bool withGpu) {
-    if (isTheirs || torch::profiler::impl::profilerEnabled() || isRunning.exchange(true))
+    if (isTheirs || torch::profiler::impl::profilerEnabled() || isInBackwardPass() ||
+        isRunning.exchange(true))
         return false;
     const Ours ours;
     std::set activities{kineto::ActivityType::CPU};
@@ -118,7 +152,7 @@ void linger() {
 }
 
 void stop() {
-    if (!runsHere())
+    if (!runsHere() || isInBackwardPass())
         return;
     const Ours ours;
     const std::filesystem::path file = std::exchange(running->file, {});
@@ -131,7 +165,7 @@ void stop() {
     for (c10::DeviceIndex device = 0; running->withGpu && device < cuda.deviceCount(); ++device)
         if (cuda.hasPrimaryContext(device))
             cuda.deviceSynchronize(device);
-    const auto result = kineto::disableProfiler();
+    const auto result = disableWithNoneOpen(file);
     isRunning = false;
     result->save(file);
 }

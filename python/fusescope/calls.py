@@ -45,6 +45,7 @@ class Calls:
     def __init__(self, settings: Settings, frontend: str) -> None:
         self.frontend, self.log = frontend, Log(settings.new_run())
         self.timeline = timeline()
+        self.timeline.guard_ranges()
         self.inputs: dict[Any, int] = {}  #: Their rows, by key_of.
         self._begin_run(settings)
 

@@ -1,5 +1,6 @@
 """The `fusescope` command that belongs to this package. A wheel's console script starts here."""
 
+import ctypes
 import os
 import shutil
 import signal
@@ -17,6 +18,10 @@ def command() -> str:
     if not found:
         raise FileNotFoundError("The fusescope command is neither beside its Python package nor on the PATH.")
     return found
+
+
+def native_library() -> ctypes.PyDLL:
+    return ctypes.PyDLL(str(Path(command()).resolve().parents[1] / "lib/fusescope/libfusescope-shortcut.so"))
 
 
 def main() -> None:

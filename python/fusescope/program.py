@@ -105,7 +105,7 @@ def prepare(torch_folder: Path) -> None:
 def begin() -> None:
     from fusescope.timeline import timeline
 
-    timeline()  # It must hear of the program's own profiler from the start.
+    timeline().guard_ranges()  # It must hear of the program's own profiler from the start.
     folder = Path(sys.modules["torch"].__file__ or "").parent
     if not has_recording_library(folder):
         start("printed", settings_from_environment())

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import ctypes
 import sys
-from pathlib import Path
 from typing import Any
 
 import torch
 
-from fusescope.command import command
+from fusescope.command import native_library
 from fusescope.log import CALLS_IN_A_PAGE, Log
 
 
@@ -30,7 +29,7 @@ def _key_past_overrides(tensor: torch.Tensor) -> tuple[Any, torch.dtype]:
         return tensor.shape, tensor.dtype
 
 
-_library = ctypes.PyDLL(str(Path(command()).resolve().parents[1] / "lib/fusescope/libfusescope-shortcut.so"))
+_library = native_library()
 _library.fusescopeShortcut.restype, _library.fusescopeFunctions.restype = ctypes.c_void_p, ctypes.py_object
 state = State.from_address(_library.fusescopeShortcut())
 state.tensor_type, state.has_overrides = torch.Tensor, torch._C._has_torch_function_unary

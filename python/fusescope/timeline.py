@@ -15,6 +15,8 @@ from typing import Any
 
 import torch
 
+from fusescope.open_ranges import OpenRanges
+
 LONGEST_LINGER_SECONDS = 2
 LONGEST_WAIT_SECONDS = 10
 KINETOS_LINE = re.compile(rb"[A-Z]+:[\d-]+ [\d:]+ \d+:\d+ \w+\.cpp:|ERROR: External init callback")
@@ -41,11 +43,24 @@ def without_kinetos_lines() -> Any:
             os.write(2, b"".join(line for line in printed if not KINETOS_LINE.match(line)))
 
 
+def is_in_backward_pass() -> bool:
+    """After each of its functions, autograd puts the thread's profiler back as it was. So one that is
+    started or stopped in there is left half on, and no other can start.
+    """
+    if hasattr(torch._C, "_current_graph_task_id"):
+        return torch._C._current_graph_task_id() != -1
+    with contextlib.suppress(RuntimeError):  # Before PyTorch 2.0 only this tells, by raising outside one.
+        torch.autograd.Variable._execution_engine.queue_callback(lambda: None)
+        return True
+    return False
+
+
 class Timeline:
     def __init__(self) -> None:
         self.thread = 0  #: The one that it runs on, or 0.
         self.is_in_call = False
         self.on_change: list[Any] = []  #: Each is told whether it is running.
+        self._ranges: OpenRanges | None = None
         self._path = Path()
         self._profiler: Any = None
         self._is_ours = self._is_theirs = False
@@ -60,12 +75,18 @@ class Timeline:
                 functools.partial(self._give_way, original, name != "_disable_profiler"),
             )
 
+    def guard_ranges(self) -> None:
+        """For a program that is not ours, whose calls may be anywhere."""
+        self._ranges = self._ranges or OpenRanges()
+
     def _give_way(self, original: Any, is_starting: bool, *args: Any, **kwargs: Any) -> Any:
         if not (self._is_ours and self.thread == threading.get_ident()):
             self._is_theirs = is_starting
             self.stop()
             if self._free.acquire(timeout=LONGEST_WAIT_SECONDS):  # Only its own thread can stop it.
                 self._free.release()
+        if self._ranges:
+            self._ranges.hear(is_starting)
         return original(*args, **kwargs)
 
     @contextlib.contextmanager
@@ -80,7 +101,9 @@ class Timeline:
 
     def start(self, path: Path, with_gpu: bool) -> None:
         """Does nothing while any profiler runs."""
-        if self._is_theirs or torch.autograd._profiler_enabled() or not self._free.acquire(blocking=False):
+        if self._is_theirs or torch.autograd._profiler_enabled() or is_in_backward_pass():
+            return
+        if not self._free.acquire(blocking=False):
             return
         activities = [torch.profiler.ProfilerActivity.CPU, torch.profiler.ProfilerActivity.CUDA]
         self.thread, self._path, self.is_in_call = threading.get_ident(), path, True
@@ -91,7 +114,7 @@ class Timeline:
             tell(True)
 
     def stop(self) -> None:
-        if self.thread != threading.get_ident():
+        if self.thread != threading.get_ident() or is_in_backward_pass():
             return
         try:
             if self._timer:
@@ -99,7 +122,8 @@ class Timeline:
             for tell in self.on_change:
                 tell(False)
             with self._ours():
-                self._profiler.stop()
+                with self._ranges.none_open(self._path) if self._ranges else contextlib.nullcontext():
+                    self._profiler.stop()
                 self._profiler.export_chrome_trace(str(self._path))
         finally:
             self.thread, self._profiler = 0, None
@@ -115,6 +139,8 @@ class Timeline:
         self.is_in_call = False
         if threading.current_thread() is not threading.main_thread():
             return self.stop()
+        if self._timer:
+            self._timer.cancel()
         self._timer = threading.Timer(
             LONGEST_LINGER_SECONDS, ctypes.pythonapi.Py_AddPendingCall, (self._expire, None)
         )
@@ -125,6 +151,7 @@ class Timeline:
         with contextlib.suppress(Exception):
             if not self.is_in_call:
                 self.stop()
+                self.linger()  # If it could not be stopped now, this tries again later.
         return 0
 
     def abandon(self) -> None:

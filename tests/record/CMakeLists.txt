@@ -13,6 +13,11 @@ target_link_options(linking-host PRIVATE LINKER:--no-as-needed,--allow-shlib-und
 add_executable(opening-host host.cpp)
 set_target_properties(linking-host opening-host PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
-foreach(name IN ITEMS python settled_calls native logs old_pytorch)
+add_library(strict-free MODULE strict_free.cpp)
+set_target_properties(strict-free PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+target_compile_options(strict-free PRIVATE -fno-sanitize=all)
+target_link_options(strict-free PRIVATE -fno-sanitize=all)
+
+foreach(name IN ITEMS python settled_calls open_ranges native logs old_pytorch)
     fusescope_python_test(record_${name} test_${name}.py)
 endforeach()

@@ -114,3 +114,25 @@ class Native(CompileTest):
             "SELECT count(*) FROM named_events WHERE run = 1 AND name = 'aten::sum' AND parent_id IS NULL",
         )
         self.assertEqual(eager, [(4,)])
+
+    def test_a_call_inside_a_backward_pass_leaves_the_profiler_whole(self):
+        self.write(
+            "train.py",
+            """
+            import torch
+            from torch.utils.checkpoint import checkpoint
+            wave = torch.jit._script.CompilationUnit("def wave(x):\\n    return x.sin() * 2 + 1\\n").wave
+            x = torch.ones(4, requires_grad=True)
+            for _ in range(2):
+                checkpoint(wave, x, use_reentrant=True).sum().backward()
+            with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
+                x.cos()
+            print([event.name for event in profiler.events()])
+            """,
+        )
+        result = self.fusescope("record", "-o", "out.fscope", "--", sys.executable, "train.py")
+        self.assertEqual(result.stdout, "['aten::cos']\n")
+        self.assertEqual(self.report("out.fscope")["warnings"], [])
+        self.assertEqual(
+            self.query("out.fscope", "SELECT id FROM calls WHERE timeline_left_out"), [(2,), (4,)]
+        )

@@ -131,6 +131,53 @@ class Recording(CompileTest):
             "3-100000 .* compiled nothing, over 50 kinds of input",
         )
 
+    def test_timelines_outlast_a_slow_backward_pass_and_calls_inside_one(self):
+        self.write(
+            "slow.py",
+            STEP
+            + """
+    import time
+    from torch.utils.checkpoint import checkpoint
+    x = torch.ones(2, requires_grad=True)
+    y = step(x)
+    y.register_hook(lambda _: [time.sleep(0.1) for _ in range(25)] and None)
+    y.sum().backward()
+    step(x)
+    for _ in range(2):
+        checkpoint(step, x, use_reentrant=True).sum().backward()
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
+        x.cos()
+    print([event.name for event in profiler.events()])
+    """,
+        )
+        self.assertEqual(self.record(sys.executable, "slow.py").stdout, "['aten::cos']\n")
+        self.assertEqual(self.report("out.fscope")["warnings"], [])
+        self.assertEqual(
+            self.query("out.fscope", "SELECT id FROM calls WHERE timeline_left_out"), [(4,), (6,)]
+        )
+
+    def test_a_backward_plan_compiled_with_its_forward_plan_counts_once(self):
+        self.write(
+            "train.py",
+            """
+            import torch
+            step = torch.compile(lambda x: x.sin() * x)
+            for size in (2, 3):
+                step(torch.ones(size, requires_grad=True)).sum().backward()
+            """,
+        )
+        self.record(sys.executable, "train.py")
+        report = self.report("out.fscope")
+        forward, backward = (plan["compile_ns"] for plan in report["plans"][2:])
+        self.assertGreater(min(forward, backward), 0)
+        self.assertLessEqual(forward + backward, report["calls"][1]["duration_ns"])
+        [finding] = [each for each in report["findings"] if each["code"] == "guard-failure"]
+        self.assertEqual(finding["stake_ns"], forward + backward)
+        self.assertRegex(
+            report["diagnosis"], "^Only warm-up has a timeline. In its last call the CPU computes"
+        )
+        self.assertRegex(self.fusescope("report", "out.fscope").stdout, "Where the time goes: .* of warm-up")
+
     def test_signals_reach_it_and_leave_a_session(self):
         self.write(
             "forever.py",
