@@ -11,6 +11,7 @@ import traceback
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import torch
@@ -49,6 +50,12 @@ def describe(error: BaseException) -> str:
         .partition("\nSet TORCH")[0]
     )
     return f"{words.strip()}\n{''.join(traceback.format_list(own[-4:]))}".rstrip()
+
+
+@functools.cache
+def code_of(expression: str) -> CodeType:
+    """Compiling it anew would leave each short call with cold caches."""
+    return compile(expression, "<inputs>", "eval")
 
 
 def choose_device(asked: str, backend: str) -> str:
@@ -209,7 +216,7 @@ class Capture:
     def arguments(self, expression: str, number: int, model: Model | None = None) -> tuple[Any, Inputs]:
         make = Inputs(model or self.model, (self.seed + number) % 2**64)
         try:
-            return eval(expression, {"make": make}), make
+            return eval(code_of(expression), {"make": make}), make
         except (RuntimeError, ValueError, OSError) as error:
             raise UserError(f"The inputs cannot be made: {error}") from None
 
@@ -251,12 +258,14 @@ class Capture:
         if is_in_full:
             timeline().start(self.log.folder / f"call-{number}.json", self.device.startswith("cuda"))
         call = self.log.begin_call(inputs).record
-        try:
-            self.model.step(self.compiled, arguments)
-            self.synchronize()
-        except (Exception, SystemExit) as error:
-            failure = error
-        call.end = time.time_ns()
+        with self.model.grad_mode():
+            call.start = time.time_ns()
+            try:
+                self.model.step(self.compiled, arguments)
+                self.synchronize()
+            except (Exception, SystemExit) as error:
+                failure = error
+            call.end = time.time_ns()
         with self.watch.recording("The timeline"):
             timeline().stop()
         if failure:

@@ -188,25 +188,28 @@ class Model:
             owner.grad = None
         return owners
 
+    def grad_mode(self) -> torch.set_grad_enabled:
+        return torch.set_grad_enabled(self.backward)
+
     def step(self, function: Callable[..., Any], arguments: Any) -> Any:
-        """All that a call's time is of."""
-        with torch.set_grad_enabled(self.backward):
-            if "autocast" in self.changes:
-                with torch.autocast(self.device.partition(":")[0], torch.float16):
-                    output = function(*arguments[0], **arguments[1])
-            else:
+        """All that a call's time is of. It must run under grad_mode()."""
+        if "autocast" in self.changes:
+            with torch.autocast(self.device.partition(":")[0], torch.float16):
                 output = function(*arguments[0], **arguments[1])
-            if self.backward:
-                if losses := [
-                    each for _, each in named_results("", output) if getattr(each, "requires_grad", False)
-                ]:
-                    torch.autograd.backward(losses, [torch.ones_like(each) for each in losses])
+        else:
+            output = function(*arguments[0], **arguments[1])
+        if self.backward:
+            if losses := [
+                each for _, each in named_results("", output) if getattr(each, "requires_grad", False)
+            ]:
+                torch.autograd.backward(losses, [torch.ones_like(each) for each in losses])
         return output
 
     def call(self, function: Callable[..., Any], arguments: Any, root: Any = None) -> dict[str, Any]:
         """The outputs by name, and after them the gradients."""
         owners = self.prepare(arguments, root)
-        results = dict(named_results("output", self.step(function, arguments)))
+        with self.grad_mode():
+            results = dict(named_results("output", self.step(function, arguments)))
         return results | {
             f"the gradient of {name}": each.grad for name, each in owners.items() if each.grad is not None
         }

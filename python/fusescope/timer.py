@@ -29,10 +29,11 @@ class Timer:
                 if model.backward:
                     model.prepare(self.arguments)
                 capture.synchronize()
-                start = time.perf_counter_ns()
-                model.step(self.compiled, self.arguments)
-                capture.synchronize()
-                times.append(time.perf_counter_ns() - start)
+                with model.grad_mode():
+                    start = time.perf_counter_ns()
+                    model.step(self.compiled, self.arguments)
+                    capture.synchronize()
+                    times.append(time.perf_counter_ns() - start)
         except Exception as error:
             raise ModelError(f"The model raised {describe(error)}") from None
         return times
