@@ -43,6 +43,8 @@ UNTIMED = {
     "shape_padding": False,
     "triton.cudagraphs": False,
 }
+# Inductor's workers would have nothing to build, and their start would slow the calls that follow.
+NO_WORKERS = {"compile_threads": 1}
 
 
 def capability_of(architecture: str) -> int:
@@ -158,7 +160,7 @@ class Preview:
         try:
             twin, fakes = self.move_to_gpu(module, inputs)
             with self.pretending():
-                compile_fx(twin, fakes, config_patches={**backend.config, **UNTIMED})
+                compile_fx(twin, fakes, config_patches={**backend.config, **UNTIMED, **NO_WORKERS})
         except torch._dynamo.exc.RestartAnalysis:
             raise
         except Exception as error:

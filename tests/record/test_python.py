@@ -244,3 +244,17 @@ class Recording(CompileTest):
         )
         self.write("notes.txt", "mine")
         self.assert_refused("notes.txt", "record", "-o", "notes.txt", "--", "touch", "ran")
+
+    def test_preview_starts_no_workers_that_would_slow_the_calls(self):
+        self.write(
+            "alone.py",
+            """
+            import glob, torch
+            torch.compile(lambda x: x.sin() + 1)(torch.ones(4))
+            print("".join(open(each).read() for each in glob.glob("/proc/self/task/*/children")).split())
+            """,
+        )
+        self.env["TORCHINDUCTOR_COMPILE_THREADS"] = "2"
+        result = self.record(sys.executable, "alone.py", options=["--device", "preview"])
+        self.assertEqual(result.stdout, "[]\n")
+        self.assertEqual(self.query("out.fscope", "SELECT language FROM fusion_groups"), [("triton",)])
