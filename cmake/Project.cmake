@@ -85,6 +85,7 @@ function(fusescope_recording_library name)
     target_link_libraries(${name} PRIVATE -Wl,--start-group ${ARGN} -Wl,--end-group
                           "${TORCH_DIR}/lib/libtorch_cpu.so" "${TORCH_DIR}/lib/libc10.so" ${CMAKE_DL_LIBS})
     target_include_directories(${name} SYSTEM PRIVATE "${TORCH_DIR}/include")
+    target_compile_options(${name} PRIVATE "-idirafter${PROJECT_SOURCE_DIR}/app/record/missing_headers")
     target_compile_definitions(${name} PRIVATE "FUSESCOPE_TORCH_VERSION=\"${TORCH_VERSION}\"")
     target_link_options(${name} PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/app/record/exports.map"
                         LINKER:-Bsymbolic LINKER:-z,lazy)
