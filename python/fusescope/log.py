@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import ctypes
 import json
 import mmap
@@ -10,6 +11,7 @@ import os
 import sys
 import threading
 import time
+import weakref
 from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any
@@ -55,6 +57,8 @@ class Log:
 
     def _open(self, path: Path) -> None:
         self.folder, self._file = path.parent, path.open("a", encoding="utf-8", errors="replace")
+        self._close = weakref.finalize(self, self._file.close)
+        self._close.atexit = False  # The recorder still writes as the program exits.
         self._page: Any = None
         self.latest: Call | None = None
         self.latest_by_thread: dict[int, Call] = {}
@@ -63,7 +67,10 @@ class Log:
         """Starts another run, which has the plans so far and none of the calls."""
         self.lock = threading.RLock()  # In a forked child, the thread that held it is gone.
         (folder / "log.jsonl").write_bytes(self.contents() if left_in is None else left_in)
+        close_last = self._close
         self._open(folder / "log.jsonl")
+        with contextlib.suppress(OSError):
+            close_last()
         self._known = {key: row for key, row in self._known.items() if key[0] != "guard_outcomes"}  # type: ignore[index]
         self.write("restart")
 
@@ -81,7 +88,7 @@ class Log:
             if not self.has_failed:
                 with self.lock:
                     self._file.write(json.dumps({"table": table, **columns}, ensure_ascii=False) + "\n")
-        except OSError as error:
+        except (OSError, ValueError) as error:
             self.fail(error)
 
     def add(self, table: str, /, **columns: Any) -> int:
@@ -107,7 +114,7 @@ class Log:
         try:
             if not self.has_failed:
                 self._file.flush()
-        except OSError as error:
+        except (OSError, ValueError) as error:
             self.fail(error)
 
     def begin_call(self, inputs: int) -> Call:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import html
 import json
 import os
+import shutil
 import subprocess
 import tempfile
+import weakref
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +29,9 @@ class Recording:
     def __init__(self, path: str | os.PathLike[str] | None, device: str, calls: range) -> None:
         if device not in ("auto", "cuda", "preview", "cpu"):
             raise ValueError(f"device is auto, cuda, preview or cpu, not {device!r}.")
-        self._scratch = tempfile.TemporaryDirectory(prefix="fusescope-")
-        self.path = Path(path).absolute() if path else Path(self._scratch.name) / "recording.fscope"
+        scratch = tempfile.mkdtemp(prefix="fusescope-")
+        weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
+        self.path = Path(path).absolute() if path else Path(scratch) / "recording.fscope"
         self._device, self._calls = device, calls
 
     def __enter__(self) -> Recording:

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 
-from command import FUSESCOPE, CompileTest
+from command import BUILD, FUSESCOPE, CompileTest
 
 STEP = """
     import sys, torch
@@ -258,3 +258,25 @@ class Recording(CompileTest):
         result = self.record(sys.executable, "alone.py", options=["--device", "preview"])
         self.assertEqual(result.stdout, "[]\n")
         self.assertEqual(self.query("out.fscope", "SELECT language FROM fusion_groups"), [("triton",)])
+
+    def test_regions_leave_no_warning_that_would_fail_a_strict_test_suite(self):
+        self.write(
+            "strict.py",
+            STEP
+            + """
+    import gc, warnings, fusescope
+    wave = torch.jit._script.CompilationUnit("def wave(x):\\n    return x.sin()\\n").wave
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ResourceWarning)
+        for _ in range(2):
+            with fusescope.record():
+                wave(step(torch.ones(2)))
+        gc.collect()
+    print([str(each.message) for each in caught if each.category is ResourceWarning])
+    """,
+        )
+        self.env["PYTHONPATH"] = str(BUILD / "share/fusescope/python")
+        result = subprocess.run(
+            [sys.executable, "strict.py"], cwd=self.folder, env=self.env, capture_output=True, text=True
+        )
+        self.assertEqual(result.stdout, "[]\n", result.stderr)
