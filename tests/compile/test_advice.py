@@ -133,7 +133,9 @@ class Recompilations(AdviceTest):
             def forward(self, x):
                 return x * self.steps.add_(1)
 
-        self.only("guard-failure", "set before the first", counting := Counting(), (X,), (X,))
+        # Two guards fail at first, and PyTorch 2.7 tests the one on the value before the other.
+        first = "as a buffer" if torch.__version__ < "2.8" else "set before the first"
+        self.only("guard-failure", first, counting := Counting(), (X,), (X,))
         self.only("guard-failure", "as a buffer", counting, (X,), (X,))
         self.none(Mended(), (X,), (X,))
 
