@@ -56,8 +56,9 @@ class OpenRanges:
         """Around the stop of our own profiler, whose trace will have that path."""
         try:
             asked = time.time_ns()
-            if self._native.fusescopeBeforeOursStops(self._end):
-                trace.with_suffix(".cut").write_text(str(asked))
+            has_waited = self._native.fusescopeBeforeOursStops(self._end)
             yield
         finally:
             self._native.fusescopeAfterOursStopped()
+        if has_waited:  # Only now, since a full disk must not keep the profiler from stopping.
+            trace.with_suffix(".cut").write_text(str(asked))
