@@ -24,13 +24,11 @@ struct LoggedPhase {
 ///
 /// - calls.bin: see call_record.h.
 /// - call-N.json: the profiler's trace of call N, if it has one, in which "fusescope node ID" marks a node.
-/// - call-N.cut: if the recorder had to wait for other threads before it ended that trace, the time at which
-/// it
-///   began to. What they did from then on would have been beside the next call, and is no part of this one.
+/// - call-N.cut: when the recorder began to wait for other threads, if it had to before it ended that trace.
+///   What they did from then on would have been beside the next call, and is no part of this one.
 /// - log.jsonl: a JSON object on each line, with a "table" of tables.h and some of its columns. It adds a
-/// row, or with
-///   an "id" changes one. There are also the tables "inputs", "call_errors" and "phases", and "restart",
-///   which forgets every call so far.
+///   row, or with an "id" changes one. There are also the tables "inputs", "call_errors" and "phases", and
+///   "restart", which forgets every call so far.
 ///
 /// It is thread-safe, and throws std::system_error.
 class LogWriter {

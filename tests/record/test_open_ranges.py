@@ -7,7 +7,7 @@ import unittest
 
 from command import BUILD, CompileTest
 
-PROGRAM = """
+STEP = """
     import sys, time, torch
     from torch.profiler import ProfilerActivity, profile, record_function
     from torch.utils.checkpoint import checkpoint
@@ -16,7 +16,8 @@ PROGRAM = """
     else:
         step = torch.jit._script.CompilationUnit("def wave(x):\\n    return x.sin() + 1\\n").wave
     x = torch.ones(2, requires_grad=True)
-
+    """
+PROGRAM = """
     def work():
         # This puts the next range well inside one of the profiler's blocks of events.
         for _ in range(100):
@@ -59,7 +60,7 @@ PROGRAM = """
 
 class OpenRanges(CompileTest):
     def check(self, python, compiler):
-        self.write("train.py", PROGRAM)
+        self.write("train.py", STEP + PROGRAM)
         strictly = f'LD_PRELOAD="$LD_PRELOAD:{BUILD}/tests/record/libstrict-free.so" exec "$@"'
         result = self.fusescope(
             "record",
@@ -85,7 +86,7 @@ class OpenRanges(CompileTest):
     def test_the_wait_for_another_threads_op_is_no_part_of_the_timeline(self):
         self.write(
             "overlap.py",
-            PROGRAM[: PROGRAM.index("    def work")]
+            STEP
             + """
     store = torch.distributed.HashStore()
     groups = [None, None]
