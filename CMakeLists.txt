@@ -14,7 +14,7 @@ if(FUSESCOPE_CAPTURE)
     include(cmake/Torch.cmake)
 endif()
 
-foreach(folder IN ITEMS core sessions importers reports capture python resources)
+foreach(folder IN ITEMS core virtual_gpu sessions importers reports capture python resources)
     add_subdirectory(${folder})
 endforeach()
 if(FUSESCOPE_GUI)

@@ -6,6 +6,7 @@
 #include "core/analysis/findings.h"
 #include "core/analysis/trial.h"
 #include "core/inputs/spec.h"
+#include "core/run/gpu_models.h"
 #include "core/run/needs_cpu.h"
 #include "core/run/options.h"
 #include "core/run/variant.h"
@@ -36,13 +37,28 @@ void requireOutputsReplaceable(run::Request request) {
             reports::requireReplaceable({file, reports::OutputKind::Array, inputs});
 }
 
+/// Applies what --gpu and --no-values imply.
+void settlePreview(run::Request& request) {
+    run::Settings& settings = request.settings;
+    if (!settings.gpu.empty() || settings.noValues)
+        settings.device =
+            run::deviceForPreviewOption(settings.device, settings.gpu.empty() ? "--no-values" : "--gpu");
+    if (const run::GpuModel* model = run::findGpuModel(settings.gpu);
+        model != nullptr && !settings.architecture.empty() &&
+        std::stoi(settings.architecture.substr(3)) != model->capability)
+        throw UserError(concat("--gpu ", settings.gpu, " is sm_", model->capability, ", and --arch is ",
+                               settings.architecture, ". Give one of them."));
+    if (settings.noValues && asksForChecks(request))
+        throw UserError("Without values there are no results to verify, compare or save.");
+}
+
 CaptureResult captureHere(const Job& job) {
     if (!job.request.variants.empty())
         return compare(job);
     reports::OutputFile file({job.request.output, reports::OutputKind::Session});
     CaptureResult result = record(job, file.path());
     const bool hasRaised = result.outcome == run::Outcome::Raised;
-    if (!usesCompile(job) && job.request.runs != 0 &&
+    if (!usesCompile(job) && job.request.runs != 0 && !job.request.settings.noValues &&
         (job.request.verify != false || asksForChecks(job.request)) &&
         (hasRaised || result.outcome == run::Outcome::Completed)) {
         run::Run run = std::move(sessions::readSession(file.path()).runs.front());
@@ -55,16 +71,23 @@ CaptureResult captureHere(const Job& job) {
     return result;
 }
 
-CaptureResult captureTorchScript(const Job& job) {
+/// A model that cannot run as it was asked to gets the nearest preview in which it can.
+CaptureResult captureOrPreview(const Job& job) {
+    Job preview = job;
+    preview.request.settings.device = "preview";
     try {
         return captureHere(job);
     } catch (const run::NeedsCpu& why) {
-        Job preview = job;
-        preview.request.settings.device = "preview";
         preview.request.settings.whyNotGpu = why.what();
-        job.print(concat("Using --device preview: ", why.what(), ".\n"));
-        return captureHere(preview);
+        job.print(concat("Using --device preview, with the model on the CPU: ", why.what(), ".\n"));
+    } catch (const run::TooLargeToCompute& why) {
+        preview.request.settings.noValues = true;
+        job.print(concat("Using --no-values: ", why.what(), ".\n"));
+        settlePreview(preview.request);
     }
+    if (preview.request.settings == job.request.settings)
+        throw UserError("The model cannot be previewed.");
+    return captureOrPreview(preview);
 }
 
 CaptureResult captureAsTorchScript(const Job& given) {
@@ -74,7 +97,7 @@ CaptureResult captureAsTorchScript(const Job& given) {
     job.scratch = folder / "";
     convertToTorchScript(job, how, false);
     job.request.output = folder / "session.fscope";
-    CaptureResult result = captureTorchScript(job);
+    CaptureResult result = captureOrPreview(job);
     if (result.written) {
         sessions::Session session = sessions::readSession(job.request.output);
         for (run::Run& run : session.runs) {
@@ -89,7 +112,7 @@ CaptureResult captureAsTorchScript(const Job& given) {
 CaptureResult captureOnce(const Job& job, bool isPython) {
     if (isPython && !usesCompile(job))
         return captureAsTorchScript(job);
-    return isPython ? captureHere(job) : captureTorchScript(job);
+    return captureOrPreview(job);
 }
 
 /// Adds a run to the output for each setting that its findings advise.
@@ -165,11 +188,13 @@ CaptureResult capture(const run::Request& request, const CaptureCallbacks& callb
         throw UserError(concat("--expect: ", request.expect.string(), " does not exist."));
 
     Job job{request, callbacks, cancel};
+    settlePreview(job.request);
     if (isPython && frontend.empty())
         job.request.settings.frontend = "compile";
     if (!request.remote.empty() || !request.launcher.empty())
         return captureElsewhere(job);
-    if (request.counters && (request.settings.device == "preview" || request.settings.device == "cpu"))
+    if (const std::string& device = job.request.settings.device;
+        request.counters && (device == "preview" || device == "cpu"))
         throw UserError("--counters needs a GPU. Use --device cuda, here or with --remote.");
     if (request.counters && !ChildProcess::succeeds({"ncu", "--version"}))
         throw UserError("--counters needs Nsight Compute's ncu on the PATH. It comes with the CUDA toolkit.");

@@ -51,6 +51,7 @@ std::optional<run::Request> requestOf(const run::Run& run) try {
                                     {"profiled_runs", "--profiled-runs"},
                                     {"executor", "--executor"},
                                     {"seed", "--seed"},
+                                    {"virtual_gpu", "--gpu"},
                                     {"backend", "--backend"},
                                     {"mode", "--mode"},
                                     {"dynamic", "--dynamic"},
@@ -58,6 +59,7 @@ std::optional<run::Request> requestOf(const run::Run& run) try {
                                     {"converted_by", "--frontend"}})
         if (!fact(run, key).empty())
             run::captureOption(flag).set(request, {fact(run, key)});
+    request.settings.noValues = fact(run, "values") == "none";
     request.settings.method = fact(run, "method") == "forward" ? "" : fact(run, "method");
     request.settings.device = run.device == run::Device::Cuda ? "auto" : nameOf(run.device);
     const std::string libraries = fact(run, "libraries");

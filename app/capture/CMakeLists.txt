@@ -19,7 +19,7 @@ add_custom_command(
     OUTPUT "${kit}/id"
     COMMAND "${CMAKE_COMMAND}" "-DKIT=${kit}" "-DVERSION=${PROJECT_VERSION}" "-DLIBRARIES=${kit_libraries}"
             -P "${PROJECT_SOURCE_DIR}/cmake/kit/Assemble.cmake"
-    DEPENDS fusescope-capture fusescope-record fusescope_without_cuda ${kit_targets} "${PROJECT_SOURCE_DIR}/cmake/Torch.cmake"
+    DEPENDS fusescope-capture fusescope-record $<TARGET_NAME_IF_EXISTS:fusescope-values> fusescope_without_cuda ${kit_targets} "${PROJECT_SOURCE_DIR}/cmake/Torch.cmake"
             "${PROJECT_SOURCE_DIR}/cmake/kit/Assemble.cmake" "${PROJECT_SOURCE_DIR}/cmake/kit/CMakeLists.txt"
     COMMENT "Assembling the kit for other versions of PyTorch"
     VERBATIM)

@@ -11,6 +11,11 @@ ExitStatus openWindow(const CommandLine& line, char** argv);
 ExitStatus capture(const CommandLine& line);
 /// Returns the command's own exit status.
 int record(const CommandLine& line);
+/// Says so, and returns the status that a shell would.
+int cannotRun(const std::string& program, std::error_code why);
+ExitStatus buildValues(const CommandLine& line);
+ExitStatus printPreviewEnvironment(const CommandLine& line);
+int runWithWritesDiscarded(const CommandLine& line);
 ExitStatus finishRecord(const CommandLine& line);
 ExitStatus report(const CommandLine& line);
 ExitStatus show(const CommandLine& line);

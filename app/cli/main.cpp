@@ -33,6 +33,12 @@ int run(const CommandLine& line, char** argv) {
         return doctor();
     case Command::BuildCapture:
         return buildCapture(line);
+    case Command::BuildValues:
+        return buildValues(line);
+    case Command::PreviewEnvironment:
+        return printPreviewEnvironment(line);
+    case Command::DiscardWrites:
+        return runWithWritesDiscarded(line);
     case Command::Serve:
         fusescope::capture::serve(fusescope::capture::capture, catchInterrupts());
         return Done;

@@ -69,17 +69,16 @@ ChildProcess::Exit runRecorded(const CommandLine& line) {
     ChildProcess::Exit exit;
     try {
         passSignalsOn();
-        recordedCommand = spawn(line.recorded, capture::recordingEnvironment(folder / "", line.recording),
-                                Spawned::InOurPlace);
+        recordedCommand =
+            spawn(capture::recordedCommandLine(line.recorded, folder / "", line.recording),
+                  capture::recordingEnvironment(folder / "", line.recording), Spawned::InOurPlace);
         exit = waitFor(recordedCommand);
         recordedCommand = 0;
         writeRecording(folder / "", capture::resultOf(exit), line.output);
     } catch (const UserError& error) {
         std::cerr << "fusescope: " << printable(error.what()) << '\n';
     } catch (const std::system_error& error) {
-        std::cerr << "fusescope: Cannot run " << printable(line.recorded.front()) << ": "
-                  << error.code().message() << ".\n";
-        exit.status = error.code() == std::errc::no_such_file_or_directory ? 127 : 126; // As a shell's.
+        exit.status = cannotRun(line.recorded.front(), error.code());
     }
     ::kill(heir, SIGKILL);
     waitFor(heir);
@@ -87,6 +86,11 @@ ChildProcess::Exit runRecorded(const CommandLine& line) {
 }
 
 } // namespace
+
+int cannotRun(const std::string& program, std::error_code why) {
+    std::cerr << "fusescope: Cannot run " << printable(program) << ": " << why.message() << ".\n";
+    return why == std::errc::no_such_file_or_directory ? 127 : 126;
+}
 
 int record(const CommandLine& line) {
     { // A wrong output is refused before the long part.

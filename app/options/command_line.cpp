@@ -48,11 +48,36 @@ void addCaptureOptions(CLI::App& command, run::Request& request) {
     command.get_option("--no-verify")->excludes("--verify");
 }
 
+void addGpuOption(Options& add, capture::VirtualGpu& gpu) {
+    add.value("--gpu", "NAME", run::helpOnGpus(),
+              [&gpu](const std::string& given) { gpu.name = run::readGpu(given); });
+}
+
+void settleRecordOptions(capture::RecordOptions& options) {
+    capture::VirtualGpu& gpu = options.gpu;
+    if (gpu.worldSize > 0 && gpu.rank >= gpu.worldSize)
+        throw UserError(concat("--rank counts from 0, so with --world-size ", gpu.worldSize,
+                               " it is at most ", gpu.worldSize - 1, '.'));
+    if (const char* flag = gpu.worldSize > 0   ? "--world-size"
+                           : gpu.noValues      ? "--no-values"
+                           : !gpu.name.empty() ? "--gpu"
+                                               : nullptr)
+        options.device = run::deviceForPreviewOption(options.device, flag);
+    gpu.noValues = gpu.noValues || gpu.worldSize > 0;
+}
+
 void addRecordOptions(CLI::App& command, CommandLine& line) {
     Options add(command);
     add.text("-o,--output", "OUT.fscope", "The session to write", line.output)->required();
-    add.choice("--device", "auto|cuda|preview|cpu",
-               "preview gives the GPU's plans for a program that runs on the CPU", line.recording.device);
+    add.choice("--device", "auto|cuda|preview|cpu", "preview runs the program on a virtual GPU",
+               line.recording.device);
+    capture::VirtualGpu& gpu = line.recording.gpu;
+    addGpuOption(add, gpu);
+    add.flag("--no-values", "Preview computes no large tensor, and discards what the program writes",
+             gpu.noValues);
+    CLI::Option* world = add.number("--world-size", "N", "Preview runs the program alone, as one of N ranks",
+                                    gpu.worldSize, 1, 1'000'000);
+    add.number("--rank", "R", "Which of those ranks. Default: 0", gpu.rank, 0, 999'999)->needs(world);
     add.value(
         "--calls", "FIRST..LAST", "Keep the timelines of these calls too", [&line](const std::string& given) {
             constexpr int mostCalls = 10'000;
@@ -122,6 +147,17 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
     finishing.text("-o", "OUT.fscope", "", line.output)->required();
     finishing.number("--after", "PROCESS", "", line.finishAfter, 1, maxCount);
     finishing.text("--raised", "TEXT", "", line.raised);
+
+    Options(*command(Command::BuildValues, "build-values", "Build preview's values for a PyTorch")->group(""))
+        .files("TORCH", "The folder of its package", line)
+        ->required();
+    Options environment(
+        *command(Command::PreviewEnvironment, "preview-environment", "Print preview's variables")->group(""));
+    environment.files("FOLDER", "A scratch folder", line)->required();
+    addGpuOption(environment, line.recording.gpu);
+    many(Options(*command(Command::DiscardWrites, "discard-writes", "Run the command after --")->group(""))
+             .files("FOLDER", "A scratch folder, and others that it may change", line))
+        ->required();
 
     command(Command::Serve, "serve", "The other end of --remote and --launcher")->group("");
 
@@ -210,7 +246,8 @@ void useExample(const std::string& name, CommandLine& line) {
 std::optional<CommandLine> parseCommandLine(int argc, const char* const* argv) {
     CommandLine line;
     // The recorded command's words are its own, whatever they look like.
-    if (argc > 1 && argv[1] == std::string_view("record")) {
+    if (argc > 1 &&
+        (argv[1] == std::string_view("record") || argv[1] == std::string_view("discard-writes"))) {
         const auto* dashes = std::find(argv, argv + argc, std::string_view("--"));
         line.recorded.assign(std::min(dashes + 1, argv + argc), argv + argc);
         argc = static_cast<int>(dashes - argv);
@@ -253,9 +290,10 @@ std::optional<CommandLine> parseCommandLine(int argc, const char* const* argv) {
             concat("The command comes first: fusescope ", app.get_subcommands()[0]->get_name(), " ..."));
     if (line.command == Command::Show && line.pass.empty() && line.group == 0)
         throw UserError("show needs --pass or --kernel. `fusescope report` lists the passes and groups.");
-    if (line.command == Command::Record && line.recorded.empty())
+    if ((line.command == Command::Record || line.command == Command::DiscardWrites) && line.recorded.empty())
         throw UserError(
             "record needs a command after --, as in: fusescope record -o run.fscope -- python train.py");
+    settleRecordOptions(line.recording);
     if (example)
         useExample(*example, line);
     if (!line.files.empty())

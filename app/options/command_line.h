@@ -20,6 +20,9 @@ enum class Command {
     Diff,
     Doctor,
     BuildCapture,
+    BuildValues,
+    PreviewEnvironment,
+    DiscardWrites,
     Serve
 };
 

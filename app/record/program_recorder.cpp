@@ -210,8 +210,12 @@ std::pair<ir::PlanId, Id> ProgramRecorder::identify(jit::GraphFunction& function
     const std::lock_guard lock(plans_->mutex());
     const std::size_t rootsBefore = roots_.size();
     const Root& root = rootOf(function, stack);
-    const bool findsGpu = run_.device == run::Device::Cpu && std::ranges::any_of(arguments, isOnGpu);
-    run_.device = findsGpu ? run::Device::Cuda : run_.device;
+    const bool findsGpu = !usesGpu_ && std::ranges::any_of(arguments, isOnGpu);
+    if (findsGpu) {
+        usesGpu_ = true;
+        run_.device = run_.device == run::Device::Cpu ? run::Device::Cuda : run_.device;
+        plans_->useGpu();
+    }
     if (findsGpu || roots_.size() > rootsBefore)
         log_->commit(run_);
     std::vector<std::string> specs;
@@ -246,8 +250,7 @@ void ProgramRecorder::begin(jit::GraphFunction& function, const jit::Stack& stac
     const run::CallId call = latestCall_ = own.slot.call;
     const bool isAsked = call >= asked_.first && call <= asked_.second;
     own.isTraced = (isAsked || (call <= tracedUntil_ && timelinesLeft_ > 0)) &&
-                   timeline::start(folder_ / concat("call-", call, ".json"),
-                                   run_.device == run::Device::Cuda && device_ != "cpu");
+                   timeline::start(folder_ / concat("call-", call, ".json"), usesGpu_ && device_ != "cpu");
     timelinesLeft_ -= own.isTraced && !isAsked ? 1 : 0;
     if (own.isTraced && latestCall_ == call) // Calls must stay in order of their starts.
         own.slot.record->start = sessions::unixNs();

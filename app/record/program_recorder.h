@@ -50,6 +50,7 @@ private:
 
     std::filesystem::path home_;
     std::string device_;
+    std::atomic<bool> usesGpu_ = false;
     std::pair<run::CallId, run::CallId> asked_;
     run::Run run_;
     optimizer::CallTally tally_;

@@ -73,9 +73,9 @@ public:
         try {
             auto mismatch =
                 conversion_.empty() ? std::nullopt : convertToTorchScript(job_, conversion_, true);
-            if (usesCompile(job_))
-                job_.request.verify =
-                    true; // With no limit of time, since a variant that was not checked must not win.
+            // With no limit of time, since a variant that was not checked must not win.
+            if (usesCompile(job_) && !job_.request.settings.noValues)
+                job_.request.verify = true;
             const reports::OutputFile file({scratch, reports::OutputKind::Session});
             const CaptureResult result = capture::record(job_, file.path());
             if (!result.written)
@@ -97,7 +97,7 @@ public:
     }
 
     void measureError() {
-        if (usesCompile(job_)) {
+        if (usesCompile(job_) || job_.request.settings.noValues) {
             measured_ = run_.measurements.empty() ? run::Measurement() : run_.measurements[1];
             return;
         }

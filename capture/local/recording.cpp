@@ -1,5 +1,6 @@
 #include "capture/local/recording.h"
 
+#include "capture/local/virtual_gpu.h"
 #include "capture/local/worker.h"
 #include "capture/protocol/protocol.h"
 #include "core/analysis/facts/scope.h"
@@ -149,7 +150,9 @@ bool recordEmptyRun(const run::Request& request, const CaptureResult& result,
 
 /// A compilation takes too long to repeat, so the worker that made the calls also checks their results.
 CaptureResult recordCompiled(const Job& job, const std::filesystem::path& file) {
-    const TemporaryFolder folder;
+    const std::filesystem::path folder = job.scratch / "log";
+    std::filesystem::remove_all(folder);
+    std::filesystem::create_directory(folder);
     run::Run checked{.outcome = Outcome::Completed};
     CaptureResult result;
     {
@@ -157,7 +160,8 @@ CaptureResult recordCompiled(const Job& job, const std::filesystem::path& file) 
         result = Capture(job, worker).run(folder / "", [&](const std::vector<std::string>& calls) {
             worker.ask({{"request", "assemble"}});
             checkCompiledResults(job, worker, calls, checked);
-            if (!job.request.variants.empty() && checked.outcome == Outcome::Completed) {
+            if (!job.request.variants.empty() && !job.request.settings.noValues &&
+                checked.outcome == Outcome::Completed) {
                 const Json error =
                     worker.ask({{"request", "error"}, {"inputs", calls.back()}}).at("largest_error");
                 checked.measurements.add({.largestError = error.is_null() ? INFINITY : error.get<double>()});
@@ -176,6 +180,7 @@ CaptureResult recordCompiled(const Job& job, const std::filesystem::path& file) 
     run->error = result.error;
     run->environment.merge(checked.environment);
     run->measurements = checked.measurements;
+    addNotices(job.scratch, *run);
     for (const std::string& warning : checked.warnings)
         run->warnings.add(warning);
     reports::writeWithOverviews({{std::move(*run)}}, file);
@@ -261,6 +266,9 @@ std::optional<run::Mismatch> convertToTorchScript(Job& job, const std::string& h
     Job python = job;
     python.request.settings.frontend = "compile";
     python.request.settings.variant.clear();
+    // The weights are saved, so they need their values.
+    if (python.request.settings.noValues = false; virtualGpuFor(python.request.settings, findTorch()))
+        python.request.settings.device = "cpu";
     Json reply;
     try {
         Worker worker(python);

@@ -17,6 +17,8 @@ std::string howGroupsRan(const run::Run& run, const nlohmann::json& reply) {
     std::vector<std::string> ways;
     if (run.device == run::Device::Cuda && !run.program.groups.empty())
         ways.emplace_back("groups fused on the GPU");
+    if (run.isVirtual() && !run.program.groups.empty())
+        ways.emplace_back("groups run from CUDA source compiled for the CPU");
     if (const int count = reply.value("compiled", 0); count > 0)
         ways.push_back(plural(count, "group") + " run from CUDA source compiled for the CPU");
     if (const int count = reply.value("evaluated", 0); count > 0)
@@ -149,7 +151,7 @@ void checkResults(const Job& job, run::Run& run) {
 void checkCompiledResults(const Job& job, Worker& worker, const std::vector<std::string>& calls,
                           run::Run& run) {
     const run::Request& request = job.request;
-    if (calls.empty() || (request.verify == false && !asksForChecks(request)))
+    if (calls.empty() || request.settings.noValues || (request.verify == false && !asksForChecks(request)))
         return;
     nlohmann::json chosen;
     std::set<std::string> seen;

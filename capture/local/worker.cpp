@@ -1,6 +1,7 @@
 #include "capture/local/worker.h"
 
 #include "capture/local/machine_code.h"
+#include "capture/local/virtual_gpu.h"
 #include "capture/protocol/protocol.h"
 #include "core/run/needs_cpu.h"
 #include "core/support/installation.h"
@@ -41,11 +42,19 @@ std::map<std::string, std::string> environmentFor(const Job& job, const TorchPac
             {"FUSESCOPE_NVDISASM", findDisassembler(torch)}};
 }
 
-std::vector<std::string> commandOf(const Job& job, const WorkerProgram& program) {
+ChildProcess start(const Job& job, const WorkerProgram& program, const std::filesystem::path& scratch,
+                   std::function<void(std::string_view)> printed) {
     std::vector<std::string> command = job.through;
     command.push_back(program.path);
     command.insert(command.end(), program.arguments.begin(), program.arguments.end());
-    return command;
+    std::map<std::string, std::string> environment = environmentFor(job, program.torch, scratch);
+    if (const std::optional<VirtualGpu> gpu = virtualGpuFor(job.request.settings, program.torch)) {
+        addVirtualGpu(*gpu, scratch, environment);
+        // TorchScript's worker writes the session itself, beside the user's files, and runs no Python.
+        if (gpu->noValues && usesCompile(job))
+            command = withWritesDiscarded(command, scratch);
+    }
+    return {command, environment, std::move(printed)};
 }
 
 } // namespace
@@ -55,9 +64,8 @@ Worker::Worker(const Job& job)
       program_(usesCompile(job)
                    ? findPythonWorker()
                    : findOrBuildWorker([&](const std::string& text) { job.report(text); }, job.cancel)),
-      process_(commandOf(job, program_),
-               environmentFor(job, program_.torch, job.scratch.empty() ? caches_ / "" : job.scratch),
-               [this](std::string_view text) { onPrinted(text); }) {}
+      process_(start(job, program_, job.scratch.empty() ? caches_ / "" : job.scratch,
+                     [this](std::string_view text) { onPrinted(text); })) {}
 
 void Worker::workFor(const Job& job) {
     job_.request = job.request;
@@ -111,6 +119,8 @@ Json Worker::ask(Json request) {
             throw CaptureEnded(Outcome::Raised, message.value("error", ""));
         if (message.contains("error") && message.value("kind", "") == "needs-cpu")
             throw run::NeedsCpu(message.value("error", ""));
+        if (message.contains("error") && message.value("kind", "") == "too-large")
+            throw run::TooLargeToCompute(message.value("error", ""));
         if (message.contains("error"))
             throw UserError(message.value("error", ""));
     }

@@ -26,35 +26,18 @@ bool isProgram(const fs::path& path) {
     return ::access(path.c_str(), X_OK) == 0;
 }
 
-/// The sources and libraries that a worker is built from; empty in a viewer build.
-fs::path kitFolder() {
-    return installedFile("lib/fusescope/kit/id").parent_path();
-}
-
 std::string kitId() {
     std::string id;
     std::ifstream(kitFolder() / "id") >> id;
     return kitFolder().empty() ? "" : id;
 }
 
-/// Empty if there is nowhere to keep one.
 fs::path workerCache() {
-    fs::path cache = environmentVariable("XDG_CACHE_HOME");
-    if (!cache.is_absolute())
-        cache = fs::path(environmentVariable("HOME")) / ".cache";
-    return cache.is_absolute() ? cache / "fusescope/capture" : fs::path();
+    return userCache().empty() ? fs::path() : userCache() / "capture";
 }
 
-/// Named after both, so that updating either leaves the old worker unused. Empty if there can be none.
 fs::path cachedWorker(const TorchPackage& torch) {
-    if (kitFolder().empty() || workerCache().empty())
-        return {};
-    const std::string hash = hashOfFile(torch.folder / "version.py");
-    // A wheel's worker uses libraries of its own installation, so two installations share none.
-    std::string name = concat("torch-", torch.version, '-', hash.substr(hash.size() - 8), '-',
-                              fs::hash_value(kitFolder()) % 100'000, '-', kitId());
-    std::ranges::replace(name, '/', '_');
-    return workerCache() / name / workerName;
+    return buildFolderFor(torch).empty() ? fs::path() : buildFolderFor(torch) / workerName;
 }
 
 /// Each compiler takes up to 3 GB.
@@ -89,6 +72,40 @@ std::string firstError(const std::string& log) {
 }
 
 } // namespace
+
+fs::path kitFolder() {
+    return installedFile("lib/fusescope/kit/id").parent_path();
+}
+
+fs::path userCache() {
+    fs::path cache = environmentVariable("XDG_CACHE_HOME");
+    if (!cache.is_absolute())
+        cache = fs::path(environmentVariable("HOME")) / ".cache";
+    return cache.is_absolute() ? cache / "fusescope" : fs::path();
+}
+
+fs::path buildFolderFor(const TorchPackage& torch) {
+    if (kitFolder().empty() || workerCache().empty())
+        return {};
+    const std::string hash = hashOfFile(torch.folder / "version.py");
+    // A wheel's worker uses libraries of its own installation, so two installations share none.
+    std::string name = concat("torch-", torch.version, '-', hash.substr(hash.size() - 8), '-',
+                              fs::hash_value(kitFolder()) % 100'000, '-', kitId());
+    std::ranges::replace(name, '/', '_');
+    return workerCache() / name;
+}
+
+void runBuild(const TorchPackage& torch, const fs::path& logFile,
+              const std::vector<std::vector<std::string>>& commands,
+              const std::function<void(const std::string&)>& progress, const std::atomic<bool>& cancel) {
+    std::string log;
+    const bool isBuilt = std::ranges::all_of(
+        commands, [&](const auto& command) { return runTool(command, log, progress, cancel) == 0; });
+    std::ofstream(logFile) << log;
+    if (!isBuilt)
+        throw UserError(concat("Capture could not be built for ", torch.label(), ":\n", firstError(log),
+                               "\nThe whole log is ", logFile.string(), '.'));
+}
 
 WorkerProgram findWorker() {
     const std::string named = environmentVariable("FUSESCOPE_WORKER");
@@ -150,6 +167,11 @@ fs::path pythonPackageFolder() {
     return folder;
 }
 
+std::string startupPythonPath() {
+    const std::string inherited = environmentVariable("PYTHONPATH");
+    return concat((pythonPackageFolder() / "startup").string(), inherited.empty() ? "" : ":", inherited);
+}
+
 void buildWorker(const TorchPackage& torch, const std::function<void(const std::string&)>& progress,
                  const std::atomic<bool>& cancel) {
     if (kitFolder().empty())
@@ -172,18 +194,11 @@ void buildWorker(const TorchPackage& torch, const std::function<void(const std::
 
     const TemporaryFolder work;
     const std::string build = work / "build";
-    std::string log;
     progress("Configuring");
-    int status = runTool({"cmake", "-S", kitFolder(), "-B", build, "-DTORCH_DIR=" + torch.folder.string()},
-                         log, progress, cancel);
-    if (status == 0)
-        status = runTool({"cmake", "--build", build, "--parallel", concat(compilersAtOnce())}, log, progress,
-                         cancel);
-    const fs::path logFile = cached.parent_path() / "build.log";
-    std::ofstream(logFile) << log;
-    if (status != 0)
-        throw UserError(concat("Capture could not be built for ", torch.label(), ":\n", firstError(log),
-                               "\nThe whole log is ", logFile.string(), '.'));
+    runBuild(torch, cached.parent_path() / "build.log",
+             {{"cmake", "-S", kitFolder(), "-B", build, "-DTORCH_DIR=" + torch.folder.string()},
+              {"cmake", "--build", build, "--parallel", concat(compilersAtOnce())}},
+             progress, cancel);
     fs::copy_file(work / "build/bin" / workerName, result.path(), fs::copy_options::overwrite_existing);
     fs::copy(work / "build/lib/fusescope", cached.parent_path(),
              fs::copy_options::overwrite_existing | fs::copy_options::recursive);

@@ -21,11 +21,6 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 using Clock = ChildProcess::Clock;
 
-std::string before(const std::string& first, const char* variable) {
-    const std::string inherited = environmentVariable(variable);
-    return inherited.empty() ? first : concat(first, ':', inherited);
-}
-
 std::vector<fs::path> entriesOf(const fs::path& folder) {
     std::error_code ignored;
     std::vector<fs::path> entries(fs::directory_iterator(folder, ignored), fs::directory_iterator());
@@ -112,14 +107,22 @@ std::map<std::string, std::string> recordingEnvironment(const fs::path& folder,
         {"FUSESCOPE_RECORD_DEVICE", options.device},
         {"FUSESCOPE_RECORD_CALLS", concat(options.firstCall, ' ', options.lastCall)},
         {"FUSESCOPE_RECORD_LIBRARIES", join(places, ":")},
-        {"PYTHONPATH", before(pythonPackageFolder() / "startup", "PYTHONPATH")}};
+        {"PYTHONPATH", startupPythonPath()}};
     // After the user's own, since a sanitizer's runtime must come first.
     const std::string preloaded = environmentVariable("LD_PRELOAD");
     environment["LD_PRELOAD"] =
         concat(preloaded, preloaded.empty() ? "" : ":", (folder / "libfusescope-preload.so").string());
     if (environmentVariable("KINETO_LOG_LEVEL").empty()) // It would print a line for each of our timelines.
         environment["KINETO_LOG_LEVEL"] = "6";
+    // Without the virtual GPU, TorchScript's plans can still be relabelled.
+    if (options.device == "preview" && (hasVirtualGpu() || options.gpu.noValues || !options.gpu.name.empty()))
+        addVirtualGpu(options.gpu, folder, environment);
     return environment;
+}
+
+std::vector<std::string> recordedCommandLine(std::vector<std::string> command, const fs::path& folder,
+                                             const RecordOptions& options) {
+    return options.gpu.noValues ? withWritesDiscarded(std::move(command), folder) : command;
 }
 
 std::string recordingProgress(const fs::path& folder) {
@@ -167,6 +170,7 @@ sessions::Session collectRecording(const fs::path& folder, const CaptureResult& 
     for (run::Run& run : runs) {
         run.outcome = result.outcome;
         run.error = result.error;
+        addNotices(folder, run);
     }
     orderAndLabel(runs);
     return {std::move(runs)};
@@ -186,7 +190,8 @@ sessions::Session recordShellCommand(const std::string& command, const fs::path&
     };
     CaptureResult result;
     {
-        ChildProcess shell({"sh", "-c", concat("cd ", shellQuote(startIn.string()), " || exit\n", command)},
+        const std::string script = concat("cd ", shellQuote(startIn.string()), " || exit\n", command);
+        ChildProcess shell(recordedCommandLine({"sh", "-c", script}, folder / "", options),
                            recordingEnvironment(folder / "", options), hear);
         shell.closeInput();
         std::optional<Clock::time_point> interrupted;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "capture/local/virtual_gpu.h"
 #include "capture/protocol/job.h"
 #include "core/support/child_process.h"
 #include "sessions/session.h"
@@ -12,7 +13,13 @@ struct RecordOptions {
     std::string device = "auto";
     run::CallId firstCall = 0; ///< Calls whose timelines are wanted too. 0: none.
     run::CallId lastCall = 0;
+    VirtualGpu gpu; ///< For the device "preview".
 };
+
+/// The command as it must be started: without values, so that it can change no file.
+std::vector<std::string> recordedCommandLine(std::vector<std::string> command,
+                                             const std::filesystem::path& folder,
+                                             const RecordOptions& options);
 
 /// What the command must be started with.
 std::map<std::string, std::string> recordingEnvironment(const std::filesystem::path& folder,

@@ -9,6 +9,8 @@ file(COPY "${root}/core/support" "${root}/core/ir" "${root}/core/inputs" "${root
 file(COPY "${root}/core/codegen" "${root}/core/optimizer" DESTINATION "${KIT}/core" PATTERN CMakeLists.txt EXCLUDE)
 file(COPY "${root}/core/profiler/host" "${root}/core/profiler/cupti"
      DESTINATION "${KIT}/core/profiler" PATTERN CMakeLists.txt EXCLUDE)
+file(COPY "${root}/virtual_gpu/api.h" "${root}/virtual_gpu/nnc_built_ins.h" "${root}/virtual_gpu/values"
+     DESTINATION "${KIT}/virtual_gpu")
 file(COPY "${root}/app/capture" DESTINATION "${KIT}/app" PATTERN CMakeLists.txt EXCLUDE PATTERN worker.cpp EXCLUDE)
 file(COPY "${root}/app/record" DESTINATION "${KIT}/app" PATTERN CMakeLists.txt EXCLUDE)
 file(COPY "${root}/app/preload/profilers.h" DESTINATION "${KIT}/app/preload")

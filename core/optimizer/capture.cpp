@@ -45,12 +45,14 @@ struct Capture::State {
     std::optional<BailoutExecutor> bailouts;
     jit::Code unoptimized;
     std::int64_t startupNs = 0;
+    bool isCollecting = false;
 };
 
 Capture::State::State(run::Settings chosen, Listener given, Purpose purpose)
     : settings(std::move(chosen)), listener(std::move(given)), machine(chooseMachine(settings.device)),
       nvrtc(settings.architecture.empty() ? machine.architecture : settings.architecture),
-      run{.frontend = run::Frontend::TorchScript, .device = machine.device},
+      run{.frontend = run::Frontend::TorchScript,
+          .device = machine.isVirtual ? Device::Preview : machine.device},
       host(run, {.ops = settings.recordOps, .backward = settings.backward}),
       depth(configureExecutor(settings, machine)), model(settings, machine) {
     checkHooksWork();
@@ -76,6 +78,10 @@ void Capture::State::describeEnvironment() {
         run.warnings.add(
             concat("The GPU was not used: ", settings.whyNotGpu,
                    ". This is a preview; the device cpu gives the plan that the model really gets."));
+    if (machine.isVirtual)
+        run.environment["virtual_gpu"] = environmentVariable("FUSESCOPE_GPU");
+    if (machine.isVirtual && settings.noValues)
+        run.environment["values"] = "none";
     run.setup = {.backward = settings.backward,
                  .gradMode = model.differentiates(),
                  .nodesOnly = !settings.recordOps,
@@ -102,8 +108,9 @@ void Capture::State::describeEnvironment() {
 }
 
 void Capture::State::startCollector() {
-    if (machine.device != Device::Cuda || run.gpuMeasured)
+    if (machine.device != Device::Cuda || std::exchange(isCollecting, true))
         return;
+    run.gpuMeasured = !machine.isVirtual;
     synchronize(machine); // CUPTI traces only once CUDA is initialized.
     host.attach(makeGpuCollector());
 }
@@ -173,8 +180,12 @@ const run::Call& Capture::call(const std::string& spec, int inFullEvery) {
         synchronize(state.machine);
     } catch (const std::exception& error) {
         call.error = errorText(error);
-        if (const std::string op = opWithoutGpuKernel(error); !op.empty() && state.settings.device == "auto")
+        const bool isPreview = state.machine.isVirtual;
+        if (const std::string op = opWithoutGpuKernel(error);
+            !op.empty() && (isPreview || state.settings.device == "auto"))
             throw run::NeedsCpu(op + " has no kernel for a GPU");
+        if (isPreview && failsOnlyOnGpu(call.error))
+            throw run::NeedsCpu(concat("there it raises ", trim(split(trim(call.error), '\n').back())));
     }
     const std::lock_guard lock(state.plans->mutex());
     if (!call.error.empty()) {
@@ -217,7 +228,7 @@ void Capture::finish() {
         program.builds.add(state.nvrtc.compile(id, program.groups[id].source));
     }
     state.nvrtc.addMachineCode(program.builds);
-    if (state.run.outcome == run::Outcome::Running && state.machine.device != Device::Preview &&
+    if (state.run.outcome == run::Outcome::Running && state.run.device != Device::Preview &&
         !state.run.trace.calls.empty())
         measurePeaks(state.machine, state.run);
     if (state.run.outcome == run::Outcome::Running)

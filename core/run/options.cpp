@@ -1,6 +1,7 @@
 #include "core/run/options.h"
 
 #include "core/inputs/spec.h"
+#include "core/run/gpu_models.h"
 #include "core/run/strategy.h"
 #include "core/run/variant.h"
 #include "core/support/reading.h"
@@ -130,7 +131,36 @@ std::string helpOnVariants() {
     return concat("Of ", join(names, ", "), ". They combine, as in frozen+fp16");
 }
 
+std::string namesOfGpus() {
+    std::vector<std::string_view> names;
+    std::ranges::transform(gpuModels, std::back_inserter(names), &GpuModel::name);
+    return join(names, ", ");
+}
+
 } // namespace
+
+std::string helpOnGpus() {
+    return concat("The GPU that preview stands for: ", namesOfGpus(), ". Default: the first");
+}
+
+std::string readGpu(const std::string& given) {
+    // People write "A100 80GB", "RTX_4090" and "NVIDIA H100" too.
+    const auto plain = [](std::string_view name) {
+        std::string letters = lowerCase(name);
+        std::erase_if(letters, [](unsigned char letter) { return std::isalnum(letter) == 0; });
+        return letters.erase(0, letters.starts_with("nvidia") ? 6 : 0);
+    };
+    for (const GpuModel& model : gpuModels)
+        if (plain(given) == plain(model.name) || plain(given) == plain(model.title))
+            return std::string(model.name);
+    throw UserError(concat("Expected one of ", namesOfGpus(), ", not '", given, "'."));
+}
+
+std::string deviceForPreviewOption(const std::string& device, std::string_view flag) {
+    if (device != "auto" && device != "preview")
+        throw UserError(concat(flag, " is for preview, and cannot go with --device ", device, '.'));
+    return "preview";
+}
 
 std::span<const Option> captureOptions() {
     constexpr int most = 1'000'000'000;
@@ -147,9 +177,11 @@ std::span<const Option> captureOptions() {
                &Request::runs, 0, most),
         toggle("--every-call", "Record every call in full. Default: after ten settled calls, only some",
                &Request::everyCall),
-        valued("--device", "DEVICE",
-               "auto (default), cuda[:N], preview (the GPU's plan, run on the CPU) or cpu", &Settings::device,
-               readDevice),
+        valued("--device", "DEVICE", "auto (default), cuda[:N], preview (a virtual GPU) or cpu",
+               &Settings::device, readDevice),
+        valued("--gpu", "NAME", helpOnGpus(), &Settings::gpu, readGpu),
+        toggle("--no-values", "Preview computes no large tensor, so that a model of any size runs",
+               &Settings::noValues),
         valued("--method", "NAME", "The method to call. Default: forward", &Settings::method, readText),
         toggle("--backward", "Turn grad mode on, and run a backward pass after each call",
                &Settings::backward),
@@ -192,7 +224,8 @@ std::span<const Option> captureOptions() {
                &Request::saveIo, readText),
         onlyFor(script, toggle("--nodes-only", "Do not record the ops inside nodes, which costs less",
                                &Settings::recordOps, false)),
-        valued("--arch", "sm_NN", "The architecture that PTX is built for. Default: the GPU's, or sm_90",
+        valued("--arch", "sm_NN",
+               "The architecture that PTX is built for, and of preview's GPU. Default: the GPU's",
                &Settings::architecture, readArchitecture),
         number("--seed", "N", "The seed of the inputs' values. Default: 0", &Settings::seed, std::uint64_t{0},
                UINT64_MAX),

@@ -26,6 +26,12 @@ struct Option {
 };
 
 std::span<const Option> captureOptions();
+
+// `record` takes --gpu too.
+std::string helpOnGpus();
+std::string readGpu(const std::string& given);
+/// An option of preview's makes the default device a preview. Throws UserError for another device.
+std::string deviceForPreviewOption(const std::string& device, std::string_view flag);
 const Option& captureOption(std::string_view flag);
 
 /// Throws UserError for the first option that is set, and is for the other frontend.

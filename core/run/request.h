@@ -28,14 +28,17 @@ struct Settings {
     bool recordOps = true; ///< False records nodes only, which costs less.
     std::uint64_t seed = 0;
     std::vector<std::string> libraries;
-    std::string architecture;     ///< For NVRTC. Empty: the GPU's, or sm_90 without one.
+    std::string architecture;     ///< Of kernels' builds and of preview's GPU. Empty: the GPU's own.
+    std::string gpu;              ///< The one that preview stands for. Empty: one of the architecture.
+    bool noValues = false;        ///< Preview computes no large tensor.
     std::string variant;          ///< Such as "frozen+fp16"; see variant.h. Empty: the model as it is.
     std::string frontend;         ///< "compile", "script" or "trace". Empty: the usual one for the target.
     std::string mode = "default"; ///< These four are torch.compile's.
     std::string dynamic = "auto";
     std::string backend = "inductor";
     bool fullGraph = false;
-    std::string whyNotGpu; ///< Set when "auto" had to give up a GPU for preview.
+    /// Set when the model cannot run on a GPU, real or virtual, so that preview keeps its tensors on the CPU.
+    std::string whyNotGpu;
     bool operator==(const Settings&) const = default;
 };
 

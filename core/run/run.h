@@ -116,6 +116,11 @@ struct Run {
     Trace trace;
 
     bool isImported() const { return origin != Origin::Capture && origin != Origin::Record; }
+    /// A preview that ran on the virtual GPU, whose kernels are on the timeline in order and have no length.
+    /// Any other preview ran on the CPU, and has only the GPU's plans.
+    bool isVirtual() const { return device == Device::Preview && !trace.gpus.empty(); }
+    /// Its timeline has the GPU's work, timed or not.
+    bool hasLaunches() const { return gpuMeasured || isVirtual(); }
     /// Its plans are Dynamo's.
     bool isCompiled() const { return frontend == Frontend::Compile || frontend == Frontend::Export; }
     /// It has graphs, and knows nothing of calls, times or settings.

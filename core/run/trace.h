@@ -16,7 +16,7 @@ using NameId = Id;
 /// Sessions store these numbers.
 enum class EventKind : std::uint8_t {
     Phase = 1, ///< The executor at work, named by one of `phase`'s constants.
-    Node = 2,  ///< A graph node, named by its kind. In preview a group's event holds its members'.
+    Node = 2,  ///< A graph node, named by its kind. A group that ran op by op holds its members'.
     Op = 3,    ///< A dispatcher op, an autograd function, or a group's launch under its kernel's name.
     Api = 4,   ///< A CUDA runtime or driver call.
     Kernel = 5,

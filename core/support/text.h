@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/support/shell_quote.h"
+
 #include <cstdint>
 #include <sstream>
 #include <string>
@@ -53,7 +55,5 @@ std::string formatShare(double fraction);
 
 /// A CSV cell that a spreadsheet reads as this text, never as a formula.
 std::string csvCell(std::string_view text);
-/// One word for a POSIX shell, quoted only where needed.
-std::string shellQuote(std::string_view word);
 
 } // namespace fusescope

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 
+from fusescope import virtual_gpu
 from fusescope.log import MOST_KINDS_OF_INPUT, OPTIMIZED, Call, Log
 from fusescope.shortcut import key_of
 from fusescope.timeline import timeline
@@ -19,6 +20,9 @@ from fusescope.timeline import timeline
 # After the start and after each compilation so many calls get a timeline, up to a limit for the whole run.
 TIMELINES_IN_A_ROW = 6
 MOST_TIMELINES = 48
+# A preview has no times to disturb. With this many, a model whose layers are compiled one by one gets as far as
+# its second backward pass.
+TIMELINES_IN_PREVIEW = 256
 SHORT_DTYPES = {"float": "f", "bfloat": "bf", "uint": "u", "int": "i"}
 
 
@@ -55,11 +59,13 @@ class Calls:
 
     def _begin_run(self, settings: Settings) -> None:
         self.settings, self._timelines_left, self._traced_until = settings, MOST_TIMELINES, TIMELINES_IN_A_ROW
+        if virtual_gpu.is_preview():
+            self._timelines_left = self._traced_until = TIMELINES_IN_PREVIEW
         self.quiet_until = 0  #: Up to this call none gets a timeline, unless one compiles.
         rank = os.environ.get("RANK")
         name = Path(sys.argv[0]).name if sys.argv and sys.argv[0] not in ("", "-c") else "python"
         name = Path(sys.argv[0]).parent.name if name == "__main__.py" else name
-        device = "preview" if settings.device == "preview" else "cpu"
+        device = "preview" if settings.device == "preview" or virtual_gpu.is_preview() else "cpu"
         self.log.write(
             "runs", name=name, frontend=self.frontend, origin="record", device=device, process=os.getpid()
         )
@@ -77,12 +83,14 @@ class Calls:
     def _begin_with_care(self, latest: Call | None, inputs: int) -> Call:
         self.timeline.stop()
         if latest and latest.record.flags & OPTIMIZED:
-            self._traced_until = latest.number + TIMELINES_IN_A_ROW
+            self._traced_until = max(self._traced_until, latest.number + TIMELINES_IN_A_ROW)
         self.quiet_until = 0
         call, asked = self.log.begin_call(inputs), self.settings.asked
         if call.number in asked or (call.number <= self._traced_until and self._timelines_left > 0):
             self._timelines_left -= call.number not in asked
-            with_gpu = self.settings.device in ("auto", "cuda") and torch.cuda.is_initialized()
+            with_gpu = self.settings.device != "cpu" and (
+                virtual_gpu.is_preview() or torch.cuda.is_initialized()
+            )
             self.timeline.start(self.log.folder / f"call-{call.number}.json", with_gpu)
             if self.log.latest is call:  # Calls must stay in order of their starts.
                 call.record.start = time.time_ns()

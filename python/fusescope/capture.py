@@ -3,9 +3,11 @@
 import contextlib
 import ctypes
 import functools
+import importlib.util
 import inspect
 import logging
 import os
+import re
 import time
 import traceback
 import zipfile
@@ -16,7 +18,7 @@ from typing import Any
 
 import torch
 
-from fusescope import caches, exported, marks
+from fusescope import caches, exported, marks, virtual_gpu
 from fusescope.assembly import assemble
 from fusescope.compilers import MODES, Choice
 from fusescope.graphs import Plan
@@ -24,7 +26,7 @@ from fusescope.guesses import choose_inputs, signature_of
 from fusescope.log import OPTIMIZED, Log
 from fusescope.model import Inputs, Model, UserError
 from fusescope.peaks import measure_peaks
-from fusescope.preview import capability_of
+from fusescope.sizing import TooLarge, within_memory
 from fusescope.spelling import DTYPES
 from fusescope.timeline import timeline
 from fusescope.verify import Verifier
@@ -32,11 +34,19 @@ from fusescope.watchers import Watchers
 
 # Under CUDA graphs a new plan runs once as it is, and is recorded in the call after that.
 CALLS_TO_RECORD_A_GRAPH = 2
+FAILS_ONLY_ON_GPU = re.compile(
+    r"same device|different devices|but got cuda|cuda\S* (and|but)|torch\.cuda\.\w+Tensor|CPU \w+ tensor|"
+    r"cuda\S* device type tensor to numpy|from the '\w*CUDA' backend|CUDA backend"
+)
 LIBRARY_FOLDERS = str(Path(__file__).parent), str(Path(torch.__file__).parent), "<"
 
 
 class ModelError(Exception):
     """The model raised, and the log tells of it."""
+
+
+class NeedsCpu(Exception):
+    """The model cannot run on a GPU, so preview must keep its tensors on the CPU. The message says why."""
 
 
 def describe(error: BaseException) -> str:
@@ -59,23 +69,28 @@ def code_of(expression: str) -> CodeType:
 
 
 def choose_device(asked: str, backend: str) -> str:
+    """The launcher has put the virtual GPU under this process if it may be wanted."""
     if asked.startswith("cuda") and int(asked[5:] or 0) >= torch.cuda.device_count():
         raise UserError(
             f"--device {asked} needs that GPU, "
             f"and PyTorch {torch.__version__} finds {torch.cuda.device_count() or 'none'}. "
             "Use --device preview."
         )
-    if asked != "preview" and (asked != "auto" or torch.cuda.is_available()):
-        return "cuda" if asked == "auto" else asked
-    why_not = "" if backend == "inductor" else f"it shows Inductor's kernels, and the backend is {backend}"
-    try:
-        import triton  # noqa: F401
-    except ImportError:
+    if asked not in ("auto", "preview"):
+        return asked
+    if asked == "auto" and not virtual_gpu.is_preview():
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    if not torch.backends.cuda.is_built():
+        why_not = "this PyTorch is for the CPU only"
+    elif not virtual_gpu.is_preview():
+        why_not = "this Fusescope was built beside a PyTorch for the CPU only"
+    elif not importlib.util.find_spec("triton"):
         why_not = "this Python has no triton package"
-    why_not = why_not or ("" if torch.backends.cuda.is_built() else "this PyTorch is for the CPU only")
-    if why_not and asked == "preview":
+    else:
+        return "preview" if asked == "preview" or backend == "inductor" else "cpu"
+    if asked == "preview":
         raise UserError(f"--device preview cannot work: {why_not}. Use --device cpu.")
-    return "cpu" if why_not else "preview"
+    return "cpu"
 
 
 class Capture:
@@ -112,11 +127,18 @@ class Capture:
             self.log.note(variant=settings["variant"])
         if libraries := settings.get("--load-library"):
             self.log.note(libraries=":".join(map(os.path.abspath, libraries)))
-        self.architecture = self.option("--arch", "sm_90")
-        if self.device.startswith("cuda"):
-            torch.cuda.set_device(int(self.device[5:] or 0))
-            self.architecture = "sm_{}{}".format(*torch.cuda.get_device_capability())
+        #: Where the model's tensors are.
+        self.place = self.device if self.device != "preview" else "cpu" if settings["why_not_gpu"] else "cuda"
+        self.has_gpu = self.device != "cpu"
+        self.capability = int(self.option("--arch", "sm_90")[3:].rstrip("af"))
+        if self.has_gpu:
+            torch.cuda.set_device(int(self.place[5:] or 0))
+            self.capability = int("{}{}".format(*torch.cuda.get_device_capability()))
             self.log.note(gpu=torch.cuda.get_device_name(), cuda=torch.version.cuda)
+        if self.device == "preview":
+            self.log.note(**virtual_gpu.facts())
+        if settings["why_not_gpu"]:
+            self.log.warn(f"The model was kept on the CPU: {settings['why_not_gpu']}.")
         self.log.flush()
 
     def option(self, flag: str, default: str = "") -> str:
@@ -124,6 +146,9 @@ class Capture:
 
     def raised(self, when: str, error: BaseException) -> ModelError:
         text = f"{when} raised {describe(error)}"
+        cause = describe(error).splitlines()[0]
+        if self.device == "preview" and self.place == "cuda" and FAILS_ONLY_ON_GPU.search(text):
+            raise NeedsCpu(f"on a GPU it raises {cause[:300].rstrip('.')}")
         self.log.write("runs", outcome="raised", error=text)
         self.log.flush()
         return ModelError(text)
@@ -138,22 +163,27 @@ class Capture:
         try:
             self.model = self.make_model(settings["variant"])
             self.choice.require_backend()
-        except UserError:
+        except (UserError, TooLarge):
             raise
         except (Exception, SystemExit) as error:
             raise self.raised("Loading the model", error) from None
 
     def make_model(self, variant: str) -> Model:
-        settings, place = self.settings, "cpu" if self.device == "preview" else self.device
-        return Model(
-            settings["model"],
-            settings["entry"],
-            self.option("--method"),
-            place,
-            "--backward" in settings,
-            self.seed,
-            variant,
-        )
+        settings, backward = self.settings, "--backward" in self.settings
+        making: Any = contextlib.nullcontext()
+        if self.device == "preview":
+            # Without values, weights are made where they take no memory.
+            making = torch.device(self.place) if "--no-values" in settings else within_memory(backward)
+        with making:
+            return Model(
+                settings["model"],
+                settings["entry"],
+                self.option("--method"),
+                self.place,
+                backward,
+                self.seed,
+                variant,
+            )
 
     def quieten(self) -> None:
         if "TORCH_LOGS" not in os.environ:  # The session tells what PyTorch would warn of.
@@ -165,9 +195,10 @@ class Capture:
     def watch_compiler(self) -> None:
         self.quieten()
         caches.set_graph_caches(None)
-        watchers = Watchers(self.log, self.architecture)
-        self.watch, self.schedule, self.preview = watchers.watch, watchers.schedule, watchers.preview
-        self.preview.is_on = self.device == "preview"
+        watchers = Watchers(self.log)
+        self.watch, self.schedule = watchers.watch, watchers.schedule
+        if watchers.relabel:
+            watchers.relabel.is_on = self.device == "preview" and self.place == "cpu"
         self.watch.places.add_model(self.model.root)
         self.describe_method()
         marks.after_plan = self.count_groups
@@ -232,7 +263,7 @@ class Capture:
                 ) from None
 
     def synchronize(self) -> None:
-        if self.device.startswith("cuda"):
+        if self.has_gpu:
             torch.cuda.synchronize()
 
     def call(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -249,14 +280,13 @@ class Capture:
 
     def call_once(self, inputs: int, expression: str, is_in_full: bool) -> dict[str, Any]:
         number, failure = self.log.call + 1, None
-        arguments, make = self.arguments(expression, number)
-        self.preview.on_host = lambda tensor: any(tensor is each for each in make.kept_on_host)
+        arguments = self.arguments(expression, number)[0]
         self.plans_run.clear()
         if self.model.backward:  # Going through the weights would leave a short call with cold caches.
             self.model.prepare(arguments)
         self.synchronize()
         if is_in_full:
-            timeline().start(self.log.folder / f"call-{number}.json", self.device.startswith("cuda"))
+            timeline().start(self.log.folder / f"call-{number}.json", self.has_gpu)
         call = self.log.begin_call(inputs).record
         with self.model.grad_mode():
             call.start = time.time_ns()
@@ -272,16 +302,14 @@ class Capture:
             self.log.write("call_errors", call_id=number, error=describe(failure).splitlines()[0])
             raise self.raised(f"Call {number}", failure)
         self.calls_since_compiling = 0 if call.flags & OPTIMIZED else self.calls_since_compiling + 1
-        has_graphs = self.device.startswith("cuda") and self.choice.mode in MODES
+        has_graphs = self.has_gpu and self.choice.mode in MODES
         return {
             "settled": self.calls_since_compiling >= (CALLS_TO_RECORD_A_GRAPH if has_graphs else 1),
             "duration_ns": call.end - call.start,
         }
 
     def assemble(self) -> None:
-        assemble(
-            self.log, list(self.schedule.kernels.values()), capability_of(self.architecture), self.progress
-        )
+        assemble(self.log, list(self.schedule.kernels.values()), self.capability, self.progress)
         if self.device != "preview" and self.log.call:
             dtypes = {
                 getattr(torch, name)
@@ -311,7 +339,7 @@ class Capture:
         try:
             if request["expected"] or request["save_to"]:
                 verifier.exchange(request["calls"][0], request["expected"], request["save_to"])
-            how = ", as far as Dynamo's graphs: preview runs no kernel" if self.preview.is_on else ""
+            how = ", with Triton's kernels run on the CPU" if self.device == "preview" else ""
             is_wanted = request["unoptimized"] and self.choice.compiler != "eager"
             return {
                 "compared": is_wanted and verifier.verify(request["calls"], self.choice, self.schedule),

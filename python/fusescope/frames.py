@@ -107,7 +107,7 @@ class Frames:
         guarded = getattr(result, "guarded_code", None)
         is_skipped = isinstance(failure, torch._dynamo.exc.Unsupported) or not (failure or guarded)
         error = "recompile limit" if is_limit else "skipped" if is_skipped else text
-        # With symbolic sizes, and in preview, the backward plan was compiled inside this one.
+        # With symbolic sizes, the backward plan was compiled inside this one.
         nanoseconds -= plan.backward.compile_ns if plan.backward else 0
         self.log.write("plans", id=plan.id, compile_ns=nanoseconds, error=error)
         for kind, expression in guards.assumptions(guarded.guard_manager) if guarded else ():

@@ -4,7 +4,6 @@ The importer turns them into nodes' events.
 """
 
 import contextlib
-import copy
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -75,38 +74,6 @@ def _end_node(node: int, first_sequence: int, result: Any) -> None:
             function.register_prehook(lambda _: enter(node))
             function.register_hook(lambda *_: leave())
             pending.extend(each for each, _ in function.next_functions)
-
-
-def op_by_op(module: Any, plan: Plan) -> Any:
-    """Runs Dynamo's graph as it is, with each node marked."""
-    graph = copy.deepcopy(module.graph)
-    for node in [node for node in graph.nodes if node.op.startswith("call_") and TAG in node.meta]:
-        with graph.inserting_before(node):
-            sequence = graph.call_function(_begin_node, (node.meta[TAG],))
-        with graph.inserting_after(node):
-            graph.call_function(_end_node, (node.meta[TAG], sequence, node))
-    forward = torch.fx.GraphModule(module, graph).forward
-
-    def run(*arguments: Any) -> Any:
-        enter(plan.entry)
-        results = forward(*arguments)
-        leave()
-        after_plan(plan)
-        differentiable = [each for each in results if isinstance(each, torch.Tensor) and each.grad_fn]
-        if (backward := plan.backward) and differentiable:
-            # Autograd runs the backward plan's work op by op, so only the fact that it ran can be marked.
-            torch.autograd.graph.register_multi_grad_hook(
-                differentiable, lambda _: _touch(backward), mode="any"
-            )
-        return results
-
-    return run
-
-
-def _touch(plan: Plan) -> None:
-    enter(plan.entry)
-    leave()
-    after_plan(plan)
 
 
 def mark_module(module: Any, node: int) -> None:

@@ -8,6 +8,7 @@ import dataclasses
 import importlib
 import importlib.util
 import inspect
+import os
 import sys
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
@@ -146,6 +147,10 @@ class Model:
                 self.root, "_orig_mod", getattr(self.root, "_torchdynamo_orig_callable", self.root)
             )
             if isinstance(self.root, torch.nn.Module):
+                if os.environ.get("FUSESCOPE_NO_VALUES"):  # Only then can weights do without values.
+                    self.root._apply(
+                        lambda each: torch.empty_like(each, device=device) if each.is_meta else each
+                    )
                 self.root.to(device).train(backward)
         if not isinstance(self.root, torch.nn.Module) and method == getattr(self.root, "__name__", ""):
             method = ""
@@ -224,7 +229,6 @@ class Inputs:
     def __init__(self, model: Model, seed: int) -> None:
         self.model = model
         self.generator = torch.Generator().manual_seed(seed)
-        self.kept_on_host: list[torch.Tensor] = []
 
     def tensor(
         self,
@@ -251,9 +255,7 @@ class Inputs:
         return (self.on_host(values) if host else values.to(self.model.device)).requires_grad_(grad)
 
     def on_host(self, value: Any) -> Any:
-        value = tree_map_only(torch.Tensor, torch.Tensor.cpu, value)
-        self.kept_on_host += tree_leaves(value)
-        return value
+        return tree_map_only(torch.Tensor, torch.Tensor.cpu, value)
 
     def placed(self, value: Any) -> Any:
         return tree_map_only(

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from fusescope.preview import native
+from fusescope.program import libtorch_path
 
 RESOURCE_DOMAIN, MODULE_LOADED = 3, 6
 
@@ -33,6 +33,6 @@ def keep(_: Any, domain: int, event: int, resource: Any) -> None:
 def keep_modules() -> None:
     """CUPTI serves one client, so this is not for a process that runs torch.profiler."""
     cupti, subscriber = ctypes.CDLL(None), ctypes.c_void_p()
-    cupti = cupti if hasattr(cupti, "cuptiSubscribe") else native("libtorch_cpu.so")
+    cupti = cupti if hasattr(cupti, "cuptiSubscribe") else ctypes.CDLL(libtorch_path())
     if hasattr(cupti, "cuptiSubscribe") and cupti.cuptiSubscribe(ctypes.byref(subscriber), keep, None) == 0:
         cupti.cuptiEnableCallback(1, subscriber, RESOURCE_DOMAIN, MODULE_LOADED)

@@ -12,6 +12,7 @@ from pathlib import Path
 import torch
 
 from fusescope.command import native_library
+from fusescope.program import libtorch_path
 
 ADD_CALLBACK = "_ZN2at22addThreadLocalCallbackENS_22RecordFunctionCallbackE"
 REMOVE_CALLBACK = "_ZN2at14removeCallbackEm"
@@ -33,7 +34,7 @@ class Callback(ctypes.Structure):
 class OpenRanges:
     def __init__(self) -> None:
         self._native = native = native_library()
-        libtorch = ctypes.PyDLL(str(Path(torch.__file__).parent / "lib/libtorch_cpu.so"))
+        libtorch = ctypes.PyDLL(libtorch_path())
         self._add, self._remove, self._end = (
             libtorch[name] for name in (ADD_CALLBACK, REMOVE_CALLBACK, END_RANGE)
         )

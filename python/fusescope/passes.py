@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from fusescope import marks
+from fusescope import marks, virtual_gpu
 from fusescope.graphs import TAG, Plan
 from fusescope.schedule import Schedule
 from fusescope.watch import Watch
@@ -96,7 +96,7 @@ class Passes(logging.Handler):
             self.snapshot(Stage(module, plan), "AOTAutograd", "autograd")
         elif not kwargs.get("is_inference"):
             self.snapshot(Stage(module, plan), "partition")
-        if any(getattr(each, "is_cuda", False) for each in args[0]) and torch.cuda.is_initialized():
+        if any(getattr(each, "is_cuda", False) for each in args[0]) and not virtual_gpu.is_preview():
             watch.log.write("runs", device="cuda")
         self.latest = plan
         with watch.phase("Inductor"), self.schedule.watching(plan, module):

@@ -13,6 +13,7 @@ import torch
 
 from fusescope.calls import Calls, Settings
 from fusescope.log import OPTIMIZED
+from fusescope.program import libtorch_path
 
 LOGGED = ">>profiling_graph_executor_impl:>>cuda_codegen"
 # Python cannot tell PyTorch where its C++ streams should go, so libstdc++ is asked for a file stream.
@@ -27,7 +28,7 @@ class PrintedRecorder:
     def __init__(self, settings: Settings) -> None:
         self.settings: Settings | None = settings
         self.calls: Calls | None = None
-        self._native = ctypes.CDLL(str(Path(torch.__file__).parent / "lib/libtorch_cpu.so"))
+        self._native = ctypes.CDLL(libtorch_path())
         self._flush = self._native[FLUSH_STREAM]
         self._streams: list[Any] = []  # PyTorch keeps a pointer to the last.
         self._inside: set[int] = set()

@@ -3,64 +3,25 @@
 from __future__ import annotations
 
 import atexit
-import contextlib
-import importlib.util
 import os
 import re
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+from fusescope.imports import AfterImport, harmless
 
 OLDEST_WATCHED = (2, 7)
 recorders: dict[str, Any] = {}
 
 
-class AfterImport:
-    """An import hook that removes itself, and acts before and after one module runs."""
-
-    def __init__(
-        self, name: str, after: Callable[[], None], before: Callable[[Path], None] = lambda _: None
-    ) -> None:
-        self.name, self.before, self.after = name, before, after
-        self.is_finding = False
-        sys.meta_path.insert(0, self)
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name != self.name or self.is_finding:
-            return None
-        self.is_finding = True
-        try:
-            spec: Any = importlib.util.find_spec(name)
-        finally:
-            self.is_finding = False
-        if spec and spec.origin:
-            run = spec.loader.exec_module
-
-            def exec_module(module: Any) -> None:
-                sys.meta_path.remove(self)
-                del spec.loader.exec_module
-                with harmless():
-                    self.before(Path(spec.origin).parent)
-                run(module)
-                with harmless():
-                    self.after()
-
-            spec.loader.exec_module = exec_module
-        return spec
-
-
-@contextlib.contextmanager
-def harmless() -> Any:
-    try:
-        yield
-    except Exception as error:
-        print(f"fusescope: Recording could not go on, and the program does. {error!r}", file=sys.stderr)
-
-
 def version_in(torch_folder: Path) -> tuple[int, ...]:
     found = re.search(r"__version__ = .(\d+)\.(\d+)", (torch_folder / "version.py").read_text())
     return tuple(map(int, found.groups())) if found else OLDEST_WATCHED
+
+
+def libtorch_path() -> str:
+    return str(Path(sys.modules["torch"].__file__ or "").parent / "lib/libtorch_cpu.so")
 
 
 def start(name: str, settings: Any) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from fusescope import caches, marks, shortcut
+from fusescope import caches, marks, shortcut, virtual_gpu
 from fusescope.calls import Calls, Settings
 from fusescope.graphs import Plan
 from fusescope.log import Call
@@ -78,13 +78,18 @@ class Recorder:
             from fusescope.watchers import Watchers
 
             calls = Calls(settings, "compile")
-            watchers = Watchers(calls.log, "sm_90")
-            self.watch, self.preview = watchers.watch, watchers.preview
+            watchers = Watchers(calls.log)
+            self.watch, self.relabel = watchers.watch, watchers.relabel
             self.watch.places.add_program()
             self._graph_caches = caches.set_graph_caches(None)
             marks.after_plan = shortcut.after_plan
             self.calls = calls
-        self.preview.is_on = settings.device == "preview"
+        if self.relabel:
+            self.relabel.is_on = True
+            self.calls.log.note(**virtual_gpu.facts())
+        elif settings.device == "preview":
+            self.calls.log.write("runs", device="cpu")
+            self.calls.log.warn("This Fusescope has no virtual GPU, so these are the CPU's plans.")
 
     def _cross(self, setting: Any) -> Any:
         """Most calls take the shortcut past this and _after_plan, which must do as they do."""

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import atexit
+import ctypes
 import html
 import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import weakref
 from pathlib import Path
 from typing import Any
 
-from fusescope import program
+from fusescope import program, virtual_gpu
 from fusescope.command import command
 
 
@@ -25,6 +28,23 @@ def run(*arguments: Any) -> str:
     return result.stdout
 
 
+def use_virtual_gpu(name: str = "h100") -> None:
+    """Gives this process, and those that it starts, preview's virtual GPU. Call it before importing PyTorch."""
+    if virtual_gpu.is_preview():
+        return
+    if "torch" in sys.modules:
+        raise RuntimeError(
+            "Preview's virtual GPU must be there before PyTorch is imported. Call fusescope.use_virtual_gpu() "
+            "first, or start the program with `fusescope record --device preview`."
+        )
+    scratch, owner = tempfile.mkdtemp(prefix="fusescope-"), os.getpid()
+    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(scratch, ignore_errors=True))
+    os.environ.update(json.loads(run("preview-environment", scratch, "--gpu", name)))
+    for library in os.environ["LD_PRELOAD"].split(":")[-2:]:
+        ctypes.CDLL(library, os.RTLD_GLOBAL)
+    virtual_gpu.install()
+
+
 class Recording:
     def __init__(self, path: str | os.PathLike[str] | None, device: str, calls: range) -> None:
         if device not in ("auto", "cuda", "preview", "cpu"):
@@ -35,6 +55,8 @@ class Recording:
         self._device, self._calls = device, calls
 
     def __enter__(self) -> Recording:
+        if self._device == "preview" and not virtual_gpu.is_preview():
+            use_virtual_gpu()
         import torch
 
         from fusescope.calls import Settings
@@ -53,6 +75,9 @@ class Recording:
     def __exit__(self, kind: Any, error: BaseException | None, _: Any) -> None:
         for name in self._names:
             program.recorders[name].switch(self._outer.get(name))
+        if notices := os.environ.get("FUSESCOPE_GPU_NOTICES"):
+            for each in Path(notices).glob(f"{os.getpid()}.notices"):
+                shutil.copy(each, self._logs)
         raised = ["--raised", f"The region raised {type(error).__name__}: {error}"] if error else []
         try:
             run("finish-record", self._logs, "-o", self.path, *raised)
@@ -77,7 +102,7 @@ def record(
 ) -> Recording:
     """Records what PyTorch's compilers do inside a `with`, into a session at `path` or a temporary one.
 
-    `device="preview"` gives the GPU's plan for what is compiled there. `calls` names more calls to keep
-    timelines of.
+    `device="preview"` needs `use_virtual_gpu` to have been called, unless PyTorch is not imported yet.
+    `calls` names more calls to keep timelines of.
     """
     return Recording(path, device, calls)

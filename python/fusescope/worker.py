@@ -20,8 +20,9 @@ def main() -> None:
     sys.argv = sys.argv[:1]
     warnings.filterwarnings("ignore", module=r"torch\.(profiler|jit\._|export|_inductor)")
 
-    from fusescope.capture import Capture, ModelError
+    from fusescope.capture import Capture, ModelError, NeedsCpu
     from fusescope.model import UserError
+    from fusescope.sizing import TooLarge
     from fusescope.timer import Timer
 
     capture: Capture
@@ -63,12 +64,13 @@ def main() -> None:
                 }
         return {}
 
+    kinds = {UserError: "user", ModelError: "model", NeedsCpu: "needs-cpu", TooLarge: "too-large"}
     for line in requests:
         request = json.loads(line)
         try:
             send(replies, {"reply": answer(request)})
-        except (UserError, ModelError) as error:
-            send(replies, {"error": str(error), "kind": "user" if isinstance(error, UserError) else "model"})
+        except tuple(kinds) as error:
+            send(replies, {"error": str(error), "kind": kinds[type(error)]})
         if request["request"] == "finish":
             break
     sys.stdout.flush()

@@ -1,4 +1,4 @@
-"""`fusescope record` puts this folder first on PYTHONPATH, so that every Python of the command runs this."""
+"""`record` and preview put this folder first on PYTHONPATH, so that every Python that they start runs it."""
 
 import importlib.machinery
 import importlib.util
@@ -15,9 +15,12 @@ def run(spec: Any) -> None:
 
 
 sys.path[:] = [folder for folder in sys.path if os.path.realpath(folder) != HERE]
-if "FUSESCOPE_RECORD" in os.environ and sys.version_info[:2] > (3, 7):
+if sys.version_info[:2] > (3, 7):
     run(importlib.machinery.PathFinder.find_spec("fusescope", [os.path.dirname(HERE)]))
-    sys.modules["fusescope"].program.watch_for_torch()
+    if sys.modules["fusescope"].virtual_gpu.is_loaded():
+        sys.modules["fusescope"].virtual_gpu.install()
+    if "FUSESCOPE_RECORD" in os.environ:
+        sys.modules["fusescope"].program.watch_for_torch()
 
 # This file hides the user's own.
 hidden = importlib.machinery.PathFinder.find_spec("sitecustomize")

@@ -191,9 +191,10 @@ struct Columns {
 
 void redactEnvironment(Run& run, Disguise& disguise) {
     static const std::set<Text> kept = {
-        "fusescope", "torch",      "cuda",      "driver",  "gpu",    "cpu",      "strategy",  "profiled_runs",
-        "executor",  "backward",   "recorded",  "seed",    "traced", "verified", "source",    "rank",
-        "start_ns",  "startup_ns", "grad_mode", "backend", "mode",   "dynamic",  "fullgraph", "converted_by"};
+        "fusescope",     "torch",     "cuda",         "driver",      "gpu",       "cpu",     "strategy",
+        "profiled_runs", "executor",  "backward",     "recorded",    "seed",      "traced",  "verified",
+        "source",        "rank",      "start_ns",     "startup_ns",  "grad_mode", "backend", "mode",
+        "dynamic",       "fullgraph", "converted_by", "virtual_gpu", "values"};
     std::map<std::string, std::string> environment{{"redacted", "true"}};
     for (const auto& [key, value] : run.environment) {
         if (key == "backend" && value != "inductor" && value != "eager" && value != "aot_eager")

@@ -8,7 +8,7 @@ from posixpath import dirname
 from command import SOURCE
 
 # A folder may use only those before it. Its subfolders count as a part of it, unless they are listed.
-ORDER = """core/support core/ir core/inputs core/run core/profiler core/profiler/host core/profiler/cupti
+ORDER = """core/support core/ir core/inputs core/run virtual_gpu core/profiler core/profiler/host core/profiler/cupti
     core/codegen core/optimizer core/analysis core/layout core/timeline sessions importers reports capture
     ui/model ui/widgets ui ui/window app""".split()  # noqa: SIM905
 WORKER = {
@@ -18,6 +18,7 @@ WORKER = {
     "core/optimizer",
     "app/capture",
     "app/record",
+    "virtual_gpu",
 }
 # What matches an include, and the only folders that may have one.
 LIBRARIES = {

@@ -237,7 +237,7 @@ std::optional<jit::Operation> Instrumenter::compile(jit::Node& node, ir::Group& 
             group.error = "This PyTorch is for the CPU only, so it has no generator of CUDA source.";
         else if (group.source.empty()) // Otherwise NVRTC refused it, or this is only the missing driver.
             group.error = concat(ir::fault::notGenerated, split(error.what(), '\n').front());
-        if (context_.groups == GroupExecution::Native) {
+        if (context_.groups == GroupExecution::Native && context_.run.device != run::Device::Preview) {
             context_.run.program.groups.add(group); // So that the session can say which one raised.
             throw;
         }

@@ -10,8 +10,8 @@ namespace fusescope::optimizer {
 /// How a fusion group's work gets done.
 enum class GroupExecution {
     Native,      ///< As PyTorch would: the device is real.
-    OpByOp,      ///< Preview.
-    FusedOnHost, ///< Preview, when results are checked.
+    OpByOp,      ///< A preview whose tensors are on the CPU.
+    FusedOnHost, ///< The same, when results are checked.
 };
 
 /// Makes the graph that really runs: a copy of the executor's, with probes that report nodes, groups and

@@ -206,6 +206,12 @@ ir::PlanId PlanRecorder::addRoot(jit::Graph& graph, const std::string& name, ir:
     return plan;
 }
 
+void PlanRecorder::useGpu() {
+    context_.groups = GroupExecution::Native;
+    context_.hasGpu = true;
+    preview_.reset();
+}
+
 void PlanRecorder::keepOnHost(ArgumentPaths parts) {
     if (preview_)
         preview_->keepOnHost(std::move(parts));

@@ -28,6 +28,8 @@ public:
     ir::PlanId addRoot(jit::Graph& graph, const std::string& name, ir::ModuleId module, int depth);
     /// The root that this thread is about to run.
     static thread_local ir::PlanId runningRoot;
+    /// For a preview whose program turns out to use the virtual GPU: later plans are not relabelled.
+    void useGpu();
     /// Tells preview which parts of the coming calls' arguments would stay on the host.
     void keepOnHost(ArgumentPaths parts);
     /// For a driver of passes other than the executor.

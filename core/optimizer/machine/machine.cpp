@@ -2,6 +2,7 @@
 
 #include "core/optimizer/machine/gpu.h"
 #include "core/support/error.h"
+#include "core/support/installation.h"
 #include "core/support/text.h"
 
 #include <cstdlib>
@@ -33,6 +34,11 @@ Machine chooseMachine(const std::string& device) {
     machine.description["cpu"] = procField("/proc/cpuinfo", "model name");
     if (const std::string version = cudaVersion(); !version.empty())
         machine.description["cuda"] = version;
+    if (!environmentVariable("FUSESCOPE_GPU").empty()) {
+        useGpu(machine, 0);
+        machine.isVirtual = true;
+        return machine;
+    }
     if (device == "preview" || device == "cpu") {
         // Otherwise constant folding would put tensors on a GPU that happens to be there.
         setenv("CUDA_VISIBLE_DEVICES", "", 1);

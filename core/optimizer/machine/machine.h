@@ -6,7 +6,8 @@ namespace fusescope::optimizer {
 
 /// The hardware that a capture runs on.
 struct Machine {
-    run::Device device = run::Device::Preview;
+    run::Device device = run::Device::Preview; ///< A preview here runs on the CPU, with its plans relabelled.
+    bool isVirtual = false;                    ///< The launcher put preview's driver under the device `cuda`.
     std::int8_t index = 0;
     std::string architecture = "sm_90";
     std::vector<run::Gpu> gpus; ///< Only for `cuda`.

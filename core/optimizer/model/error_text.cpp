@@ -23,6 +23,12 @@ std::string opWithoutGpuKernel(const std::exception& error) {
     return backend.ends_with("CUDA") ? op : "";
 }
 
+bool failsOnlyOnGpu(const std::string& error) {
+    static const std::regex causes(R"(same device|different devices|but got cuda|cuda\S* (and|but)|)"
+                                   R"(torch[.]cuda[.]\w+Tensor|CPU \w+ tensor|values of the kernel fused)");
+    return std::regex_search(error, causes);
+}
+
 std::string errorText(const std::exception& error) {
     if (const auto [op, backend] = missingKernel(error); !op.empty())
         return concat("NotImplementedError: ", op, " has no kernel for the ", backend, " backend.");

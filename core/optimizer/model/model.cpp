@@ -76,7 +76,7 @@ jit::Module loadIfItFits(const run::Settings& settings, c10::Device device) {
         module.to(device); // The reader of flatbuffers ignores the device.
         return module;
     }
-    if (settings.device == "auto")
+    if (settings.device == "auto" || settings.device == "preview")
         throw run::NeedsCpu(why);
     throw UserError(
         concat(nameOf(settings.target.path), " cannot run on a GPU: ", why, ". Use --device cpu."));

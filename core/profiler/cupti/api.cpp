@@ -11,6 +11,9 @@ namespace {
 
 /// Searched by prefix, since LibTorch's zips put a hash in the name.
 std::string loadedCuptiPath() {
+    // The virtual GPU's driver answers in CUPTI's place.
+    if (Dl_info driver{}; dladdr(dlsym(RTLD_DEFAULT, "fusescope_gpu_contents"), &driver) != 0)
+        return driver.dli_fname;
     std::string found;
     dl_iterate_phdr(
         [](dl_phdr_info* library, std::size_t, void* result) {

@@ -219,7 +219,6 @@ HostRecorder::~HostRecorder() {
 
 void HostRecorder::attach(std::unique_ptr<GpuCollector> collector) {
     state_->collector = std::move(collector);
-    state_->run.gpuMeasured = true;
 }
 
 void HostRecorder::enterNode(ir::NodeId node, int depth) {

@@ -1,6 +1,9 @@
-// CUPTI's activity API. Walking a buffer and naming callbacks are left to the real library.
+// CUPTI's activity API, through which torch.profiler and Fusescope's own collector hear of each launch.
 
-#include "tests/standin/standin.h"
+#include "virtual_gpu/driver/cupti.h"
+
+#include "virtual_gpu/driver/memory.h"
+#include "virtual_gpu/driver/process.h"
 
 #include <cupti.h>
 #include <pthread.h>
@@ -8,16 +11,18 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <cstdio>
 #include <cstring>
-#include <fstream>
 #include <map>
 #include <set>
 #include <string_view>
 #include <utility>
 
-namespace standin {
+namespace fusescope::virtual_gpu {
 namespace {
+
+/// Each release of CUPTI adds fields to the end of its records. With this much room for each, every client
+/// finds the fields that it knows, and zeros in the newer ones.
+constexpr std::size_t recordBytes = 512;
 
 struct Buffer {
     std::uint8_t* bytes = nullptr;
@@ -31,7 +36,6 @@ struct Tracing {
     CUpti_BuffersCallbackRequestFunc request = nullptr;
     CUpti_BuffersCallbackCompleteFunc complete = nullptr;
     std::vector<Buffer> buffers;
-    CUpti_CallbackFunc callback = nullptr;
     std::size_t dropped = 0;
 };
 
@@ -55,7 +59,7 @@ void write(const Activity& activity) {
     Tracing& t = tracing();
     if (!t.kinds.contains(activity.kind) || !t.request)
         return;
-    if (t.buffers.empty() || t.buffers.back().used + sizeof activity > t.buffers.back().size) {
+    if (t.buffers.empty() || t.buffers.back().used + recordBytes > t.buffers.back().size) {
         Buffer fresh;
         std::size_t mostRecords = 0;
         t.request(&fresh.bytes, &fresh.size, &mostRecords);
@@ -64,8 +68,9 @@ void write(const Activity& activity) {
         t.buffers.push_back(fresh);
     }
     Buffer& buffer = t.buffers.back();
-    std::memcpy(buffer.bytes + buffer.used, &activity, sizeof activity);
-    buffer.used += sizeof activity;
+    static_assert(sizeof activity <= recordBytes);
+    std::memcpy(std::memset(buffer.bytes + buffer.used, 0, recordBytes), &activity, sizeof activity);
+    buffer.used += recordBytes;
 }
 
 /// The newest id that the real library lists for this function.
@@ -81,15 +86,15 @@ CUpti_CallbackId callbackId(CUpti_CallbackDomain domain, std::string_view functi
     return entry->second;
 }
 
-std::uint8_t memoryKind(const void* address) {
-    return deviceOf(address) >= 0 ? CUPTI_ACTIVITY_MEMORY_KIND_DEVICE
-           : isPinned(address)    ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED
-                                  : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
+std::uint8_t memoryKind(const void* address, bool isOnDevice) {
+    return isOnDevice          ? CUPTI_ACTIVITY_MEMORY_KIND_DEVICE
+           : isPinned(address) ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED
+                               : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
 }
 
 template <class Change>
 CUptiResult change(Change body) {
-    const std::lock_guard lock(bigLock());
+    const std::lock_guard lock(driverLock());
     body(tracing());
     return CUPTI_SUCCESS;
 }
@@ -104,13 +109,13 @@ std::uint64_t now() {
     return time.tv_sec * 1'000'000'000ull + time.tv_nsec;
 }
 
-Call::Call(const char* function) : function_(function), start_(now()) {
+ApiCall::ApiCall(const char* function) : function_(function), start_(now()) {
     if (depth++ == 0)
         correlation = ++correlations;
 }
 
-Call::~Call() {
-    const std::lock_guard lock(bigLock());
+ApiCall::~ApiCall() {
+    const std::lock_guard lock(driverLock());
     Tracing& t = tracing();
     if (--depth > 0 || t.kinds.empty())
         return;
@@ -121,9 +126,6 @@ Call::~Call() {
     const auto& choices = isRuntime ? t.runtimeChoices : t.driverChoices;
     if (!t.kinds.contains(kind) || (choices.contains(id) && !choices.at(id)))
         return;
-    static const bool logs = setting("STANDIN_LOG", 0) != 0;
-    if (logs)
-        std::fprintf(stderr, "record %s\n", function_);
     for (int owner = 0; owner < CUPTI_EXTERNAL_CORRELATION_KIND_SIZE; ++owner)
         if (!externalIds(owner).empty())
             write(CUpti_ActivityExternalCorrelation{CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION,
@@ -148,38 +150,36 @@ void report(const Work& work, const Stream& stream, std::uint64_t start, unsigne
         write(activity);
     };
     if (work.kind == Work::Kernel) {
-        CUpti_ActivityKernel10 kernel{};
+        CUpti_ActivityKernel9 kernel{};
         kernel.name = work.name;
         kernel.gridX = work.grid.x, kernel.gridY = work.grid.y, kernel.gridZ = work.grid.z;
         kernel.blockX = work.block.x, kernel.blockY = work.block.y, kernel.blockZ = work.block.z;
         kernel.dynamicSharedMemory = work.bytes;
-        kernel.registersPerThread = 32;
         finish(kernel, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
     } else if (work.kind == Work::Copy) {
-        CUpti_ActivityMemcpy6 copy{};
+        CUpti_ActivityMemcpy5 copy{};
         copy.bytes = work.bytes;
-        copy.srcKind = memoryKind(work.from);
-        copy.dstKind = memoryKind(work.to);
-        copy.copyKind = deviceOf(work.from) < 0 ? CUPTI_ACTIVITY_MEMCPY_KIND_HTOD
-                        : deviceOf(work.to) < 0 ? CUPTI_ACTIVITY_MEMCPY_KIND_DTOH
-                                                : CUPTI_ACTIVITY_MEMCPY_KIND_DTOD;
+        copy.srcKind = memoryKind(work.from, work.direction != cudaMemcpyHostToDevice);
+        copy.dstKind = memoryKind(work.to, work.direction != cudaMemcpyDeviceToHost);
+        copy.copyKind = work.direction == cudaMemcpyHostToDevice   ? CUPTI_ACTIVITY_MEMCPY_KIND_HTOD
+                        : work.direction == cudaMemcpyDeviceToHost ? CUPTI_ACTIVITY_MEMCPY_KIND_DTOH
+                                                                   : CUPTI_ACTIVITY_MEMCPY_KIND_DTOD;
         finish(copy, CUPTI_ACTIVITY_KIND_MEMCPY);
     } else {
         CUpti_ActivityMemset4 memset{};
         memset.bytes = work.bytes;
-        memset.memoryKind = memoryKind(work.to);
+        memset.memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
         finish(memset, CUPTI_ACTIVITY_KIND_MEMSET);
     }
 }
 
-} // namespace standin
+} // namespace fusescope::virtual_gpu
 
-using namespace standin;
+using namespace fusescope::virtual_gpu;
 
 extern "C" {
 
-CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void*) {
-    tracing().callback = callback;
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc, void*) {
     *handle = reinterpret_cast<CUpti_SubscriberHandle>(&tracing());
     return std::exchange(tracing().subscribed, true) ? CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
                                                      : CUPTI_SUCCESS;
@@ -187,17 +187,20 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
     return change([](Tracing& t) { t.subscribed = false; });
 }
-CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
-                                CUpti_CallbackId id) {
-    // The stand-in's library kernels have no machine code, unless a test gives them some.
-    if (const char* path = std::getenv("STANDIN_MODULE");
-        path && domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
-        std::ifstream file(path, std::ios::binary);
-        const std::string cubin(std::istreambuf_iterator<char>(file), {});
-        CUpti_ModuleResourceData module{1, cubin.size(), cubin.data()};
-        const CUpti_ResourceData data{.resourceDescriptor = &module};
-        tracing().callback(nullptr, domain, id, &data);
-    }
+CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain, CUpti_CallbackId) {
+    return CUPTI_SUCCESS;
+}
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
+    return REAL("libcupti", cuptiGetCallbackName)(domain, id, name);
+}
+CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
+    return REAL("libcupti", cuptiGetResultString)(result, text);
+}
+CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t bytes, CUpti_Activity** record) {
+    uint8_t* const next = *record != nullptr ? reinterpret_cast<uint8_t*>(*record) + recordBytes : buffer;
+    if (next + recordBytes > buffer + bytes)
+        return CUPTI_ERROR_MAX_LIMIT_REACHED;
+    *record = reinterpret_cast<CUpti_Activity*>(next);
     return CUPTI_SUCCESS;
 }
 CUptiResult cuptiEnableDomain(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain) {

@@ -1,0 +1,35 @@
+"""What was chosen without timing must not be found later by a real GPU, wherever the program points its caches."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from typing import Any
+
+from fusescope import caches
+
+
+def with_variable(function: Any, name: str, folder: str) -> Any:
+    @functools.wraps(function)
+    def diverted(*args: Any, **kwargs: Any) -> Any:
+        os.environ[name] = folder
+        return function(*args, **kwargs)
+
+    return diverted
+
+
+def divert_inductor() -> None:
+    module: Any = sys.modules["torch._inductor.runtime.cache_dir_utils"]
+    if folder := os.environ.get("FUSESCOPE_GPU_NOTICES"):
+        module.cache_dir = with_variable(module.cache_dir, "TORCHINDUCTOR_CACHE_DIR", f"{folder}/inductor")
+
+
+def divert_headers() -> None:
+    caches.keep_headers_apart()
+
+
+def divert_triton() -> None:
+    """Its builds hold no choice, so they are kept for the next preview."""
+    manager = sys.modules["triton.runtime.cache"].FileCacheManager
+    manager.__init__ = with_variable(manager.__init__, "TRITON_CACHE_DIR", str(caches.own_folder("triton")))
