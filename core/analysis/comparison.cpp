@@ -48,7 +48,7 @@ void addRecordedFigures(const Run& run, VariantSummary& summary) {
     summary.groups = last.groupsRun;
     for (const run::MemorySample& sample : trace.memory)
         if (sample.time >= last.start && sample.time <= last.end &&
-            (sample.device >= 0) == (run.device == run::Device::Cuda))
+            (sample.device >= 0) == (run.device == run::Device::Cuda || run.isVirtual()))
             summary.peakBytes = std::max(summary.peakBytes.value_or(0), sample.bytes);
     summary.launches = settledLaunches(run);
     summary.warmUp.emplace(run);

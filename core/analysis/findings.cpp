@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace fusescope::analysis {
 
@@ -53,11 +54,11 @@ std::vector<rules::Rule*> rulesFor(run::Frontend frontend) {
                 slowKernelBuild, guardFailure, loggedGuardFailure, specializationsExhausted, slowWarmup, inPlaceOp,
                 unsupportedOp, unprofiledBranch, littleToFuse, dispatchBound, dataLoading, copyBound,
                 exposedCommunication, layoutConversions, launchBound, hostSync,
-                foreseenHostSync, tensorCoresUnused};
+                waitsInPreview, tensorCoresUnused};
     if (frontend != run::Frontend::None)
         return {mismatch, graphBreak, recompilation, cudaGraphsSkipped, fusionRefused, slowCompilation, littleToFuse,
                 dataLoading, copyBound,
-                exposedCommunication, layoutConversions, launchBound, hostSync, tensorCoresUnused};
+                exposedCommunication, layoutConversions, launchBound, hostSync, waitsInPreview, tensorCoresUnused};
     // clang-format on
     return {littleToFuse,      dispatchBound, dataLoading, copyBound,        exposedCommunication,
             layoutConversions, launchBound,   hostSync,    tensorCoresUnused};
@@ -73,7 +74,7 @@ void countTimeOnce(std::vector<Finding>& findings) {
 
 void rank(std::vector<Finding>& findings) {
     std::ranges::stable_sort(findings, std::greater(), [](const Finding& finding) {
-        return std::pair(finding.isFailure, finding.stakeNs);
+        return std::tuple(finding.isFailure, finding.stakeNs, finding.launches);
     });
     for (const Link& link : causes)
         std::stable_partition(std::ranges::find(findings, link.second, &Finding::code), findings.end(),
@@ -109,6 +110,8 @@ std::vector<Finding> findingsOf(const run::Run& run, const Breakdown& breakdown)
 }
 
 std::string stakeInWords(const run::Run& run, const Finding& finding) {
+    if (finding.stakeNs <= 0 && finding.launches >= 1)
+        return plural(std::llround(finding.launches), "launch", "launches") + " in each call";
     const std::string time = formatDuration(finding.stakeNs);
     if (finding.stakeNs <= 0 || finding.title.find(time) != std::string::npos)
         return {};

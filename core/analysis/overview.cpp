@@ -105,7 +105,7 @@ std::vector<Overview::TimeTable> Overview::timeTables(std::size_t mostRows) cons
     const auto add = [&](Subject subject, const char* noun) {
         const std::vector<Statistics> all = statistics(run.trace, subject, scope);
         if (!all.empty())
-            tables.push_back({subject, noun, {}, std::ssize(all)});
+            tables.push_back({subject, noun, {}, std::ssize(all), !run.isVirtual()});
         for (std::size_t row = 0; row < std::min(all.size(), mostRows); ++row)
             tables.back().rows.push_back({all[row], labels.of(run.trace.events[all[row].longest]),
                                           run.trace.events[all[row].longest].kind == run::EventKind::Kernel
@@ -114,7 +114,8 @@ std::vector<Overview::TimeTable> Overview::timeTables(std::size_t mostRows) cons
         return !all.empty();
     };
     add(Subject::Kernels, "Kernel");
-    if (!add(Subject::Ops, "Op"))
+    // On the virtual GPU, an op's time is that of computing its values.
+    if (!run.isVirtual() && !add(Subject::Ops, "Op"))
         add(Subject::Nodes, "Node");
     return tables;
 }
@@ -129,9 +130,17 @@ std::vector<std::string> Overview::headlines() const {
         sentences.push_back(Trial(*before, run).sentence);
     sentences.push_back(breakdown.headline());
     sentences.push_back(collectives.inWords());
-    if (const auto launches = run.isImported() ? std::nullopt : settledLaunches(run))
-        sentences.push_back(
-            concat("A settled call ", run.gpuMeasured ? "makes " : "would make ", launches->inWords(), '.'));
+    const char* verb = run.gpuMeasured ? "makes " : "would make ";
+    if (run.origin == run::Origin::Record) {
+        constexpr std::size_t mostNamed = 3;
+        const auto functions = launchesByFunction(run);
+        for (const auto& [name, launches] : std::span(functions).first(std::min(functions.size(), mostNamed)))
+            sentences.push_back(concat("A settled call ",
+                                       functions.size() > 1 ? concat("of ", name, ' ') : "", verb,
+                                       launches.inWords(), '.'));
+    } else if (const auto launches = run.isImported() ? std::nullopt : settledLaunches(run)) {
+        sentences.push_back(concat("A settled call ", verb, launches->inWords(), '.'));
+    }
     std::erase(sentences, "");
     return sentences;
 }

@@ -52,6 +52,11 @@ struct Overview {
         std::string noun;      ///< "Kernel", "Op" or "Node".
         std::vector<Row> rows; ///< The first few, by self time.
         std::int64_t allRows = 0;
+        bool isTimed = true; ///< Preview's kernels have only counts, and are in the order of those.
+
+        const char* measure() const {
+            return !isTimed ? "launches" : subject == Subject::Kernels ? "GPU time" : "host time";
+        }
     };
 
     /// `all` is the run's session, which has the other ranks and the runs tried before it.

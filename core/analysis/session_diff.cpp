@@ -129,7 +129,7 @@ void diffCalls(const Run& a, const Run& b, SessionDiff& diff) {
                                       formatDuration(std::llround(after.high)), '.'));
     if (a.device == Device::Preview)
         diff.caveats.emplace_back(
-            "A preview runs each group op by op on the CPU, so its times say nothing of what fusion gains.");
+            "A preview computes its values on the CPU, so its times say nothing of what fusion gains.");
     if (a.trace.calls.empty())
         diff.caveats.emplace_back("Neither trace has profiler steps, so each counts as one call.");
     if (twoProfilers && !diff.judgedByGpu)

@@ -95,8 +95,9 @@ Json kernelsOf(const run::Run& run) {
     Json kernels = Json::array();
     for (const analysis::Statistics& row : analysis::statistics(run.trace, analysis::Subject::Kernels))
         if (run.trace.events[row.longest].kind == run::EventKind::Kernel)
-            kernels.push_back(kernelOf(evidence, run.trace.names[row.name], row.count, row.totalNs));
-    if (run.device != run::Device::Preview)
+            kernels.push_back(kernelOf(evidence, run.trace.names[row.name], row.count,
+                                       run.isVirtual() ? Json() : Json(row.totalNs)));
+    if (run.device != run::Device::Preview || run.isVirtual())
         return kernels;
     std::map<ir::NodeId, std::int64_t> runsOfNode;
     for (const run::Event& event : run.trace.events)

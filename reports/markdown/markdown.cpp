@@ -67,7 +67,9 @@ std::string cell(Text text) {
 
 std::string opening(const Run& run) {
     std::string text = concat("## Fusescope report on ", cell(run.name), '\n');
-    if (run.device == run::Device::Preview)
+    if (run.isVirtual())
+        text += "\nThis is a preview on a virtual GPU. Kernels are not timed, and all times are CPU times.\n";
+    else if (run.device == run::Device::Preview)
         text += "\nThis is a preview: the GPU's plan, run on the CPU. All times are CPU times.\n";
     if (run.redacted)
         text += "\nNames, paths, source text and constants are redacted.\n";
@@ -159,12 +161,14 @@ std::string times(const analysis::Overview& overview) {
     constexpr std::size_t mostTimed = 5;
     std::string text;
     for (const analysis::Overview::TimeTable& times : overview.timeTables(mostTimed)) {
-        MarkdownTable table({times.noun, "Self time", "Share", "Count"});
+        const auto cells = [&](std::vector<std::string> all) {
+            return times.isTimed ? all : std::vector{all.front(), all.back()};
+        };
+        MarkdownTable table(cells({times.noun, "Self time", "Share", "Count"}));
         for (const auto& row : times.rows)
-            table.add({cell(row.label), formatDuration(row.selfNs), formatShare(row.share),
-                       formatCount(row.count)});
-        text += table.under(concat(times.noun, "s by ",
-                                   times.subject == analysis::Subject::Kernels ? "GPU" : "host", " time",
+            table.add(cells({cell(row.label), formatDuration(row.selfNs), formatShare(row.share),
+                             formatCount(row.count)}));
+        text += table.under(concat(times.noun, "s by ", times.measure(),
                                    overview.scope.calls.empty() ? "" : ", in steady calls"));
         if (const std::int64_t more = times.allRows - std::ssize(times.rows); more > 0)
             text += concat("\nAnd ", more, " more.\n");

@@ -158,10 +158,11 @@ Json tablesOf(const analysis::Overview& overview) {
     Json tables = Json::array();
     for (const analysis::Overview::TimeTable& times : overview.timeTables(mostRows)) {
         Json rows = Json::array();
+        const auto timed = [&](const std::string& text) { return times.isTimed ? text : "–"; };
         for (const auto& row : times.rows)
             rows.push_back(
-                Json::array({clip(row.label, 120), formatCount(row.count), formatDuration(row.selfNs),
-                             formatShare(row.share), formatDuration(row.medianNs)}));
+                Json::array({clip(row.label, 120), formatCount(row.count), timed(formatDuration(row.selfNs)),
+                             timed(formatShare(row.share)), timed(formatDuration(row.medianNs))}));
         std::string over = overview.scope.calls.empty() ? "Whole trace" : overview.scopeInWords();
         over[0] = static_cast<char>(std::toupper(over[0]));
         if (times.allRows > std::ssize(times.rows))

@@ -29,7 +29,11 @@ void printHeading(const Run& run, std::ostream& out) {
     const std::string gpu = fact(run, "gpu");
     const std::string method = fact(run, "method");
     std::string device(nameOf(run.device));
-    if (run.device == Device::Preview)
+    if (run.isVirtual())
+        device +=
+            concat(" (", run.trace.gpus[1].name, fact(run, "values") == "none" ? ", without values" : "",
+                   "; kernels are not timed, and other times are this CPU's)");
+    else if (run.device == Device::Preview)
         device += " (the GPU's plan; all times are CPU times)";
     else if (run.isText())
         device += concat(" (", fact(run, "source"), "; nothing was run or timed)");
@@ -213,13 +217,15 @@ void printGpu(const analysis::GpuSummary& gpu, std::ostream& out) {
 void printTimes(const Overview& overview, const Overview::TimeTable& times, std::ostream& out) {
     const bool onGpu = times.subject == analysis::Subject::Kernels;
     const bool withGpu = overview.run.gpuMeasured && !onGpu;
-    out << '\n' << times.noun << "s by " << (onGpu ? "GPU" : "host") << " time";
+    out << '\n' << times.noun << "s by " << times.measure();
     if (const std::string scope = overview.scopeInWords(); !scope.empty())
         out << ", summed over " << scope;
     out << (times.allRows > std::ssize(times.rows)
                 ? concat(": the first ", maxTimed, " of ", formatCount(times.allRows), '\n')
                 : "\n");
     const auto cells = [&](std::vector<std::string> all) {
+        if (!times.isTimed)
+            return std::vector{all[2], all[5], all[6]};
         if (!onGpu)
             all.erase(all.begin() + 5);
         if (!withGpu)

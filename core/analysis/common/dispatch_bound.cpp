@@ -35,6 +35,21 @@ Ops outermostOps(const Evidence& evidence) {
     return ops;
 }
 
+/// The kernels of one steady call, and how many of them leave most of the GPU's multiprocessors empty.
+std::pair<std::int64_t, std::int64_t> allAndTinyKernels(const Evidence& evidence) {
+    const run::Trace& trace = evidence.trace;
+    std::int64_t all = 0;
+    std::int64_t tiny = 0;
+    for (const run::Event& event : trace.events) {
+        if (event.kind != run::EventKind::Kernel || !evidence.steady.holds(event))
+            continue;
+        const auto [x, y, z] = event.launch != 0 ? trace.launches[event.launch].grid : std::array<int, 3>{};
+        ++all;
+        tiny += x > 0 && 4.0 * x * y * z <= trace.gpus[1].multiprocessors ? 1 : 0;
+    }
+    return {all / evidence.callCount(), tiny / evidence.callCount()};
+}
+
 /// The outermost loop that runs most of the ops, with their number; none if most are outside every loop.
 std::pair<Index, std::int64_t> busiestLoop(const SavedGraph& saved, const Ops& ops) {
     std::map<Index, std::int64_t> counts;
@@ -73,17 +88,25 @@ const char* adviceFor(const Evidence& evidence, Index loop) {
 void dispatchBound(const Evidence& evidence, Findings& findings) {
     const std::int64_t calls = evidence.callCount();
     const Ops ops = outermostOps(evidence);
-    if (ops.count / calls < manyOps || ops.totalNs / ops.count >= tinyOpNs)
+    const bool isVirtual = evidence.run.isVirtual();
+    const auto [kernels, tinyKernels] = isVirtual ? allAndTinyKernels(evidence) : std::pair(0L, 0L);
+    if (ops.count / calls < manyOps ||
+        (isVirtual ? 2 * tinyKernels <= kernels : ops.totalNs / ops.count >= tinyOpNs))
         return;
     const auto [loop, inLoop] = busiestLoop(evidence.saved, ops);
     Finding finding{
         .code = "dispatch-bound",
         .title = concat(plural(ops.count / calls, "tiny op"),
                         evidence.trace.calls.empty() ? " in the trace" : " in each call"),
-        .message = concat("Each takes ", formatDuration(ops.totalNs / ops.count),
-                          " on average, which is mostly the cost of dispatching it."),
+        .message =
+            isVirtual
+                ? concat("They launch ", plural(kernels, "kernel"), ", of which ", formatCount(tinyKernels),
+                         " fill under a quarter of the GPU, so launching costs more than their work.")
+                : concat("Each takes ", formatDuration(ops.totalNs / ops.count),
+                         " on average, which is mostly the cost of dispatching it."),
         .advice = adviceFor(evidence, loop),
-        .stakeNs = ops.totalNs,
+        .stakeNs = isVirtual ? 0 : ops.totalNs,
+        .launches = static_cast<double>(tinyKernels),
     };
     if (loop != ir::Graph::none) {
         finding.plan = ir::topPlan;
@@ -92,7 +115,7 @@ void dispatchBound(const Evidence& evidence, Findings& findings) {
             concat(" The loop", evidence.at(finding.nodes.front()), " runs ", formatCount(inLoop / calls),
                    " of them: scripting removes Python from a loop, but not its ops.");
     }
-    finding.message += evidence.caveat();
+    finding.message += isVirtual ? "" : evidence.caveat();
     findings.push_back(std::move(finding));
 }
 

@@ -34,8 +34,8 @@ Evidence::Evidence(const run::Run& whole, const Breakdown& parts)
     whole.isCompiled() ? findFused() : findUnfused();
 }
 
-/// A preview runs Dynamo's nodes, which are what the groups' members were made from. One of them can be a
-/// library call and a part of a group at once, as a convolution with a bias is.
+/// A released preview ran Dynamo's nodes, which are what the groups' members were made from. One of them can
+/// be a library call and a part of a group at once, as a convolution with a bias is.
 void Evidence::findFused() {
     std::vector<bool> isFused(versions_.size());
     std::vector<bool> callsLibrary(versions_.size());
@@ -93,9 +93,14 @@ std::int64_t Evidence::timeOf(ir::NodeId node) const {
     const auto cost = costs.find(node);
     if (cost == costs.end())
         return 0;
-    const double each = run.gpuMeasured ? cost->second.gpuNs : cost->second.hostNs;
+    const double each = run.hasLaunches() ? cost->second.gpuNs : cost->second.hostNs;
     return static_cast<std::int64_t>(each *
                                      static_cast<double>(std::max<std::size_t>(steady.calls.size(), 1)));
+}
+
+double Evidence::launchesOf(ir::NodeId node) const {
+    const auto cost = costs.find(node);
+    return cost == costs.end() ? 0 : cost->second.launches;
 }
 
 std::int64_t Evidence::callCount() const {
@@ -140,14 +145,16 @@ std::string Evidence::subject(const Breakdown::Device& device) const {
 
 void Evidence::place(const std::vector<const UnfusedOp*>& ops, Finding& finding) const {
     std::vector<const UnfusedOp*> sorted = ops;
-    std::ranges::stable_sort(sorted, std::greater(),
-                             [&](const UnfusedOp* op) { return timeOf(op->refusal->node); });
+    std::ranges::stable_sort(sorted, std::greater(), [&](const UnfusedOp* op) {
+        return std::pair(timeOf(op->refusal->node), launchesOf(op->refusal->node));
+    });
     finding.plan = sorted.front()->refusal->plan;
     std::unordered_set<ir::Graph::Index> places; // Fallbacks and unrolled loops hold copies of one op.
     for (const UnfusedOp* op : sorted) {
         if (places.insert(op->origin).second)
             finding.nodes.push_back(op->refusal->node);
         finding.stakeNs += timeOf(op->refusal->node);
+        finding.launches += run.isVirtual() ? launchesOf(op->refusal->node) : 0;
     }
 }
 

@@ -24,14 +24,19 @@ class Evidence {
 public:
     Evidence(const run::Run& whole, const Breakdown& parts);
 
-    /// GPU time where it was measured, otherwise host time, summed over the steady calls.
+    /// GPU time where it was measured, otherwise host time, summed over the steady calls. 0 on the virtual
+    /// GPU.
     std::int64_t timeOf(ir::NodeId node) const;
+    /// In one steady call.
+    double launchesOf(ir::NodeId node) const;
     /// The median of the steady calls, or 0.
     std::int64_t steadyNs() const { return steadyNs_; }
 
     /// The calls that `steady` holds; at least 1.
     std::int64_t callCount() const;
 
+    /// Any one of them, or null.
+    const ir::Node* versionOf(ir::NodeId node) const { return versions_[node]; }
     std::string_view kindOf(ir::NodeId node) const;
     /// " at model.py:14", or nothing.
     std::string at(ir::NodeId node) const;

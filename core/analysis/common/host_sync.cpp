@@ -1,7 +1,6 @@
 #include "core/analysis/common/rules.h"
 
 #include "core/analysis/facts/gpu_summary.h"
-#include "core/ir/kinds.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -106,11 +105,9 @@ void hostSync(const Evidence& evidence, Findings& findings) {
         if (call.kind != run::EventKind::Api || !isBlocking[call.name] || !evidence.steady.holds(call))
             continue;
         // A wait outside every op is a measurement's own, such as the one that ends each call.
-        run::EventId op = owningOp(trace, call);
+        const run::EventId op = outermostOp(trace, call);
         if (op == 0 || trace.events[call.parent].kind == run::EventKind::Api)
             continue;
-        for (run::EventId outer = op; outer != 0; outer = trace.events[outer].parent)
-            op = ir::isAten(trace.names[trace.events[outer].name]) ? outer : op;
         Waits& waits = byOp[trace.events[op].name];
         (work ? *work : work.emplace(evidence)).account(call, waits);
         ++waits.count;

@@ -2,11 +2,13 @@
 
 #include "core/analysis/facts/gpu_summary.h"
 #include "core/analysis/facts/kernels.h"
+#include "core/analysis/facts/roofline.h"
 #include "core/analysis/facts/statistics.h"
 #include "core/support/text.h"
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace fusescope::analysis::rules {
 namespace {
@@ -82,9 +84,80 @@ std::string adviceFor(const Evidence& evidence) {
                   convolves ? ",channels-last." : ".");
 }
 
+/// The bytes of a node's tensors, in and out.
+double bytesOf(const ir::Node& node, const ir::ValueTypes& types) {
+    double bytes = 0;
+    const auto add = [&](std::string_view type) {
+        if (const auto tensor = ir::parseTensorType(type))
+            bytes += static_cast<double>(tensor->elements().value_or(0)) * tensor->elementBytes();
+    };
+    for (const ir::ValueId input : node.inputs)
+        add(types.of(input));
+    for (const ir::Output& output : node.outputs)
+        add(types.of(output));
+    return bytes;
+}
+
+/// The virtual GPU has no times. So this weighs the library calls' arithmetic against the memory traffic of
+/// all else, at about the rate at which a GPU trades one for the other.
+void littleToFuseByWork(const Evidence& evidence, Findings& findings) {
+    constexpr double flopsPerByte = 40;
+    constexpr double halfFlopsPerByte = 300;
+    constexpr double leastFlopsPerLaunch = 2e7; // Below this, launching and not arithmetic takes the time.
+    const Roofline roofline(evidence.run);
+    const ir::ValueTypes types(evidence.program);
+    double flops = 0;
+    double flopsAsBytes = 0;
+    double fusibleBytes = 0;
+    double otherBytes = 0;
+    double launches = 0;
+    std::vector<const Roofline::Point*> calls;
+    for (const auto& [node, cost] : evidence.costs) {
+        launches += cost.launches;
+        const Roofline::Point* point = roofline.find(node);
+        if (point != nullptr && point->group == 0) {
+            calls.push_back(point);
+            flops += point->operations * point->runsPerCall;
+            flopsAsBytes +=
+                point->operations * point->runsPerCall /
+                (point->dtype == "f32" || point->dtype == "f64" ? flopsPerByte : halfFlopsPerByte);
+        } else if (cost.launches > 0 && evidence.versionOf(node) != nullptr) {
+            const double bytes = point != nullptr ? point->bytes * point->runsPerCall
+                                                  : bytesOf(*evidence.versionOf(node), types) * cost.launches;
+            if (bytes == 0 && evidence.fusible.contains(node))
+                return; // Its sizes are symbolic.
+            (evidence.fusible.contains(node) ? fusibleBytes : otherBytes) += bytes;
+        }
+    }
+    const double all = flopsAsBytes + fusibleBytes + otherBytes;
+    if (calls.empty() || flops < leastFlopsPerLaunch * launches || fusibleBytes >= littleShare * all ||
+        2 * flopsAsBytes < all)
+        return;
+    std::ranges::sort(calls, std::greater(), [](const Roofline::Point* call) {
+        return std::pair(call->operations * call->runsPerCall, -call->node);
+    });
+    const double share = fusibleBytes / all;
+    Finding finding{
+        .code = "little-to-fuse",
+        .title = concat(share < 0.001 ? "Next to none" : "Only about " + formatShare(share),
+                        " of the work is in ops that can fuse"),
+        .message = concat("Library calls never fuse. They compute ", formatOperations(flops), " in a call, ",
+                          evidence.kindOf(calls.front()->node), evidence.at(calls.front()->node),
+                          " the most, while the fusible ops move ", formatBytes(std::llround(fusibleBytes)),
+                          ". By that estimate, fusion could make the model at most about ",
+                          formatShare(share / (1 - share)), " faster."),
+        .advice = adviceFor(evidence),
+        .plan = 1,
+    };
+    std::ranges::transform(calls, std::back_inserter(finding.nodes), &Roofline::Point::node);
+    findings.push_back(std::move(finding));
+}
+
 } // namespace
 
 void littleToFuse(const Evidence& evidence, Findings& findings) {
+    if (evidence.run.isVirtual())
+        return littleToFuseByWork(evidence, findings);
     const bool isTrace = evidence.run.isImported();
     if (isTrace ? evidence.breakdown.isTooShort : evidence.steadyNs() < leastCallNs)
         return;

@@ -15,7 +15,8 @@ Rule dataLoading;
 Rule copyBound;
 Rule exposedCommunication;
 Rule layoutConversions;
-Rule hostSync; ///< Also `not-warmed-up`, where the waits are cuDNN's.
+Rule hostSync;       ///< Also `not-warmed-up`, where the waits are cuDNN's.
+Rule waitsInPreview; ///< `host-sync`, by counts alone.
 Rule tensorCoresUnused;
 
 } // namespace fusescope::analysis::rules

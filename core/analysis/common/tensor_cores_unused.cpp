@@ -79,6 +79,8 @@ std::pair<const char*, const char*> explain(Cause cause) {
 } // namespace
 
 void tensorCoresUnused(const Evidence& evidence, Findings& findings) {
+    if (evidence.run.isVirtual())
+        return;
     const run::Trace& trace = evidence.trace;
     if (evidence.breakdown.isTooShort)
         return;

@@ -16,7 +16,7 @@ std::vector<std::int64_t> countRuns(const run::Run& run, const Scope& scope) {
     for (const run::Event& event : run.trace.events)
         if (event.kind == run::EventKind::Node && scope.holds(event))
             ++runs[event.node];
-    // Inductor's plans have no branches, and neither a preview nor a CUDA graph marks their nodes one by one.
+    // Inductor's plans have no branches, and a CUDA graph does not mark their nodes one by one.
     const ir::Program& program = run.program;
     for (const ir::Pass& pass : program.passes) {
         const ir::Snapshot& graph = program.graphs[pass.graph];

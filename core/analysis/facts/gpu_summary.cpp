@@ -1,5 +1,7 @@
 #include "core/analysis/facts/gpu_summary.h"
 
+#include "core/ir/kinds.h"
+
 #include <algorithm>
 #include <optional>
 
@@ -96,6 +98,16 @@ EventId owningOp(const Trace& trace, const Event& event) {
         if (trace.events[id].kind == EventKind::Op || trace.events[id].kind == EventKind::Node)
             return id;
     return 0;
+}
+
+run::EventId outermostOp(const run::Trace& trace, const run::Event& event) {
+    run::EventId op = owningOp(trace, event);
+    for (run::EventId outer = op; outer != 0; outer = trace.events[outer].parent)
+        op = trace.events[outer].kind == run::EventKind::Op &&
+                     ir::isAten(trace.names[trace.events[outer].name])
+                 ? outer
+                 : op;
+    return op;
 }
 
 } // namespace fusescope::analysis

@@ -35,5 +35,7 @@ run::EventId launchCall(const run::Trace& trace, const run::Event& work);
 std::vector<run::EventId> workLaunchedIn(const run::Trace& trace, run::EventId outer);
 /// The innermost op around an event, or its node's event where ops were not recorded; 0 for neither.
 run::EventId owningOp(const run::Trace& trace, const run::Event& event);
+/// The ATen op around it that the program called, or else what owningOp gives.
+run::EventId outermostOp(const run::Trace& trace, const run::Event& event);
 
 } // namespace fusescope::analysis

@@ -7,7 +7,8 @@
 namespace fusescope::analysis {
 
 /// For one call: the mean over the scope's calls. Each figure leaves out the nodes inside this one and the
-/// executor's phases, so costs add up over any set of nodes. In preview a group's time is its members'.
+/// executor's phases, so costs add up over any set of nodes. Where a group ran op by op, its time is its
+/// members'.
 struct NodeCost {
     double hostNs = 0;
     double gpuNs = 0; ///< Kernels, copies and memsets.

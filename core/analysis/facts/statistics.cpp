@@ -147,7 +147,9 @@ std::vector<Statistics> statistics(const Trace& trace, Subject subject, const Sc
     for (Statistics& row : rows)
         row.share = self > 0 ? static_cast<double>(row.selfNs) / self : 0;
     std::stable_sort(rows.begin(), rows.end(),
-                     [](const Statistics& a, const Statistics& b) { return a.selfNs > b.selfNs; });
+                     [](const Statistics& a, const Statistics& b) { // Preview's kernels have only counts.
+                         return a.selfNs == 0 && b.selfNs == 0 ? a.count > b.count : a.selfNs > b.selfNs;
+                     });
     return rows;
 }
 

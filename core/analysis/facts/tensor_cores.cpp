@@ -1,6 +1,7 @@
 #include "core/analysis/facts/tensor_cores.h"
 
 #include "core/ir/kernel_forms.h"
+#include "core/run/library_call.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -59,6 +60,8 @@ TensorCoreUse TensorCoreEvidence::of(const std::string& kernel) const {
                                           formatShare(facts->tensorPercent / 100), " of its peak"),
                                    Basis::Counters}
                    : TensorCoreUse{TensorCores::No, "counters show the tensor pipe idle", Basis::Counters};
+    if (run::isLibraryCall(kernel))
+        return {TensorCores::Unknown, "the library chooses its kernel only on a real GPU"};
     const auto found = instructions_.find(kernel);
     if (found == instructions_.end() || found->second.empty())
         return tensorCoreUse(kernel);

@@ -13,6 +13,8 @@ std::string timesLabel(const run::Run& run) {
         const std::string gpu = run::fact(run, "gpu");
         return gpu.empty() ? "GPU times" : "GPU times: " + gpu;
     }
+    if (run.isVirtual())
+        return run.trace.gpus[1].name + ": kernels are not timed";
     return run.device == Device::Preview ? "CPU times (preview)" : "CPU times";
 }
 
@@ -21,6 +23,12 @@ std::string timesExplanation(const run::Run& run) {
         return "This was read from text, which holds no calls or times.";
     if (run.trace.calls.empty() && run.trace.events.empty())
         return "No call has finished, so nothing was measured.";
+    if (run.isVirtual())
+        return "PyTorch's own CUDA backend ran on a virtual GPU. Its kernels are in order, and have no "
+               "length. "
+               "The times of calls and ops are this CPU's, and say nothing of a GPU's speed. Only a GPU "
+               "knows "
+               "what autotuning picks, and which kernels cuBLAS and cuDNN launch.";
     if (run.isCompiled() && run.device == Device::Preview)
         return "Plans, groups and Triton kernels are what Inductor makes for the GPU, but the model ran on "
                "the CPU op by op. "

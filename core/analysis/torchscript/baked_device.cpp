@@ -107,12 +107,12 @@ void bakedDevice(const Evidence& evidence, Findings& findings) {
         findings.push_back({
             .code = "baked-device",
             .title = concat("Tracing froze the device \"", device, "\" into the graph"),
-            .message =
-                concat(evidence.kindOf(nodes.front()), evidence.at(nodes.front()),
-                       nodes.size() > 1 ? concat(" and ", plural(std::ssize(nodes) - 1, "other op"), " put")
-                                        : " puts",
-                       " tensors on ", device, " wherever the inputs are. ",
-                       consequenceOf(device, evidence.run.device)),
+            .message = concat(
+                evidence.kindOf(nodes.front()), evidence.at(nodes.front()),
+                nodes.size() > 1 ? concat(" and ", plural(std::ssize(nodes) - 1, "other op"), " put")
+                                 : " puts",
+                " tensors on ", device, " wherever the inputs are. ",
+                consequenceOf(device, evidence.run.isVirtual() ? run::Device::Cuda : evidence.run.device)),
             .advice = adviceForTraces,
             .plan = 1,
             .nodes = nodes,

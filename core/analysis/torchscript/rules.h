@@ -16,7 +16,6 @@ Rule specializationsExhausted;
 Rule inPlaceOp;
 Rule unsupportedOp; ///< Also `unsupported-type`.
 Rule unprofiledBranch;
-Rule foreseenHostSync; ///< `host-sync`, from a preview.
 Rule bakedDevice;
 Rule bakedShape;
 Rule trainingMode;

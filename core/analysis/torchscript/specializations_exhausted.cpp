@@ -25,8 +25,10 @@ void specializationsExhausted(const Evidence& evidence, Findings& findings) {
     if (calls.empty())
         return;
     for (const UnfusedOp& op : evidence.unfused)
-        if (op.refusal->reason == "depth-exhausted")
+        if (op.refusal->reason == "depth-exhausted") {
             finding.stakeNs += evidence.timeOf(op.refusal->node);
+            finding.launches += evidence.run.isVirtual() ? evidence.launchesOf(op.refusal->node) : 0;
+        }
     finding.call = *calls.begin();
     finding.message =
         concat("The strategy ", fact(evidence.run, "strategy"), " allows ",
