@@ -86,13 +86,11 @@ int TrackIndex::add(Kind kind, std::string title, std::string place) {
 void TrackIndex::planSections() {
     std::vector<TrackId> threads;
     std::set<std::int64_t> devices;
-    bool hasNodes = false;
     for (TrackId id = 0; id <= trace_.tracks.size(); ++id) {
         if (id != 0 && trace_.tracks[id].kind == TrackKind::Stream)
             devices.insert(trace_.tracks[id].owner);
         else if (id != 0)
             threads.push_back(id);
-        hasNodes = hasNodes || eventCounts_[slotOf(id, NodeSlot)] > 0;
     }
     std::set<int> memories;
     for (const MemorySample& sample : trace_.memory)
@@ -101,17 +99,11 @@ void TrackIndex::planSections() {
 
     // Section 0 takes the phases, and whatever has no track.
     add(Kind::Calls, "Calls", {});
-    const auto planGpus = [&] {
-        for (const std::int64_t device : devices)
-            planGpu(device, concat("GPU ", device));
-    };
-    // An imported trace is opened for its kernels, which its deep stacks of ops would push out of sight.
-    if (!hasNodes)
-        planGpus();
+    // The GPU comes first, since deep stacks of ops would push its kernels out of sight.
+    for (const std::int64_t device : devices)
+        planGpu(device, concat("GPU ", device));
     for (const TrackId id : threads)
         planThread(id, threads.size() > 1 ? trace_.tracks[id].name : "");
-    if (hasNodes)
-        planGpus();
     if (memories.contains(-1))
         sections_[add(Kind::Memory, "Memory", "host")].counter = memoryInUse(trace_, -1);
 }
@@ -132,14 +124,19 @@ void TrackIndex::planGpu(std::int64_t device, const std::string& place) {
     for (TrackId id = 1; id <= trace_.tracks.size(); ++id)
         if (trace_.tracks[id].kind == TrackKind::Stream && trace_.tracks[id].owner == device)
             streams[trace_.tracks[id].number] = id;
-    add(Kind::Projection, {}, place);
+    // Preview's kernels have no length, so nothing spans them and none queues.
+    const bool isTimed = std::ranges::any_of(
+        trace_.events, [](const Event& event) { return event.onGpu() && event.durationNs() > 0; });
+    if (isTimed)
+        add(Kind::Projection, {}, place);
     for (const auto& [number, id] : streams) {
         if (eventCounts_[slotOf(id, RangeSlot)] > 0)
             sectionOfSlot_[slotOf(id, RangeSlot)] = add(Kind::Ops, concat("Annotations ", number), place);
         if (eventCounts_[slotOf(id, WorkSlot)] > 0)
             sectionOfSlot_[slotOf(id, WorkSlot)] = add(Kind::Stream, concat("Stream ", number), place);
     }
-    add(Kind::Queue, "Queue depth", place);
+    if (isTimed)
+        add(Kind::Queue, "Queue depth", place);
     sections_[add(Kind::Memory, "Memory", place)].counter = memoryInUse(trace_, static_cast<int>(device));
 }
 

@@ -56,7 +56,7 @@ constexpr std::array<Measure, 14> measures{{
          return exactly(each.problem.empty() ? std::optional(each.groups) : std::nullopt);
      },
      count},
-    {"Launches", "Kernels in a settled call. A preview works them out from the plan",
+    {"Launches", "Kernels in a settled call. A preview counts a library call as one",
      [](const Variant& each) { return figureOf(each.launches, &analysis::Launches::kernels); }, count},
     {"Waits", "Times in a settled call that the host needs a value from the GPU",
      [](const Variant& each) { return figureOf(each.launches, &analysis::Launches::waits); }, count},

@@ -53,9 +53,10 @@ std::vector<Html> gpuWork(const Document& document, ir::NodeId node, run::CallId
         return links;
     for (const run::EventId id : byCall.rbegin()->second) {
         const run::Event& event = trace.events[id];
-        links.push_back(html::link(Target::Event, id, analysis::shortKernelName(trace.names[event.name])) +
-                        html::muted(concat(' ', formatDuration(event.durationNs()),
-                                           evidence.remarkOn(trace.names[event.name]))));
+        links.push_back(
+            html::link(Target::Event, id, analysis::shortKernelName(trace.names[event.name])) +
+            html::muted(concat(document.run().gpuMeasured ? ' ' + formatDuration(event.durationNs()) : "",
+                               evidence.remarkOn(trace.names[event.name]))));
         if (const run::KernelFacts* counters = evidence.countersOf(trace.names[event.name]))
             for (const auto& [name, figure] : analysis::countersInWords(*counters))
                 links.back() += html::muted(concat('\n', name, ": ", figure));
@@ -82,12 +83,18 @@ void describeCost(Article& article, const Document& document, ir::NodeId node, r
                    ? Html(duration(time)) + html::muted(" · " + formatShare(time / total) + " of all nodes")
                    : Html();
     };
-    article.section(call ? QString("Time in call %1").arg(call) : "Mean time in a steady call");
-    article.field("CPU", timeAndShare(own.hostNs, all.hostNs));
+    if (document.run().isVirtual()) {
+        if (own.launches == 0)
+            return;
+        article.section(call ? QString("Launches in call %1").arg(call) : "Launches in a steady call");
+    } else {
+        article.section(call ? QString("Time in call %1").arg(call) : "Mean time in a steady call");
+        article.field("CPU", timeAndShare(own.hostNs, all.hostNs));
+    }
     article.field("GPU", timeAndShare(own.gpuNs, all.gpuNs));
     if (own.launches > 0)
         article.field("Launched", html::list(gpuWork(document, node, call), "\n"));
-    if (!members.empty() && document.run().device == run::Device::Preview)
+    if (!members.empty() && document.run().device == run::Device::Preview && !document.run().isVirtual())
         article.paragraph(html::muted("Its ops ran one by one on the CPU; this is not the kernel's time."));
     const ir::Node* row = document.index<ir::Lineage>().latest(node);
     if (!document.run().gpuMeasured && row && analysis::isLibraryOp(row->kind))

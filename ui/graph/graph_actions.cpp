@@ -201,8 +201,9 @@ void GraphActions::addCosts() {
         const auto measured = [this, metric] {
             const DocumentPtr& document = pane_.selection_.document();
             return document && pane_.pass_ != 0 &&
-                   (metric == CostMetric::HostTime ? !document->trace().events.empty()
-                                                   : document->run().gpuMeasured);
+                   (metric == CostMetric::HostTime   ? !document->trace().events.empty()
+                    : metric == CostMetric::Launches ? document->run().hasLaunches()
+                                                     : document->run().gpuMeasured);
         };
         add(
             name, text, {key},

@@ -11,16 +11,20 @@ public:
     explicit SteadyCosts(const run::Run& run);
 
     const analysis::NodeCosts& nodes() const { return nodes_; }
-    /// GPU time where that was measured, else host time.
-    double timeOf(const analysis::NodeCost& cost) const { return gpu_ ? cost.gpuNs : cost.hostNs; }
-    double totalTime() const { return timeOf(total_); }
-    /// "GPU time" or "CPU time".
-    QString timeName() const { return gpu_ ? "GPU time" : "CPU time"; }
+    /// GPU time where that was measured, launches on the virtual GPU, and otherwise host time.
+    double of(const analysis::NodeCost& cost) const { return cost.*measure_; }
+    double total() const { return of(total_); }
+    /// "GPU time", "Launches" or "CPU time".
+    QString name() const;
+    /// "1.2 ms", or "3".
+    QString inFigures(double cost) const;
+    /// "1.2 ms of GPU time", or "3 launches".
+    QString inWords(double cost) const;
 
 private:
     analysis::NodeCosts nodes_;
     analysis::NodeCost total_;
-    bool gpu_;
+    double analysis::NodeCost::*measure_;
 };
 
 } // namespace fusescope::ui

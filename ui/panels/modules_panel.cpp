@@ -78,18 +78,18 @@ void ModulesPanel::rebuild() {
     const QSignalBlocker quiet(tree_);
     const auto& costs = document().index<SteadyCosts>();
     const std::vector<Totals> totals = totalsOf(document());
-    const bool timed = costs.totalTime() > 0;
+    const bool timed = costs.total() > 0;
     tree_->clear();
-    tree_->headerItem()->setText(1, timed ? costs.timeName() : "Parameters");
+    tree_->headerItem()->setText(1, timed ? costs.name() : "Parameters");
     items_.assign(1, tree_->invisibleRootItem());
     for (ir::ModuleId module = 1; module <= program().modules.size(); ++module) {
         const ir::Module& row = program().modules[module];
         auto* item = new QTreeWidgetItem(items_[row.parent],
                                          {qs(row.name.empty() ? row.type : row.name + " · " + row.type)});
-        const double time = costs.timeOf(totals[module].cost);
+        const double time = costs.of(totals[module].cost);
         if (time > 0) {
-            item->setText(1, duration(time));
-            item->setData(1, Qt::UserRole, time / costs.totalTime());
+            item->setText(1, costs.inFigures(time));
+            item->setData(1, Qt::UserRole, time / costs.total());
         } else if (!timed && totals[module].parameters > 0) {
             item->setText(1, qs(formatCount(totals[module].parameters)));
         }

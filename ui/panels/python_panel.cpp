@@ -109,7 +109,7 @@ void PythonPanel::showFile(int file) {
     const bool timed = std::any_of(shown.lines.begin(), shown.lines.end(),
                                    [](const CodeLine& line) { return !line.note.isEmpty(); });
     QStringList notes{originOf(shown.kind),
-                      timed ? document().index<SteadyCosts>().timeName() + " per call" : ""};
+                      timed ? document().index<SteadyCosts>().name() + " per call" : ""};
     notes.removeAll("");
     origin_->setText(notes.join(" · "));
     if (shown.lines.empty())

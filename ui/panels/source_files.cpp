@@ -106,23 +106,22 @@ void SourceFiles::annotate(const Document& document) {
         const auto cost = costs.nodes().find(program_.groups[group].node);
         for (const Place place : placesOf(ops)) {
             groups[place].push_back(group);
-            if (document.run().gpuMeasured && cost != costs.nodes().end())
-                times[place] += costs.timeOf(cost->second);
+            if (document.run().hasLaunches() && cost != costs.nodes().end())
+                times[place] += costs.of(cost->second);
         }
     }
     for (const auto& [node, cost] : costs.nodes())
         if (nodeRole(document, node) == Role::Op)
             for (const Place place : placesOf({&node, 1}))
-                times[place] += costs.timeOf(cost);
+                times[place] += costs.of(cost);
 
     for (const auto& [place, time] : times) {
         if (time <= 0)
             continue;
         CodeLine& line = lineAt(place);
-        line.note = duration(time);
-        line.heat = time / costs.totalTime();
-        line.tooltip =
-            line.note + " of " + costs.timeName() + " in a steady call, with what this line calls.\n";
+        line.note = document.run().isVirtual() ? costs.inWords(time) : costs.inFigures(time);
+        line.heat = time / costs.total();
+        line.tooltip = costs.inWords(time) + " in a steady call, with what this line calls.\n";
     }
     for (const auto& [place, ids] : groups) {
         lineAt(place).mark = CodeLine::Mark::Fused;

@@ -85,7 +85,9 @@ void describeWork(Facts& facts, const Document& document, const Event& work) {
         facts.add("Size", formatBytes(launch.bytes));
     if (launch.bytes > 0 && work.durationNs() > 0)
         facts.add("Bandwidth", formatBandwidth(launch.bytes, static_cast<double>(work.durationNs())));
-    if (const EventId call = analysis::launchCall(trace, work))
+    if (const EventId call = analysis::launchCall(trace, work); call != 0 && document.run().isVirtual())
+        facts.add("Launch", nameOf(trace, trace.events[call]));
+    else if (call != 0)
         facts.add("Launch delay",
                   concat(formatDuration(std::max<std::int64_t>(0, work.start - trace.events[call].end)),
                          " after ", nameOf(trace, trace.events[call]), " returned"));
@@ -101,13 +103,15 @@ void describeLaunched(Facts& facts, const Document& document, EventId outer) {
     std::int64_t total = 0;
     for (const EventId work : works)
         total += document.trace().events[work].durationNs();
-    if (works.size() > 1)
+    const bool isTimed = document.run().gpuMeasured;
+    if (works.size() > 1 && isTimed)
         facts.add("GPU time",
                   concat(formatDuration(total), " in ", plural(std::ssize(works), "launch", "launches")));
     for (std::size_t index = 0; index < std::min(works.size(), most); ++index) {
         const Event& work = document.trace().events[works[index]];
         facts.add(index == 0 ? "Launched" : "",
-                  concat(eventLabel(document, work).toStdString(), ": ", formatDuration(work.durationNs()),
+                  concat(eventLabel(document, work).toStdString(),
+                         isTimed ? ": " + formatDuration(work.durationNs()) : "",
                          work.kind == EventKind::Kernel
                              ? document.index<analysis::TensorCoreEvidence>().remarkOn(
                                    nameOf(document.trace(), work))
@@ -138,10 +142,11 @@ std::vector<Fact> describeEvent(const Document& document, EventId id) {
     const Trace& trace = document.trace();
     const Event& event = trace.events[id];
     Facts facts;
-    facts.add("Duration", exactDuration(event.durationNs()));
+    facts.add("Duration", event.onGpu() && document.run().isVirtual() ? "Not known: the GPU is virtual"
+                                                                      : exactDuration(event.durationNs()));
     if (event.onGpu())
         describeWork(facts, document, event);
-    else if (document.run().gpuMeasured)
+    else if (document.run().hasLaunches())
         describeLaunched(facts, document, id);
     if (const EventId op = analysis::owningOp(trace, event); op != 0 && event.kind != EventKind::Node)
         facts.add(event.onGpu() ? "Launched by" : "Inside", nameOf(trace, trace.events[op]));

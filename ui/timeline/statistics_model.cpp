@@ -141,8 +141,13 @@ void StatisticsModel::writeCsv(std::ostream& out) const {
     for (const std::size_t position : shown_) {
         const Row& row = rows_[position];
         out << '\n' << csvCell(fullName(row));
+        const bool isTimed =
+            !document_->run().isVirtual() || !document_->trace().events[row.figures.longest].onGpu();
         for (int column = Count; column < TensorCores; ++column)
-            out << ',' << (column == Share ? concat(row.figures.share) : concat(figure(row.figures, column)));
+            out << ','
+                << (column != Count && !isTimed ? ""
+                    : column == Share           ? concat(row.figures.share)
+                                                : concat(figure(row.figures, column)));
         if (ofKernels)
             out << ',' << row.tensorCores.toStdString();
     }

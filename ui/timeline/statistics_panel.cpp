@@ -154,7 +154,7 @@ void StatisticsPanel::rebuild() {
         if (hasEventsOf(document().trace(), static_cast<Subject>(tab)))
             tabs_->setTabData(tabs_->addTab(tabTitles.at(tab)), tab);
     tabs_->addTab("Event");
-    gpuTime_->setVisible(subject() == Subject::Kernels);
+    gpuTime_->setVisible(subject() == Subject::Kernels && document().run().gpuMeasured);
     preferred_ = document().run().isImported() ? Extent::Whole : Extent::Steady;
 }
 
@@ -213,8 +213,14 @@ void StatisticsPanel::count() {
     const bool nests = wanted.first == Subject::Ops || wanted.first == Subject::Nodes;
     table_->setColumnHidden(StatisticsModel::Gpu, !nests || gpuTime_->isHidden());
     const bool ofKernels = wanted.first == Subject::Kernels;
+    // Preview's kernels have only counts.
+    const bool isTimed = !ofKernels || !counted->run().isVirtual();
+    const bool wasTimed = !table_->isColumnHidden(StatisticsModel::Total);
+    for (int column = StatisticsModel::Total; column <= StatisticsModel::Max; ++column)
+        if (column != StatisticsModel::Self && column != StatisticsModel::Gpu)
+            table_->setColumnHidden(column, !isTimed);
     if (table_->isColumnHidden(StatisticsModel::Self) == nests ||
-        table_->isColumnHidden(StatisticsModel::TensorCores) == ofKernels) {
+        table_->isColumnHidden(StatisticsModel::TensorCores) == ofKernels || wasTimed != isTimed) {
         table_->setColumnHidden(StatisticsModel::TensorCores, !ofKernels);
         table_->setColumnHidden(StatisticsModel::Self, !nests);
         fitColumns();

@@ -29,6 +29,10 @@ std::optional<Role> roleOf(Style style) {
     }
 }
 
+bool isGpuWork(Style style) {
+    return style == Style::Copy || style >= Style::FirstKernel;
+}
+
 } // namespace
 
 QFont nameFont(double larger) {
@@ -153,6 +157,8 @@ void TrackPainter::paintLane(QPainter& painter, const Scene& scene, const Lane& 
                               box.setTop(box.bottom() - 2);
                               return painter.fillRect(box, looks[static_cast<std::size_t>(first.style)].bar);
                           }
+                          if (&first == &last && first.start == first.end && isGpuWork(first.style))
+                              return paintInstant(painter, scene, lane, first, box, tone);
                           if (&first == &last && box.width() >= narrowestBox)
                               return paintSlice(painter, scene, first, box, tone);
                           if (&first != &last || tone == Tone::Lit)
@@ -189,6 +195,24 @@ void TrackPainter::paintSlice(QPainter& painter, const Scene& scene, const Slice
     painter.setPen(look.text);
     painter.drawStaticText(left, box.top() + (box.height() - static_cast<int>(text.size().height())) / 2,
                            text);
+}
+
+/// Preview's kernels have no length. Each is a tick, with its name in the room before the next.
+void TrackPainter::paintInstant(QPainter& painter, const Scene& scene, const Lane& lane, const Slice& slice,
+                                const QRect& box, Tone tone) {
+    const Look& look = looks_[static_cast<int>(tone)][static_cast<std::size_t>(slice.style)];
+    painter.fillRect(box.left() - 1, box.top(), 3, box.height(), look.bar);
+    const std::size_t next = lane.firstReaching(static_cast<double>(slice.end) + 1);
+    const int right = gutterWidth + scene.axis.width();
+    const int room =
+        (next < lane.size() ? std::min(scene.rectOf(lane[next].start, 0, 0).left(), right) : right) -
+        box.left() - 8;
+    if (room < narrowestLabel || tone == Tone::Lit)
+        return;
+    const QStaticText& text = label(painter, scene, slice, room);
+    painter.setPen(look.text);
+    painter.drawStaticText(box.left() + 5,
+                           box.top() + (box.height() - static_cast<int>(text.size().height())) / 2, text);
 }
 
 const QStaticText& TrackPainter::label(const QPainter& painter, const Scene& scene, const Slice& slice,

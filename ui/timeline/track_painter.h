@@ -58,6 +58,8 @@ private:
     void chooseLooks();
     void paintRow(QPainter& painter, const Scene& scene, const TrackLayout::Row& row);
     void paintLane(QPainter& painter, const Scene& scene, const Lane& lane, int top, Tone tone);
+    void paintInstant(QPainter& painter, const Scene& scene, const Lane& lane, const Slice& slice,
+                      const QRect& box, Tone tone);
     void paintSlice(QPainter& painter, const Scene& scene, const Slice& slice, const QRect& box, Tone tone);
     const QStaticText& label(const QPainter& painter, const Scene& scene, const Slice& slice, int room);
 

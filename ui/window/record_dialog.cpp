@@ -2,8 +2,10 @@
 
 #include "ui/widgets/controls.h"
 #include "ui/widgets/theme.h"
+#include "ui/window/gpu_combo.h"
 
 #include <QAction>
+#include <QCheckBox>
 #include <QComboBox>
 #include <QDir>
 #include <QFileDialog>
@@ -17,7 +19,8 @@ namespace fusescope::ui {
 RecordDialog::RecordDialog(QWidget* parent)
     : QDialog(parent), text_(new QLineEdit(QSettings().value("record/command").toString())),
       folder_(new QLineEdit(QSettings().value("record/folder", QDir::currentPath()).toString())),
-      device_(narrowCombo("Plans")) {
+      device_(narrowCombo("Plans")), gpu_(gpuCombo()),
+      noValues_(new QCheckBox("Without values: any size runs, and what it writes is discarded")) {
     setWindowTitle("Record a command");
     text_->setObjectName("Command");
     text_->setPlaceholderText("python train.py --epochs 1");
@@ -31,8 +34,16 @@ RecordDialog::RecordDialog(QWidget* parent)
                 dialog->open();
             });
     device_->addItem("Those of the device that it runs on", "auto");
-    device_->addItem("Preview: the GPU's, for a program on the CPU", "preview");
+    device_->addItem("Preview: a virtual GPU's", "preview");
     device_->setCurrentIndex(std::max(device_->findData(QSettings().value("record/device")), 0));
+    gpu_->setCurrentIndex(std::max(gpu_->findData(QSettings().value("record/gpu")), 0));
+    noValues_->setChecked(QSettings().value("record/noValues").toBool());
+    const auto offerPreviewOptions = [this] {
+        gpu_->setEnabled(device_->currentData() == "preview");
+        noValues_->setEnabled(gpu_->isEnabled());
+    };
+    offerPreviewOptions();
+    connect(device_, &QComboBox::currentIndexChanged, this, offerPreviewOptions);
 
     QPushButton* record = primaryButton("Record");
     auto* cancel = new QPushButton("Cancel");
@@ -49,6 +60,8 @@ RecordDialog::RecordDialog(QWidget* parent)
     form->addRow("&Command", text_);
     form->addRow("&Folder", folder_);
     form->addRow("&Plans", device_);
+    form->addRow("&GPU", gpu_);
+    form->addRow("", noValues_);
     form->addRow(hint);
     form->addRow(buttons);
     record->setDefault(true);
@@ -67,13 +80,19 @@ RecordDialog::RecordDialog(QWidget* parent)
         saved.setValue("record/command", text_->text());
         saved.setValue("record/folder", folder_->text());
         saved.setValue("record/device", device_->currentData());
+        saved.setValue("record/gpu", gpu_->currentData());
+        saved.setValue("record/noValues", noValues_->isChecked());
         accept();
     });
-    resizeWithinScreen(*this, {620, 220});
+    resizeWithinScreen(*this, {620, 290});
 }
 
 RecordedCommand RecordDialog::command() const {
-    return {text_->text(), folder_->text(), {device_->currentData().toString().toStdString()}};
+    capture::RecordOptions options{device_->currentData().toString().toStdString()};
+    if (options.device == "preview")
+        options.gpu = {.name = gpu_->currentData().toString().toStdString(),
+                       .noValues = noValues_->isChecked()};
+    return {text_->text(), folder_->text(), options};
 }
 
 } // namespace fusescope::ui

@@ -4,6 +4,7 @@
 
 #include <QDialog>
 
+class QCheckBox;
 class QComboBox;
 class QLineEdit;
 
@@ -22,6 +23,8 @@ private:
     QLineEdit* text_;
     QLineEdit* folder_;
     QComboBox* device_;
+    QComboBox* gpu_;
+    QCheckBox* noValues_;
 };
 
 } // namespace fusescope::ui

@@ -10,6 +10,7 @@
 #include "ui/widgets/keyboard_focus.h"
 #include "ui/widgets/theme.h"
 #include "ui/window/field_label.h"
+#include "ui/window/gpu_combo.h"
 #include "ui/window/input_sets.h"
 #include "ui/window/run_checks.h"
 
@@ -26,7 +27,7 @@
 namespace fusescope::ui {
 namespace {
 
-constexpr int checksRow = 8; ///< Below the most rows that the settings take.
+constexpr int checksRow = 9; ///< Below the most rows that the settings take.
 
 /// Entries are a value and its label. The first stands for the option's default.
 QComboBox* choices(const QString& name, std::initializer_list<std::pair<const char*, const char*>> entries) {
@@ -129,8 +130,9 @@ void RunDialog::fill() {
         {"--device", "&Device",
          choices("Device", {{"", "Auto: the GPU if there is one"},
                             {"cuda", "CUDA: run on the GPU"},
-                            {"preview", "Preview: the GPU's plan, on the CPU"},
+                            {"preview", "Preview: a virtual GPU"},
                             {"cpu", "CPU: the CPU's own plan"}})},
+        {"--gpu", "&GPU", gpuCombo(), "The GPU that preview stands for"},
         {"--runs", "&Calls per set", countField("Until the plan settles")},
         {"--frontend", "Co&mpiler",
          choices(
@@ -165,6 +167,8 @@ void RunDialog::fill() {
         {"--load-library", "&Libraries", textField("Custom operators: a.so:b.so")},
         {"--backward", "", new QCheckBox("Run backward too"),
          "Grad mode on, and a backward pass from the sum of the outputs after each call"},
+        {"--no-values", "", new QCheckBox("Preview without values"),
+         "No large tensor is computed, so a model of any size runs"},
         {"--fullgraph", "", new QCheckBox("A graph break is an error")},
         {"--remote", "&Host", textField("This machine, or me@gpu1 over ssh"),
          "The model and other files are sent there over your own ssh, and the session comes back"},
@@ -197,6 +201,8 @@ QLayout* RunDialog::arrangeSettings() {
 bool RunDialog::applies(const Field& field) const {
     if (field.flag == "--remote-fusescope")
         return !request_.remote.empty() || !request_.launcher.empty();
+    if (field.flag == "--gpu" || field.flag == "--no-values")
+        return request_.settings.device == "auto" || request_.settings.device == "preview";
     const std::string& frontend = request_.settings.frontend;
     const bool compiles = isPython_ && (frontend.empty() || frontend == "compile");
     const run::Frontend only = run::captureOption(field.flag).frontend;
