@@ -14,10 +14,16 @@ Id lookUp(const std::unordered_map<Id, Id>& map, Id key) {
 } // namespace
 
 std::string compiledPlanTitle(const Program& program, PlanId plan) {
-    const PlanId parent = program.plans[plan].parent;
-    const Plan& frame = program.plans[parent != 0 ? parent : plan];
-    return concat(parent != 0 ? "Backward of " : "", frame.name, " (", frame.frame, '/', frame.recompilation,
-                  ')');
+    const Plan& row = program.plans[plan];
+    const bool isBackward = row.parent != 0 && row.kind == PlanKind::Backward;
+    const PlanId forward = isBackward ? row.parent : plan;
+    const PlanId whole = program.plans[forward].parent;
+    const Plan& frame = program.plans[whole != 0 ? whole : forward];
+    int part = 0;
+    for (PlanId other = whole + 1; whole != 0 && other <= forward; ++other)
+        part += program.plans[other].parent == whole && program.plans[other].kind == PlanKind::Forward;
+    return concat(isBackward ? "Backward of " : "", frame.name, " (", frame.frame, '/', frame.recompilation,
+                  ')', part != 0 ? concat(", part ", part) : "");
 }
 
 NodeNames::NodeNames(const Program& program, const Lineage& lineage)
@@ -76,6 +82,8 @@ std::string NodeNames::title(NodeId node) const {
 
 std::string NodeNames::planTitle(PlanId plan, const std::string& method) const {
     const Plan& row = program_->plans[plan];
+    if (row.parent != 0 && enclosingPlan(*program_, plan, PlanKind::Frame) != 0)
+        return compiledPlanTitle(*program_, plan);
     switch (row.kind) {
     case PlanKind::Top:
         return !row.name.empty() ? row.name : method.empty() ? "Main plan" : method;
@@ -86,8 +94,6 @@ std::string NodeNames::planTitle(PlanId plan, const std::string& method) const {
     case PlanKind::Forward:
         return concat("Forward graph (plan ", plan, ')');
     case PlanKind::Backward:
-        if (row.parent != 0 && program_->plans[row.parent].kind == PlanKind::Frame)
-            return compiledPlanTitle(*program_, plan);
         return concat("Backward graph (plan ", plan, ')');
     case PlanKind::Fork:
         return concat("Forked task (plan ", plan, ')');

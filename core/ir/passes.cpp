@@ -21,6 +21,16 @@ bool anyPass(const Pass& /*pass*/) {
 
 } // namespace
 
+PlanId mainPlan(const Program& program) {
+    if (program.passes.empty())
+        return topPlan;
+    const PlanId first = program.passes[1].plan;
+    const PlanId next = program.passes.has(2) ? program.passes[2].plan : first;
+    const bool isCut = isFromDynamo(program) && program.plans[next].parent == first &&
+                       program.plans[next].kind == PlanKind::Forward;
+    return isCut ? next : first;
+}
+
 std::vector<PassId> passesOf(const Program& program, PlanId plan) {
     std::vector<PassId> passes;
     for (PassId pass = 1; pass <= program.passes.size(); ++pass)

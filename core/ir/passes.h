@@ -13,10 +13,9 @@ inline bool isFromDynamo(const Program& program) {
            (program.plans[1].kind == PlanKind::Frame || program.plans[1].kind == PlanKind::Eager);
 }
 
-/// The first that has a graph, which is the one to show unless the user chooses.
-inline PlanId mainPlan(const Program& program) {
-    return program.passes.empty() ? topPlan : program.passes[1].plan;
-}
+/// The first that has a graph, which is the one to show unless the user chooses. Where Dynamo's graph was cut
+/// into parts, those have the kernels.
+PlanId mainPlan(const Program& program);
 
 /// The first plan whose graphs hold the node, or 0.
 PlanId planOf(const Program& program, NodeId node);

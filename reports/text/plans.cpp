@@ -16,8 +16,12 @@ std::vector<std::vector<std::string>> planRows(const analysis::Overview& overvie
     std::vector<std::vector<std::string>> rows;
     for (ir::PlanId id = 1; id <= program.plans.size() && overview.run.isCompiled(); ++id) {
         const ir::Plan& plan = program.plans[id];
+        const auto parts = std::ranges::count_if(program.plans, [&](const ir::Plan& each) {
+            return each.parent == id && each.kind == ir::PlanKind::Forward;
+        });
         std::vector<std::string> remarks{
-            plan.kind != ir::PlanKind::Eager
+            parts > 0 ? "compiled in " + plural(parts, "part")
+            : plan.kind != ir::PlanKind::Eager
                 ? plural(std::ranges::count(program.groups, id, &ir::Group::plan), "group")
             : plan.error == ir::recompileLimit ? "over the recompile limit, so it runs as Python"
                                                : "no graph"};

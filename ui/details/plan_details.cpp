@@ -58,7 +58,8 @@ void describePlan(Article& article, const Document& document, ir::PlanId plan) {
                               ? "Dynamo traced it, and found no tensor operation before it ended."
                               : row.error);
     article.field("Starts at", lineLink(program, row.location));
-    article.field("Forward plan", planLink(document, row.parent));
+    article.field(row.kind == ir::PlanKind::Forward ? "Part of" : "Forward plan",
+                  planLink(document, row.parent));
     article.field("Compiled in",
                   row.call ? html::link(Target::Call, row.call, concat("call ", row.call)) : Html());
     article.field("Compiling took", row.compileNs > 0 ? formatDuration(row.compileNs) : "");

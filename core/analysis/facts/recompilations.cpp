@@ -1,6 +1,7 @@
 #include "core/analysis/facts/recompilations.h"
 
 #include "core/ir/compile/failed_guard.h"
+#include "core/ir/passes.h"
 #include "core/support/text.h"
 
 #include <map>
@@ -33,7 +34,7 @@ std::vector<Recompilation> recompilationsOf(const run::Run& run) {
     }
     std::vector<std::int64_t> backwardNs(static_cast<std::size_t>(program.plans.size()) + 1);
     for (const ir::Plan& plan : program.plans)
-        backwardNs[plan.parent] += plan.compileNs;
+        backwardNs[ir::enclosingPlan(program, plan.parent, ir::PlanKind::Frame)] += plan.compileNs;
     std::vector<Recompilation> all;
     for (const auto& [plan, failure] : closest) {
         const std::string& expression = program.guards[failure.guard].expression;
