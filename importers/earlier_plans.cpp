@@ -1,5 +1,6 @@
 #include "importers/earlier_plans.h"
 
+#include "core/ir/passes.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -28,7 +29,7 @@ std::set<ir::PlanId> plansUsed(const run::Run& run, ir::PlanId lastEarlier) {
         if (const ir::Plan& plan = program.plans[id]; plan.parent == 0)
             byRange[concat("Torch-Compiled Region: ", plan.frame, '/', plan.recompilation)] = id;
         if (id > lastEarlier)
-            used.insert({id, program.plans[id].parent});
+            used.insert({id, ir::enclosingPlan(program, id, ir::PlanKind::Frame)});
     }
     for (const std::string& name : run.trace.names)
         if (const auto found = byRange.find(name); found != byRange.end())

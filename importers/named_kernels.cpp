@@ -89,11 +89,8 @@ std::vector<std::pair<std::string_view, ir::NodeId>> launchesOf(const ir::Progra
     return launches;
 }
 
-/// By the key in "## Call CompiledFxGraph KEY ##", or else by the compile id of the region around it.
-ir::PlanId planRunBy(const run::Run& run, EventId id, const std::map<std::string, ir::PlanId>& plans) {
-    const std::vector<std::string_view> words = split(run.trace.names[run.trace.events[id].name], ' ');
-    if (const auto keyed = plans.find(std::string(words.size() > 3 ? words[3] : "")); keyed != plans.end())
-        return keyed->second;
+/// By the compile id of the region around it.
+ir::PlanId frameAround(const run::Run& run, EventId id) {
     constexpr std::string_view region = "Torch-Compiled Region: ";
     while (id != 0 && !run.trace.names[run.trace.events[id].name].starts_with(region))
         id = run.trace.events[id].parent;
@@ -105,10 +102,30 @@ ir::PlanId planRunBy(const run::Run& run, EventId id, const std::map<std::string
     return 0;
 }
 
+/// The plans that "## Call CompiledFxGraph KEY ##" may be a run of, in the order in which they take turns.
+std::vector<ir::PlanId> plansRunBy(const run::Run& run, EventId id, const PlansByKey& plans) {
+    const ir::Program& program = run.program;
+    const std::vector<std::string_view> words = split(run.trace.names[run.trace.events[id].name], ' ');
+    const auto keyed = plans.find(words.size() > 3 ? words[3] : "");
+    if (keyed != plans.end() && keyed->second.size() == 1)
+        return {*keyed->second.begin()};
+    const ir::PlanId frame = frameAround(run, id);
+    std::vector<ir::PlanId> found;
+    for (ir::PlanId plan = frame; plan != 0 && plan <= program.plans.size(); ++plan)
+        if ((plan == frame || program.plans[plan].parent == frame) &&
+            program.plans[plan].kind != ir::PlanKind::Backward &&
+            ir::passAt(program, plan, ir::Stage::Optimized) != 0 &&
+            (keyed == plans.end() || keyed->second.contains(plan)))
+            found.push_back(plan);
+    if (!found.empty() || keyed == plans.end())
+        return found.empty() && frame != 0 ? std::vector{frame} : found;
+    return {keyed->second.rbegin(), keyed->second.rend()}; // A backward pass takes the last part first.
+}
+
 /// After a hit in AOTAutograd's cache a backward plan has neither. It is the only one, of those whose forward
-/// plan has run, that launches just what these ops are.
-ir::PlanId backwardLaunching(const run::Run& run, const std::vector<EventId>& ops,
-                             const std::set<ir::PlanId>& forwards) {
+/// plan has run, that launches just what these ops are, unless parts of one graph are alike.
+std::vector<ir::PlanId> backwardsLaunching(const run::Run& run, const std::vector<EventId>& ops,
+                                           const std::set<ir::PlanId>& forwards) {
     const auto isLaunch = [](std::string_view name) {
         return name.starts_with("triton_") || name.ends_with("mm") || contains(name, "convolution");
     };
@@ -118,7 +135,9 @@ ir::PlanId backwardLaunching(const run::Run& run, const std::vector<EventId>& op
             seen.emplace_back(name);
     std::vector<ir::PlanId> fitting;
     for (ir::PlanId plan = 1; plan <= run.program.plans.size(); ++plan) {
-        if (!forwards.contains(run.program.plans[plan].parent) || ir::startOfPlan(run.program, plan) == 0)
+        if (const ir::Plan& row = run.program.plans[plan]; row.kind != ir::PlanKind::Backward ||
+                                                           !forwards.contains(row.parent) ||
+                                                           ir::startOfPlan(run.program, plan) == 0)
             continue;
         std::vector<std::string_view> planned;
         for (const auto& launch : launchesOf(run.program, plan))
@@ -127,7 +146,13 @@ ir::PlanId backwardLaunching(const run::Run& run, const std::vector<EventId>& op
         if (planned == seen)
             fitting.push_back(plan);
     }
-    return fitting.size() == 1 ? fitting.front() : 0;
+    const auto frameOf = [&](ir::PlanId plan) {
+        return ir::enclosingPlan(run.program, plan, ir::PlanKind::Frame);
+    };
+    if (!std::ranges::all_of(fitting,
+                             [&](ir::PlanId plan) { return frameOf(plan) == frameOf(fitting.front()); }))
+        return {};
+    return {fitting.rbegin(), fitting.rend()};
 }
 
 } // namespace
@@ -151,7 +176,7 @@ void linkPrintedGroups(run::Run& run, const std::vector<ir::Group>& dumps) {
     passNodesInwards(trace);
 }
 
-void linkLoggedPlans(run::Run& run, const std::map<std::string, ir::PlanId>& plans) {
+void linkLoggedPlans(run::Run& run, const PlansByKey& plans) {
     run::Trace& trace = run.trace;
     std::map<EventId, std::vector<EventId>> inside; // What each run of a plan called directly.
     for (EventId id = 1; id <= trace.events.size(); ++id) {
@@ -162,9 +187,12 @@ void linkLoggedPlans(run::Run& run, const std::map<std::string, ir::PlanId>& pla
     }
     std::map<ir::PlanId, std::pair<run::NameId, std::vector<std::pair<std::string_view, ir::NodeId>>>> known;
     std::set<ir::PlanId> plansRun;
+    std::map<std::vector<ir::PlanId>, std::size_t> turns;
     for (auto& [id, ops] : inside) {
-        ir::PlanId plan = planRunBy(run, id, plans);
-        plan = plan != 0 ? plan : backwardLaunching(run, ops, plansRun);
+        std::vector<ir::PlanId> alike = plansRunBy(run, id, plans);
+        if (alike.empty())
+            alike = backwardsLaunching(run, ops, plansRun);
+        const ir::PlanId plan = alike.empty() ? 0 : alike[turns[alike]++ % alike.size()];
         if (plan == 0 || ir::startOfPlan(run.program, plan) == 0)
             continue;
         plansRun.insert(plan);

@@ -2,6 +2,8 @@
 
 #include "core/run/run.h"
 
+#include <set>
+
 namespace fusescope::importers {
 
 /// For graphs that were read from text, whose nodes no mark ties to the timeline: this is done by their
@@ -11,7 +13,10 @@ namespace fusescope::importers {
 /// order.
 void linkPrintedGroups(run::Run& run, const std::vector<ir::Group>& dumps);
 
-/// Inductor's. `plans` has the plan for each key of its cache that the log named.
-void linkLoggedPlans(run::Run& run, const std::map<std::string, ir::PlanId>& plans);
+/// By the key in Inductor's cache, which equal graphs share.
+using PlansByKey = std::map<std::string, std::set<ir::PlanId>, std::less<>>;
+
+/// Inductor's.
+void linkLoggedPlans(run::Run& run, const PlansByKey& plans);
 
 } // namespace fusescope::importers

@@ -35,6 +35,11 @@ bool isRoutineGuard(std::string_view guard) {
            std::ranges::any_of(signs, [&](const char* sign) { return contains(guard, sign); });
 }
 
+/// With their types.
+std::string_view argumentsOf(std::string_view graph) {
+    return textBetween(graph, "def forward(", "):\n");
+}
+
 class LogReader {
 public:
     explicit LogReader(TorchTrace& result)
@@ -48,6 +53,7 @@ public:
             {"dynamo_graph_break_reason", &LogReader::takeBreak},
             {"recompile_reasons", &LogReader::takeFailedGuards},
             {"dynamo_output_graph", &LogReader::takeGraph},
+            {"optimize_ddp_split_child", &LogReader::takePart},
             {"aot_inference_graph", &LogReader::takeGraph},
             {"aot_forward_graph", &LogReader::takeGraph},
             {"aot_backward_graph", &LogReader::takeGraph},
@@ -82,10 +88,20 @@ public:
     }
 
 private:
+    /// What Inductor is handed: a frame's graph, or each of those that DDP cuts it into.
+    struct Part {
+        ir::PlanId plan = 0;
+        ir::PlanId backward = 0;
+        std::string backwardArguments;
+    };
+
     struct Frame {
         ir::Plan row;
         ir::PlanId plan = 0; ///< It gets one only once there is something to say of it.
-        ir::PlanId backward = 0;
+        std::vector<Part> parts;
+        std::size_t partsCut = 0; ///< These two count from Dynamo's graph, since Dynamo may start over.
+        std::size_t partsBegun = 0;
+        ir::PlanId lastBackward = 0;
         bool isDone = false;
     };
 
@@ -104,11 +120,39 @@ private:
         return frame.plan = frame.plan != 0 ? frame.plan : program_.plans.add(frame.row);
     }
 
-    ir::PlanId backwardOf(Frame& frame) {
-        return frame.backward =
-                   frame.backward != 0
-                       ? frame.backward
-                       : program_.plans.add({.kind = ir::PlanKind::Backward, .parent = planOf(frame)});
+    /// The first of a graph that is not known to be cut is the frame's own plan.
+    Part& partAt(Frame& frame, std::size_t index) {
+        const ir::PlanId whole = planOf(frame);
+        while (frame.parts.size() <= index)
+            frame.parts.push_back(
+                {frame.parts.empty() && frame.partsCut == 0
+                     ? whole
+                     : program_.plans.add({.kind = ir::PlanKind::Forward, .parent = whole})});
+        return frame.parts[index];
+    }
+
+    Part& currentPart(Frame& frame) { return partAt(frame, std::max<std::size_t>(frame.partsBegun, 1) - 1); }
+
+    ir::PlanId backwardOf(Frame& frame, Part& part) {
+        if (part.backward == 0)
+            part.backward = program_.plans.add({.kind = ir::PlanKind::Backward, .parent = part.plan});
+        return frame.lastBackward = part.backward;
+    }
+
+    /// Nothing names the part that a backward graph's code is of. They are compiled as they first run, the
+    /// last part's first, and a part that gets no gradient is passed over.
+    Part& partAwaitingBackward(Frame& frame) {
+        Part* found = &currentPart(frame);
+        const std::string_view arguments = argumentsOf(lastGraph_);
+        int best = 0;
+        for (Part& part : frame.parts) {
+            const bool awaits =
+                part.backward != 0 && ir::passAt(program_, part.backward, ir::Stage::Optimized) == 0;
+            const int fit = part.backwardArguments == arguments ? 2 : 1;
+            if (awaits && fit >= best)
+                std::tie(found, best) = std::pair(&part, fit);
+        }
+        return *found;
     }
 
     void takeString(const TraceRecord& record) { strings_[record.body().at(1)] = record.body().at(0); }
@@ -181,18 +225,31 @@ private:
             return;
         }
         Frame& frame = frameOf(record);
-        const bool isDynamos = record.kind == "dynamo_output_graph";
-        const ir::PlanId plan = record.kind == "aot_backward_graph" ? backwardOf(frame) : planOf(frame);
-        program_.plans[frame.plan].kind = ir::PlanKind::Frame;
-        graphs_.addFxGraph(plan, record.payload, isDynamos ? "Dynamo" : "AOTAutograd",
-                           isDynamos ? ir::Stage::Dynamo : ir::Stage::Autograd);
+        program_.plans[planOf(frame)].kind = ir::PlanKind::Frame;
+        if (record.kind == "dynamo_output_graph") {
+            frame.partsCut = frame.partsBegun = 0;
+            graphs_.addFxGraph(frame.plan, record.payload, "Dynamo", ir::Stage::Dynamo);
+            return;
+        }
+        const bool isBackward = record.kind == "aot_backward_graph";
+        Part& part = isBackward ? currentPart(frame) : partAt(frame, frame.partsBegun++);
+        if (isBackward)
+            part.backwardArguments = argumentsOf(record.payload);
+        graphs_.addFxGraph(isBackward ? backwardOf(frame, part) : part.plan, record.payload, "AOTAutograd",
+                           ir::Stage::Autograd);
+    }
+
+    void takePart(const TraceRecord& record) {
+        Frame& frame = frameOf(record);
+        const std::size_t index = frame.partsCut++;
+        graphs_.addFxGraph(partAt(frame, index).plan, record.payload, "Dynamo", ir::Stage::Dynamo);
     }
 
     void takeCode(const TraceRecord& record) {
         Frame& frame = frameOf(record);
         lastCompiled_ = contains(textBetween(record.payload, "AOT ID: [", "]"), "backward")
-                            ? backwardOf(frame)
-                            : planOf(frame);
+                            ? backwardOf(frame, partAwaitingBackward(frame))
+                            : currentPart(frame).plan;
         if (ir::passAt(program_, lastCompiled_, ir::Stage::Optimized) != 0)
             return;
         graphs_.addFxGraph(lastCompiled_, std::exchange(lastGraph_, {}), "optimized ATen", ir::Stage::Step);
@@ -203,7 +260,7 @@ private:
         cacheHits_ += record.kind.ends_with("hit") ? 1 : 0;
         if (const std::string_view key = textBetween(record.payload, "\"key\": \"", "\"");
             !key.empty() && lastCompiled_ != 0)
-            result_.plansByCacheKey[std::string(key)] = lastCompiled_;
+            result_.plansByCacheKey[std::string(key)].insert(lastCompiled_);
     }
 
     void takeGuards(const TraceRecord& record) {
@@ -232,7 +289,7 @@ private:
         if (!text("pytorch_version").empty())
             run_.environment["torch"] = text("pytorch_version");
         const std::string failure = text("fail_reason");
-        const ir::PlanId plan = record.kind.starts_with("bwd") ? frame.backward
+        const ir::PlanId plan = record.kind.starts_with("bwd") ? frame.lastBackward
                                 : failure.empty()              ? frame.plan
                                                                : planOf(frame);
         if (plan == 0)

@@ -1,13 +1,14 @@
 #pragma once
 
 #include "importers/import.h"
+#include "importers/named_kernels.h"
 
 namespace fusescope::importers {
 
 /// One process's TORCH_TRACE log.
 struct TorchTrace {
     run::Run run; ///< It has no plans if the process compiled nothing.
-    std::map<std::string, ir::PlanId> plansByCacheKey;
+    PlansByKey plansByCacheKey;
 
     /// Takes the timeline of a profiler's trace of the same process.
     void join(run::Run trace);

@@ -108,7 +108,7 @@ class Frames:
         is_skipped = isinstance(failure, torch._dynamo.exc.Unsupported) or not (failure or guarded)
         error = "recompile limit" if is_limit else "skipped" if is_skipped else text
         # With symbolic sizes, the backward plan was compiled inside this one.
-        nanoseconds -= plan.backward.compile_ns if plan.backward else 0
+        nanoseconds -= sum(each.backward.compile_ns for each in (plan, *plan.parts) if each.backward)
         self.log.write("plans", id=plan.id, compile_ns=nanoseconds, error=error)
         for kind, expression in guards.assumptions(guarded.guard_manager) if guarded else ():
             self.log.add("guards", plan_id=plan.id, kind=kind, expression=expression)

@@ -49,6 +49,7 @@ class Plan:
     compile_ns: int = 0  #: Of a backward plan.
     ending: tuple[tuple[str, str], ...] = ()  #: The Return node's attributes.
     backward: "Plan | None" = None
+    parts: list["Plan"] = dataclasses.field(default_factory=list)  #: Where its graph was cut, as DDP does.
     inputs: list[Known] = dataclasses.field(default_factory=list)
     feeders: dict[Known, list[Known]] = dataclasses.field(default_factory=dict)  #: In its last graph.
     last: tuple[list[int], int] = ([], 0)
@@ -98,6 +99,9 @@ class Graphs:
     def of(self, node: Any) -> Known:
         return self.known[node.meta[TAG]]
 
+    def known_in(self, graph: Any) -> list[Known]:
+        return [self.of(node) for node in graph.nodes if node.meta.get(TAG) in self.known]
+
     def record(self, graph: Any, plan: Plan, name: str, stage: str = "step", **columns: Any) -> None:
         """A pass with no name is left out unless it changed something."""
         *nodes, output = graph.nodes
@@ -106,6 +110,8 @@ class Graphs:
         self._identify(nodes, plan)
         if stage == "dynamo":
             plan.inputs = [self.of(node) for node in nodes if node.op == "placeholder"]
+            for known in map(self.of, nodes):  # In a part of a graph, each is a copy of the whole's node.
+                known.part_of = known.id, known.part_of[1]
         versions, arguments = [], []
         for node in nodes:
             known = self.of(node)

@@ -33,6 +33,7 @@ class Passes(logging.Handler):
         self.watch, self.schedule = watch, schedule
         self.stage: Stage | None = None
         self.latest: Plan | None = None
+        self.compiling: Plan | None = None  #: The one that Inductor was handed.
         with watch.recording("The origins of ATen's ops"):
             torch.fx.proxy._COPY_META_FIELDS.append(TAG)
         for stage in ("pre_grad", "joint_graph", "post_grad"):
@@ -43,6 +44,7 @@ class Passes(logging.Handler):
             )
         watch.wrap("FX passes", self.enter_pass, f"{OBSERVER}.__enter__")
         watch.wrap("FX passes", self.leave_pass, f"{OBSERVER}.__exit__")
+        watch.wrap("Inductor's plans", self.take_graph, f"{COMPILE_FX}:compile_fx")
         watch.wrap("Inductor's plans", self.compile_graph, f"{COMPILE_FX}:fx_codegen_and_compile")
         watch.replace(
             "Runs of compiled graphs", self.marking, "torch._inductor.output_code:CompiledFxGraph.__call__"
@@ -54,10 +56,42 @@ class Passes(logging.Handler):
         with self.watch.recording("FX passes"):
             self.watch.graphs.record(stage.module.graph, stage.plan, name, mark, **columns)
 
+    def take_graph(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        frame = self.watch.current_plan()
+        if self.compiling or not frame:
+            return original(*args, **kwargs)
+        self.compiling = frame
+        with self.watch.recording("Inductor's plans"):
+            self.compiling = self.plan_for(args[0] if args else kwargs["model_"], frame)
+        try:
+            return original(*args, **kwargs)
+        finally:
+            self.compiling = None
+
+    def plan_for(self, module: Any, frame: Plan) -> Plan:
+        """DDP cuts Dynamo's graph at each bucket of gradients, and other backends cut it elsewhere. Inductor
+        then compiles each part by itself, all under the frame's compile id.
+        """
+        graphs = self.watch.graphs
+        is_dynamos = any(each.holder.graph is module.graph for each in frame.feeders)
+        is_whole = is_dynamos or frame.feeders.keys() <= set(graphs.known_in(module.graph))
+        if is_whole and frame not in self.schedule.modules and not frame.parts:
+            return frame
+        frame.parts.append(
+            graphs.add_plan(frame.module, kind="forward", parent_id=frame.id, call_id=self.watch.call)
+        )
+        graphs.record(module.graph, frame.parts[-1], "Dynamo", "dynamo")
+        return frame.parts[-1]
+
+    def forward_of(self, module: Any, frame: Plan) -> Plan:
+        """A backward graph is compiled when it first runs, and only its nodes tell which part it is of."""
+        plans = (each.plan for each in self.watch.graphs.known_in(module.graph) if each.plan in frame.parts)
+        return next(plans, frame)
+
     def run_stage(
         self, name: str, original: Callable[..., Any], module: Any, *args: Any, **kwargs: Any
     ) -> Any:
-        plan = self.schedule.plan or self.watch.current_plan()
+        plan = self.schedule.plan or self.compiling or self.watch.current_plan()
         if self.stage or not plan:
             return original(module, *args, **kwargs)
         self.stage = stage = Stage(module, plan)
@@ -84,11 +118,12 @@ class Passes(logging.Handler):
         return original(observer, *error)
 
     def compile_graph(self, original: Callable[..., Any], module: Any, *args: Any, **kwargs: Any) -> Any:
-        watch, plan = self.watch, self.watch.current_plan()
+        watch, plan = self.watch, self.compiling or self.watch.current_plan()
         if not plan or self.schedule.plan:
             return original(module, *args, **kwargs)
         start = time.time_ns() - watch.recording_ns
         if kwargs.get("is_backward"):
+            plan = self.forward_of(module, plan)
             plan.backward = watch.graphs.add_plan(
                 plan.module, kind="backward", parent_id=plan.id, call_id=watch.call
             )

@@ -168,7 +168,8 @@ void TextGraphs::addStatement(PlanId plan, std::string_view statement, LocationI
     Known& known = state.nodes[std::string(defined[0])];
     const bool isInGraphAlready = known.version != 0 && std::ranges::count(body, known.version) > 0;
     if (known.version == 0 || isInGraphAlready || program_.versions[known.version].kind != node.kind) {
-        const PlanId forward = program_.plans[plan].parent != 0 ? program_.plans[plan].parent : plan;
+        const PlanId forward =
+            program_.plans[plan].kind == PlanKind::Backward ? program_.plans[plan].parent : plan;
         auto& traced = stateOf(forward).traced;
         const auto origin = stage != Stage::Dynamo && line != 0 ? traced.find(line) : traced.end();
         known = {program_.nodes.add(
