@@ -194,8 +194,9 @@ private:
         const std::string_view text = record.payload;
         const std::string_view reason = textBetween(text, "Reason: ", "\nUser code traceback");
         const ir::PlanId plan = planOf(frameOf(record));
-        const std::size_t traceback = std::min(text.find("User code traceback"), text.size());
-        const ir::GraphBreak broken{plan, 0, stackIn(text.substr(traceback), program_.plans[plan]),
+        std::string_view stack = text.substr(std::min(text.find("User code traceback"), text.size()));
+        stack = stack.substr(0, stack.find("\nTraceback (most recent call last)")); // Dynamo's own follows.
+        const ir::GraphBreak broken{plan, 0, stackIn(stack, program_.plans[plan]),
                                     std::string(reason.substr(0, reason.find('\n'))),
                                     std::string(reason.substr(std::min(reason.find('\n'), reason.size())))};
         if (std::ranges::count(program_.breaks, broken) == 0) // Dynamo may start over, and meet it again.
