@@ -27,6 +27,7 @@ namespace {
 
 constexpr std::int64_t longPauseNs = 1'000'000;
 constexpr std::int64_t leastWorkToJudge = 10;
+constexpr std::int64_t profilersProcess = -1; ///< Kineto puts its own overhead there.
 
 /// Tells which part each event of a trace claims on one device.
 class Claims {
@@ -43,8 +44,9 @@ public:
         return event.onGpu() && trace_.tracks[event.track].owner == device_;
     }
     bool isOnItsHost(const run::Event& event) const {
+        const std::int64_t process = trace_.tracks[event.track].owner;
         return !event.onGpu() &&
-               (processes_.empty() || processes_.contains(trace_.tracks[event.track].owner));
+               (processes_.empty() || processes_.contains(process) || process == profilersProcess);
     }
 
     /// Must be asked of every event in order, since an op inside another is a part of that one.

@@ -24,6 +24,8 @@ constexpr std::array<PartWords, partCount> partWords{{
     {"data_loading", "Idle: loading data", "The host is in a DataLoader", 0xdc4a3e},
     {"compiling", "Idle: compiling", "The host is compiling or loading kernels", 0x9a5b2e},
     {"queued", "Idle: between kernels", "The next work is launched and has not started", 0xb4bac6},
+    {"profiler", "Idle: profiler", "The profiler holds the host up, which it would not without one",
+     0x5f6b7a},
     {"optimizer", "Idle: optimizer", "The host is in the optimizer", 0xe07b1a},
     {"waiting", "Idle: waiting", "The host is blocked in a call to the GPU's driver", 0xb8767f},
     {"outside_ops", "Idle: outside ops", "No op runs for a millisecond or more", 0x858b96},
@@ -89,6 +91,8 @@ std::optional<Part> partOfHostRange(std::string_view name) {
         return Part::Loading;
     if (hasAnyOf(name, {"(dynamo_timed)", "_compile.compile_inner", "cuModuleLoad", "cuLibraryLoad"}))
         return Part::Compiling;
+    if (name == "Activity Buffer Request" || name == "Buffer Flush" || name == "Instrumentation")
+        return Part::Profiler;
     if (name.starts_with("Optimizer."))
         return Part::Optimizer;
     return std::nullopt;

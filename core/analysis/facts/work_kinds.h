@@ -17,6 +17,7 @@ enum class Part {
     Loading, ///< From here on the device is idle, and the part is what the host was doing.
     Compiling,
     Queued, ///< The next work had been launched already.
+    Profiler,
     Optimizer,
     Waiting,
     OutsideOps,
