@@ -8,6 +8,7 @@
 #include "core/support/text.h"
 #include "importers/graph_replays.h"
 #include "importers/importers.h"
+#include "importers/profiler_checks.h"
 #include "importers/run_assembler.h"
 #include "importers/trace_event.h"
 
@@ -58,6 +59,23 @@ public:
         }
     }
 
+    void warn() const {
+        if (withoutCupti_ > 0)
+            run_.warnings.add(concat(
+                "The GPU's kernels are missing from ", plural(withoutCupti_, "timeline"),
+                ", since CUPTI recorded nothing for torch.profiler. It serves one tool at a time, so do not "
+                "run this under nsys, ncu or cuda-gdb, and it needs a driver as new as PyTorch's CUDA."));
+        if (lost_ > 0)
+            run_.warnings.add(concat("torch.profiler lost ", formatCount(lost_), " of the ",
+                                     plural(launches_, "kernel"), " launched, the first in call ", firstLoss_,
+                                     ", so the GPU was busier than it seems."));
+        const auto untimed = std::ranges::count(trace_.calls, true, &run::Call::timelineLeftOut);
+        if (run_.origin == run::Origin::Record && run_.gpuMeasured && untimed > 0)
+            run_.warnings.add(
+                concat("Only calls with a timeline are timed until the GPU has finished them. For the other ",
+                       formatCount(untimed), ", the time is what the host took to launch their work."));
+    }
+
     void addPhases(const std::vector<sessions::LoggedPhase>& phases) {
         std::vector<profiler::LooseEvent> events;
         for (const sessions::LoggedPhase& phase : phases) {
@@ -76,11 +94,19 @@ private:
     void merge(const run::Run& part, run::CallId id, std::int64_t cut) {
         const std::int64_t shift = wholeNumber(fact(part, "start_ns")).value_or(0) - origin_;
         std::vector<run::EventId> merged{0}; // By the part's ids. A mark that is left out has its parent's.
+        const std::vector<bool> isOwn = profilersEvents(part.trace);
+        const Losses losses = lossesIn(part.trace, isOwn, cut - shift);
+        withoutCupti_ += losses.hasNoCupti ? 1 : 0;
+        launches_ += losses.launches;
+        lost_ += losses.lost;
+        firstLoss_ = firstLoss_ == 0 && losses.lost > 0 ? id : firstLoss_;
+        const run::EventId first = trace_.events.size() + 1;
         for (run::Event event : part.trace.events) {
             const std::string& name = part.trace.names[event.name];
             event.parent = merged[event.parent];
             const bool isOnHost = part.trace.tracks[event.track].kind == run::TrackKind::Thread;
-            if (name.starts_with(planRange) || (isOnHost && event.start + shift > cut)) {
+            if (isOwn[merged.size()] || name.starts_with(planRange) ||
+                (isOnHost && event.start + shift > cut)) {
                 merged.push_back(event.parent);
                 continue;
             }
@@ -102,6 +128,7 @@ private:
             if (hostKernels_.contains(marked))
                 addHostKernel(event, merged.back());
         }
+        awaitGpu(id, first);
         run_.gpuMeasured = run_.gpuMeasured || part.gpuMeasured;
         if (part.gpuMeasured) {
             run_.device = run_.device == run::Device::Cpu ? run::Device::Cuda : run_.device;
@@ -110,6 +137,17 @@ private:
         for (const run::Gpu& gpu : part.trace.gpus)
             if (std::ranges::count(trace_.gpus, gpu.index, &run::Gpu::index) == 0)
                 trace_.gpus.add(gpu);
+    }
+
+    /// A program's call returns once its work is launched, and is over when the GPU has done that work.
+    void awaitGpu(run::CallId id, run::EventId first) {
+        run::Call& call = trace_.calls[id];
+        const std::int64_t returned = call.end;
+        const std::int64_t next = trace_.calls.has(id + 1) ? trace_.calls[id + 1].start : INT64_MAX;
+        for (run::EventId at = first; at <= trace_.events.size(); ++at)
+            if (const run::Event& work = trace_.events[at];
+                work.onGpu() && work.parent != 0 && trace_.events[work.parent].start <= returned)
+                call.end = std::max(call.end, std::min(work.end, next));
     }
 
     /// PyTorch gives a C++ kernel no event unless it is built differently, and its mark holds nothing else.
@@ -126,6 +164,10 @@ private:
     std::int64_t origin_;
     std::vector<std::string> titles_; ///< By NodeId.
     std::map<ir::NodeId, run::NameId> hostKernels_;
+    std::int64_t withoutCupti_ = 0;
+    std::int64_t launches_ = 0;
+    std::int64_t lost_ = 0;
+    run::CallId firstLoss_ = 0;
 };
 
 void tallyCompilations(run::Run& run, const std::vector<sessions::LoggedPhase>& phases, std::int64_t origin) {
@@ -173,6 +215,7 @@ void addRecordedTimeline(run::Run& run, const std::vector<sessions::LoggedPhase>
     for (const auto& [call, file] : traces)
         if (run.trace.calls.has(call))
             merger.addCall(call, file);
+    merger.warn();
     tallyCompilations(run, phases, origin);
     merger.addPhases(phases);
     linkGraphReplays(run);

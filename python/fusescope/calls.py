@@ -80,18 +80,23 @@ class Calls:
             return self.log.begin_call(inputs)
         return self._begin_with_care(latest, inputs)
 
+    def _gets_timeline(self, number: int) -> bool:
+        return number in self.settings.asked or (number <= self._traced_until and self._timelines_left > 0)
+
     def _begin_with_care(self, latest: Call | None, inputs: int) -> Call:
-        self.timeline.stop()
         if latest and latest.record.flags & OPTIMIZED:
             self._traced_until = max(self._traced_until, latest.number + TIMELINES_IN_A_ROW)
+            self.timeline.is_last = not self._gets_timeline(latest.number + 1)
+        self.timeline.stop()
         self.quiet_until = 0
         call, asked = self.log.begin_call(inputs), self.settings.asked
-        if call.number in asked or (call.number <= self._traced_until and self._timelines_left > 0):
+        if self._gets_timeline(call.number):
             self._timelines_left -= call.number not in asked
             with_gpu = self.settings.device != "cpu" and (
                 virtual_gpu.is_preview() or torch.cuda.is_initialized()
             )
             self.timeline.start(self.log.folder / f"call-{call.number}.json", with_gpu)
+            self.timeline.is_last = not self._gets_timeline(call.number + 1)
             if self.log.latest is call:  # Calls must stay in order of their starts.
                 call.record.start = time.time_ns()
         elif not self.timeline.thread and not (asked and asked.start < call.number < asked.stop):

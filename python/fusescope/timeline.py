@@ -15,6 +15,7 @@ from typing import Any
 
 import torch
 
+from fusescope import gpu_profiling
 from fusescope.open_ranges import OpenRanges
 
 LONGEST_LINGER_SECONDS = 2
@@ -59,11 +60,12 @@ class Timeline:
     def __init__(self) -> None:
         self.thread = 0  #: The one that it runs on, or 0.
         self.is_in_call = False
+        self.is_last = False  #: No timeline is expected to follow it.
         self.on_change: list[Any] = []  #: Each is told whether it is running.
         self._ranges: OpenRanges | None = None
         self._path = Path()
         self._profiler: Any = None
-        self._is_ours = self._is_theirs = False
+        self._is_ours = self._is_theirs = self._with_gpu = False
         self._free = threading.Lock()
         self._timer: threading.Timer | None = None
         self._expire = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(self._stop_if_idle)
@@ -81,13 +83,15 @@ class Timeline:
 
     def _give_way(self, original: Any, is_starting: bool, *args: Any, **kwargs: Any) -> Any:
         if not (self._is_ours and self.thread == threading.get_ident()):
-            self._is_theirs = is_starting
+            self._is_theirs, self.is_last = is_starting, False
             self.stop()
             if self._free.acquire(timeout=LONGEST_WAIT_SECONDS):  # Only its own thread can stop it.
                 self._free.release()
         if self._ranges:
             self._ranges.hear(is_starting)
-        return original(*args, **kwargs)
+        # As a session starts, Kineto would catch up on the detaching that the last one did without.
+        with gpu_profiling.staying_attached() if is_starting else contextlib.nullcontext():
+            return original(*args, **kwargs)
 
     @contextlib.contextmanager
     def _ours(self) -> Any:
@@ -107,9 +111,12 @@ class Timeline:
             return
         activities = [torch.profiler.ProfilerActivity.CPU, torch.profiler.ProfilerActivity.CUDA]
         self.thread, self._path, self.is_in_call = threading.get_ident(), path, True
+        self._with_gpu, self.is_last = with_gpu, False
         self._profiler = torch.profiler.profile(activities=activities[: 1 + with_gpu])
         with self._ours():
             self._profiler.start()
+        if with_gpu:
+            gpu_profiling.warm_up()
         for tell in self.on_change:
             tell(True)
 
@@ -121,9 +128,11 @@ class Timeline:
                 self._timer.cancel()
             for tell in self.on_change:
                 tell(False)
+            if self._with_gpu:
+                gpu_profiling.await_work()
             with self._ours():
                 with self._ranges.none_open(self._path) if self._ranges else contextlib.nullcontext():
-                    self._profiler.stop()
+                    gpu_profiling.stop(self._profiler, self.is_last)
                 self._profiler.export_chrome_trace(str(self._path))
         finally:
             self.thread, self._profiler = 0, None

@@ -2,3 +2,4 @@ fusescope_test(statistics SOURCES test_statistics.cpp LINKS fusescope_analysis f
 fusescope_python_test(gpu_findings test_gpu_findings.py)
 fusescope_python_test(diagnosis test_diagnosis.py)
 fusescope_python_test(counters test_counters.py)
+fusescope_python_test(profiler_effects test_profiler_effects.py)
