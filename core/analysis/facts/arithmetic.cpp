@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -93,6 +94,17 @@ double attentionOperations(bool isBackward, const Operands& tensors) {
     return 2 * scores * (isBackward ? 3 * query.last() + 2 * result.last() : query.last() + result.last());
 }
 
+double elementsGoneThrough(std::string_view kind, const Operands& tensors) {
+    const auto most = [](std::span<const Operand> operands) {
+        return operands.empty() ? 0 : std::ranges::max_element(operands, {}, &Operand::elements)->elements;
+    };
+    if (looksUp(kind))
+        return most(tensors.outputs);
+    if (updatesSome(kind) && tensors.inputs.size() > 1)
+        return most(std::span(tensors.inputs).subspan(1));
+    return std::max(most(tensors.inputs), most(tensors.outputs));
+}
+
 /// The op itself is in the first of Inductor's kernels that lists it, and the others hold copies.
 std::optional<Arithmetic> productArithmetic(const ir::Graph& shaped, ir::NodeId member,
                                             const ir::ValueTypes& types) {
@@ -102,6 +114,18 @@ std::optional<Arithmetic> productArithmetic(const ir::Graph& shaped, ir::NodeId 
 }
 
 } // namespace
+
+bool looksUp(std::string_view kind) {
+    constexpr std::array names{"embedding",    "index",  "_unsafe_index", "_unsafe_masked_index",
+                               "index_select", "gather", "take"};
+    return std::ranges::any_of(names, [&](const char* name) { return ir::isAten(kind, name); });
+}
+
+bool updatesSome(std::string_view kind) {
+    constexpr std::array names{"index_put_", "_unsafe_index_put_", "index_copy_",    "index_add_",
+                               "scatter_",   "scatter_add_",       "scatter_reduce_"};
+    return std::ranges::any_of(names, [&](const char* name) { return ir::unqualified(kind) == name; });
+}
 
 bool multipliesMatrices(std::string_view kind) {
     constexpr std::array products{"mm",     "addmm",  "bmm",     "baddbmm",
@@ -150,11 +174,7 @@ std::optional<Arithmetic> groupArithmetic(const ir::Graph& graph, const ir::Grap
         const Operands tensors(graph, member, types);
         if (!tensors.areKnown)
             return std::nullopt;
-        double elements = 0;
-        for (const auto* operands : {&tensors.inputs, &tensors.outputs})
-            for (const Operand& operand : *operands)
-                elements = std::max(elements, operand.elements);
-        sum.operations += elements;
+        sum.operations += elementsGoneThrough(kind, tensors);
         if (!tensors.outputs.empty() && tensors.outputs.front().type.dtype == "Double")
             sum.dtype = "f64";
     }

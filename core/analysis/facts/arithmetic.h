@@ -17,6 +17,10 @@ struct Arithmetic {
     std::string dtype; ///< "f32"
 };
 
+/// It takes some elements from its first input, such as an embedding's rows, and reads no others.
+bool looksUp(std::string_view kind);
+/// It changes some elements of its first input in place, as in a KV cache, and touches no others.
+bool updatesSome(std::string_view kind);
 /// A matrix product, a convolution or attention, forward or backward.
 bool multipliesMatrices(std::string_view kind);
 /// For such a node. Nothing where the graph lacks it, or a shape is unknown or symbolic.

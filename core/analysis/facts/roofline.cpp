@@ -200,8 +200,7 @@ Roofline::Roofline(const run::Run& run) {
         }
     }
     std::ranges::stable_sort(points, std::greater(), [](const Point& point) {
-        return std::pair(point.ns * point.runsPerCall,
-                         (point.unfusedBytes - point.bytes) * point.runsPerCall);
+        return std::pair(point.ns * point.runsPerCall, point.bytes * point.runsPerCall);
     });
     if (!points.empty())
         summary = run.device == run::Device::Preview || run.setup.nodesOnly ? trafficSaved(points)

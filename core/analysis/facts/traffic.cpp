@@ -1,5 +1,6 @@
 #include "core/analysis/facts/traffic.h"
 
+#include "core/analysis/facts/arithmetic.h"
 #include "core/ir/graph.h"
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
@@ -26,10 +27,19 @@ public:
         return sum;
     }
 
+    /// What the op reads and writes when it runs by itself.
+    double moved(Index node) {
+        const std::string& kind = graph_[node].kind;
+        if (looksUp(kind))
+            return inputs(node, 1) + 2 * outputs(node);
+        return updatesSome(kind) ? 2 * inputs(node, 1) : inputs(node) + outputs(node);
+    }
+
     /// A tensor that is passed twice is read once.
-    double inputs(Index node) {
-        std::vector<ir::Graph::Definition> sources(graph_.definitions(node).begin(),
-                                                   graph_.definitions(node).end());
+    double inputs(Index node, std::size_t first = 0) {
+        const auto all = graph_.definitions(node);
+        std::vector<ir::Graph::Definition> sources(
+            all.begin() + static_cast<std::ptrdiff_t>(std::min(first, all.size())), all.end());
         std::set<std::pair<Index, int>> seen;
         double sum = 0;
         while (!sources.empty()) {
@@ -86,8 +96,11 @@ std::optional<Traffic> groupTraffic(const ir::Graph& graph, const ir::ValueTypes
         else if (kind == ir::kind::result)
             fused += scales.inputs(member);
         else if (ir::isAten(kind) && !ir::isView(kind))
-            unfused += scales.inputs(member) + scales.outputs(member);
+            unfused += scales.moved(member);
     }
+    // Only the compiler knows how much of each buffer its kernel touches.
+    fused = row.bytesWritten > 0 ? static_cast<double>(row.bytesRead) + static_cast<double>(row.bytesWritten)
+                                 : fused;
     if (!scales.allKnown() || fused <= 0 || std::max(fused, unfused) > 1e18)
         return std::nullopt;
     return Traffic{static_cast<std::int64_t>(fused), static_cast<std::int64_t>(unfused)};
