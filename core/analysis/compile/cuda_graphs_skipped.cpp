@@ -1,9 +1,11 @@
 #include "core/analysis/compile/rules.h"
 #include "core/ir/compile/causes.h"
 #include "core/ir/node_names.h"
+#include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
 
+#include <algorithm>
 #include <set>
 
 namespace fusescope::analysis::rules {
@@ -31,6 +33,27 @@ void recordsAgain(const Evidence& evidence, Findings& findings) {
     findings.push_back(std::move(finding));
 }
 
+/// Inductor runs what a CUDA graph cannot hold between graphs of the rest, and logs nothing of that.
+Finding describeCut(const ir::Program& program, const ir::Refusal& refusal, const ir::Cause& cause) {
+    const auto cuts = std::ranges::count_if(program.refusals, [&](const ir::Refusal& each) {
+        return each.plan == refusal.plan && each.reason == refusal.reason;
+    });
+    const std::string line = ir::sourceLabel(program, refusal.node);
+    return {
+        .code = "cuda-graphs-skipped",
+        .title = concat(ir::compiledPlanTitle(program, refusal.plan), " runs partly outside CUDA graphs"),
+        .message =
+            concat(cause.words, " So Inductor leaves ", plural(cuts, "stretch", "stretches"),
+                   " of the plan to Python, and launches the rest as separate graphs, each with copies "
+                   "of its inputs. Inductor says: ",
+                   refusal.detail, '.'),
+        .advice = std::string(cause.remedy),
+        .source = line.empty() ? ir::locationLabel(program, program.plans[refusal.plan].location) : line,
+        .plan = refusal.plan,
+        .nodes = {refusal.node},
+    };
+}
+
 } // namespace
 
 void cudaGraphsSkipped(const Evidence& evidence, Findings& findings) {
@@ -40,7 +63,11 @@ void cudaGraphsSkipped(const Evidence& evidence, Findings& findings) {
         if (refusal.reason != ir::cudaGraphsSkipped)
             continue;
         const ir::Cause cause = ir::causeOfSkippingGraphs(refusal.detail);
-        if (told.insert(cause.name).second)
+        if (!told.insert(cause.name).second)
+            continue;
+        if (refusal.node != ir::startOfPlan(program, refusal.plan))
+            findings.push_back(describeCut(program, refusal, cause));
+        else
             findings.push_back({
                 .code = "cuda-graphs-skipped",
                 .title = concat(ir::compiledPlanTitle(program, refusal.plan), " runs without a CUDA graph"),

@@ -65,12 +65,15 @@ constexpr Known skippedGraphs[] = {
     {"mutated input",
      {"mutated-input", "It changes one of its inputs in place, and a CUDA graph works on copies of them.",
       "Return the new value in place of changing the input, or keep that tensor as a buffer of the module."}},
-    {"cpu device|multiple devices",
+    {"cpu device|multiple devices|cpu ops|devicecopy",
      {"host-tensor", "It works on a tensor that is not on its GPU.",
       "Make every tensor on the GPU, small constants and inputs too."}},
-    {"incompatible op|unbacked|symint",
+    {"incompatible op|unbacked|symint|conditional ops",
      {"needs-host", "It has an op whose result the host must read.",
-      "Avoid .item(), nonzero and boolean indexing in it."}},
+      "Avoid .item(), nonzero, boolean indexing and torch.cond in it."}},
+    {"unsafe custom op|custom partition op",
+     {"unsafe-op", "It calls an op that is marked as unsafe in a CUDA graph.",
+      "Move that op out of the compiled function, or drop the mark if the op only launches kernels."}},
 };
 
 Cause lookUp(std::span<const Known> table, std::string_view reason, const Cause& otherwise) {
