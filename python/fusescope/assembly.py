@@ -68,24 +68,48 @@ def build(tuner: Any, choice: Any, capability: int) -> dict[str, Any]:
     }
 
 
+def candidates_of(tuner: Any, ran: dict[str, Any] | None) -> tuple[list[Any], Any]:
+    """The one that ran comes first, and is also returned if there was a choice. Coordinate descent and a
+    shortage of registers give block sizes that were no candidate at first.
+    """
+    import triton
+
+    if not ran:
+        return tuner.configs, None
+    sizes = {name: value for name, value in ran.items() if name not in ("num_warps", "num_stages")}
+    others = [
+        each
+        for each in tuner.configs
+        if {**each.kwargs, "num_warps": each.num_warps, "num_stages": each.num_stages} != ran
+    ]
+    chosen = next(
+        (each for each in tuner.configs if not any(each is other for other in others)),
+        triton.Config(sizes, num_warps=ran["num_warps"], num_stages=ran["num_stages"]),
+    )
+    return [chosen, *others], chosen if others else None
+
+
 def assemble(log: Log, kernels: list[Kernel], capability: int, progress: Callable[[str], None]) -> None:
     """Groups with the same source share the builds of the first."""
     os.environ["TRITON_CACHE_DIR"] = str(caches.own_folder("triton"))
     distinct = {
         kernel.source: kernel for kernel in reversed(kernels) if kernel.language == "triton" and kernel.source
     }
+    ran = {kernel.source: kernel.ran for kernel in kernels if kernel.ran}
     with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         jobs, spare = [], MOST_FURTHER_CANDIDATES
         for kernel in sorted(distinct.values(), key=lambda each: each.group):
             with Hooks(log).recording("Triton's stages"):
                 tuner = load(kernel)
                 # Every kernel gets its first candidate. Building all of a large model's would take minutes.
-                choices = tuner.configs[: 1 + spare]
+                choices, chosen = candidates_of(tuner, ran.get(kernel.source))
+                choices = choices[: 1 + spare]
                 spare -= len(choices) - 1
                 jobs += [
-                    (kernel, choice, pool.submit(build, tuner, choice, capability)) for choice in choices
+                    (kernel, choice, choice is chosen, pool.submit(build, tuner, choice, capability))
+                    for choice in choices
                 ]
-        for number, (kernel, choice, job) in enumerate(jobs, 1):
+        for number, (kernel, choice, has_run, job) in enumerate(jobs, 1):
             progress(f"Reading PTX and registers: kernel {number} of {len(jobs)}")
             words = [
                 *(f"{name}={size}" for name, size in choice.kwargs.items()),
@@ -96,7 +120,7 @@ def assemble(log: Log, kernels: list[Kernel], capability: int, progress: Callabl
                 "kernel_builds",
                 group_id=kernel.group,
                 architecture=f"sm_{capability}",
-                configuration=", ".join(words),
+                configuration=", ".join(words) + (" (the one that ran)" if has_run else ""),
                 **result,
             )
             log.flush()
@@ -105,11 +129,12 @@ def assemble(log: Log, kernels: list[Kernel], capability: int, progress: Callabl
 def main(folder: str, capability: str) -> None:
     """For a recording, once its program has ended."""
     lines = (Path(folder) / "log.jsonl").read_text().split("\n")[:-1]
-    groups = [row for row in map(json.loads, lines) if row["table"] == "fusion_groups"]
-    kernels = [
-        Kernel(number, row["kernel"], row["source"], row["language"], {})
-        for number, row in enumerate(groups, 1)
-    ]
+    kernels: list[Kernel] = []
+    for row in (row for row in map(json.loads, lines) if row["table"] == "fusion_groups"):
+        if "id" in row:
+            kernels[row["id"] - 1].ran = row.get("ran")
+        else:
+            kernels.append(Kernel(len(kernels) + 1, row["kernel"], row["source"], row["language"], {}))
     assemble(
         Log(Path(folder), "builds.jsonl"), kernels, int(capability), lambda text: print(text, flush=True)
     )

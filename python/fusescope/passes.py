@@ -33,6 +33,7 @@ class Passes(logging.Handler):
         self.watch, self.schedule = watch, schedule
         self.stage: Stage | None = None
         self.latest: Plan | None = None
+        self.untuned: dict[Plan, dict[str, Any]] = {}  #: Those that have not run yet.
         self.compiling: Plan | None = None  #: The one that Inductor was handed.
         with watch.recording("The origins of ATen's ops"):
             torch.fx.proxy._COPY_META_FIELDS.append(TAG)
@@ -140,6 +141,8 @@ class Passes(logging.Handler):
             plan.compile_ns = time.time_ns() - watch.recording_ns - start
             watch.log.write("plans", id=plan.id, compile_ns=plan.compile_ns)
         compiled.fusescope_plan = plan
+        # Each kernel's autotuner is a global of the generated code.
+        self.untuned[plan] = getattr(getattr(compiled, "current_callable", None), "__globals__", {})
         return compiled
 
     def marking(self, original: Callable[..., Any]) -> Callable[..., Any]:
@@ -155,6 +158,9 @@ class Passes(logging.Handler):
             results = original(compiled, inputs)
             if marks.are_on:
                 marks.leave()
+            if plan in self.untuned:
+                with self.watch.recording("Autotuning's choices"):
+                    self.schedule.note_choices(plan, self.untuned.pop(plan))
             marks.after_plan(plan)
             return results
 

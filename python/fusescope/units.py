@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fusescope.graphs import TAG, Graphs, Plan
+from fusescope.lowered import Lowered
 from fusescope.spelling import attributes_of, tensor_type
 
 FARTHEST_VIEW = 8
@@ -23,6 +24,7 @@ class Unit:
     parts: list[Any]  #: Scheduler nodes.
     members: dict[Any, int]  #: FX nodes, with the ids that they have here. A library call has one.
     kind: str = ""  #: Empty for a library call.
+    callee: str = ""  #: Of a library call that Inductor had planned as a loop.
 
 
 def is_output_of_call(part: Any) -> bool:
@@ -39,21 +41,23 @@ def is_library_call(part: Any) -> bool:
 
 
 class Units:
-    def __init__(self, graphs: Graphs, plan: Plan, lowering: Any, parts: list[Any]) -> None:
+    def __init__(self, graphs: Graphs, plan: Plan, lowering: Any, parts: list[Any], lowered: Lowered) -> None:
         self.graphs, self.plan, self.lowering, self.parts = graphs, plan, lowering, parts
-        self.order = {node: at for at, node in enumerate(lowering.module.graph.nodes)}
+        self.lowered, self.order, self.origins = lowered, lowered.order, lowered.origins
         self.arguments = {node.name: graphs.of(node) for node in self.order if node.op == "placeholder"}
         self.maker = {buffer: part for part in parts for buffer in part.get_buffer_names()}
         self.outputs = {
             name: (graphs.add_value(name), graphs.type_id(self.type_of(name))) for name in self.maker
         }
         self.outputs.update((name, known.output) for name, known in self.arguments.items())
-        self._ids: dict[tuple[Any, Any], int] = {}
+        self._ids: dict[tuple[Any, str], int] = {}
         self._taken: set[Any] = set()
         self.library_calls = {part: self._library_call(part) for part in parts if is_library_call(part)}
         self._place = {part: at for at, part in enumerate(parts)}
         self._called = {
-            member: self._place[part] for part, unit in self.library_calls.items() for member in unit.members
+            self._main_op(part): self._place[part]
+            for part in parts
+            if is_library_call(part) or part.is_template()
         }
 
     def type_of(self, name: str) -> str:
@@ -65,21 +69,18 @@ class Units:
         except (NotImplementedError, AssertionError, AttributeError, RuntimeError):
             return "Tensor"  # It stands for several tensors, or for a change to another.
 
-    def origins(self, part: Any) -> list[Any]:
-        found = [node for node in part.node.origins if node in self.order and node.op == "call_function"]
-        return sorted(found, key=self.order.__getitem__)
-
     def _id(self, member: Any, part: Any) -> int:
-        if (member, part) not in self._ids:
+        key = member, part.get_name()
+        if key not in self._ids:
             known = self.graphs.of(member)
             copy = member in self._taken and self.graphs.log.add(
                 "nodes", origins=[known.id], module_id=known.module
             )
-            self._ids[member, part] = copy or known.id
+            self._ids[key] = copy or known.id
             self._taken.add(member)
-        return self._ids[member, part]
+        return self._ids[key]
 
-    def _library_call(self, part: Any) -> Unit:
+    def _main_op(self, part: Any) -> Any:
         main = part.node.origin_node
         main = (
             main
@@ -88,9 +89,28 @@ class Units:
         )
         while main is not None and self.graphs.of(main).kind == "prim::TupleIndex":
             main = main.args[0]
-        if main is None:
+        return main
+
+    def _library_call(self, part: Any) -> Unit:
+        if (main := self._main_op(part)) is None:
             return Unit(self.graphs.log.add("nodes"), [part], {})
         return Unit(self._id(main, part), [part], {main: self._id(main, part)})
+
+    def called_as(self, part: Any) -> Unit | None:
+        """The library call that runs a part, which may have been planned as a loop or a template.
+
+        Under max-autotune a product is a template until fusion is over. Where the library then wins,
+        Inductor puts a new part in its place, under the same name.
+        """
+        if part not in self.library_calls and not is_output_of_call(part):
+            names = [name for name in part.get_buffer_names() if name in self.maker]
+            if not names:
+                return None
+            at = self._place[part] = self._place[self.maker[names[0]]]
+            self.parts[at] = part
+            self.maker.update(dict.fromkeys(names, part))
+            self.library_calls[part] = self._library_call(part)
+        return self.library_calls.get(part)
 
     def _prepares_for(self, member: Any, part: Any) -> bool:
         """Inductor also lists a library call among the origins of the loops that compute its arguments."""
@@ -99,12 +119,13 @@ class Units:
     def group(self, parts: list[Any], kind: str) -> Unit:
         members: dict[Any, int] = {}
         for part in parts:
-            for member in self.origins(part):
+            is_preparing = any(self._prepares_for(last, part) for last in self.origins(part)[-1:])
+            for member in self.lowered.computed_by(part, is_preparing):
                 if member not in members and not self._prepares_for(member, part):
                     members[member] = self._id(member, part)
         members = dict(sorted(members.items(), key=lambda each: self.order[each[0]]))
         # A kernel with no op of its own copies an argument into another layout, for the op that uses it.
-        users = [op for part in parts for op in self.origins(part)] + [
+        users = [op for part in parts for op in self.origins(part)[-1:]] + [
             user for part in parts for each in part.node.origins if each in self.order for user in each.users
         ]
         owners = members or {user: self.graphs.of(user).id for user in users[:1] if TAG in user.meta}
@@ -177,7 +198,7 @@ class Units:
         inputs, outputs = [self.outputs[name][0] for name in reads], [self.outputs[name] for name in writes]
         if not unit.kind:
             call = unit.parts[0].node
-            callee = getattr(call, "python_kernel_name", None) or type(call).__name__
+            callee = unit.callee or getattr(call, "python_kernel_name", None) or type(call).__name__
             kind = next(
                 (graphs.of(member).kind for member in unit.members), f"inductor::{type(call).__name__}"
             )
