@@ -6,8 +6,11 @@ may raise. Writing an older one changes the newer ones too, and Dynamo guards on
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 import torch
+
+CUDNN_FAMILIES = {"aten::_convolution": "conv", "aten::convolution": "conv", "aten::_cudnn_rnn": "rnn"}
 
 
 @contextlib.contextmanager
@@ -26,6 +29,12 @@ def products_in(precision: str) -> Iterator[None]:
             backend.fp32_precision = value
 
 
-def convolves_in_tf32() -> bool:
-    newer = getattr(torch.backends.cudnn, "conv", None)
-    return newer.fp32_precision == "tf32" if newer else torch.backends.cudnn.allow_tf32
+def rounds_to_tf32(op: str) -> bool:
+    """Whether a GPU may compute this ATen op in TF32, as the settings are now."""
+    cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
+    if op.endswith("mm"):
+        return matmul.fp32_precision == "tf32" if hasattr(matmul, "fp32_precision") else matmul.allow_tf32
+    if not (family := CUDNN_FAMILIES.get(op)):
+        return False
+    newer: Any = getattr(cudnn, family, None)
+    return newer.fp32_precision == "tf32" if hasattr(newer, "fp32_precision") else cudnn.allow_tf32

@@ -18,7 +18,7 @@ from fusescope.compilers import Choice
 from fusescope.differences import TOLERANCES, difference, largest
 from fusescope.log import Log
 from fusescope.model import Inputs, Model, UserError
-from fusescope.precision import convolves_in_tf32, products_in
+from fusescope.precision import products_in, rounds_to_tf32
 from fusescope.schedule import Schedule
 
 Results = dict[str, Any]
@@ -34,6 +34,23 @@ def is_gradient(name: str) -> bool:
     return name.startswith("the gradient")
 
 
+@contextlib.contextmanager
+def without_cuda_graphs() -> Iterator[list[Any]]:
+    """Runs Inductor's code in place of the CUDA graphs that were recorded from it, since a replay runs none
+    of its marks. Gives the functions that were run so.
+    """
+    from torch._inductor.cudagraph_trees import CUDAGraphTreeManager
+
+    functions: list[Any] = []
+
+    def run(manager: Any, inputs: list[Any], function: Any) -> Any:
+        functions.append(function)
+        return manager.ids_to_funcs[function].model(inputs)
+
+    with mock.patch.object(CUDAGraphTreeManager, "_run", run):
+        yield functions
+
+
 class Verifier:
     def __init__(
         self,
@@ -44,6 +61,7 @@ class Verifier:
     ) -> None:
         self.log, self.model, self.compiled, self.make = log, model, compiled, make
         self.is_module = isinstance(model.root, torch.nn.Module)
+        self._ops: set[str] | None = None
 
     def run(
         self,
@@ -96,7 +114,7 @@ class Verifier:
         if {"autocast", "tf32"}.intersection(self.model.changes):
             dtypes.add(torch.float16)
         if self.model.device != "cpu":
-            dtypes.add(torch.float16 if convolves_in_tf32() and self.convolves() else torch.float32)
+            dtypes.add(torch.float16 if self.uses_tf32(call) else torch.float32)
         precision = max(dtypes & TOLERANCES.keys(), key=TOLERANCES.__getitem__, default=torch.float32)
         scale = max((largest(each) for name, each in reference.items() if is_gradient(name)), default=0) / 10
         exact = None
@@ -109,10 +127,13 @@ class Verifier:
                     return name, words
         return None
 
-    def convolves(self) -> bool:
-        return self.is_module and any(
-            isinstance(each, torch.nn.modules.conv._ConvNd) for each in self.model.root.modules()
-        )
+    def uses_tf32(self, call: dict[str, Any]) -> bool:
+        """By the ops that eager PyTorch runs, since a function or an exported program has no modules."""
+        if self._ops is None:
+            with torch.autograd.profiler.profile() as profiler:
+                self.eager(call)
+            self._ops = {event.name for event in profiler.function_events}
+        return any(map(rounds_to_tf32, self._ops))
 
     def varies(self, call: dict[str, Any], reference: Results) -> bool:
         """Eager PyTorch's own results differ from call to call, as with dropout."""
@@ -155,6 +176,10 @@ class Verifier:
         stage, compiler = exported.COMPILERS.get(choice.compiler, ("backend", with_backend))
         if choice.compiler == "compile":
             group, reference = self.first_wrong_kernel(call, schedule), self.eager(call)
+            with without_cuda_graphs() as replayed:
+                results = self.run(self.compiled, call)
+            if replayed and not self.first_difference(results, reference, call):
+                return {**mismatch, "stage": "CUDA graph"}
             for backend, earlier in STAGES.items():
                 if self.differs_with(backend, call, reference):
                     return {**mismatch, "stage": earlier}
@@ -195,7 +220,7 @@ class Verifier:
         differs.
         """
         wrong: list[int] = []
-        with contextlib.suppress(Exception), self.checking_kernels(wrong, schedule):
+        with contextlib.suppress(Exception), without_cuda_graphs(), self.checking_kernels(wrong, schedule):
             self.run(self.compiled, call)
         return wrong[0] if wrong else 0
 
