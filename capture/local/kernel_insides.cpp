@@ -8,6 +8,8 @@
 #include "core/support/text.h"
 #include "importers/nsight_counters.h"
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
@@ -49,7 +51,9 @@ std::string patternOfLongestKernels(const run::Run& run) {
             names.size() < mostKernelsCounted && !name.empty())
             names.insert(name);
     }
-    return "regex:" + join(names, "|");
+    // Only whole names: cuBLAS has one that is just "kernel", which ends most others and is CUTLASS's
+    // namespace.
+    return concat("regex:(^|[^A-Za-z0-9_])(", join(names, "|"), ")([^A-Za-z0-9_:]|$)");
 }
 
 void readCounters(Job job, run::Run& run) {
