@@ -14,7 +14,8 @@ if words == ["--version"]:
 with open(words[words.index("--log-file") + 1], "w") as log:
     if os.environ.get("NCU_REFUSES"):
         sys.exit(log.write("==ERROR== ERR_NVGPUCTRPERM\\n"))
-    names = words[words.index("--kernel-name") + 1].removeprefix("regex:").split("|")
+    open("pattern", "w").write(words[words.index("--kernel-name") + 1].removeprefix("regex:"))
+    names = words[words.index("--kernel-name") + 1].split(")(")[1].split("|")
     log.write('"ID","Kernel Name","sm__throughput.avg.pct_of_peak_sustained_elapsed"\\n"","","%"\\n')
     log.writelines(f'"{number}","{name}","12.5"\\n' for number, name in enumerate(names))
 command = words[words.index("--launch-count") + 2 :]
@@ -38,6 +39,10 @@ class Insides(StandInTest):
         [kernel] = [each for each in report["kernels"] if each["name"] == report["groups"][0]["kernel"]]
         self.assertEqual((kernel["tensor_cores"], kernel["evidence"]), (False, "instructions"))
         self.assertEqual(kernel["counters"]["compute_percent"], 12.5)
+        pattern, name = (self.folder / "pattern").read_text(), kernel["name"]
+        self.assertRegex(f"void library::{name}<float>(int)", pattern)
+        for other in (f"other_{name}(int)", f"{name}_2", f"library::{name}::Other<float>"):
+            self.assertNotRegex(other, pattern)
         self.assertIn("FFMA", self.fusescope("show", "out.fscope", "--kernel", 1, "--as", "sass").stdout)
 
         self.env["NCU_REFUSES"] = "1"
