@@ -13,7 +13,8 @@ namespace {
 std::pair<WorkerProgram, nlohmann::json> askWorker() {
     findWorker(); // A Worker would build a missing one, which takes minutes that nobody asked for here.
     const CaptureCallbacks quiet{.printed = [](std::string_view) {}};
-    const run::Request request{.timeoutSeconds = 120};
+    run::Request request{.timeoutSeconds = 120};
+    request.settings.device = "cpu"; // Otherwise the virtual GPU would answer in place of this machine's.
     const std::atomic<bool> never = false;
     Worker worker({request, quiet, never});
     return {worker.program(), worker.ask({{"request", "machine"}})};
@@ -48,7 +49,8 @@ void checkWorker(std::vector<CheckedPart>& parts) try {
     add("CUPTI", "cupti", "--device cuda cannot time kernels. A CUDA build of PyTorch brings it.");
     add("NVRTC", "nvrtc", "Groups have no PTX or register counts.");
     add("C++", "compiler",
-        "Without a GPU, --verify runs groups in NNC's evaluator, which is far slower. Install g++.");
+        "TorchScript's preview runs on the CPU, and counts no launches. On a PyTorch that Fusescope was not "
+        "built with, there is no virtual GPU at all. Install g++.");
 } catch (const std::exception& error) {
     parts.push_back(
         {"PyTorch", error.what(),

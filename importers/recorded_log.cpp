@@ -196,8 +196,6 @@ std::optional<run::Run> readRecordedLog(const std::filesystem::path& folder) {
     explainRefusals(run.program);
     ir::findResumedPlans(run.program);
     addRecordedTimeline(run, about.phases, folder);
-    if (run.device == run::Device::Preview)
-        run.gpuMeasured = false;
     if (run.isCompiled() && about.lastEarlierPlan != 0)
         dropUnusedPlans(run, about.lastEarlierPlan);
     if (run.setup.printed)

@@ -129,7 +129,7 @@ private:
                 addHostKernel(event, merged.back());
         }
         awaitGpu(id, first);
-        run_.gpuMeasured = run_.gpuMeasured || part.gpuMeasured;
+        run_.gpuMeasured = run_.device != run::Device::Preview && (run_.gpuMeasured || part.gpuMeasured);
         if (part.gpuMeasured) {
             run_.device = run_.device == run::Device::Cpu ? run::Device::Cuda : run_.device;
             run_.environment.try_emplace("gpu", fact(part, "gpu"));

@@ -15,7 +15,7 @@ target_link_options(fusescope_driver INTERFACE -fno-sanitize=all -static-libstdc
     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/driver/exports.map")
 fusescope_unite(fusescope_driver)
 
-add_library(fusescope-driver MODULE preview.cpp)
+add_library(fusescope-driver MODULE preview/preview.cpp)
 target_link_libraries(fusescope-driver PRIVATE fusescope_driver)
 
 add_library(fusescope-nvml MODULE nvml/nvml.cpp)

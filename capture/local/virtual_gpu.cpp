@@ -45,9 +45,10 @@ bool gpuAnswers(const TorchPackage& torch) {
 }
 
 fs::path lastingCache(const fs::path& scratch) {
-    std::error_code error;
-    fs::create_directories(userCache(), error);
-    return error || ::access(userCache().c_str(), W_OK) != 0 ? scratch : userCache();
+    fs::path existing = userCache();
+    for (std::error_code ignored; existing.has_relative_path() && !fs::exists(existing, ignored);)
+        existing = existing.parent_path();
+    return ::access(existing.c_str(), W_OK) == 0 ? userCache() : scratch;
 }
 
 } // namespace
@@ -105,6 +106,7 @@ void addVirtualGpu(const VirtualGpu& gpu, const fs::path& scratch,
 }
 
 std::vector<std::string> withWritesDiscarded(std::vector<std::string> command, const fs::path& scratch) {
+    fs::create_directories(lastingCache(scratch));
     command.insert(command.begin(),
                    {programFolder() / "fusescope", "discard-writes", scratch, lastingCache(scratch), "--"});
     return command;

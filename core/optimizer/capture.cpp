@@ -53,7 +53,7 @@ Capture::State::State(run::Settings chosen, Listener given, Purpose purpose)
       nvrtc(settings.architecture.empty() ? machine.architecture : settings.architecture),
       run{.frontend = run::Frontend::TorchScript,
           .device = machine.isVirtual ? Device::Preview : machine.device},
-      host(run, {.ops = settings.recordOps, .backward = settings.backward}),
+      host(run, {.ops = settings.recordOps, .hostMemory = !machine.isVirtual, .backward = settings.backward}),
       depth(configureExecutor(settings, machine)), model(settings, machine) {
     checkHooksWork();
     if (purpose == Purpose::Check)

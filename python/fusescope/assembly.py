@@ -15,10 +15,9 @@ from fusescope import caches
 from fusescope.hooks import Hooks
 from fusescope.log import Log
 from fusescope.schedule import Kernel
+from fusescope.virtual_gpu.triton.ttir import DEBUG_INFO
 
 MOST_FURTHER_CANDIDATES = 40
-# Each op's place in a temporary file, which would double the text.
-DEBUG_INFO = re.compile(r" loc\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|^#loc.*\n", re.MULTILINE)
 
 
 def load(kernel: Kernel) -> Any:

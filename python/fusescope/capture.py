@@ -146,9 +146,10 @@ class Capture:
 
     def raised(self, when: str, error: BaseException) -> ModelError:
         text = f"{when} raised {describe(error)}"
-        cause = describe(error).splitlines()[0]
-        if self.device == "preview" and self.place == "cuda" and FAILS_ONLY_ON_GPU.search(text):
-            raise NeedsCpu(f"on a GPU it raises {cause[:300].rstrip('.')}")
+        cause = next(filter(FAILS_ONLY_ON_GPU.search, describe(error).splitlines()), "")
+        if self.device == "preview" and self.place == "cuda" and cause:
+            # Dynamo puts the node and all its arguments before the error itself.
+            raise NeedsCpu(f"on a GPU it raises {cause.rpartition(': got ')[2].strip()[:300].rstrip('.')}")
         self.log.write("runs", outcome="raised", error=text)
         self.log.flush()
         return ModelError(text)

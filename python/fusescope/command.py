@@ -13,7 +13,9 @@ SYSTEM_DATA = {"FONTCONFIG_PATH": "/etc/fonts", "XKB_CONFIG_ROOT": "/usr/share/X
 
 def command() -> str:
     here = Path(__file__).resolve().parent
-    beside = [folder / "bin/fusescope" for folder in (here / "installed", *here.parents[3:4])]
+    # The pack for a GPU machine has its programs at its top.
+    homes = (here / "installed", *here.parents[3:4])
+    beside = [folder / name for folder in homes for name in ("bin/fusescope", "fusescope")]
     found = next((str(each) for each in beside if each.is_file()), None) or shutil.which("fusescope")
     if not found:
         raise FileNotFoundError("The fusescope command is neither beside its Python package nor on the PATH.")
@@ -21,7 +23,8 @@ def command() -> str:
 
 
 def native_library() -> ctypes.PyDLL:
-    return ctypes.PyDLL(str(Path(command()).resolve().parents[1] / "lib/fusescope/libfusescope-shortcut.so"))
+    found = (each / "lib/fusescope/libfusescope-shortcut.so" for each in Path(command()).resolve().parents)
+    return ctypes.PyDLL(str(next(filter(Path.exists, found))))
 
 
 def main() -> None:

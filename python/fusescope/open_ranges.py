@@ -9,8 +9,6 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import torch
-
 from fusescope.command import native_library
 from fusescope.program import libtorch_path
 

@@ -6,7 +6,6 @@ import ctypes
 import functools
 import os
 import threading
-from pathlib import Path
 from typing import Any
 
 import torch

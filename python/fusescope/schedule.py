@@ -13,7 +13,7 @@ from unittest import mock
 from torch._inductor import config
 from torch._inductor.virtualized import V
 
-from fusescope import marks
+from fusescope import marks, virtual_gpu
 from fusescope.graphs import Plan
 from fusescope.hooks import resolve
 from fusescope.lowered import Lowered, Values
@@ -64,7 +64,6 @@ class Schedule:
         self.kernels: dict[int, Kernel] = {}  #: By node.
         self.kernels_of: dict[Plan, list[Kernel]] = {}  #: Of the plans that have not run yet.
         self.modules: dict[Plan, Any] = {}  #: The graphs that were lowered.
-        self.is_tuning_real = True  #: False where the times that autotuning goes by are no GPU's.
         self.values = Values()
         watch.wrap("Fusion groups", self.lower, "torch._inductor.graph:GraphLowering.run_node")
         watch.replace("Fusion groups", self.hearing_copies, "torch._inductor.ir:ExternKernel.copy_input")
@@ -271,7 +270,7 @@ class Schedule:
 
     def note_choices(self, plan: Plan, tuners: dict[str, Any]) -> None:
         """After a plan's first run, in which each kernel's autotuner times its candidates and keeps one."""
-        for kernel in self.kernels_of.pop(plan, []) if self.is_tuning_real else ():
+        for kernel in self.kernels_of.pop(plan, []) if not virtual_gpu.is_preview() else ():
             launchers = getattr(tuners.get(kernel.name), "launchers", [])
             if len(launchers) == 1:
                 chosen = launchers[0].config

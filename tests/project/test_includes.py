@@ -52,7 +52,9 @@ def faults(files):
                 found.append(f"{path} includes {name}, against the flow")
             elif is_ours and dirname(name) != dirname(path):
                 uses.setdefault(dirname(path), set()).add(dirname(name))
-        if KIND_TEST.search(text) and not path.startswith("core/ir/kinds."):
+        if KIND_TEST.search(text) and not path.startswith(
+            ("core/ir/kinds.", "virtual_gpu/")
+        ):  # It sees no nodes.
             found.append(f"{path} tests a node's kind by its spelling")
     try:
         graphlib.TopologicalSorter(uses).prepare()

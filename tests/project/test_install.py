@@ -84,10 +84,11 @@ class DoctorTest(CommandTest):
     def test_it_names_what_it_found_and_what_a_lack_means(self):
         self.env.update(CUDA_VISIBLE_DEVICES="", PATH=str(self.folder))
         said = self.fusescope("doctor").stdout
+        self.assertNotIn("Virtual", said)
         self.assertRegex(said, r"PyTorch +2\.\d+.* in .*/torch\n")
         self.assertRegex(said, r"GPU +none\n +--device cuda cannot work: .+ run in preview")
         self.assertRegex(said, r"CUPTI +/.*libcupti.*\nNVRTC +compiles for sm_90\n")
-        self.assertRegex(said, r"C\+\+ +none\n +Without a GPU")
+        self.assertRegex(said, r"C\+\+ +none\n +TorchScript's preview")
 
     def test_another_pytorch(self):
         (self.folder / "version.py").write_text("__version__ = '1.13.0'\n")

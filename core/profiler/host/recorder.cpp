@@ -205,7 +205,8 @@ HostRecorder::HostRecorder(Run& run, Options options) : state_(std::make_unique<
     active = state_.get();
     if (!options.ops)
         return;
-    countCpuMemory([](std::int64_t bytes) { sampleMemory(-1, bytes); });
+    if (options.hostMemory)
+        countCpuMemory([](std::int64_t bytes) { sampleMemory(-1, bytes); });
     state_->callback =
         at::addGlobalCallback(at::RecordFunctionCallback(onOpStart, onOpEnd)
                                   .scopes({at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION}));

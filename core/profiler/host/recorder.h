@@ -11,8 +11,9 @@ namespace fusescope::profiler {
 class HostRecorder final : public Watcher {
 public:
     struct Options {
-        bool ops = true;       ///< Dispatcher ops and memory too, not only nodes.
-        bool backward = false; ///< Tie autograd's functions to the nodes that made them.
+        bool ops = true;        ///< Dispatcher ops and memory too, not only nodes.
+        bool hostMemory = true; ///< Preview's own use of it, to compute values, is none of the model's.
+        bool backward = false;  ///< Tie autograd's functions to the nodes that made them.
     };
 
     /// Beyond this many events on one thread in one call, the rest are counted and left out.

@@ -6,9 +6,12 @@ NCCL, and keeps what is compiled out of the user's caches.
 
 from __future__ import annotations
 
+import atexit
 import functools
 import importlib
 import os
+import sys
+import time
 
 from fusescope.imports import AfterImport
 
@@ -50,6 +53,14 @@ def adapt(adapter: str) -> None:
     getattr(importlib.import_module(f"{__name__}.{module}"), function)()
 
 
+def let_autograd_finish() -> None:
+    """After `backward` returns, autograd's thread for a GPU still takes the GIL to free its task. PyTorch aborts
+    if Python has begun to shut down by then, which is likely here, where no GPU is ever waited for.
+    """
+    if "torch" in sys.modules:
+        time.sleep(0.05)
+
+
 def install() -> None:
     """It must run before PyTorch is imported."""
     os.environ.update(
@@ -57,5 +68,8 @@ def install() -> None:
         TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER="0",
         TORCHINDUCTOR_COMPILE_THREADS="1",
     )
+    if is_preview():
+        os.environ["TEARDOWN_CUPTI"] = "0"  # Kineto would wait for a callback that only the real CUPTI makes.
+    atexit.register(let_autograd_finish)
     for module, adapter in ADAPTERS.items():
         AfterImport(module, functools.partial(adapt, adapter))

@@ -58,12 +58,17 @@ class Launcher:
     @functools.cached_property
     def kernel(self) -> Any:
         """The interpreter for it, or the error that says why there is none."""
+        import torch
+        from torch.utils._python_dispatch import _disable_current_modes
+
         from fusescope.virtual_gpu.triton.interpreter import Kernel
 
         try:
             if getattr(self.metadata, "launch_cooperative_grid", False):
                 raise NotImplementedError("a barrier across its grid")
-            return Kernel(self.text)
+            # Its constants belong on the CPU, whatever the program's default device is.
+            with torch._C.DisableTorchFunction(), _disable_current_modes():
+                return Kernel(self.text)
         except (NotImplementedError, KeyError, ValueError) as error:
             return RuntimeError(
                 f"Preview cannot compute the values of the Triton kernel {self.metadata.name}, "
