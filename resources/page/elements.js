@@ -49,6 +49,11 @@ function chooser(label, choices, chosen, choose) {
 const timeUnits = [["s", 1e9], ["ms", 1e6], ["µs", 1e3], ["ns", 1]];
 const unitFor = (ns) => timeUnits.find(([, size]) => Math.abs(ns) >= size * 0.9995) ?? timeUnits[3];
 
+/** Preview's kernels have no length. */
+function durationOf(bar) {
+  return bar.end > bar.start ? duration(bar.end - bar.start) : "";
+}
+
 /** Three significant digits, as the command prints them. */
 function duration(ns) {
   const [unit, size] = unitFor(ns);

@@ -139,7 +139,7 @@ function describeBar(bar) {
   return [
     bar.merged > 0 && element("p.muted", "These were too short to fit in this page one by one. The session has them all."),
     facts([
-      ["Duration", duration(bar.end - bar.start)],
+      ["Duration", durationOf(bar)],
       ["Starts at", duration(bar.start)],
       ["Track", [bar.lane.section.title, bar.lane.section.place].filter(Boolean).join(", ")],
       ...bar.launch,
@@ -197,7 +197,7 @@ function detailsPane(run, chosen) {
     const kernel = [...root.querySelectorAll("#cuda > div")].find((line) => /__global__|^@triton\.jit/.test(line.textContent));
     if (kernel) kernel.closest(".scroll").scrollTop = kernel.offsetTop - kernel.parentElement.offsetTop;
     const { node, now } = chosen;
-    const status = [title, now.bar && duration(now.bar.end - now.bar.start), node?.module, node?.source, node?.python];
+    const status = [title, now.bar && durationOf(now.bar), node?.module, node?.source, node?.python];
     document.getElementById("status").textContent = node || now.bar || now.box
       ? status.filter(Boolean).join("  ·  ")
       : "Select a node, a group or an event. ? lists the keys.";

@@ -83,7 +83,7 @@ class Timeline {
     this.canvas.addEventListener("dblclick", fitSelected);
     this.canvas.addEventListener("pointermove", (event) => {
       const bar = this.barAt(event);
-      this.canvas.title = bar ? `${bar.text}\n${duration(bar.end - bar.start)}` : "";
+      this.canvas.title = bar ? `${bar.text}\n${durationOf(bar)}`.trim() : "";
       this.canvas.style.cursor = bar ? "pointer" : "";
     });
     this.canvas.addEventListener("wheel", (event) => {

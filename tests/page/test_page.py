@@ -129,7 +129,7 @@ class Page(ScriptedWorkerTest):
     def test_a_kernel_leads_to_its_group(self):
         page = self.open()
         page.click("#timeline button", "Fit")
-        self.click_timeline(0.72, section=4)
+        self.click_timeline(0.72, section=1)
         self.assertEqual(self.title(), "fused_sin_add")
         self.assertRegex(page.text("#details"), r"(?s)1\.00 µs.*Stream 7.*512 × 1 × 1.*In Fusion group 1")
         self.assertIn("__global__", page.text("#cuda"))
@@ -162,6 +162,8 @@ class Page(ScriptedWorkerTest):
         tab_to(".tracks")
         page.press("0", RIGHT, LEFT, RIGHT)
         self.assertEqual(self.title(), "Call 2")
+        page.press(DOWN)
+        self.assertEqual(self.title(), "fused_sin_add")
         page.press(DOWN, DOWN, DOWN)
         self.assertEqual(self.title(), "cuLaunchKernel")
         page.press("?")

@@ -50,7 +50,7 @@ public:
     const analysis::Overview& overview() const { return index<analysis::Overview>(); }
     /// An entry of the run's environment; empty when it has none.
     QString environment(const std::string& key) const;
-    /// "CPU times (preview)": where the times on screen were measured.
+    /// "GPU times": where the times on screen were measured.
     QString timesLabel() const;
     /// The same in a few sentences, with what follows from it.
     QString timesExplanation() const;

@@ -22,6 +22,7 @@ struct WaitingPlace {
     std::string op;
     std::int64_t count = 0; ///< Over the steady calls.
     run::EventId example = 0;
+    bool readsOnlySizes = false;
 };
 
 /// A preview that ran on the CPU has only its graph to tell by.
@@ -59,6 +60,8 @@ std::vector<WaitingPlace> countedWaits(const Evidence& evidence) {
             origin != ir::Graph::none) {
             place.node = evidence.saved[origin].id;
             place.op = dependence->nameOf(origin);
+            place.readsOnlySizes =
+                ir::isAten(evidence.saved[origin].kind, "Int") && !dependence->waits(origin);
         }
         ++byPlace.try_emplace({place.node, place.op}, place).first->second.count;
         betweenCalls += wait.node == 0 ? 1 : 0;
@@ -108,6 +111,10 @@ void waitsInPreview(const Evidence& evidence, Findings& findings) {
         finding.advice =
             "Make the tensor on the GPU, or once outside the loop. Send it from pinned memory with "
             "non_blocking=True, and fetch results once, at the end.";
+    if (worst.readsOnlySizes)
+        finding.advice =
+            "Tracing made a tensor of a number in this arithmetic on sizes, and loading onto the GPU "
+            "moves it there. Script this code, or load the model on the CPU and call .cuda().";
     finding.title = concat("On a GPU, the host would wait for it ", timesEach(total), " in each call");
     finding.message = concat(
         worst.op, worst.node != 0 ? evidence.at(worst.node) : ", outside the compiled graphs,",

@@ -56,6 +56,12 @@ Finding describeBreak(const Evidence& evidence, ir::LocationId line, const SameB
     return finding;
 }
 
+/// An optimizer's step breaks on purpose as it begins and ends, and all of its work is in one graph.
+bool isOptimizersOwn(const ir::Program& program, ir::LocationId line) {
+    return line != 0 &&
+           program.sources[program.locations[line].source].path.ends_with("torch/optim/optimizer.py");
+}
+
 } // namespace
 
 void graphBreak(const Evidence& evidence, Findings& findings) {
@@ -71,7 +77,8 @@ void graphBreak(const Evidence& evidence, Findings& findings) {
         places[positions[key]].second.push_back(&broken);
     }
     for (const auto& [line, breaks] : places)
-        findings.push_back(describeBreak(evidence, line, breaks));
+        if (!isOptimizersOwn(program, line))
+            findings.push_back(describeBreak(evidence, line, breaks));
 }
 
 } // namespace fusescope::analysis::rules

@@ -14,7 +14,7 @@ std::string timesLabel(const run::Run& run) {
         return gpu.empty() ? "GPU times" : "GPU times: " + gpu;
     }
     if (run.isVirtual())
-        return run.trace.gpus[1].name + ": kernels are not timed";
+        return "CPU times; " + run.trace.gpus[1].name + " is not timed";
     return run.device == Device::Preview ? "CPU times (preview)" : "CPU times";
 }
 

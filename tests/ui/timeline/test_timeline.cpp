@@ -175,8 +175,7 @@ private slots:
         click(tracks().rectOf(find(EventKind::Node, 1, 3)).center());
         QTest::keyClick(&tracks(), Qt::Key_Right);
         QCOMPARE(selection->eventId(), find(EventKind::Node, 2, 3));
-        for (int lane = 0; lane < 4; ++lane)
-            QTest::keyClick(&tracks(), Qt::Key_Down);
+        QTest::keyClick(&tracks(), Qt::Key_Up);
         QCOMPARE(selection->eventId(), find(EventKind::Kernel, 2, 3));
     }
 
@@ -314,7 +313,7 @@ private slots:
         selection->setDocument(Document::create(run));
         const auto labels = pane->findChildren<QLabel*>();
         QVERIFY(std::any_of(labels.begin(), labels.end(),
-                            [](QLabel* label) { return label->text() == "CPU times (preview)"; }));
+                            [](QLabel* label) { return label->text().startsWith("CPU times; "); }));
     }
 
     void showsARealTrace() {

@@ -131,12 +131,14 @@ private slots:
         for (Run& run : runs) {
             run.device = Device::Preview;
             run.gpuMeasured = false;
+            run.trace.gpus.add({.name = "Virtual NVIDIA H100 80GB"});
             run.measurements[1].roundsNs.clear();
         }
         User user;
         open(user, runs);
-        QCOMPARE(cells(user, "Variants", -1), "Variant|Compilations|Settles at|Worst "
-                                              "call|Groups|Launches|Waits|Tensor cores|Largest error|Result");
+        QCOMPARE(cells(user, "Variants", -1),
+                 "Variant|Compilations|Settles at|Worst "
+                 "call|Groups|Launches|Waits|Peak memory|Tensor cores|Largest error|Result");
         VERIFY_CONTAINS(user.textOf("Conclusion"), "not its speed");
     }
 

@@ -120,13 +120,11 @@ private slots:
         QVERIFY(total > 0);
         QCOMPARE(allOf(text, R"(^Not fused: (\d+) op)").value(0).toInt(), total);
 
-        const QStringList slowest = column(page["tables"][0]["rows"], [](const QJsonValue& row) {
-                                        return row[2].toString() + ' ' + row[3].toString();
-                                    }).mid(0, 5);
-        QCOMPARE(slowest.size(), 5);
-        const QString selfAndShare = R"(([\d.]+ \S*s +[\d.]+%))";
-        QCOMPARE(allOf(partOf(text, "\nOps by host time"), selfAndShare).mid(0, 5), slowest);
-        QCOMPARE(allOf(partOf(markdown, "in steady calls\n").remove('|'), selfAndShare), slowest);
+        const QStringList launches =
+            column(page["tables"][0]["rows"], [](const QJsonValue& row) { return row[1].toString(); });
+        QVERIFY(launches.size() > 3);
+        QCOMPARE(allOf(partOf(text, "\nKernels by launches"), R"(^ +(\d+)  )"), launches);
+        QCOMPARE(allOf(markdown, R"(^\| `[^|]*` \| (\d+) \|$)"), launches);
     }
 };
 

@@ -84,7 +84,7 @@ private slots:
         ui::GraphPair& graphs = user.window().workspace().graphs();
         QCOMPARE(graphs.before().pass(), ir::passAt(program, 1, ir::Stage::Profiled));
         QCOMPARE(graphs.after().pass(), ir::passAt(program, 1, ir::Stage::Optimized));
-        QCOMPARE(user.textOf("Times measured on"), "CPU times (preview)");
+        VERIFY_CONTAINS(user.textOf("Times measured on"), "CPU times");
 
         const ir::NodeId group = program.groups[1].node;
         QCOMPARE(user.selection().node(), group);
