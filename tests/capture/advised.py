@@ -197,7 +197,7 @@ class ReadsMode(Advised):
 
 
 class HostLengths(Advised):
-    """Traced, its arithmetic on sizes is on tensors, which never leave the host."""
+    """Traced, its arithmetic on sizes is on tensors, and one of them is a constant."""
 
     def forward(self, x):
         return x.reshape(x.size(0) * 2, x.size(1) // 2)

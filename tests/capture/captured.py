@@ -47,6 +47,10 @@ class CaptureTest(CommandTest):
         self.said = self.fusescope(*self.arguments(model, *inputs, **more), status=status).stderr
         return self.report(SESSION)
 
+    def preview_on_cpu(self):
+        """Without a C++ compiler for its fusion groups, preview runs a model on the CPU, and times it."""
+        self.env["PATH"] = str(self.folder)
+
     def rows(self, sql):
         return self.query(SESSION, sql)
 

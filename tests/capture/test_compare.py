@@ -43,10 +43,10 @@ class CompareTest(CaptureTest):
                 "frozen+fp16": 1,
                 "bf16": 1,
                 "autocast": 1,
+                "tf32": 1,
+                "cuda-graph": 1,
             },
         )
-        for name in ("tf32", "cuda-graph"):
-            self.assertEqual(found[name]["problem"], f"{name} needs a GPU.")
         self.assertEqual({(each["speed_up"], each["steady_ns"]) for each in found.values()}, {(None, None)})
         errors = {name: each["largest_error"] for name, each in found.items()}
         self.assertEqual((errors["unoptimized"], errors["no-fusion"]), (0, 0))
@@ -64,7 +64,8 @@ class CompareTest(CaptureTest):
         found = self.compare("in_place_block", "frozen,functional,inference,channels-last", "f32[2,3,8,8]")
         self.assertEqual([each["groups"] for each in found.values()], [0, 0, 1, 0, 0])
         self.assertEqual(short(self.report(SESSION, "--run", 3)["groups"][0]["ops"]), "add+relu")
-        self.assertLess(max(each["largest_error"] for each in found.values()), 1e-5)
+        # cuDNN rounds a convolution's weights to TF32, after freezing has folded the batch norm into them.
+        self.assertLess(max(each["largest_error"] for each in found.values()), 2e-3)
         self.assertIn(
             "strides=[192, 1, 24, 3]",
             self.fusescope("show", SESSION, "--run", 5, "--pass", "profiled").stdout,

@@ -58,7 +58,7 @@ class FailuresTest(CaptureTest):
 
     def test_out_of_memory(self):
         self.assert_ends("raised", ["aten::repeat"], "x.repeat", "greedy", "f32[2,4]")
-        self.assertIn("allocate memory", self.said)
+        self.assertRegex(self.said, "CUDA out of memory|allocate memory")
 
     def test_input_too_large_for_memory(self):
         self.assert_refused(

@@ -95,6 +95,10 @@ class StructureTest(FindingsTest):
 
 
 class TimesTest(FindingsTest):
+    def setUp(self):
+        super().setUp()
+        self.preview_on_cpu()
+
     def test_slow_warmup(self):
         self.capture("deep_stack", "f32[2,4]", runs=4)
         finding = self.only("slow-warmup", self.with_times("iif(id = 2, 2000000000, 1000000)", 100))

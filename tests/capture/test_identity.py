@@ -25,14 +25,18 @@ class IdentityTest(CaptureTest):
         return calls
 
     def assert_each_op_on_its_saved_node(self, count):
-        """With no branches, the n-th op of every call descends from the n-th op of the saved graph."""
+        """With no branches, the ops and groups of every call descend from the saved graph's ops, in order."""
         kinds, origins = self.kinds(), self.origins()
         saved = [node for node in self.nodes_of("inlined") if kinds[node].startswith("aten::")]
         calls = self.ops_by_call()
         self.assertEqual(len(calls), count)
         for call, ops in calls.items():
-            found = [(name, self.roots(node, set(saved), origins)) for name, node in ops]
-            self.assertEqual(found, [(kinds[node], {node}) for node in saved], f"call {call}")
+            found = [
+                (kinds[root] if name.startswith("fused_") else name, root)
+                for name, node in ops
+                for root in sorted(self.roots(node, set(saved), origins), key=saved.index)
+            ]
+            self.assertEqual(found, [(kinds[node], node) for node in saved], f"call {call}")
 
     def test_forty_groups_have_disjoint_saved_nodes(self):
         self.capture("deep_stack", "f32[2,4]", "f32[3,4]", runs=3)
@@ -88,13 +92,16 @@ class IdentityTest(CaptureTest):
 
     def test_forks_have_plans_and_threads_of_their_own(self):
         self.capture("forked", "f32[2,4]", runs=4)
-        kinds, modules = self.kinds(), self.module_paths()
+        kinds, modules, origins = self.kinds(), self.module_paths(), self.origins()
+        saved = {node for node, kind in kinds.items() if kind.startswith("aten::")}
         owners = self.column("SELECT owner_id FROM plans WHERE kind = 'fork'")
         self.assertEqual({kinds[owner] for owner in owners}, {"prim::fork"})
         self.assertGreater(len(self.column("SELECT id FROM tracks")), 1)
         for ops in self.ops_by_call().values():
-            self.assertEqual([name for name, _ in ops], [kinds[node] for _, node in ops])
-            self.assertEqual([modules[node] for name, node in ops if name == "aten::sigmoid"], ["side.1"])
+            names = ["prim::TensorExprGroup" if name.startswith("fused_") else name for name, _ in ops]
+            self.assertEqual(names, [kinds[node] for _, node in ops])
+            [gate] = [self.roots(node, saved, origins) for name, node in ops if "sigmoid" in name]
+            self.assertEqual({modules[node] for node in gate}, {"side.1"})
 
     def test_backward_time_goes_to_forward_nodes(self):
         self.capture("mlp", "f32[2,4]", runs=4, options=["--backward"])

@@ -29,11 +29,11 @@ class VerifyTest(ChecksTest):
             finding["message"], r"\d+ of 64 elements differ, by up to 1: \[\d+\] is 0\.\d+, not -0\."
         )
         self.assertIn(
-            "1 group run from CUDA source" if HAS_CUDA else "evaluator", self.last["environment"]["verified"]
+            "groups run from CUDA source" if HAS_CUDA else "evaluator", self.last["environment"]["verified"]
         )
 
     def test_without_a_compiler_the_evaluator_runs_groups(self):
-        self.env["PATH"] = str(self.folder)
+        self.preview_on_cpu()
         self.mismatches("fraction", "f32[64]", options=["--verify"])
         self.assertEqual(self.stages(), [(2, "fusion group", 1)])
         self.assertEqual(self.mismatches("gate", "f16[4,16]:transposed", options=["--verify"]), [])

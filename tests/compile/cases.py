@@ -102,4 +102,6 @@ if __name__ == "__main__":
     for function, calls in CASES.values():
         compiled = torch.compile(function)
         for arguments in calls:
-            compiled(*arguments)
+            result = compiled(*arguments)
+            if getattr(result, "requires_grad", False):
+                result.backward(torch.ones_like(result))  # Only now is the backward graph compiled.

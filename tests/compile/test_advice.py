@@ -18,10 +18,10 @@ from command import untimed  # noqa: E402
 X = torch.ones(4)
 
 
-def findings(function, *calls, device="cpu", **options):
+def findings(function, *calls, **options):
     torch._dynamo.reset()
-    compiled = torch.compile(function, **({"backend": "eager"} if device == "cpu" else {}), **options)
-    with fusescope.record(device=device) as recording:
+    compiled = torch.compile(function, backend="eager", **options)
+    with fusescope.record(device="cpu") as recording:
         for arguments in calls or [(X,)]:
             compiled(*arguments)
     return untimed(recording.report()["findings"])
@@ -158,29 +158,6 @@ class Recompilations(AdviceTest):
         with torch._dynamo.config.patch(recompile_limit=10):
             self.only("guard-failure", "as a tensor", lambda x, tag: x + len(tag), *calls)
         self.none(lambda x, length: x + length, *[(X, torch.tensor(len(tag))) for _, tag in calls])
-
-
-@unittest.skipUnless(torch.version.cuda, "preview needs a PyTorch for CUDA")
-class Fusion(AdviceTest):
-    LARGE = (torch.ones(1024, 1024),)
-
-    def kept_apart(self, function):
-        return [
-            each
-            for each in findings(function, self.LARGE, device="preview")
-            if each["code"] == "fusion-refused"
-        ]
-
-    def test_reductions_along_two_axes(self):
-        [finding] = self.kept_apart(lambda x: x.softmax(1).softmax(1).softmax(0))
-        self.assertRegex(finding["message"], r"So [48]\.\d\d MB is read back")
-        self.assertIn("other's axis", finding["advice"])
-        self.assertEqual(self.kept_apart(lambda x: x.softmax(1).softmax(1).softmax(1)), [])
-
-    def test_too_many_loops(self):
-        with torch._inductor.config.patch(max_fusion_size=3):
-            [finding] = self.kept_apart(lambda x: x.softmax(1).softmax(1).softmax(1))
-        self.assertIn("max_fusion_size", finding["advice"])
 
 
 class Regions(unittest.TestCase):

@@ -21,7 +21,8 @@ class Cases(CompileTest):
             "record", "-o", "out.fscope", "--device", "preview", "--", sys.executable, cases.__file__
         )
         self.whole = self.report("out.fscope")
-        self.assertEqual(self.whole["warnings"], [])
+        [warning] = self.whole["warnings"]
+        self.assertIn("keeps its tensors off the GPU", warning)
         number = 0
         for name, calls in EXPECTED.items():
             self.first_line = next(

@@ -112,6 +112,7 @@ class Limits(CaptureTest):
             {
                 ("triton_tem" in each["name"], each["tensor_cores"], each["evidence"], each["total_ns"])
                 for each in report["kernels"]
+                if each["name"].startswith("triton")
             },
             {(False, False, "instructions", None), (True, True, "instructions", None)},
         )

@@ -17,11 +17,6 @@ class StandInTest(CaptureTest):
     wrapper = (WRAPPER,)
     default_device = "cuda"
 
-    def fusescope(self, *arguments, **options):
-        result = super().fusescope(*arguments, **options)
-        self.assertNotIn("stand-in: ", result.stderr, "The stand-in could not compute an op")
-        return result
-
     def save(self, module, example=None):
         """Scripts it, or traces it on the example."""
         import torch

@@ -11,7 +11,9 @@ from standin import WRAPPER
 # The stand-in's streams are never busy, so this notes what is asked of them.
 WATCHED = """
     import json, os, torch
-    asked, stops = [], []
+    asked, stops, sleeps = [], [], []
+    sleep = torch.cuda._sleep
+    torch.cuda._sleep = lambda cycles: sleeps.append(cycles) or sleep(cycles)
     query, disable = torch.cuda.Stream.query, torch.autograd.profiler._disable_profiler
     torch.cuda.Stream.query = lambda stream: asked.append(stream.device.index) or query(stream)
     torch.cuda.synchronize = lambda *_: asked.append("synchronize")
@@ -28,7 +30,7 @@ WATCHED = """
     for _ in range(9):
         f(*inputs)
     os.environ["TEARDOWN_CUPTI"] = "0"
-    print(json.dumps([sorted(set(map(str, asked))), "".join(stops)]))
+    print(json.dumps([sorted(set(map(str, asked))), "".join(stops), len(sleeps)]))
     """
 
 
@@ -48,10 +50,9 @@ class Compiled(CompileTest):
         return self.report("out.fscope")
 
     def test_a_timeline_warms_each_gpu_up_and_waits_for_each_without_synchronizing(self):
-        self.env.update(STANDIN_DEVICES="2", STANDIN_LOG="1", TEARDOWN_CUPTI="1")
+        self.env.update(STANDIN_DEVICES="2", TEARDOWN_CUPTI="1")
         result = self.record(WATCHED)
-        self.assertEqual(json.loads(result.stdout), [["0", "1"], "0000001"])
-        self.assertEqual(result.stderr.count("spin_kernel"), 2 * 7)
+        self.assertEqual(json.loads(result.stdout), [["0", "1"], "0000001", 2 * 7])
         names = [name for (name,) in self.query("out.fscope", "SELECT name FROM named_events")]
         self.assertEqual([name for name in names if re.search("spin|fusescope|Query|Synchronize", name)], [])
         self.assertEqual(names.count("cudaLaunchKernel"), 2 * 7)

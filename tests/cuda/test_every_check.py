@@ -6,6 +6,7 @@ import subprocess
 
 from capture.captured import EXAMPLES
 from command import BUILD, FOR_INDUCTOR, SOURCE
+from gpu_check.programs import PROGRAMS
 from standin import WRAPPER, StandInTest
 
 
@@ -20,9 +21,8 @@ class EveryCheck(StandInTest):
         self.assertEqual(result.returncode, 0, result.stderr)
         verdicts = {name: verdict for verdict, name in re.findall(r"(?m)^(\w+) +([\w-]+) \(", result.stdout)}
         skipped = {name for name, verdict in verdicts.items() if verdict != "passed"}
-        self.assertEqual(
-            skipped - {"torchvision"}, {"graph-speed", "overhead", "instructions", "counters", "roofline"}
-        )
+        timed = {"graph-speed", "overhead", "instructions", "counters", "roofline"}
+        self.assertEqual(skipped, {*timed, "torchvision", *(f"program-{name}" for name in PROGRAMS)})
         for example in json.loads((EXAMPLES / "examples.json").read_text()):
             names = {"compiled"} if "entry" in example else {example["name"], example["name"] + "-backward"}
             self.assertLessEqual(names, set(verdicts))

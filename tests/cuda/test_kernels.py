@@ -61,10 +61,9 @@ class Kernels(StandInTest):
         self.assertIn("aten::sigmoid", first[first.index(None) :])
         self.assertEqual(Session(self.folder / SESSION).launching_threads(), 2)
 
-    def test_cupti_is_not_asked_to_record_bookkeeping(self):
-        self.env["STANDIN_LOG"] = "1"
+    def test_bookkeeping_is_left_out(self):
         self.capture("mlp", "f32[2,4]")
-        recorded = {line.split()[1] for line in self.said.splitlines() if line.startswith("record ")}
+        recorded = set(self.column("SELECT name FROM named_events WHERE kind = 'api'"))
         self.assertLessEqual({"cudaLaunchKernel", "cuLaunchKernel"}, recorded)
         self.assertFalse(recorded & {"cudaGetDevice", "cudaGetLastError", "cudaSetDevice", "cuCtxGetCurrent"})
 

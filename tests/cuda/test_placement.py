@@ -103,7 +103,9 @@ class CannotMove(StandInTest):
         report = self.capture("quantized", options=["--device", "auto", "--verify"])
         self.assertEqual((report["device"], report["outcome"]), ("preview", "completed"))
         self.assertIn("The GPU was not used: quantized::linear_dynamic", report["warnings"][0])
-        self.assertIn("Using --device preview: quantized::linear_dynamic", self.said)
+        self.assertIn(
+            "Using --device preview, with the model on the CPU: quantized::linear_dynamic", self.said
+        )
 
     def test_an_operator_for_one_device(self):
         torch.ops.load_library(PROBES)

@@ -62,12 +62,12 @@ class SamePlan(StandInTest):
         self.assert_same(model, "f32[1,4,16,8]:grad", runs=5, options=["--method", "attends", "--backward"])
         self.assert_same(model, "f16[2,4,16,8]", options=["--method", "attends"])
 
-    def test_strides_that_depend_on_the_gpu_are_said_to_be_unknown(self):
-        options = ["--method", "attends", "--device", "preview"]
-        [warning] = self.capture(self.save(Layouts()), "f16[2,4,16,8], f16[16,16]", options=options)[
-            "warnings"
-        ]
-        self.assertIn("cannot know the strides", warning)
+    def test_strides_that_depend_on_the_gpu_are_unknown_only_on_the_cpu(self):
+        model, inputs, options = self.save(Layouts()), "f16[2,4,16,8], f16[16,16]", ["--method", "attends"]
+        self.assert_same(model, inputs, options=options)
+        self.preview_on_cpu()
+        warnings = self.capture(model, inputs, options=[*options, "--device", "preview"])["warnings"]
+        self.assertIn("cannot know the strides", "".join(warnings))
 
     def test_arithmetic_on_host_inputs_is_not_fused(self):
         self.assert_same(self.save(HostArithmetic()), "f32[5,3,8], i64[3]:2..3", "f32[6,4,8], i64[4]:2..3")
