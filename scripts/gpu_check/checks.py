@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from gpu_check import ROOT, Skipped, compare, compiled, expect, limits, models, overhead, variants
+from gpu_check import ROOT, Skipped, compare, compiled, expect, limits, models, overhead, programs, variants
 from gpu_check.bench import SCRIPTING, TORCH, Bench
 from gpu_check.runner import Check
 
@@ -39,6 +39,8 @@ def in_order(bench: Bench, own_models: list[Path]) -> list[Check]:
         *examples("", "forward"),
         Check("compiled", compiled.training, is_kept=True),
         Check("compiled-graphs", compiled.replays),
+        Check("record", compiled.recorded),
+        Check("max-autotune", compiled.autotuned),
         *examples("-backward", "backward"),
         Check("verify", verify),
         Check("variants", variants.precisions, is_kept=True),
@@ -58,6 +60,10 @@ def in_order(bench: Bench, own_models: list[Path]) -> list[Check]:
         Check("dropped-records", burst),
         Check("two-devices", devices),
         Check("torchvision", torchvision_resnet),
+        *(
+            Check(f"program-{name}", partial(programs.on_gpu_and_in_preview, name))
+            for name in programs.PROGRAMS
+        ),
         Check("graph-speed", variants.graph_speed, is_timed=True),
         Check("overhead", recording_overhead, is_timed=True),
     ]
@@ -73,7 +79,7 @@ def example(model: Path, inputs: list[str], direction: str, bench: Bench) -> str
     compare.same_plan(session, preview)
     foreseen = bench.report(preview)["calls"][-1]
     # Libraries choose their own kernels, often two or three for one op. The stand-in's take one.
-    slack = len(kernels) * (0.7 if bench.is_real else 0.15) if foreseen["launches_estimated"] else 0
+    slack = 0.7 * len(kernels) if bench.is_real and foreseen["launches_estimated"] else 0
     expect(
         abs(foreseen["launches"] - len(kernels)) <= slack,
         f"preview foresees {foreseen['launches']} launches of {len(kernels)}",
@@ -85,8 +91,8 @@ def example(model: Path, inputs: list[str], direction: str, bench: Bench) -> str
 
 
 def torchvision_resnet(bench: Bench) -> str:
-    if importlib.util.find_spec("torchvision") is None:
-        raise Skipped("needs torchvision")
+    if importlib.util.find_spec("torchvision") is None or not bench.is_real:
+        raise Skipped("needs torchvision, and a real GPU to be quick")
     with SCRIPTING:
         import torchvision
     model = bench.save(torchvision.models.resnet50())

@@ -1,12 +1,13 @@
 """The checks of torch.compile. Run as a module, it saves torch.profiler's trace of a settled call."""
 
+import contextlib
 import sys
 from collections import Counter
 from pathlib import Path
 
 import torch
 
-from gpu_check import expect, reference
+from gpu_check import compare, expect, reference
 from gpu_check.bench import Bench
 from gpu_check.session import Kernel, Session
 
@@ -62,12 +63,38 @@ def replays(bench: Bench) -> str:
     return "a replay's kernels are on their groups"
 
 
+def recorded(bench: Bench) -> str:
+    """The program's last call is the one that it profiles itself."""
+    path, trace = bench.work / "recorded.fscope", bench.work / "profile.json"
+    bench.sessions.append(path)
+    bench.fusescope("record", "-o", path, "--", sys.executable, "-m", __name__, trace)
+    session = Session(path)
+    expect(bench.report(session)["device"] == "cuda", "the recording is not of the GPU")
+    kernels = session.kernels(2)
+    expect_groups_own_their_kernels(session, kernels)
+    compare.same_kernels(kernels, reference.read(trace))
+    return f"{len(kernels)} kernels as in the program's own torch.profiler"
+
+
+def autotuned(bench: Bench) -> str:
+    options = [*INPUTS, "--runs", 3, "--mode", "max-autotune-no-cudagraphs", "--verify"]
+    session, kernels = bench.measure(MODEL, *options)
+    expect_groups_own_their_kernels(session, kernels)
+    expect(all(kernel.owner for kernel in kernels), f"some of {kernels} are on no node")
+    products = [each for each in kernels if each.owner in ("aten::addmm", "aten::mm") or "_tem_" in each.name]
+    expect(products, f"none of {kernels} is the product's")
+    wrong = session.query("SELECT value, difference FROM mismatches")
+    expect(not wrong, f"the results differ: {wrong}")
+    return f"the product runs as {products[0].name}, on its node"
+
+
 def profile_training(trace: Path) -> None:
     model, x = Gated().cuda(), torch.randn(SHAPE).cuda()
     compiled = torch.compile(model)
-    for _ in range(2):
+    profiler = torch.profiler.profile()
+    for is_last in (False, False, True):
         model.zero_grad()
-        with torch.profiler.profile() as profiler:
+        with profiler if is_last else contextlib.nullcontext():
             result = compiled(x)
             result.backward(torch.ones_like(result))
             torch.cuda.synchronize()

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from gpu_check import PROBES, ROOT, expect
@@ -19,7 +20,7 @@ def foreign_libraries(program: Path) -> list[str]:
     return [name for name in re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic) if not PORTABLE.match(name)]
 
 
-def pack(programs: list[Path], folder: Path) -> int:
+def pack(programs: list[Path], folder: Path, libraries: Iterable[Path] = ()) -> int:
     """Copies them stripped, with the Python package and the libraries that the build put beside them.
 
     Returns the size.
@@ -30,7 +31,13 @@ def pack(programs: list[Path], folder: Path) -> int:
     for program in programs:
         subprocess.run(["strip", "-o", folder / program.name, program], check=True)
     shutil.copytree(ROOT / "python", folder / "share/fusescope/python", dirs_exist_ok=True)
-    size = sum((folder / program.name).stat().st_size for program in programs)
+    (folder / "lib/fusescope").mkdir(parents=True, exist_ok=True)
+    for library in libraries:
+        subprocess.run(["strip", "-o", folder / "lib/fusescope" / library.name, library], check=True)
+    size = sum(
+        each.stat().st_size
+        for each in [*folder.glob("lib/fusescope/*"), *(folder / program.name for program in programs)]
+    )
     expect(size <= MAX_BYTES, f"The binaries take {size:,} bytes, over the limit of {MAX_BYTES:,}.")
     return size
 
@@ -41,7 +48,9 @@ def build_and_pack(folder: Path) -> int:
     subprocess.run([ROOT / "scripts/setup"], check=True, env=environment)
     # The worker is the same in every build, and takes minutes to compile; only the command differs.
     subprocess.run(
-        [ROOT / "scripts/build", "fusescope-capture", "gpu-check-probes"], check=True, env=environment
+        [ROOT / "scripts/build", "fusescope-capture", "fusescope-record", "gpu-check-probes"],
+        check=True,
+        env=environment,
     )
     server = ROOT / "build-server"
     options = ["-DFUSESCOPE_GUI=OFF", "-DFUSESCOPE_TESTS=OFF", f"-DFUSESCOPE_PYTHON={sys.executable}"]
@@ -53,4 +62,5 @@ def build_and_pack(folder: Path) -> int:
     for program in programs:
         foreign = [name for name in foreign_libraries(program) if not program.with_name(name).exists()]
         expect(not foreign, f"{program.name} needs {', '.join(foreign)}, which a GPU server may not have.")
-    return pack(programs, folder)
+    recorder = (ROOT / "build/lib/fusescope").glob("libfusescope-record-*.so")
+    return pack(programs, folder, [*(server / "lib/fusescope").glob("*.so"), *recorder])
