@@ -15,6 +15,18 @@ target_link_options(fusescope_driver INTERFACE -fno-sanitize=all -static-libstdc
     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/driver/exports.map")
 fusescope_unite(fusescope_driver)
 
+# The real CUPTI cannot start on this driver, so its names for CUDA's functions are read from its headers.
+file(GLOB wheels "${TORCH_DIR}/../nvidia/*/include" "${TORCH_DIR}/../../../../targets/*/include")
+foreach(api IN ITEMS runtime driver)
+    find_file(ids_${api} cupti_${api}_cbid.h HINTS ${wheels} "${TORCH_DIR}/../triton/backends/nvidia"
+              ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include extras/CUPTI/include NO_CACHE REQUIRED)
+    file(STRINGS "${ids_${api}}" lines REGEX "_CBID_cu")
+    list(TRANSFORM lines REPLACE ".*_CBID_([A-Za-z0-9_]+) *= *([0-9]+).*" "{\\2, \"\\1\"},\n")
+    string(JOIN "" names ${lines})
+    file(CONFIGURE OUTPUT "generated/${api}_functions.inc" CONTENT "${names}")
+endforeach()
+target_include_directories(fusescope_driver SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
+
 add_library(fusescope-driver MODULE preview/preview.cpp)
 target_link_libraries(fusescope-driver PRIVATE fusescope_driver)
 

@@ -222,7 +222,8 @@ class Schedule:
         unit = None
         if (work := self.current()) and (work.generated or work.shares):
             with self.watch.recording("Fusion groups"):
-                parts, node = work.generated or work.shares.pop(0), V.graph.scheduler.current_node
+                parts = work.generated or work.shares.pop(0)
+                node = getattr(V.graph.scheduler, "current_node", None)  # PyTorch 2.7 has none.
                 if node and node.is_template():  # What is fused in before a template is never said to run.
                     parts = list(dict.fromkeys([*node.get_nodes(), *parts]))
                 unit = work.units.group(parts, "inductor::Kernel")

@@ -35,6 +35,9 @@ ENTRY(cublasSetStream_v2, LibraryHandle* handle, cudaStream_t stream) {
 ENTRY(cublasGetStream_v2, LibraryHandle* handle, cudaStream_t* out) {
     return give(out, handle->stream);
 }
+ENTRY(cublasSetSmCountTarget) {
+    return 0;
+}
 ENTRY(cublasSetWorkspace_v2) {
     return 0;
 }

@@ -73,16 +73,25 @@ void write(const Activity& activity) {
     buffer.used += recordBytes;
 }
 
-/// The newest id that the real library lists for this function.
+const std::map<CUpti_CallbackId, std::string_view>& functionsOf(CUpti_CallbackDomain domain) {
+    using Functions = std::map<CUpti_CallbackId, std::string_view>;
+    static const auto& runtime = *new Functions{
+#include <runtime_functions.inc>
+    };
+    static const auto& driver = *new Functions{
+#include <driver_functions.inc>
+    };
+    return domain == CUPTI_CB_DOMAIN_RUNTIME_API ? runtime : driver;
+}
+
+/// The newest id that CUPTI lists for this function.
 CUpti_CallbackId callbackId(CUpti_CallbackDomain domain, std::string_view function) {
     static auto& known = *new std::map<std::string_view, CUpti_CallbackId>;
     const auto [entry, isNew] = known.try_emplace(function, 0);
-    const char* name = nullptr;
-    for (CUpti_CallbackId id = 1; isNew && id < 1000; ++id)
-        if (cuptiGetCallbackName(domain, id, &name) == CUPTI_SUCCESS && name &&
-            std::string_view(name).substr(0, std::string_view(name).find("_v")) == function &&
-            !std::strstr(name, "_pt"))
-            entry->second = id;
+    if (isNew)
+        for (const auto& [id, name] : functionsOf(domain))
+            if (name.substr(0, name.find("_v")) == function && name.find("_pt") == name.npos)
+                entry->second = id;
     return entry->second;
 }
 
@@ -191,10 +200,22 @@ CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_Callback
     return CUPTI_SUCCESS;
 }
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
-    return REAL("libcupti", cuptiGetCallbackName)(domain, id, name);
+    const auto found = functionsOf(domain).find(id);
+    if (found == functionsOf(domain).end())
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    *name = found->second.data();
+    return CUPTI_SUCCESS;
 }
 CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
-    return REAL("libcupti", cuptiGetResultString)(result, text);
+    *text = result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
+                ? "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED"
+            : result == CUPTI_SUCCESS ? "CUPTI_SUCCESS"
+                                      : "refused by the virtual GPU";
+    return CUPTI_SUCCESS;
+}
+CUptiResult cuptiGetVersion(uint32_t* version) {
+    *version = CUPTI_API_VERSION;
+    return CUPTI_SUCCESS;
 }
 CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t bytes, CUpti_Activity** record) {
     uint8_t* const next = *record != nullptr ? reinterpret_cast<uint8_t*>(*record) + recordBytes : buffer;

@@ -55,6 +55,20 @@ ENTRY(ncclCommInitRankConfig) {
     return ncclInvalidUsage;
 }
 
+// PyTorch 2.7 insists on finding these, which only sharing memory between processes and GPUs calls.
+#define UNSUPPORTED(name)                                                                                    \
+    ENTRY(name) {                                                                                            \
+        return CUDA_ERROR_NOT_SUPPORTED;                                                                     \
+    }
+UNSUPPORTED(cuMemExportToShareableHandle)
+UNSUPPORTED(cuMemImportFromShareableHandle)
+UNSUPPORTED(cuMemsetD32Async)
+UNSUPPORTED(cuMulticastAddDevice)
+UNSUPPORTED(cuMulticastBindMem)
+UNSUPPORTED(cuMulticastCreate)
+#undef cuStreamWriteValue32 // The header would add _v2.
+UNSUPPORTED(cuStreamWriteValue32)
+
 extern "C" {
 
 CUresult cuInit(unsigned) {

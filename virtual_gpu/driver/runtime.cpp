@@ -193,6 +193,13 @@ cudaError_t cudaHostAlloc(void** out, size_t bytes, unsigned flags) {
     *out = valloc(bytes);
     return *out != nullptr ? cudaHostRegister(*out, bytes, flags) : noted(cudaErrorMemoryAllocation);
 }
+cudaError_t cudaMallocHost(void** out, size_t bytes) {
+    return cudaHostAlloc(out, bytes, 0);
+}
+cudaError_t cudaHostGetDevicePointer(void** out, void* address, unsigned) {
+    *out = address;
+    return cudaSuccess;
+}
 cudaError_t cudaFreeHost(void* address) {
     TRACED;
     unpin(address);

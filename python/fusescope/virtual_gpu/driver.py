@@ -17,7 +17,6 @@ class KernelLaunch(ctypes.Structure):
 
 Listener = ctypes.CFUNCTYPE(None)
 Interpret = ctypes.CFUNCTYPE(c_void_p, c_void_p)
-Forget = ctypes.CFUNCTYPE(None, c_void_p)
 
 
 def function(name: str, result: Any, *parameters: Any) -> Any:
@@ -33,11 +32,14 @@ load_values = function("load_values", c_void_p)
 
 
 @functools.cache
-def triton_queue() -> Any:
-    """It is in the library of values, which the driver loads only once LibTorch is there."""
-    tensors = c_void_p, c_size_t
-    prototype = ctypes.CFUNCTYPE(None, c_void_p, *tensors, *tensors, Interpret, Forget, c_void_p)
-    return prototype(("fusescope_gpu_enqueue_triton", types.SimpleNamespace(_handle=load_values())))
+def triton_queue() -> tuple[Any, Any]:
+    """These are in the library of values, which the driver loads only once LibTorch is there."""
+    tensors, library = (c_void_p, c_size_t), types.SimpleNamespace(_handle=load_values())
+    enqueue = ctypes.CFUNCTYPE(None, c_void_p, *tensors, *tensors, Interpret, c_void_p)
+    return (
+        enqueue(("fusescope_gpu_enqueue_triton", library)),
+        ctypes.CFUNCTYPE(c_void_p)(("fusescope_gpu_take_finished_triton", library)),
+    )
 
 
 _told: set[str] = set()

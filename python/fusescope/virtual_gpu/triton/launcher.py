@@ -32,11 +32,6 @@ def interpret(number: int) -> int | None:
     return None
 
 
-@driver.Forget
-def forget(number: int) -> None:
-    del _launches[number]
-
-
 def passed(kinds: Iterable[Any], arguments: Iterable[Any]) -> Iterator[tuple[str, Any]]:
     """Those that are not compiled in, with their types."""
     for kind, argument in zip(kinds, arguments, strict=True):
@@ -113,7 +108,10 @@ class Launcher:
             handles = [each._cdata for each in tensors if hasattr(each, "_cdata")]
             lists += [(ctypes.c_void_p * len(handles))(*handles), len(handles)]
         compute = driver.Interpret() if isinstance(self.kernel, Exception) else interpret
-        driver.triton_queue()(stream, *lists, compute, forget, number)
+        enqueue, take_finished = driver.triton_queue()
+        enqueue(stream, *lists, compute, number)
+        while finished := take_finished():
+            del _launches[finished]
 
     @staticmethod
     def plain(index: int, kind: str, argument: Any) -> Any:
@@ -180,7 +178,9 @@ def install() -> None:
 
     def load_with_text(self: Any) -> None:
         load(self)
-        if isinstance(self.run, Launcher):
-            self.run.text = self.asm["ttir"]
+        # Triton calls this function whenever `run` is read.
+        launcher = vars(self).get("_run", vars(self).get("run"))
+        if isinstance(launcher, Launcher):
+            launcher.text = self.asm["ttir"]
 
     compiled._init_handles = load_with_text
