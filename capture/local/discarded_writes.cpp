@@ -15,6 +15,7 @@
 #include <algorithm>
 #include <fstream>
 #include <iostream>
+#include <regex>
 #include <set>
 
 namespace fusescope::capture {
@@ -26,8 +27,9 @@ namespace fs = std::filesystem;
 // processor.
 enum SystemCall : long { MountSetAttributes = 442, CreateRuleset = 444, AddRule = 445, RestrictSelf = 446 };
 
-/// They hold devices, shared memory and the kernel's settings, and none of the user's files.
+/// They hold devices and the kernel's settings, and none of the user's files but those in shared memory.
 const std::array<fs::path, 2> notFiles{"/dev", "/proc"};
+const fs::path sharedMemory = "/dev/shm";
 
 bool setReadOnly(const fs::path& mount, bool isReadOnly, bool withThoseBelow) {
     constexpr unsigned recursive = 0x8000;
@@ -83,7 +85,7 @@ void useCopyOnWriteView(const std::vector<fs::path>& kept) {
             mounts.insert(entry->mnt_dir);
         ::endmntent(table);
     }
-    std::vector<fs::path> places;
+    std::vector<fs::path> places{sharedMemory};
     findOverlayPlaces("/", mounts, places);
     const fs::path here = fs::current_path();
     std::vector<std::string> originals;
@@ -101,8 +103,11 @@ void useCopyOnWriteView(const std::vector<fs::path>& kept) {
         const std::string options =
             concat("lowerdir=", pinned(place), ",upperdir=", (layers / "upper").string(),
                    ",workdir=", (layers / "work").string());
-        // A folder that cannot have a view stays read-only.
-        if (::mount("overlay", place.c_str(), "overlay", 0, (options + ",userxattr").c_str()) == 0)
+        const auto mountWith = [&](const char* more) {
+            return ::mount("overlay", place.c_str(), "overlay", 0, (options + more).c_str()) == 0;
+        };
+        // Only the first lets folders be renamed, and it needs root. With neither, the place stays read-only.
+        if (mountWith(",redirect_dir=on") || mountWith(",userxattr"))
             writable.push_back(place);
         fs::permissions(layers / "work/work", fs::perms::owner_all, ignored); // So that it can be removed.
     }
@@ -115,9 +120,20 @@ void useCopyOnWriteView(const std::vector<fs::path>& kept) {
         setReadOnly(place, false, false);
     for (const fs::path& place : notFiles)
         for (const std::string& mount : mounts)
-            if (mount == place || mount.starts_with((place / "").string()))
+            if ((mount == place || mount.starts_with((place / "").string())) &&
+                !mount.starts_with(sharedMemory.string()))
                 setReadOnly(mount, false, false);
     fs::current_path(here);
+}
+
+/// Data loaders' workers and locks need it, but Landlock cannot tell their new files from the user's.
+bool sharedMemoryHoldsNothingToKeep() {
+    std::error_code ignored;
+    return std::ranges::all_of(fs::directory_iterator(sharedMemory, ignored), [](const fs::path& entry) {
+        const std::string name = entry.filename();
+        return ::access(entry.c_str(), W_OK) != 0 || name.starts_with("sem.") || name.starts_with("__KMP_") ||
+               std::regex_match(name, std::regex(R"(torch_\d+_\d+_\d+)"));
+    });
 }
 
 bool refuseWrites(const std::vector<fs::path>& kept) {
@@ -126,12 +142,17 @@ bool refuseWrites(const std::vector<fs::path>& kept) {
     const std::uint64_t changes = 0x1ff2 | (version >= 2 ? 0x2000 : 0) | (version >= 3 ? 0x4000 : 0);
     const long rules = ::syscall(CreateRuleset, &changes, sizeof changes, 0);
     std::vector<fs::path> allowed = kept;
-    allowed.insert(allowed.end(), notFiles.begin(), notFiles.end());
-    for (const fs::path& folder : allowed) {
+    allowed.emplace_back("/proc");
+    for (const fs::directory_entry& entry : fs::directory_iterator("/dev"))
+        if (!entry.is_symlink() && (entry.path() != sharedMemory || sharedMemoryHoldsNothingToKeep()))
+            allowed.push_back(entry);
+    const std::uint64_t changesToContents = changes & 0x4002;
+    for (const fs::path& place : allowed) {
         const struct [[gnu::packed]] {
             std::uint64_t access;
-            std::int32_t folder;
-        } rule{changes, ::open(folder.c_str(), O_PATH | O_CLOEXEC)};
+            std::int32_t place;
+        } rule{fs::is_directory(place) ? changes : changesToContents,
+               ::open(place.c_str(), O_PATH | O_CLOEXEC)};
         ::syscall(AddRule, rules, 1, &rule, 0);
     }
     return rules >= 0 && ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
