@@ -19,7 +19,9 @@ TrackId TraceBuilder::track(const Track& wanted) {
     return id;
 }
 
-Id TraceBuilder::launch(const Launch& shape) {
+Id TraceBuilder::launch(Launch shape) {
+    if (shape.grid[0] == 0)
+        shape.block = {}; // Preview does not know a library call's shape.
     Id& id = launches_[shape];
     if (id == 0)
         id = trace_.launches.add(shape);

@@ -18,7 +18,7 @@ public:
     run::NameId name(std::string_view text);
     /// Tracks are told apart by kind, owner and number; the first name given stays.
     run::TrackId track(const run::Track& wanted);
-    Id launch(const run::Launch& shape);
+    Id launch(run::Launch shape);
 
 private:
     run::Trace& trace_;

@@ -66,6 +66,39 @@ class OpsOfCudaOnly(ValuesTest):
 
         self.assert_as_on_cpu(Packed(4, 6), torch.randn(5, 3, 4))
 
+    def test_an_encoder_that_skips_its_padding(self):
+        encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(32, 4, 64, batch_first=True), 2).eval()
+        steps, padding = torch.randn(2, 5, 32), torch.arange(5) >= torch.tensor([[3], [5]])
+        with torch.no_grad():
+            expected = encoder(steps, src_key_padding_mask=padding)
+            for dtype, tolerance in [(torch.float32, 1e-4), (torch.float16, 1e-2)]:
+                found = encoder.to("cuda", dtype)(
+                    steps.to("cuda", dtype), src_key_padding_mask=padding.cuda()
+                )
+                torch.testing.assert_close(found.cpu().float(), expected, rtol=tolerance, atol=tolerance)
+
+    def test_nested_tensors(self):
+        def padded(first, second):
+            nested = torch.nested.as_nested_tensor([first, second])
+            return (nested @ nested.transpose(1, 2)).softmax(2).to_padded_tensor(0)
+
+        self.assert_as_on_cpu(padded, torch.randn(3, 8), torch.randn(5, 8))
+
+    def test_cudnns_ctc_loss(self):
+        def loss(scores, place="cpu"):
+            labels = [1, 2, 3, 4, 1, 2, 3], [12, 12], [4, 3]
+            place = scores.device if place == "same" else place
+            return F.ctc_loss(
+                scores.log_softmax(2),
+                *(torch.tensor(each, dtype=torch.int32, device=place) for each in labels),
+                reduction="sum",
+            )
+
+        scores = torch.randn(12, 2, 6)
+        self.assertIn("cudnnCTCLoss_v8 (library call)", kernels_of(lambda: loss(scores.cuda())))
+        self.assert_as_on_cpu(loss, scores)
+        self.assert_as_on_cpu(lambda scores: loss(scores, "same"), scores)
+
     def test_spatial_transformers(self):
         def warp(images, theta):
             return F.grid_sample(

@@ -68,6 +68,8 @@ void describeKernel(Facts& facts, const Document& document, const Event& kernel,
     if (const auto occupancy = gpu ? analysis::estimateOccupancy(launch, *gpu) : std::nullopt)
         facts.add("Occupancy",
                   concat(formatShare(occupancy->fraction), " (estimated), limited by ", occupancy->limit));
+    if (launch.grid[0] == 0)
+        return; // A library chooses its own.
     facts.add("Grid", extents(launch.grid));
     facts.add("Block", extents(launch.block));
     if (launch.registers > 0)

@@ -35,6 +35,11 @@ ENTRY(cublasSetStream_v2, LibraryHandle* handle, cudaStream_t stream) {
 ENTRY(cublasGetStream_v2, LibraryHandle* handle, cudaStream_t* out) {
     return give(out, handle->stream);
 }
+// The real one would print that it finds no GPU. The error sends a sparse product to the CPU.
+ENTRY(cusparseCreate) {
+    constexpr int notInitialized = 1;
+    return notInitialized;
+}
 ENTRY(cublasSetSmCountTarget) {
     return 0;
 }

@@ -91,6 +91,15 @@ ENTRY(cudnnGetBatchNormalizationBackwardExWorkspaceSize, void*, int, int, void*,
     return give(out, 0);
 }
 
+LIBRARY_CALL(cudnnCTCLoss)
+LIBRARY_CALL(cudnnCTCLoss_v8)
+ENTRY(cudnnGetCTCLossWorkspaceSize, void*, void*, void*, void*, void*, void*, int, void*, size_t* out) {
+    return give(out, 0);
+}
+ENTRY(cudnnGetCTCLossWorkspaceSize_v8, void*, int, void*, void*, void*, size_t* out) {
+    return give(out, 0);
+}
+
 ENTRY(cudnnSetDropoutDescriptor, void*) {
     return 0;
 }

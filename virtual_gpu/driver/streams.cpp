@@ -144,7 +144,8 @@ void callLibrary(cudaStream_t stream, const char* function, bool mayUseTensorCor
         openOp->isBehind = true;
     else if (fusescope_gpu_computes_all())
         refuseWithoutValues(function);
-    submit(stream, {.name = hardware().nameOfLibraryCall(function, mayUseTensorCores)});
+    // The empty grid says that its shape is unknown. Kineto would print an error for an empty block.
+    submit(stream, {.name = hardware().nameOfLibraryCall(function, mayUseTensorCores), .block = {1, 1, 1}});
 }
 
 cudaError_t copy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind direction,

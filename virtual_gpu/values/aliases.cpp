@@ -2,6 +2,7 @@
 
 #include "virtual_gpu/api.h"
 
+#include <ATen/NestedTensorImpl.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/ops/from_blob.h>
 
@@ -30,6 +31,10 @@ const at::ThreadLocalState& untouchedState() {
 at::Tensor aliasOf(const at::Tensor& tensor) {
     if (!tensor.is_cuda())
         return tensor;
+    if (const auto* nested = at::native::get_nested_tensor_impl_or_null(tensor))
+        return at::detail::make_tensor<at::native::NestedTensorImpl>(
+            aliasOf(memoryOf(tensor)), nested->get_nested_sizes(), nested->get_nested_strides(),
+            nested->get_storage_offsets());
     at::Tensor alias = at::from_blob(fusescope_gpu_contents(tensor.const_data_ptr()), tensor.sizes(),
                                      tensor.strides(), at::dtype(tensor.scalar_type()));
     alias._set_conj(tensor.is_conj());
@@ -38,6 +43,11 @@ at::Tensor aliasOf(const at::Tensor& tensor) {
 }
 
 } // namespace
+
+at::Tensor memoryOf(const at::Tensor& tensor) {
+    const auto* nested = at::native::get_nested_tensor_impl_or_null(tensor);
+    return nested != nullptr ? nested->get_unsafe_storage_as_tensor() : tensor;
+}
 
 Unobserved::Unobserved() : guard_(untouchedState()) {}
 
@@ -74,8 +84,13 @@ void store(const c10::IValue& result, const c10::IValue& output) {
         return;
     const at::Tensor& from = result.toTensor();
     const at::Tensor& to = output.toTensor();
-    if (from.defined() && to.defined() && from.numel() == to.numel() &&
-        from.const_data_ptr() != to.const_data_ptr())
+    if (from.defined() && to.defined() && to.is_nested()) {
+        const std::vector<at::Tensor> parts = from.unbind();
+        const std::vector<at::Tensor> places = to.unbind();
+        for (std::size_t at = 0; at < std::min(parts.size(), places.size()); ++at)
+            store(parts[at], places[at]);
+    } else if (from.defined() && to.defined() && from.numel() == to.numel() &&
+               from.const_data_ptr() != to.const_data_ptr())
         to.copy_(from.sizes() == to.sizes() ? from : from.reshape(to.sizes()));
 }
 

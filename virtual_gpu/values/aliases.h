@@ -31,6 +31,9 @@ c10::IValue onCpu(const c10::IValue& value);
 void store(const c10::IValue& result, const c10::IValue& output);
 
 /// The stream that PyTorch launches on now.
+/// The buffer behind a nested tensor, or any other tensor itself.
+at::Tensor memoryOf(const at::Tensor& tensor);
+
 void* currentStream(c10::DeviceIndex device);
 
 } // namespace fusescope::virtual_gpu

@@ -22,8 +22,8 @@ std::string firstLineOf(const std::exception& error) {
 } // namespace
 
 void Computation::add(const c10::IValue& value, std::vector<Memory>& to) {
-    forEachTensor(value, [&](const at::Tensor& tensor) {
-        if (tensor.is_cuda() && tensor.numel() > 0)
+    forEachTensor(value, [&](const at::Tensor& given) {
+        if (const at::Tensor tensor = memoryOf(given); tensor.is_cuda() && tensor.numel() > 0)
             to.push_back(
                 {tensor.const_data_ptr(),
                  at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), tensor.itemsize()),

@@ -23,7 +23,7 @@ bool holds(const Values& values, const std::function<bool(at::ScalarType)>& isWa
 
 /// Factors keep ten bits of each significand. Biases are added in full precision.
 at::Tensor roundedToTf32(const at::Tensor& tensor) {
-    if (tensor.scalar_type() != at::kFloat || tensor.dim() < 2)
+    if (tensor.scalar_type() != at::kFloat || tensor.dim() < 2 || tensor.is_nested())
         return tensor;
     constexpr int dropped = 1 << 13;
     return tensor.view(at::kInt).add(dropped / 2).bitwise_and_(-dropped).view(at::kFloat);
@@ -41,9 +41,11 @@ bool isWritten(const c10::Argument& argument) {
     return argument.alias_info() != nullptr && argument.alias_info()->isWrite();
 }
 
-CpuForm::CpuForm(const c10::OperatorHandle& op)
-    : formula_(formulaFor(op.operator_name())), multiplies_(isProduct(op.operator_name().name)) {
-    if (!formula_ && op.hasComputedKernelForDispatchKey(c10::DispatchKey::CPU))
+CpuForm::CpuForm(const c10::OperatorHandle& op, bool isNested)
+    : formula_(isNested ? nullptr : formulaFor(op.operator_name())),
+      multiplies_(isProduct(op.operator_name().name)) {
+    if (!formula_ && op.hasComputedKernelForDispatchKey(isNested ? c10::DispatchKey::NestedTensorCPU
+                                                                 : c10::DispatchKey::CPU))
         formula_ = [op](const OpCall& call) {
             Values stack = call.arguments;
             op.callBoxed(stack);

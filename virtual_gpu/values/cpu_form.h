@@ -9,7 +9,7 @@ namespace fusescope::virtual_gpu {
 /// How one op's values are had on the CPU: by a formula, or by its own CPU kernel.
 class CpuForm {
 public:
-    explicit CpuForm(const c10::OperatorHandle& op);
+    CpuForm(const c10::OperatorHandle& op, bool isNested);
 
     explicit operator bool() const { return static_cast<bool>(formula_); }
     /// CUDA has kernels for dtypes, and for mixtures of them, that the CPU lacks. Those are computed wider.

@@ -86,8 +86,8 @@ void storeAll(const Values& results, const Values& outputs) {
 
 } // namespace
 
-CudaOp::CudaOp(const c10::OperatorHandle& op)
-    : op_(op), cpuForm_(op), libraryCall_(libraryCallOf(op)),
+CudaOp::CudaOp(const c10::OperatorHandle& op, bool isNested)
+    : op_(op), cpuForm_(op, isNested), libraryCall_(libraryCallOf(op)),
       isRandom_(op.hasTag(at::Tag::nondeterministic_seeded)), onlyWritesSelf_(overwritesSelf(shortName(op))) {
 }
 
@@ -187,7 +187,7 @@ void CudaOp::run(c10::DispatchKeySet keys, c10::DeviceIndex device, Values& stac
         if (!outputs[at].isTensor())
             firstOutput[static_cast<std::ptrdiff_t>(at)] = outputs[at].isList() ? outputs[at] : found[at];
         else if (const at::Tensor& output = outputs[at].toTensor();
-                 output.defined() && found[at].toTensor().defined() &&
+                 output.defined() && !output.is_nested() && found[at].toTensor().defined() &&
                  output.sizes() != found[at].toTensor().sizes())
             output.resize_(found[at].toTensor().sizes());
     }

@@ -13,7 +13,7 @@ struct OpenOp;
 /// should have written, the CPU's result also decides the outputs' sizes.
 class CudaOp {
 public:
-    explicit CudaOp(const c10::OperatorHandle& op);
+    CudaOp(const c10::OperatorHandle& op, bool isNested);
 
     void run(c10::DispatchKeySet keys, c10::DeviceIndex device, Values& stack) const;
 

@@ -35,13 +35,17 @@ public:
         const DispatchKey backend = keys.remove(DispatchKey::PythonDispatcher).highestPriorityTypeId();
         if (isSparse(backend) && op.hasKernelForDispatchKey(backend))
             return runSparse(op, keys, gpuIn(arguments), *stack);
-        if (backend != DispatchKey::CUDA)
+        const bool isNested = backend == DispatchKey::NestedTensorCUDA;
+        if (backend != DispatchKey::CUDA && !isNested)
             return op.redispatchBoxed(keys, stack);
         const c10::DeviceIndex device = gpuIn(arguments);
         if (op.operator_name().name.starts_with("c10d::"))
             return runCollective(op, device, *stack);
-        std::call_once(prepared_, [&] { cudaOp_.emplace(op); });
-        cudaOp_->run(keys, device, *stack);
+        std::call_once(prepared_, [&] {
+            cudaOp_.emplace(op, false);
+            nestedOp_.emplace(op, true);
+        });
+        (isNested ? nestedOp_ : cudaOp_)->run(keys, device, *stack);
     }
 
     explicit Interceptor(bool isFactory) : isFactory_(isFactory) {}
@@ -65,6 +69,7 @@ private:
     bool isFactory_;
     std::once_flag prepared_;
     std::optional<CudaOp> cudaOp_;
+    std::optional<CudaOp> nestedOp_;
 };
 
 /// PyTorch warns when a kernel is replaced.
@@ -80,7 +85,8 @@ void intercept(const c10::OperatorName& name) {
     // A composite op of ATen's, such as copy_, may launch without going through the dispatcher again.
     const auto hasKernel = [&](DispatchKey key) { return op->hasKernelForDispatchKey(key); };
     const bool mayLaunch =
-        hasKernel(DispatchKey::CUDA) || std::ranges::any_of(sparseKeys, hasKernel) ||
+        hasKernel(DispatchKey::CUDA) || hasKernel(DispatchKey::NestedTensorCUDA) ||
+        std::ranges::any_of(sparseKeys, hasKernel) ||
         (name.name.starts_with("aten::") && hasKernel(DispatchKey::CompositeExplicitAutograd));
     const bool isView = std::ranges::any_of(op->schema().returns(), [](const c10::Argument& result) {
         return result.alias_info() != nullptr && !isWritten(result);

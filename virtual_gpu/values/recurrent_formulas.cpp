@@ -96,6 +96,20 @@ Values gruCellBackward(const OpCall& op) {
 } // namespace
 
 void addRecurrentFormulas(Formulas& formulas) {
+    // cuDNN gives the gradient with the loss.
+    formulas["_cudnn_ctc_loss"] = [](const OpCall& op) -> Values {
+        const auto lengths = [&](std::string_view name) {
+            return op[name].isTensor() ? op.tensor(name).to(at::kLong) : at::tensor(op.sizes(name));
+        };
+        const at::Tensor scores = op.tensor("log_probs");
+        const at::Tensor targets = op.tensor("targets");
+        const at::Tensor steps = lengths("input_lengths");
+        const at::Tensor labels = lengths("target_lengths");
+        const std::int64_t blank = op["blank"].toInt();
+        const auto [loss, paths] = at::_ctc_loss(scores, targets, steps, labels, blank);
+        return {loss, at::_ctc_loss_backward(at::ones_like(loss), scores, targets, steps, labels, loss, paths,
+                                             blank)};
+    };
     formulas["_cudnn_rnn"] = [](const OpCall& op) -> Values {
         const Tensors results = runLayers(op, layerInputsOf(op), keepNewSeed(op.outputs[3].toTensor()));
         return {results.begin(), results.end()};
