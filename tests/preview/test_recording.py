@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 
 from command import BUILD, CompileTest
 
@@ -125,6 +126,28 @@ LARGE = """
 """
 
 
+class AroundTheCalls(RecordingTest):
+    def test_saving_at_the_end_is_no_wait_of_a_call_and_timed_events_are_named(self):
+        report = self.record(
+            """
+            import torch
+            model = torch.nn.Sequential(*[torch.nn.Linear(4, 4) for _ in range(20)]).cuda()
+            model.compile(backend="eager")
+            start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+            start.record()
+            for _ in range(3):
+                model(torch.ones(4, device="cuda"))
+            end.record()
+            end.synchronize()
+            print(start.elapsed_time(end))
+            torch.save(model.state_dict(), "final.pt")
+            """
+        )
+        self.assertEqual((report["findings"], report["calls"][-1]["waits"]), ([], 0))
+        [warning] = report["warnings"]
+        self.assertIn("CUDA events were timed at program.py:10.", warning)
+
+
 class WithoutValues(RecordingTest):
     def test_any_size_runs_and_only_unknown_reads_are_named(self):
         self.env["PYTORCH_CUDA_ALLOC_CONF"] = "expandable_segments:True"
@@ -177,6 +200,8 @@ WRITES = """
     attempt(lambda: pathlib.Path("weights.pt").write_text("garbage"))
     attempt(lambda: os.rename("old/log.txt", "new.txt"))
     attempt(lambda: shutil.rmtree("old"))
+    attempt(lambda: pathlib.Path(os.environ["STAGED"]).write_text("garbage"))
+    attempt(lambda: pathlib.Path(os.devnull).write_text("garbage"))
     subprocess.run(["sh", "-c", "echo garbage > other.pt"], stderr=subprocess.DEVNULL)
     print(pathlib.Path("weights.pt").read_text())
 """
@@ -187,7 +212,10 @@ class TheUsersFiles(RecordingTest):
         (self.folder / "old").mkdir()
         self.write("old/log.txt", "kept")
         self.write("weights.pt", "trained")
-        self.record(WRITES, "--no-values")
+        with tempfile.NamedTemporaryFile(dir="/dev/shm") as staged:
+            self.env["STAGED"] = staged.name
+            self.record(WRITES, "--no-values")
+            self.assertEqual(staged.read(), b"")
         found = {str(each.relative_to(self.folder)) for each in self.folder.rglob("*")}
         self.assertEqual(found, {"old", "old/log.txt", "weights.pt", "program.py"})
         self.assertEqual((self.folder / "weights.pt").read_text(), "trained")
@@ -204,7 +232,7 @@ class TheUsersFiles(RecordingTest):
         printed = self.run_and_find_them_unchanged()
         if "offers no way" in self.ran.stderr:
             self.skipTest("needs Landlock")
-        self.assertEqual(printed, ["refused"] * 3 + ["trained"])
+        self.assertEqual(printed, ["refused"] * 4 + ["trained"])
 
 
 class Options(RecordingTest):

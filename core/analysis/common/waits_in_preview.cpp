@@ -49,7 +49,7 @@ std::vector<WaitingPlace> countedWaits(const Evidence& evidence) {
         hasSavedGraph ? std::optional(DataDependence(evidence)) : std::nullopt;
     std::map<std::pair<ir::NodeId, std::string>, WaitingPlace> byPlace;
     std::int64_t betweenCalls = 0;
-    for (const run::EventId id : waitsInOps(trace)) {
+    for (const run::EventId id : waitsInOps(evidence.run)) {
         const run::Event& wait = trace.events[id];
         if (!evidence.steady.holds(wait))
             continue;
@@ -115,7 +115,8 @@ void waitsInPreview(const Evidence& evidence, Findings& findings) {
         finding.advice =
             "Tracing made a tensor of a number in this arithmetic on sizes, and loading onto the GPU "
             "moves it there. Script this code, or load the model on the CPU and call .cuda().";
-    finding.title = concat("On a GPU, the host would wait for it ", timesEach(total), " in each call");
+    finding.title = concat("On a GPU, the host would wait for it ", timesEach(total),
+                           total % evidence.callCount() == 0 ? " in each call" : " in an average call");
     finding.message = concat(
         worst.op, worst.node != 0 ? evidence.at(worst.node) : ", outside the compiled graphs,",
         sends ? " copies between the host and the GPU, and waits for all work before it, "

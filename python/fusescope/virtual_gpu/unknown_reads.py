@@ -1,15 +1,20 @@
-"""Names the lines at which a run without values reads one that was not computed."""
+"""Names the lines at which a program reads what preview does not know: a skipped op's value, or a GPU's time."""
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 import traceback
+from typing import Any
 
+from fusescope import virtual_gpu
 from fusescope.virtual_gpu import driver
 
 MOST_LINES = 20
 OWN_FOLDER = os.path.dirname(os.path.dirname(__file__))
+#: DDP compares its parameters and buckets with those of ranks that are not there, and is content.
+OWN_CHECKS = {"_verify_param_shape_across_processes", "_pre_forward"}
 _lines: set[str] = set()
 
 
@@ -17,8 +22,7 @@ def is_installed(path: str) -> bool:
     return "-packages/" in path or path.startswith((os.path.dirname(os.__file__), "<"))
 
 
-@driver.Listener
-def hear() -> None:
+def tell_with_line(sentence: str) -> None:
     torch_folder = os.path.dirname(sys.modules["torch"].__file__ or "")
     places = [
         (frame.f_code.co_filename, line)
@@ -33,11 +37,27 @@ def hear() -> None:
     )
     if len(_lines) < MOST_LINES:
         _lines.add(where)
-        driver.tell(
-            f"A value that was not computed was read at {where}. The program got a placeholder, so what it "
-            "did next may differ on a GPU."
+        driver.tell(sentence.format(where))
+
+
+@driver.Listener
+def hear() -> None:
+    if sys._getframe(1).f_code.co_name not in OWN_CHECKS:
+        tell_with_line(
+            "A value that was not computed was read at {}. The program got a placeholder, so what it did next "
+            "may differ on a GPU."
         )
 
 
 def listen() -> None:
     driver.on_unknown_read(hear)
+    event = sys.modules["torch"].cuda.Event
+    elapsed_time = event.elapsed_time
+
+    @functools.wraps(elapsed_time)
+    def elapsed_on_cpu(start: Any, end: Any) -> Any:
+        tell_with_line("CUDA events were timed at {}. The program got this CPU's time, and not a GPU's.")
+        return elapsed_time(start, end)
+
+    if virtual_gpu.is_preview():
+        event.elapsed_time = elapsed_on_cpu
