@@ -129,6 +129,8 @@ class Units:
             user for part in parts for each in part.node.origins if each in self.order for user in each.users
         ]
         owners = members or {user: self.graphs.of(user).id for user in users[:1] if TAG in user.meta}
+        # The first gives the group its line, and a constant may be shared with any part of the model.
+        owners = dict(sorted(owners.items(), key=lambda each: not each[0].all_input_nodes))
         module = next((self.graphs.of(owner).module for owner in owners), 0)
         return Unit(
             self.graphs.log.add("nodes", origins=list(owners.values()), module_id=module),
