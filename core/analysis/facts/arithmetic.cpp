@@ -2,6 +2,7 @@
 
 #include "core/analysis/facts/kernels.h"
 #include "core/ir/kinds.h"
+#include "core/ir/source.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -85,6 +86,27 @@ double convolutionOperations(const ir::Graph& graph, ir::Graph::Index node, cons
                : forward * ((mask.starts_with("[True") ? 1 : 0) + (contains(mask, ", True,") ? 1 : 0));
 }
 
+/// TorchScript profiles the weights of conv2d only. For the others, the module says how many there are.
+std::optional<Arithmetic> convolutionOfModule(const ir::Graph& graph, ir::Graph::Index node,
+                                              const Operands& tensors) {
+    const ir::ModuleId id = ir::moduleOf(graph.program(), graph[node].id);
+    if (id == 0 || !graph.program().modules[id].type.starts_with("Conv"))
+        return std::nullopt;
+    const auto weights = static_cast<double>(graph.program().modules[id].parameters);
+    const Operand& input = tensors.inputs.front();
+    const Operand& output = tensors.outputs.front();
+    const Operand& spread = isTransposed(graph, node) ? input : output;
+    if (weights == 0 || input.elements == 0 || output.elements == 0 || spread.sizes.size() < 2)
+        return std::nullopt;
+    // Its channels come before as many sizes as the op's name has dimensions.
+    const std::size_t dimensions = graph[node].kind[graph[node].kind.size() - 2] - '0';
+    if (dimensions >= spread.sizes.size())
+        return std::nullopt;
+    return Arithmetic{2 * spread.elements * weights / spread.sizes[spread.sizes.size() - dimensions - 1],
+                      tensors.bytes + weights * output.type.elementBytes(),
+                      ir::shortDtype(output.type.dtype)};
+}
+
 double attentionOperations(bool isBackward, const Operands& tensors) {
     const Operand& query = tensors.input(isBackward && tensors.inputs.size() > 1 ? 1 : 0);
     const Operand& key = tensors.input(isBackward ? 2 : 1);
@@ -142,8 +164,10 @@ std::optional<Arithmetic> matrixArithmetic(const ir::Graph& graph, ir::NodeId id
     const ir::Graph::Index node = graph.indexOf(id);
     const std::string& kind = graph[node].kind;
     const Operands tensors(graph, node, types);
-    if (!tensors.areKnown || tensors.inputs.empty() || tensors.outputs.empty())
+    if (tensors.inputs.empty() || tensors.outputs.empty())
         return std::nullopt;
+    if (!tensors.areKnown)
+        return isConvolution(kind) ? convolutionOfModule(graph, node, tensors) : std::nullopt;
     const Operand& first = tensors.input(contains(kind, "add") ? 1 : 0);
     const double operations = isConvolution(kind) ? convolutionOperations(graph, node, tensors)
                               : contains(kind, "scaled_dot_product")
