@@ -1,6 +1,6 @@
 """`capture` on the virtual GPU."""
 
-from command import CompileTest
+from command import BUILD, CompileTest
 
 SESSION = "out.fscope"
 MODELS = """
@@ -115,3 +115,29 @@ class Capturing(CompileTest):
             ("no results to verify", ["--no-values", "--verify"]),
         ]:
             self.assert_refused(words, "capture", "models.py:reads", "-o", SESSION, *options)
+
+
+class FindingsOnWork(CompileTest):
+    def test_the_advice_on_large_products_fits_their_precision(self):
+        self.write("m.py", "def model(x):\n    return (x @ x).relu()")
+        for dtype, advice in [("f32", "tf32,autocast"), ("bf16", "half precision already")]:
+            options = ["--inputs", f"{dtype}[8192,8192]", "--no-values"]
+            self.fusescope("capture", "m.py:model", "-o", "out.fscope", *options)
+            [finding] = self.report("out.fscope")["findings"]
+            self.assertEqual((finding["code"], finding["stake_ns"]), ("little-to-fuse", 0))
+            self.assertIn(advice, finding["advice"])
+
+    def test_the_walkthroughs_keep_their_answers(self):
+        def report_on(example, inputs):
+            model = BUILD / f"share/fusescope/examples/{example}.pt"
+            self.fusescope("capture", model, "-o", SESSION, "--inputs", inputs, "--no-verify")
+            return self.report(SESSION)
+
+        video = report_on("video", "f32[1,32,8,56,56]")
+        [finding] = video["findings"]
+        self.assertEqual(finding["code"], "little-to-fuse")
+        self.assertIn("aten::conv3d at example_models.py:98 the most", finding["message"])
+        [flops] = [each["flops"] for each in video["roofline"]["points"] if "conv3d" in each["label"]]
+        self.assertEqual(flops, 2 * 32 * 8 * 56 * 56 * (32 * 27 + 1))
+        [finding] = report_on("loop-convolution", "f32[20,20]")["findings"]
+        self.assertEqual(finding["code"], "dispatch-bound")

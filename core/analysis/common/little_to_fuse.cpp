@@ -73,15 +73,20 @@ std::int64_t fusibleLaunchesNs(const Evidence& evidence) {
     return idle;
 }
 
-std::string adviceFor(const Evidence& evidence) {
+std::string adviceFor(const Evidence& evidence, bool isHalfAlready = false) {
     const bool convolves = std::ranges::any_of(evidence.trace.names, isConvolution);
+    if (isHalfAlready && !convolves)
+        return "Work on the large ops instead. They are in half precision already, so their sizes are what "
+               "is left.";
     std::string advice = concat("Work on the large ops instead. They depend on precision",
                                 convolves ? ", memory layout, batch size and torch.backends.cudnn.benchmark."
                                           : " and batch size.");
-    if (evidence.run.isImported())
+    if (evidence.run.origin != run::Origin::Capture)
         return advice;
-    return concat(advice, " On a GPU, time the choices by comparing the variants tf32,autocast",
-                  convolves ? ",channels-last." : ".");
+    return concat(advice, " On a GPU, time the choices by comparing the variants ",
+                  isHalfAlready ? "channels-last."
+                  : convolves   ? "tf32,autocast,channels-last."
+                                : "tf32,autocast.");
 }
 
 /// The bytes of a node's tensors, in and out.
@@ -146,7 +151,7 @@ void littleToFuseByWork(const Evidence& evidence, Findings& findings) {
                           " the most, while the fusible ops move ", formatBytes(std::llround(fusibleBytes)),
                           ". By that estimate, fusion could make the model at most about ",
                           formatShare(share / (1 - share)), " faster."),
-        .advice = adviceFor(evidence),
+        .advice = adviceFor(evidence, calls.front()->dtype == "f16" || calls.front()->dtype == "bf16"),
         .plan = 1,
     };
     std::ranges::transform(calls, std::back_inserter(finding.nodes), &Roofline::Point::node);
