@@ -105,7 +105,8 @@ class Calls:
 
     def end(self, call: Call, error: BaseException | None) -> None:
         call.record.end = time.time_ns()
-        if error is not None:
+        # Checkpointing ends a recomputation by raising, once it has all that the backward pass needs.
+        if error is not None and type(error).__name__ != "_StopRecomputationError":
             self.log.write(
                 "call_errors", call_id=call.number, error=f"{type(error).__name__}: {error}".splitlines()[0]
             )

@@ -127,6 +127,17 @@ LARGE = """
 
 
 class AroundTheCalls(RecordingTest):
+    def test_a_recomputation_that_stops_early_did_not_raise(self):
+        report = self.record(
+            """
+            import torch
+            from torch.utils.checkpoint import checkpoint
+            layer = torch.compile(lambda x: x.sin() + 1, backend="aot_eager")
+            checkpoint(layer, torch.ones(4, device="cuda", requires_grad=True), use_reentrant=False).sum().backward()
+            """
+        )
+        self.assertEqual([call["error"] for call in report["calls"]], [None, None])
+
     def test_saving_at_the_end_is_no_wait_of_a_call_and_timed_events_are_named(self):
         report = self.record(
             """
