@@ -1,11 +1,12 @@
 """Two training steps of Llama 3 70B, sharded by FSDP2 and checkpointed, as torchrun would start it on 64 GPUs: llama_70b_fsdp.py [compile]
 
-With PyTorch's fake process group in NCCL's place, rank 0 of a virtual H100 peaks at 40.1 GiB, with 54.9 GiB reserved.
+With PyTorch's fake process group in NCCL's place, rank 0 of a virtual H100 peaks at 40.1 GiB.
 """
 
 import sys
 
 import torch
+from torch.distributed.algorithms._checkpoint.checkpoint_wrapper import checkpoint_wrapper
 from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 from transformers import LlamaConfig, LlamaForCausalLM
 
@@ -21,10 +22,11 @@ config = LlamaConfig(
 )
 with torch.device("meta"):
     model = LlamaForCausalLM(config)
-model.gradient_checkpointing_enable()
-if "compile" in sys.argv:
-    for layer in model.model.layers:
+for index, layer in enumerate(model.model.layers):
+    if "compile" in sys.argv:
         layer.compile()
+    # Dynamo makes no graph of a layer with Transformers' own checkpointing inside it.
+    model.model.layers[index] = checkpoint_wrapper(layer)
 for module in [*model.model.layers, model]:
     fully_shard(module, mp_policy=MixedPrecisionPolicy(torch.bfloat16, torch.float32))
 model.to_empty(device="cuda").train()

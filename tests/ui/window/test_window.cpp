@@ -97,6 +97,24 @@ private slots:
         QVERIFY(graphs.after().nodeRect(group).width() < width);
     }
 
+    void aKernelOfTheChosenVirtualGpuLeadsToItsGroup() {
+        User user;
+        runModel(user, model("mlp"), "f32[2,4]", 3);
+        if (!user.document().run().isVirtual())
+            QSKIP("needs a PyTorch for CUDA");
+        user.click("Settings");
+        user.choose("GPU", "NVIDIA T4");
+        user.click("Run");
+        VERIFY_CONTAINS(user.textOf("Times measured on"), "Virtual NVIDIA T4");
+
+        const ir::NodeId group = user.document().program().groups[1].node;
+        const run::EventId kernel = eventOf(user, EventKind::Kernel, group);
+        user.selection().selectNode(0);
+        user.clickEvent(kernel);
+        QCOMPARE(user.selection().eventId(), kernel);
+        QCOMPARE(user.selection().node(), group);
+    }
+
     void verifiesAndComparesFromTheSettings() {
         User user;
         runModel(user, model("one_bad_group"), "f32[64]", 3);
