@@ -1,7 +1,7 @@
-"""What the programs share. Each is run as `python NAME.py [small] [cpu]`, and is otherwise as people write it.
+"""What the programs share. Each is run as `python NAME.py [small] [cpu]`.
 
-At its end a program prints what PyTorch itself counted, for a session to be held to: Dynamo's counters, and the
-kernels that torch.profiler saw in one step.
+At its end a program prints what PyTorch itself counted, for a session to be held to: Dynamo's counters,
+and the kernels that torch.profiler saw in one step.
 """
 
 import atexit

@@ -1,4 +1,4 @@
-"""Two training steps of Llama 3 70B, sharded by FSDP2 and checkpointed, as torchrun would start it on 64 GPUs: llama_70b_fsdp.py [compile]
+"""Two training steps of Llama 3 70B for 64 GPUs, with FSDP2 and checkpointing: llama_70b_fsdp.py [compile]
 
 With PyTorch's fake process group in NCCL's place, rank 0 of a virtual H100 peaks at 40.1 GiB.
 """

@@ -1,6 +1,6 @@
 """Three training steps of Llama 3 8B in bfloat16, written for one GPU: llama_8b.py [LENGTH] [compile]
 
-On a virtual H100 it peaks at about 60 GiB with the default length, and runs out of memory in the backward pass at 8192.
+On a virtual H100 it peaks at about 60 GiB with the default length, and runs out of memory at 8192.
 """
 
 import sys

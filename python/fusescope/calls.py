@@ -20,8 +20,8 @@ from fusescope.timeline import timeline
 # After the start and after each compilation so many calls get a timeline, up to a limit for the whole run.
 TIMELINES_IN_A_ROW = 6
 MOST_TIMELINES = 48
-# A preview has no times to disturb. With this many, a model whose layers are compiled one by one gets as far as
-# its second backward pass.
+# A preview has no times to disturb. With this many, a model whose layers are compiled one by one gets as
+# far as its second backward pass.
 TIMELINES_IN_PREVIEW = 256
 SHORT_DTYPES = {"float": "f", "bfloat": "bf", "uint": "u", "int": "i"}
 

@@ -29,16 +29,22 @@ def run(*arguments: Any) -> str:
 
 
 def use_virtual_gpu(name: str = "h100") -> None:
-    """Gives this process, and those that it starts, preview's virtual GPU. Call it before importing PyTorch."""
+    """Gives this process and its children preview's virtual GPU. Call it before importing PyTorch."""
     if virtual_gpu.is_preview():
         return
     if "torch" in sys.modules:
         raise RuntimeError(
-            "Preview's virtual GPU must be there before PyTorch is imported. Call fusescope.use_virtual_gpu() "
-            "first, or start the program with `fusescope record --device preview`."
+            "Preview's virtual GPU must be there before PyTorch is imported. Call "
+            "fusescope.use_virtual_gpu() first, or start the program with "
+            "`fusescope record --device preview`."
         )
     scratch, owner = tempfile.mkdtemp(prefix="fusescope-"), os.getpid()
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(scratch, ignore_errors=True))
+
+    @atexit.register
+    def remove_scratch() -> None:
+        if os.getpid() == owner:
+            shutil.rmtree(scratch, ignore_errors=True)
+
     os.environ.update(json.loads(run("preview-environment", scratch, "--gpu", name)))
     for library in os.environ["LD_PRELOAD"].split(":")[-2:]:
         ctypes.CDLL(library, os.RTLD_GLOBAL)

@@ -25,7 +25,7 @@ PROGRAMS = {
     "fsdp2": "transformers",
 }
 DISTRIBUTED = {"ddp", "fsdp2"}
-LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
+LOOPBACK: dict[str, Any] = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
 STEPS = 7
 
 
@@ -92,7 +92,7 @@ def record(bench: Bench, name: str, *options: str, ranks: int = 1) -> Recorded:
 def expect_pytorchs_counts(recorded: Recorded) -> str:
     report, counts = recorded.report, recorded.counts
     frames = [plan for plan in report["plans"] if plan["kind"] in ("frame", "eager") and plan["compile_id"]]
-    ours = {
+    ours: dict[str, Any] = {
         "graphs": len({plan["compile_id"] for plan in frames if plan["kind"] == "frame"}),
         "breaks": sorted({each["source"] for each in report["graph_breaks"]}),
         "recompilations": len(
@@ -107,16 +107,17 @@ def expect_pytorchs_counts(recorded: Recorded) -> str:
         kernels == profiled, f"kernels missing: {dict(profiled - kernels)}; extra: {dict(kernels - profiled)}"
     )
     strays = recorded.session.column(
-        "SELECT DISTINCT name FROM named_events e WHERE kind = 'kernel' AND name LIKE 'triton%' AND call_id > ? "
-        "AND NOT EXISTS (SELECT * FROM fusion_groups g WHERE (g.run, g.node_id, g.kernel) = (e.run, e.node_id, e.name))",
+        "SELECT DISTINCT name FROM named_events e WHERE kind = 'kernel' AND name LIKE 'triton%' "
+        "AND call_id > ? AND NOT EXISTS (SELECT * FROM fusion_groups g "
+        "WHERE (g.run, g.node_id, g.kernel) = (e.run, e.node_id, e.name))",
         len(report["calls"]) // 2,
     )
     expect(not strays, f"kernels are not on their groups: {strays}")
     if isinstance(counts["results"][0], float):
         expect(counts["results"][-1] < counts["results"][0], f"the loss did not fall: {counts['results']}")
     return (
-        f"{ours['graphs']} graphs, breaks on {len(ours['breaks'])} lines, {ours['recompilations']} recompilations "
-        f"and {kernels.total()} launches a step, as PyTorch counts"
+        f"{ours['graphs']} graphs, breaks on {len(ours['breaks'])} lines, "
+        f"{ours['recompilations']} recompilations and {kernels.total()} launches a step, as PyTorch counts"
     )
 
 
@@ -144,4 +145,5 @@ def on_gpu_and_in_preview(name: str, bench: Bench) -> str:
         abs(peaks[0] / peaks[1] - 1) <= 0.02,
         f"preview peaks at {peaks[0]:,} bytes, and the GPU at {peaks[1]:,}",
     )
-    return f"{held}; preview has its {theirs.total()} own kernels, and {peaks[0] / peaks[1]:.1%} of its peak memory"
+    share = peaks[0] / peaks[1]
+    return f"{held}; preview has its {theirs.total()} own kernels, and {share:.1%} of its peak memory"

@@ -53,7 +53,7 @@ class AsOnAnH100(CompileTest):
         self.assert_alike(ours[1:], theirs)  # The real run cast its input before the trace began.
 
     def test_qwen(self):
-        """The real trace has an older Transformers, which builds its mask and copies around attention otherwise."""
+        """The real trace has an older Transformers, with another mask and other copies around attention."""
 
         def layers(kernels):
             computing = [each for each in kernels if not re.search("direct_copy|Cat", each[0])]

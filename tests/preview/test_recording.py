@@ -112,7 +112,8 @@ class ScriptsForTheCpu(RecordingTest):
             hidden = weight * 2
             torch.compile(lambda x: x.mul_(torch.arange(3)).sum())(hidden)
             hidden.sum().backward()
-            print(hidden.tolist(), weight.grad.tolist(), torch.compile(lambda x: halve(x) + 1)(torch.ones(1)).item())
+            halved = torch.compile(lambda x: halve(x) + 1)(torch.ones(1))
+            print(hidden.tolist(), weight.grad.tolist(), halved.item())
         """)
         self.assertEqual(self.ran.stdout, "[0.0, 2.0, 4.0] [0.0, 2.0, 4.0] 1.5\n")
         self.assertRegex(report["warnings"][1], r"Plan \d cannot run on a GPU.*launches are missing")
@@ -133,7 +134,8 @@ class AroundTheCalls(RecordingTest):
             import torch
             from torch.utils.checkpoint import checkpoint
             layer = torch.compile(lambda x: x.sin() + 1, backend="aot_eager")
-            checkpoint(layer, torch.ones(4, device="cuda", requires_grad=True), use_reentrant=False).sum().backward()
+            x = torch.ones(4, device="cuda", requires_grad=True)
+            checkpoint(layer, x, use_reentrant=False).sum().backward()
             """
         )
         self.assertEqual([call["error"] for call in report["calls"]], [None, None])

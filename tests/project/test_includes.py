@@ -8,9 +8,9 @@ from posixpath import dirname
 from command import SOURCE
 
 # A folder may use only those before it. Its subfolders count as a part of it, unless they are listed.
-ORDER = """core/support core/ir core/inputs core/run virtual_gpu core/profiler core/profiler/host core/profiler/cupti
-    core/codegen core/optimizer core/analysis core/layout core/timeline sessions importers reports capture
-    ui/model ui/widgets ui ui/window app""".split()  # noqa: SIM905
+ORDER = """core/support core/ir core/inputs core/run virtual_gpu core/profiler core/profiler/host
+    core/profiler/cupti core/codegen core/optimizer core/analysis core/layout core/timeline sessions importers
+    reports capture ui/model ui/widgets ui ui/window app""".split()  # noqa: SIM905
 WORKER = {
     "core/profiler/host",
     "core/profiler/cupti",

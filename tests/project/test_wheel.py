@@ -85,7 +85,8 @@ class Wheel(unittest.TestCase):
             "fusescope", "capture", self.installed / "share/fusescope/examples/lstm.pt", "-o", "a.fscope"
         )
         self.run_there("fusescope", "capture", "model.py:wave", "--inputs", "f32[8]", "-o", "b.fscope")
-        script = "import model, torch\nf = torch.jit.script(model.wave)\nfor _ in range(3): f(torch.ones(8))"
+        script = "import model, torch\nf = torch.jit.script(model.wave)\n"
+        script += "for _ in range(3): assert f(torch.zeros(8).cuda()).sum() == 8"
         self.run_there(
             "fusescope", "record", "--device", "preview", "-o", "c.fscope", "--", "python", "-c", script
         )
@@ -99,4 +100,5 @@ class Wheel(unittest.TestCase):
         self.assertEqual(
             [(len(each["groups"]) > 0, each["warnings"]) for each in reports[:3]], [(True, [])] * 3
         )
+        self.assertTrue(all(each["calls"][-1]["launches"] for each in reports[:3]))
         self.assertFalse((self.folder / ".cache/fusescope/capture").exists())

@@ -1,4 +1,4 @@
-"""What a Python process needs to run on the virtual GPU, whose driver is in virtual_gpu/ at the project's top.
+"""What a Python process needs to run on the virtual GPU, whose driver is in the top virtual_gpu/.
 
 Nothing here imitates PyTorch. It runs Triton's kernels, takes the place of what would time a GPU or start
 NCCL, and keeps what is compiled out of the user's caches.
@@ -54,8 +54,8 @@ def adapt(adapter: str) -> None:
 
 
 def let_autograd_finish() -> None:
-    """After `backward` returns, autograd's thread for a GPU still takes the GIL to free its task. PyTorch aborts
-    if Python has begun to shut down by then, which is likely here, where no GPU is ever waited for.
+    """After `backward` returns, autograd's thread for a GPU still takes the GIL to free its task. PyTorch
+    aborts if Python has begun to shut down by then, which is likely where no GPU is ever waited for.
     """
     if "torch" in sys.modules:
         time.sleep(0.05)

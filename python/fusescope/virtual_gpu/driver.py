@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
-import types
 from ctypes import c_bool, c_char_p, c_size_t, c_uint, c_void_p
 from pathlib import Path
 from typing import Any
@@ -34,7 +33,7 @@ load_values = function("load_values", c_void_p)
 @functools.cache
 def triton_queue() -> tuple[Any, Any]:
     """These are in the library of values, which the driver loads only once LibTorch is there."""
-    tensors, library = (c_void_p, c_size_t), types.SimpleNamespace(_handle=load_values())
+    tensors, library = (c_void_p, c_size_t), ctypes.CDLL(None, handle=load_values())
     enqueue = ctypes.CFUNCTYPE(None, c_void_p, *tensors, *tensors, Interpret, c_void_p)
     return (
         enqueue(("fusescope_gpu_enqueue_triton", library)),

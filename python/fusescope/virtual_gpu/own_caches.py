@@ -1,4 +1,4 @@
-"""What was chosen without timing must not be found later by a real GPU, wherever the program points its caches."""
+"""Keeps what was chosen without timing from a real GPU, wherever the program points its caches."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Puts another backend in NCCL's place: Gloo, which carries true values, or without values PyTorch's fake one."""
+"""Puts Gloo in NCCL's place, which carries true values, or without values PyTorch's fake backend."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
 """The GPU's plans for a program that keeps its tensors on the CPU, or on the meta device.
 
-Each of Dynamo's graphs is compiled for the virtual GPU, and run there. Its inputs become CUDA tensors over the
-same memory, and its results go back to the CPU. Neither is a copy that the timeline shows.
+Each of Dynamo's graphs is compiled for the virtual GPU, and run there. Its inputs become CUDA tensors over
+the same memory, and its results go back to the CPU. Neither is a copy that the timeline shows.
 """
 
 import contextlib
@@ -18,9 +18,9 @@ from fusescope.watch import Watch
 
 GPU = torch.device("cuda:0")
 NOTICE = (
-    "This program keeps its tensors off the GPU, so only its compiled graphs ran on the virtual one. Its eager "
-    "code, such as an optimizer's step, launched nothing, and random numbers in the graphs are the GPU's. "
-    "Move the model with .cuda() to preview all of it."
+    "This program keeps its tensors off the GPU, so only its compiled graphs ran on the virtual one. Its "
+    "eager code, such as an optimizer's step, launched nothing, and random numbers in the graphs are the "
+    "GPU's. Move the model with .cuda() to preview all of it."
 )
 
 

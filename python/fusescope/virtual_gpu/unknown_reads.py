@@ -1,4 +1,4 @@
-"""Names the lines at which a program reads what preview does not know: a skipped op's value, or a GPU's time."""
+"""Names the lines at which a program reads what preview does not know: a skipped value, or a time."""
 
 from __future__ import annotations
 
@@ -44,8 +44,8 @@ def tell_with_line(sentence: str) -> None:
 def hear() -> None:
     if sys._getframe(1).f_code.co_name not in OWN_CHECKS:
         tell_with_line(
-            "A value that was not computed was read at {}. The program got a placeholder, so what it did next "
-            "may differ on a GPU."
+            "A value that was not computed was read at {}. The program got a placeholder, so what it did "
+            "next may differ on a GPU."
         )
 
 

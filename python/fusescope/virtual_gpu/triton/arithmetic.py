@@ -22,6 +22,7 @@ DTYPES = {
     "f8E5M2": torch.float8_e5m2,
 }
 #: Of each size, the dtype in which bits are moved.
+CASTS = "extf truncf extsi extui trunci sitofp uitofp fptosi fptoui fp_to_fp index_cast bitcast"
 BITS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 SIGN = -(2**63)
 
@@ -137,9 +138,9 @@ LIBDEVICE: dict[str, Function] = {
     **{
         name: getattr(torch.special if hasattr(torch.special, name) else torch, name)
         for name in (
-            "abs acos acosh add asin asinh atan atan2 atanh ceil copysign cos cosh div erf erfc erfcx erfinv exp "
-            "exp2 expm1 floor fmax fmin fmod hypot isfinite isinf isnan ldexp lgamma log log10 log1p log2 mul "
-            "nextafter pow rsqrt signbit sin sinh sqrt sub tan tanh trunc"
+            "abs acos acosh add asin asinh atan atan2 atanh ceil copysign cos cosh div erf erfc erfcx "
+            "erfinv exp exp2 expm1 floor fmax fmin fmod hypot isfinite isinf isnan ldexp lgamma log log10 "
+            "log1p log2 mul nextafter pow rsqrt signbit sin sinh sqrt sub tan tanh trunc"
         ).split()
     },
 }
@@ -169,10 +170,7 @@ def comparison(op: Op) -> Function:
 
 def conversion(op: Op) -> Function | None:
     name = op.name.partition(".")[2]
-    if (
-        name
-        not in "extf truncf extsi extui trunci sitofp uitofp fptosi fptoui fp_to_fp index_cast bitcast".split()
-    ):
+    if name not in CASTS.split():
         return None
     source, target = op.types[0], op.types[-1]
     dtype = dtype_of(target)
