@@ -89,7 +89,7 @@ ENTRY(cublasLtMatmulAlgoGetHeuristic, void*, void*, void*, void*, void*, void*, 
 ENTRY(cublasLtMatmul, void*, cublasLtMatmulDesc_t product, void*, void*, cublasLtMatrixLayout_t a, void*,
       void*, void*, void*, void*, void*, void*, void*, void*, size_t, cudaStream_t stream) {
     cudaDataType type{};
-    cublasComputeType_t compute{};
+    cublasComputeType_t compute = CUBLAS_COMPUTE_32F;
     std::size_t written = 0;
     const auto getLayout = REAL("libcublasLt", cublasLtMatrixLayoutGetAttribute);
     const auto getProduct = REAL("libcublasLt", cublasLtMatmulDescGetAttribute);

@@ -9,6 +9,7 @@
 #include <atomic>
 #include <cstdio>
 #include <map>
+#include <tuple>
 
 namespace fusescope::virtual_gpu {
 namespace {
@@ -107,7 +108,8 @@ bool mapContents(void* address, std::size_t bytes) {
 }
 
 void unmapContents(void* address, std::size_t bytes) {
-    (void)mmap(contentsOf(address), bytes, PROT_NONE, reservation | MAP_FIXED, -1, 0);
+    // If it fails, the old pages only stay in use.
+    std::ignore = mmap(contentsOf(address), bytes, PROT_NONE, reservation | MAP_FIXED, -1, 0);
     fusescope_gpu_set_unknown(address, bytes, false);
 }
 

@@ -15,7 +15,7 @@ namespace {
 /// The one beside the driver is for the LibTorch that Fusescope was built with. `fusescope` makes any other.
 std::string valuesLibraryFor(const std::filesystem::path& libTorch) {
     const std::filesystem::path folder = variable("FUSESCOPE_GPU_LIBRARIES");
-    const std::string builtIn =
+    std::string builtIn =
         folder / ("libfusescope-values-" + std::to_string(std::filesystem::file_size(libTorch)) + ".so");
     if (std::filesystem::exists(builtIn))
         return builtIn;

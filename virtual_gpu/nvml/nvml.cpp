@@ -28,7 +28,8 @@ int nvmlDeviceGetCount_v2(int* count) {
     return success;
 }
 int nvmlDeviceGetHandleByPciBusId_v2(const char*, void** device) {
-    *device = device;
+    static int gpu;
+    *device = &gpu;
     return success;
 }
 int nvmlDeviceGetComputeRunningProcesses(void*, std::uint32_t* count) {
