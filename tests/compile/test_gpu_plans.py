@@ -7,6 +7,7 @@ import unittest
 import torch
 from command import CompileTest
 
+IS_OLDEST = torch.__version__.startswith("2.7.")
 DDP = """
     import torch, torch.distributed as dist
     class Net(torch.nn.Module):
@@ -101,6 +102,8 @@ class OnTheCpu(Plans):
         self.assertEqual(report["groups"][0]["ops"], ["aten::tanh"])
         self.assertRegex(self.fusescope("report", "out.fscope").stdout, r"Backward of \w+ \(\d+/0\), part 3")
 
+        if IS_OLDEST:
+            self.skipTest("its traces do not say which graph runs")
         self.fusescope("import", "log", "trace.json", "-o", "logged.fscope")
         self.assertEqual(self.kernels_by_plan("logged.fscope"), kernels)
 
@@ -154,6 +157,8 @@ class ForAGpu(Plans):
                 max(points[update["id"]][key] for key in ("bytes", "unfused_bytes", "flops")), 5000
             )
         with self.subTest("What prepares one argument of attention"):
+            if IS_OLDEST:
+                self.skipTest("its scheduler forgets where those loops came from")
             self.assertEqual(
                 [[(each["sources"], len(each["ops"])) for each in groups_with(op)] for op in ("cos", "sin")],
                 [[(["net.py:10"], 2)], [(["net.py:11"], 3)]],

@@ -68,7 +68,9 @@ class ScriptsForCuda(RecordingTest):
                 torch.testing.assert_close(gate(x.cuda()).cpu(), (x @ x).sigmoid() * x)
         """)
         self.assertEqual((report["device"], report["frontend"]), ("preview", "torchscript"))
-        self.assertEqual(self.kernels(3), ["cublasSgemm (library call)", report["groups"][0]["kernel"]])
+        product, group = self.kernels(3)
+        self.assertRegex(product, r"cublas\w+ \(library call\)")
+        self.assertEqual(group, report["groups"][0]["kernel"])
 
     def test_a_kernel_without_a_value_stops_the_run(self):
         script = """

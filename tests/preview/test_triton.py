@@ -59,11 +59,9 @@ def multiply_transposed(a, b, out, n, B: tl.constexpr):
 
 
 @triton.jit
-def with_assembly(x, B: tl.constexpr):
+def with_assembly(x, PTX: tl.constexpr, B: tl.constexpr):
     places = x + tl.arange(0, B)
-    tl.store(
-        places, tl.inline_asm_elementwise("neg.f32 $0, $1;", "=r,r", [tl.load(places)], tl.float32, True, 1)
-    )
+    tl.store(places, tl.inline_asm_elementwise(PTX, "=r,r", [tl.load(places)], tl.float32, True, 1))
 
 
 class HandWritten(unittest.TestCase):
@@ -98,7 +96,12 @@ class HandWritten(unittest.TestCase):
 
     def test_what_cannot_be_computed_is_refused_by_name(self):
         with self.assertRaisesRegex(RuntimeError, "with_assembly.*inline_asm.*--no-values"):
-            with_assembly[(1,)](torch.ones(8, device="cuda"), B=8)
+            with_assembly[(1,)](torch.ones(8, device="cuda"), "brev.b32 $0, $1;", B=8)
+
+    def test_one_instruction_of_assembly(self):
+        x = torch.arange(8.0, device="cuda")
+        with_assembly[(1,)](x, "ex2.approx.ftz.f32 $0, $1;", B=8)
+        self.assertEqual(x.tolist(), [2**power for power in range(8)])
 
     def test_a_cpu_tensor_is_refused_as_on_a_gpu(self):
         with self.assertRaisesRegex(ValueError, "cpu tensor"):

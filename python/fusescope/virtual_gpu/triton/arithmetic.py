@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -21,8 +22,8 @@ DTYPES = {
     "f8E4M3FN": torch.float8_e4m3fn,
     "f8E5M2": torch.float8_e5m2,
 }
-#: Of each size, the dtype in which bits are moved.
 CASTS = "extf truncf extsi extui trunci sitofp uitofp fptosi fptoui fp_to_fp index_cast bitcast"
+#: Of each size, the dtype in which bits are moved.
 BITS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 SIGN = -(2**63)
 
@@ -207,12 +208,30 @@ def wrapped(number: int, dtype: Any) -> Any:
     return torch.tensor([(number - SIGN) % 2**64 + SIGN]).to(dtype)
 
 
+def instruction(op: Op) -> Function | None:
+    """Inline assembly that is one PTX instruction on floats, with its operands in order."""
+    found = re.match(r'"(\w+)(\.(approx|ftz|full|rn))*\.f32 \$0, ?\$1(, ?\$2(, ?\$3)?)?;"', op.text)
+    functions: dict[str, Function] = {
+        **{
+            name: getattr(torch, name)
+            for name in ("abs", "add", "cos", "div", "mul", "neg", "rsqrt", "sin", "sqrt", "sub", "tanh")
+        },
+        "ex2": torch.exp2,
+        "lg2": torch.log2,
+        "rcp": torch.reciprocal,
+        "fma": lambda a, b, c: (a.double() * b + c).float(),
+    }
+    return functions.get(found[1]) if found and all(kind.element == "f32" for kind in op.types) else None
+
+
 def elementwise(op: Op) -> Function | None:
     """Null for an op of another kind."""
     if op.name in ("arith.constant", "ub.poison", "llvm.mlir.undef"):
         return functools.cache(lambda: constant(op))
     if op.name in ("arith.cmpi", "arith.cmpf"):
         return comparison(op)
+    if op.name == "tt.elementwise_inline_asm":
+        return instruction(op)
     if op.name == "tt.extern_elementwise":
         function, dtype = libdevice(op.attribute("symbol")), dtype_of(op.types[-1])
         return lambda *operands: function(*operands).to(dtype)
