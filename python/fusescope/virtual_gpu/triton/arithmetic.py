@@ -210,7 +210,7 @@ def wrapped(number: int, dtype: Any) -> Any:
 
 def instruction(op: Op) -> Function | None:
     """Inline assembly that is one PTX instruction on floats, with its operands in order."""
-    found = re.match(r'"(\w+)(\.(approx|ftz|full|rn))*\.f32 \$0, ?\$1(, ?\$2(, ?\$3)?)?;"', op.text)
+    found = re.match(r' "(\w+)(\.(approx|ftz|full|rn))*\.f32 \$0, ?\$1(, ?\$2(, ?\$3)?)?;"', op.text)
     functions: dict[str, Function] = {
         **{
             name: getattr(torch, name)
