@@ -61,7 +61,7 @@ class Recording:
         self._device, self._calls = device, calls
 
     def __enter__(self) -> Recording:
-        if self._device == "preview" and not virtual_gpu.is_preview():
+        if self._device == "preview":
             use_virtual_gpu()
         import torch
 

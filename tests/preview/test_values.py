@@ -87,7 +87,6 @@ class OpsOfCudaOnly(ValuesTest):
     def test_cudnns_ctc_loss(self):
         def loss(scores, place="cpu"):
             labels = [1, 2, 3, 4, 1, 2, 3], [12, 12], [4, 3]
-            place = scores.device if place == "same" else place
             return F.ctc_loss(
                 scores.log_softmax(2),
                 *(torch.tensor(each, dtype=torch.int32, device=place) for each in labels),
@@ -97,7 +96,7 @@ class OpsOfCudaOnly(ValuesTest):
         scores = torch.randn(12, 2, 6)
         self.assertIn("cudnnCTCLoss_v8 (library call)", kernels_of(lambda: loss(scores.cuda())))
         self.assert_as_on_cpu(loss, scores)
-        self.assert_as_on_cpu(lambda scores: loss(scores, "same"), scores)
+        self.assert_as_on_cpu(lambda scores: loss(scores, scores.device), scores)
 
     def test_spatial_transformers(self):
         def warp(images, theta):

@@ -23,6 +23,8 @@ def is_installed(path: str) -> bool:
 
 
 def tell_with_line(sentence: str) -> None:
+    if len(_lines) >= MOST_LINES:
+        return
     torch_folder = os.path.dirname(sys.modules["torch"].__file__ or "")
     places = [
         (frame.f_code.co_filename, line)
@@ -35,9 +37,8 @@ def tell_with_line(sentence: str) -> None:
     where = ", in ".join(
         f"{os.path.basename(path)}:{line}" for path, line in dict.fromkeys([users, places[0]])
     )
-    if len(_lines) < MOST_LINES:
-        _lines.add(where)
-        driver.tell(sentence.format(where))
+    _lines.add(where)
+    driver.tell(sentence.format(where))
 
 
 @driver.Listener
