@@ -100,9 +100,13 @@ class OpenRanges(CompileTest):
     step(x)
     work = groups[0].allreduce(torch.ones(2))
     time.sleep(0.1)
-    threading.Timer(2, lambda: groups[1].allreduce(torch.ones(2)).wait()).start()
+    late = threading.Timer(2, lambda: groups[1].allreduce(torch.ones(2)).wait())
+    late.start()
     step(x)
     work.wait()
+    late.join()
+    # This joins Gloo's threads. One that frees a tensor while Python is ending aborts the process.
+    groups.clear()
     """,
         )
         for compiler in ("compile", "script"):
