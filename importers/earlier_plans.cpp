@@ -65,6 +65,14 @@ void dropUnusedPlans(run::Run& run, ir::PlanId lastEarlier) {
         build.group = groups[build.group];
         return build.group != 0;
     });
+    keepRows(run.mismatches, [&](run::Mismatch& mismatch) {
+        mismatch.group = groups[mismatch.group];
+        return mismatch.call != 0;
+    });
+    keepRows(run.defects, [&](run::Defect& defect) {
+        defect.group = groups[defect.group];
+        return defect.call != 0;
+    });
     for (ir::PlanId id = 1; id <= program.plans.size(); ++id)
         program.plans[id].parent = plans[program.plans[id].parent];
     for (Id id = 1; id <= run.trace.guardOutcomes.size(); ++id) {

@@ -294,6 +294,8 @@ void forEachDeviceTable(Trace& trace, Visit& table) {
         column("memory_percent", row.memoryPercent);
         column("compute_percent", row.computePercent);
         column("occupancy_percent", row.occupancyPercent);
+        column("counts_tensor_instructions", row.countsTensorInstructions);
+        column("tensor_instructions", row.tensorInstructions, Amount{});
     });
     table("peaks", trace.peaks, [](auto& column, auto& row) {
         column("measure", row.of);
@@ -311,6 +313,18 @@ void forEachCheckTable(Run& run, Visit& table) {
         column("stage", row.stage);
         column("group_id", row.group, optional(run.program.groups));
         column("difference", row.difference);
+        column("node_id", row.node, optional(run.program.nodes));
+        column("location_id", row.location, optional(run.program.locations));
+        column("pass", row.pass);
+    });
+    table("defects", run.defects, [&](auto& column, auto& row) {
+        column("kind", row.kind);
+        column("call_id", row.call, optional(run.trace.calls));
+        column("node_id", row.node, optional(run.program.nodes));
+        column("group_id", row.group, optional(run.program.groups));
+        column("location_id", row.location, optional(run.program.locations));
+        column("subject", row.subject);
+        column("detail", row.detail);
     });
     table("measurements", run.measurements, [](auto& column, auto& row) {
         column("warm_up_ns", row.warmUpNs, Amount{});

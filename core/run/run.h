@@ -34,12 +34,27 @@ struct Mismatch {
     CallId call = 0;
     bool gradient = false;
     std::string value; ///< "output[0]", "the gradient of 0.weight"
-    /// What is to blame: "fusion group", "autodiff", "graph passes", "CUDA graph", "unknown", or "expected"
-    /// where the reference was a file.
+    /// What is to blame: see docs/session-format.md.
     std::string stage;
     ir::GroupId group = 0;
-    std::string difference; ///< In words, with the first elements that differ.
+    std::string difference;      ///< In words, with the first elements that differ.
+    ir::NodeId node = 0;         ///< The op whose result is the first to differ.
+    ir::LocationId location = 0; ///< The line, where no node stands for it.
+    std::string pass;            ///< The first after which the graph gives something else.
     bool operator==(const Mismatch&) const = default;
+};
+
+/// What makes a program's answer wrong or useless, other than a compiler.
+struct Defect {
+    /// "nan", "infinity", "nan-gradient", "infinite-gradient", "nan-input", "skipped-hook" or "wrong-fake"
+    std::string kind;
+    CallId call = 0;
+    ir::NodeId node = 0;
+    ir::GroupId group = 0; ///< Only where a kernel makes a value that eager PyTorch does not.
+    ir::LocationId location = 0;
+    std::string subject; ///< The custom op, or the class of the hook's module.
+    std::string detail;  ///< A sentence with what was seen.
+    bool operator==(const Defect&) const = default;
 };
 
 /// How a run fared as one variant of a comparison. A variant that could not run has only Run::error.
@@ -109,6 +124,7 @@ struct Run {
     Table<std::string> warnings; ///< What makes the record less than whole, such as dropped events.
     Table<Method> methods;
     Table<Mismatch> mismatches;
+    Table<Defect> defects;
     Table<Measurement> measurements; ///< At most one.
     Table<Note> notes;
     Table<SavedSelection> selections; ///< At most one, in the run that was shown.

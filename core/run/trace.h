@@ -146,6 +146,8 @@ struct KernelFacts {
     double memoryPercent = -1;
     double computePercent = -1;
     double occupancyPercent = -1;
+    bool countsTensorInstructions = false; ///< Of every kind that the kernel could have used, or it has some.
+    std::int64_t tensorInstructions = 0;
     bool operator==(const KernelFacts&) const = default;
 };
 
