@@ -42,6 +42,8 @@ std::string resultName(Disguise& disguise, Text text) {
         return concat(gradient, disguise.parameterName(text.substr(gradient.size())));
     if (constexpr Text output = "output"; text.starts_with(output))
         return concat(output, disguise.constant(text.substr(output.size())));
+    if (constexpr Text input = "input "; text.starts_with(input))
+        return concat(input, disguise.parameterName(text.substr(input.size())));
     return "the result";
 }
 
@@ -119,6 +121,13 @@ const Rule& ruleFor(Text table, Text column) {
         {{"mismatches", "value"}, byRow},
         {{"mismatches", "stage"}, keep},
         {{"mismatches", "difference"}, countOfDifferences},
+        {{"mismatches", "pass"},
+         [](Disguise& disguise, Text text) {
+             return public_words::isCompilersName(text) ? std::string(text) : disguise.functionName(text);
+         }},
+        {{"defects", "kind"}, keep},
+        {{"defects", "subject"}, &Disguise::op},
+        {{"defects", "detail"}, removed},
         {{"notes", "text"}, byRow},
     };
     const auto found = rules.find({table, column});
@@ -147,6 +156,8 @@ bool isStructural(Text attribute) {
 struct Columns {
     Disguise& disguise;
     Text table;
+    /// The row is a node of TorchScript's own. Any other's attributes are the model's arguments, by any name.
+    bool isExecutors = false;
 
     void operator()(Text column, std::string& text) const { text = ruleFor(table, column)(disguise, text); }
 
@@ -170,11 +181,13 @@ struct Columns {
         if (column == "stages") // As in PTX, constants are folded into them.
             attributes.clear();
         for (ir::Attribute& each : attributes) {
+            const bool isKept = isExecutors && isStructural(each.name);
+            const bool isType = isExecutors && (each.name == "profiled_type" || each.name == "types");
             if (!isStructural(each.name) && !public_words::isCompilersName(each.name))
                 each.name = disguise.variableName(each.name);
-            if (each.name == "profiled_type" || each.name == "types")
+            if (isType)
                 each.value = disguise.type(each.value);
-            else if (!isStructural(each.name))
+            else if (!isKept)
                 each.value = disguise.constant(each.value);
         }
     }
@@ -308,8 +321,11 @@ void redact(sessions::Session& session, NoteText notes) {
             Columns columns{disguise, table};
             Row blank{}; // So that a column with no rule is found even where its table is empty.
             describe(columns, blank);
-            for (Id id = 1; id <= rows.size(); ++id)
+            for (Id id = 1; id <= rows.size(); ++id) {
+                if constexpr (std::is_same_v<Row, ir::Node>)
+                    columns.isExecutors = !run.isCompiled() && rows[id].kind.starts_with("prim::");
                 describe(columns, rows[id]);
+            }
         });
         redactByRow(run, disguise, notes);
         redactCompilersWords(run);
