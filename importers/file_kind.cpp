@@ -9,7 +9,7 @@
 #include "core/support/zip_archive.h"
 #include "importers/bundle.h"
 #include "importers/ir_text.h"
-#include "importers/nsight_counters.h"
+#include "importers/nsight_csv.h"
 #include "importers/torch_trace.h"
 #include "sessions/database.h"
 #include "sessions/session.h"

@@ -4,20 +4,17 @@
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "core/support/unicode.h"
+#include "importers/nsight_csv.h"
 #include "importers/run_assembler.h"
-#include "importers/trace_event.h"
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <filesystem>
-#include <iomanip>
 #include <map>
 #include <numeric>
 #include <regex>
 #include <set>
-#include <sstream>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -28,10 +25,19 @@ namespace {
 
 constexpr std::size_t mostCounterBytes = 500'000'000;
 
-enum Metric { Duration, TensorPipe, MemoryThroughput, ComputeThroughput, AchievedOccupancy, Metrics };
+enum Metric {
+    Duration,
+    TensorPipe,
+    MemoryThroughput,
+    ComputeThroughput,
+    AchievedOccupancy,
+    TensorInstructions,
+    Metrics
+};
+using Values = std::array<double, Metrics>; ///< Negative where one was not collected.
 
 /// A metric's names over the versions and pages, the one to ask for first.
-const std::array<std::vector<std::string_view>, Metrics> metricNames{{
+const std::array<std::vector<std::string_view>, TensorInstructions> metricNames{{
     {"gpu__time_duration.sum", "Duration", "gpu__time_duration.avg"},
     {"sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_active"},
     {"gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed", "Memory Throughput", "Memory [%]"},
@@ -40,101 +46,48 @@ const std::array<std::vector<std::string_view>, Metrics> metricNames{{
     {"sm__warps_active.avg.pct_of_peak_sustained_active", "Achieved Occupancy"},
 }};
 
-using Cells = std::vector<std::string>;
-
-/// Nsight Compute quotes every cell, and a spreadsheet only those that need it.
-Cells cellsOf(std::string_view line, char separator) {
-    std::istringstream in{std::string(line)};
-    Cells cells;
-    do {
-        std::string& cell = cells.emplace_back();
-        for (std::string piece; in.peek() == '"' && in >> std::quoted(piece, '"', '\0');)
-            cell += piece + (in.peek() == '"' ? "\"" : "");
-        std::string rest;
-        std::getline(in, rest, separator);
-        cell += trim(rest);
-    } while (in.good());
-    return cells;
-}
-
-struct Reading {
-    Metric metric;
-    std::string unit;
-    std::string value;
-};
-
-struct ProfiledLaunch {
-    std::string kernel;
-    std::vector<Reading> readings;
-};
-
-void note(ProfiledLaunch& launch, std::string_view name, const std::string& unit, const std::string& value) {
+/// Metrics if it is none of them.
+Metric metricOf(std::string_view name) {
     // Each architecture has its own tensor pipes, and any of them will do.
-    const bool isTensorPipe =
-        (contains(name, "pipe_tensor") && contains(name, ".avg.pct_of_peak")) || name.starts_with("Tensor (");
-    for (int metric = 0; metric < Metrics; ++metric)
-        if ((std::ranges::count(metricNames.at(metric), name) > 0 ||
-             (metric == TensorPipe && isTensorPipe)) &&
-            (metric == Duration || unit == "%") && std::ranges::any_of(value, isDigit))
-            launch.readings.push_back({static_cast<Metric>(metric), unit, value});
+    if ((contains(name, "pipe_tensor") && contains(name, ".avg.pct_of_peak")) || name.starts_with("Tensor ("))
+        return TensorPipe;
+    if (contains(name, "__inst_executed_pipe_tensor") && !contains(name, "pct") && !contains(name, ".per_") &&
+        !contains(name, "peak"))
+        return TensorInstructions;
+    const auto isIt = [&](const auto& names) { return std::ranges::count(names, name) > 0; };
+    const auto found = std::ranges::find_if(metricNames, isIt);
+    return found == metricNames.end() ? Metrics : static_cast<Metric>(found - metricNames.begin());
 }
 
-std::vector<ProfiledLaunch> readLaunches(std::string_view text) {
-    std::vector<ProfiledLaunch> launches;
-    Cells header;
-    Cells units;
-    char separator = ',';
-    std::string previous;
-    for (const std::string_view line : split(text, '\n')) {
-        if (holdsCounters(line)) {
-            separator = line[line.find_first_of(",;\t")];
-            header = cellsOf(line, separator);
-            previous.clear();
-            continue;
-        }
-        const Cells cells = header.empty() || line.starts_with("==") ? Cells() : cellsOf(line, separator);
-        const auto cell = [&](std::string_view name) {
-            const auto at = static_cast<std::size_t>(std::ranges::find(header, name) - header.begin());
-            return at < std::min(header.size(), cells.size()) ? cells[at] : std::string();
-        };
-        if (cells.size() > 1 && cell("Kernel Name").empty() && cell("ID").empty())
-            units = cells;
-        // The program's own output may lie between the rows, and the last may be cut short.
-        if (cell("Kernel Name").empty() || !wholeNumber(cell("ID")) || std::ranges::count(line, '"') % 2 == 1)
-            continue;
-        if (std::exchange(previous, cell("ID")) != cell("ID"))
-            launches.push_back({cell("Kernel Name")});
-        note(launches.back(), cell("Metric Name"), cell("Metric Unit"), cell("Metric Value"));
-        for (std::size_t at = 0; at < std::min({header.size(), cells.size(), units.size()}); ++at)
-            note(launches.back(), header[at], units[at], cells[at]);
+/// A count of one kind of instruction says nothing of a kernel that would use another kind.
+bool countsItsKind(std::string_view metric, const ProfiledLaunch& launch) {
+    const std::string kernel = lowerCase(launch.kernel);
+    const auto has = [&](std::initializer_list<std::string_view> words) {
+        return std::ranges::any_of(words, [&](std::string_view word) { return contains(kernel, word); });
+    };
+    const char* kind = has({"gmma", "nvjet", "warpgroup"}) || launch.computeMajor >= 9 ? "gmma"
+                       : has({"i8", "imma", "int8", "s8_"})                            ? "imma"
+                       : has({"dgemm", "d884", "f64", "dmma"})                         ? "dmma"
+                                                                                       : "hmma";
+    const std::string_view name = metric.substr(0, metric.find('.'));
+    return name.ends_with("pipe_tensor") || name.ends_with(kind);
+}
+
+Values valuesOf(const ProfiledLaunch& launch) {
+    Values values{};
+    values.fill(-1);
+    for (const auto& [name, unit, value] : launch.readings) {
+        const Metric metric = metricOf(name);
+        const double scale = metric != Duration || unit.starts_with('n') ? 1
+                             : unit.starts_with('s')                     ? 1e9
+                             : unit.starts_with('m')                     ? 1e6
+                                                                         : 1e3;
+        const bool counts = metric == TensorInstructions ? value > 0 || countsItsKind(name, launch)
+                                                         : metric == Duration || unit == "%";
+        if (counts)
+            values.at(metric) = std::max(values.at(metric), std::clamp(value * scale, 0.0, 1e13));
     }
-    return launches;
-}
-
-/// Numbers are in the user's locale. A percentage has no thousands, so it shows which mark is the decimal
-/// one.
-char decimalMarkOf(const std::vector<ProfiledLaunch>& launches) {
-    for (const ProfiledLaunch& launch : launches)
-        for (const Reading& reading : launch.readings)
-            if (const std::size_t mark = reading.value.find_last_of(".,");
-                mark != std::string::npos && (reading.metric != Duration || reading.value.size() - mark != 4))
-                return reading.value[mark];
-    return '.';
-}
-
-double valueOf(const Reading& reading, char decimalMark) {
-    std::string digits;
-    for (const char letter : reading.value)
-        if (isDigit(letter) || letter == decimalMark || contains("eE+-", std::string_view(&letter, 1)))
-            digits += letter == decimalMark ? '.' : letter;
-    double value = 0;
-    std::from_chars(digits.data(), digits.data() + digits.size(), value);
-    const std::string& unit = reading.unit;
-    const double scale = reading.metric != Duration || unit.starts_with('n') ? 1
-                         : unit.starts_with('s')                             ? 1e9
-                         : unit.starts_with('m')                             ? 1e6
-                                                                             : 1e3;
-    return std::clamp(value * scale, 0.0, 1e13);
+    return values;
 }
 
 /// Tools print one kernel differently: with or without namespaces, casts and parameters, and true as 1.
@@ -154,15 +107,6 @@ std::string spellingOf(std::string_view kernel) {
 
 } // namespace
 
-bool holdsCounters(std::string_view text) {
-    for (std::size_t at = text.find("Kernel Name"); at != text.npos; at = text.find("Kernel Name", at + 1)) {
-        const std::string_view line = text.substr(text.rfind('\n', at) + 1);
-        if ((line.starts_with("\"ID\"") || line.starts_with("ID")) && line.find_first_of(",;\t") < 5)
-            return true;
-    }
-    return false;
-}
-
 run::Run importCounters(const std::filesystem::path& file) {
     std::string text;
     ByteStream stream(file);
@@ -175,15 +119,13 @@ run::Run importCounters(const std::filesystem::path& file) {
         throw UserError("the driver lets only administrators read the GPU's counters. Run ncu with sudo, or "
                         "have the nvidia "
                         "module loaded with NVreg_RestrictProfilingToAdminUsers=0");
-    const std::vector<ProfiledLaunch> launches = readLaunches(text);
-    const char decimalMark = decimalMarkOf(launches);
+    const auto [launches, doubt] =
+        readCounterTable(text, [](std::string_view name) { return metricOf(name) != Metrics; });
     RunAssembler assembler(file);
     std::map<std::string, std::array<std::vector<double>, Metrics>> samples;
     std::int64_t clock = 0;
     for (const ProfiledLaunch& launch : launches) {
-        std::array<double, Metrics> values{-1, -1, -1, -1, -1};
-        for (const Reading& reading : launch.readings)
-            values.at(reading.metric) = std::max(values.at(reading.metric), valueOf(reading, decimalMark));
+        const Values values = valuesOf(launch);
         if (launch.readings.empty())
             continue;
         for (int metric = 0; metric < Metrics; ++metric)
@@ -206,8 +148,10 @@ run::Run importCounters(const std::filesystem::path& file) {
     run.environment["source"] = "Nsight Compute";
     run.warnings.add(
         "Nsight Compute runs each kernel alone and does not say when, so they are shown end to end.");
+    if (!doubt.empty())
+        run.warnings.add(doubt);
     for (const auto& [kernel, lists] : samples) {
-        std::array<double, Metrics> means{};
+        Values means{};
         std::ranges::transform(lists, means.begin(), [](const std::vector<double>& list) {
             return list.empty()
                        ? -1
@@ -218,7 +162,8 @@ run::Run importCounters(const std::filesystem::path& file) {
              static_cast<int>(
                  std::ranges::max(lists, {}, [](const auto& list) { return list.size(); }).size()),
              std::llround(std::max(means[Duration], 0.0)), means[TensorPipe], means[MemoryThroughput],
-             means[ComputeThroughput], means[AchievedOccupancy]});
+             means[ComputeThroughput], means[AchievedOccupancy], means[TensorInstructions] >= 0,
+             std::llround(std::ceil(std::max(means[TensorInstructions], 0.0)))});
     }
     return run;
 }

@@ -4,14 +4,8 @@
 
 #include <filesystem>
 #include <string>
-#include <string_view>
 
 namespace fusescope::importers {
-
-/// Nsight Compute's CSV, in its long layout with a row for each metric, or its raw one with a row for each
-/// launch.
-
-bool holdsCounters(std::string_view text);
 
 /// A run of the profiled kernels alone. These two throw UserError, with a clause that says why.
 run::Run importCounters(const std::filesystem::path& file);

@@ -29,6 +29,9 @@ Json kernelOf(const analysis::TensorCoreEvidence& evidence, const std::string& n
             {"total_ns", totalNs},
             {"tensor_cores", isKnown ? Json(use.used == analysis::TensorCores::Yes) : Json()},
             {"evidence", isKnown ? Json(nameOf(use.basis)) : Json()},
+            {"tensor_instructions", counters != nullptr && counters->countsTensorInstructions
+                                        ? Json(counters->tensorInstructions)
+                                        : Json()},
             {"counters", counters == nullptr
                              ? Json()
                              : Json{{"tensor_percent", percent(counters->tensorPercent)},

@@ -106,3 +106,54 @@ class Counters(CommandTest):
         self.assert_refused("kernel", "import", "a.fscope", "--counters", "ncu.csv", "-o", "c.fscope")
         (self.folder / "ncu.csv").write_text("==ERROR== ERR_NVGPUCTRPERM - no permission\n")
         self.assert_refused("administrators", "import", "a.fscope", "--counters", "ncu.csv", "-o", "c.fscope")
+
+    def test_columns_and_rows_in_another_order(self):
+        for layout in LONG, RAW:
+            clean = self.read(table(layout))
+            self.assertEqual(self.read(table(row[::-1] for row in layout)), clean)
+            self.assertEqual(self.read(table(row[1:] for row in layout)), clean)
+        by_metric = [LONG[0], *sorted(LONG[1:], key=lambda row: row[4][::-1])]
+        self.assertEqual(self.read(table(by_metric)), self.read(table(LONG)))
+
+    def durations(self, unit, *numbers):
+        rows = [[at, 7, f"k{at}", "", "Duration", unit, each] for at, each in enumerate(numbers)]
+        return [each["total_ns"] for _, each in sorted(self.read(table([LONG[0], *rows])).items())]
+
+    def test_marks_between_thousands(self):
+        for numbers in ("1.013.312", "28.448"), ("1,013,312", "28,448"), ("1\u202f013\u202f312", "28'448"):
+            self.assertEqual(self.durations("ns", *numbers), [1_013_312, 28_448])
+        self.assertEqual(self.durations("nsecond", "28.448", "992"), [28_448, 992])
+        self.assertEqual(self.durations("us", "1.013,31", "28,448"), [1_013_310, 28_448])
+        self.assertEqual(self.durations("us", "0,992", "28,448"), [992, 28_448])
+        self.assertNotIn("Nothing in the file", " ".join(self.report("ncu.csv")["warnings"]))
+
+    def test_numbers_that_are_ambiguous(self):
+        self.assertEqual(self.durations("us", "28,448"), [28_448])
+        self.assertIn("the mark in 28,448 us", self.report("ncu.csv")["warnings"][-1])
+        rows = [[at, 7, "k", "", "Duration", "us", each] for at, each in enumerate(["1.5", "1,5"])]
+        (self.folder / "ncu.csv").write_text(table([LONG[0], *rows]))
+        self.assert_refused("in two ways, as in 1.5 and 1,5", "report", "ncu.csv")
+
+    def test_counts_of_tensor_instructions(self):
+        hmma, any_kind = "sm__inst_executed_pipe_tensor_op_hmma.sum", "smsp__inst_executed_pipe_tensor.sum"
+        cases = {
+            "blend_tiles": ("8.0", hmma, "1,048,576", (True, "counters", 1_048_576)),
+            "ampere_h16816gemm": ("8.0", hmma, "0", (False, "counters", 0)),
+            "ampere_i8816gemm": ("8.0", hmma, "0", (True, "name", None)),
+            "on_hopper": ("9.0", hmma, "0", (None, None, None)),
+            "on_hopper_too": ("9.0", any_kind, "0", (False, "counters", 0)),
+        }
+        rows = [
+            [at, name, each[0], each[1], "inst", each[2]] for at, (name, each) in enumerate(cases.items())
+        ]
+        read = self.read(
+            table([["ID", "Kernel Name", "CC", "Metric Name", "Metric Unit", "Metric Value"], *rows])
+        )
+        self.assertEqual(
+            {
+                name: (each["tensor_cores"], each["evidence"], each["tensor_instructions"])
+                for name, each in read.items()
+            },
+            {name: each[3] for name, each in cases.items()},
+        )
+        self.assertEqual(self.report("ncu.csv")["findings"], [], "With no times, nothing is at stake.")

@@ -113,8 +113,8 @@ void tensorCoresUnused(const Evidence& evidence, Findings& findings) {
     }
     const GpuSummary whole = byCause.empty() ? GpuSummary() : summarizeGpu(trace, evidence.steady);
     for (const auto& [cause, kernels] : byCause) {
-        if (static_cast<double>(kernels.totalNs) <
-            leastShare * static_cast<double>(whole.busyNs + whole.idleNs))
+        if (kernels.totalNs == 0 || static_cast<double>(kernels.totalNs) <
+                                        leastShare * static_cast<double>(whole.busyNs + whole.idleNs))
             continue;
         const run::Event& longest = trace.events[kernels.longest];
         const run::EventId op = owningOp(trace, longest);

@@ -53,7 +53,12 @@ TensorCoreEvidence::TensorCoreEvidence(const run::Run& run) {
 }
 
 TensorCoreUse TensorCoreEvidence::of(const std::string& kernel) const {
-    if (const run::KernelFacts* facts = countersOf(kernel); facts != nullptr && facts->tensorPercent >= 0)
+    const run::KernelFacts* facts = countersOf(kernel);
+    if (facts != nullptr && facts->countsTensorInstructions && facts->tensorPercent <= 0)
+        return {facts->tensorInstructions > 0 ? TensorCores::Yes : TensorCores::No,
+                concat("counters show ", plural(facts->tensorInstructions, "tensor instruction")),
+                Basis::Counters};
+    if (facts != nullptr && facts->tensorPercent >= 0)
         return facts->tensorPercent > 0
                    ? TensorCoreUse{TensorCores::Yes,
                                    concat("counters show the tensor pipe at ",
@@ -103,6 +108,8 @@ std::vector<std::pair<std::string, std::string>> countersInWords(const run::Kern
                                         {"Achieved occupancy", facts.occupancyPercent}})
         if (percent >= 0)
             words.emplace_back(name, formatShare(percent / 100) + " of peak");
+    if (facts.countsTensorInstructions)
+        words.emplace_back("Tensor instructions", formatCount(facts.tensorInstructions));
     return words;
 }
 
