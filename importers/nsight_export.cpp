@@ -133,6 +133,7 @@ public:
         readApiCalls("CUPTI_ACTIVITY_KIND_DRIVER");
         done_ = 0.6;
         readKernels();
+        readWholeGraphs();
         readCopies();
         for (Rows row(database_, "ThreadNames"); row.next();)
             assembler_.nameThread(
@@ -147,9 +148,6 @@ public:
             run.warnings.add(
                 "Several processes used the same GPU number, and the export does not say whether they "
                 "shared a GPU. Each is shown with its own.");
-        if (Rows(database_, "CUPTI_ACTIVITY_KIND_GRAPH_TRACE").next())
-            run.warnings.add("The kernels inside CUDA graphs are missing. Record with nsys profile "
-                             "--cuda-graph-trace=node.");
         Rows start(database_, "TARGET_INFO_SESSION_START_TIME");
         return assembler_.finish(start.next() ? start["utcEpochNs"] : 0);
     }
@@ -179,7 +177,7 @@ private:
         event.track = launch ? assembler_.stream(gpus_.of(processOf(owner), row["deviceId"]), row["streamId"])
                              : assembler_.thread(processOf(owner), threadOf(owner));
         if (launch) {
-            launch->inGraph = row["graphNodeId"] != 0;
+            launch->inGraph = launch->inGraph || row["graphNodeId"] != 0;
             event.launch = assembler_.builder().launch(*launch);
         }
         assembler_.add({event, correlationOf(owner, row["correlationId"])});
@@ -214,6 +212,19 @@ private:
             add(row, EventKind::Kernel,
                 stringAt(row[row.has("demangledName") ? "demangledName" : "shortName"]), &launch);
         }
+    }
+
+    /// By default Nsight Systems times each launch of a CUDA graph as one piece of work.
+    void readWholeGraphs() {
+        const std::int64_t before = rows_;
+        for (Rows row(database_, "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"); row.next();) {
+            Launch launch{.inGraph = true};
+            add(row, EventKind::Kernel, concat("CUDA graph ", row["graphId"]), &launch);
+        }
+        if (rows_ > before)
+            assembler_.run().warnings.add("Each launch of a CUDA graph is shown as one kernel, with any "
+                                          "gaps, copies and collectives in it. "
+                                          "To see inside, record with nsys profile --cuda-graph-trace=node.");
     }
 
     void readCopies() {

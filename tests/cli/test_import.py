@@ -302,6 +302,23 @@ class Import(CommandTest):
             [("k1", "cudaLaunchKernel", "aten::mm", "op"), ("k2", "cudaLaunchKernel", "step", "range")],
         )
 
+    def test_nsight_rows_for_whole_cuda_graphs(self):
+        with closing(sqlite3.connect(self.folder / "trace")) as database:
+            database.executescript("""
+                CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value);
+                INSERT INTO StringIds VALUES (1, 'cudaGraphLaunch_v10000');
+                CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (start, end, globalTid, correlationId, nameId);
+                INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (0, 10, 1, 7, 1), (100, 110, 1, 8, 1);
+                CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE
+                    (start, end, deviceId, streamId, correlationId, globalPid, graphId);
+                INSERT INTO CUPTI_ACTIVITY_KIND_GRAPH_TRACE
+                    VALUES (10, 100, 0, 7, 7, 0, 3), (110, 200, 0, 7, 8, 0, 3);
+            """)
+        report = self.report("trace")
+        self.assertEqual([(each["name"], each["count"]) for each in report["kernels"]], [("CUDA graph 3", 2)])
+        self.assertEqual(report["gpu_devices"][0]["compute_ns"], 180)
+        self.assertIn("--cuda-graph-trace=node", report["warnings"][0])
+
     def test_nsight_ranks_that_each_call_their_gpu_0(self):
         def devices(mapping):
             (self.folder / "trace").unlink(missing_ok=True)
