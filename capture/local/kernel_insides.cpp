@@ -43,10 +43,7 @@ std::string patternOfLongestKernels(const run::Run& run) {
     std::set<std::string> names;
     for (const analysis::Statistics& row :
          analysis::statistics(run.trace, analysis::Subject::Kernels, analysis::usualScope(run))) {
-        std::string name = analysis::shortKernelName(run.trace.names[row.name]);
-        name.erase(std::ranges::find_if(
-                       name, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '_'; }),
-                   name.end());
+        const std::string name = analysis::kernelFunction(run.trace.names[row.name]);
         if (run.trace.events[row.longest].kind == run::EventKind::Kernel &&
             names.size() < mostKernelsCounted && !name.empty())
             names.insert(name);

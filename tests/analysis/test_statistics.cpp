@@ -225,7 +225,13 @@ private slots:
         row("void pytorch_flash::flash_bwd_dot_do_o_kernel<true, Flash_bwd_kernel_traits<64> >(P)",
             "flash_bwd_dot_do_o_kernel unknown other");
         row("void cutlass::device_kernel<flash::enable_sm90_or_later<flash::FlashAttnFwdSm90<M> > >(P)",
-            "device_kernel yes matrix");
+            "FlashAttnFwdSm90 yes matrix");
+        row("void cutlass::device_kernel<cutlass::gemm::kernel::GemmUniversal<T, MainloopSm90TmaGmma<4> > "
+            ">(P)",
+            "GemmUniversal yes matrix");
+        row("std::enable_if<!(false), void>::type internal::gemvx::kernel<int, "
+            "__half>(cublasGemvParamsEx<int>)",
+            "gemvx::kernel unknown other");
         row("fmha_cutlassF_f32_aligned_64x64_rf_sm80(PyTorchMemEffAttention::AttentionKernel<float>::Params)",
             "fmha_cutlassF_f32_aligned_64x64_rf_sm80 yes matrix");
         row("fmha_cutlassF_f32_aligned_64x64_rf_sm70(PyTorchMemEffAttention::AttentionKernel<float>::Params)",

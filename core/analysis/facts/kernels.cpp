@@ -105,6 +105,11 @@ int maxResidentBlocks(const run::Gpu& gpu) {
 
 } // namespace
 
+std::string kernelFunction(std::string_view name) {
+    const std::vector<std::string_view> names = unqualifiedNames(name);
+    return names.empty() ? "" : std::string(names.front());
+}
+
 std::string shortKernelName(std::string_view name) {
     const bool signature = name.starts_with("void ") || contains(name, "::") ||
                            (name.ends_with(')') && name.find(' ') > name.find('('));
@@ -115,6 +120,16 @@ std::string shortKernelName(std::string_view name) {
     const std::string_view inner = payload(names);
     if (names.size() > 1 && (function == "Kernel" || function == "Kernel2"))
         return std::string(names[1]);
+    // CUTLASS 3 launches every kernel through this, sometimes inside a test for the architecture.
+    if (const auto launched =
+            std::find_if(names.begin() + 1, names.end(),
+                         [](std::string_view each) { return !each.starts_with("enable_"); });
+        function == "device_kernel" && launched != names.end())
+        return std::string(*launched);
+    // Only its namespace tells what such a function does, as in cuBLAS's "gemvx::kernel".
+    const std::string_view before = name.substr(0, static_cast<std::size_t>(function.data() - name.data()));
+    if (function == "kernel" && before.ends_with("::"))
+        return concat(before.substr(before.substr(0, before.size() - 2).find_last_of(": ") + 1), function);
     if (!inner.empty() && (function.ends_with("elementwise_kernel") || function == "reduce_kernel"))
         return concat(function, '<', inner, '>');
     return std::string(function);

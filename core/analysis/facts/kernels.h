@@ -11,6 +11,8 @@ namespace fusescope::analysis {
 /// Without return type, namespaces, template arguments and parameters: "bn_fw_tr_1C11_singleread".
 /// A wrapper keeps what tells its uses apart: "vectorized_elementwise_kernel<AddFunctor>".
 std::string shortKernelName(std::string_view name);
+/// The name of its function alone, which Nsight Compute's filters match.
+std::string kernelFunction(std::string_view name);
 
 enum class TensorCores { Unknown, No, Yes };
 
