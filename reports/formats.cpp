@@ -6,6 +6,8 @@
 #include "reports/data/export.h"
 #include "reports/markdown/markdown.h"
 #include "reports/page/page.h"
+#include "reports/redaction/redact.h"
+#include "reports/redaction/used_functions.h"
 #include "reports/reproducer/reproducer.h"
 
 #include <algorithm>
@@ -81,6 +83,14 @@ std::span<const Format> exportFormats() {
 
 const Format& exportFormat(std::string_view name) {
     return *std::ranges::find(exportFormats(), name, &Format::name);
+}
+
+void withhold(Session& session, const ExportOptions& options) {
+    if (options.redact)
+        redact(session, options.keepNotes ? NoteText::Keep : NoteText::Remove);
+    for (run::Run& run : session.runs)
+        if (!options.wholeSources)
+            keepOnlyFunctionsUsed(run.program);
 }
 
 std::vector<BundleEntry> entriesOf(const Format& format, const Session& session,

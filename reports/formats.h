@@ -12,6 +12,7 @@ struct ExportOptions {
     ir::GroupId group = 0; ///< A reproducer's. 0: the one to blame, or the only one.
     bool redact = false;
     bool keepNotes = false;
+    bool wholeSources = false;
     bool withModel = false;
     bool withInputs = false;
     std::filesystem::path folder; ///< The session's, where the model and its inputs are also looked for.
@@ -28,12 +29,19 @@ struct Format {
     OutputKind kind;
     bool holdsEveryRun;
     std::string_view holds; ///< What it gives away, for the list that is shown before sharing.
-    /// Throws UserError. The session is redacted already, if it is to be.
+    /// Throws UserError. The session has been through withhold().
     void (*write)(const sessions::Session& session, const ExportOptions& options, std::ostream& out);
+
+    bool holdsSource() const {
+        return kind == OutputKind::Bundle || kind == OutputKind::Session || kind == OutputKind::Page;
+    }
 };
 
 std::span<const Format> exportFormats();
 const Format& exportFormat(std::string_view name);
+
+/// Takes out of a session what these options do not share.
+void withhold(sessions::Session& session, const ExportOptions& options);
 
 /// What a bundle would hold, or the one file of another format.
 std::vector<BundleEntry> entriesOf(const Format& format, const sessions::Session& session,

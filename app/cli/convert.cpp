@@ -10,7 +10,6 @@
 #include "importers/import.h"
 #include "reports/bundle.h"
 #include "reports/output.h"
-#include "reports/redaction/redact.h"
 #include "reports/reproducer/reproducer.h"
 #include "reports/stored_overview.h"
 
@@ -61,8 +60,9 @@ void checkSharingOptions(const CommandLine& line) {
                                                          : nullptr;
     if (attachment && line.format != "bundle")
         throw UserError(concat(attachment, " is for --format bundle."));
-    if (attachment && line.exporting.redact)
-        throw UserError(concat(attachment, " would share what --redact takes out. Leave out one of them."));
+    if ((attachment || line.exporting.wholeSources) && line.exporting.redact)
+        throw UserError(concat(attachment ? attachment : "--whole-sources",
+                               " would share what --redact takes out. Leave out one of them."));
     if (line.exporting.group != 0 && line.format != "reproducer")
         throw UserError("--group is for --format reproducer.");
     if ((line.format == "bundle" || line.format == "session") && line.output == "-" &&
@@ -150,9 +150,7 @@ ExitStatus exportSession(const CommandLine& line) {
     std::ranges::for_each(session.runs, printWarnings);
     const reports::Format& format = reports::exportFormat(line.format);
     const reports::Output output{line.output, format.kind, line.files, reports::notesIn(session)};
-    if (line.exporting.redact)
-        reports::redact(session,
-                        line.exporting.keepNotes ? reports::NoteText::Keep : reports::NoteText::Remove);
+    reports::withhold(session, line.exporting);
     if (line.output == "-") {
         writeExport(format, session, line, std::cout);
         return Done;

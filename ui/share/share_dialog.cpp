@@ -2,7 +2,6 @@
 
 #include "core/support/text.h"
 #include "reports/output.h"
-#include "reports/redaction/redact.h"
 #include "reports/reproducer/reproducer.h"
 #include "ui/model/plain_text.h"
 #include "ui/widgets/controls.h"
@@ -51,8 +50,7 @@ struct ShareDialog::Export {
 
 ShareDialog::Export ShareDialog::make(sessions::Session session, const reports::Format& format,
                                       const reports::ExportOptions& options, std::size_t position) {
-    if (options.redact)
-        reports::redact(session, options.keepNotes ? reports::NoteText::Keep : reports::NoteText::Remove);
+    reports::withhold(session, options);
     const run::Run& run = session.runs[position];
     const std::string stem = format.kind == reports::OutputKind::Reproducer
                                  ? concat("repro_group_", options.group)
@@ -74,6 +72,8 @@ ShareDialog::ShareDialog(DocumentPtr document, std::function<sessions::Session()
                        "Modules, classes and variables get aliases. Shapes, PyTorch's ops and times stay.")),
       keepNotes_(checkBox("Keep my &notes as written",
                           "Redaction cannot tell what a note gives away, so it leaves notes out.")),
+      wholeSources_(checkBox("Include &whole Python files",
+                             "Otherwise only the functions that the session points into are shared.")),
       model_(checkBox("Include the &model",
                       "Its file, with code and weights, so that repro.py can replay the calls.")),
       inputs_(checkBox("Include &input values", "The files that inputs were read from. Random inputs need "
@@ -90,7 +90,7 @@ ShareDialog::ShareDialog(DocumentPtr document, std::function<sessions::Session()
     form_->setCurrentIndex(std::max(form_->findData(format), 0));
     arrange();
     connect(form_, &QComboBox::currentIndexChanged, this, &ShareDialog::refresh);
-    for (const QCheckBox* box : {redact_, keepNotes_, model_, inputs_})
+    for (const QCheckBox* box : {redact_, keepNotes_, wholeSources_, model_, inputs_})
         connect(box, &QCheckBox::clicked, this, &ShareDialog::refresh);
     connect(contents_, &QTreeWidget::currentItemChanged, this, &ShareDialog::preview);
     connect(copy_, &QPushButton::clicked, this, [this] {
@@ -117,6 +117,7 @@ void ShareDialog::arrange() {
     options->addWidget(keepNotes_, 1, 0, Qt::AlignLeft);
     options->addWidget(model_, 0, 1, Qt::AlignLeft);
     options->addWidget(inputs_, 1, 1, Qt::AlignLeft);
+    options->addWidget(wholeSources_, 2, 1, Qt::AlignLeft);
     auto* buttons = new QDialogButtonBox;
     buttons->addButton(copy_, QDialogButtonBox::ActionRole);
     buttons->addButton("Cancel", QDialogButtonBox::RejectRole);
@@ -142,15 +143,17 @@ void ShareDialog::refresh() {
     const reports::Format& format = reports::exportFormat(form_->currentData().toString().toStdString());
     const bool mayAttach = format.kind == reports::OutputKind::Bundle && !redact_->isChecked();
     keepNotes_->setEnabled(redact_->isChecked() && format.kind != reports::OutputKind::Reproducer);
+    wholeSources_->setEnabled(!redact_->isChecked() && format.holdsSource());
     model_->setEnabled(mayAttach && !document_->environment("model_path").isEmpty());
     inputs_->setEnabled(mayAttach && !reports::inputFiles(document_->run()).empty());
-    for (QCheckBox* box : {keepNotes_, model_, inputs_})
+    for (QCheckBox* box : {keepNotes_, wholeSources_, model_, inputs_})
         box->setChecked(box->isChecked() && box->isEnabled());
     const std::size_t position = document_->runPosition();
     const reports::ExportOptions options{format.holdsEveryRun ? 0 : static_cast<int>(position) + 1,
                                          group_,
                                          redact_->isChecked(),
                                          keepNotes_->isChecked(),
+                                         wholeSources_->isChecked(),
                                          model_->isChecked(),
                                          inputs_->isChecked(),
                                          toPath(document_->path()).parent_path()};

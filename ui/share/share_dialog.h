@@ -47,6 +47,7 @@ private:
     QComboBox* form_;
     QCheckBox* redact_;
     QCheckBox* keepNotes_;
+    QCheckBox* wholeSources_;
     QCheckBox* model_;
     QCheckBox* inputs_;
     QTreeWidget* contents_;
