@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
 #include <iostream>
 #include <thread>
 
@@ -43,6 +44,14 @@ ChildProcess::Exit waitFor(pid_t process) {
     return {WIFEXITED(status) ? WEXITSTATUS(status) : 0, WIFSIGNALED(status) ? WTERMSIG(status) : 0};
 }
 
+/// The logs are then the only copy of the recording.
+struct NotSaved : UserError {
+    using UserError::UserError;
+};
+
+/// How the command ended, for a later `finish-record`.
+constexpr auto endingFile = "ending";
+
 void writeRecording(const std::filesystem::path& folder, const capture::CaptureResult& result,
                     const std::filesystem::path& output) {
     StatusLine status;
@@ -51,7 +60,14 @@ void writeRecording(const std::filesystem::path& folder, const capture::CaptureR
         {.progress = [&](const std::string& text) { status.show(text); },
          .printed = [&](std::string_view text) { std::cerr << "fusescope: " << printable(text); }});
     status.clear();
-    reports::saveSession(session, output);
+    try {
+        reports::saveSession(session, output);
+    } catch (const std::exception& error) {
+        std::ofstream(folder / endingFile) << static_cast<int>(result.outcome) << ' ' << result.error;
+        throw NotSaved(concat(error.what(),
+                              "\nThe recording is kept. Make a session of it with: fusescope finish-record ",
+                              shellQuote((folder / "").parent_path().string()), " -o OUT.fscope"));
+    }
     std::int64_t calls = 0;
     for (const run::Run& run : session.runs)
         calls += run.trace.calls.size();
@@ -60,7 +76,7 @@ void writeRecording(const std::filesystem::path& folder, const capture::CaptureR
 }
 
 ChildProcess::Exit runRecorded(const CommandLine& line) {
-    const TemporaryFolder folder;
+    TemporaryFolder folder;
     const std::filesystem::path output = std::filesystem::absolute(line.output);
     // If this process is killed along with the command, that one is left to write the session.
     const pid_t heir = spawn({programFolder() / "fusescope", "finish-record", folder / "", "-o", output,
@@ -76,6 +92,8 @@ ChildProcess::Exit runRecorded(const CommandLine& line) {
         recordedCommand = 0;
         writeRecording(folder / "", capture::resultOf(exit), line.output);
     } catch (const UserError& error) {
+        if (dynamic_cast<const NotSaved*>(&error) != nullptr)
+            folder.keep();
         std::cerr << "fusescope: " << printable(error.what()) << '\n';
     } catch (const std::system_error& error) {
         exit.status = cannotRun(line.recorded.front(), error.code());
@@ -112,11 +130,16 @@ ExitStatus finishRecord(const CommandLine& line) {
     }
     while (line.finishAfter != 0 && ::getppid() == line.finishAfter)
         std::this_thread::sleep_for(std::chrono::milliseconds(100));
-    const capture::CaptureResult result =
+    capture::CaptureResult result =
         line.finishAfter != 0 ? capture::CaptureResult{run::Outcome::Cancelled, "The recording was killed."}
         : line.raised.empty() ? capture::CaptureResult()
                               : capture::CaptureResult{run::Outcome::Raised, line.raised};
     const std::filesystem::path& folder = line.files.front();
+    if (!std::filesystem::is_directory(folder))
+        throw UserError(concat(folder.string(), " is not a folder. Name the one that `record` kept."));
+    std::ifstream ending(folder / endingFile);
+    if (int outcome = 0; ending >> outcome && std::getline(ending >> std::ws, result.error, '\0'))
+        result.outcome = static_cast<run::Outcome>(outcome);
     const auto removeLogs = [&] {
         if (std::error_code ignored;
             (folder / "").parent_path().filename().string().starts_with("fusescope-"))
@@ -124,8 +147,13 @@ ExitStatus finishRecord(const CommandLine& line) {
     };
     try {
         writeRecording(folder, result, line.output);
+    } catch (const NotSaved&) {
+        throw;
     } catch (const UserError&) {
-        removeLogs();
+        // A folder that the user names may be anyone's.
+        if (std::filesystem::is_symlink(folder / "libfusescope-preload.so") ||
+            std::filesystem::is_empty(folder))
+            removeLogs();
         throw;
     }
     removeLogs();

@@ -44,6 +44,8 @@ void assembleKernels(const fs::path& log, const run::Run& run, const CaptureCall
 
 std::optional<run::Run> readRun(const fs::path& log, const CaptureResult& result,
                                 const CaptureCallbacks& callbacks) try {
+    std::error_code ignored;
+    fs::remove(log / "builds.jsonl", ignored); // From an earlier attempt to make the session.
     std::optional<run::Run> run = importers::readRecordedLog(log);
     if (!run || run->trace.calls.empty())
         return std::nullopt;
@@ -106,6 +108,9 @@ std::map<std::string, std::string> recordingEnvironment(const fs::path& folder,
         {"FUSESCOPE_RECORD", folder},
         {"FUSESCOPE_RECORD_DEVICE", options.device},
         {"FUSESCOPE_RECORD_CALLS", concat(options.firstCall, ' ', options.lastCall)},
+        {"FUSESCOPE_RECORD_VERIFY", options.verify ? "1" : ""},
+        {"FUSESCOPE_RECORD_REPRODUCERS",
+         options.reproducers.empty() ? "" : fs::absolute(options.reproducers)},
         {"FUSESCOPE_RECORD_LIBRARIES", join(places, ":")},
         {"PYTHONPATH", startupPythonPath()}};
     // After the user's own, since a sanitizer's runtime must come first.

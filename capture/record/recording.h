@@ -14,6 +14,8 @@ struct RecordOptions {
     run::CallId firstCall = 0; ///< Calls whose timelines are wanted too. 0: none.
     run::CallId lastCall = 0;
     VirtualGpu gpu; ///< For the device "preview".
+    bool verify = false;
+    std::filesystem::path reproducers; ///< A folder, or empty.
 };
 
 /// The command as it must be started: without values, so that it can change no file.

@@ -17,7 +17,8 @@ TemporaryFolder::TemporaryFolder() {
 
 TemporaryFolder::~TemporaryFolder() {
     std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
+    if (!isKept_)
+        std::filesystem::remove_all(path_, ignored);
 }
 
 } // namespace fusescope

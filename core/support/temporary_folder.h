@@ -13,8 +13,11 @@ public:
     TemporaryFolder& operator=(const TemporaryFolder&) = delete;
 
     std::filesystem::path operator/(const std::filesystem::path& name) const { return path_ / name; }
+    /// Leaves the folder where it is.
+    void keep() { isKept_ = true; }
 
 private:
+    bool isKept_ = false;
     std::filesystem::path path_;
 };
 

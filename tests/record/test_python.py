@@ -280,3 +280,20 @@ class Recording(CompileTest):
             [sys.executable, "strict.py"], cwd=self.folder, env=self.env, capture_output=True, text=True
         )
         self.assertEqual(result.stdout, "[]\n", result.stderr)
+
+
+class FullDisk(CompileTest):
+    def test_the_recording_is_kept_and_can_be_finished(self):
+        self.env["TMPDIR"] = str(self.folder)
+        limit = "import os, resource; resource.prlimit(os.getppid(), resource.RLIMIT_FSIZE, (4096, 4096))"
+        self.write("train.py", f"{STEP}step(torch.ones(2))\n    {limit}\n    sys.exit(5)")
+        said = self.fusescope("record", "-o", "out.fscope", "--", sys.executable, "train.py", status=5).stderr
+        self.assertFalse((self.folder / "out.fscope").exists())
+        command, folder = said.partition("with: fusescope ")[2].split()[:2]
+        self.fusescope(command, folder, "-o", "missing/out.fscope", status=2)
+        self.fusescope(command, folder, "-o", "out.fscope")
+        report = self.report("out.fscope")
+        self.assertEqual(
+            (len(report["calls"]), report["error"]), (1, "The command ended with exit status 5.")
+        )
+        self.assertFalse(os.path.exists(folder))
