@@ -1,6 +1,6 @@
 #include "app/cli/commands.h"
 #include "app/cli/terminal.h"
-#include "core/analysis/session_diff.h"
+#include "core/analysis/gate.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "reports/data/export.h"
@@ -11,45 +11,69 @@
 namespace fusescope::app {
 namespace {
 
-using analysis::SessionDiff;
+using analysis::RunChange;
 
-run::Run loadSide(CommandLine line, std::size_t side, int number) {
+/// With a number for either side, one run of each.
+std::vector<run::Run> loadSide(CommandLine line, std::size_t side, int number) {
     const std::filesystem::path file = line.files.at(side);
     line.files = {file};
     std::vector<run::Run> runs = load(line).runs;
+    if (line.runA == 0 && line.runB == 0)
+        return runs;
     const std::string has = concat(file.string(), " has ", plural(std::ssize(runs), "run"));
     if (number > std::ssize(runs))
         throw UserError(concat("There is no run ", number, ": ", has, '.'));
     if (number == 0 && runs.size() > 1)
         std::cerr << printable(has) << "; this is the first, and --run-"
                   << "ab"[side] << " chooses another.\n";
-    return std::move(runs[static_cast<std::size_t>(std::max(number, 1) - 1)]);
+    std::swap(runs.front(), runs[static_cast<std::size_t>(std::max(number, 1) - 1)]);
+    runs.resize(1);
+    return runs;
 }
 
 } // namespace
 
 ExitStatus diff(const CommandLine& line) {
-    const run::Run a = loadSide(line, 0, line.runA);
-    const run::Run b = loadSide(line, 1, line.runB);
-    const SessionDiff changes = analysis::diffRuns(a, b);
-    const std::optional<double> percent = changes.changePercent();
-    const bool compilesWorse = line.regressionPercent && !changes.compileRegression().empty();
-    if (line.regressionPercent && !percent && !compilesWorse)
-        throw UserError("--fail-on-regression cannot judge these times. " + changes.incomparable);
-    const bool isOver = line.regressionPercent && percent > line.regressionPercent;
-    if (isOver && changes.isNoiseUnknown && !compilesWorse)
-        throw UserError("--fail-on-regression cannot judge these times. " + changes.caveats.front());
-    const bool regressed = compilesWorse || (isOver && changes.isBeyondNoise);
+    const std::vector<run::Run> a = loadSide(line, 0, line.runA);
+    const std::vector<run::Run> b = loadSide(line, 1, line.runB);
+    const auto [pairs, lone] = analysis::pairRuns(a, b);
+    analysis::Ruling all{.doubts = line.gate.isOn() ? lone : std::vector<std::string>()};
+    std::optional<analysis::SessionDiff> shown;
+    std::vector<RunChange> rows;
+    for (const auto& [first, second] : pairs) {
+        analysis::SessionDiff changes =
+            analysis::diffRuns(a[first], b[second], static_cast<int>(pairs.size()));
+        const analysis::Ruling ruling = analysis::judge(a[first], b[second], changes, line.gate);
+        const std::string name = analysis::nameAmongRuns(a, first);
+        const std::string in = pairs.size() > 1 ? concat("In ", name, ": ") : "";
+        rows.push_back({name, changes.judged(), changes.changePercent(), changes.verdict(),
+                        !ruling.regressions.empty()});
+        // The tables are of the first pair, unless a later one is the first to fail.
+        if (!shown || (all.regressions.empty() && rows.back().regressed)) {
+            shown = std::move(changes);
+            shown->run = pairs.size() > 1 ? name : "";
+        }
+        for (const std::string& sentence : ruling.regressions)
+            all.regressions.push_back(in + sentence);
+        for (const std::string& sentence : ruling.doubts)
+            all.doubts.push_back(in + sentence);
+    }
+    const bool regressed = !all.regressions.empty();
+    if (!regressed && !all.doubts.empty())
+        throw UserError(concat(line.gate.percent ? "--fail-on-regression" : "--fail-on",
+                               " cannot judge these runs. ", join(all.doubts, " ")));
+    analysis::SessionDiff& changes = shown.value();
+    changes.caveats.insert(changes.caveats.end(), lone.begin(), lone.end());
+    if (rows.size() > 1)
+        changes.runs = std::move(rows);
     if (line.json) {
-        reports::printJsonDiff(changes, regressed, std::cout);
+        reports::printJsonDiff(changes, all.regressions, std::cout);
     } else {
         std::cout << printable(concat("A: ", line.files[0].string(), "\nB: ", line.files[1].string(), '\n'));
         reports::printDiff(changes, std::cout);
     }
-    if (compilesWorse)
-        std::cerr << "fusescope: " << changes.compileRegression() << '\n';
-    else if (regressed)
-        std::cerr << "fusescope: B is slower than A by more than " << *line.regressionPercent << "%.\n";
+    for (const std::string& sentence : all.regressions)
+        std::cerr << "fusescope: " << printable(sentence) << '\n';
     return regressed ? Regressed : Done;
 }
 

@@ -64,6 +64,10 @@ void settleRecordOptions(capture::RecordOptions& options) {
                                                : nullptr)
         options.device = run::deviceForPreviewOption(options.device, flag);
     gpu.noValues = gpu.noValues || gpu.worldSize > 0;
+    options.verify = options.verify || !options.reproducers.empty();
+    if (options.verify && gpu.noValues)
+        throw UserError(concat("--verify needs the values that ",
+                               gpu.worldSize > 0 ? "--world-size" : "--no-values", " leaves out."));
 }
 
 void addRecordOptions(CLI::App& command, CommandLine& line) {
@@ -78,6 +82,10 @@ void addRecordOptions(CLI::App& command, CommandLine& line) {
     CLI::Option* world = add.number("--world-size", "N", "Preview runs the program alone, as one of N ranks",
                                     gpu.worldSize, 1, 1'000'000);
     add.number("--rank", "R", "Which of those ranks. Default: 0", gpu.rank, 0, 999'999)->needs(world);
+    add.flag("--verify", "Check compiled calls against eager PyTorch, and find the first NaN",
+             line.recording.verify);
+    add.text("--reproducers", "FOLDER", "Verify, and save a script with the inputs of each call that fails",
+             line.recording.reproducers);
     add.value(
         "--calls", "FIRST..LAST", "Keep the timelines of these calls too", [&line](const std::string& given) {
             constexpr int mostCalls = 10'000;
@@ -96,9 +104,16 @@ void addDiffOptions(CLI::App& command, CommandLine& line) {
     add.number("--fail-on-regression", "PERCENT",
                "Exit with status 3 if B's steady call takes over this much longer than A's, or B has a new "
                "graph break or recompilation",
-               line.regressionPercent, 0.0, 1e6)
+               line.gate.percent, 0.0, 1e6)
         ->transform(
             [](const std::string& given) { return given.substr(0, given.find_last_not_of("% ") + 1); });
+    add.value("--fail-on", "WHAT,...",
+              "Exit with status 3 if B has more launches, waits, breaks or recompilations",
+              [&line](const std::string& given) {
+                  for (const std::string_view name : split(given, ','))
+                      line.gate.counts.insert(readChoice(std::string(trim(name)), analysis::gateCounts));
+              })
+        ->take_all();
     add.number("--run-a", "N", "Which of A's runs, from 1", line.runA, 1, maxCount);
     add.number("--run-b", "N", "Which of B's runs, from 1", line.runB, 1, maxCount);
 }
@@ -140,13 +155,12 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
     addRecordOptions(*command(Command::Record, "record",
                               "Record a program of your own: record -o OUT.fscope -- COMMAND..."),
                      line);
-    Options finishing(
-        *command(Command::FinishRecord, "finish-record", "Make a session of what a recording left")
-             ->group(""));
-    finishing.files("FOLDER", "Without it, the output is only checked", line);
-    finishing.text("-o", "OUT.fscope", "", line.output)->required();
-    finishing.number("--after", "PROCESS", "", line.finishAfter, 1, maxCount);
-    finishing.text("--raised", "TEXT", "", line.raised);
+    Options finishing(*command(Command::FinishRecord, "finish-record",
+                               "Make a session of a recording that could not be saved"));
+    finishing.files("FOLDER", "The one that `record` named", line);
+    finishing.text("-o,--output", "OUT.fscope", "The session to write", line.output)->required();
+    finishing.number("--after", "PROCESS", "", line.finishAfter, 1, maxCount)->group("");
+    finishing.text("--raised", "TEXT", "", line.raised)->group("");
 
     Options(*command(Command::BuildValues, "build-values", "Build preview's values for a PyTorch")->group(""))
         .files("TORCH", "The folder of its package", line)
@@ -208,6 +222,9 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
                    line.exporting.redact);
     exporting.flag("--keep-notes", "With --redact, keep the notes as they were written",
                    line.exporting.keepNotes);
+    exporting.flag("--whole-sources",
+                   "Keep whole Python files, not only the functions that the session points into",
+                   line.exporting.wholeSources);
     exporting.flag("--with-model", "Put the model, with its weights, in the bundle",
                    line.exporting.withModel);
     exporting.flag("--with-inputs", "Put the files that inputs were read from in the bundle",

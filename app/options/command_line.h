@@ -1,6 +1,7 @@
 #pragma once
 
 #include "capture/record/recording.h"
+#include "core/analysis/gate.h"
 #include "core/run/request.h"
 #include "reports/formats.h"
 
@@ -51,7 +52,7 @@ struct CommandLine {
     reports::ExportOptions exporting;
     int runA = 0; ///< As `run`, for the two sides of a diff.
     int runB = 0;
-    std::optional<double> regressionPercent;
+    analysis::Gate gate;
     bool force = false;
 
     std::vector<std::string> recorded; ///< The command after `record ... --`.

@@ -1,8 +1,8 @@
 #include "core/analysis/session_diff.h"
 
+#include "core/analysis/call_changes.h"
 #include "core/analysis/facts/call_states.h"
 #include "core/analysis/facts/estimate.h"
-#include "core/analysis/facts/gpu_summary.h"
 #include "core/analysis/facts/recompilations.h"
 #include "core/analysis/time_changes.h"
 #include "core/ir/compile/causes.h"
@@ -19,125 +19,6 @@ namespace fusescope::analysis {
 namespace {
 
 using namespace run;
-
-std::string deviceKind(const Run& run) {
-    if (run.device == Device::Cuda || run.gpuMeasured)
-        return "GPU";
-    return run.device == Device::Preview ? "CPU (preview)" : "CPU";
-}
-
-constexpr std::size_t leastCallsForNoise = 3;
-
-using Samples = std::map<std::string, std::vector<double>>; ///< By inputs.
-
-/// Taken for each set of inputs and weighted by its calls, so that neither an outlier nor a set decides.
-Estimate weightedEstimate(const Samples& samples) {
-    Estimate sum;
-    double calls = 0;
-    for (const auto& [inputs, times] : samples) {
-        const Estimate own = estimateOf(times);
-        const auto weight = static_cast<double>(times.size());
-        sum = {sum.median + own.median * weight, sum.low + own.low * weight, sum.high + own.high * weight};
-        calls += weight;
-    }
-    return calls == 0 ? sum : Estimate{sum.median / calls, sum.low / calls, sum.high / calls};
-}
-
-bool showsNoise(const Samples& samples) {
-    return std::ranges::any_of(samples,
-                               [](const auto& set) { return set.second.size() >= leastCallsForNoise; });
-}
-
-bool hasRounds(const Run& run) {
-    return !run.measurements.empty() && !run.measurements[1].roundsNs.empty();
-}
-
-Samples callTimes(const Run& run, bool inRounds) {
-    const Trace& trace = run.trace;
-    Samples samples;
-    if (inRounds)
-        return {{"", {run.measurements[1].roundsNs.begin(), run.measurements[1].roundsNs.end()}}};
-    // In a long run, the calls that are not in full are the many, and the ones that were slowed least.
-    for (CallId call = 1; call <= trace.calls.size(); ++call)
-        if (!trace.calls[call].isInFull() && isSteady(trace.calls[call]))
-            samples[inputsOf(run, call)].push_back(static_cast<double>(trace.calls[call].durationNs()));
-    for (const CallId call : samples.empty() ? steadyCalls(trace).calls : std::vector<CallId>())
-        samples[inputsOf(run, call)].push_back(static_cast<double>(trace.calls[call].durationNs()));
-    if (samples.empty() && !trace.events.empty())
-        samples[""].push_back(static_cast<double>(std::ranges::max(trace.events, {}, &Event::end).end -
-                                                  std::ranges::min(trace.events, {}, &Event::start).start));
-    return samples;
-}
-
-Samples busyTimes(const Run& run) {
-    Samples samples;
-    for (const auto& [inputs, scopes] : sampleOfCalls(run))
-        for (const Scope& scope : scopes)
-            samples[inputs].push_back(static_cast<double>(summarizeGpu(run.trace, scope).busyNs));
-    return samples;
-}
-
-std::string whyUntimed(const Run& run, const char* side, double time) {
-    if (run.outcome != Outcome::Completed)
-        return concat(side, " did not complete.");
-    if (time <= 0)
-        return concat("Nothing was timed in ", side, '.');
-    if (!run.trace.calls.empty() && std::ranges::none_of(run.trace.calls, isSteady))
-        return concat(side, " has no steady call: it ended while warming up.");
-    return {};
-}
-
-std::string whyIncomparable(const Run& a, const Run& b, const PerCall& times) {
-    for (const std::string& reason : {whyUntimed(a, "A", times.aNs), whyUntimed(b, "B", times.bNs)})
-        if (!reason.empty())
-            return reason;
-    if (deviceKind(a) != deviceKind(b))
-        return concat("A has ", deviceKind(a), " times and B has ", deviceKind(b), " times.");
-    if (a.trace.calls.empty() != b.trace.calls.empty())
-        return concat(a.trace.calls.empty() ? 'A' : 'B',
-                      " has no profiler steps, so its time is the whole trace's and not one call's.");
-    return {};
-}
-
-void diffCalls(const Run& a, const Run& b, SessionDiff& diff) {
-    const bool inRounds = hasRounds(a) && hasRounds(b);
-    std::pair judged(callTimes(a, inRounds), callTimes(b, inRounds));
-    diff.call = {weightedEstimate(judged.first).median, weightedEstimate(judged.second).median};
-    const bool twoProfilers = a.isImported() != b.isImported();
-    if (a.gpuMeasured && b.gpuMeasured) {
-        const std::pair busy(busyTimes(a), busyTimes(b));
-        diff.gpuBusy = {weightedEstimate(busy.first).median, weightedEstimate(busy.second).median};
-        diff.judgedByGpu = twoProfilers || a.trace.calls.empty();
-        judged = diff.judgedByGpu ? busy : judged;
-    }
-    diff.incomparable = whyIncomparable(a, b, diff.judged());
-    if (!diff.incomparable.empty())
-        return;
-    // The host's scheduler does not reach into kernels, so one sample of the GPU's time is enough.
-    diff.isNoiseUnknown = !diff.judgedByGpu && !(showsNoise(judged.first) && showsNoise(judged.second));
-    const Estimate before = weightedEstimate(judged.first);
-    const Estimate after = weightedEstimate(judged.second);
-    diff.isBeyondNoise = !diff.isNoiseUnknown &&
-                         (after.low > before.high * noiseFloor || before.low > after.high * noiseFloor);
-    if (diff.isNoiseUnknown)
-        diff.caveats.push_back(
-            concat("Telling a change from noise takes ", leastCallsForNoise, " steady calls in each run."));
-    else if (!diff.isBeyondNoise && before.median != after.median)
-        diff.caveats.push_back(concat("A's median may be from ", formatDuration(std::llround(before.low)),
-                                      " to ", formatDuration(std::llround(before.high)), ", and B's from ",
-                                      formatDuration(std::llround(after.low)), " to ",
-                                      formatDuration(std::llround(after.high)), '.'));
-    if (a.device == Device::Preview)
-        diff.caveats.emplace_back(
-            "A preview computes its values on the CPU, so its times say nothing of what fusion gains.");
-    if (a.trace.calls.empty())
-        diff.caveats.emplace_back("Neither trace has profiler steps, so each counts as one call.");
-    if (twoProfilers && !diff.judgedByGpu)
-        diff.caveats.emplace_back("Each includes the cost of its own profiler.");
-    const auto inputs = std::ranges::find(diff.environment, "inputs", &FactChange::key);
-    if (!twoProfilers && inputs != diff.environment.end())
-        diff.caveats.emplace_back("Their inputs differ.");
-}
 
 std::map<std::string, std::string> factsOf(const Run& run) {
     std::map<std::string, std::string> facts = run.environment;
@@ -263,12 +144,31 @@ std::string inWords(const PerCall& times, bool ofGpu) {
                   shown(times.bNs), " in B.");
 }
 
+/// A change that the median call does not show: of one function among several, or of a few calls.
+std::vector<std::string> hiddenSlowdowns(const SessionDiff& diff) {
+    std::vector<std::string> sentences;
+    if (diff.isBeyondNoise && diff.changePercent() > 0)
+        return sentences;
+    for (const FunctionChange& row : diff.functions) {
+        if (row.isNegligible || !row.showsNoise())
+            continue;
+        if (row.usual.low > noiseFloor && diff.functions.size() > 1)
+            sentences.push_back(
+                concat("In ", row.name, " B is slower: ", formatFactor(row.usual.factor), '.'));
+        else if (row.inAll.low > noiseFloor)
+            sentences.push_back(concat("Some of B's calls", row.name.empty() ? "" : " of " + row.name,
+                                       " are slower, and the total is ", formatFactor(row.inAll.factor),
+                                       '.'));
+    }
+    return sentences;
+}
+
 } // namespace
 
-SessionDiff diffRuns(const Run& a, const Run& b) {
+SessionDiff diffRuns(const Run& a, const Run& b, int rivals) {
     SessionDiff diff;
     diff.environment = diffFacts(a, b);
-    diffCalls(a, b, diff);
+    diffCalls(a, b, rivals, diff);
     diff.graphs = !a.program.passes.empty() && !b.program.passes.empty();
     if (diff.graphs) {
         diff.groupsGained = groupsOnlyIn(b.program, a.program);
@@ -295,17 +195,17 @@ std::optional<double> SessionDiff::changePercent() const {
 }
 
 std::string SessionDiff::verdict() const {
-    return !incomparable.empty() ? ""
-           : !isBeyondNoise      ? "within noise"
-           : changePercent() > 0 ? "slower"
-                                 : "faster";
+    return !incomparable.empty()                              ? ""
+           : isBeyondNoise && changePercent() < 0             ? "faster"
+           : isBeyondNoise || !hiddenSlowdowns(*this).empty() ? "slower"
+                                                              : "within noise";
 }
 
-std::string SessionDiff::compileRegression() const {
+std::string SessionDiff::compileRegression(bool ofBreaks, bool ofRecompilations) const {
     std::vector<std::string> worse;
-    if (!breaksGained.empty())
+    if (ofBreaks && !breaksGained.empty())
         worse.push_back(plural(std::ssize(breaksGained), "new graph break"));
-    if (recompilations && recompilations->second > recompilations->first)
+    if (ofRecompilations && recompilations && recompilations->second > recompilations->first)
         worse.push_back(plural(recompilations->second - recompilations->first, "more recompilation"));
     return worse.empty() ? "" : concat("B has ", join(worse, " and "), '.');
 }
@@ -317,6 +217,15 @@ std::vector<FactChange> SessionDiff::figuresInWords() const {
         for (const auto& [name, before] : warmUps->first.inWords())
             rows.push_back({name, before, after[rows.size()].second});
     }
+    for (const FunctionChange& row : functions) {
+        const auto inWords = [](double median, double total, std::int64_t calls) {
+            return concat("median ", formatDuration(std::llround(median)), "; ", plural(calls, "call"),
+                          " in ", formatDuration(std::llround(total)));
+        };
+        rows.push_back({row.name.empty() ? "Steady calls" : row.name,
+                        inWords(row.median.aNs, row.total.aNs, row.callsA),
+                        inWords(row.median.bNs, row.total.bNs, row.callsB)});
+    }
     if (launches)
         rows.push_back({"A settled call", launches->first.inWords(), launches->second.inWords()});
     return rows;
@@ -327,13 +236,16 @@ std::string SessionDiff::headline() const {
     const std::optional<double> percent = changePercent();
     if (!percent)
         return times + " These cannot be compared.";
+    const std::vector<std::string> hidden = hiddenSlowdowns(*this);
+    if (!hidden.empty() && !isBeyondNoise)
+        return concat(times, ' ', join(hidden, " "));
     if (*percent == 0)
         return times + " There is no change.";
     if (!isBeyondNoise)
         return times +
                (isNoiseUnknown ? " The difference may be noise." : " The difference is within noise.");
     return concat(times, " B takes ", formatShare(std::abs(*percent) / 100),
-                  *percent > 0 ? " more." : " less.");
+                  *percent > 0 ? " more." : " less.", hidden.empty() ? "" : " ", join(hidden, " "));
 }
 
 std::string SessionDiff::remarks() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/analysis/facts/launches.h"
+#include "core/analysis/facts/slowdown.h"
 #include "core/analysis/facts/warm_up.h"
 #include "core/run/run.h"
 
@@ -64,7 +65,36 @@ struct PerCall {
     double bNs = 0;
 };
 
+inline constexpr std::size_t leastCallsForNoise = 3;
+
+/// The steady calls of one function, or with one set of inputs, that both runs timed alike.
+struct FunctionChange {
+    std::string name; ///< Empty where a run has only one.
+    std::int64_t callsA = 0;
+    std::int64_t callsB = 0;
+    PerCall median;
+    PerCall total; ///< The sum of those calls.
+    Slowdown usual;
+    Slowdown inAll;
+    bool isNegligible = false; ///< It takes too little of the time to be judged.
+
+    bool showsNoise() const { return std::min(callsA, callsB) >= std::int64_t{leastCallsForNoise}; }
+};
+
+/// One pair of two sessions' ranks or variants.
+struct RunChange {
+    std::string name;
+    PerCall times;
+    std::optional<double> percent;
+    std::string verdict;
+    bool regressed = false;
+};
+
 struct SessionDiff {
+    /// Where several pairs of runs were compared: all of them, and the one that the rest is about.
+    std::vector<RunChange> runs;
+    std::string run;
+
     PerCall call;
     /// Both runs measured a GPU, so nodes and ops are compared by the GPU's time too, not the host's.
     std::optional<PerCall> gpuBusy;
@@ -76,7 +106,9 @@ struct SessionDiff {
     bool isBeyondNoise = false;
     /// A run has too few calls for its noise to be known.
     bool isNoiseUnknown = false;
-    std::vector<std::string> caveats; ///< Sentences on how far the change can be trusted.
+    std::vector<std::string> caveats;      ///< Sentences on how far the change can be trusted.
+    std::vector<FunctionChange> functions; ///< The costliest first.
+    std::vector<std::string> unpaired;     ///< Sentences on calls that have no like in the other run.
     /// Both runs have graphs. Without that there are no groups, guards or nodes here.
     bool graphs = false;
 
@@ -99,7 +131,7 @@ struct SessionDiff {
     /// "slower", "faster" or "within noise". Empty when the times are incomparable.
     std::string verdict() const;
     /// "B has 1 new graph break.", or empty unless B breaks in a new place or recompiles more often.
-    std::string compileRegression() const;
+    std::string compileRegression(bool ofBreaks = true, bool ofRecompilations = true) const;
     /// The warm-ups and the launches, side by side.
     std::vector<FactChange> figuresInWords() const;
     /// The two times and their difference, in a sentence.
@@ -108,8 +140,11 @@ struct SessionDiff {
     std::string remarks() const;
 };
 
-SessionDiff diffRuns(const run::Run& a, const run::Run& b);
+/// `rivals` is the number of pairs of runs that are compared at once.
+SessionDiff diffRuns(const run::Run& a, const run::Run& b, int rivals = 1);
 
+/// 1.12 gives "+12%", and 25 "25×".
+std::string formatFactor(double factor);
 /// "+1.20 ms", "-812 ns"
 std::string formatChange(double nanoseconds);
 /// "+12%" or "25×"; "new" or "gone" where only one run has it.

@@ -212,7 +212,11 @@ std::string formatRelativeChange(const TimeChange& row) {
         return "new";
     if (row.b.event == 0)
         return "gone";
-    const double share = row.changeNs() / row.a.ns;
+    return formatFactor(row.b.ns / row.a.ns);
+}
+
+std::string formatFactor(double factor) {
+    const double share = factor - 1;
     if (share >= 9)
         return formatCount(std::llround(share + 1)) + "×";
     return (share > 0 ? "+" : share < 0 ? "-" : "") + formatShare(std::abs(share));

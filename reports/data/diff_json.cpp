@@ -22,7 +22,7 @@ Json jsonOf(const std::vector<Row>& rows, Describe describe) {
 
 } // namespace
 
-void printJsonDiff(const SessionDiff& diff, bool regressed, std::ostream& out) {
+void printJsonDiff(const SessionDiff& diff, const std::vector<std::string>& regressions, std::ostream& out) {
     const auto text = [](const std::string& value) { return value.empty() ? Json() : Json(value); };
     const auto whole = [](double time) { return Json(std::llround(time)); };
     const auto fact = [&](const analysis::FactChange& row) {
@@ -49,6 +49,23 @@ void printJsonDiff(const SessionDiff& diff, bool regressed, std::ostream& out) {
     const auto perCall = [&](const analysis::PerCall& times) {
         return Json{{"a_ns", whole(times.aNs)}, {"b_ns", whole(times.bNs)}};
     };
+    const auto percents = [](const analysis::Slowdown& slowdown) {
+        return Json{{"percent", (slowdown.factor - 1) * 100},
+                    {"low", (slowdown.low - 1) * 100},
+                    {"high", (slowdown.high - 1) * 100}};
+    };
+    const auto function = [&](const analysis::FunctionChange& row) {
+        return Json{{"name", text(row.name)},        {"calls", {{"a", row.callsA}, {"b", row.callsB}}},
+                    {"median", perCall(row.median)}, {"total", perCall(row.total)},
+                    {"change", percents(row.usual)}, {"total_change", percents(row.inAll)}};
+    };
+    const auto pair = [&](const analysis::RunChange& row) {
+        return Json{{"name", row.name},
+                    {"call", perCall(row.times)},
+                    {"change_percent", row.percent ? Json(*row.percent) : Json()},
+                    {"verdict", text(row.verdict)},
+                    {"regressed", row.regressed}};
+    };
     const Json all{
         {"call", perCall(diff.call)},
         {"gpu_busy", diff.gpuBusy ? perCall(*diff.gpuBusy) : Json()},
@@ -57,7 +74,11 @@ void printJsonDiff(const SessionDiff& diff, bool regressed, std::ostream& out) {
         {"verdict", text(diff.verdict())},
         {"incomparable", text(diff.incomparable)},
         {"caveats", diff.caveats},
-        {"regressed", regressed},
+        {"regressed", !regressions.empty()},
+        {"regressions", regressions},
+        {"functions", jsonOf(diff.functions, function)},
+        {"run", text(diff.run)},
+        {"runs", jsonOf(diff.runs, pair)},
         {"environment", jsonOf(diff.environment, fact)},
         {"warm_up", diff.warmUps
                         ? Json{{"a", figuresOf(diff.warmUps->first)}, {"b", figuresOf(diff.warmUps->second)}}

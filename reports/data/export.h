@@ -9,7 +9,8 @@ namespace fusescope::reports {
 
 /// One of the session's runs for scripts: see docs/commands.md.
 void printJsonReport(const sessions::Session& session, const run::Run& run, std::ostream& out);
-void printJsonDiff(const analysis::SessionDiff& diff, bool regressed, std::ostream& out);
+void printJsonDiff(const analysis::SessionDiff& diff, const std::vector<std::string>& regressions,
+                   std::ostream& out);
 
 /// A graph as SVG, or else for Graphviz, with so many levels of modules open or as the window starts. Throws
 /// UserError in a build without Graphviz.

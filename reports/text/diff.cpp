@@ -3,6 +3,7 @@
 #include "reports/text/text_table.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ostream>
 #include <string>
 #include <vector>
@@ -32,7 +33,7 @@ void printSection(std::ostream& out, const std::string& title, const Cells& head
 }
 
 void printStructure(const SessionDiff& diff, std::ostream& out) {
-    printSection(out, "Warm-up and launches", {"", "A", "B"}, diff.figuresInWords(),
+    printSection(out, "Warm-up, calls and launches", {"", "A", "B"}, diff.figuresInWords(),
                  [](const analysis::FactChange& row) {
                      return Cells{row.key, row.a, row.b};
                  });
@@ -73,9 +74,19 @@ void printTimeChanges(std::ostream& out, const std::string& title,
 } // namespace
 
 void printDiff(const SessionDiff& diff, std::ostream& out) {
-    out << diff.headline() << '\n';
+    out << printable(concat(diff.run.empty() ? "" : concat("In ", diff.run, ": "), diff.headline(), '\n'));
     if (!diff.remarks().empty())
-        out << diff.remarks() << '\n';
+        out << printable(diff.remarks()) << '\n';
+    std::vector<analysis::RunChange> runs = diff.runs;
+    std::ranges::stable_sort(runs, std::greater(), [](const analysis::RunChange& row) {
+        return std::pair(row.regressed, row.percent);
+    });
+    printSection(
+        out, "Each pair of runs", {"", "A>", "B>", "Change>", ""}, runs, [](const analysis::RunChange& row) {
+            return Cells{row.name, formatDuration(std::llround(row.times.aNs)),
+                         formatDuration(std::llround(row.times.bNs)),
+                         row.percent ? analysis::formatFactor(1 + *row.percent / 100) : "–", row.verdict};
+        });
     printStructure(diff, out);
     const std::string clock = diff.gpuBusy ? "GPU" : "Host";
     printTimeChanges(out, clock + " time per call, by node", diff.nodes);

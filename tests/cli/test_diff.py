@@ -77,13 +77,14 @@ class Diff(ScriptedWorkerTest):
         self.fusescope("diff", "a", "a", "--fail-on-regression", "0")
 
     def test_noise_is_no_change_and_no_regression(self):
-        for before, after in [([100, 105, 270, 280, 290], [98, 100, 101, 275, 300]), ([100] * 9, [104] * 9)]:
+        wide = [100, 105, 270, 280, 290], [98, 100, 101, 275, 300]
+        for (before, after), status in (wide, 2), (([100] * 9, [104] * 9), 0):
             self.trace("a", [("mm", None, 10)], steps=before)
             self.trace("b", [("mm", None, 10)], steps=after)
             self.assertEqual(self.diff()["verdict"], "within noise")
             for pair in ("ab", "ba"):
-                text = self.fusescope("diff", *pair, "--fail-on-regression", "1").stdout
-                self.assertNotRegex(text, "% (less|more)")
+                self.fusescope("diff", *pair, "--fail-on-regression", "1", status=status)
+                self.assertNotRegex(self.fusescope("diff", *pair).stdout, "% (less|more)")
 
     def test_one_stalled_call_moves_no_figure(self):
         self.trace("a", [("mm", None, 10)], steps=[100] * 12)
