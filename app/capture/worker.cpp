@@ -164,6 +164,7 @@ private:
         return {{"reply",
                  {{"mismatches", mismatches},
                   {"warnings", verdict.warnings},
+                  {"proven", verdict.callsProven},
                   {"largest_error", verdict.largestError},
                   {"compiled", groups.compiled},
                   {"evaluated", groups.failed}}}};

@@ -18,6 +18,7 @@ void forEachField(Mismatch& mismatch, Visit visit) {
     visit("stage", mismatch.stage);
     visit("group", mismatch.group);
     visit("difference", mismatch.difference);
+    visit("pass", mismatch.pass);
 }
 
 } // namespace

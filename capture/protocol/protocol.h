@@ -19,7 +19,7 @@
 ///     check  {"request":"verify","calls":[SPEC...],"skip":[CALL...],"unoptimized":BOOL,
 ///             "expected":PATH,"save_to":PATH}
 ///                                                            {"mismatches":[...],"warnings":[TEXT...],
-///                                                             "compiled":GROUPS,"evaluated":GROUPS}
+///                                                             "proven":CALLS,"compiled":GROUPS,"evaluated":GROUPS}
 ///     check  {"request":"error","calls":[SPEC...]}           {"largest_error":X,"mismatches":[...]}
 ///     time   {"request":"time","inputs":SPEC,"calls":N,"settled":BOOL,"counted":BOOL}    {"times_ns":[N...]}
 ///
@@ -29,10 +29,12 @@
 ///
 ///     {"request":"assemble"}                                 {}, with Triton's stages in the log
 ///     {"request":"verify","calls":[{"number":N,"python":EXPRESSION}...],"unoptimized":BOOL,
-///      "expected":PATH,"save_to":PATH}                       {"compared":BOOL}, with mismatches in the log
+///      "expected":PATH,"save_to":PATH}                       {"proven":CALLS,"how":TEXT}, and the rest in
+///      the log
 ///     {"request":"error","inputs":SPEC}                      {"largest_error":X}
-///     {"request":"convert","how":"script"|"trace","inputs":SPEC,"to":PATH,"check":EXPRESSION}
-///                                                            {"mismatches":[...]}
+///     {"request":"convert","how":"script"|"trace","inputs":SPEC,"to":PATH,"check":[EXPRESSION...]}
+///                                                            {"mismatches":[...],"warnings":[TEXT...]},
+///                                                            each mismatch with a "frame" and a "spec"
 ///
 /// With no model open, {"request":"machine"} gives the texts "torch", "cuda", "driver", "gpu", "no_gpu",
 /// "cupti", "nvrtc" and "compiler". What the machine lacks is empty or left out.

@@ -85,9 +85,13 @@ class VerifyTest(ChecksTest):
         )
         self.assertEqual([stage for _, stage, _ in self.stages()], ["autodiff"])
         self.assertRegex(finding["message"], r"the gradient of x .* is NaN, not 0")
+        self.assertIn(f"The op at {finding['source']} has an edge", finding["message"])
 
     def test_merged_calls_are_blamed_on_the_passes(self):
-        self.mismatches("bumps", "f32[8]", options=["--verify", "--load-library", OPERATORS])
+        [finding] = self.mismatches("bumps", "f32[8]", options=["--verify", "--load-library", OPERATORS])
+        self.assertRegex(
+            finding["message"], r"The pass \S+ brings the difference. It rewrites sample::bump at build.py"
+        )
         self.assertEqual(self.stages(), [(1, "graph passes", None)])
 
     def test_no_false_alarm(self):

@@ -1,5 +1,6 @@
 #include "core/optimizer/check/checker.h"
 
+#include "core/optimizer/check/agreement.h"
 #include "core/optimizer/check/precision.h"
 #include "core/optimizer/check/saved_results.h"
 #include "core/optimizer/machine/cuda_graph.h"
@@ -27,7 +28,49 @@ void addGradient(const at::Tensor& tensor, const std::string& name, Leaves& grad
                 "the gradient of " + name, gradients);
 }
 
+/// The tensors that a call may write to.
+Leaves stateOf(const Model& model, const jit::Stack& arguments, bool isStateful) {
+    Leaves leaves;
+    for (std::size_t index = 1; index < arguments.size(); ++index)
+        flatten(arguments[index], "input " + model.schema().arguments()[index].name(), leaves);
+    if (isStateful)
+        for (const auto& [prefix, module] : arguments.front().toModule().named_modules())
+            for (std::size_t slot = 0; slot < module.num_slots(); ++slot)
+                if (const c10::IValue value = module._ivalue()->getSlot(slot);
+                    !module.type()->is_parameter(slot) && !value.isModule())
+                    flatten(value,
+                            concat("self.", prefix, prefix.empty() ? "" : ".",
+                                   module.type()->getAttributeName(slot)),
+                            leaves);
+    return leaves;
+}
+
+void widen(const c10::IValue& part) {
+    if (part.isTensor() && part.toTensor().defined() && part.toTensor().is_floating_point())
+        part.toTensor().set_data(part.toTensor().detach().to(at::kDouble));
+}
+
 } // namespace
+
+Leaves Checker::Results::of(bool gradient) const {
+    Leaves leaves = gradient ? gradients : outputs;
+    if (!gradient)
+        leaves.insert(leaves.end(), state.begin(), state.end());
+    return leaves;
+}
+
+std::string_view Checker::Results::blankness() const {
+    std::string_view why = "empty";
+    for (const Leaves* leaves : {&outputs, &gradients}) {
+        for (const Leaf& leaf : *leaves) {
+            const std::string_view own = leaf.tensor.defined() ? optimizer::blankness(leaf.tensor) : "empty";
+            if (own.empty() || hasWritten)
+                return {};
+            why = why == "empty" ? own : why;
+        }
+    }
+    return hasWritten ? "" : why;
+}
 
 double Checker::Results::errorFrom(const Results& reference) const {
     const double inOutputs = largestDifference(outputs, reference.outputs);
@@ -52,7 +95,7 @@ Checker::Results Checker::collect(const Model& model, const jit::Stack& argument
                 addGradient(part.toTensor(), model.schema().arguments()[index].name(), results.gradients);
             return false;
         });
-    for (const auto& parameter : model.module().named_parameters())
+    for (const auto& parameter : arguments.front().toModule().named_parameters())
         addGradient(parameter.value, parameter.name, results.gradients);
     shareScale(results.gradients);
     return results;
@@ -63,16 +106,24 @@ Checker::Results Checker::callWith(const Model& model, const Forward& forward, c
     Leaves inputs;
     for (std::size_t index = 1; index < arguments.size(); ++index)
         flatten(arguments[index], {}, inputs);
+    const Leaves before = stateOf(model, arguments, plain_.isStateful());
     at::manual_seed(subject_.settings.seed + randomState);
     model.clearGradients();
     const Machine& machine = subject_.machine;
     const PrecisionWatch precision(!machine.gpus.empty() && machine.gpus[machine.index].computeMajor >= 8);
     jit::Stack stack = arguments;
-    model.call(stack, forward);
+    model.call(stack, forward, Model::Loss::Weighted);
     const c10::ScalarType coarsest = precision.coarsest();
     Results results = collect(model, arguments, stack.back());
     results.inputs = std::move(inputs);
-    for (Leaves* leaves : {&results.outputs, &results.gradients})
+    results.state = stateOf(model, arguments, plain_.isStateful());
+    results.hasWritten = std::ranges::any_of(results.state, [&](const Leaf& leaf) {
+        const auto old = std::ranges::find(before, leaf.name, &Leaf::name);
+        return leaf.tensor.defined() &&
+               (old == before.end() || !old->tensor.defined() || !old->tensor.equal(leaf.tensor)) &&
+               blankness(leaf.tensor).empty();
+    });
+    for (Leaves* leaves : {&results.outputs, &results.gradients, &results.state})
         for (Leaf& leaf : *leaves)
             leaf.computedIn = coarsest;
     return results;
@@ -87,6 +138,22 @@ Checker::Results Checker::trial(const Forward& forward, const std::string& spec,
                                 std::uint64_t otherRandomState) const {
     const BorrowedState borrowed(subject_.model.module(), plain_.isStateful());
     return call(subject_.model, forward, spec, number, otherRandomState);
+}
+
+Checker::Results Checker::exactTrial(const std::string& spec, run::CallId number) const try {
+    jit::Stack arguments = argumentsFor(subject_.model, spec, number);
+    const jit::Module copy = subject_.model.module().deepcopy();
+    for (const at::Tensor& parameter : copy.parameters())
+        parameter.detach_().requires_grad_(parameter.is_floating_point()).mutable_grad().reset();
+    arguments.front() = copy._ivalue();
+    for (const c10::IValue& argument : arguments)
+        argument.visit([](const c10::IValue& part) {
+            widen(part);
+            return part.isCustomClass();
+        });
+    return callWith(subject_.model, running(plain_), arguments, number);
+} catch (const std::exception&) {
+    return {};
 }
 
 void Checker::warmUp(const std::vector<std::string>& calls) {
@@ -110,6 +177,7 @@ Verdict Checker::verify(const Checks& checks) {
 void Checker::compareCalls(const Checks& checks, Verdict& verdict) {
     const std::vector<std::string>& calls = checks.calls;
     std::vector<run::Mismatch> found;
+    std::set<std::string> doubts;
     {
         // The state moves on from call to call, as it did in the capture, and is then put back.
         const BorrowedState borrowed(subject_.model.module(), plain_.isStateful());
@@ -119,26 +187,50 @@ void Checker::compareCalls(const Checks& checks, Verdict& verdict) {
                 continue;
             subject_.progress(concat("Verifying call ", number, " of ", calls.size()));
             const Results reference = trial(running(plain_), spec, number);
+            std::optional<Results> exact;
+            if (plain_.isStateful()) // Afterwards the state is another.
+                exact = exactTrial(spec, number);
             const Results actual = call(subject_.model, subject_.optimized, spec, number);
-            for (const bool gradient : {false, true})
-                if (const auto difference =
-                        firstDifference(actual.of(gradient), reference.of(gradient), Reference::Unoptimized);
-                    difference && failing.emplace(spec, gradient).second)
+            const std::string_view blank = reference.blankness();
+            bool isProven = blank.empty();
+            for (const bool gradient : {false, true}) {
+                Leaves exactLeaves;
+                const auto difference =
+                    firstDifference(actual.of(gradient), reference.of(gradient), Reference::Unoptimized,
+                                    [&]() -> const Leaves& {
+                                        exact = exact ? std::move(exact) : exactTrial(spec, number);
+                                        return exactLeaves = exact->of(gradient);
+                                    });
+                if (difference && difference->words.empty()) {
+                    isProven = isProven && gradient;
+                    doubts.insert(concat("Rounding alone moves ", difference->name,
+                                         " by over a quarter of its size, so it could not be checked."));
+                } else if (difference && failing.emplace(spec, gradient).second) {
                     found.push_back({.call = number,
                                      .gradient = gradient,
                                      .value = difference->name,
                                      .difference = difference->words});
+                }
+            }
+            verdict.callsProven += isProven ? 1 : 0;
+            if (!blank.empty())
+                doubts.insert(
+                    concat("The results for ", spec, " are ", blank,
+                           ", so their agreeing says nothing. Give inputs or weights that make others."));
         }
     }
+    verdict.warnings.assign(doubts.begin(), doubts.end());
     // Only now, since more calls in between would have changed the plans that later ones got.
     std::set<std::tuple<bool, std::string, ir::GroupId>> causes;
     for (run::Mismatch& mismatch : found) {
         subject_.progress(concat("Finding why call ", mismatch.call, " differs"));
-        if (const std::string excuse = blame(calls[mismatch.call - 1], mismatch); !excuse.empty())
+        if (const std::string excuse = blame(calls[mismatch.call - 1], mismatch); !excuse.empty()) {
             verdict.warnings.push_back(
                 concat("Call ", mismatch.call, " was not verified: ", mismatch.value, ' ', excuse, '.'));
-        else if (causes.emplace(mismatch.gradient, mismatch.stage, mismatch.group).second)
+            verdict.callsProven = 0; // The later calls with these inputs were not looked into.
+        } else if (causes.emplace(mismatch.gradient, mismatch.stage, mismatch.group).second) {
             verdict.mismatches.push_back(std::move(mismatch));
+        }
     }
 }
 
@@ -160,10 +252,13 @@ bool Checker::anyGroupErrs(const std::string& spec, run::CallId number, c10::Sca
 
 std::string Checker::blame(const std::string& spec, run::Mismatch& mismatch) {
     const Leaves reference = trial(running(plain_), spec, mismatch.call).of(mismatch.gradient);
+    const Leaves exact = exactTrial(spec, mismatch.call).of(mismatch.gradient);
     // The size of the difference: none if it is only rounding, and infinite if it has no measure.
     const auto difference = [&](const Forward& forward, std::uint64_t otherRandomState = 0) {
         const Leaves actual = trial(forward, spec, mismatch.call, otherRandomState).of(mismatch.gradient);
-        if (!firstDifference(actual, reference, Reference::Unoptimized))
+        const auto found = firstDifference(actual, reference, Reference::Unoptimized,
+                                           [&]() -> const Leaves& { return exact; });
+        if (!found || found->words.empty())
             return std::optional<double>();
         const double largest = largestDifference(actual, reference);
         return std::optional(largest < 0 ? std::numeric_limits<double>::infinity() : largest);
@@ -199,6 +294,19 @@ std::string Checker::blame(const std::string& spec, run::Mismatch& mismatch) {
         if (!difference(running(PlainCode(subject_.model, graph))))
             mismatch.stage = "autodiff";
     }
+    if (mismatch.stage == "graph passes")
+        mismatch.pass =
+            firstWrongPass([&](const Forward& forward) { return difference(forward).has_value(); });
+    return {};
+}
+
+std::string Checker::firstWrongPass(const std::function<bool(const Forward&)>& differs) const {
+    for (const auto& [name, kept] : subject_.plans.earlyPasses()) {
+        std::shared_ptr<jit::Graph> graph = kept->copy();
+        jit::RemoveProfileNodesAndSpecializeTypes(graph);
+        if (differs(running(PlainCode(subject_.model, graph))))
+            return name;
+    }
     return {};
 }
 
@@ -227,8 +335,9 @@ Verdict Checker::measureError(const std::vector<std::string>& calls) {
     run::Settings unchanged = subject_.settings;
     unchanged.variant.clear();
     const Model original(unchanged, subject_.machine);
-    Verdict verdict{.largestError =
-                        actual.errorFrom(call(original, running(PlainCode(original)), calls.back(), 1))};
+    const Results reference = call(original, running(PlainCode(original)), calls.back(), 1);
+    const double error = actual.errorFrom(reference);
+    Verdict verdict{.largestError = error == 0 && !reference.blankness().empty() ? -1 : error};
     if (replays)
         checkReplays(calls.back(), verdict);
     return verdict;

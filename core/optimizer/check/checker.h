@@ -24,7 +24,9 @@ public:
         std::function<void(const std::string&)> progress;
     };
 
-    explicit Checker(Subject subject) : subject_(std::move(subject)), plain_(subject_.model) {}
+    explicit Checker(Subject subject) : subject_(std::move(subject)), plain_(subject_.model) {
+        subject_.plans.keepEarlyPasses();
+    }
 
     Verdict verify(const Checks& checks);
     Verdict measureError(const std::vector<std::string>& calls);
@@ -34,8 +36,13 @@ private:
         Leaves inputs;
         Leaves outputs;
         Leaves gradients;
+        Leaves state;            ///< The inputs and the module's own tensors, after the call.
+        bool hasWritten = false; ///< To one of those, something other than zeros and NaN.
 
-        const Leaves& of(bool gradient) const { return gradient ? gradients : outputs; }
+        /// The gradients, or else the outputs and the state.
+        Leaves of(bool gradient) const;
+        /// Why they could show no difference, such as "all zeros". Empty if they could.
+        std::string_view blankness() const;
         /// As largestDifference() gives it.
         double errorFrom(const Results& reference) const;
     };
@@ -52,6 +59,8 @@ private:
     /// The same on the subject, leaving its state as it was.
     Results trial(const Forward& forward, const std::string& spec, run::CallId number,
                   std::uint64_t otherRandomState = 0) const;
+    /// Op by op in float64, leaving the subject as it was. Empty if the model cannot run so.
+    Results exactTrial(const std::string& spec, run::CallId number) const;
     /// Takes the plan through these calls quickly, with no group fused and no state changed.
     void warmUp(const std::vector<std::string>& calls);
 
@@ -60,6 +69,8 @@ private:
     bool anyGroupErrs(const std::string& spec, run::CallId number, c10::ScalarType computedIn) const;
     /// Returns why the difference is no fault, or nothing if it is one.
     std::string blame(const std::string& spec, run::Mismatch& mismatch);
+    /// The first pass after which the plan's graph `differs` when it runs op by op, or nothing.
+    std::string firstWrongPass(const std::function<bool(const Forward&)>& differs) const;
     void exchange(const Checks& checks, Verdict& verdict);
 
     /// In replays.cpp.

@@ -17,6 +17,7 @@ struct Checks {
 struct Verdict {
     std::vector<run::Mismatch> mismatches;
     std::vector<std::string> warnings;
+    int callsProven = 0;      ///< Those that were compared, and whose results could have shown a difference.
     double largestError = -1; ///< As in run::Measurement. Only measureError() sets it.
 };
 

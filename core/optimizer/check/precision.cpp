@@ -40,6 +40,8 @@ std::unique_ptr<at::ObserverContext> noteInputs(const at::RecordFunction& op) {
 } // namespace
 
 c10::ScalarType coarser(c10::ScalarType first, c10::ScalarType second) {
+    if (c10::isFloat8Type(first) || c10::isFloat8Type(second))
+        return at::kBFloat16;
     for (const c10::ScalarType type : {at::kBFloat16, at::kHalf, at::kFloat, at::kDouble})
         if (c10::toRealValueType(first) == type || c10::toRealValueType(second) == type)
             return type;

@@ -74,7 +74,7 @@ void Checker::checkReplays(const std::string& spec, Verdict& verdict) {
     jit::Stack returned = recorded;
     std::optional<CudaGraph> graph;
     try {
-        graph.emplace([&] { model.call(returned, subject_.optimized); });
+        graph.emplace([&] { model.call(returned, subject_.optimized, Model::Loss::Weighted); });
     } catch (const std::exception& error) {
         throw UserError(
             concat("A call cannot be recorded as a CUDA graph, most often because it waits for the GPU, as "
@@ -90,8 +90,8 @@ void Checker::checkReplays(const std::string& spec, Verdict& verdict) {
         if (verdict.largestError >= 0)
             verdict.largestError = std::max(verdict.largestError, actual.errorFrom(wanted));
         for (const bool gradient : {false, true})
-            if (const auto difference =
-                    firstDifference(actual.of(gradient), wanted.of(gradient), Reference::Called);
+            if (const auto difference = firstDifference(
+                    actual.of(gradient), gradient ? wanted.gradients : wanted.outputs, Reference::Called);
                 difference && verdict.mismatches.empty())
                 verdict.mismatches.push_back({.gradient = gradient,
                                               .value = difference->name,

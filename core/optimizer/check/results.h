@@ -2,6 +2,8 @@
 
 #include <ATen/core/ivalue.h>
 
+#include <functional>
+
 namespace fusescope::optimizer {
 
 /// A leaf of a result. Numbers become tensors; for anything else only `text` is set.
@@ -11,6 +13,7 @@ struct Leaf {
     std::string text;
     /// The magnitude of the values around it. A sum of them that cancels keeps their rounding error.
     double leastScale = 0;
+    bool isGradient = false;
     /// The coarsest type on the way to it, whose rounding it keeps whatever its own dtype.
     c10::ScalarType computedIn = at::kLong;
 };
@@ -21,12 +24,13 @@ using Leaves = std::vector<Leaf>;
 void flatten(const c10::IValue& value, const std::string& name, Leaves& leaves);
 
 /// A gradient that is zero in theory, as a bias's before a normalization is, holds nothing but the rounding
-/// error of the others. This lets each be judged on a tenth of the largest one's scale, or on its own.
+/// error of the others. This lets each be judged on a share of their scale, or on its own.
 void shareScale(Leaves& gradients);
 
 struct Difference {
     std::string name;
-    std::string words;
+    std::string
+        words; ///< Empty if it is only that rounding drowns the reference, so that nothing can be said.
 };
 
 enum class Reference {
@@ -35,8 +39,10 @@ enum class Reference {
     Expected, ///< From a file, where dtypes need not be the model's.
 };
 
-/// The first pair of leaves that differ by more than rounding explains. NaN equals NaN.
-std::optional<Difference> firstDifference(const Leaves& actual, const Leaves& reference, Reference kind);
+/// The first pair of leaves that differ by more than rounding explains. NaN equals NaN. `exact` gives the
+/// reference in float64, or nothing, and only with it can the result be one without words.
+std::optional<Difference> firstDifference(const Leaves& actual, const Leaves& reference, Reference kind,
+                                          const std::function<const Leaves&()>& exact = {});
 
 /// Infinite where only one side is finite, and negative where the two do not have the same form.
 double largestDifference(const Leaves& actual, const Leaves& reference);

@@ -106,8 +106,13 @@ void PlanRecorder::Request::graph(std::string_view heading, jit::Graph& graph) {
     offTheClock([&] {
         if (places)
             preview->placeOnGpu(graph, plan_);
+        const ir::GraphId before = recorder_.lastGraphs_[plan_];
         record(graph, {places && pass->onlyIfChanged ? "PreviewDevices" : pass->name, pass->stage,
                        pass->onlyIfChanged});
+        if (plan_ == 1 && (pass->name == "CreateAutodiffSubgraphs" || pass->name == "FuseTensorExprs"))
+            recorder_.keepsEarlyPasses_ = false;
+        if (plan_ == 1 && recorder_.keepsEarlyPasses_ && recorder_.lastGraphs_[plan_] != before)
+            recorder_.earlyPasses_.emplace_back(pass->name, graph.copy());
         if (plan_ == 1 && optimizing_ && pass->name == "CheckInplace" && c10::GradMode::is_enabled())
             recorder_.beforeAutodiff_ = graph.copy();
         if (pass->name == "CustomPrePasses")

@@ -39,6 +39,11 @@ public:
 
     /// The method's graph after the passes that precede autodiff; null unless gradients are on.
     std::shared_ptr<jit::Graph> beforeAutodiff() const { return beforeAutodiff_; }
+    /// From then on, copies of the method's graph are kept after each pass before autodiff and fusion that
+    /// changes it.
+    void keepEarlyPasses() { keepsEarlyPasses_ = true; }
+    using NamedGraphs = std::vector<std::pair<std::string, std::shared_ptr<jit::Graph>>>;
+    const NamedGraphs& earlyPasses() const { return earlyPasses_; }
     bool sawTrace() const { return graphs_.sawTrace(); }
     /// The time of LibTorch's own start that plans ran into, and that is left out of their calls.
     std::int64_t startupNs() const { return startupNs_; }
@@ -68,6 +73,8 @@ private:
     std::unordered_map<const void*, ir::PlanId> plans_;
     std::unordered_map<ir::PlanId, ir::GraphId> lastGraphs_;
     std::shared_ptr<jit::Graph> beforeAutodiff_;
+    bool keepsEarlyPasses_ = false;
+    NamedGraphs earlyPasses_;
     std::unordered_map<ir::PlanId, ir::ModuleId> rootModules_; ///< Of those that addRoot() made.
     std::unordered_set<ir::PlanId> startedRoots_;
     bool hasFailed_ = false;

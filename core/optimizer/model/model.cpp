@@ -10,6 +10,7 @@
 #include "core/support/file_hash.h"
 #include "core/support/text.h"
 
+#include <ATen/ops/arange.h>
 #include <ATen/ops/view_as_real.h>
 #include <caffe2/serialize/inline_container.h>
 #include <torch/csrc/jit/passes/inline_fork_wait.h>
@@ -161,7 +162,7 @@ Model::Model(const run::Settings& settings, const Machine& machine)
     }
 }
 
-void Model::call(jit::Stack& stack, const std::function<void(jit::Stack&)>& forward) const {
+void Model::call(jit::Stack& stack, const std::function<void(jit::Stack&)>& forward, Loss kind) const {
     const c10::AutoGradMode gradMode(backward_ || differentiates_);
     const VariantModes modes(variant_);
     {
@@ -175,7 +176,19 @@ void Model::call(jit::Stack& stack, const std::function<void(jit::Stack&)>& forw
         if (!part.isTensor() || !part.toTensor().requires_grad())
             return false;
         const at::Tensor& output = part.toTensor();
-        const at::Tensor sum = (output.is_complex() ? at::view_as_real(output.resolve_conj()) : output).sum();
+        at::Tensor terms = output.is_complex() ? at::view_as_real(output.resolve_conj()) : output;
+        if (kind == Loss::Weighted && terms.layout() == at::kStrided) {
+            // Eighths from 1/8 to 11/8, which every dtype holds exactly.
+            const at::Tensor places = at::arange(terms.numel(), terms.options().dtype(at::kLong));
+            terms = terms.mul(places.mul(7)
+                                  .add(places.div(11, "floor"))
+                                  .remainder(11)
+                                  .add(1)
+                                  .view(terms.sizes())
+                                  .to(terms.dtype())
+                                  .div(8));
+        }
+        const at::Tensor sum = terms.sum();
         loss = loss ? loss->add(sum) : sum;
         return false;
     });

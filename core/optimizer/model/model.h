@@ -37,9 +37,12 @@ public:
 
     /// Replaces `self` and the arguments with the result.
     void run(jit::Stack& stack) const { method_.function().run(stack); }
+    /// A plain sum has no gradient through a softmax or a norm, so a check gives each element its own weight.
+    enum class Loss { Sum, Weighted };
     /// One whole call: `forward` in the variant's modes, then with --backward a backward pass from the sum of
     /// its outputs.
-    void call(jit::Stack& stack, const std::function<void(jit::Stack&)>& forward) const;
+    void call(jit::Stack& stack, const std::function<void(jit::Stack&)>& forward,
+              Loss kind = Loss::Sum) const;
     void clearGradients() const;
 
 private:
