@@ -1,5 +1,6 @@
 #include "capture/launcher.h"
 
+#include "capture/local/conversion.h"
 #include "capture/local/recording.h"
 #include "capture/remote/remote.h"
 #include "capture/remote/request.h"
@@ -92,18 +93,15 @@ CaptureResult captureOrPreview(const Job& job) {
 
 CaptureResult captureAsTorchScript(const Job& given) {
     const TemporaryFolder folder;
-    const std::string how = given.request.settings.frontend;
     Job job = given;
     job.scratch = folder / "";
-    convertToTorchScript(job, how, false);
+    const Conversion converted(job, given.request.settings.frontend, given.request.verify != false);
     job.request.output = folder / "session.fscope";
     CaptureResult result = captureOrPreview(job);
     if (result.written) {
         sessions::Session session = sessions::readSession(job.request.output);
-        for (run::Run& run : session.runs) {
-            nameAfter(given.request.settings.target, run);
-            run.environment["converted_by"] = how;
-        }
+        for (run::Run& run : session.runs)
+            converted.describe(run);
         reports::saveSession(session, given.request.output);
     }
     return result;

@@ -9,6 +9,8 @@ namespace {
 
 /// Around what python/fusescope/gpu_profiling.py does as a timeline starts and ends.
 constexpr std::string_view profilersOwn = "fusescope profiler";
+/// Around what python/fusescope/checks/running.py computes beside the program.
+constexpr std::string_view checksOwn = "fusescope check";
 
 } // namespace
 
@@ -16,7 +18,7 @@ std::vector<bool> profilersEvents(const run::Trace& trace) {
     std::vector<bool> isOwn{false};
     std::vector<const run::Event*> ranges;
     for (const run::Event& event : trace.events) {
-        const bool isRange = trace.names[event.name] == profilersOwn;
+        const bool isRange = trace.names[event.name] == profilersOwn || trace.names[event.name] == checksOwn;
         isOwn.push_back(isRange || isOwn[event.parent]);
         if (isRange)
             ranges.push_back(&event);
@@ -55,7 +57,7 @@ Losses lossesIn(const run::Trace& trace, const std::vector<bool>& isOwn, std::in
     }
     // What is launched into a CUDA graph does not run. A timeline that starts meanwhile has no warm-up.
     if (captured || !warmedUp)
-        return {.hasNoCupti = !heardOfGpu && std::ranges::count(isOwn, true) > 0};
+        return {.hasNoCupti = !heardOfGpu && std::ranges::count(trace.names, profilersOwn) > 0};
     return losses;
 }
 

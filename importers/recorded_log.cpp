@@ -101,6 +101,7 @@ void readRows(const std::filesystem::path& file, run::Run& run, AboutCalls& abou
     takers["restart"] = [&](const Json&) {
         about = {.inputs = about.inputs, .lastEarlierPlan = run.program.plans.size()};
         LaterCalls{0}.forgetIn(run);
+        run.environment.erase("verified");
     };
     std::ifstream log(file);
     // A last line with no end was being written when the process died.
@@ -114,15 +115,18 @@ void readCalls(const std::filesystem::path& file, const AboutCalls& about, run::
     using sessions::CallRecord;
     for (const CallRecord& record : sessions::readCalls(file)) {
         const auto error = about.errors.find(trace.calls.size() + 1);
-        trace.calls.add({.inputs = about.inputs.has(record.inputs) ? about.inputs[record.inputs] : "",
-                         .start = record.start,
-                         .end = std::max(record.start, record.end),
-                         .profiled = (record.flags & CallRecord::Profiled) != 0,
-                         .optimized = (record.flags & CallRecord::Optimized) != 0,
-                         .groupsRun = record.groupsRun,
-                         .error = error != about.errors.end() ? error->second
-                                  : record.end == 0           ? "It did not return."
-                                                              : ""});
+        trace.calls.add(
+            {.inputs = about.inputs.has(record.inputs) ? about.inputs[record.inputs] : "",
+             .start = record.start,
+             .end = std::max(record.start, record.end),
+             .recordingNs = std::clamp<std::int64_t>(std::int64_t{record.checkingUs} * 1000, 0,
+                                                     std::max<std::int64_t>(record.end - record.start, 0)),
+             .profiled = (record.flags & CallRecord::Profiled) != 0,
+             .optimized = (record.flags & CallRecord::Optimized) != 0,
+             .groupsRun = record.groupsRun,
+             .error = error != about.errors.end() ? error->second
+                      : record.end == 0           ? "It did not return."
+                                                  : ""});
     }
 }
 

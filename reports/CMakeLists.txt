@@ -8,8 +8,11 @@ endif()
 set(page resources/page)
 set(embedded pageMarkup=${page}/page.html pageStyle=${page}/page.css
     reproScript=reports/reproducer/repro.py libraryWords=reports/redaction/library_words.txt
-    compileReproScript=reports/reproducer/repro_compile.py pythonModel=python/fusescope/model.py
-    pythonDifferences=python/fusescope/differences.py)
+    compileReproScript=reports/reproducer/repro_compile.py)
+set(checks python/fusescope/checks)
+list(APPEND embedded pythonRule=${checks}/differences.py pythonRule=${checks}/results.py
+    pythonReference=python/fusescope/precision.py pythonReference=${checks}/modes.py
+    pythonReference=${checks}/reference.py pythonModel=${checks}/state.py pythonModel=python/fusescope/model.py)
 foreach(script IN ITEMS elements selection graphs timeline panels main)
     list(APPEND embedded pageScript=${page}/${script}.js)
 endforeach()

@@ -1,3 +1,4 @@
+#include "capture/local/conversion.h"
 #include "capture/local/recording.h"
 #include "capture/local/worker.h"
 #include "capture/protocol/protocol.h"
@@ -44,8 +45,7 @@ const std::string& timedInputs(const Run& run) {
 /// One variant, from its recording to its last round.
 class Contestant {
 public:
-    Contestant(const Job& job, const std::string& variant)
-        : job_(job), name_(variant), model_(job.request.settings.target) {
+    Contestant(const Job& job, const std::string& variant) : job_(job), name_(variant) {
         const run::Variant parts(variant);
         job_.request.settings.variant = parts.converts() ? parts.changesInWords() : variant;
         job_.scratch = scratch_ / "";
@@ -71,8 +71,9 @@ public:
             baseline != nullptr && device == "auto" && usesCompile(job_))
             device = nameOf(baseline->device);
         try {
-            auto mismatch =
-                conversion_.empty() ? std::nullopt : convertToTorchScript(job_, conversion_, true);
+            std::optional<Conversion> converted;
+            if (!conversion_.empty())
+                converted.emplace(job_, conversion_, true);
             // With no limit of time, since a variant that was not checked must not win.
             if (usesCompile(job_) && !job_.request.settings.noValues)
                 job_.request.verify = true;
@@ -81,12 +82,8 @@ public:
             if (!result.written)
                 return fail(result.outcome, result.error);
             run_ = std::move(sessions::readSession(file.path()).runs.front());
-            if (!conversion_.empty()) {
-                nameAfter(model_, run_);
-                run_.environment["converted_by"] = conversion_;
-            }
-            if (mismatch && !run_.trace.calls.empty())
-                run_.mismatches.add(std::move(*mismatch));
+            if (converted)
+                converted->describe(run_);
         } catch (const UserError& error) {
             if (baseline == nullptr)
                 throw;
@@ -186,7 +183,6 @@ private:
     TemporaryFolder scratch_;
     Job job_;
     std::string name_;
-    run::Target model_;
     std::string conversion_;
     Run run_;
     run::Measurement measured_;

@@ -2,7 +2,6 @@
 
 #include "capture/local/virtual_gpu.h"
 #include "capture/local/worker.h"
-#include "capture/protocol/protocol.h"
 #include "core/analysis/facts/scope.h"
 #include "core/inputs/traffic.h"
 #include "core/support/error.h"
@@ -10,7 +9,6 @@
 #include "core/support/installation.h"
 #include "core/support/text.h"
 #include "importers/recorded_log.h"
-#include "reports/reproducer/python_literal.h"
 #include "reports/stored_overview.h"
 #include "sessions/session.h"
 
@@ -259,35 +257,6 @@ std::vector<std::string> warmUpCalls(const run::Run& run) {
     for (run::CallId id = 1; id <= last; ++id)
         calls.push_back(run.trace.calls[id].inputs);
     return calls;
-}
-
-std::optional<run::Mismatch> convertToTorchScript(Job& job, const std::string& how, bool check) {
-    const std::filesystem::path model = job.scratch / "model.pt";
-    Job python = job;
-    python.request.settings.frontend = "compile";
-    python.request.settings.variant.clear();
-    // The weights are saved, so they need their values.
-    if (python.request.settings.noValues = false; virtualGpuFor(python.request.settings, findTorch()))
-        python.request.settings.device = "cpu";
-    Json reply;
-    try {
-        Worker worker(python);
-        worker.open("convert");
-        const std::vector<std::string>& specs = job.request.inputs = chooseInputs(python, worker);
-        if (specs.empty() && how == "trace")
-            throw UserError("--frontend trace needs --inputs to trace with.");
-        reply = worker.ask({{"request", "convert"},
-                            {"how", how},
-                            {"to", model},
-                            {"inputs", specs.empty() ? "" : specs.front()},
-                            {"check", check ? reports::pythonArguments(specs.back()) : ""}});
-    } catch (const CaptureEnded& ended) {
-        throw UserError(concat(job.request.settings.target.text(), " could not be loaded. ", ended.what()));
-    }
-    job.request.settings.frontend.clear();
-    job.request.settings.target = {model};
-    return reply.at("mismatches").empty() ? std::nullopt
-                                          : std::optional(protocol::mismatchFromJson(reply["mismatches"][0]));
 }
 
 } // namespace fusescope::capture

@@ -19,10 +19,6 @@ std::vector<std::string> warmUpCalls(const run::Run& run);
 /// asks.
 void lookInsideKernels(const Job& job, run::Run& run);
 
-/// Has Python save the job's model in its scratch folder, with torch.jit.script or trace, and points the job
-/// at that file. With `check`, returns how the results then differ from eager PyTorch's, if they do.
-std::optional<run::Mismatch> convertToTorchScript(Job& job, const std::string& how, bool check);
-
 /// Notes in the run which model it is of.
 void nameAfter(const run::Target& target, run::Run& run);
 

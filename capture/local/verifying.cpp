@@ -81,6 +81,14 @@ bool attemptCheck(const Job& job, run::Run& run, const std::function<void(const 
     return false;
 }
 
+/// "Outputs of 4 of 30 calls"
+std::string checkedInWords(const run::Request& request, const nlohmann::json& reply, std::size_t calls) {
+    const std::int64_t proven = std::max(reply.at("proven").get<int>(), 1);
+    return concat(request.settings.backward ? "Outputs and gradients" : "Outputs", " of ",
+                  proven < static_cast<std::int64_t>(calls) ? concat(formatCount(proven), " of ") : "",
+                  plural(static_cast<std::int64_t>(calls), "call"));
+}
+
 std::string expectedInWords(const std::filesystem::path& file) {
     return "Outputs against " + (file.filename().empty() ? file : file.filename()).string();
 }
@@ -139,11 +147,9 @@ void checkResults(const Job& job, run::Run& run) {
     }
     for (const nlohmann::json& warning : reply.at("warnings"))
         run.warnings.add(warning.get<std::string>());
-    if (verifies)
-        run.environment["verified"] = concat(
-            request.settings.backward ? "Outputs and gradients" : "Outputs", " of ",
-            skipped.empty() ? "" : concat(formatCount(std::ssize(calls) - std::ssize(skipped)), " of "),
-            plural(std::ssize(calls), "call"), " against an unoptimized run", howGroupsRan(run, reply));
+    if (verifies && (reply.at("proven") > 0 || !run.mismatches.empty()))
+        run.environment["verified"] = concat(checkedInWords(request, reply, calls.size()),
+                                             " against an unoptimized run", howGroupsRan(run, reply));
     if (!request.expect.empty())
         run.environment["expected"] = expectedInWords(request.expect) + howGroupsRan(run, reply);
 }
@@ -168,11 +174,9 @@ void checkCompiledResults(const Job& job, Worker& worker, const std::vector<std:
                                                  {"unoptimized", request.verify != false},
                                                  {"expected", request.expect.string()},
                                                  {"save_to", request.saveIo.string()}});
-        if (reply.at("compared"))
-            run.environment["verified"] =
-                concat(request.settings.backward ? "Outputs and gradients" : "Outputs", " of ",
-                       chosen.size() < calls.size() ? concat(chosen.size(), " of ") : "",
-                       plural(std::ssize(calls), "call"), " against eager PyTorch", reply.value("how", ""));
+        if (reply.at("proven") > 0)
+            run.environment["verified"] = concat(checkedInWords(request, reply, calls.size()),
+                                                 " against eager PyTorch", reply.value("how", ""));
         if (!request.expect.empty())
             run.environment["expected"] = expectedInWords(request.expect);
     });

@@ -5,7 +5,7 @@
 namespace fusescope::embedded {
 
 /// The text of files that the build puts inside the program: see reports/CMakeLists.txt.
-extern const std::string_view pageMarkup, pageStyle, pageScript, reproScript, compileReproScript, pythonModel,
-    pythonDifferences, libraryWords;
+extern const std::string_view pageMarkup, pageStyle, pageScript, reproScript, compileReproScript, pythonRule,
+    pythonReference, pythonModel, libraryWords;
 
 } // namespace fusescope::embedded

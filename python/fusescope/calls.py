@@ -31,6 +31,8 @@ class Settings:
     folder: Path  #: Each run gets a folder in it.
     device: str = "auto"
     asked: range = range(0)  #: The calls whose timelines are wanted too.
+    verify: bool = False
+    reproducers: Path | None = None
 
     def new_run(self) -> Path:
         return Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=self.folder))

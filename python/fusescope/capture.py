@@ -20,6 +20,9 @@ import torch
 
 from fusescope import caches, exported, marks, virtual_gpu
 from fusescope.assembly import assemble
+from fusescope.checks.conversion import check_conversion
+from fusescope.checks.exchange import exchange
+from fusescope.checks.verifier import Calls, Verifier, largest_error
 from fusescope.compilers import MODES, Choice
 from fusescope.graphs import Plan
 from fusescope.guesses import choose_inputs, signature_of
@@ -29,7 +32,6 @@ from fusescope.peaks import measure_peaks
 from fusescope.sizing import TooLarge, within_memory
 from fusescope.spelling import DTYPES
 from fusescope.timeline import timeline
-from fusescope.verify import Verifier
 from fusescope.watchers import Watchers
 
 # Under CUDA graphs a new plan runs once as it is, and is recorded in the call after that.
@@ -198,6 +200,7 @@ class Capture:
         caches.set_graph_caches(None)
         watchers = Watchers(self.log)
         self.watch, self.schedule = watchers.watch, watchers.schedule
+        self.forms = None if {"--no-verify", "--no-values"} & self.settings.keys() else watchers.keep_forms()
         if watchers.relabel:
             watchers.relabel.is_on = self.device == "preview" and self.place == "cpu"
         self.watch.places.add_model(self.model.root)
@@ -301,6 +304,9 @@ class Capture:
             timeline().stop()
         if failure:
             self.log.write("call_errors", call_id=number, error=describe(failure).splitlines()[0])
+            if self.forms and self.choice.compiler == "compile":
+                with contextlib.suppress(Exception):
+                    self.verifier().check_fake_kernels({"python": expression, "number": number})
             raise self.raised(f"Call {number}", failure)
         self.calls_since_compiling = 0 if call.flags & OPTIMIZED else self.calls_since_compiling + 1
         has_graphs = self.has_gpu and self.choice.mode in MODES
@@ -320,32 +326,40 @@ class Capture:
             measure_peaks(self.log, self.device, dtypes, self.synchronize)
             self.log.flush()
 
+    def calls(self, model: Model | None = None) -> Calls:
+        model = model or self.model
+        return Calls(model, functools.partial(self.arguments, model=model), self.has_gpu)
+
+    def verifier(self) -> Verifier:
+        assert self.forms
+        return Verifier(self.calls(), self.compiled, self.forms)
+
     def largest_error(self, expression: str) -> float | None:
         if self.settings["variant"] == "eager":
             return 0
-        own = Verifier(self.log, self.model, self.compiled, self.arguments)
         is_changed = self.model.dtype or "autocast" in self.model.changes
-        model = self.make_model("") if is_changed else self.model
-        unchanged = Verifier(
-            self.log, model, model.function(), functools.partial(self.arguments, model=model)
-        )
+        own = self.calls()
         try:
-            return own.largest_error({"python": expression, "number": 1}, unchanged)
+            unchanged = self.calls(self.make_model("")) if is_changed else own
+            return largest_error(own, self.compiled, unchanged, {"python": expression, "number": 1})
         except Exception as error:
             raise ModelError(f"The model raised {describe(error)}") from None
 
     def verify(self, request: dict[str, Any]) -> dict[str, Any]:
         self.watch.is_paused = True
-        verifier = Verifier(self.log, self.model, self.compiled, self.arguments)
         try:
             if request["expected"] or request["save_to"]:
-                verifier.exchange(request["calls"][0], request["expected"], request["save_to"])
-            how = ", with Triton's kernels run on the CPU" if self.device == "preview" else ""
-            is_wanted = request["unoptimized"] and self.choice.compiler != "eager"
-            return {
-                "compared": is_wanted and verifier.verify(request["calls"], self.choice, self.schedule),
-                "how": how,
-            }
+                exchange(
+                    self.calls(),
+                    self.compiled,
+                    request["calls"][0],
+                    request["expected"],
+                    request["save_to"],
+                    self.log,
+                )
+            if not request["unoptimized"] or self.choice.compiler == "eager":
+                return {"proven": 0}
+            return self.verifier().verify(request["calls"])
         except UserError:
             raise
         except Exception as error:
@@ -353,10 +367,8 @@ class Capture:
         finally:
             self.log.flush()
 
-    def save_as_torchscript(self, how: str, expression: str, path: str, check: str) -> list[dict[str, Any]]:
-        """Returns how its results differ from eager PyTorch's on the arguments `check`, if those
-        are given.
-        """
+    def save_as_torchscript(self, how: str, expression: str, path: str, checks: list[str]) -> dict[str, Any]:
+        """Returns how its results differ from the Python's, on the arguments that `checks` make."""
         try:
             if how == "script":  # PyTorch 2.16 has no public name for either.
                 module = torch.jit._script.script(self.model.root)
@@ -364,8 +376,6 @@ class Capture:
                 positional, named = self.arguments(expression, 1)[0]
                 module = torch.jit._trace.trace(self.model.root, (*positional, *named.values()), strict=False)
             module.save(path)
-            verifier = Verifier(self.log, self.model, self.model.function(module), self.arguments)
-            mismatch = check and verifier.mismatch_in({"python": check, "number": 2})
-            return [{**mismatch, "call": 1, "stage": "conversion", "group": 0}] if mismatch else []
         except Exception as error:
             raise UserError(f"torch.jit.{how} cannot take this model: {describe(error)}") from None
+        return check_conversion(self.calls(), module, expression if how == "trace" else "", checks)

@@ -1,6 +1,5 @@
-"""The compilers that take a program from torch.export, and finding the op at which one goes wrong."""
+"""The compilers that take a program from torch.export."""
 
-import bisect
 import contextlib
 import hashlib
 import os
@@ -11,10 +10,8 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves, tree_unflatten
 
-from fusescope.differences import difference
+from fusescope.graphs import Plan
 from fusescope.model import UserError
-from fusescope.places import FRAME
-from fusescope.spelling import kind_of
 from fusescope.watch import Watch
 
 #: Takes an exported program and a name for its files, and gives a function of the program's arguments.
@@ -90,6 +87,8 @@ class PerShape:
         self.function, self.watch = function, watch
         self.title, self.compiler = COMPILERS[name]
         self.built: dict[Any, Callable[..., Any]] = {}
+        self.plans: dict[Any, Plan] = {}
+        self.latest: Any = None  #: The key of the last call.
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         key = tuple(
@@ -100,6 +99,7 @@ class PerShape:
                 else tree_leaves((args, kwargs))
             )
         )
+        self.latest = key
         if key not in self.built:
             with self.watch.phase(self.title) if self.watch else contextlib.nullcontext():
                 program = export(self.function, args, kwargs)
@@ -110,55 +110,7 @@ class PerShape:
     def describe(self, program: Any) -> None:
         if watch := self.watch:
             with watch.recording("The exported graph"):
-                plan = watch.graphs.add_plan(
+                plan = self.plans[self.latest] = watch.graphs.add_plan(
                     1, kind="frame", name="forward", call_id=watch.call, recompilation=len(self.built)
                 )
                 watch.graphs.record(program.module().graph, plan, "torch.export", "dynamo")
-
-
-def up_to(module: Any, last: Any) -> Any:
-    """The graph as far as that node. It gives each tensor that the rest would need."""
-    graph = torch.fx.Graph()
-    copies: dict[Any, Any] = {}
-    for node in module.graph.nodes:
-        if node.op == "placeholder" or (last not in copies and node.op != "call_module"):
-            copies[node] = graph.node_copy(node, copies.__getitem__)
-    needed = [
-        node
-        for node in copies
-        if is_op(node) and (node is last or any(user not in copies for user in node.users))
-    ]
-    graph.output(tuple(copies[node] for node in needed))
-    return torch.fx.GraphModule(module, graph)
-
-
-def is_op(node: Any) -> bool:
-    return node.op == "call_function" and isinstance(node.meta.get("val"), torch.Tensor)
-
-
-def first_wrong_op(function: Callable[..., Any], arguments: Callable[[], Any], compiler: Compiler) -> str:
-    """Compiles ever shorter or longer starts of the graph, in a binary search.
-
-    Empty if that shows nothing.
-    """
-
-    def differs(node: Any) -> bool:
-        part = up_to(module, node)
-        actual = compiler(export(part, tree_leaves(arguments()), {}), f"up_to_{node.name}")(
-            *tree_leaves(arguments())
-        )
-        pairs = zip(actual, part(*tree_leaves(arguments())), strict=True)
-        return any(difference(ours, theirs, torch.float32) for ours, theirs in pairs)
-
-    with contextlib.suppress(Exception), torch.no_grad():
-        module = export(function, *arguments()).module()
-        ops = list(filter(is_op, module.graph.nodes))
-        node = ops[bisect.bisect_left(ops, True, key=differs)]
-        frames = FRAME.findall(node.meta.get("stack_trace") or "")
-        own = [
-            f" at {Path(path).name}:{line}"
-            for path, line, _ in frames
-            if not path.startswith((str(Path(torch.__file__).parent), __file__))
-        ]
-        return f" The first op at which the two part is {kind_of(node)}{''.join(own[-1:])}."
-    return ""

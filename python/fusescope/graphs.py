@@ -10,14 +10,18 @@ feeds the users that they fed.
 import collections
 import dataclasses
 import json
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from typing import Any
+
+from torch.utils._pytree import tree_leaves
 
 from fusescope.log import Log
 from fusescope.places import Places
 from fusescope.spelling import attributes_of, kind_of, op_name, type_of, value_of
 
 TAG = "fusescope_node"
+HOLDERS = re.compile(r"\._(modules|parameters|buffers)\b")
 
 
 @dataclasses.dataclass(eq=False)
@@ -52,17 +56,26 @@ class Plan:
     parts: list["Plan"] = dataclasses.field(default_factory=list)  #: Where its graph was cut, as DDP does.
     inputs: list[Known] = dataclasses.field(default_factory=list)
     feeders: dict[Known, list[Known]] = dataclasses.field(default_factory=dict)  #: In its last graph.
+    results: list[Known | None] = dataclasses.field(default_factory=list)  #: Of its last graph.
     last: tuple[list[int], int] = ([], 0)
+
+
+def source_of(placeholder: Any) -> str:
+    source = getattr(getattr(placeholder, "_dynamo_source", None), "name", placeholder.name)
+    return source() if callable(source) else source
+
+
+def path_of(placeholder: Any) -> str:
+    """Dynamo's "L['self']._modules['first']._parameters['weight']" gives "self.first.weight"."""
+    path = HOLDERS.sub("", source_of(placeholder)).replace("['", ".").replace("']", "")
+    return path.removeprefix("L.").removeprefix("G.")
 
 
 def label_of(node: Any, plan: Plan) -> str:
     if node.op == "get_attr":
         return str(node.target)
-    source = getattr(getattr(node, "_dynamo_source", None), "name", node.name)
-    source = source() if callable(source) else source
-    path = source.replace("._modules", "").replace("._parameters", "").replace("._buffers", "")
-    if path != source:
-        return path.removeprefix("L['self']").replace("['", ".").replace("']", "").lstrip(".")
+    if HOLDERS.search(source_of(node)):
+        return path_of(node).removeprefix("self.")
     if not hasattr(value_of(node), "dtype"):
         return str(value_of(node))
     return f"saved {node.name}" if plan.is_backward and not node.name.startswith("tangent") else ""
@@ -72,6 +85,7 @@ class Graphs:
     def __init__(self, log: Log, places: Places) -> None:
         self.log, self.places = log, places
         self.known: dict[int, Known] = {}
+        self.after_record: Callable[[Any, Plan, str, str], None] = lambda *_: None
         self._dtypes: set[str] = set()
         self._names: collections.Counter[str] = collections.Counter()
 
@@ -135,6 +149,8 @@ class Graphs:
             **columns,
         )
         plan.feeders = {self.of(node): [self.of(each) for each in node.all_input_nodes] for node in nodes}
+        plan.results = [self.of(each) if hasattr(each, "meta") else None for each in tree_leaves(output.args)]
+        self.after_record(graph, plan, name, stage)
 
     def add_pass(
         self,
@@ -212,14 +228,18 @@ class Graphs:
                 gone.update(dict.fromkeys(replaced.get(user, [])))
                 if user in replaced:
                     continue
-                # The output node is not recorded, and fed on whatever nothing else used.
-                pending = (
-                    plan.feeders.get(self.of(user), []) if user.op != "output" else list(plan.feeders)[-1:]
-                )
+                if user.op == "output":  # It is not recorded, and each of its results keeps its place.
+                    results = zip(tree_leaves(user.args), plan.results, strict=False)
+                    pending = [was for now, was in results if now is node and was]
+                else:
+                    pending = plan.feeders.get(self.of(user), [])
                 while pending := [each for each in pending if each not in present and each not in gone]:
                     gone.update(dict.fromkeys(pending))
                     pending = [feeder for each in pending for feeder in plan.feeders.get(each, [])]
             replaced[node] = sorted(gone, key=lambda each: each.id)[:16]
+        for node in new:  # One that feeds nothing changes in place what was made along with it.
+            inputs = (replaced.get(each) for each in node.all_input_nodes)
+            replaced[node] = replaced[node] or next(filter(None, inputs), [])
         return replaced
 
     def _add(self, node: Any, plan: Plan, origins: list[Known]) -> None:

@@ -26,6 +26,7 @@ class Hooks:
         self.log = log
         self.recording_ns = 0  #: Spent in `recording`, which is left out of the calls' times.
         self.is_paused = False
+        self.is_checking = False  #: It is paused only while a check compiles something again.
 
     def wrap(self, feature: str, wrapper: Callable[..., Any], *names: str) -> None:
         """The first of these names that exists now calls wrapper(original, ...)."""

@@ -26,7 +26,7 @@ class Record(ctypes.Structure):
 
     _fields_ = (
         *((name, ctypes.c_int64) for name in ("start", "end")),
-        *((name, ctypes.c_int32) for name in ("inputs", "groups", "flags", "unused")),
+        *((name, ctypes.c_int32) for name in ("inputs", "groups", "flags", "checking_us")),
     )
 
 

@@ -4,30 +4,62 @@ Reproducers hold a copy of this file, so it needs only PyTorch.
 """
 
 import ast
-import dataclasses
+import contextlib
 import importlib
 import importlib.util
 import inspect
+import itertools
 import os
 import sys
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from fusescope.checks.reference import seed_everything, under
+from fusescope.checks.results import Results, copied, losses_in, outputs_in, uneven_like
+from fusescope.checks.state import State
+
 
 class UserError(Exception):
     """The request cannot be met. The message says why, and what to give instead."""
 
 
+def import_from_package(path: Path, depth: int) -> Any:
+    top = path.parents[depth - 1]
+    is_free = top.name.isidentifier() and top.name not in sys.modules
+    name = top.name if is_free else "model_package"
+    sys.path += [str(top.parent), str(path.parent)]
+    # By its path, since a package of the same name may be installed, and a folder may have no __init__.py.
+    if (top / "__init__.py").is_file():
+        spec: Any = importlib.util.spec_from_file_location(name, top / "__init__.py")
+    else:
+        spec = importlib.machinery.ModuleSpec(name, None, is_package=True)
+        spec.submodule_search_locations = [str(top)]
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
+    parts = path.relative_to(top).with_suffix("").parts
+    return importlib.import_module(".".join([name, *parts]).removesuffix(".__init__"))
+
+
 def import_file(path: Path) -> Any:
-    """As `python FILE` would, but without running what it keeps for `__main__`."""
-    sys.path.insert(0, str(path.resolve().parent))
+    """As `python FILE` would, but without running what it keeps for `__main__`. One with a relative import is
+    loaded as a part of its package, as `python -m` would.
+    """
+    path = path.resolve()
+    imports = [
+        each for each in ast.walk(ast.parse(path.read_bytes(), path)) if isinstance(each, ast.ImportFrom)
+    ]
+    packages = len(list(itertools.takewhile(lambda each: (each / "__init__.py").is_file(), path.parents)))
+    if levels := max((each.level for each in imports), default=0):
+        return import_from_package(path, min(max(levels, packages), len(path.parents) - 1))
+    sys.path.insert(0, str(path.parent))
+    sys.path.append(str(path.parents[packages]))  # It may import its own package by name.
     name = path.stem if path.stem.isidentifier() and path.stem not in sys.modules else "model_file"
-    loader = importlib.machinery.SourceFileLoader(name, str(path.resolve()))
+    loader = importlib.machinery.SourceFileLoader(name, str(path))
     sys.modules[name] = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, loader))
     sys.modules[name].__file__ = loader.path
     loader.exec_module(sys.modules[name])
@@ -115,18 +147,6 @@ def load_python(path: str, entry: str) -> Any:
     return made
 
 
-def named_results(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """The tensors and numbers in it. PyTorch's own pytrees cannot name the parts of a Hugging Face output."""
-    if isinstance(value, (torch.Tensor, int, float)):
-        yield name, value
-    elif isinstance(value, (Mapping, list, tuple)):
-        for key, each in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from named_results(f"{name}[{key!r}]", each)
-    elif dataclasses.is_dataclass(value):
-        for field in dataclasses.fields(value):
-            yield from named_results(f"{name}.{field.name}", getattr(value, field.name))
-
-
 class Model:
     def __init__(
         self, path: str, entry: str, method: str, device: str, backward: bool, seed: int, variant: str
@@ -180,44 +200,76 @@ class Model:
         is_changed = tensor.dim() == 4 and "channels-last" in self.changes
         return tensor.contiguous(memory_format=torch.channels_last) if is_changed else tensor
 
-    def prepare(self, arguments: Any, root: Any = None) -> dict[str, Any]:
-        """Clears the gradients, and returns by name the tensors that may get one."""
-        root = self.root if root is None else root
-        weights = dict(root.named_parameters()) if isinstance(root, torch.nn.Module) else {}
+    def prepare(self, arguments: Any) -> None:
+        """Clears the gradients. Where nothing would get one, the inputs do."""
+        weights = list(self.root.parameters()) if isinstance(self.root, torch.nn.Module) else []
         inputs = [each for each in tree_leaves(arguments) if isinstance(each, torch.Tensor)]
-        if self.backward and not any(each.requires_grad for each in (*weights.values(), *inputs)):
+        if self.backward and not any(each.requires_grad for each in (*weights, *inputs)):
             inputs = [each.requires_grad_(each.is_floating_point()) for each in inputs]
-        owners = {**{f"input {number}": each for number, each in enumerate(inputs)}, **weights}
-        owners = {name: each for name, each in owners.items() if each.is_leaf}
-        for owner in owners.values():
-            owner.grad = None
-        return owners
+        for owner in (*inputs, *weights):
+            if owner.is_leaf:
+                owner.grad = None
 
     def grad_mode(self) -> torch.set_grad_enabled:
         return torch.set_grad_enabled(self.backward)
 
-    def step(self, function: Callable[..., Any], arguments: Any) -> Any:
+    def step(self, function: Callable[..., Any], arguments: Any, weights: Any = torch.ones_like) -> Any:
         """All that a call's time is of. It must run under grad_mode()."""
         if "autocast" in self.changes:
             with torch.autocast(self.device.partition(":")[0], torch.float16):
                 output = function(*arguments[0], **arguments[1])
         else:
             output = function(*arguments[0], **arguments[1])
-        if self.backward:
-            if losses := [
-                each for _, each in named_results("", output) if getattr(each, "requires_grad", False)
-            ]:
-                torch.autograd.backward(losses, [torch.ones_like(each) for each in losses])
+        if self.backward and (losses := losses_in(output)):
+            torch.autograd.backward(losses, list(map(weights, losses)))
         return output
 
-    def call(self, function: Callable[..., Any], arguments: Any, root: Any = None) -> dict[str, Any]:
-        """The outputs by name, and after them the gradients."""
-        owners = self.prepare(arguments, root)
-        with self.grad_mode():
-            results = dict(named_results("output", self.step(function, arguments)))
-        return results | {
-            f"the gradient of {name}": each.grad for name, each in owners.items() if each.grad is not None
+    def state(self) -> State:
+        function = self.function()
+        is_module = isinstance(function, torch.nn.Module)
+        return State({"self": self.root}, function.forward if is_module else function)  # type: ignore[attr-defined]
+
+    def named(self, arguments: Any) -> dict[str, Any]:
+        positional, named = arguments
+        names = list(map(str, range(len(positional))))
+        with contextlib.suppress(TypeError, ValueError):
+            function = self.function()
+            parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
+            own = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+            names = [*own, *names[len(own) :]]
+        return {
+            f"input {name}": each for name, each in (*zip(names, positional, strict=False), *named.items())
         }
+
+    def results(
+        self, function: Callable[..., Any], arguments: Any, own: State, modes: list[Any], seed: int = 0
+    ) -> Results:
+        """Makes a call under these modes, and puts the model's `own` state back."""
+        self.prepare(arguments)
+        given = State(self.named(arguments))
+        owners = {
+            name: each
+            for name, each in (given.tensors | own.tensors).items()
+            if each.requires_grad and each.is_leaf
+        }
+        for each in owners.values():
+            each.grad = None
+        seed_everything(seed)
+        try:
+            with self.grad_mode(), under(modes):
+                output = self.step(function, arguments, uneven_like)
+            outputs = outputs_in(output)
+        finally:
+            (inputs, changed), (state, written) = given.take_back(), own.take_back()
+        # No gradient means the same as one of zeros, and compilers often give one for the other.
+        gradients = {
+            f"the gradient of {name.removeprefix('self.')}": copied(
+                torch.zeros_like(each) if each.grad is None else each.grad
+            )
+            for name, each in owners.items()
+            if self.backward
+        }
+        return Results(outputs, gradients, inputs | state, changed | written)
 
 
 class Inputs:

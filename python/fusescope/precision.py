@@ -10,7 +10,12 @@ from typing import Any
 
 import torch
 
-CUDNN_FAMILIES = {"aten::_convolution": "conv", "aten::convolution": "conv", "aten::_cudnn_rnn": "rnn"}
+CUDNN_FAMILIES = {
+    "aten::_convolution": "conv",
+    "aten::convolution": "conv",
+    "aten::convolution_backward": "conv",
+    "aten::_cudnn_rnn": "rnn",
+}
 
 
 @contextlib.contextmanager
@@ -32,7 +37,7 @@ def products_in(precision: str) -> Iterator[None]:
 def rounds_to_tf32(op: str) -> bool:
     """Whether a GPU may compute this ATen op in TF32, as the settings are now."""
     cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
-    if op.endswith("mm"):
+    if op.endswith(("mm", "flex_attention")):
         return matmul.fp32_precision == "tf32" if hasattr(matmul, "fp32_precision") else matmul.allow_tf32
     if not (family := CUDNN_FAMILIES.get(op)):
         return False

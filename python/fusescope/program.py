@@ -45,8 +45,13 @@ def settings_from_environment() -> Any:
     from fusescope.calls import Settings
 
     first, last = map(int, os.environ["FUSESCOPE_RECORD_CALLS"].split())
+    reproducers = os.environ["FUSESCOPE_RECORD_REPRODUCERS"]
     return Settings(
-        Path(os.environ["FUSESCOPE_RECORD"]), os.environ["FUSESCOPE_RECORD_DEVICE"], range(first, last + 1)
+        Path(os.environ["FUSESCOPE_RECORD"]),
+        os.environ["FUSESCOPE_RECORD_DEVICE"],
+        range(first, last + 1),
+        bool(os.environ["FUSESCOPE_RECORD_VERIFY"]),
+        Path(reproducers) if reproducers else None,
     )
 
 

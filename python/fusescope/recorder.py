@@ -29,6 +29,7 @@ class Recorder:
         self.settings: Settings | None = settings  #: None while it is paused.
         self.calls: Calls | None = None
         self.watch: Any = None
+        self.check: Any = None
         self._left_in: bytes | None = None
         self._open: dict[int, OpenCall] = {}
         self._names: dict[int, str] = {}
@@ -46,6 +47,8 @@ class Recorder:
         shortcut.close()
         if self.calls:
             self.calls.timeline.stop()
+            if self.check:
+                self.check.end_run()
             self._left_in = self.calls.log.contents() if self._left_in is None else self._left_in
             self._pause(True)
         self.settings = settings
@@ -78,12 +81,18 @@ class Recorder:
             from fusescope.watchers import Watchers
 
             calls = Calls(settings, "compile")
-            watchers = Watchers(calls.log)
+            watchers = self.watchers = Watchers(calls.log)
             self.watch, self.relabel = watchers.watch, watchers.relabel
             self.watch.places.add_program()
             self._graph_caches = caches.set_graph_caches(None)
             marks.after_plan = shortcut.after_plan
             self.calls = calls
+        if settings.verify:
+            from fusescope.checks.running import RunningCheck
+
+            self.check = self.check or RunningCheck(self.watchers.keep_forms())
+        if self.check:
+            self.check.begin_run(settings.verify, settings.reproducers)
         if self.relabel:
             self.relabel.is_on = True
             self.calls.log.note(**virtual_gpu.facts())
@@ -113,7 +122,7 @@ class Recorder:
             del self._open[thread]
             calls.end(call, None if handled is handled_before else handled)
             with calls.log.lock:
-                if self.settings and calls.quiet_until:
+                if self.settings and calls.quiet_until and not self.settings.verify:
                     shortcut.open_until(calls.quiet_until, calls.log, calls.inputs, frame.f_code)
 
     def _prepare(self, code: Any) -> Calls | None:

@@ -52,13 +52,21 @@ def use_virtual_gpu(name: str = "h100") -> None:
 
 
 class Recording:
-    def __init__(self, path: str | os.PathLike[str] | None, device: str, calls: range) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None,
+        device: str,
+        calls: range,
+        verify: bool,
+        reproducers: str | os.PathLike[str] | None,
+    ) -> None:
         if device not in ("auto", "cuda", "preview", "cpu"):
             raise ValueError(f"device is auto, cuda, preview or cpu, not {device!r}.")
         scratch = tempfile.mkdtemp(prefix="fusescope-")
         weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
         self.path = Path(path).absolute() if path else Path(scratch) / "recording.fscope"
         self._device, self._calls = device, calls
+        self._checks = verify or bool(reproducers), Path(reproducers).absolute() if reproducers else None
 
     def __enter__(self) -> Recording:
         if self._device == "preview":
@@ -75,7 +83,7 @@ class Recording:
         if program.version_in(Path(torch.__file__).parent) >= program.OLDEST_WATCHED:
             self._names.append("compile")
         for name in self._names:
-            program.start(name, Settings(self._logs, self._device, self._calls))
+            program.start(name, Settings(self._logs, self._device, self._calls, *self._checks))
         return self
 
     def __exit__(self, kind: Any, error: BaseException | None, _: Any) -> None:
@@ -104,11 +112,16 @@ class Recording:
 
 
 def record(
-    path: str | os.PathLike[str] | None = None, *, device: str = "auto", calls: range = range(0)
+    path: str | os.PathLike[str] | None = None,
+    *,
+    device: str = "auto",
+    calls: range = range(0),
+    verify: bool = False,
+    reproducers: str | os.PathLike[str] | None = None,
 ) -> Recording:
     """Records what PyTorch's compilers do inside a `with`, into a session at `path` or a temporary one.
 
     `device="preview"` needs `use_virtual_gpu` to have been called, unless PyTorch is not imported yet.
-    `calls` names more calls to keep timelines of.
+    `calls` names more calls to keep timelines of. `verify` and `reproducers` are as for `fusescope record`.
     """
-    return Recording(path, device, calls)
+    return Recording(path, device, calls, verify, reproducers)

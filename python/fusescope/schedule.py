@@ -53,6 +53,8 @@ class Kernel:
     source: str
     language: str
     results: dict[str, Any]  #: The FX node that each buffer which it writes is the value of.
+    plan: Any = None
+    members: dict[Any, int] = dataclasses.field(default_factory=dict)  #: Its FX nodes, with their rows.
     ran: dict[str, Any] | None = None  #: The block sizes, warps and stages that autotuning chose.
 
 
@@ -304,7 +306,8 @@ class Schedule:
                 bytes_written=written,
             )
             results = {name: part.node.origin_node for part in unit.parts for name in part.get_buffer_names()}
-            self.kernels[unit.node] = Kernel(group, name, source, language, results)
+            members = {each: units.graphs.of(each).id for each in unit.members}
+            self.kernels[unit.node] = Kernel(group, name, source, language, results, units.plan, members)
         self.kernels_of[units.plan] = [self.kernels[unit.node] for unit in kernels]
 
         writers = units.writers(kernels)

@@ -65,7 +65,7 @@ class Timeline:
         self._ranges: OpenRanges | None = None
         self._path = Path()
         self._profiler: Any = None
-        self._is_ours = self._is_theirs = self._with_gpu = False
+        self._is_ours = self.is_theirs = self._with_gpu = False
         self._free = threading.Lock()
         self._timer: threading.Timer | None = None
         self._expire = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(self._stop_if_idle)
@@ -83,7 +83,7 @@ class Timeline:
 
     def _give_way(self, original: Any, is_starting: bool, *args: Any, **kwargs: Any) -> Any:
         if not (self._is_ours and self.thread == threading.get_ident()):
-            self._is_theirs, self.is_last = is_starting, False
+            self.is_theirs, self.is_last = is_starting, False
             self.stop()
             if self._free.acquire(timeout=LONGEST_WAIT_SECONDS):  # Only its own thread can stop it.
                 self._free.release()
@@ -105,7 +105,7 @@ class Timeline:
 
     def start(self, path: Path, with_gpu: bool) -> None:
         """Does nothing while any profiler runs."""
-        if self._is_theirs or torch.autograd._profiler_enabled() or is_in_backward_pass():
+        if self.is_theirs or torch.autograd._profiler_enabled() or is_in_backward_pass():
             return
         if not self._free.acquire(blocking=False):
             return
@@ -169,7 +169,7 @@ class Timeline:
             for tell in self.on_change:
                 tell(False)
             torch.autograd._enable_record_function(False)
-            self.thread, self._is_theirs = 0, True
+            self.thread, self.is_theirs = 0, True
 
 
 @functools.lru_cache(None)

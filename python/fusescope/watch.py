@@ -20,6 +20,7 @@ class Watch(Hooks):
         self.places = Places(log)
         self.graphs = Graphs(log, self.places)
         self.plans: dict[str, Plan] = {}  #: By Dynamo's compile id.
+        self.compiling_ns = 0  #: Spent in phases so far.
         self._depth = 0
 
     @property
@@ -46,6 +47,7 @@ class Watch(Hooks):
             yield
         finally:
             self._depth -= 1
+            self.compiling_ns += 0 if self._depth else time.time_ns() - start
             if is_silenced:
                 torch.autograd._enable_record_function(True)
             times = {

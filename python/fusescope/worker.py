@@ -57,11 +57,9 @@ def main() -> None:
             case "verify":
                 return capture.verify(request)
             case "convert":
-                return {
-                    "mismatches": capture.save_as_torchscript(
-                        request["how"], request["python"], request["to"], request["check"]
-                    )
-                }
+                return capture.save_as_torchscript(
+                    request["how"], request["python"], request["to"], request["check"]
+                )
         return {}
 
     kinds = {UserError: "user", ModelError: "model", NeedsCpu: "needs-cpu", TooLarge: "too-large"}

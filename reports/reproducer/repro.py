@@ -8,6 +8,7 @@ Exit status: 0 the results agree, 1 they differ or guards still fail, 2 nothing 
 
 import ast  # model
 import contextlib
+import copy  # model
 import os
 import re
 import sys
@@ -23,17 +24,25 @@ from torch.jit._freeze import freeze, optimize_for_inference  # model
 from torch.jit._fuser import set_fusion_strategy  # PyTorch 2.16 has no public name for it.
 from torch.jit._serialization import load  # model
 
+# Each of these lines is replaced by the modules that it needs, so their order matters.
+# isort: off
+from fusescope.checks.results import (
+    Results,
+    copied,
+    differences,
+    losses_in,
+    outputs_in,
+    reachable,
+    uneven_like,
+)
+from fusescope.checks.reference import Reference, under  # model
+
+# isort: on
+
 SESSION: dict[str, Any] = {}
 
 DEVICE = "cuda:0" if SESSION["for_gpu"] and torch.cuda.is_available() else "cpu"
 HALVES = (torch.float16, torch.bfloat16)
-# Relative, and absolute as a share of the largest value.
-TOLERANCES = {
-    torch.bfloat16: (5e-2, 3e-2),
-    torch.float16: (1e-2, 4e-3),
-    torch.float32: (1e-4, 1e-5),
-    torch.float64: (1e-7, 1e-9),
-}
 # The values that showed a mismatch came from inside the model, so several kinds are tried.
 VALUES: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     "normal": lambda values: values,
@@ -42,41 +51,6 @@ VALUES: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     "whole and half": lambda values: (values * 4).round() / 2,
     "partly infinite or NaN": lambda values: values / values.round() * values.trunc().clamp(max=1) ** 0.5,
 }
-
-
-def difference(actual: torch.Tensor, reference: torch.Tensor) -> str:
-    """In words; empty if rounding explains it."""
-    if actual.shape != reference.shape:
-        return f"its shape is {list(actual.shape)}, not {list(reference.shape)}."
-    relative, of_largest = TOLERANCES.get(reference.dtype, (0.0, 0.0))
-    got, wanted = (side.detach().cpu().double() for side in (actual, reference))
-    scale = wanted.nan_to_num(0, 0, 0).abs().max().item() if wanted.numel() else 0
-    wrong = ~torch.isclose(got, wanted, relative, of_largest * scale, equal_nan=True)
-    if not (count := int(wrong.sum())):
-        return ""
-    largest = (got - wanted)[wrong].abs().nan_to_num(0, 0).max().item()
-    examples = [
-        f"{at} is {got[tuple(at)].item():g}, not {wanted[tuple(at)].item():g}".replace("nan", "NaN")
-        for at in wrong.nonzero()[:3].tolist()
-    ]
-    return (
-        f"{count:,} of {got.numel():,} elements differ{'s' if count == 1 else ''}"
-        f"{f', by up to {largest:g}' if largest else ''}: {'; '.join(examples)}."
-    )
-
-
-def leaves(value: Any, name: str) -> dict[str, torch.Tensor]:
-    if isinstance(value, (list, tuple, dict)):
-        items = value.items() if isinstance(value, dict) else enumerate(value)
-        return {path: leaf for key, item in items for path, leaf in leaves(item, f"{name}[{key!r}]").items()}
-    return {name: torch.as_tensor(value)} if isinstance(value, (torch.Tensor, int, float)) else {}
-
-
-def first_difference(actual: dict[str, torch.Tensor], reference: dict[str, torch.Tensor]) -> str:
-    for name, wanted in reference.items():
-        if words := difference(actual[name], wanted) if name in actual else "it is missing.":
-            return f"{name}: {words}"
-    return ""
 
 
 def allow_fusion_on_cpu() -> None:
@@ -178,7 +152,7 @@ def fuse_in_float32(graph: Any, dynamic: bool, arguments: tuple) -> Callable:
     function = fuse(wide, dynamic, tuple(map(widen, arguments)))[0]
 
     def fused(*given: Any) -> Any:
-        results = leaves(function(*map(widen, given)), "").values()
+        results = outputs_in(function(*map(widen, given))).values()
         narrow = [
             result.to(output.type().dtype()) for result, output in zip(results, graph.outputs(), strict=True)
         ]
@@ -255,11 +229,15 @@ def run_group(group: dict[str, Any]) -> bool | None:
             print(f"This is {'the same' if same else 'not the same'} kernel as the one that was recorded.")
     if group["recorded"]:
         print("Recorded in the model:", group["recorded"])
+    precision = next((each.type().dtype() for each in values_of(graph) if is_half(each)), torch.float64)
     for kind, change in VALUES.items():
-        actual = leaves(fused(*arguments(change)), "output")
-        reference = leaves(torch._C._jit_interpret_graph(graph.copy(), arguments(change)), "output")
-        if words := first_difference(actual, reference):
-            print(f"MISMATCH between fused and op by op, on {kind} values. {words}")
+        actual = Results(outputs_in(fused(*arguments(change))))
+        reference = Results(outputs_in(torch._C._jit_interpret_graph(graph.copy(), arguments(change))))
+        for found in differences(actual, reference, precision, other="unfused"):
+            print(
+                f"MISMATCH between fused and op by op, on {kind} values. {found.name}: "
+                f"{found.judgement.words}"
+            )
             return True
         print(f"Fused and op by op agree on {kind} values.")
         if not group["recorded"]:
@@ -376,33 +354,48 @@ def apply_settings() -> None:
         torch.set_float32_matmul_precision("high")
 
 
-def call(model: Any, make: Callable, number: int) -> tuple[dict[str, torch.Tensor], float]:
-    """Its outputs and gradients by name, and the seconds that it took."""
+def call(model: Any, make: Callable, number: int, modes: list[Any]) -> tuple[Results, float]:
+    """What it leaves behind, and the seconds that it took."""
     seed = (SESSION["seed"] + number) % 2**64
     positional, named = torch.utils._pytree.tree_map_only(torch.Tensor, converted, make(Inputs(model, seed)))
-    tracked = {**leaves([*positional, *named.values()], "input"), **dict(model.named_parameters())}
+    given = {
+        name: each
+        for name, each in reachable({"input": [*positional, *named.values()]})
+        if torch.is_tensor(each)
+    }
+    tracked = {
+        name: each for name, each in (given | dict(model.named_parameters())).items() if each.requires_grad
+    }
     for tensor in tracked.values():
         tensor.grad = None
     torch.manual_seed(seed)
     start = time.perf_counter()
-    with torch.set_grad_enabled(SESSION["backward"] or SESSION["grad_mode"]):
+    with torch.set_grad_enabled(SESSION["backward"] or SESSION["grad_mode"]), under(modes):
         with torch.autocast(torch.device(DEVICE).type, torch.float16, enabled="autocast" in CHANGES):
-            results = leaves(getattr(model, SESSION["method"])(*positional, **named), "output")
-        if losses := [
-            (torch.view_as_real(result.resolve_conj()) if result.is_complex() else result).sum()
-            for result in results.values()
-            if result.requires_grad and SESSION["backward"]
-        ]:
-            torch.stack(losses).sum().backward()
+            result = getattr(model, SESSION["method"])(*positional, **named)
+        if SESSION["backward"] and (losses := losses_in(result)):
+            torch.autograd.backward(losses, list(map(uneven_like, losses)))
     if DEVICE != "cpu":
         torch.cuda.synchronize()
     seconds = time.perf_counter() - start
-    for name, tensor in tracked.items():
-        if SESSION["backward"] and tensor.requires_grad:
-            results[f"the gradient of {name}"] = (
-                torch.zeros_like(tensor) if tensor.grad is None else tensor.grad
-            )
-    return results, seconds
+    gradients = {
+        f"the gradient of {name}": copied(torch.zeros_like(each) if each.grad is None else each.grad)
+        for name, each in tracked.items()
+        if SESSION["backward"]
+    }
+    state = {name: copied(each) for name, each in (given | dict(model.named_buffers())).items()}
+    return Results(outputs_in(result), gradients, state), seconds
+
+
+def mismatch_in(actual: Results, plain: Any, make: Callable, number: int) -> str:
+    """The first run is on `plain` itself, whose state moves on. Any other is on a copy from before."""
+    models, before = [plain], copy.deepcopy(plain)
+
+    def unoptimized(modes: list[Any]) -> Results:
+        with torch.jit.optimized_execution(False):
+            return call(models.pop() if models else copy.deepcopy(before), make, number, modes)[0]
+
+    return Reference(unoptimized, DEVICE != "cpu", "unoptimized").judge(actual).in_words()
 
 
 def run_model(path: Path) -> int:
@@ -420,12 +413,11 @@ def run_model(path: Path) -> int:
             jit_log("profiling_graph_executor_impl") as logged,
             torch.autograd.profiler.profile(enabled=bool(GUARD_FINDINGS)) as profile,
         ):
-            actual, seconds = call(model, make, number)
+            actual, seconds = call(model, make, number, [])
         fell_back = GUARD_FINDINGS and any(
             each.name == "fallback_function" for each in profile.function_events
         )
-        with torch.jit.optimized_execution(False):
-            words = first_difference(actual, call(plain, make, number)[0])
+        words = mismatch_in(actual, plain, make, number)
         verdict = (
             f"MISMATCH with the unoptimized model. {words}" if words else "Agrees with the unoptimized model."
         )

@@ -7,6 +7,7 @@ It makes the session's calls under torch.compile, and says what each one compile
 Exit status: 0 the session's findings are gone, 1 one is still there, 2 it could not run.
 """
 
+import importlib
 import sys
 import time
 import traceback
@@ -14,8 +15,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from fusescope.differences import difference
+
+# Each of these lines is replaced by the modules that it needs, so their order matters.
+# isort: off
+from fusescope.checks.results import Results
+from fusescope.checks.reference import Reference
 from fusescope.model import Inputs, Model
+
+# isort: on
 
 SESSION: dict[str, Any] = {}
 
@@ -36,9 +43,15 @@ def tally() -> tuple[int, int, list[str]]:
     return counters["stats"]["unique_graphs"], breaks, reasons
 
 
-def first_difference(actual: dict[str, Any], reference: dict[str, Any]) -> str:
-    differences = ((name, difference(actual[name], wanted)) for name, wanted in reference.items())
-    return next((f"{name}: {words}" for name, words in differences if words), "")
+def mismatch_in(model: Model, compiled: Any, arguments: Any) -> str:
+    state = model.state()
+
+    def eager(modes: list[Any]) -> Results:
+        with torch.compiler.set_stance("force_eager"):
+            return model.results(model.function(), arguments(), state, modes)
+
+    actual = model.results(compiled, arguments(), state, [])
+    return Reference(eager, DEVICE == "cuda").judge(actual).in_words()
 
 
 def load() -> tuple[Model, Any]:
@@ -65,13 +78,20 @@ def load() -> tuple[Model, Any]:
 
 def main() -> int:
     print(f"PyTorch {torch.__version__} on {DEVICE}; recorded with {SESSION['torch']}.")
+    if mismatches := {"output-mismatch", "gradient-mismatch"}.intersection(SESSION["findings"]):
+        importlib.import_module("torch._inductor.config").fallback_random = True  # type: ignore[attr-defined]
     model, compiled = load()
     seen = set()
     for number, make in enumerate((make for count, make in SESSION["calls"] for _ in range(count)), 1):
         graphs, _, failures = tally()
-        arguments = [make(BundledInputs(model, (SESSION["seed"] + number) % 2**64)) for _ in range(2)]
+
+        def arguments(make: Any = make, number: int = number) -> Any:
+            return make(BundledInputs(model, (SESSION["seed"] + number) % 2**64))
+
+        model.prepare(given := arguments())
         start = time.perf_counter()
-        actual = model.call(compiled, arguments[0])
+        with model.grad_mode():
+            model.step(compiled, given)
         if DEVICE == "cuda":
             torch.cuda.synchronize()
         words = (
@@ -81,11 +101,9 @@ def main() -> int:
         if new := [each for each in tally()[2] if each not in failures]:
             words += f" A guard failed: {new[0]}"
             seen |= {"guard-failure", "specializations-exhausted"}
-        if mismatches := {"output-mismatch", "gradient-mismatch"}.intersection(SESSION["findings"]):
-            actual = {name: torch.as_tensor(each).detach().clone() for name, each in actual.items()}
-            if differs := first_difference(actual, model.call(model.function(), arguments[1])):
-                words += f" MISMATCH with eager PyTorch. {differs}"
-                seen |= mismatches
+        if mismatches and (differs := mismatch_in(model, compiled, arguments)):
+            words += f" MISMATCH with eager PyTorch. {differs}"
+            seen |= mismatches
         print(words)
     if breaks := tally()[1]:
         print(f"Graph breaks: {breaks}.")

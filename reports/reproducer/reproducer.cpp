@@ -185,12 +185,36 @@ std::string pythonStrategy(const Run& run) try {
     return "[]";
 }
 
+/// An import from Fusescope that goes over several lines comes as its first alone.
+std::vector<std::string_view> linesOf(std::string_view python) {
+    std::vector<std::string_view> lines;
+    bool isInImport = false;
+    for (const std::string_view line : split(trim(python), '\n')) {
+        if (!isInImport)
+            lines.push_back(line);
+        isInImport = isInImport ? line != ")" : line.starts_with("from fusescope.") && line.ends_with('(');
+    }
+    return lines;
+}
+
+/// A script holds copies of the modules that it imports from Fusescope, each after those that it needs.
+std::string copyOfImport(std::string_view line) {
+    const std::string_view modules = line.starts_with("from fusescope.checks.results ") ? embedded::pythonRule
+                                     : line.starts_with("from fusescope.checks.reference ")
+                                         ? embedded::pythonReference
+                                         : embedded::pythonModel;
+    std::string text = "\n";
+    for (const std::string_view each : linesOf(modules))
+        text += each.starts_with("from fusescope.") ? "" : concat(each, '\n');
+    return text;
+}
+
 /// The script around these entries. What it marks with "model" is needed only to replay calls.
-std::string script(const std::string& entries, bool withModel) {
+std::string script(std::string_view blank, const std::string& entries, bool withModel) {
     constexpr std::string_view mark = "  # model";
     std::string text;
     bool inModelPart = false;
-    for (std::string_view line : split(trim(embedded::reproScript), '\n')) {
+    for (std::string_view line : linesOf(blank)) {
         if (trim(line) == "# model {" || trim(line) == "# } model") {
             inModelPart = !inModelPart;
             continue;
@@ -198,7 +222,11 @@ std::string script(const std::string& entries, bool withModel) {
         const bool isMarked = line.ends_with(mark);
         if (line == blankSession)
             text += concat(line.substr(0, line.size() - 1), '\n', entries, "}\n");
-        else if (withModel || !(inModelPart || isMarked))
+        else if (!withModel && (inModelPart || isMarked))
+            continue;
+        else if (line.starts_with("from fusescope."))
+            text += copyOfImport(line);
+        else
             text += concat(line.substr(0, line.size() - (isMarked ? mark.size() : 0)), '\n');
     }
     return text;
@@ -226,18 +254,7 @@ std::string compileReproducer(const Run& run) {
                       ",\n    \"backward\": ", pythonBool(run.setup.backward),
                       ",\n    \"seed\": ", wholeNumber(fact(run, "seed"), 0),
                       ",\n    \"findings\": ", findingCodes(run), ",\n    \"calls\": [\n", calls, "    ],\n");
-    std::string text;
-    for (const std::string_view line : split(trim(embedded::compileReproScript), '\n')) {
-        if (line == blankSession)
-            text += concat(line.substr(0, line.size() - 1), '\n', entries, "}\n");
-        else if (line.starts_with("from fusescope.model "))
-            text += concat('\n', embedded::pythonModel);
-        else if (line.starts_with("from fusescope.differences "))
-            text += concat('\n', embedded::pythonDifferences);
-        else
-            text += concat(line, '\n');
-    }
-    return text;
+    return script(embedded::compileReproScript, entries, true);
 }
 
 } // namespace
@@ -252,7 +269,8 @@ std::string groupReproducer(const Run& run, ir::GroupId group) {
     if (run.isCompiled())
         throw UserError("Inductor's kernels are reproduced by compiling the model. Leave out --group, or "
                         "print one with `show --kernel`.");
-    return script(commonEntries(run, groupEntry(run, group, ir::ValueTypes(run.program))), false);
+    return script(embedded::reproScript,
+                  commonEntries(run, groupEntry(run, group, ir::ValueTypes(run.program))), false);
 }
 
 std::string runReproducer(const Run& run) {
@@ -278,7 +296,8 @@ std::string runReproducer(const Run& run) {
     const std::string calls = callEntries(run, files);
     if (groups.empty() && calls.empty())
         return {};
-    return script(concat(commonEntries(run, groups), "    \"method\": ", pythonString(fact(run, "method")),
+    return script(embedded::reproScript,
+                  concat(commonEntries(run, groups), "    \"method\": ", pythonString(fact(run, "method")),
                          ",\n    \"strategy\": ", pythonStrategy(run),
                          ",\n    \"profiled_runs\": ", wholeNumber(fact(run, "profiled_runs"), 1),
                          ",\n    \"backward\": ", pythonBool(run.setup.backward),

@@ -13,7 +13,7 @@ struct CallRecord {
     std::int32_t inputs = 0; ///< A row of the log's "inputs".
     std::int32_t groupsRun = 0;
     std::int32_t flags = 0;
-    std::int32_t unused = 0;
+    std::int32_t checkingUs = 0; ///< Spent on `record --verify`.
 };
 
 } // namespace fusescope::sessions

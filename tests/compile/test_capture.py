@@ -102,6 +102,24 @@ class Running(CaptureTest):
         self.assertEqual((report["name"], report["frontend"]), ("models.py:Net", "torchscript"))
         self.assertEqual(report["groups"][0]["ops"], ["aten::relu", "aten::add"])
 
+    def test_a_file_that_imports_from_its_package(self):
+        (self.folder / "top/my-nets").mkdir(parents=True)
+        self.write("top/config.py", "WIDTH = 8")
+        self.write("top/my-nets/sizes.py", "from ..config import WIDTH")
+        source = "import torch\nfrom {} import WIDTH\nnet = torch.nn.Linear(WIDTH, 2)\n"
+        for file, module in (
+            ("my-nets/net.py", "..config"),
+            ("net.py", ".config"),
+            ("my-nets/net.py", ".sizes"),
+            ("net.py", "top.config"),
+        ):
+            self.write(f"top/{file}", source.format(module))
+            report = self.capture(f"top/{file}:net", "--backend", "eager", "--runs", 1, "--no-verify")
+            self.assertEqual(report["calls"][0]["inputs"], "f32[8,8]")
+            if module == ".config":
+                self.write("top/__init__.py", "")
+                self.write("top/my-nets/__init__.py", "")
+
 
 class Mismatches(CaptureTest):
     def blamed(self, source, *options):

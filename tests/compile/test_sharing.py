@@ -8,6 +8,7 @@ import zipfile
 import models
 import torch
 from command import CompileTest
+from share.exported import unpacked
 
 SECRETIVE = """
     import torch
@@ -82,3 +83,90 @@ class Sharing(CompileTest):
             [each["name"] for each in redacted["passes"] if each["changed"]],
             [each["name"] for each in whole["passes"] if each["changed"]],
         )
+
+    def test_a_keyword_is_redacted_whatever_its_name(self):
+        names = "index", "dim", "chunks", "types", "profiled_type", "f_real_outputs"
+        typed = ", ".join(f"{each}: int" for each in names)
+        self.write(
+            "shop.py",
+            f"""
+            import torch
+            @torch.library.custom_op("shop::search", mutates_args=())
+            def search(x: torch.Tensor, *, {typed}, text: str) -> torch.Tensor:
+                return x + 1
+            search.register_fake(lambda x, **_: torch.empty_like(x))
+            def model(x):
+                return search(x, {", ".join(f"{each}=987654" for each in names)}, text="customers")
+            """,
+        )
+        self.fusescope(
+            "capture",
+            "shop.py:model",
+            "-o",
+            "out.fscope",
+            "--inputs",
+            "f32[4]",
+            "--backend",
+            "eager",
+            "--runs",
+            1,
+        )
+        self.assertEqual(
+            self.fusescope("show", "out.fscope", "--pass", "dynamo").stdout.count("987654"), len(names)
+        )
+        self.fusescope("export", "out.fscope", "--format", "session", "--redact", "-o", "redacted.fscope")
+        self.assertNotRegex(
+            str(self.query("redacted.fscope", "SELECT attributes FROM node_versions")), "987654|customers"
+        )
+
+    def test_only_the_functions_that_a_session_points_into_are_shared(self):
+        self.write(
+            "train.py",
+            '''
+            import torch
+            TOKEN = "secret at the top"
+            def log_in(password="secret in another function"): ...
+            class Net(torch.nn.Module):
+                key = "secret in the class"
+                @torch.no_grad()
+                def forward(
+                    self, x
+            ):
+                    """Kept: a (string
+            def that():
+                    """
+                    y = x.sin() + \\
+            1
+            # Kept: a comment.
+                    return scale(y)
+                def other(self):
+                    return "secret after it"
+            NOTE = """secret
+            def fake():
+                """
+            scale = lambda x: x * 2
+            LAST = "secret at the end"
+            ''',
+        )
+        self.fusescope(
+            "capture",
+            "train.py:Net",
+            "-o",
+            "out.fscope",
+            "--inputs",
+            "f32[4]",
+            "--backend",
+            "eager",
+            "--runs",
+            1,
+        )
+        for kind, name in ("bundle", "out.zip"), ("html", "out.html"), ("session", "shared.fscope"):
+            self.fusescope("export", "out.fscope", "--format", kind, "-o", name)
+            self.assertNotIn(b"secret", b"".join(unpacked(self.folder / name).values()), kind)
+        [(text,)] = self.query("shared.fscope", "SELECT text FROM sources WHERE path LIKE '%train.py'")
+        lines = (self.folder / "train.py").read_text().splitlines()
+        self.assertEqual(text.splitlines(), [""] * 5 + lines[5:16] + [""] * 5 + lines[21:22])
+        self.fusescope(
+            "export", "out.fscope", "--format", "session", "--whole-sources", "-o", "shared.fscope"
+        )
+        self.assertIn(b"secret at the top", (self.folder / "shared.fscope").read_bytes())

@@ -20,7 +20,8 @@ RecordDialog::RecordDialog(QWidget* parent)
     : QDialog(parent), text_(new QLineEdit(QSettings().value("record/command").toString())),
       folder_(new QLineEdit(QSettings().value("record/folder", QDir::currentPath()).toString())),
       device_(narrowCombo("Plans")), gpu_(gpuCombo()),
-      noValues_(new QCheckBox("Without values: any size runs, and what it writes is discarded")) {
+      noValues_(new QCheckBox("Without values: any size runs, and what it writes is discarded")),
+      verify_(new QCheckBox("Check compiled calls against &eager PyTorch, and find the first NaN")) {
     setWindowTitle("Record a command");
     text_->setObjectName("Command");
     text_->setPlaceholderText("python train.py --epochs 1");
@@ -38,12 +39,15 @@ RecordDialog::RecordDialog(QWidget* parent)
     device_->setCurrentIndex(std::max(device_->findData(QSettings().value("record/device")), 0));
     gpu_->setCurrentIndex(std::max(gpu_->findData(QSettings().value("record/gpu")), 0));
     noValues_->setChecked(QSettings().value("record/noValues").toBool());
+    verify_->setChecked(QSettings().value("record/verify").toBool());
     const auto offerPreviewOptions = [this] {
         gpu_->setEnabled(device_->currentData() == "preview");
         noValues_->setEnabled(gpu_->isEnabled());
+        verify_->setEnabled(!noValues_->isEnabled() || !noValues_->isChecked());
     };
     offerPreviewOptions();
     connect(device_, &QComboBox::currentIndexChanged, this, offerPreviewOptions);
+    connect(noValues_, &QCheckBox::toggled, this, offerPreviewOptions);
 
     QPushButton* record = primaryButton("Record");
     auto* cancel = new QPushButton("Cancel");
@@ -62,6 +66,7 @@ RecordDialog::RecordDialog(QWidget* parent)
     form->addRow("&Plans", device_);
     form->addRow("&GPU", gpu_);
     form->addRow("", noValues_);
+    form->addRow("", verify_);
     form->addRow(hint);
     form->addRow(buttons);
     record->setDefault(true);
@@ -82,9 +87,10 @@ RecordDialog::RecordDialog(QWidget* parent)
         saved.setValue("record/device", device_->currentData());
         saved.setValue("record/gpu", gpu_->currentData());
         saved.setValue("record/noValues", noValues_->isChecked());
+        saved.setValue("record/verify", verify_->isChecked());
         accept();
     });
-    resizeWithinScreen(*this, {620, 290});
+    resizeWithinScreen(*this, {620, 320});
 }
 
 RecordedCommand RecordDialog::command() const {
@@ -92,6 +98,7 @@ RecordedCommand RecordDialog::command() const {
     if (options.device == "preview")
         options.gpu = {.name = gpu_->currentData().toString().toStdString(),
                        .noValues = noValues_->isChecked()};
+    options.verify = verify_->isEnabled() && verify_->isChecked();
     return {text_->text(), folder_->text(), options};
 }
 

@@ -25,6 +25,7 @@ private:
     QComboBox* device_;
     QComboBox* gpu_;
     QCheckBox* noValues_;
+    QCheckBox* verify_;
 };
 
 } // namespace fusescope::ui

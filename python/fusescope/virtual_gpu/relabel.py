@@ -6,6 +6,7 @@ the same memory, and its results go back to the CPU. Neither is a copy that the 
 
 import contextlib
 import copy
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -115,6 +116,11 @@ def fake_on_gpu(value: Any) -> Any:
         return fake if value.is_leaf else fake.clone()
 
 
+def autocast_as_on_cpu() -> Any:
+    is_mixed = torch.is_autocast_enabled("cpu")
+    return torch.autocast("cuda", torch.get_autocast_dtype("cpu")) if is_mixed else contextlib.nullcontext()
+
+
 class Relabel:
     def __init__(self, watch: Watch) -> None:
         self.watch = watch
@@ -127,11 +133,21 @@ class Relabel:
             lambda original: [*original(), "cpu"],
             "torch.optim.optimizer:_get_foreach_kernels_supported_devices",
         )
-        watch.wrap("The GPU's plan", self.compile, "torch:_TorchCompileInductorWrapper.__call__")
+        watch.replace(
+            "The GPU's plan",
+            lambda original: functools.partialmethod(
+                lambda *args, **kwargs: self.compile(original, *args, **kwargs)
+            ),
+            "torch:_TorchCompileInductorWrapper.__call__",
+        )
 
     def compile(
         self, original: Callable[..., Any], backend: Any, module: Any, inputs: list[Any], **options: Any
     ) -> Any:
+        if self.watch.is_checking and self._has_begun:
+            return self.compile_again(original, backend, module, inputs)
+        if self.watch.is_paused:
+            return original(backend, module, inputs, **options)
         devices = {each.device.type for node in module.graph.nodes for each in tensors_of(node)}
         # In a program that uses the GPU, what is on the CPU is meant to be there.
         uses_gpu = (
@@ -149,12 +165,7 @@ class Relabel:
                 fake_on_gpu(example) if is_moved else real if is_number(node) else example
                 for node, example, real, is_moved in zip(placeholders, examples, inputs, moves, strict=True)
             ]
-            is_mixed = torch.is_autocast_enabled("cpu")
-            with (
-                torch.autocast("cuda", torch.get_autocast_dtype("cpu"))
-                if is_mixed
-                else contextlib.nullcontext()
-            ):
+            with autocast_as_on_cpu():
                 compiled = original(backend, twin_on_gpu(module), fakes, **options)
         except torch._dynamo.exc.RestartAnalysis:
             raise
@@ -175,6 +186,16 @@ class Relabel:
             return results
 
         return run_or_give_up
+
+    def compile_again(
+        self, original: Callable[..., Any], backend: Any, module: Any, inputs: list[Any]
+    ) -> Any:
+        """For a check, which has real inputs and no Dynamo."""
+        moves = [isinstance(each, torch.Tensor) and each.is_cpu for each in inputs]
+        twins = [move(each, GPU) if is_moved else each for each, is_moved in zip(inputs, moves, strict=True)]
+        with autocast_as_on_cpu():
+            compiled = original(backend, twin_on_gpu(module), twins)
+        return lambda *arguments: self.run(compiled, arguments, moves, torch.device("cpu"))
 
     def begin(self) -> None:
         self._has_begun = True

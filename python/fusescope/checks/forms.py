@@ -1,0 +1,87 @@
+"""Keeps what is needed to run each of Dynamo's graphs again, in every form that it took."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+from fusescope import virtual_gpu
+from fusescope.checks.graph_calls import Compiler, GraphCall, let_cuda_graphs_be_skipped
+from fusescope.checks.reference import Reference, Verdict
+from fusescope.checks.steps import Steps
+from fusescope.graphs import Plan
+from fusescope.installed import Installed, InstalledGraphs
+from fusescope.schedule import Schedule
+from fusescope.watch import Watch
+
+
+@dataclasses.dataclass
+class Form:
+    name: str  #: Of the pass that gave it.
+    stage: str
+    steps: Steps
+    graph: int
+
+
+class Forms:
+    def __init__(self, watch: Watch, schedule: Schedule, installed: InstalledGraphs) -> None:
+        self.watch, self.schedule, self.installed = watch, schedule, installed
+        self.of: dict[Plan, list[Form]] = {}
+        watch.graphs.after_record = self.keep
+        let_cuda_graphs_be_skipped(watch)
+
+    def keep(self, graph: Any, plan: Plan, name: str, stage: str) -> None:
+        forms = self.of.setdefault(plan, [])
+        if not forms or forms[-1].graph != plan.last[1] or stage != "step":
+            forms.append(Form(name or "between passes", stage, Steps.of(graph), plan.last[1]))
+
+    def dynamos(self, plan: Plan) -> Steps:
+        return self.of[plan][0].steps
+
+    def inductors(self, plan: Plan) -> list[Plan]:
+        """Those of Inductor's graphs that were made from it so far."""
+        forward = [each for each in (plan, *plan.parts) if each in self.schedule.modules]
+        return forward + [each.backward for each in forward if each.backward]
+
+    @contextlib.contextmanager
+    def unrecorded(self) -> Iterator[None]:
+        """For compiling that is ours, and not the model's."""
+        watch = self.watch
+        was, watch.is_paused, watch.is_checking = (watch.is_paused, watch.is_checking), True, True
+        try:
+            yield
+        finally:
+            watch.is_paused, watch.is_checking = was
+
+    def check(self, graph: Installed, call: GraphCall, reference: Reference) -> Verdict:
+        if reference.has_drawn and self.inductors(graph.plan):
+            with self.unrecorded():
+                return call.judge(call.compiled_by(compiler_of(graph)), reference)
+        # A backward graph that was compiled for one use gives its inputs away, and the program may want two.
+        call.retains_graph = not any(each.is_backward for each in self.inductors(graph.plan))
+        return call.judge(graph.function, reference)
+
+    def kernels_in_words(self, checked: set[Plan], rebuilt: set[Plan], with_gradients: bool) -> str:
+        """To follow "against eager PyTorch"."""
+
+        def count(plans: set[Plan]) -> int:
+            made = {
+                each
+                for plan in plans
+                for each in self.inductors(plan)
+                if with_gradients or not each.is_backward
+            }
+            return sum(each.groups for each in made)
+
+        kernels, parts = self.schedule.kernels.values(), []
+        if virtual_gpu.is_preview() and any(each.language == "triton" for each in kernels):
+            parts.append(f"{count(checked)} of {len(kernels)} kernels run on the CPU from Triton's IR")
+        if count(rebuilt):
+            parts.append(f"{count(rebuilt)} kernels built again to take eager PyTorch's random numbers")
+        return f", with {' and '.join(parts)}" if parts else ""
+
+
+def compiler_of(graph: Installed) -> Compiler:
+    """Without DDP's cutting, which works only while Dynamo is tracing."""
+    backend = getattr(graph.compiler, "__self__", None)
+    return getattr(backend, "backend_compile_fn", graph.compiler)
