@@ -106,11 +106,16 @@ VariantSummary summarize(const Run& run, const Run& baseline) {
     return summary;
 }
 
+bool isChecked(const Run& run) {
+    return run.environment.contains("verified") ||
+           (!run.measurements.empty() && run.measurements[1].largestError >= 0);
+}
+
 std::optional<std::size_t> winnerOf(std::span<const Run> runs, const std::vector<VariantSummary>& variants) {
     std::vector<std::size_t> faster;
     for (std::size_t index = 0; index < variants.size(); ++index)
         if (variants[index].verdict == Verdict::Faster && !variants[index].isWrong &&
-            std::isfinite(variants[index].largestError.value_or(0)))
+            std::isfinite(variants[index].largestError.value_or(0)) && isChecked(runs[index]))
             faster.push_back(index);
     if (faster.empty())
         return std::nullopt;
@@ -159,6 +164,13 @@ Comparison compareVariants(std::span<const Run> runs) {
         comparison.conclusion =
             concat("No variant with sound results is faster than ", baseline, " beyond noise.");
     }
+    std::vector<std::string> unchecked;
+    for (std::size_t at = 1; at < runs.size(); ++at)
+        if (comparison.variants[at].verdict == Verdict::Faster && !isChecked(runs[at]))
+            unchecked.push_back(runs[at].setup.variant);
+    if (!unchecked.empty())
+        comparison.conclusion += concat(" The results of ", join(unchecked, ", "),
+                                        " could not be checked, and what was not checked does not win.");
     std::map<std::string, std::vector<std::string>> wrong; // By what is to blame.
     for (const Run& run : runs)
         if (!run.mismatches.empty())

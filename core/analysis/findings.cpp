@@ -19,7 +19,9 @@ namespace {
 using Link = std::pair<std::string_view, std::string_view>;
 
 /// A cause, and its symptom.
-constexpr std::array<Link, 7> causes{{
+constexpr std::array<Link, 9> causes{{
+    {"hook-not-run", "output-mismatch"},
+    {"wrong-fake-kernel", "output-mismatch"},
     {"graph-break", "launch-bound"},
     {"guard-failure", "specializations-exhausted"},
     {"guard-failure", "slow-warmup"},
@@ -56,8 +58,8 @@ std::vector<rules::Rule*> rulesFor(run::Frontend frontend) {
                 exposedCommunication, layoutConversions, launchBound, hostSync,
                 waitsInPreview, tensorCoresUnused};
     if (frontend != run::Frontend::None)
-        return {mismatch, graphBreak, recompilation, cudaGraphsSkipped, fusionRefused, slowCompilation, littleToFuse,
-                dataLoading, copyBound,
+        return {mismatch, defects, compiledInTraining, graphBreak, recompilation, cudaGraphsSkipped, fusionRefused,
+                slowCompilation, littleToFuse, dataLoading, copyBound,
                 exposedCommunication, layoutConversions, launchBound, hostSync, waitsInPreview, tensorCoresUnused};
     // clang-format on
     return {littleToFuse,      dispatchBound, dataLoading, copyBound,        exposedCommunication,

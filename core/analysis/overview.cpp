@@ -145,6 +145,21 @@ std::vector<std::string> Overview::headlines() const {
     return sentences;
 }
 
+std::vector<std::string> Overview::checks() const {
+    std::vector<std::string> lines;
+    for (const char* check : {"verified", "expected"})
+        if (const std::string what = fact(run, check); !what.empty())
+            lines.push_back("Checked: " + what);
+    if (fact(run, "verified").empty() && !run.isImported() && !run.trace.calls.empty() &&
+        run.setup.variant.empty())
+        lines.push_back(
+            concat("Results were not checked.",
+                   run.origin == run::Origin::Record && run.isCompiled() && fact(run, "values").empty()
+                       ? " `record --verify` sets them beside eager PyTorch's."
+                       : ""));
+    return lines;
+}
+
 std::string Overview::scopeInWords() const {
     if (scope.calls.size() > 1)
         return plural(std::ssize(scope.calls), "steady call");

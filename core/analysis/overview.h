@@ -72,6 +72,9 @@ struct Overview {
     /// which rank is waited for, and how many launches a call makes.
     std::vector<std::string> headlines() const;
 
+    /// "Checked: ...", or that nothing was. Empty for a run that Fusescope did not see run.
+    std::vector<std::string> checks() const;
+
     const run::Run& run;
     std::span<const run::Run> session;
     Scope scope;

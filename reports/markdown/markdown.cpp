@@ -83,6 +83,8 @@ std::string opening(const Run& run) {
 
 std::string headlines(const analysis::Overview& overview) {
     std::string text;
+    for (const std::string& line : overview.checks())
+        text += concat('\n', prose(line), '\n');
     for (const std::string& sentence : overview.headlines())
         text += concat('\n', prose(sentence), '\n');
     const Run* before = analysis::runBefore(overview.session, overview.run);
@@ -178,7 +180,7 @@ std::string times(const analysis::Overview& overview) {
 
 /// Paths are left out: a summary is pasted in public.
 std::string environment(const Run& run) {
-    constexpr std::array<std::pair<const char*, const char*>, 20> labels{{
+    constexpr std::array<std::pair<const char*, const char*>, 19> labels{{
         {"torch", "PyTorch"},
         {"cuda", "CUDA"},
         {"driver", "Driver"},
@@ -197,7 +199,6 @@ std::string environment(const Run& run) {
         {"backward", "Backward"},
         {"traced", "Traced"},
         {"seed", "Seed"},
-        {"verified", "Verified"},
         {"fusescope", "Fusescope"},
     }};
     MarkdownTable table({"Setting", "Value"});

@@ -93,6 +93,8 @@ void addFindings(RunPage& page, Json& data) {
     };
     data["findings"] = listOf(page.overview.findings, mostFindings, "findings",
                               [&](const analysis::Finding& finding) { return describe(page, finding); });
+    data["checks"] = listOf(page.overview.checks(), mostWarnings, "checks",
+                            [](const std::string& line) { return clip(line, paragraphBytes); });
     data["warnings"] = listOf(run.warnings, mostWarnings, "warnings",
                               [](const std::string& warning) { return clip(warning, paragraphBytes); });
     data["notes"] = listOf(run.notes, mostNotes, "notes", [&](const run::Note& note) {

@@ -25,7 +25,8 @@ constexpr std::size_t pairsInALine = 9;
 constexpr int maxListed = 20;
 constexpr std::size_t maxTimed = 10;
 
-void printHeading(const Run& run, std::ostream& out) {
+void printHeading(const Overview& overview, std::ostream& out) {
+    const Run& run = overview.run;
     const std::string gpu = fact(run, "gpu");
     const std::string method = fact(run, "method");
     std::string device(nameOf(run.device));
@@ -52,9 +53,8 @@ void printHeading(const Run& run, std::ostream& out) {
         text += concat("Inputs: ", reason, '\n');
     if (const std::string reason = fact(run, "grad_mode"); !reason.empty())
         text += concat("Grad mode: ", reason, '\n');
-    for (const char* check : {"verified", "expected"})
-        if (const std::string what = fact(run, check); !what.empty())
-            text += concat("Checked: ", what, '\n');
+    for (const std::string& line : overview.checks())
+        text += line + '\n';
     if (run.outcome != run::Outcome::Completed)
         text += concat("Did not complete (", nameOf(run.outcome), "): ", trim(run.error), '\n');
     for (const std::string& warning : run.warnings)
@@ -269,7 +269,7 @@ void printTrials(std::span<const Run> runs, std::ostream& out) {
 
 void printReport(const Run& run, std::ostream& out, std::span<const Run> session) {
     const Overview overview(run, session);
-    printHeading(run, out);
+    printHeading(overview, out);
     if (const std::vector<std::string> headlines = overview.headlines(); !headlines.empty())
         printWrapped(join(headlines, " "), out << '\n', 0);
     printFindings(overview.findings, out);

@@ -98,6 +98,7 @@ function findingsPane(run, chosen, timeline, conclusion) {
       summaryOf(run, chosen),
       run.headlines.map((text) => element("p", text)),
       run.steps.filter((step) => !step.range).map((step) => stepOf(step, run, chosen)),
+      run.checks.map((text) => element("p.muted", text)),
       run.warnings.map((text) => element("p", element("span.stake", "Warning: "), text)),
       section("Notes", run.notes.map((note) => noteOf(note, chosen))),
       run.findings.map((finding) => findingOf(finding, run, chosen, timeline)),

@@ -104,14 +104,19 @@ void describeHeadlines(Article& article, const Document& document) {
 }
 
 void describeChecks(Article& article, const Document& document) {
-    if (namesModel(document) && !document.trace().calls.empty() && document.environment("verified").isEmpty())
-        article.paragraph(html::icon("info") + "Results not checked · " +
-                          html::link(Target::Verify, 0, "Verify"));
+    const run::Run& run = document.run();
+    if (!document.trace().calls.empty() && document.environment("verified").isEmpty()) {
+        if (namesModel(document))
+            article.paragraph(html::icon("info") + "Results not checked · " +
+                              html::link(Target::Verify, 0, "Verify"));
+        else if (run.origin == run::Origin::Record)
+            article.paragraph(html::icon("info") + "Results not checked");
+    }
     for (const char* key : {"verified", "expected"}) {
         const QString checked = document.environment(key);
         if (checked.isEmpty())
             continue;
-        const bool differ = std::ranges::any_of(document.run().mismatches, [key](const run::Mismatch& each) {
+        const bool differ = std::ranges::any_of(run.mismatches, [key](const run::Mismatch& each) {
             return (each.stage == "expected") == (std::string_view(key) == "expected");
         });
         // Details has how the groups ran, which would push the findings out of sight here.

@@ -1,6 +1,9 @@
 #include "core/analysis/common/rules.h"
 
+#include "core/analysis/compile/rules.h"
+#include "core/ir/diff.h"
 #include "core/ir/kinds.h"
+#include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
 
@@ -52,40 +55,63 @@ void blameAutodiff(const Evidence& evidence, Finding& finding) {
             finding.nodes.push_back(plan.owner);
         }
     }
+    // Their slopes are infinite or undefined somewhere, which is where the two ways of differentiating part.
+    static const std::set<std::string_view> steep{"sqrt",  "rsqrt", "log", "log2",       "log10",
+                                                  "log1p", "pow",   "div", "reciprocal", "acos",
+                                                  "asin",  "atan2", "abs"};
+    for (const ir::NodeId owner : finding.nodes)
+        for (const ir::Graph::Index member : evidence.saved.originsOf(owner))
+            if (finding.source.empty() && steep.contains(ir::unqualified(evidence.saved[member].kind)))
+                finding.source = ir::sourceLabel(evidence.program, evidence.saved[member].id);
     finding.title += " through autodiff";
     finding.message +=
         " Autodiff is to blame: the difference stays with every group run op by op, and the graph gave "
         "the right result before it was differentiated.";
+    if (!finding.source.empty())
+        finding.message += concat(" The op at ", finding.source, " has an edge in its slope.");
     finding.advice =
         "TorchScript's own derivative formulas treat edge cases, such as an infinite slope times a zero "
         "mask, differently from autograd's. Keep values off the edge (clamp before sqrt or log), or run "
         "this code under torch.jit.optimized_execution(False).";
 }
 
-void blameCompileStage(const Evidence& evidence, const run::Mismatch& mismatch, Finding& finding) {
-    finding.title += " in " + mismatch.stage;
-    if (mismatch.stage == "Dynamo") {
-        finding.message += " Dynamo is to blame: its graphs differ even when they run op by op.";
-        finding.advice = "Look for Python that behaves differently while it is traced, such as "
-                         "torch.compiler.is_compiling() "
-                         "or a value that Dynamo froze. Put it in a function under torch.compiler.disable.";
-    } else if (mismatch.stage == "AOTAutograd") {
-        finding.message += " AOTAutograd is to blame: Dynamo's graphs agree, and differ once they are "
-                           "decomposed into ATen's ops.";
-        finding.advice = "Check custom operators with torch.library.opcheck: one that changes an input "
-                         "without saying so does this. "
-                         "Otherwise put the op in a function under torch.compiler.disable.";
-    } else {
-        finding.message += " Inductor is to blame: the same graphs agree when ATen's ops run them.";
+/// The ops that the pass took out or rewrote are the suspects.
+void blamePass(const Evidence& evidence, const run::Mismatch& mismatch, Finding& finding) {
+    const ir::Program& program = evidence.program;
+    finding.message += concat(" The pass ", mismatch.pass, " brings the difference.");
+    for (const ir::PassId pass : ir::passesOf(program, ir::topPlan)) {
+        const ir::PassId before = ir::previousPass(program, pass);
+        if (program.passes[pass].name != mismatch.pass || before == 0 || !finding.nodes.empty())
+            continue;
+        const ir::Diff changes = ir::diff(program, program.passes[before].graph, program.passes[pass].graph);
+        for (const auto* nodes : {&changes.removed, &changes.changed})
+            std::ranges::copy_if(*nodes, std::back_inserter(finding.nodes), [&](ir::NodeId node) {
+                return !evidence.kindOf(node).starts_with("prim::");
+            });
+    }
+    if (finding.nodes.empty())
+        return;
+    const ir::NodeId first = finding.nodes.front();
+    finding.plan = ir::topPlan;
+    finding.message += concat(" It rewrites ", evidence.kindOf(first), evidence.at(first), '.');
+    if (!ir::isAten(evidence.kindOf(first)))
         finding.advice =
-            "Put those lines in a function under torch.compiler.disable, and send a bundle to PyTorch.";
-    }
-    if (mismatch.group != 0) {
-        const ir::Group& group = evidence.program.groups[mismatch.group];
-        finding.nodes = {group.node};
-        finding.message += concat(" The first kernel to write something else is group ", mismatch.group, " (",
-                                  group.kernel, ')', evidence.at(group.node), '.');
-    }
+            concat("Declare in the schema of ", evidence.kindOf(first),
+                   " what it changes, or register it with AliasAnalysisKind::CONSERVATIVE, so that "
+                   "the passes leave it alone. torch.jit.optimized_execution(False) turns them off.");
+}
+
+/// Where nothing narrows a difference down, the model's last op stands for its result.
+ir::NodeId lastOp(const ir::Program& program) {
+    const ir::PlanId plan = ir::mainPlan(program);
+    const ir::PassId pass =
+        std::max(ir::passAt(program, plan, ir::Stage::Inlined), ir::passAt(program, plan, ir::Stage::Dynamo));
+    ir::NodeId last = 0;
+    for (const ir::VersionId version :
+         pass != 0 ? program.graphs[program.passes[pass].graph] : ir::Snapshot())
+        if (const ir::Node& node = program.versions[version]; !node.kind.starts_with("prim::"))
+            last = node.id;
+    return last;
 }
 
 } // namespace
@@ -104,6 +130,12 @@ void mismatch(const Evidence& evidence, Findings& findings) {
             .isFailure = true,
             .call = found.call,
         };
+        const ir::Program& program = evidence.program;
+        finding.source = found.location != 0
+                             ? ir::locationLabel(program, ir::userFrameAt(program, found.location))
+                             : ir::sourceLabel(program, found.node);
+        if (found.node != 0)
+            finding.nodes = {found.node};
         if (found.stage == "expected") {
             finding.title = "The answer is not the expected one";
             finding.message = concat("With the first call's inputs, ", found.value,
@@ -124,32 +156,41 @@ void mismatch(const Evidence& evidence, Findings& findings) {
             finding.title += " on the way to TorchScript";
             finding.message = concat("With other values than it was converted with, ", found.value,
                                      " is not eager PyTorch's. ", found.difference);
-            finding.advice = "Tracing keeps only the branches and the numbers that it saw. Script those "
-                             "parts, or use torch.compile.";
-        } else if (found.stage == "TVM" || found.stage == "AOTInductor" || found.stage == "backend") {
-            finding.title += found.stage == "backend" ? " in the backend" : " in " + found.stage;
-            finding.advice = "Write that op another way, or keep it out of what is compiled, and tell that "
-                             "compiler's makers.";
+            const std::string line = finding.source.empty() ? "that part" : finding.source;
+            const bool isTraced = fact(evidence.run, "converted_by") != "script";
+            if (!finding.source.empty())
+                finding.message += concat(" The two part at ", line, '.');
+            finding.advice =
+                isTraced ? concat("Tracing keeps only the branches and the numbers that it saw. Put ", line,
+                                  " in a function under torch.jit.script, or use torch.compile.")
+                         : concat("TorchScript gives ", line,
+                                  " another meaning than Python does. Write it "
+                                  "with tensors, or use torch.compile.");
         } else if (evidence.run.isCompiled()) {
-            blameCompileStage(evidence, found, finding);
+            blameCompiler(evidence, found, finding);
         } else if (found.group != 0) {
             blameGroup(evidence, found, finding);
         } else if (found.stage == "autodiff") {
             blameAutodiff(evidence, finding);
+        } else if (!found.pass.empty()) {
+            blamePass(evidence, found, finding);
         } else {
             finding.message += found.stage == "unknown"
                                    ? " It did not happen again when the call was repeated."
                                    : concat(" The stage to blame: ", found.stage, '.');
         }
+        if (finding.source.empty() && finding.nodes.empty())
+            finding.source = ir::sourceLabel(program, lastOp(program));
         // A fallback compiles the same lines again, for other shapes.
         const auto same = std::ranges::find_if(findings, [&](const Finding& earlier) {
             return !finding.source.empty() && earlier.source == finding.source &&
-                   earlier.code == finding.code;
+                   earlier.code == finding.code && (found.group != 0 || earlier.title == finding.title);
         });
         if (same == findings.end())
             findings.push_back(std::move(finding));
         else
-            same->message += concat(" Group ", found.group, " does the same on call ", found.call, '.');
+            same->message += concat(found.group != 0 ? concat(" Group ", found.group) : " It",
+                                    " does the same on call ", found.call, '.');
     }
 }
 

@@ -8,6 +8,7 @@ namespace fusescope::analysis::rules {
 using Rule = void(const Evidence& evidence, Findings& findings);
 
 Rule mismatch; ///< `output-mismatch` and `gradient-mismatch`.
+Rule defects;  ///< `non-finite`, `hook-not-run` and `wrong-fake-kernel`.
 Rule littleToFuse;
 Rule dispatchBound;
 Rule launchBound;
