@@ -152,11 +152,11 @@ std::vector<std::string> Overview::checks() const {
             lines.push_back("Checked: " + what);
     if (fact(run, "verified").empty() && !run.isImported() && !run.trace.calls.empty() &&
         run.setup.variant.empty())
-        lines.push_back(
-            concat("Results were not checked.",
-                   run.origin == run::Origin::Record && run.isCompiled() && fact(run, "values").empty()
-                       ? " `record --verify` sets them beside eager PyTorch's."
-                       : ""));
+        lines.push_back(concat("Results were not checked.",
+                               run.origin == run::Origin::Record && run.isCompiled() &&
+                                       fact(run, "values").empty() && fact(run, "verify").empty()
+                                   ? " `record --verify` sets them beside eager PyTorch's."
+                                   : ""));
     return lines;
 }
 

@@ -62,6 +62,30 @@ class Verifying(RunningTest):
             "Checked: The first call of 2 of 2 plans", self.fusescope("report", "out.fscope").stdout
         )
 
+    def test_a_compiled_optimizer_steps_once_and_is_checked(self):
+        source = """
+        import torch
+        weight = torch.nn.Parameter(torch.ones(4))
+        weight.grad = torch.ones(4)
+        optimizer = torch.optim.AdamW([weight], lr=0.1, weight_decay=0)
+        torch.compile(optimizer.step, backend="aot_eager")()
+        print(round(weight[0].item(), 4), optimizer.state[weight]["step"].item())
+        """
+        self.assertEqual(self.record(source, "--verify", "--device", "cpu"), [])
+        self.assertEqual(self.printed, "0.9 1.0\n")
+        self.assertIn("1 plan against eager PyTorch", self.last["environment"]["verified"])
+
+    def test_a_plan_with_symbolic_sizes_under_another_backend(self):
+        source = """
+        import torch
+        net = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.GELU(), torch.nn.LayerNorm(8))
+        compiled = torch.compile(net, backend="aot_eager")
+        for size in (2, 3):
+            compiled(torch.randn(size, 8)).square().sum().backward()
+        """
+        self.assertEqual(self.record(source, "--verify", "--device", "cpu"), [])
+        self.assertIn("2 of 2 plans", self.last["environment"]["verified"])
+
     def test_a_wrong_plan_and_its_reproducer(self):
         source = """
     @torch.compile(dynamic=False)

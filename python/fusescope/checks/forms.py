@@ -5,6 +5,8 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
+import torch
+
 from fusescope import virtual_gpu
 from fusescope.checks.graph_calls import Compiler, GraphCall, let_cuda_graphs_be_skipped
 from fusescope.checks.reference import Reference, Verdict
@@ -12,6 +14,7 @@ from fusescope.checks.steps import Steps
 from fusescope.graphs import Plan
 from fusescope.installed import Installed, InstalledGraphs
 from fusescope.schedule import Schedule
+from fusescope.spelling import value_of
 from fusescope.watch import Watch
 
 
@@ -58,7 +61,10 @@ class Forms:
             with self.unrecorded():
                 return call.judge(call.compiled_by(compiler_of(graph)), reference)
         # A backward graph that was compiled for one use gives its inputs away, and the program may want two.
-        call.retains_graph = not any(each.is_backward for each in self.inductors(graph.plan))
+        # With symbolic sizes it is compiled along with the forward graph, under any backend.
+        has_symbols = any(isinstance(value_of(each.node), torch.SymInt) for each in call.steps.placeholders)
+        has_backward = any(each.is_backward for each in self.inductors(graph.plan))
+        call.retains_graph = not has_symbols and not has_backward
         return call.judge(graph.function, reference)
 
     def kernels_in_words(self, checked: set[Plan], rebuilt: set[Plan], with_gradients: bool) -> str:

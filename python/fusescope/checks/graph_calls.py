@@ -91,8 +91,10 @@ class GraphCall:
     def __init__(self, steps: Steps, inputs: Sequence[Any], with_gradients: bool = True) -> None:
         self.steps, self.inputs, self.with_gradients = steps, list(inputs), with_gradients
         self.names = [f"input {path_of(step.node)}" for step in steps.placeholders]
-        self.state = State({name: each for name, each in zip(self.names, inputs, strict=True)})
-        self.has_gpu = virtual_gpu.is_preview() or any(each.is_cuda for each in tensors_in(inputs))
+        # A compiled optimizer's graph holds its parameters and its state, and is not given them.
+        held = {step.node.name: step.target for step in steps.body if isinstance(step.target, torch.Tensor)}
+        self.state = State({**held, **dict(zip(self.names, inputs, strict=True))})
+        self.has_gpu = virtual_gpu.is_preview() or any(each.is_cuda for each in tensors_in([inputs, held]))
         self.written: set[int] = set()  #: The places of the inputs that any run has changed.
         self.retains_graph = False
 
@@ -212,6 +214,7 @@ class GraphCall:
             each.removeprefix("input "): step.node
             for each, step in zip(self.names, steps.placeholders, strict=True)
         }
+        inputs.update((step.node.name, step.node) for step in steps.body if step.op == "get_attr")
         given = inputs.get(name.removeprefix("input ").removeprefix("the gradient of "))
         ops = [step for step in steps.body if step.node.name == makers.get(name) or given in step.inputs]
         written = [step for step in ops if step.inputs[:1] == [given] and is_mutating(step)]

@@ -61,6 +61,8 @@ class RunningCheck:
         self.wrong: set[Installed] = set()
         self.meant: set[tuple[Installed, int, int]] = set()  #: Results that are NaN or infinite on purpose.
         self.worst_told = non_finite.FINE
+        if is_on:
+            self.log.note(verify="asked")
         for graph in self.forms.installed.all():
             graph.listen(self.run, is_on and graph.plan in self.forms.of)
 
