@@ -302,6 +302,15 @@ class OtherCauses(AnswerTest):
                 ["Call model.eval(), and export it again."] * is_training,
             )
 
+    def test_stochastic_depth_that_was_exported_in_training_mode(self):
+        class DropPath(torch.nn.Module):
+            def forward(self, x):
+                return x * x.new_empty(len(x), 1).bernoulli_(0.7)
+
+        torch.export.save(torch.export.export(DropPath(), (torch.ones(4, 6),)), self.folder / "net.pt2")
+        self.fusescope("capture", "net.pt2", "-o", "out.fscope", "--backend", "eager", "--no-verify")
+        self.assertIn("training-mode", self.codes("out.fscope"))
+
     def test_dropout_that_ignores_the_mode(self):
         source = "import torch\ndef model(x):\n    return torch.nn.functional.dropout(x, 0.1{})  # here\n"
         [finding] = self.capture(source.format(""), "--backend", "eager")

@@ -30,6 +30,9 @@ bool runsAsInTraining(const ir::Node& node) {
         const bool isOnByDefault = !ir::isAten(node.kind) && name.starts_with("dropout");
         return (flag.empty() ? isOnByDefault : flag == "True") && !isZero(argument(node, {"p", "arg1"}));
     }
+    // Stochastic depth draws its mask with this, for a probability that is a constant.
+    if (name.starts_with("bernoulli"))
+        return !argument(node, {"p", "arg1"}).empty();
     if (name == "scaled_dot_product_attention") {
         const std::string_view probability = argument(node, {"dropout_p", "arg4"});
         return !probability.empty() && !isZero(probability);
