@@ -81,6 +81,10 @@ inline bool isAten(std::string_view kind) {
 inline bool isAten(std::string_view kind, std::string_view name) {
     return isAten(kind) && kind.substr(6) == name;
 }
+/// It only holds a graph together, or is the TorchScript executor's own.
+inline bool isPrim(std::string_view kind) {
+    return kind.starts_with("prim::");
+}
 /// PyTorch's own, as opposed to a library's or the user's.
 inline bool isBuiltIn(std::string_view kind) {
     constexpr std::array families{

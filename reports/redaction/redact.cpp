@@ -2,6 +2,7 @@
 
 #include "core/analysis/facts/work_kinds.h"
 #include "core/ir/compile/causes.h"
+#include "core/ir/kinds.h"
 #include "core/support/text.h"
 #include "reports/redaction/disguise.h"
 #include "reports/redaction/public_words.h"
@@ -323,7 +324,7 @@ void redact(sessions::Session& session, NoteText notes) {
             describe(columns, blank);
             for (Id id = 1; id <= rows.size(); ++id) {
                 if constexpr (std::is_same_v<Row, ir::Node>)
-                    columns.isExecutors = !run.isCompiled() && rows[id].kind.starts_with("prim::");
+                    columns.isExecutors = !run.isCompiled() && ir::isPrim(rows[id].kind);
                 describe(columns, rows[id]);
             }
         });

@@ -85,9 +85,8 @@ void blamePass(const Evidence& evidence, const run::Mismatch& mismatch, Finding&
             continue;
         const ir::Diff changes = ir::diff(program, program.passes[before].graph, program.passes[pass].graph);
         for (const auto* nodes : {&changes.removed, &changes.changed})
-            std::ranges::copy_if(*nodes, std::back_inserter(finding.nodes), [&](ir::NodeId node) {
-                return !evidence.kindOf(node).starts_with("prim::");
-            });
+            std::ranges::copy_if(*nodes, std::back_inserter(finding.nodes),
+                                 [&](ir::NodeId node) { return !ir::isPrim(evidence.kindOf(node)); });
     }
     if (finding.nodes.empty())
         return;
@@ -109,7 +108,7 @@ ir::NodeId lastOp(const ir::Program& program) {
     ir::NodeId last = 0;
     for (const ir::VersionId version :
          pass != 0 ? program.graphs[program.passes[pass].graph] : ir::Snapshot())
-        if (const ir::Node& node = program.versions[version]; !node.kind.starts_with("prim::"))
+        if (const ir::Node& node = program.versions[version]; !ir::isPrim(node.kind))
             last = node.id;
     return last;
 }
