@@ -73,7 +73,7 @@ class Trials(CaptureTest):
         zipfile.ZipFile(self.folder / "proof.zip").extractall(self.folder)
         probe = (
             "import repro; m = repro.load_as_run('model.pt'); print(list(m.parameters()), repro.call(m, "
-            "repro.SESSION['calls'][0][1], 1)[0]['output'].dtype)"
+            "repro.SESSION['calls'][0][1], 1, [])[0].outputs['output'].dtype)"
         )
         self.assertEqual(
             subprocess.check_output([sys.executable, "-c", probe], cwd=self.folder, text=True),

@@ -50,7 +50,7 @@ public:
         if (name == "verify" && behaviour_ == "crash-checking")
             std::abort();
         if (name == "verify")
-            return {{"reply", {{"mismatches", Json::array()}, {"warnings", Json::array()}}}};
+            return {{"reply", {{"mismatches", Json::array()}, {"warnings", Json::array()}, {"proven", 1}}}};
         if (name == "finish" && run_.outcome == run::Outcome::Running) {
             run_.outcome = run::Outcome::Completed;
             writer_->commit(run_);
