@@ -123,7 +123,7 @@ public:
                   : concat(++seen_[concat(cell("Kernel Name"), cell("Section Name"), cell("Metric Name"))]);
         const auto [position, isNew] = positions_.try_emplace({id, cell("Kernel Name")}, launches_.size());
         if (isNew)
-            launches_.push_back({cell("Kernel Name"), toCount(std::atol(cell("CC").c_str()))});
+            launches_.push_back({cell("Kernel Name"), toCount(std::strtol(cell("CC").c_str(), nullptr, 10))});
         note(position->second, cell("Metric Name"), cell("Metric Unit"), cell("Metric Value"));
         for (std::size_t at = 0; at < std::min({header_.size(), cells_.size(), units_.size()}); ++at)
             note(position->second, header_[at], units_[at], cells_[at]);

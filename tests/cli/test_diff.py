@@ -47,7 +47,9 @@ class Diff(ScriptedWorkerTest):
         return json.loads(self.fusescope("diff", "a", "b", "--json", *options, status=status).stdout)
 
     def test_times_are_per_call_with_the_largest_change_first(self):
-        self.trace("a", [("mm", "void gemm<1>(int)", 10), ("sin", "sine", 4), ("cos", "cosine", 3)])
+        self.trace(
+            "a", [("mm", "void gemm<1>(int)", 10), ("sin", "sine", 4), ("cos", "cosine", 3)], steps=[100] * 6
+        )
         self.trace("b", [("mm", "void gemm<2>(int)", 11), ("sin", "sine", 2)], steps=[90] * 11 + [900])
         diff = self.diff()
         self.assertEqual(diff["call"], dict(a_ns=100_000, b_ns=90_000))

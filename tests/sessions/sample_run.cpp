@@ -53,6 +53,7 @@ Run sampleRun() {
     run.program.breaks.add({.plan = 1, .kind = "Failed to trace builtin operator"});
     addTrace(run.trace, group.node);
     run.mismatches.add({2, true, "the gradient of x", "fusion group", 1, "[0] is NaN, not 0."});
+    run.defects.add({"nan", 2, group.node, 1, 0, "toy::double", "It is given an infinity."});
     run.measurements.add({9'000'000'000, {5'000'000'000, 7}, 0.25});
     run.notes.add({group.node, 0, 0, "Why <b>here</b>?"});
     run.selections.add({1, group.node, 1, 1, 10, 20});

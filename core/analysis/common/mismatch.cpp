@@ -1,6 +1,5 @@
 #include "core/analysis/common/rules.h"
 
-#include "core/analysis/compile/rules.h"
 #include "core/ir/diff.h"
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"

@@ -20,4 +20,7 @@ Rule hostSync;       ///< Also `not-warmed-up`, where the waits are cuDNN's.
 Rule waitsInPreview; ///< `host-sync`, by counts alone.
 Rule tensorCoresUnused;
 
+/// For torch.compile: ends the title and the message of a mismatch's finding, and gives it advice.
+void blameCompiler(const Evidence& evidence, const run::Mismatch& mismatch, Finding& finding);
+
 } // namespace fusescope::analysis::rules

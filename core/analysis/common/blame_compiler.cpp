@@ -1,4 +1,4 @@
-#include "core/analysis/compile/rules.h"
+#include "core/analysis/common/rules.h"
 
 #include "core/ir/source.h"
 #include "core/support/text.h"
