@@ -68,6 +68,9 @@ Excerpt format::readExcerpt(SQLite::Database& database, Id run, std::optional<st
     Excerpt excerpt = extentNear(stretches, around, events);
     const std::pair<run::CallId, run::CallId> calls =
         keepWholeCalls(trace.calls, around.value_or(std::midpoint(excerpt.from, excerpt.to)), excerpt);
+    for (run::StepId id = 1; id <= trace.steps.size(); ++id)
+        if (run::Step& step = trace.steps[id]; step.start < excerpt.from || step.end > excerpt.to)
+            step.timelineLeftOut = true;
     const auto isInTime = [&](std::int64_t start, std::int64_t end) {
         return start <= excerpt.to && end >= excerpt.from;
     };

@@ -1,3 +1,4 @@
+#include "core/run/steps.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "sessions/database.h"
@@ -68,6 +69,7 @@ public:
             readRun(number, runs[number]);
             migrate(runs[number], version);
             validate(runs[number]);
+            run::putEventsInSteps(runs[number].trace);
             session.runs.push_back(std::move(runs[number]));
         }
         return std::move(result_);

@@ -206,6 +206,11 @@ void forEachKernelTable(Program& program, const Calls& calls, Visit& table) {
         column("shared_bytes", row.sharedBytes, Amount{});
         column("stages", row.stages);
     });
+    table("step_nodes", program.stepNodes, [&](auto& column, auto& row) {
+        column("node_id", row.node, required(program.nodes));
+        column("is_graph", row.isGraph);
+        column("in_compiled_call", row.inCompiledCall);
+    });
     table("refusals", program.refusals, [&](auto& column, auto& row) {
         column("plan_id", row.plan, required(program.plans));
         column("node_id", row.node, required(program.nodes));
@@ -248,6 +253,16 @@ void forEachTraceTable(Trace& trace, const ir::Program& program, Visit& table) {
         column("graphs_recorded", row.graphsRecorded, Amount{});
         column("timeline_left_out", row.timelineLeftOut);
         column("ops_left_out", row.opsLeftOut);
+    });
+    table("steps", trace.steps, [](auto& column, auto& row) {
+        column("kind", row.kind);
+        column("start_ns", row.start, Signed{});
+        column("end_ns", row.end, Signed{});
+        column("finish_ns", row.finish, Signed{});
+        column("call_ns", row.callNs, Amount{});
+        column("warm_up", row.warmUp);
+        column("unfinished", row.unfinished);
+        column("timeline_left_out", row.timelineLeftOut);
     });
     table("guard_outcomes", trace.guardOutcomes, [&](auto& column, auto& row) {
         describeOutcome(column, row, required(trace.calls), required(program.guards),

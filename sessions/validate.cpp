@@ -131,6 +131,7 @@ void checkProgram(const ir::Program& program) {
 
 void checkTrace(const run::Trace& trace, const ir::Program& program) {
     checkTimes("calls", trace.calls);
+    checkTimes("steps", trace.steps);
     checkTimes("events", trace.events);
     checkDepth("events", trace.events, &run::Event::parent);
     for (Id id = 0; const run::Event& event : trace.events) {

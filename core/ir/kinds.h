@@ -35,6 +35,7 @@ inline constexpr std::string_view nncGroup = "prim::TensorExprGroup";
 inline constexpr std::string_view nvFuserGroup = "prim::CudaFusionGroup";
 inline constexpr std::string_view inductorLoop = "inductor::Loop";
 inline constexpr std::string_view inductorKernel = "inductor::Kernel";
+inline constexpr std::string_view compiledGraph = "torch::compiled_graph";
 } // namespace kind
 
 enum class Role {

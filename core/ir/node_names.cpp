@@ -15,6 +15,8 @@ Id lookUp(const std::unordered_map<Id, Id>& map, Id key) {
 
 std::string compiledPlanTitle(const Program& program, PlanId plan) {
     const Plan& row = program.plans[plan];
+    if (isOfStep(row))
+        return concat(row.kind == PlanKind::Step ? "Eager ops: " : "Eager backward: ", row.name);
     const bool isBackward = row.parent != 0 && row.kind == PlanKind::Backward;
     const PlanId forward = isBackward ? row.parent : plan;
     const PlanId whole = program.plans[forward].parent;
@@ -99,6 +101,8 @@ std::string NodeNames::planTitle(PlanId plan, const std::string& method) const {
         return concat("Forked task (plan ", plan, ')');
     case PlanKind::Frame:
     case PlanKind::Eager:
+    case PlanKind::Step:
+    case PlanKind::StepBackward:
         return compiledPlanTitle(*program_, plan);
     case PlanKind::Function:
         break;

@@ -7,10 +7,14 @@ namespace fusescope::ir {
 /// A TorchScript method's own.
 inline constexpr PlanId topPlan = 1;
 
-/// Its plans are Dynamo's, and its graphs FX's.
+inline bool isOfStep(const Plan& plan) {
+    return plan.kind == PlanKind::Step || plan.kind == PlanKind::StepBackward;
+}
+
+/// Its plans are Dynamo's or an eager step's, and none is TorchScript's.
 inline bool isFromDynamo(const Program& program) {
-    return !program.plans.empty() &&
-           (program.plans[1].kind == PlanKind::Frame || program.plans[1].kind == PlanKind::Eager);
+    return !program.plans.empty() && (program.plans[1].kind == PlanKind::Frame ||
+                                      program.plans[1].kind == PlanKind::Eager || isOfStep(program.plans[1]));
 }
 
 /// The first that has a graph, which is the one to show unless the user chooses. Where Dynamo's graph was cut

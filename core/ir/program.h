@@ -73,6 +73,8 @@ enum class PlanKind {
     Function,
     Frame, ///< One graph that Dynamo made of a Python frame.
     Eager, ///< A frame that Dynamo made no graph of, so that it runs as Python. It has no passes.
+    Step,  ///< The eager ops of one kind of step, with the compiled graphs between them.
+    StepBackward,
 };
 
 /// One compiler's work on one graph. A run has any number of roots, which have no parent.
@@ -104,6 +106,7 @@ enum class Stage {
     Dynamo,    ///< As Dynamo traced it.
     Autograd,  ///< In ATen's ops, as AOTAutograd handed it on.
     Scheduled, ///< Inductor's loops before it fuses them.
+    Eager,     ///< The ops of a step, as they ran.
 };
 
 /// A plan's passes are in order of Id; those of different plans interleave.
@@ -189,6 +192,14 @@ struct Refusal {
     bool operator==(const Refusal&) const = default;
 };
 
+/// A node that stands for something that a step ran outside every other plan.
+struct StepNode {
+    NodeId node = 0;
+    bool isGraph = false; ///< A run of a compiled graph, and not an eager op.
+    bool inCompiledCall = false;
+    bool operator==(const StepNode&) const = default;
+};
+
 /// Module 1 is the model itself.
 struct Module {
     ModuleId parent = 0;
@@ -236,6 +247,7 @@ struct Program {
     Table<Group> groups;
     Table<KernelBuild> builds;
     Table<Refusal> refusals;
+    Table<StepNode> stepNodes;
     Table<Module> modules;
     Table<Source> sources;
     Table<Location> locations;

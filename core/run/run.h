@@ -7,8 +7,8 @@
 
 namespace fusescope::run {
 
-/// The compiler that was watched. A bare trace has none.
-enum class Frontend { None, TorchScript, Compile, Export };
+/// The compiler that was watched. A bare trace has none, and Eager is a program that used none.
+enum class Frontend { None, TorchScript, Compile, Export, Eager };
 /// Fusescope ran the model, watched someone's program, or read printed graphs, a log or a profiler's trace.
 enum class Origin { Capture, Record, Text, Log, Trace };
 /// Imported: Fusescope did not choose it.
@@ -46,13 +46,14 @@ struct Mismatch {
 
 /// What makes a program's answer wrong or useless, other than a compiler.
 struct Defect {
-    /// "nan", "infinity", "nan-gradient", "infinite-gradient", "nan-input", "skipped-hook" or "wrong-fake"
+    /// "nan", "infinity", "nan-gradient", "infinite-gradient", "nan-input", "skipped-hook", "wrong-fake",
+    /// "unused-wrapper" or "unused-compile"
     std::string kind;
     CallId call = 0;
     ir::NodeId node = 0;
     ir::GroupId group = 0; ///< Only where a kernel makes a value that eager PyTorch does not.
     ir::LocationId location = 0;
-    std::string subject; ///< The custom op, or the class of the hook's module.
+    std::string subject; ///< The custom op, or the module's class.
     std::string detail;  ///< A sentence with what was seen.
     bool operator==(const Defect&) const = default;
 };
@@ -139,6 +140,7 @@ struct Run {
     bool hasLaunches() const { return gpuMeasured || isVirtual(); }
     /// Its plans are Dynamo's.
     bool isCompiled() const { return frontend == Frontend::Compile || frontend == Frontend::Export; }
+    bool hasRun() const { return !trace.calls.empty() || !trace.steps.empty(); }
     /// It has graphs, and knows nothing of calls, times or settings.
     bool isText() const { return (origin == Origin::Text || origin == Origin::Log) && trace.events.empty(); }
     bool operator==(const Run&) const = default;

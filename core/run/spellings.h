@@ -9,7 +9,7 @@
 namespace fusescope::run {
 
 constexpr auto spellings(Frontend) {
-    return std::array{"", "torchscript", "compile", "export"};
+    return std::array{"", "torchscript", "compile", "export", "eager"};
 }
 constexpr auto spellings(Origin) {
     return std::array{"capture", "record", "text", "log", "trace"};
@@ -24,11 +24,12 @@ constexpr auto spellings(TrackKind) {
     return std::array{"thread", "stream"};
 }
 constexpr auto spellings(ir::PlanKind) {
-    return std::array{"top", "fallback", "forward", "backward", "fork", "function", "frame", "eager"};
+    return std::array{"top",      "fallback", "forward", "backward", "fork",
+                      "function", "frame",    "eager",   "step",     "step-backward"};
 }
 constexpr auto spellings(ir::Stage) {
     return std::array{"step",      "saved",  "inlined",  "profiling", "profiled",
-                      "optimized", "dynamo", "autograd", "scheduled"};
+                      "optimized", "dynamo", "autograd", "scheduled", "eager"};
 }
 constexpr auto spellings(ir::Language) {
     return std::array{"cuda", "triton", "cpp"};

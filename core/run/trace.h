@@ -9,6 +9,7 @@
 namespace fusescope::run {
 
 using CallId = Id; ///< Also the call's number, from 1.
+using StepId = Id; ///< Also the step's number.
 using EventId = Id;
 using TrackId = Id;
 using NameId = Id;
@@ -42,6 +43,7 @@ struct Event {
     TrackId track = 0;
     Id launch = 0; ///< A row of Trace::launches, for kernels, copies and memsets.
     EventKind kind = EventKind::Op;
+    StepId step = 0; ///< It is not stored: see putEventsInSteps().
 
     std::int64_t durationNs() const { return end - start; }
     bool onGpu() const { return kind >= EventKind::Kernel && kind <= EventKind::Memset; }
@@ -110,11 +112,25 @@ struct Call {
     bool timelineLeftOut = false; ///< A long recording keeps the events of only some calls.
     bool opsLeftOut = false;      ///< A long capture keeps only the nodes of most calls.
 
+    bool isWarmUp() const { return profiled || optimized || groupsCompiled != 0 || graphsRecorded != 0; }
     bool isInFull() const { return !timelineLeftOut && !opsLeftOut; }
     /// Without the time that Fusescope spent recording graphs.
     std::int64_t durationNs() const { return end - start - recordingNs; }
     std::int64_t runningNs() const { return durationNs() - passesNs - compilationNs; }
     bool operator==(const Call&) const = default;
+};
+
+/// One turn of a recorded program's loop, with the calls that began in it.
+struct Step {
+    std::string kind;       ///< "training", "evaluation", "prefill", "decode", or what it calls.
+    std::int64_t start = 0; ///< These two are the host's.
+    std::int64_t end = 0;
+    std::int64_t finish = 0; ///< When its last kernel ended, if that is known and later.
+    std::int64_t callNs = 0; ///< Where only its outermost call marks it: that call's time.
+    bool warmUp = false; ///< It is the first of its kind, it compiled, or its ops were noted for their graph.
+    bool unfinished = false; ///< No step followed, so it lacks whatever comes between two.
+    bool timelineLeftOut = false;
+    bool operator==(const Step&) const = default;
 };
 
 /// How one guard fared in one call. A call's failing guards come first, in the order they failed.
@@ -160,6 +176,7 @@ struct Peak {
 
 struct Trace {
     Table<Call> calls;
+    Table<Step> steps; ///< Only a recorded Python program has any. Elsewhere each call is one.
     Table<GuardOutcome> guardOutcomes;
     Table<Event> events; ///< In no particular order of time.
     Table<std::string> names;

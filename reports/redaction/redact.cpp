@@ -3,6 +3,7 @@
 #include "core/analysis/facts/work_kinds.h"
 #include "core/ir/compile/causes.h"
 #include "core/ir/kinds.h"
+#include "core/ir/passes.h"
 #include "core/support/text.h"
 #include "reports/redaction/disguise.h"
 #include "reports/redaction/public_words.h"
@@ -56,6 +57,15 @@ std::string withoutBackend(Disguise& /*disguise*/, Text variant) {
     return join(names, "+");
 }
 
+/// "decode", or "Decoder evaluation"
+std::string kindOfStep(Disguise& disguise, Text kind) {
+    static const std::set<Text> ours{"training", "evaluation", "prefill", "decode", "step"};
+    std::vector<std::string> words;
+    for (const Text word : split(kind, ' '))
+        words.push_back(ours.contains(word) ? std::string(word) : disguise.className(word));
+    return join(words, " ");
+}
+
 /// Every column that holds text must be here. `keep` is for words that only Fusescope, PyTorch or a driver
 /// choose.
 const Rule& ruleFor(Text table, Text column) {
@@ -67,7 +77,7 @@ const Rule& ruleFor(Text table, Text column) {
         {{"runs", "error"}, message},
         {{"runs", "variant"}, withoutBackend},
         {{"runs", "raises_unless"}, keep},
-        {{"plans", "name"}, &Disguise::functionName},
+        {{"plans", "name"}, byRow},
         {{"runs", "label"}, removed},
         {{"plans", "error"},
          [](Disguise& disguise, Text text) {
@@ -110,6 +120,7 @@ const Rule& ruleFor(Text table, Text column) {
         {{"kernel_builds", "error"}, message},
         {{"refusals", "reason"}, keep},
         {{"refusals", "detail"}, &Disguise::sentenceAboutOps},
+        {{"steps", "kind"}, kindOfStep},
         {{"calls", "inputs"}, &Disguise::inputSpec},
         {{"calls", "error"}, message},
         {{"guard_outcomes", "property"}, keep},
@@ -282,6 +293,10 @@ void redactByRow(Run& run, Disguise& disguise, NoteText notes) {
         ir::Module& module = program.modules[id];
         module.name = disguise.moduleName(module.name, children[module.parent]++);
     }
+    for (Id id = 1; id <= program.plans.size(); ++id) {
+        ir::Plan& plan = program.plans[id];
+        plan.name = ir::isOfStep(plan) ? kindOfStep(disguise, plan.name) : disguise.functionName(plan.name);
+    }
     for (Id id = 1; id <= run.mismatches.size(); ++id)
         run.mismatches[id].value = resultName(disguise, run.mismatches[id].value);
     for (Id id = 1; id <= program.locations.size(); ++id)
@@ -324,7 +339,8 @@ void redact(sessions::Session& session, NoteText notes) {
             describe(columns, blank);
             for (Id id = 1; id <= rows.size(); ++id) {
                 if constexpr (std::is_same_v<Row, ir::Node>)
-                    columns.isExecutors = !run.isCompiled() && ir::isPrim(rows[id].kind);
+                    columns.isExecutors =
+                        !run.isCompiled() && !ir::isFromDynamo(run.program) && ir::isPrim(rows[id].kind);
                 describe(columns, rows[id]);
             }
         });

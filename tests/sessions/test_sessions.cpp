@@ -1,6 +1,7 @@
 #include "app/options/command_line.h"
 #include "capture/protocol/protocol.h"
 #include "core/run/options.h"
+#include "core/run/steps.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "importers/bundle.h"
@@ -90,10 +91,14 @@ private slots:
     }
 
     void readsBackEveryTable() {
+        Run withSteps = sample_;
+        withSteps.trace.steps.add({"training", 1000, 8200, 8401, 7000, true, true, false});
+        withSteps.program.stepNodes.add({1, true, true});
+        putEventsInSteps(withSteps.trace);
         format::forEachTable(
-            sample_, [](const char* table, const auto& rows, auto) { QVERIFY2(!rows.empty(), table); });
+            withSteps, [](const char* table, const auto& rows, auto) { QVERIFY2(!rows.empty(), table); });
         const Session session{
-            {sample_, Run{.name = "empty", .outcome = Outcome::TimedOut, .error = "late"}, sample_}};
+            {withSteps, Run{.name = "empty", .outcome = Outcome::TimedOut, .error = "late"}, sample_}};
         reports::saveSession(session, path_);
         const QByteArray before = bytesOf(path_);
         QVERIFY(importers::openSession(path_) == session);

@@ -82,6 +82,8 @@ QString passPurpose(const ir::Pass& pass) {
                "Inductor.";
     case ir::Stage::Scheduled:
         return "Inductor's loops and library calls, before its scheduler fuses any of them.";
+    case ir::Stage::Eager:
+        return "The ops of one step as PyTorch ran them, with each compiled graph as one node.";
     case ir::Stage::Step:
         break;
     }
