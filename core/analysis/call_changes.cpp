@@ -10,6 +10,7 @@
 #include "core/analysis/facts/estimate.h"
 #include "core/analysis/facts/gpu_summary.h"
 #include "core/analysis/time_changes.h"
+#include "core/run/steps.h"
 #include "core/support/median.h"
 #include "core/support/text.h"
 
@@ -78,6 +79,25 @@ Functions callTimes(const Run& run, bool inRounds) {
                           std::ranges::max(trace.events, {}, &Event::end).end -
                               std::ranges::min(trace.events, {}, &Event::start).start);
     return functions;
+}
+
+/// Where each step is one compiled call, the calls know more: their inputs, and their backward graphs.
+bool needsSteps(const Trace& trace) {
+    return trace.steps.size() != trace.calls.size() || std::ranges::count(trace.steps, 0, &Step::callNs) > 1;
+}
+
+/// A step that only a call marks also holds however long the program idles before the next.
+Functions stepTimes(const Trace& trace) {
+    Functions kinds;
+    for (StepId id = 1; id <= trace.steps.size(); ++id) {
+        const Step& step = trace.steps[id];
+        const auto [first, last] = callsOfStep(trace, id);
+        if (!step.warmUp && (!step.unfinished || step.callNs > 0))
+            kinds[step.kind].add(step.timelineLeftOut ? Recorded::TimeOnly : Recorded::InFull,
+                                 first <= last ? trace.calls[first].inputs : "",
+                                 step.callNs > 0 ? step.callNs : durationOf(trace, id));
+    }
+    return kinds;
 }
 
 Functions busyTimes(const Run& run) {
@@ -250,6 +270,8 @@ private:
 std::string whyUntimed(const Run& run, const char* side, double time) {
     if (run.outcome != Outcome::Completed)
         return concat(side, " did not complete.");
+    if (time <= 0 && !run.trace.steps.empty())
+        return concat(side, " has no steady step: it ended while warming up.");
     if (time <= 0)
         return concat("Nothing was timed in ", side, '.');
     if (!run.trace.calls.empty() && std::ranges::none_of(run.trace.calls, isSteady))
@@ -263,8 +285,8 @@ std::string whyIncomparable(const Run& a, const Run& b, const PerCall& times) {
             return reason;
     if (deviceKind(a) != deviceKind(b))
         return concat("A has ", deviceKind(a), " times and B has ", deviceKind(b), " times.");
-    if (a.trace.calls.empty() != b.trace.calls.empty())
-        return concat(a.trace.calls.empty() ? 'A' : 'B',
+    if (a.hasRun() != b.hasRun())
+        return concat(a.hasRun() ? 'B' : 'A',
                       " has no profiler steps, so its time is the whole trace's and not one call's.");
     if (a.origin == Origin::Record && b.origin == Origin::Record &&
         a.environment.contains("verified") != b.environment.contains("verified"))
@@ -288,8 +310,8 @@ void judgeNoise(const Pairing& pairing, SessionDiff& diff) {
     diff.isBeyondNoise =
         !diff.isNoiseUnknown && (isSlower ? whole.low > time * noiseFloor : whole.high * noiseFloor < time);
     if (diff.isNoiseUnknown)
-        diff.caveats.push_back(
-            concat("Telling a change from noise takes ", leastCallsForNoise, " steady calls in each run."));
+        diff.caveats.push_back(concat("Telling a change from noise takes ", leastCallsForNoise, " steady ",
+                                      diff.unit(), "s in each run."));
     else if (!diff.isBeyondNoise && diff.judged().aNs != diff.judged().bNs)
         diff.caveats.push_back(concat("The change may be from ", formatFactor(whole.low / time), " to ",
                                       formatFactor(whole.high / time), '.'));
@@ -306,12 +328,18 @@ std::string deviceKind(const Run& run) {
 void diffCalls(const Run& a, const Run& b, int rivals, SessionDiff& diff) {
     const bool inRounds = hasRounds(a) && hasRounds(b);
     const bool twoProfilers = a.isImported() != b.isImported();
-    Pairing pairing(callTimes(a, inRounds), callTimes(b, inRounds), a.origin == Origin::Record);
+    diff.bySteps =
+        !a.trace.steps.empty() && !b.trace.steps.empty() && (needsSteps(a.trace) || needsSteps(b.trace));
+    const auto timesOf = [&](const Run& run) {
+        const bool hasOnlySteps = run.trace.calls.empty() && !run.trace.steps.empty();
+        return diff.bySteps || hasOnlySteps ? stepTimes(run.trace) : callTimes(run, inRounds);
+    };
+    Pairing pairing(timesOf(a), timesOf(b), a.origin == Origin::Record);
     diff.call = pairing.perCall();
     if (a.gpuMeasured && b.gpuMeasured) {
         Pairing busy(busyTimes(a), busyTimes(b), a.origin == Origin::Record);
         diff.gpuBusy = busy.perCall();
-        diff.judgedByGpu = twoProfilers || a.trace.calls.empty();
+        diff.judgedByGpu = twoProfilers || !a.hasRun();
         if (diff.judgedByGpu)
             pairing = std::move(busy);
     }
@@ -329,7 +357,7 @@ void diffCalls(const Run& a, const Run& b, int rivals, SessionDiff& diff) {
     if (a.device == Device::Preview)
         diff.caveats.emplace_back(
             "A preview computes its values on the CPU, so its times say nothing of what fusion gains.");
-    if (a.trace.calls.empty())
+    if (!a.hasRun())
         diff.caveats.emplace_back("Neither trace has profiler steps, so each counts as one call.");
     if (twoProfilers && !diff.judgedByGpu)
         diff.caveats.emplace_back("Each includes the cost of its own profiler.");

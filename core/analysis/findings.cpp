@@ -57,13 +57,40 @@ std::vector<rules::Rule*> rulesFor(run::Frontend frontend) {
                 unsupportedOp, unprofiledBranch, littleToFuse, dispatchBound, dataLoading, copyBound,
                 exposedCommunication, layoutConversions, launchBound, hostSync,
                 waitsInPreview, tensorCoresUnused};
+    if (frontend == run::Frontend::Eager)
+        return {runsEagerly, worthCompiling, littleToFuse, dataLoading, copyBound, exposedCommunication,
+                layoutConversions, launchBound, hostSync, waitsInPreview, tensorCoresUnused};
     if (frontend != run::Frontend::None)
-        return {mismatch, defects, compiledInTraining, graphBreak, recompilation, cudaGraphsSkipped, fusionRefused,
+        return {mismatch, defects, compiledInTraining, runsEagerly, worthCompiling, graphBreak, recompilation, cudaGraphsSkipped, fusionRefused,
                 slowCompilation, littleToFuse, dataLoading, copyBound,
                 exposedCommunication, layoutConversions, launchBound, hostSync, waitsInPreview, tensorCoresUnused};
     // clang-format on
     return {littleToFuse,      dispatchBound, dataLoading, copyBound,        exposedCommunication,
             layoutConversions, launchBound,   hostSync,    tensorCoresUnused};
+}
+
+/// What only the steps of a lesser kind have, such as a wait in each evaluation.
+void addForOtherKinds(const run::Run& run, const Breakdown& breakdown, Findings& findings) {
+    constexpr std::size_t mostKinds = 4;
+    const std::vector<std::string_view> kinds = kindsOfSteps(run.trace);
+    constexpr double leastShare = 0.1;
+    const auto timeOf = [&](std::string_view kind) {
+        return static_cast<double>(std::ranges::count(run.trace.steps, kind, &run::Step::kind) *
+                                   durationOf(run.trace, steadySteps(run.trace, kind).steps.front()));
+    };
+    for (std::size_t at = 1; at < std::min(kinds.size(), mostKinds); ++at) {
+        if (timeOf(kinds[at]) < leastShare * timeOf(kinds[0]))
+            continue;
+        const rules::Evidence evidence(run, breakdown, steadySteps(run.trace, kinds[at]));
+        Findings own;
+        for (rules::Rule* rule : {rules::runsEagerly, rules::worthCompiling, rules::waitsInPreview})
+            rule(evidence, own);
+        for (Finding& finding : own)
+            if (std::ranges::count(findings, finding.code, &Finding::code) == 0) {
+                finding.title += concat(" (", kinds[at], ')');
+                findings.push_back(std::move(finding));
+            }
+    }
 }
 
 void countTimeOnce(std::vector<Finding>& findings) {
@@ -76,7 +103,8 @@ void countTimeOnce(std::vector<Finding>& findings) {
 
 void rank(std::vector<Finding>& findings) {
     std::ranges::stable_sort(findings, std::greater(), [](const Finding& finding) {
-        return std::tuple(finding.isFailure, finding.stakeNs, finding.launches);
+        return std::tuple(finding.isFailure, finding.code == "runs-eagerly", finding.stakeNs,
+                          finding.launches);
     });
     for (const Link& link : causes)
         std::stable_partition(std::ranges::find(findings, link.second, &Finding::code), findings.end(),
@@ -90,10 +118,14 @@ std::vector<Finding> findingsOf(const run::Run& run) {
 }
 
 std::vector<Finding> findingsOf(const run::Run& run, const Breakdown& breakdown) {
-    const rules::Evidence evidence(run, breakdown);
+    const rules::Evidence evidence(run, breakdown, usualScope(run));
     Findings findings;
     for (rules::Rule* rule : rulesFor(run.frontend))
         rule(evidence, findings);
+    addForOtherKinds(run, breakdown, findings);
+    // It would speak of the few ops that were compiled.
+    if (std::ranges::count(findings, "runs-eagerly", &Finding::code) > 0)
+        std::erase_if(findings, [](const Finding& each) { return each.code == "little-to-fuse"; });
     for (Finding& finding : findings) {
         if (finding.source.empty() && !finding.nodes.empty())
             finding.source = ir::sourceLabel(run.program, finding.nodes.front());
@@ -113,10 +145,13 @@ std::vector<Finding> findingsOf(const run::Run& run, const Breakdown& breakdown)
 
 std::string stakeInWords(const run::Run& run, const Finding& finding) {
     if (finding.stakeNs <= 0 && finding.launches >= 1)
-        return plural(std::llround(finding.launches), "launch", "launches") + " in each call";
+        return plural(std::llround(finding.launches), "launch", "launches") +
+               (run.trace.steps.empty() ? " in each call" : " in each step");
     const std::string time = formatDuration(finding.stakeNs);
     if (finding.stakeNs <= 0 || finding.title.find(time) != std::string::npos)
         return {};
+    if (!run.trace.steps.empty())
+        return time + " at stake";
     const Id calls = run.trace.calls.size();
     return concat(time, " at stake", calls > 1 ? " over " + plural(calls, "call") : "");
 }

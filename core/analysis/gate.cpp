@@ -30,18 +30,18 @@ void judgeFunction(const FunctionChange& row, const SessionDiff& diff, double pe
                                             " over all its calls: ", formatFactor(row.inAll.factor),
                                             ", though the median is ", formatFactor(factor), '.'));
     else if (!knowsNoise && row.usual.high > bar)
-        ruling.doubts.push_back(concat("Telling a change from noise takes ", leastCallsForNoise,
-                                       " steady calls in each run", of, '.'));
+        ruling.doubts.push_back(concat("Telling a change from noise takes ", leastCallsForNoise, " steady ",
+                                       diff.unit(), "s in each run", of, '.'));
     else if (std::min(factor, row.usual.factor) > bar || row.usual.high > bar * mostHidden)
         ruling.doubts.push_back(concat("The change", of, " may be anything from ",
                                        formatFactor(row.usual.low), " to ", formatFactor(row.usual.high),
-                                       ". Record more calls."));
+                                       ". Record more ", diff.unit(), "s."));
     else if (row.inAll.factor > bar * doubtfulTotal)
         ruling.doubts.push_back(concat("A few slow calls of B's", of, " make its total ",
-                                       formatFactor(row.inAll.factor), ". Record more calls."));
+                                       formatFactor(row.inAll.factor), ". Record more ", diff.unit(), "s."));
 }
 
-/// For a recording, a steady call of each of its functions.
+/// For a recording, a steady step of each kind, or a steady call of each function.
 std::optional<Launches> launchesOf(const Run& run) {
     if (run.origin != run::Origin::Record)
         return settledLaunches(run);
@@ -68,8 +68,9 @@ void judgeLaunches(const Run& a, const Run& b, const Gate& gate, Ruling& ruling)
         const std::int64_t is = *after.*count;
         const double allowed = static_cast<double>(was) * (1 + gate.percent.value_or(0) / 100);
         if (gate.counts.contains(name) ? is > was : standIn && static_cast<double>(is) > allowed)
-            ruling.regressions.push_back(concat("B has more ", name, " in a call: ", formatCount(is),
-                                                ", not ", formatCount(was), '.'));
+            ruling.regressions.push_back(concat(
+                "B has more ", name, a.trace.steps.empty() ? " in a call: " : " in a step: ", formatCount(is),
+                ", not ", formatCount(was), '.'));
     }
 }
 
@@ -108,10 +109,10 @@ std::string nameAmongRuns(std::span<const Run> runs, std::size_t position) {
 }
 
 RunPairs pairRuns(std::span<const Run> a, std::span<const Run> b) {
-    using Key = std::tuple<std::string, std::string, run::Frontend>;
+    using Key = std::tuple<std::string, std::string, bool>;
     const auto keyOf = [](const Run& run) {
         return Key(fact(run, "rank"), run.setup.variant,
-                   run.origin == run::Origin::Record ? run.frontend : run::Frontend::None);
+                   run.origin == run::Origin::Record && run.frontend == run::Frontend::TorchScript);
     };
     // A second try with advice, and a variant that could not run, are not what was asked about.
     const auto counts = [](std::span<const Run> runs, std::size_t at) {

@@ -28,8 +28,9 @@ std::vector<std::string> linesOf(const ir::Program& program, const ir::Group& gr
 
 void summarizeGroups(Overview& overview, const std::vector<std::int64_t>& runs) {
     const ir::Program& program = overview.run.program;
-    const std::vector<std::int64_t> steadyRuns = countRuns(overview.run, overview.scope);
-    const auto calls = static_cast<double>(std::max<std::size_t>(overview.scope.calls.size(), 1));
+    const Scope steady = overview.scope.steps.empty() ? overview.scope : steadyCalls(overview.run.trace);
+    const std::vector<std::int64_t> steadyRuns = countRuns(overview.run, steady);
+    const auto calls = static_cast<double>(std::max<std::size_t>(steady.calls.size(), 1));
     const bool hasBackward = std::ranges::count(program.plans, ir::PlanKind::Backward, &ir::Plan::kind) > 0;
     for (const ir::Group& row : program.groups) {
         Overview::Group group{.source = ir::sourceLabel(program, row.node),
@@ -79,7 +80,7 @@ void summarizeRefusals(Overview& overview, const std::vector<std::int64_t>& runs
 Overview::Overview(const run::Run& whole, std::span<const run::Run> all)
     : run(whole), session(all), scope(usualScope(whole)), breakdown(whole),
       collectives(all.empty() ? std::span(&whole, 1) : all), findings(findingsOf(whole, breakdown)),
-      calls(whole) {
+      calls(whole), steps(whole, calls) {
     for (Finding& finding : findings) {
         if (finding.code != "exposed-communication" || collectives.ranks.empty())
             continue;
@@ -131,7 +132,9 @@ std::vector<std::string> Overview::headlines() const {
     sentences.push_back(breakdown.headline());
     sentences.push_back(collectives.inWords());
     const char* verb = run.gpuMeasured ? "makes " : "would make ";
-    if (run.origin == run::Origin::Record) {
+    if (!run.trace.steps.empty()) {
+        std::ranges::move(steps.headlines(run), std::back_inserter(sentences));
+    } else if (run.origin == run::Origin::Record) {
         constexpr std::size_t mostNamed = 3;
         const auto functions = launchesByFunction(run);
         for (const auto& [name, launches] : std::span(functions).first(std::min(functions.size(), mostNamed)))
@@ -161,6 +164,12 @@ std::vector<std::string> Overview::checks() const {
 }
 
 std::string Overview::scopeInWords() const {
+    if (scope.steps.size() == 1)
+        return concat("step ", scope.steps[0]);
+    if (!scope.steps.empty())
+        return plural(std::ssize(scope.steps), steps.kinds.size() > 1
+                                                   ? concat("steady ", steps.kinds.front().name, " step")
+                                                   : "steady step");
     if (scope.calls.size() > 1)
         return plural(std::ssize(scope.calls), "steady call");
     return scope.calls.empty() ? "" : concat("call ", scope.calls[0]);

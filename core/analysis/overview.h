@@ -5,6 +5,7 @@
 #include "core/analysis/facts/fusion_summary.h"
 #include "core/analysis/facts/gpu_summary.h"
 #include "core/analysis/facts/statistics.h"
+#include "core/analysis/facts/steps.h"
 #include "core/analysis/facts/tensor_cores.h"
 #include "core/analysis/findings.h"
 
@@ -82,6 +83,7 @@ struct Overview {
     Collectives collectives;
     Findings findings;
     CallStates calls;
+    Steps steps;
     Table<Group> groups; ///< By GroupId.
     Table<Break> breaks; ///< In step with the program's.
     std::vector<Unfused> unfused;

@@ -138,9 +138,9 @@ std::vector<GuardChange> diffGuards(const Run& a, const Run& b) {
     return rows;
 }
 
-std::string inWords(const PerCall& times, bool ofGpu) {
+std::string inWords(const PerCall& times, bool ofGpu, const char* unit) {
     const auto shown = [](double time) { return time > 0 ? formatDuration(std::llround(time)) : "none"; };
-    return concat(ofGpu ? "GPU busy time" : "Time", " per call: ", shown(times.aNs), " in A, ",
+    return concat(ofGpu ? "GPU busy time" : "Time", " per ", unit, ": ", shown(times.aNs), " in A, ",
                   shown(times.bNs), " in B.");
 }
 
@@ -218,8 +218,8 @@ std::vector<FactChange> SessionDiff::figuresInWords() const {
             rows.push_back({name, before, after[rows.size()].second});
     }
     for (const FunctionChange& row : functions) {
-        const auto inWords = [](double median, double total, std::int64_t calls) {
-            return concat("median ", formatDuration(std::llround(median)), "; ", plural(calls, "call"),
+        const auto inWords = [&](double median, double total, std::int64_t calls) {
+            return concat("median ", formatDuration(std::llround(median)), "; ", plural(calls, unit()),
                           " in ", formatDuration(std::llround(total)));
         };
         rows.push_back({row.name.empty() ? "Steady calls" : row.name,
@@ -227,12 +227,13 @@ std::vector<FactChange> SessionDiff::figuresInWords() const {
                         inWords(row.median.bNs, row.total.bNs, row.callsB)});
     }
     if (launches)
-        rows.push_back({"A settled call", launches->first.inWords(), launches->second.inWords()});
+        rows.push_back({bySteps ? "A steady step" : "A settled call", launches->first.inWords(),
+                        launches->second.inWords()});
     return rows;
 }
 
 std::string SessionDiff::headline() const {
-    const std::string times = inWords(judged(), judgedByGpu);
+    const std::string times = inWords(judged(), judgedByGpu, unit());
     const std::optional<double> percent = changePercent();
     if (!percent)
         return times + " These cannot be compared.";
@@ -253,7 +254,7 @@ std::string SessionDiff::remarks() const {
     if (!compileRegression().empty())
         sentences.insert(sentences.begin(), compileRegression());
     if (gpuBusy)
-        sentences.push_back(inWords(judgedByGpu ? call : *gpuBusy, !judgedByGpu));
+        sentences.push_back(inWords(judgedByGpu ? call : *gpuBusy, !judgedByGpu, unit()));
     return join(sentences, " ");
 }
 

@@ -100,6 +100,7 @@ struct SessionDiff {
     std::optional<PerCall> gpuBusy;
     /// The runs' calls are not alike, or are not marked, so the GPU's busy time is what counts.
     bool judgedByGpu = false;
+    bool bySteps = false; ///< Its times are of steps, and its functions are their kinds.
     /// Why the times say nothing of a regression; empty when they do.
     std::string incomparable;
     /// The two times differ by more than calls of one run do, and than two like processes do.
@@ -125,6 +126,7 @@ struct SessionDiff {
     std::vector<TimeChange> ops;
     std::vector<TimeChange> kernels;
 
+    const char* unit() const { return bySteps ? "step" : "call"; }
     const PerCall& judged() const { return judgedByGpu && gpuBusy ? *gpuBusy : call; }
     /// Positive when B is slower. Empty when the times are incomparable.
     std::optional<double> changePercent() const;

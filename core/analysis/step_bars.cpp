@@ -37,6 +37,17 @@ StepBars::StepBars(const Overview& overview) {
         }
     else
         addSummaries(overview.run, own, {}, bars);
+    const bool hasKinds = overview.steps.kinds.size() > 1;
+    if (hasKinds && ranks.size() <= 1 && !own.devices.empty()) {
+        for (Bar& bar : bars)
+            bar.label += concat(", ", overview.steps.kinds.front().name);
+        const Breakdown::Device& device = own.devices.front();
+        for (const Steps::Kind& kind : std::span(overview.steps.kinds).subspan(1))
+            if (const Shares shares = own.sumOver(device, steadySteps(overview.run.trace, kind.name));
+                shares.totalNs() > 0)
+                bars.push_back(
+                    {concat(device.name(), ", ", kind.name), shares, 1, &overview.run, device.index});
+    }
 
     std::int64_t longest = 1;
     for (const Breakdown::Device& device : own.devices)
@@ -46,7 +57,8 @@ StepBars::StepBars(const Overview& overview) {
         for (std::size_t at = 0; at < own.steps.size(); ++at)
             for (const Breakdown::Device& device : own.devices)
                 if (const Breakdown::Step& step = own.steps[at]; step.isWarmUp == isWarmUp)
-                    bars.push_back({stepName(overview.run, step.call) +
+                    bars.push_back({(step.step != 0 ? stepTitle(overview.run.trace, step.step, hasKinds)
+                                                    : stepName(overview.run, step.call)) +
                                         (own.devices.size() > 1 ? ", " + device.name() : ""),
                                     device.steps[at],
                                     std::min(static_cast<double>(device.steps[at].totalNs()) /

@@ -190,6 +190,14 @@ std::string inputsOf(const Run& run, CallId call) {
 }
 
 std::map<std::string, std::vector<Scope>> sampleOfCalls(const Run& run) {
+    if (!run.trace.steps.empty()) {
+        std::map<std::string, std::vector<Scope>> byKind;
+        for (const std::string_view kind : kindsOfSteps(run.trace))
+            for (const Scope steady = steadySteps(run.trace, kind); const StepId step : steady.steps)
+                if (std::vector<Scope>& scopes = byKind[std::string(kind)]; scopes.size() < mostSampledCalls)
+                    scopes.push_back({.steps = {step}});
+        return byKind;
+    }
     const std::vector<CallId> steady = steadyCalls(run.trace).calls;
     if (steady.empty())
         return {{"", {Scope()}}};

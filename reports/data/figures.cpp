@@ -1,9 +1,12 @@
 #include "reports/data/figures.h"
 
 #include "core/analysis/facts/roofline.h"
+#include "core/analysis/facts/step_work.h"
 #include "core/analysis/facts/tensor_cores.h"
+#include "core/ir/source.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <string>
 #include <vector>
@@ -53,27 +56,66 @@ Json figuresOf(const analysis::WarmUp& warmUp) {
 }
 
 Json stepsOf(const analysis::Overview& overview) {
-    const analysis::Breakdown& breakdown = overview.breakdown;
+    const run::Trace& trace = overview.run.trace;
     Json steps = Json::array();
-    std::size_t at = 0;
-    for (run::CallId id = 0; const run::Call& call : overview.run.trace.calls) {
-        Json& step = steps.emplace_back(Json{{"name", analysis::stepName(overview.run, ++id)},
-                                             {"duration_ns", call.durationNs()},
-                                             {"warm_up", !analysis::isSteady(call)},
-                                             {"unusual", nullptr},
-                                             {"devices", Json::array()}});
-        if (at == breakdown.steps.size() || breakdown.steps[at].call != id)
-            continue;
-        step["warm_up"] = breakdown.steps[at].isWarmUp;
-        if (!breakdown.steps[at].oddity.empty())
-            step["unusual"] = breakdown.steps[at].oddity;
+    const auto add = [&](const std::string& name, std::int64_t time, bool isWarmUp, const Json& kind,
+                         int calls, const std::optional<analysis::Launches>& made) {
+        steps.push_back(
+            {{"name", name},
+             {"kind", kind},
+             {"duration_ns", time},
+             {"warm_up", isWarmUp},
+             {"calls", calls},
+             {"launches", made ? Json(made->kernels) : Json()},
+             {"compiled_launches", made && !overview.run.isImported() ? Json(made->compiled) : Json()},
+             {"waits", made ? Json(made->waits) : Json()},
+             {"unusual", nullptr},
+             {"devices", Json::array()}});
+    };
+    for (run::StepId id = 0; const analysis::Steps::Step& step : overview.steps.all) {
+        const run::Step& row = trace.steps[++id];
+        add(analysis::stepTitle(trace, id, false), step.durationNs, row.warmUp, row.kind, step.calls,
+            step.launches);
+    }
+    const auto launches = analysis::launchesByCall(overview.run);
+    for (run::CallId id = 1; id <= trace.calls.size() && trace.steps.empty(); ++id)
+        add(analysis::stepName(overview.run, id), trace.calls[id].durationNs(),
+            !analysis::isSteady(trace.calls[id]), nullptr, 1, launches[id]);
+    const analysis::Breakdown& breakdown = overview.breakdown;
+    for (std::size_t at = 0; at < breakdown.steps.size(); ++at) {
+        const analysis::Breakdown::Step& divided = breakdown.steps[at];
+        Json& step = steps.at((divided.step != 0 ? divided.step : divided.call) - 1);
+        step["warm_up"] = divided.isWarmUp;
+        if (!divided.oddity.empty())
+            step["unusual"] = divided.oddity;
         for (const analysis::Breakdown::Device& device : breakdown.devices)
             step["devices"].push_back(
                 {{"index", device.index == analysis::Breakdown::cpu ? Json() : Json(device.index)},
                  {"parts_ns", partsOf(device.steps[at])}});
-        ++at;
     }
     return steps;
+}
+
+Json modulesOf(const analysis::Overview& overview) {
+    const run::Run& run = overview.run;
+    const std::vector<analysis::ModuleWork> work = analysis::workByModule(run, overview.scope);
+    const auto count = [&](double launches) {
+        return !run.hasLaunches()                 ? Json()
+               : launches == std::floor(launches) ? Json(std::llround(launches))
+                                                  : Json(launches);
+    };
+    Json modules = Json::array();
+    for (ir::ModuleId id = 1; id <= run.program.modules.size(); ++id) {
+        const double whole = work[id].all.*analysis::measureOf(run);
+        modules.push_back({{"name", ir::modulePath(run.program, id)},
+                           {"type", run.program.modules[id].type},
+                           {"launches", count(work[id].all.launches)},
+                           {"compiled_launches", count(work[id].compiled.launches)},
+                           {"compiled_share",
+                            whole > 0 ? Json(work[id].compiled.*analysis::measureOf(run) / whole) : Json()},
+                           {"gpu_ns", run.gpuMeasured ? Json(std::llround(work[id].all.gpuNs)) : Json()}});
+    }
+    return modules;
 }
 
 Json devicesOf(const analysis::Overview& overview, const analysis::GpuSummary& gpu) {

@@ -12,6 +12,7 @@ using Json = nlohmann::ordered_json;
 
 Json figuresOf(const analysis::WarmUp& warmUp);
 Json stepsOf(const analysis::Overview& overview);
+Json modulesOf(const analysis::Overview& overview);
 Json devicesOf(const analysis::Overview& overview, const analysis::GpuSummary& gpu);
 /// In preview they have no times, and where it ran on the CPU they are only the generated ones.
 Json kernelsOf(const run::Run& run);

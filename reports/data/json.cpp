@@ -52,19 +52,21 @@ Json idOrNull(Id id) {
     return id == 0 ? Json() : Json(id);
 }
 
-Json plansOf(const ir::Program& program) {
+Json plansOf(const ir::Program& program, bool ofSteps) {
     Json plans = Json::array();
-    for (const ir::Plan& plan : program.plans)
-        plans.push_back(
-            {{"id", plans.size() + 1},
-             {"kind", run::nameOf(plan.kind)},
-             {"name", textOrNull(plan.name)},
-             {"source", textOrNull(ir::locationLabel(program, plan.location))},
-             {"parent", idOrNull(plan.parent)},
-             {"compile_id", plan.name.empty() ? Json() : Json(concat(plan.frame, '/', plan.recompilation))},
-             {"call", idOrNull(plan.call)},
-             {"compile_ns", plan.compileNs},
-             {"error", textOrNull(plan.error)}});
+    for (ir::PlanId id = 1; id <= program.plans.size(); ++id)
+        if (const ir::Plan& plan = program.plans[id]; ir::isOfStep(plan) == ofSteps)
+            plans.push_back({{"id", id},
+                             {"kind", run::nameOf(plan.kind)},
+                             {"name", textOrNull(plan.name)},
+                             {"source", textOrNull(ir::locationLabel(program, plan.location))},
+                             {"parent", idOrNull(plan.parent)},
+                             {"compile_id", plan.name.empty() || ir::isOfStep(plan)
+                                                ? Json()
+                                                : Json(concat(plan.frame, '/', plan.recompilation))},
+                             {"call", idOrNull(plan.call)},
+                             {"compile_ns", plan.compileNs},
+                             {"error", textOrNull(plan.error)}});
     return plans;
 }
 
@@ -203,7 +205,8 @@ void printJsonReport(const sessions::Session& session, const run::Run& run, std:
                       {"warnings", std::vector(run.warnings.begin(), run.warnings.end())},
                       {"environment", run.environment},
                       {"calls", callsOf(run)},
-                      {"plans", plansOf(run.program)},
+                      {"plans", plansOf(run.program, false)},
+                      {"step_plans", plansOf(run.program, true)},
                       {"graph_breaks", breaksOf(overview)},
                       {"passes", passesOf(run.program)},
                       {"groups", groupsOf(overview)},
@@ -211,6 +214,7 @@ void printJsonReport(const sessions::Session& session, const run::Run& run, std:
                       {"gpu_devices", gpu ? devicesOf(overview, *gpu) : Json::array()},
                       {"diagnosis", textOrNull(overview.breakdown.headline())},
                       {"steps", stepsOf(overview)},
+                      {"modules", modulesOf(overview)},
                       {"ranks", ranksOf(overview.collectives)},
                       {"kernels", kernelsOf(run)},
                       {"roofline", rooflineOf(run)},

@@ -170,8 +170,9 @@ std::string times(const analysis::Overview& overview) {
         for (const auto& row : times.rows)
             table.add(cells({cell(row.label), formatDuration(row.selfNs), formatShare(row.share),
                              formatCount(row.count)}));
-        text += table.under(concat(times.noun, "s by ", times.measure(),
-                                   overview.scope.calls.empty() ? "" : ", in steady calls"));
+        text += table.under(concat(
+            times.noun, "s by ", times.measure(),
+            overview.scope.isOfWholeTrace() ? "" : concat(", in steady ", overview.scope.unit(), 's')));
         if (const std::int64_t more = times.allRows - std::ssize(times.rows); more > 0)
             text += concat("\nAnd ", more, " more.\n");
     }

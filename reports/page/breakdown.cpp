@@ -31,7 +31,7 @@ void addBreakdown(RunPage& page, Json& data) {
                         {"times", times},
                         {"length", bar.length},
                         {"remark", clip(bar.remark)},
-                        {"range", bar.call != 0 ? Json::array({bar.start, bar.end}) : Json()}});
+                        {"range", bar.end != INT64_MAX ? Json::array({bar.start, bar.end}) : Json()}});
     }
 }
 

@@ -17,8 +17,8 @@ constexpr std::size_t mostRows = 40;
 
 /// The name of a colour in the style sheet.
 const char* colorOf(State state) {
-    constexpr std::array colors{"profile",  "phase",    "phase", "group", "node",  "guard",
-                                "fallback", "fallback", "guard", "phase", "error", "node"};
+    constexpr std::array colors{"profile",  "phase", "phase", "group", "node", "guard", "fallback",
+                                "fallback", "guard", "phase", "error", "node", "node",  "fallback"};
     return colors.at(static_cast<std::size_t>(state));
 }
 
@@ -163,7 +163,7 @@ Json tablesOf(const analysis::Overview& overview) {
             rows.push_back(
                 Json::array({clip(row.label, 120), formatCount(row.count), timed(formatDuration(row.selfNs)),
                              timed(formatShare(row.share)), timed(formatDuration(row.medianNs))}));
-        std::string over = overview.scope.calls.empty() ? "Whole trace" : overview.scopeInWords();
+        std::string over = overview.scope.isOfWholeTrace() ? "Whole trace" : overview.scopeInWords();
         over[0] = static_cast<char>(std::toupper(over[0]));
         if (times.allRows > std::ssize(times.rows))
             over += concat(", first ", mostRows, " of ", formatCount(times.allRows));

@@ -3,24 +3,34 @@
 #include "core/analysis/facts/recompilations.h"
 #include "core/ir/compile/causes.h"
 #include "core/ir/node_names.h"
+#include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
 
 #include <algorithm>
 
 namespace fusescope::reports {
+namespace {
+
+int nodesIn(const ir::Program& program, ir::PlanId plan) {
+    const ir::PassId last = ir::lastPass(program, plan);
+    return last != 0 ? ir::countNodes(program, program.passes[last].graph) : 0;
+}
+
+} // namespace
 
 std::vector<std::vector<std::string>> planRows(const analysis::Overview& overview) {
     const ir::Program& program = overview.run.program;
     const std::vector<analysis::Recompilation> causes = analysis::recompilationsOf(overview.run);
     std::vector<std::vector<std::string>> rows;
-    for (ir::PlanId id = 1; id <= program.plans.size() && overview.run.isCompiled(); ++id) {
+    for (ir::PlanId id = 1; id <= program.plans.size() && ir::isFromDynamo(program); ++id) {
         const ir::Plan& plan = program.plans[id];
         const auto parts = std::ranges::count_if(program.plans, [&](const ir::Plan& each) {
             return each.parent == id && each.kind == ir::PlanKind::Forward;
         });
         std::vector<std::string> remarks{
-            parts > 0 ? "compiled in " + plural(parts, "part")
+            ir::isOfStep(plan) ? plural(nodesIn(program, id), "node")
+            : parts > 0        ? "compiled in " + plural(parts, "part")
             : plan.kind != ir::PlanKind::Eager
                 ? plural(std::ranges::count(program.groups, id, &ir::Group::plan), "group")
             : plan.error == ir::recompileLimit ? "over the recompile limit, so it runs as Python"

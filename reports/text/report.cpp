@@ -133,7 +133,7 @@ void printPlans(const Overview& overview, std::ostream& out) {
 
 void printPasses(const ir::Program& program, std::ostream& out) {
     const std::vector<ir::PassId> passes = ir::passesOf(program, ir::mainPlan(program));
-    if (passes.empty())
+    if (passes.empty() || ir::isOfStep(program.plans[ir::mainPlan(program)]))
         return;
     TextTable table({"Pass>", "Nodes>", "Name"});
     for (int number = 0; const ir::PassId id : passes) {
@@ -274,6 +274,8 @@ void printReport(const Run& run, std::ostream& out, std::span<const Run> session
         printWrapped(join(headlines, " "), out << '\n', 0);
     printFindings(overview.findings, out);
     printBreakdown(overview, out);
+    printSteps(overview, out);
+    printLaunchPlaces(run, out);
     printCalls(overview, out);
     printPlans(overview, out);
     printPasses(run.program, out);

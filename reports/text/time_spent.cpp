@@ -45,6 +45,43 @@ void printBreakdown(const analysis::Overview& overview, std::ostream& out) {
         table.print(out << '\n');
 }
 
+void printSteps(const analysis::Overview& overview, std::ostream& out) {
+    constexpr std::size_t mostSpans = 24;
+    const analysis::Steps& steps = overview.steps;
+    if (steps.spans.empty())
+        return;
+    TextTable table({"Step>", "Time>", "Kind", "Calls>", "What happened"});
+    for (const auto& span : std::span(steps.spans).first(std::min(steps.spans.size(), mostSpans))) {
+        const analysis::Steps::Step& shown = steps.all[span.shown];
+        table.add({span.numbers(), formatDuration(span.medianNs), overview.run.trace.steps[span.first].kind,
+                   formatCount(shown.calls),
+                   concat(span.isWarmUp ? "warm-up; " : "", nameOf(span.state),
+                          shown.launches ? "; " + shown.launches->inWords() : "")});
+    }
+    if (steps.spans.size() > mostSpans)
+        table.add(
+            {"", "", "and " + plural(static_cast<std::int64_t>(steps.spans.size() - mostSpans), "more row")});
+    table.print(out << "\nSteps\n");
+}
+
+void printLaunchPlaces(const run::Run& run, std::ostream& out) {
+    constexpr std::size_t mostPlaces = 12;
+    const std::vector<analysis::LaunchPlace> places =
+        run.trace.steps.empty() ? std::vector<analysis::LaunchPlace>() : analysis::launchPlaces(run);
+    if (places.empty())
+        return;
+    TextTable table({"Launches>", "Waits>", "Line", "Ops"});
+    for (const auto& place : std::span(places).first(std::min(places.size(), mostPlaces)))
+        table.add({formatCount(place.launches.kernels),
+                   place.launches.waits > 0 ? formatCount(place.launches.waits) : "-", place.place,
+                   place.what},
+                  TextTable::kernelWidth);
+    out << "\nWhere a steady step launches and waits"
+        << (places.size() > mostPlaces ? concat(": the first ", mostPlaces, " of ", places.size(), " lines\n")
+                                       : "\n");
+    table.print(out);
+}
+
 void printRoofline(const run::Run& run, std::ostream& out) {
     constexpr std::size_t mostPoints = 8;
     const analysis::Roofline roofline(run);

@@ -10,5 +10,7 @@ namespace fusescope::reports {
 void printBreakdown(const analysis::Overview& overview, std::ostream& out);
 /// What bounds the costliest groups, products and convolutions. In preview, what they must move and compute.
 void printRoofline(const run::Run& run, std::ostream& out);
+void printSteps(const analysis::Overview& overview, std::ostream& out);
+void printLaunchPlaces(const run::Run& run, std::ostream& out);
 
 } // namespace fusescope::reports

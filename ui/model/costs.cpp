@@ -1,6 +1,7 @@
 #include "ui/model/costs.h"
 
 #include "core/analysis/facts/fusion_summary.h"
+#include "core/analysis/facts/step_work.h"
 #include "core/support/text.h"
 
 #include <cmath>
@@ -9,15 +10,16 @@ namespace fusescope::ui {
 
 using analysis::NodeCost;
 
-SteadyCosts::SteadyCosts(const run::Run& run)
-    : measure_(run.gpuMeasured   ? &NodeCost::gpuNs
-               : run.isVirtual() ? &NodeCost::launches
-                                 : &NodeCost::hostNs) {
+SteadyCosts::SteadyCosts(const run::Run& run) : measure_(analysis::measureOf(run)) {
     if (!run.program.nodes.empty())
         nodes_ = analysis::nodeCosts(run.trace, analysis::usualScope(run));
     nodes_.erase(0);
     for (const auto& [node, cost] : nodes_)
         total_ += cost;
+    // A node that only another kind of step runs has its cost in a step of that kind.
+    const std::vector<std::string_view> kinds = analysis::kindsOfSteps(run.trace);
+    for (std::size_t at = 1; at < std::min<std::size_t>(kinds.size(), 8); ++at)
+        nodes_.merge(analysis::nodeCosts(run.trace, analysis::steadySteps(run.trace, kinds[at])));
 }
 
 QString SteadyCosts::name() const {

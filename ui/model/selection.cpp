@@ -1,7 +1,7 @@
 #include "ui/model/selection.h"
 
+#include "core/analysis/facts/step_work.h"
 #include "core/ir/lineage.h"
-#include "core/ir/passes.h"
 
 #include <algorithm>
 
@@ -29,8 +29,9 @@ ir::PlanId planShowing(const Document& document, ir::NodeId node, ir::PlanId pre
 void Selection::setDocument(DocumentPtr document) {
     // Views may still point into the old one until they have heard of the new one.
     const DocumentPtr previous = std::exchange(document_, std::move(document));
-    state_ = {.plan =
-                  document_ && !document_->program().plans.empty() ? ir::mainPlan(document_->program()) : 0};
+    state_ = {.plan = document_ && !document_->program().plans.empty()
+                          ? analysis::costliestPlan(document_->run())
+                          : 0};
     related_.clear();
     back_.clear();
     forward_.clear();

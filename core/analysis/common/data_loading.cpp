@@ -7,23 +7,70 @@
 
 namespace fusescope::analysis::rules {
 
-void dataLoading(const Evidence& evidence, Findings& findings) {
+namespace {
+
+struct Loading {
+    std::int64_t ns = 0;
+    run::EventId longest = 0;
+    std::string title;
+    std::string message;
+};
+
+std::optional<Loading> measuredLoading(const Evidence& evidence) {
     const Breakdown::Device* device = evidence.breakdown.worstIn({Part::Loading});
     if (device == nullptr || device->judged.shareOf(device->judged[Part::Loading]) < 0.05)
+        return std::nullopt;
+    const std::int64_t idleNs = device->judged[Part::Loading];
+    return Loading{
+        idleNs, evidence.longestOf(*device, Part::Loading),
+        concat(evidence.subject(*device), " waits for data ", formatShare(device->judged.shareOf(idleNs)),
+               " of the time"),
+        concat("It stood idle for ", formatDuration(idleNs), " while the host was in a DataLoader")};
+}
+
+/// A loader takes the host as long beside any GPU. The rest of a preview's step is longer than on one.
+std::optional<Loading> loadingInPreview(const Evidence& evidence) {
+    constexpr std::int64_t leastNs = 1'000'000;
+    constexpr std::int64_t longAnywayNs = 50'000'000;
+    const run::Trace& trace = evidence.trace;
+    Loading loading;
+    for (run::EventId id = 1; id <= trace.events.size() && evidence.steadyNs() > 0; ++id) {
+        const run::Event& event = trace.events[id];
+        if (event.kind != run::EventKind::Range || !evidence.steady.holds(event) ||
+            partOfHostRange(trace.names[event.name]) != Part::Loading)
+            continue;
+        loading.ns += event.durationNs();
+        if (loading.longest == 0 || event.durationNs() > trace.events[loading.longest].durationNs())
+            loading.longest = id;
+    }
+    const std::int64_t each = loading.ns / evidence.callCount();
+    if (each < leastNs || (20 * each < evidence.steadyNs() && each < longAnywayNs))
+        return std::nullopt;
+    loading.title = concat("Each step waits ", formatDuration(each), " for data");
+    loading.message = concat("Of the ", formatDuration(std::max(each, evidence.steadyNs())),
+                             " that a step takes here, no GPU would shorten the ", formatDuration(each),
+                             " that the host is in a DataLoader");
+    return loading;
+}
+
+} // namespace
+
+void dataLoading(const Evidence& evidence, Findings& findings) {
+    const bool isPreview = evidence.run.device == run::Device::Preview && !evidence.steady.steps.empty();
+    const std::optional<Loading> loading = isPreview ? loadingInPreview(evidence) : measuredLoading(evidence);
+    if (!loading)
         return;
     const run::Trace& trace = evidence.trace;
-    const std::int64_t idleNs = device->judged[Part::Loading];
-    const run::EventId longest = evidence.longestOf(*device, Part::Loading);
+    const run::EventId longest = loading->longest;
     const std::string name = longest != 0 ? trace.names[trace.events[longest].name] : "";
     const bool hasNoWorkers = contains(name, "SingleProcess");
     const bool isUnpinned = std::ranges::any_of(
         trace.names, [](const std::string& each) { return contains(each, "HtoD (Pageable"); });
     findings.push_back({
         .code = "data-loading",
-        .title = concat(evidence.subject(*device), " waits for data ",
-                        formatShare(device->judged.shareOf(idleNs)), " of the time"),
+        .title = loading->title,
         .message = concat(
-            "It stood idle for ", formatDuration(idleNs), " while the host was in a DataLoader",
+            loading->message,
             hasNoWorkers ? ", which has no workers and so prepares each batch between two steps." : "."),
         .advice = concat(
             hasNoWorkers
@@ -32,7 +79,7 @@ void dataLoading(const Evidence& evidence, Findings& findings) {
                                                   "each sample cheaper to read and decode."
                                                 : "Prepare batches in other processes, with num_workers.",
             isUnpinned ? " With pin_memory=True its copy to the GPU is quicker too." : ""),
-        .stakeNs = idleNs,
+        .stakeNs = loading->ns,
         .event = longest,
     });
 }

@@ -48,6 +48,8 @@ void describeNonFinite(const Evidence& evidence, const run::Defect& defect, cons
 void defects(const Evidence& evidence, Findings& findings) {
     const ir::Program& program = evidence.program;
     for (const run::Defect& defect : evidence.run.defects) {
+        if (defect.kind.starts_with("unused-")) // That is a cause of `runs-eagerly`.
+            continue;
         Finding finding{.source = defect.location != 0
                                       ? ir::locationLabel(program, ir::userFrameAt(program, defect.location))
                                       : ir::sourceLabel(program, defect.node),

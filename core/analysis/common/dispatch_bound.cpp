@@ -97,7 +97,8 @@ void dispatchBound(const Evidence& evidence, Findings& findings) {
     Finding finding{
         .code = "dispatch-bound",
         .title = concat(plural(ops.count / calls, "tiny op"),
-                        evidence.trace.calls.empty() ? " in the trace" : " in each call"),
+                        evidence.trace.calls.empty() ? " in the trace"
+                                                     : concat(" in each ", evidence.steady.unit())),
         .message =
             isVirtual
                 ? concat("They launch ", plural(kernels, "kernel"), ", of which ", formatCount(tinyKernels),

@@ -20,18 +20,28 @@ bool couldFuse(const ir::Refusal& refusal) {
 
 } // namespace
 
-Evidence::Evidence(const run::Run& whole, const Breakdown& parts)
+Evidence::Evidence(const run::Run& whole, const Breakdown& parts, Scope scope)
     : run(whole), program(whole.program), trace(whole.trace), breakdown(parts), saved(whole.program),
-      steady(usualScope(whole)), costs(nodeCosts(whole.trace, steady)),
+      steady(std::move(scope)), costs(nodeCosts(whole.trace, steady)), stepNodes(whole.program),
+      work_(whole.program.stepNodes.empty() ? std::vector<ModuleWork>(1) : workByModule(whole, steady)),
       versions_(whole.program.nodes.size() + 1) {
     for (const ir::Node& version : program.versions)
         versions_[version.id] = &version;
     std::vector<std::int64_t> times;
     for (const run::Call& call : trace.calls)
-        if (isSteady(call))
+        if (isSteady(call) && steady.steps.empty())
             times.push_back(call.durationNs());
+    for (const run::StepId step : steady.steps)
+        if (!trace.steps[step].warmUp)
+            times.push_back(durationOf(trace, step));
     steadyNs_ = median(times);
     whole.isCompiled() ? findFused() : findUnfused();
+    for (const ir::StepNode& row : program.stepNodes) {
+        const std::optional<Part> part =
+            ir::isView(kindOf(row.node)) ? std::nullopt : partOfOp(kindOf(row.node));
+        if (part == Part::Elementwise || part == Part::Reduction || part == Part::Layout)
+            fusible.insert(row.node);
+    }
 }
 
 /// A released preview ran Dynamo's nodes, which are what the groups' members were made from. One of them can
@@ -94,17 +104,12 @@ std::int64_t Evidence::timeOf(ir::NodeId node) const {
     if (cost == costs.end())
         return 0;
     const double each = run.hasLaunches() ? cost->second.gpuNs : cost->second.hostNs;
-    return static_cast<std::int64_t>(each *
-                                     static_cast<double>(std::max<std::size_t>(steady.calls.size(), 1)));
+    return static_cast<std::int64_t>(each * static_cast<double>(steady.isOfWholeTrace() ? 1 : callCount()));
 }
 
 double Evidence::launchesOf(ir::NodeId node) const {
     const auto cost = costs.find(node);
     return cost == costs.end() ? 0 : cost->second.launches;
-}
-
-std::int64_t Evidence::callCount() const {
-    return std::max<std::int64_t>(1, steady.calls.empty() ? trace.calls.size() : std::ssize(steady.calls));
 }
 
 std::string_view Evidence::kindOf(ir::NodeId node) const {

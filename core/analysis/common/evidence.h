@@ -5,6 +5,7 @@
 #include "core/analysis/facts/kernels.h"
 #include "core/analysis/facts/node_costs.h"
 #include "core/analysis/facts/saved_graph.h"
+#include "core/analysis/facts/step_work.h"
 
 #include <unordered_set>
 
@@ -22,7 +23,7 @@ struct UnfusedOp {
 /// What several rules need to know of a run, worked out once.
 class Evidence {
 public:
-    Evidence(const run::Run& whole, const Breakdown& parts);
+    Evidence(const run::Run& whole, const Breakdown& parts, Scope scope);
 
     /// GPU time where it was measured, otherwise host time, summed over the steady calls. 0 on the virtual
     /// GPU.
@@ -32,8 +33,10 @@ public:
     /// The median of the steady calls, or 0.
     std::int64_t steadyNs() const { return steadyNs_; }
 
-    /// The calls that `steady` holds; at least 1.
-    std::int64_t callCount() const;
+    /// The steps or calls that `steady` holds; at least 1.
+    std::int64_t callCount() const { return steady.count(trace); }
+    /// By module.
+    const std::vector<ModuleWork>& work() const { return work_; }
 
     /// Any one of them, or null.
     const ir::Node* versionOf(ir::NodeId node) const { return versions_[node]; }
@@ -59,6 +62,7 @@ public:
     SavedGraph saved;
     Scope steady;
     NodeCosts costs;
+    StepNodes stepNodes;
     std::vector<UnfusedOp> unfused;
     /// Groups, their members, and ops that only circumstances keep out of one.
     std::unordered_set<ir::NodeId> fusible;
@@ -68,6 +72,7 @@ private:
     void findUnfused();
 
     std::int64_t steadyNs_ = 0;
+    std::vector<ModuleWork> work_;
     std::vector<const ir::Node*> versions_; ///< By NodeId: any one of its versions.
 };
 

@@ -41,7 +41,9 @@ Habits habitsOn(const Evidence& evidence, std::int64_t device) {
 
 std::string adviceOnLaunching(const Evidence& evidence, const Habits& habits, const Shares& shares) {
     const bool usesGraphs = 2 * habits.inGraphs > std::ssize(habits.kernelsNs);
-    const bool compiles = evidence.run.frontend != run::Frontend::None || habits.generated > 0;
+    const bool compiles =
+        (evidence.run.frontend != run::Frontend::None && evidence.run.frontend != run::Frontend::Eager) ||
+        habits.generated > 0;
     return concat(usesGraphs ? "Most kernels are replayed already, so move the work between the replays into "
                                "the CUDA graph too, or use larger batches."
                   : compiles ? "Make fewer launches for the same work: use larger batches, or replay the "

@@ -189,14 +189,15 @@ void littleToFuse(const Evidence& evidence, Findings& findings) {
         .code = "little-to-fuse",
         .title = concat(isNegligible ? "Next to none" : "Only " + formatShare(share),
                         " of the time is in ops that can fuse"),
-        .message =
-            concat(top->first, " takes ", formatShare(shareOf(top->second)), " of ",
-                   evidence.run.gpuMeasured ? "the GPU's" : "a settled call's", " time, and never fuses.",
-                   isNegligible ? ""
-                                : concat(" Even if the fusible ", formatShare(share),
-                                         " cost nothing, the model would be at most ",
-                                         formatShare(share / (1 - share)), " faster."),
-                   evidence.caveat()),
+        .message = concat(top->first, " takes ", formatShare(shareOf(top->second)), " of ",
+                          evidence.run.gpuMeasured ? "the GPU's"
+                                                   : concat("a settled ", evidence.steady.unit(), "'s"),
+                          " time, and never fuses.",
+                          isNegligible ? ""
+                                       : concat(" Even if the fusible ", formatShare(share),
+                                                " cost nothing, the model would be at most ",
+                                                formatShare(share / (1 - share)), " faster."),
+                          evidence.caveat()),
         .advice = adviceFor(evidence),
         .stakeNs = split.fusibleNs,
         .event = isTrace ? statistics(evidence.trace, Subject::Kernels).front().longest : 0,

@@ -9,6 +9,8 @@ using Rule = void(const Evidence& evidence, Findings& findings);
 
 Rule mismatch; ///< `output-mismatch` and `gradient-mismatch`.
 Rule defects;  ///< `non-finite`, `hook-not-run` and `wrong-fake-kernel`.
+Rule runsEagerly;
+Rule worthCompiling;
 Rule littleToFuse;
 Rule dispatchBound;
 Rule launchBound;

@@ -6,6 +6,7 @@
 #include "core/analysis/facts/launches.h"
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
+#include "core/ir/source.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -48,7 +49,12 @@ std::vector<WaitingPlace> countedWaits(const Evidence& evidence) {
     const std::optional<DataDependence> dependence =
         hasSavedGraph ? std::optional(DataDependence(evidence)) : std::nullopt;
     std::map<std::pair<ir::NodeId, std::string>, WaitingPlace> byPlace;
+    std::map<std::string, ir::NodeId> firstOnLine;
     std::int64_t betweenCalls = 0;
+    const StepNodes& nodes = evidence.stepNodes;
+    const auto isLoops = [&](ir::NodeId node) {
+        return !nodes.isCompiled(node) && !nodes.isModels(node) && !nodes.isLeftOut(node);
+    };
     for (const run::EventId id : waitsInOps(evidence.run)) {
         const run::Event& wait = trace.events[id];
         if (!evidence.steady.holds(wait))
@@ -63,14 +69,18 @@ std::vector<WaitingPlace> countedWaits(const Evidence& evidence) {
             place.readsOnlySizes =
                 ir::isAten(evidence.saved[origin].kind, "Int") && !dependence->waits(origin);
         }
+        // So has an eager step, for each turn of a loop and each layer.
+        if (nodes.isEager(wait.node))
+            place.node = firstOnLine.try_emplace(ir::sourceLabel(evidence.program, wait.node), wait.node)
+                             .first->second;
         ++byPlace.try_emplace({place.node, place.op}, place).first->second.count;
-        betweenCalls += wait.node == 0 ? 1 : 0;
+        betweenCalls += isLoops(wait.node) ? 1 : 0;
     }
     const bool areUsual = evidence.run.origin == run::Origin::Record &&
                           betweenCalls <= usualWaitsBetweenCalls * evidence.callCount();
     std::vector<WaitingPlace> places;
     for (const auto& [key, place] : byPlace)
-        if (place.node != 0 || !areUsual)
+        if (!isLoops(place.node) || !areUsual)
             places.push_back(place);
     return places;
 }
@@ -80,7 +90,7 @@ std::vector<WaitingPlace> countedWaits(const Evidence& evidence) {
 void waitsInPreview(const Evidence& evidence, Findings& findings) {
     const run::Run& run = evidence.run;
     if (run.device != run::Device::Preview || run.outcome != run::Outcome::Completed ||
-        (run.isCompiled() && (!run.isVirtual() || evidence.steadyNs() == 0)))
+        (run.frontend != run::Frontend::TorchScript && (!run.isVirtual() || evidence.steadyNs() == 0)))
         return;
     std::vector<WaitingPlace> places = run.isVirtual() ? countedWaits(evidence) : foreseenWaits(evidence);
     if (places.empty())
@@ -115,13 +125,14 @@ void waitsInPreview(const Evidence& evidence, Findings& findings) {
         finding.advice =
             "Tracing made a tensor of a number in this arithmetic on sizes, and loading onto the GPU "
             "moves it there. Script this code, or load the model on the CPU and call .cuda().";
-    finding.title = concat("On a GPU, the host would wait for it ", timesEach(total),
-                           total % evidence.callCount() == 0 ? " in each call" : " in an average call");
+    finding.title =
+        concat("On a GPU, the host would wait for it ", timesEach(total),
+               total % evidence.callCount() == 0 ? " in each " : " in an average ", evidence.steady.unit());
     finding.message = concat(
         worst.op, worst.node != 0 ? evidence.at(worst.node) : ", outside the compiled graphs,",
         sends ? " copies between the host and the GPU, and waits for all work before it, "
               : " needs values from the GPU before the host can go on, ",
-        timesEach(worst.count), " in a call.",
+        timesEach(worst.count), " in a ", evidence.steady.unit(), '.',
         places.size() > 1 ? concat(" The rest are in ", plural(std::ssize(places) - 1, "other place"), '.')
                           : "",
         " Only a capture on a GPU can time the waits.");

@@ -7,6 +7,7 @@
 #include "core/analysis/facts/gpu_summary.h"
 #include "core/analysis/facts/scope.h"
 #include "core/analysis/facts/time_spans.h"
+#include "core/run/steps.h"
 #include "core/support/median.h"
 #include "core/support/text.h"
 
@@ -147,21 +148,30 @@ Partition partition(const run::Trace& trace, std::int64_t device) {
     return result;
 }
 
-/// A recorded call is followed by the program's own work, such as its backward pass, which is a part of the
-/// step.
+/// Where a recording has no steps, a call is followed by the program's own work, such as its backward pass,
+/// which is a part of the step.
 std::vector<Breakdown::Step> stepsOf(const run::Run& run) {
     const Table<run::Call>& calls = run.trace.calls;
+    std::vector<Breakdown::Step> steps;
+    for (run::StepId id = 1; id <= run.trace.steps.size(); ++id) {
+        const auto [first, last] = run::callsOfStep(run.trace, id);
+        const auto [start, end] = spanOf(run.trace, id);
+        if (const run::Step& step = run.trace.steps[id]; !step.timelineLeftOut)
+            steps.push_back({first <= last ? first : 0, start, end, step.warmUp, "", id,
+                             end - start - durationOf(run.trace, id)});
+    }
+    if (!run.trace.steps.empty())
+        return steps;
     std::vector<std::int64_t> ends(calls.size() + 1, INT64_MIN);
     if (run.origin == run::Origin::Record)
         for (const run::Event& event : run.trace.events)
             ends[event.call] = std::max(ends[event.call], event.end);
-    std::vector<Breakdown::Step> steps;
     for (run::CallId id = 1; id <= calls.size(); ++id)
         if (const run::Call& call = calls[id]; call.isInFull())
             steps.push_back(
                 {id, call.start,
                  std::max(call.end, std::min(ends[id], calls.has(id + 1) ? calls[id + 1].start : INT64_MAX)),
-                 !isSteady(call)});
+                 !isSteady(call), "", 0, call.recordingNs});
     return steps;
 }
 
@@ -179,8 +189,11 @@ void findOddities(const run::Run& run, Breakdown& breakdown) {
     const std::vector<Shares>& shares = breakdown.devices.front().steps;
     std::map<std::string_view, std::vector<std::size_t>> alike;
     for (std::size_t at = 0; at < shares.size(); ++at)
-        if (!breakdown.steps[at].isWarmUp)
-            alike[run.isImported() ? std::string_view() : run.trace.calls[breakdown.steps[at].call].inputs]
+        if (const Breakdown::Step& step = breakdown.steps[at];
+            !step.isWarmUp && (step.step == 0 || !run.trace.steps[step.step].unfinished))
+            alike[run.isImported() ? std::string_view()
+                  : step.step != 0 ? std::string_view(run.trace.steps[step.step].kind)
+                                   : std::string_view(run.trace.calls[step.call].inputs)]
                 .push_back(at);
     for (auto& entry : alike) {
         std::vector<std::size_t>& members = entry.second;
@@ -217,6 +230,8 @@ Shares judgedPart(const run::Run& run, const Breakdown& breakdown, const Breakdo
         return first == breakdown.steps.begin() || first == breakdown.steps.end()
                    ? device.whole
                    : parts.within(first->start, parts.lastWork);
+    if (!run.trace.steps.empty())
+        return breakdown.sumOver(device, usualScope(run));
     Shares sum;
     for (std::size_t at = 0; at < device.steps.size(); ++at)
         if (!breakdown.steps[at].isWarmUp ||
@@ -278,18 +293,29 @@ Breakdown::Breakdown(const run::Run& run) {
             // Fusescope's own time, which is in no call's, is inside the compiler's phases.
             std::int64_t& compiling =
                 device.steps.emplace_back(parts.within(step.start, step.end))[Part::Compiling];
-            compiling -= std::min(compiling, trace.calls[step.call].recordingNs);
+            compiling -= std::min(compiling, step.recordingNs);
         }
         if (run.isImported() && devices.size() == 1)
             findWarmUp(*this);
         device.judged = judgedPart(run, *this, device, parts);
     }
+    // With no whole step of the main kind, there is nothing to take shares of.
+    std::erase_if(devices,
+                  [&](const Device& device) { return !trace.steps.empty() && device.judged.totalNs() == 0; });
     if (devices.empty())
         steps.clear();
     else
         findOddities(run, *this);
     isTooShort = run.isImported() && !devices.empty() && works < leastWorkToJudge;
     isAllWarmUp = !steps.empty() && std::ranges::all_of(steps, &Step::isWarmUp);
+}
+
+Shares Breakdown::sumOver(const Device& device, const Scope& scope) const {
+    Shares sum;
+    for (std::size_t at = 0; at < device.steps.size(); ++at)
+        if (std::ranges::binary_search(scope.steps, steps[at].step))
+            sum += device.steps[at];
+    return sum;
 }
 
 const Breakdown::Device* Breakdown::worstIn(std::initializer_list<Part> parts) const {
@@ -322,8 +348,10 @@ std::string Breakdown::headline() const {
     const std::string name = devices.size() > 1
                                  ? device.name()
                                  : concat(isAllWarmUp ? "the " : "The ", device.index == cpu ? "CPU" : "GPU");
-    return concat(isAllWarmUp ? "Only warm-up has a timeline. In its last call " : "", name, " computes for ",
-                  formatShare(shares.shareOf(shares.computingNs())), " of the time",
+    return concat(isAllWarmUp ? concat("Only warm-up has a timeline. In its last ",
+                                       steps.back().step != 0 ? "step " : "call ")
+                              : "",
+                  name, " computes for ", formatShare(shares.shareOf(shares.computingNs())), " of the time",
                   others.empty() ? "" : ". The rest: ", join(others, ", "), '.');
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/analysis/facts/scope.h"
 #include "core/analysis/facts/work_kinds.h"
-#include "core/run/run.h"
 
 #include <array>
 #include <string>
@@ -28,13 +28,15 @@ struct Shares {
 struct Breakdown {
     static constexpr std::int64_t cpu = -1;
 
-    /// A call or a profiler's step that has a timeline.
+    /// A program's step, a call or a profiler's step that has a timeline.
     struct Step {
         run::CallId call = 0;
         std::int64_t start = 0;
         std::int64_t end = 0;
         bool isWarmUp = false;
-        std::string oddity; ///< How it differs from a usual step, if it does.
+        std::string oddity;   ///< How it differs from a usual step, if it does.
+        run::StepId step = 0; ///< Where the run has steps. `call` is then the first in it, if any is.
+        std::int64_t recordingNs = 0;
     };
     struct Device {
         std::int64_t index = cpu;
@@ -47,6 +49,8 @@ struct Breakdown {
 
     explicit Breakdown(const run::Run& run);
 
+    /// Of a scope's steps.
+    Shares sumOver(const Device& device, const Scope& scope) const;
     /// The one for which these parts are the largest share, or null.
     const Device* worstIn(std::initializer_list<Part> parts) const;
     /// A sentence or two on the first device, or on why nothing can be said.

@@ -19,7 +19,7 @@ struct StateWords {
 };
 
 /// In the order of State.
-constexpr std::array<StateWords, 12> stateWords{{
+constexpr std::array<StateWords, 14> stateWords{{
     {"profiling", "It ran op by op, recording the shapes and dtypes that it saw."},
     {"optimizing", "It ran the passes before running the result, and compiled no kernel."},
     {"compiling", "It ran the compiler's passes and built kernels before running them."},
@@ -32,6 +32,8 @@ constexpr std::array<StateWords, 12> stateWords{{
     {"recording", "It recorded a CUDA graph, for later calls to replay."},
     {"raised", "The model raised an exception."},
     {"step", "Only its time and its events are known, and not what the compiler did in it."},
+    {"eager", "It called no compiled code."},
+    {"mostly eager", "It called compiled code, but most of its work ran outside the compiled graphs."},
 }};
 
 State stateOf(const run::Call& call, bool guardFailed) {

@@ -19,7 +19,9 @@ public:
         Recompiling,
         RecordingGraph,
         Raised,
-        Step
+        Step,
+        Eager, ///< These two are only of steps.
+        MostlyEager
     };
 
     /// Consecutive calls with the same inputs, which did the same.

@@ -63,11 +63,12 @@ GpuSummary summarizeGpu(const Trace& trace, const Scope& scope) {
         const Event& event = trace.events[id];
         const EventId launch = launchCall(trace, event);
         const Work work{std::max(event.start, scope.from), std::min(event.end, scope.to),
-                        launch != 0 ? trace.events[launch].end : scope.from, event.call};
+                        launch != 0 ? trace.events[launch].end : scope.from,
+                        scope.steps.empty() ? event.call : event.step};
         const bool attributed = owningOp(trace, event) != 0;
         const auto add = [&](GpuTime& time, std::optional<Work>& before) {
             count(time, event, scope.timeOf(event), attributed);
-            addBusyAndIdle(time, before, work, !scope.calls.empty());
+            addBusyAndIdle(time, before, work, !scope.isOfWholeTrace());
         };
         const std::int64_t device = deviceOf(trace, event.track);
         add(summary, latest);

@@ -40,8 +40,7 @@ NodeCosts nodeCosts(const Trace& trace, const Scope& scope) {
             if (const Event& outer = trace.events[event.parent]; outer.track == event.track)
                 add(outer.node, {-time});
     }
-    const double calls =
-        std::max(1.0, scope.calls.empty() ? trace.calls.size() : static_cast<double>(scope.calls.size()));
+    const auto calls = static_cast<double>(scope.count(trace));
     NodeCosts costs;
     for (ir::NodeId node = 1; node < std::ssize(sums); ++node)
         if (const std::optional<NodeCost>& sum = sums[node])

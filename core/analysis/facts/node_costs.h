@@ -6,7 +6,7 @@
 
 namespace fusescope::analysis {
 
-/// For one call: the mean over the scope's calls. Each figure leaves out the nodes inside this one and the
+/// For one step or call: the mean over the scope's. Each figure leaves out the nodes inside this one and the
 /// executor's phases, so costs add up over any set of nodes. Where a group ran op by op, its time is its
 /// members'.
 struct NodeCost {

@@ -2,6 +2,7 @@
 
 #include "core/analysis/facts/fusion_summary.h"
 #include "core/analysis/facts/scope.h"
+#include "core/analysis/facts/step_work.h"
 #include "core/analysis/facts/tensor_cores.h"
 #include "core/analysis/facts/traffic.h"
 #include "core/analysis/facts/work_kinds.h"
@@ -202,7 +203,12 @@ Roofline::Roofline(const run::Run& run) {
     std::ranges::stable_sort(points, std::greater(), [](const Point& point) {
         return std::pair(point.ns * point.runsPerCall, point.bytes * point.runsPerCall);
     });
-    if (!points.empty())
+    const ModuleWork work =
+        program.stepNodes.empty() ? ModuleWork() : workByModule(run, usualScope(run)).front();
+    if (!points.empty() && 2 * (work.compiled.*measureOf(run)) < work.all.*measureOf(run))
+        summary = concat("These are only the compiled graphs' nodes, and most of a step's ",
+                         measureInWords(run), run.isVirtual() ? " are" : " is", " outside those.");
+    else if (!points.empty())
         summary = run.device == run::Device::Preview || run.setup.nodesOnly ? trafficSaved(points)
                                                                             : gainLeft(run, steady);
 }

@@ -11,7 +11,13 @@ struct Scope {
     std::vector<run::CallId> calls;                               ///< Sorted. Empty: any call, or none.
     std::int64_t from = std::numeric_limits<std::int64_t>::min(); ///< Events that overlap this range.
     std::int64_t to = std::numeric_limits<std::int64_t>::max();
+    std::vector<run::StepId> steps; ///< Sorted. With any, these count in place of calls.
 
+    /// Its steps or calls, or else the trace's calls; at least 1.
+    std::int64_t count(const run::Trace& trace) const;
+    /// "step" or "call"
+    const char* unit() const { return steps.empty() ? "call" : "step"; }
+    bool isOfWholeTrace() const { return calls.empty() && steps.empty(); }
     bool holds(const run::Event& event) const;
     /// The part of the event's time that lies in the range.
     std::int64_t timeOf(const run::Event& event) const;
@@ -24,9 +30,18 @@ bool isSteady(const run::Call& call);
 /// without calls.
 Scope steadyCalls(const run::Trace& trace);
 
-/// What every figure is taken over unless the user chooses: the steady calls, or all of an imported trace.
-inline Scope usualScope(const run::Run& run) {
-    return run.isImported() ? Scope() : steadyCalls(run.trace);
-}
+/// From when the GPU could begin on it, if the step before kept that busy, until its last kernel.
+std::pair<std::int64_t, std::int64_t> spanOf(const run::Trace& trace, run::StepId step);
+/// Without the time that Fusescope spent recording graphs.
+std::int64_t durationOf(const run::Trace& trace, run::StepId step);
+/// The one that takes most of the time first.
+std::vector<std::string_view> kindsOfSteps(const run::Trace& trace);
+/// Those of that kind that have a timeline, are past warm-up and run the usual number of ops, or else the one
+/// that comes nearest.
+Scope steadySteps(const run::Trace& trace, std::string_view kind);
+
+/// What every figure is taken over unless the user chooses: the steady steps of the main kind, the steady
+/// calls where there are no steps, or all of an imported trace.
+Scope usualScope(const run::Run& run);
 
 } // namespace fusescope::analysis

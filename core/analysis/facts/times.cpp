@@ -7,7 +7,7 @@ using run::Device;
 std::string timesLabel(const run::Run& run) {
     if (run.isText())
         return "From text: no times";
-    if (run.trace.calls.empty() && run.trace.events.empty())
+    if (!run.hasRun() && run.trace.events.empty())
         return run.failedNode ? "No call finished: no times" : "Not run: no times";
     if (run.gpuMeasured) {
         const std::string gpu = run::fact(run, "gpu");
@@ -21,7 +21,7 @@ std::string timesLabel(const run::Run& run) {
 std::string timesExplanation(const run::Run& run) {
     if (run.isText())
         return "This was read from text, which holds no calls or times.";
-    if (run.trace.calls.empty() && run.trace.events.empty())
+    if (!run.hasRun() && run.trace.events.empty())
         return "No call has finished, so nothing was measured.";
     if (run.isVirtual())
         return "PyTorch's own CUDA backend ran on a virtual GPU. Its kernels are in order, and have no "
@@ -43,6 +43,8 @@ std::string timesExplanation(const run::Run& run) {
         return "Groups, guards and CUDA source are the GPU's plan, but the model ran on the CPU with each "
                "group op by op. Every time shown is a CPU time, and says nothing of what fusion gains. "
                "Library kernels and tensor cores are known only on a GPU.";
+    if (run.frontend == run::Frontend::Eager && run.device == Device::Cpu)
+        return "The program ran on the CPU, op by op.";
     if (run.device == Device::Cpu)
         return "The model ran on the CPU with the CPU's plan. PyTorch's stock builds fuse nothing there; "
                "choose the preview device to see the GPU's plan.";

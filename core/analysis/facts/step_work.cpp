@@ -1,0 +1,146 @@
+#include "core/analysis/facts/step_work.h"
+
+#include "core/analysis/facts/fusion_summary.h"
+#include "core/ir/passes.h"
+#include "core/ir/source.h"
+#include "core/support/text.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace fusescope::analysis {
+namespace {
+
+/// A plan has the modules of the layer that it was traced in, and runs for any layer of that class.
+class Modules {
+public:
+    explicit Modules(const ir::Program& program) : program_(program) {
+        for (ir::ModuleId id = 1; id <= program.modules.size(); ++id)
+            children_[{program.modules[id].parent, program.modules[id].name}] = id;
+    }
+
+    ir::ModuleId of(ir::NodeId node, ir::NodeId graph) {
+        const auto [known, isNew] = known_.try_emplace({node, graph});
+        if (isNew) {
+            const ir::ModuleId traced = ir::moduleOf(program_, node);
+            const ir::ModuleId running = graph != 0 ? program_.nodes[graph].module : 0;
+            const bool isOwn =
+                running == 0 || (traced != 0 && ir::commonModule(program_, running, traced) == running);
+            known->second = std::max(isOwn ? traced : counterpart(traced, running), 1);
+        }
+        return known->second;
+    }
+
+private:
+    ir::ModuleId counterpart(ir::ModuleId traced, ir::ModuleId running) const {
+        if (traced == 0 || program_.modules[traced].type == program_.modules[running].type)
+            return running;
+        const ir::ModuleId parent = counterpart(program_.modules[traced].parent, running);
+        const auto child = children_.find({parent, program_.modules[traced].name});
+        return child != children_.end() ? child->second : parent;
+    }
+
+    const ir::Program& program_;
+    std::map<std::pair<ir::ModuleId, std::string_view>, ir::ModuleId> children_;
+    std::map<std::pair<ir::NodeId, ir::NodeId>, ir::ModuleId> known_;
+};
+
+} // namespace
+
+StepNodes::StepNodes(const ir::Program& program)
+    : program_(program), rows_(program.nodes.size() + 1), isInModel_(program.modules.size() + 2) {
+    for (const ir::StepNode& row : program.stepNodes)
+        rows_[row.node] = &row;
+    for (ir::ModuleId id = program.modules.size(); id > 1; --id)
+        if (isInModel_[id] || program.modules[id].parameters > 0)
+            isInModel_[id] = isInModel_[program.modules[id].parent] = true;
+    isInModel_[0] = isInModel_[1] = false;
+    for (ir::ModuleId id = 2; id <= program.modules.size(); ++id)
+        isInModel_[id] = isInModel_[id] || isInModel_[program.modules[id].parent];
+}
+
+bool StepNodes::isModels(ir::NodeId node) const {
+    return isEager(node) && isInModel_[program_.nodes[node].module];
+}
+
+double NodeCost::*measureOf(const run::Run& run) {
+    return run.gpuMeasured ? &NodeCost::gpuNs : run.isVirtual() ? &NodeCost::launches : &NodeCost::hostNs;
+}
+
+std::string costInWords(const run::Run& run, double cost) {
+    return run.isVirtual() ? concat(formatAverage(cost), cost == 1 ? " launch" : " launches")
+                           : formatDuration(std::llround(cost));
+}
+
+const char* measureInWords(const run::Run& run) {
+    return run.gpuMeasured ? "GPU time" : run.isVirtual() ? "launches" : "time in ops";
+}
+
+std::vector<ModuleWork> workByModule(const run::Run& run, const Scope& scope) {
+    const run::Trace& trace = run.trace;
+    const ir::Program& program = run.program;
+    const StepNodes nodes(program);
+    Modules modules(program);
+    std::vector<ModuleWork> work(std::max(program.modules.size(), 1) + 1);
+    std::vector<ir::NodeId> graphs{0}; // By event: the node of the graph's run that it is in.
+    std::vector<bool> isCompilers{false};
+    const auto add = [&](run::EventId id, const NodeCost& cost) {
+        const ir::NodeId node = trace.events[id].node;
+        ModuleWork& own = work[node != 0 ? modules.of(node, graphs[id]) : 1];
+        own.all += cost;
+        own.compiled += nodes.isCompiled(node) ? cost : NodeCost();
+    };
+    for (run::EventId id = 0; const run::Event& event : trace.events) {
+        ++id;
+        graphs.push_back(nodes.isGraph(event.node) ? event.node : graphs[event.parent]);
+        isCompilers.push_back(event.kind == run::EventKind::Phase || isCompilers[event.parent]);
+        if (!scope.holds(event))
+            continue;
+        const auto time = static_cast<double>(event.durationNs());
+        if (event.onGpu())
+            add(id, {0, time, event.kind == run::EventKind::Kernel ? 1.0 : 0.0});
+        else if (event.node != 0 && !isCompilers[id])
+            add(id, {time});
+        if (const run::EventId outer = event.parent; outer != 0 && trace.events[outer].node != 0 &&
+                                                     trace.events[outer].track == event.track &&
+                                                     !isCompilers[outer])
+            add(outer, {-time});
+    }
+    const auto count = static_cast<double>(scope.count(trace));
+    for (ir::ModuleId id = static_cast<ir::ModuleId>(work.size()) - 1; id >= 0; --id) {
+        if (id > 0) {
+            ModuleWork& outer = work[program.modules.has(id) ? program.modules[id].parent : 0];
+            outer.all += work[id].all;
+            outer.compiled += work[id].compiled;
+        }
+        for (NodeCost* cost : {&work[id].all, &work[id].compiled})
+            *cost = {std::max(cost->hostNs, 0.0) / count, cost->gpuNs / count, cost->launches / count};
+    }
+    return work;
+}
+
+ir::PlanId costliestPlan(const run::Run& run) {
+    const ir::Program& program = run.program;
+    if (run.trace.steps.empty())
+        return ir::mainPlan(program);
+    const NodeCosts costs = nodeCosts(run.trace, usualScope(run));
+    const StepNodes nodes(program);
+    std::map<ir::PlanId, double> totals;
+    for (ir::PlanId plan = 1; plan <= program.plans.size(); ++plan) {
+        const ir::PassId last = ir::lastPass(program, plan);
+        const ir::Plan& row = program.plans[plan];
+        // A backward graph is best found from its forward graph.
+        const bool isBackward = row.kind == ir::PlanKind::Backward || row.kind == ir::PlanKind::StepBackward;
+        for (const ir::VersionId version :
+             last != 0 ? program.graphs[program.passes[last].graph] : ir::Snapshot())
+            if (const auto cost = costs.find(program.versions[version].id);
+                cost != costs.end() && !nodes.isGraph(cost->first))
+                totals[isBackward && row.parent != 0 ? row.parent : plan] += cost->second.*measureOf(run);
+    }
+    const auto most = std::ranges::max_element(totals, {}, [](const auto& each) { return each.second; });
+    return most != totals.end() && most->second > 0 && ir::lastPass(program, most->first) != 0
+               ? most->first
+               : ir::mainPlan(program);
+}
+
+} // namespace fusescope::analysis
