@@ -1,5 +1,6 @@
 #include "ui/details/details_panel.h"
 
+#include "core/ir/passes.h"
 #include "ui/details/details.h"
 #include "ui/model/notes.h"
 #include "ui/widgets/article_view.h"
@@ -30,7 +31,7 @@ void DetailsPanel::follow() {
             }
         details::describeNode(article, document(), chosen.node(), chosen.plan(), chosen.call());
     } else {
-        if (document().run().isCompiled() && chosen.plan()) {
+        if (ir::isFromDynamo(document().program()) && chosen.plan()) {
             details::describePlan(article, document(), chosen.plan());
             article.rule();
         }

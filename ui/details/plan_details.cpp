@@ -1,5 +1,6 @@
 #include "core/analysis/facts/recompilations.h"
 #include "core/ir/compile/causes.h"
+#include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
 #include "ui/details/details.h"
@@ -57,6 +58,8 @@ void describePlan(Article& article, const Document& document, ir::PlanId plan) {
                           : row.error.empty()
                               ? "Dynamo traced it, and found no tensor operation before it ended."
                               : row.error);
+    if (ir::isOfStep(row))
+        article.paragraph("The ops of one step as PyTorch ran them, folded by module.");
     article.field("Starts at", lineLink(program, row.location));
     article.field(row.kind == ir::PlanKind::Forward ? "Part of" : "Forward plan",
                   planLink(document, row.parent));

@@ -1,6 +1,7 @@
 #include "ui/graph/layout_job.h"
 
 #include "core/analysis/facts/node_costs.h"
+#include "core/analysis/facts/step_work.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
@@ -46,9 +47,11 @@ struct WholePath {
 
 /// Chosen on one graph for the whole run, so that every pass and both panes start alike.
 struct FirstLook {
-    explicit FirstLook(const ir::Program& program)
+    explicit FirstLook(const run::Run& run)
         : outline(std::make_shared<const Outline>(
-              program, program.passes[std::max(ir::lastPass(program, ir::mainPlan(program)), 1)].graph)),
+              run.program,
+              run.program.passes[std::max(ir::lastPass(run.program, analysis::costliestPlan(run)), 1)]
+                  .graph)),
           open(layout::firstLook(*outline)) {
         if (const ItemId first = outline->firstOfKind(ItemKind::Group); first != noItem)
             group = outline->nodeOf(first);

@@ -1,5 +1,7 @@
 #include "ui/panels/calls_strip.h"
 
+#include "core/run/steps.h"
+#include "core/support/text.h"
 #include "ui/widgets/call_looks.h"
 #include "ui/widgets/controls.h"
 #include "ui/widgets/naming.h"
@@ -8,11 +10,12 @@
 #include <QPainter>
 #include <QScrollBar>
 #include <QStyledItemDelegate>
+#include <span>
 
 namespace fusescope::ui {
 namespace {
 
-enum Datum { FirstCall = Qt::UserRole, LastCall, StateOfCall, MedianTime, Brief };
+enum Datum { FirstCall = Qt::UserRole, LastCall, StateOfCall, MedianTime, Brief, ShownStep };
 constexpr int chipHeight = 26;
 
 QString labelOf(const QModelIndex& chip, bool isBrief) {
@@ -85,7 +88,14 @@ CallsStrip::CallsStrip(Selection& selection)
     });
     connect(chips_, &QListWidget::itemSelectionChanged, this, [this] {
         const QList<QListWidgetItem*> chosen = chips_->selectedItems();
-        this->selection().selectCall(chosen.isEmpty() ? 0 : chosen.front()->data(FirstCall).toInt());
+        const run::StepId step = chosen.isEmpty() ? 0 : chosen.front()->data(ShownStep).toInt();
+        if (step == 0)
+            return this->selection().selectCall(chosen.isEmpty() ? 0
+                                                                 : chosen.front()->data(FirstCall).toInt());
+        if (const run::CallId call = document().overview().steps.all[step].firstCall)
+            this->selection().selectCall(call);
+        const run::Step& shown = document().trace().steps[step];
+        emit stepChosen(shown.start, std::max(shown.end, shown.finish));
     });
 }
 
@@ -94,8 +104,10 @@ void CallsStrip::rebuild() {
     const auto& calls = document().trace().calls;
     const auto& states = document().overview().calls;
     chips_->clear();
+    if (!document().trace().steps.empty())
+        return addSteps();
     for (const analysis::CallStates::Span& span : states.spans())
-        addChip(span);
+        addChip(span, qs(span.numbers()), qs(calls[span.first].inputs));
     fitChips();
     if (calls.empty())
         settled_->setText("No calls were recorded ");
@@ -106,9 +118,27 @@ void CallsStrip::rebuild() {
                                              : "Not settled ");
 }
 
-void CallsStrip::addChip(const analysis::CallStates::Span& span) {
+void CallsStrip::addSteps() {
+    constexpr std::size_t mostChips = 200;
+    const analysis::Steps& steps = document().overview().steps;
+    for (const analysis::Steps::Span& span :
+         std::span(steps.spans).first(std::min(steps.spans.size(), mostChips))) {
+        const std::string& kind = document().trace().steps[span.first].kind;
+        const std::string numbers = concat(steps.kinds.size() > 1 ? kind + ' ' : "", span.numbers());
+        const std::string about =
+            concat(plural(span.count, span.isWarmUp ? "warm-up step" : "step"), ": ", kind, ", with ",
+                   plural(steps.all[span.shown].calls, "compiled call"));
+        addChip({span.first, span.last, span.state, span.medianNs}, qs(numbers), qs(about))
+            ->setData(ShownStep, span.shown);
+    }
+    fitChips();
+    settled_->setText(qs(plural(steps.all.size(), "step") + ' '));
+}
+
+QListWidgetItem* CallsStrip::addChip(const analysis::CallStates::Span& span, const QString& plainNumbers,
+                                     const QString& about) {
     const auto& [first, last, state, medianNs, what] = span;
-    const QString numbers = first == last ? QString::number(first) : QString("%1–%2").arg(first).arg(last);
+    const QString numbers = QString(plainNumbers).replace('-', "–");
     bool isNamed = false;
     for (int row = 0; row < chips_->count() && !isNamed; ++row)
         isNamed = chips_->item(row)->data(StateOfCall).toInt() == static_cast<int>(state);
@@ -119,9 +149,10 @@ void CallsStrip::addChip(const analysis::CallStates::Span& span) {
     chip->setData(StateOfCall, static_cast<int>(state));
     chip->setData(MedianTime, time);
     chip->setData(Brief, isNamed ? numbers : chip->text());
-    chip->setToolTip(plainTooltip(qs(document().trace().calls[first].inputs) + "\n" +
-                                  analysis::meaningOf(state) + (first == last ? "\n" : "\nmedian ") + time +
-                                  ", " + document().timesLabel()));
+    chip->setToolTip(plainTooltip(about + "\n" + analysis::meaningOf(state) +
+                                  (first == last ? "\n" : "\nmedian ") + time + ", " +
+                                  document().timesLabel()));
+    return chip;
 }
 
 void CallsStrip::resizeEvent(QResizeEvent* event) {
@@ -141,12 +172,16 @@ void CallsStrip::fitChips() {
 
 void CallsStrip::follow() {
     const QSignalBlocker quiet(chips_);
+    const run::Trace& trace = document().trace();
     const run::CallId call = selection().call();
-    if (!call)
+    const run::StepId step = call != 0 ? run::stepAt(trace, trace.calls[call].start) : 0;
+    const Id number = trace.steps.empty() ? call : step;
+    if (!number)
         chips_->clearSelection();
     for (int row = 0; row < chips_->count(); ++row)
         if (const QListWidgetItem* chip = chips_->item(row);
-            chip->data(FirstCall).toInt() <= call && call <= chip->data(LastCall).toInt())
+            chip->data(FirstCall).toInt() <= number && number <= chip->data(LastCall).toInt() &&
+            (step == 0 || trace.steps[step].kind == trace.steps[chip->data(FirstCall).toInt()].kind))
             chips_->setCurrentRow(row, QItemSelectionModel::ClearAndSelect);
 }
 

@@ -16,6 +16,7 @@
 
 #include <QScrollBar>
 #include <algorithm>
+#include <span>
 
 namespace fusescope::ui {
 namespace {
@@ -25,8 +26,10 @@ struct Headlines {
     explicit Headlines(const Document& document)
         : sentences(document.excerpt()
                         ? reports::StoredOverview(*document.excerpt(), document.run()).headlines
-                        : document.overview().headlines()) {}
+                        : document.overview().headlines()),
+          launches(document.run().isImported() ? std::nullopt : analysis::settledLaunches(document.run())) {}
     std::vector<std::string> sentences;
+    std::optional<analysis::Launches> launches;
 };
 
 void summarize(Article& article, const Document& document) {
@@ -36,7 +39,17 @@ void summarize(Article& article, const Document& document) {
     if (!run.error.empty())
         article.paragraph(html::icon("warning") + "The run did not complete" +
                           (run.failedNode ? ": it ended in " + nodeLink(document, run.failedNode) : Html()));
-    if (document.trace().calls.empty() && !run.isImported()) {
+    if (const std::vector<analysis::Steps::Kind>& kinds = document.overview().steps.kinds; !kinds.empty()) {
+        std::vector<std::string> counts;
+        for (const analysis::Steps::Kind& kind :
+             std::span(kinds).first(std::min<std::size_t>(kinds.size(), 3)))
+            counts.push_back(plural(kind.count, kind.name == "step" ? "step" : concat(kind.name, " step")));
+        article.paragraph(html::icon(Role::Profile) + join(counts, ", ") +
+                          (run.frontend == run::Frontend::Eager ? ", all eager" : ""));
+    }
+    if (run.frontend == run::Frontend::Eager)
+        return;
+    if (!run.hasRun() && !run.isImported()) {
         article.paragraph(html::muted("This is the model as it was saved. No call has finished."));
         return;
     }
@@ -82,6 +95,8 @@ void summarize(Article& article, const Document& document) {
                                                                               : "No guard failed")
                            : "Guards failed in " + html::link(Target::Call, failing.front(),
                                                               plural(std::ssize(failing), "call"))));
+    if (!run.trace.steps.empty() && states.settledAt())
+        return;
     article.paragraph(html::icon(Role::Profile) +
                       (states.settledAt() ? "Settles at " + html::link(Target::Call, states.settledAt(),
                                                                        concat("call ", states.settledAt()))
@@ -101,6 +116,23 @@ void describeHeadlines(Article& article, const Document& document) {
         article.paragraph(sentences[at]);
     if (isTry)
         article.paragraph(html::link(Target::RunBefore, 0, "Compare with the run before"));
+}
+
+void describeLaunches(Article& article, const Document& document, bool isOpen) {
+    const std::optional<analysis::Launches>& launches = document.index<Headlines>().launches;
+    if (!launches || launches->kernels + launches->waits == 0)
+        return;
+    article.paragraph(html::link(Target::Launches, 0, isOpen ? "Hide the lines" : "Where each one is"));
+    if (!isOpen)
+        return;
+    std::vector<Html> rows;
+    for (const analysis::LaunchPlace& place : analysis::launchPlaces(document.run())) {
+        const analysis::Launches& made = place.launches;
+        rows.push_back(html::link(Target::Event, place.example, place.place) + " " +
+                       (made.kernels > 0 ? made.inWords() : plural(made.waits, "wait")) +
+                       html::muted(" · " + place.what));
+    }
+    article.paragraph(html::list(rows, "\n", 200));
 }
 
 void describeChecks(Article& article, const Document& document) {
@@ -258,6 +290,8 @@ FindingsPanel::FindingsPanel(Selection& selection) : Panel(selection), view_(new
     connect(view_, &ArticleView::followed, this, [this](Target target, Id id) {
         if (target == Target::Finding)
             open(id);
+        else if (target == Target::Launches)
+            toggleLaunches();
         else
             emit followed(target, id);
     });
@@ -279,6 +313,7 @@ void FindingsPanel::rebuild() {
         article.paragraph(html::icon("warning") + document().run().error);
     describeChecks(article, document());
     describeHeadlines(article, document());
+    describeLaunches(article, document(), showsLaunches_);
     for (const std::string& warning : document().run().warnings)
         article.paragraph(html::icon("warning") + warning);
     for (Id finding = 1; finding <= count; ++finding)
@@ -323,6 +358,11 @@ void FindingsPanel::resizeEvent(QResizeEvent* event) {
     Panel::resizeEvent(event);
     if (!open_)
         invalidate();
+}
+
+void FindingsPanel::toggleLaunches() {
+    showsLaunches_ = !showsLaunches_;
+    rebuild();
 }
 
 void FindingsPanel::open(Id finding) {

@@ -22,10 +22,12 @@ private:
     void resizeEvent(QResizeEvent* event) override;
     Id roomFor() const;
     void open(Id finding);
+    void toggleLaunches();
 
     ArticleView* view_;
     std::weak_ptr<const Document> shown_;
     Id open_ = 0; ///< The finding that the user chose, from 1.
+    bool showsLaunches_ = false;
 };
 
 } // namespace fusescope::ui

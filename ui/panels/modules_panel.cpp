@@ -1,5 +1,6 @@
 #include "ui/panels/modules_panel.h"
 
+#include "core/analysis/facts/step_work.h"
 #include "core/ir/graph.h"
 #include "core/ir/kinds.h"
 #include "core/ir/source.h"
@@ -17,6 +18,7 @@ namespace {
 struct Totals {
     std::int64_t parameters = 0;
     analysis::NodeCost cost;
+    analysis::NodeCost compiled;
 };
 
 /// Underlines a cell for the share in its user data.
@@ -29,23 +31,24 @@ void paintShare(QPainter& painter, const QStyleOptionViewItem& option, const QMo
 std::vector<Totals> totalsOf(const Document& document) {
     const ir::Program& program = document.program();
     std::vector<Totals> totals(program.modules.size() + 2);
-    for (const auto& [node, cost] : document.index<SteadyCosts>().nodes())
-        totals[std::max(ir::moduleOf(program, node), 1)].cost += cost;
+    const std::vector<analysis::ModuleWork> work =
+        analysis::workByModule(document.run(), document.overview().scope);
     for (ir::ModuleId module = program.modules.size(); module > 0; --module) {
         const ir::Module& row = program.modules[module];
         totals[module].parameters += row.parameters;
         totals[row.parent].parameters += totals[module].parameters;
-        totals[row.parent].cost += totals[module].cost;
+        totals[module].cost = work[module].all;
+        totals[module].compiled = work[module].compiled;
     }
     return totals;
 }
 
-QString describe(const ir::Program& program, ir::ModuleId module, const Totals& totals) {
+QString describe(const ir::Program& program, ir::ModuleId module, const Totals& totals, const char* unit) {
     const std::string path = ir::modulePath(program, module);
     QStringList lines{qs((path.empty() ? "" : path + ": ") + program.modules[module].type),
                       qs(plural(totals.parameters, "parameter"))};
     if (totals.cost.hostNs > 0)
-        lines << duration(totals.cost.hostNs) + " on the CPU in a steady call";
+        lines << duration(totals.cost.hostNs) + " on the CPU in a steady " + unit;
     if (totals.cost.gpuNs > 0)
         lines << duration(totals.cost.gpuNs) +
                      QString(" on the GPU, in %1 launches").arg(totals.cost.launches);
@@ -61,7 +64,7 @@ bool holds(const ir::Program& program, ir::ModuleId outer, ir::ModuleId inner) {
 } // namespace
 
 ModulesPanel::ModulesPanel(Selection& selection, const PassChoice& passes)
-    : Panel(selection), passes_(passes), tree_(columnTree("Modules", {"Module", ""})) {
+    : Panel(selection), passes_(passes), tree_(columnTree("Modules", {"Module", "", "Compiled"})) {
     tree_->setRootIsDecorated(true);
     decorateColumn(tree_, 1, paintShare);
     stack(this, {tree_});
@@ -81,6 +84,7 @@ void ModulesPanel::rebuild() {
     const bool timed = costs.total() > 0;
     tree_->clear();
     tree_->headerItem()->setText(1, timed ? costs.name() : "Parameters");
+    tree_->setColumnHidden(2, program().stepNodes.empty() || !document().run().isCompiled());
     items_.assign(1, tree_->invisibleRootItem());
     for (ir::ModuleId module = 1; module <= program().modules.size(); ++module) {
         const ir::Module& row = program().modules[module];
@@ -89,18 +93,23 @@ void ModulesPanel::rebuild() {
         const double time = costs.of(totals[module].cost);
         if (time > 0) {
             item->setText(1, costs.inFigures(time));
-            item->setData(1, Qt::UserRole, time / costs.total());
+            item->setData(1, Qt::UserRole, time / costs.of(totals[1].cost));
+            const double compiled = costs.of(totals[module].compiled);
+            item->setText(2, compiled > 0 ? qs(formatShare(compiled / time)) : "none");
+            item->setTextAlignment(2, Qt::AlignRight | Qt::AlignVCenter);
         } else if (!timed && totals[module].parameters > 0) {
             item->setText(1, qs(formatCount(totals[module].parameters)));
         }
         item->setData(0, Qt::UserRole, module);
         item->setTextAlignment(1, Qt::AlignRight | Qt::AlignVCenter);
-        item->setToolTip(0, describe(program(), module, totals[module]));
+        item->setToolTip(0, describe(program(), module, totals[module], document().overview().scope.unit()));
         item->setToolTip(1, item->toolTip(0));
         items_.push_back(item);
     }
     constexpr int fewModules = 24;
-    tree_->expandToDepth(program().modules.size() > fewModules ? 0 : fewModules);
+    tree_->expandToDepth(program().modules.size() > fewModules
+                             ? (document().run().origin == run::Origin::Record ? 1 : 0)
+                             : fewModules);
 }
 
 void ModulesPanel::follow() {

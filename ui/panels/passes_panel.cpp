@@ -103,11 +103,11 @@ void PassesPanel::rebuild() {
                                                               : Role::Op));
         const QString depth = "\n" + qs(plural(row.depthLeft, "specialization")) + " left";
         const auto cause = std::ranges::find(causes, plan, &analysis::Recompilation::plan);
-        item->setToolTip(
-            0, plainTooltip(item->text(0) + (cause != causes.end() ? qs("\nRecompiled: " + cause->inWords())
-                                             : document().run().isText() || document().run().isCompiled()
-                                                 ? ""
-                                                 : depth)));
+        item->setToolTip(0,
+                         plainTooltip(item->text(0) +
+                                      (cause != causes.end() ? qs("\nRecompiled: " + cause->inWords())
+                                       : document().run().isText() || ir::isFromDynamo(program()) ? ""
+                                                                                                  : depth)));
         addBreaksOf(plan);
         showCount(item, 1, "", groups[plan], theme().colors().muted);
         items.push_back(item);
@@ -135,7 +135,7 @@ void PassesPanel::addBreaksOf(ir::PlanId plan) {
 
 void PassesPanel::choosePlanRow(Id id) {
     const ir::PlanId plan = id > 0 ? id : program().breaks[-id].plan;
-    if (document().run().isCompiled()) // Details then tells of the break, or of the plan.
+    if (ir::isFromDynamo(program())) // Details then tells of the break, or of the plan.
         selection().selectNode(id > 0 ? 0 : ir::endOfPlan(program(), plan));
     selection().selectPlan(plan);
 }

@@ -181,7 +181,9 @@ void StatisticsPanel::offerExtents() {
     extents_->clear();
     offer(Extent::Whole, document().excerpt() ? "What is read" : "Whole run");
     const auto steady = std::count_if(trace.calls.begin(), trace.calls.end(), analysis::isSteady);
-    if (steady > 0 && steady < trace.calls.size())
+    if (!trace.steps.empty())
+        offer(Extent::Steady, "Steady steps");
+    else if (steady > 0 && steady < trace.calls.size())
         offer(Extent::Steady, "Steady calls");
     if (selection().call() != 0)
         offer(Extent::Call, concat("Call ", selection().call()));
@@ -197,6 +199,8 @@ analysis::Scope StatisticsPanel::scope() const {
         return {{}, range_->start, range_->end};
     if (extent == Extent::Call)
         return {{selection().call()}};
+    if (extent == Extent::Steady && !document().trace().steps.empty())
+        return document().overview().scope;
     return extent == Extent::Steady ? analysis::steadyCalls(document().trace()) : analysis::Scope();
 }
 

@@ -92,6 +92,11 @@ void TrackView::fitSelection() {
         reveal(id);
         return fit(extent.start, extent.end);
     }
+    if (const auto& kinds = scene_.document->overview().steps.kinds;
+        selection_.call() == 0 && !kinds.empty()) {
+        const Step& step = trace.steps[kinds.front().typical];
+        return fit(step.start, std::max(step.end, step.finish));
+    }
     if (const CallId call = selection_.call() != 0 ? selection_.call() : typicalCall(trace)) {
         const TimeRange extent = extentOf(trace, *scene_.index, call);
         return fit(extent.start, extent.end);

@@ -27,7 +27,20 @@ private:
 };
 
 /// What a link leads to.
-enum class Target { Node, Event, Call, Plan, Pass, Source, Finding, Verify, Try, RunAgain, RunBefore };
+enum class Target {
+    Node,
+    Event,
+    Call,
+    Plan,
+    Pass,
+    Source,
+    Finding,
+    Verify,
+    Try,
+    RunAgain,
+    RunBefore,
+    Launches
+};
 
 namespace html {
 Html link(Target target, Id id, const Html& text);

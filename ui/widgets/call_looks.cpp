@@ -14,6 +14,7 @@ Role roleOf(CallState state) {
     case CallState::Recompiling:
         return Role::Guard;
     case CallState::Fallback:
+    case CallState::MostlyEager:
         return Role::Fallback;
     default:
         return Role::Op;

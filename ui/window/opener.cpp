@@ -240,7 +240,9 @@ void Opener::tellOutcome(const run::Run& run) {
         const std::string place = run.failedNode ? ir::sourceLabel(run.program, run.failedNode) : "";
         banner_.tell(
             Tone::Warning,
-            qs(concat("Cancelled after ", plural(run.trace.calls.size(), "finished call"),
+            qs(concat("Cancelled after ",
+                      run.trace.steps.empty() ? plural(run.trace.calls.size(), "finished call")
+                                              : plural(run.trace.steps.size(), "step"),
                       place.empty() ? "" : ", at " + place, ". This is what had been recorded by then.")));
     } else if (run.outcome != Outcome::Completed && run.outcome != Outcome::Running) {
         // A session that tells of a failure has itself opened well.

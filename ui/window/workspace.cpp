@@ -1,6 +1,7 @@
 #include "ui/window/workspace.h"
 
 #include "core/ir/lineage.h"
+#include "core/ir/passes.h"
 #include "ui/details/details_panel.h"
 #include "ui/graph/graph_pane.h"
 #include "ui/model/notes.h"
@@ -48,6 +49,14 @@ ir::GuardId firstFailedGuard(const run::Trace& trace) {
         if (outcome.failures > 0)
             return outcome.guard;
     return 1;
+}
+
+/// A program's must be of the plan that the window opens on.
+const ir::Group* firstGroup(const run::Run& run, ir::PlanId plan) {
+    const auto found = std::ranges::find_if(run.program.groups, [&](const ir::Group& group) {
+        return !ir::isFromDynamo(run.program) || run.trace.steps.empty() || group.plan == plan;
+    });
+    return found != run.program.groups.end() ? &*found : nullptr;
 }
 
 } // namespace
@@ -183,6 +192,10 @@ QWidget* Workspace::arrangeTime() {
     connect(notes_, &Notes::changed, this, &Workspace::markNotes);
     connect(notesPanel_, &NotesPanel::rangeChosen, this, &Workspace::showSelectedTime);
     auto* strip = new CallsStrip(selection_);
+    connect(strip, &CallsStrip::stepChosen, this, [this](std::int64_t start, std::int64_t end) {
+        const auto span = static_cast<double>(end - start);
+        timeline_->tracks()->showTime(static_cast<double>(start) - span / 50, span * 1.04);
+    });
     QFrame* header = headerBar({timeTabs_, strip}, strip);
     header->layout()->setContentsMargins(0, 0, 6, 1);
     header->layout()->setAlignment(timeTabs_, Qt::AlignBottom);
@@ -266,10 +279,11 @@ void Workspace::adaptToDocument() {
     } else if (document->run().setup.bailouts && !program.guards.empty()) {
         selection_.selectNode(program.guards[firstFailedGuard(document->trace())].node);
         bringForward(details_);
-    } else if (!program.groups.empty()) {
-        selection_.selectNode(program.groups[1].node);
-        bringForward(timeless_ && program.groups[1].source.empty() ? details_ : kernel_);
-        showLastCallOf(program.groups[1].node);
+    } else if (const ir::Group* group = firstGroup(document->run(), selection_.plan())) {
+        selection_.selectNode(group->node);
+        bringForward(timeless_ && group->source.empty() ? details_ : kernel_);
+        if (document->trace().steps.empty())
+            showLastCallOf(group->node);
     } else {
         bringForward(details_);
     }
@@ -388,6 +402,7 @@ void Workspace::follow(Target target, Id id) {
     case Target::RunBefore:
         return emit commandFollowed(target, id);
     case Target::Finding:
+    case Target::Launches:
         return;
     }
 }
