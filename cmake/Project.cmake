@@ -77,9 +77,13 @@ endfunction()
 
 # fusescope_recording_library(NAME ARCHIVE...): links it as the library that `fusescope record` loads must be.
 function(fusescope_recording_library name)
-    # The preloaded library looks for the one with the size of the program's own LibTorch.
-    file(SIZE "${TORCH_DIR}/lib/libtorch_cpu.so" size)
-    set_target_properties(${name} PROPERTIES OUTPUT_NAME fusescope-record-${size} SKIP_BUILD_RPATH ON
+    # The preloaded library looks for the one with the build id of the program's own LibTorch.
+    execute_process(COMMAND "${CMAKE_COMMAND}" -E env LC_ALL=C "${CMAKE_READELF}" -n "${TORCH_DIR}/lib/libtorch_cpu.so"
+                    OUTPUT_VARIABLE notes ERROR_QUIET)
+    if(NOT notes MATCHES "Build ID: ([0-9a-f]+)")
+        message(WARNING "This LibTorch has no build id, so TorchScript will be recorded from what it prints.")
+    endif()
+    set_target_properties(${name} PROPERTIES OUTPUT_NAME fusescope-record-${CMAKE_MATCH_1} SKIP_BUILD_RPATH ON
                           LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/fusescope")
     # Without LibTorch's CUDA libraries, which a program that has no use for them must not be made to load.
     target_link_libraries(${name} PRIVATE -Wl,--start-group ${ARGN} -Wl,--end-group

@@ -7,12 +7,14 @@
 #include "core/support/error.h"
 #include "core/support/installation.h"
 #include "core/support/text.h"
+#include "importers/eager_graph.h"
 #include "importers/earlier_plans.h"
 #include "importers/importers.h"
 #include "importers/named_kernels.h"
 #include "importers/recorded_timeline.h"
 #include "sessions/lists.h"
-#include "sessions/log/call_file.h"
+#include "sessions/log/call_record.h"
+#include "sessions/log/read_records.h"
 #include "sessions/tables.h"
 
 #include <nlohmann/json.hpp>
@@ -73,7 +75,8 @@ struct AboutCalls {
     Table<std::string> inputs;
     std::map<run::CallId, std::string> errors;
     std::vector<sessions::LoggedPhase> phases;
-    ir::PlanId lastEarlierPlan = 0; ///< Those up to it were made before the run began.
+    std::map<std::uint64_t, run::Defect> unusedWrappers; ///< By their modules' ids in Python.
+    ir::PlanId lastEarlierPlan = 0;                      ///< Those up to it were made before the run began.
 };
 
 void readRows(const std::filesystem::path& file, run::Run& run, AboutCalls& about) {
@@ -98,6 +101,13 @@ void readRows(const std::filesystem::path& file, run::Run& run, AboutCalls& abou
         about.phases.push_back({line.at("name"), line.at("depth"), line.at("call_id"), line.at("thread"),
                                 line.at("start_ns"), line.at("end_ns"), line.at("recording_ns")});
     };
+    takers["unused_wrappers"] = [&](const Json& line) {
+        about.unusedWrappers[line.at("module")] = {
+            .kind = line.at("kind"), .location = line.at("location_id"), .subject = line.at("subject")};
+    };
+    takers["used_wrappers"] = [&](const Json& line) {
+        about.unusedWrappers.erase(line.at("module").get<std::uint64_t>());
+    };
     takers["restart"] = [&](const Json&) {
         about = {.inputs = about.inputs, .lastEarlierPlan = run.program.plans.size()};
         LaterCalls{0}.forgetIn(run);
@@ -113,7 +123,7 @@ void readRows(const std::filesystem::path& file, run::Run& run, AboutCalls& abou
 
 void readCalls(const std::filesystem::path& file, const AboutCalls& about, run::Trace& trace) {
     using sessions::CallRecord;
-    for (const CallRecord& record : sessions::readCalls(file)) {
+    for (const CallRecord& record : sessions::readRecords<CallRecord>(file)) {
         const auto error = about.errors.find(trace.calls.size() + 1);
         trace.calls.add(
             {.inputs = about.inputs.has(record.inputs) ? about.inputs[record.inputs] : "",
@@ -183,7 +193,8 @@ void explainRefusals(ir::Program& program) {
 
 } // namespace
 
-std::optional<run::Run> readRecordedLog(const std::filesystem::path& folder) {
+std::optional<run::Run> readRecordedLog(const std::filesystem::path& folder,
+                                        const std::filesystem::path& leader) {
     if (std::ifstream(folder / "log.jsonl").peek() == EOF)
         return std::nullopt;
     run::Run run;
@@ -199,9 +210,15 @@ std::optional<run::Run> readRecordedLog(const std::filesystem::path& folder) {
     explainGuards(run);
     explainRefusals(run.program);
     ir::findResumedPlans(run.program);
-    addRecordedTimeline(run, about.phases, folder);
-    if (run.isCompiled() && about.lastEarlierPlan != 0)
+    const RecordedSteps steps(leader.empty() ? folder : leader);
+    addRecordedTimeline(run, about.phases, folder, steps);
+    if (run.frontend != run::Frontend::TorchScript && about.lastEarlierPlan != 0)
         dropUnusedPlans(run, about.lastEarlierPlan);
+    for (const auto& entry : about.unusedWrappers)
+        run.defects.add(entry.second);
+    if (run.frontend != run::Frontend::TorchScript)
+        for (const auto& [kind, file] : steps.graphs(run.trace))
+            addEagerGraph(run, kind, file);
     if (run.setup.printed)
         linkPrintedGroups(run, dumps);
     return run;

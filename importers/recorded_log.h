@@ -9,6 +9,9 @@ namespace fusescope::importers {
 
 /// Makes a run of the folder that sessions/log/log_writer.h describes, however abruptly its writer ended.
 /// Empty if nothing was written.
-std::optional<run::Run> readRecordedLog(const std::filesystem::path& folder);
+/// TorchScript's log in a Python program has its steps and timelines in the log of that program, its
+/// `leader`.
+std::optional<run::Run> readRecordedLog(const std::filesystem::path& folder,
+                                        const std::filesystem::path& leader = {});
 
 } // namespace fusescope::importers

@@ -11,6 +11,7 @@
 #include "importers/profiler_checks.h"
 #include "importers/run_assembler.h"
 #include "importers/trace_event.h"
+#include "sessions/log/range_roles.h"
 
 #include <algorithm>
 #include <fstream>
@@ -18,14 +19,13 @@
 namespace fusescope::importers {
 namespace {
 
-constexpr std::string_view nodeMark = "fusescope node ";
 /// PyTorch's own range around a plan, which the plan's mark repeats.
 constexpr std::string_view planRange = "## Call CompiledFxGraph";
 
 class CallMerger {
 public:
-    explicit CallMerger(run::Run& run)
-        : run_(run), trace_(run.trace), origin_(run.trace.calls[1].start),
+    CallMerger(run::Run& run, std::int64_t origin)
+        : run_(run), trace_(run.trace), origin_(origin),
           titles_(static_cast<std::size_t>(run.program.nodes.size()) + 1) {
         const ir::Program& program = run.program;
         for (const ir::Node& version : program.versions)
@@ -43,20 +43,36 @@ public:
             call.start -= origin_;
             call.end -= origin_;
             call.timelineLeftOut = true;
+            returns_.add(call.end);
         }
     }
 
-    void addCall(run::CallId id, const std::filesystem::path& file) {
+    /// Of that call, or with 0 of whichever began meanwhile. Nothing if it could not be read.
+    std::optional<RecordedSteps::Coverage> add(const std::filesystem::path& file, run::CallId call) {
         std::int64_t cut = std::numeric_limits<std::int64_t>::max();
-        std::ifstream(std::filesystem::path(file).replace_extension(".cut")) >> cut;
+        std::string why;
+        std::ifstream(std::filesystem::path(file).replace_extension(".cut")) >> cut >> why;
+        const RecordedSteps::Coverage coverage{cut - origin_, why == "full"};
         try {
-            merge(importPytorchTrace(file, [](double) {}).whole(), id, cut - origin_);
-            trace_.calls[id].timelineLeftOut = false;
+            merge(importPytorchTrace(file, [](double) {}).whole(), call, coverage.until);
         } catch (const UserError& error) {
             // A call that did nothing but compile, or raise, has no event.
-            if (!contains(error.what(), "holds no ops"))
-                run_.warnings.add(concat("Call ", id, " has no timeline: ", error.what(), '.'));
+            if (contains(error.what(), "holds no ops"))
+                return call == 0 ? std::optional(coverage) : std::nullopt;
+            run_.warnings.add(concat(call != 0 ? concat("Call ", call, " has no timeline: ")
+                                               : "A timeline cannot be read: ",
+                                     error.what(), '.'));
+            return std::nullopt;
         }
+        return coverage;
+    }
+
+    void addCall(run::CallId id, const std::filesystem::path& file) {
+        const std::optional<RecordedSteps::Coverage> coverage = add(file, id);
+        trace_.calls[id].timelineLeftOut = !coverage;
+        if (coverage && coverage->isFull)
+            run_.warnings.add(concat("The timeline of call ", id, " was cut short at its limit of ",
+                                     formatCount(sessions::mostRangesInTimeline), " ops."));
     }
 
     void warn() const {
@@ -67,12 +83,16 @@ public:
                 "run this under nsys, ncu or cuda-gdb, and it needs a driver as new as PyTorch's CUDA."));
         if (lost_ > 0)
             run_.warnings.add(concat("torch.profiler lost ", formatCount(lost_), " of the ",
-                                     plural(launches_, "kernel"), " launched, the first in call ", firstLoss_,
+                                     plural(launches_, "kernel"), " launched",
+                                     firstLoss_ != 0 ? concat(", the first in call ", firstLoss_) : "",
                                      ", so the GPU was busier than it seems."));
-        const auto untimed = std::ranges::count(trace_.calls, true, &run::Call::timelineLeftOut);
+        const auto untimed = trace_.steps.empty()
+                                 ? std::ranges::count(trace_.calls, true, &run::Call::timelineLeftOut)
+                                 : std::ranges::count(trace_.steps, true, &run::Step::timelineLeftOut);
         if (run_.origin == run::Origin::Record && run_.gpuMeasured && untimed > 0)
             run_.warnings.add(
-                concat("Only calls with a timeline are timed until the GPU has finished them. For the other ",
+                concat("Only ", trace_.steps.empty() ? "calls" : "steps",
+                       " with a timeline are timed until the GPU has finished them. For the other ",
                        formatCount(untimed), ", the time is what the host took to launch their work."));
     }
 
@@ -105,30 +125,33 @@ private:
             const std::string& name = part.trace.names[event.name];
             event.parent = merged[event.parent];
             const bool isOnHost = part.trace.tracks[event.track].kind == run::TrackKind::Thread;
+            const bool isGraph = name.starts_with(sessions::graphMark);
+            const ir::NodeId marked = markedBy(name);
+            const bool isMark = marked != 0;
+            // A process that used both compilers has the marks of both in one timeline.
             if (isOwn[merged.size()] || name.starts_with(planRange) ||
-                (isOnHost && event.start + shift > cut)) {
+                (name.starts_with("fusescope ") && !isMark) || (isOnHost && event.start + shift > cut)) {
                 merged.push_back(event.parent);
                 continue;
             }
-            const auto marked = static_cast<ir::NodeId>(
-                name.starts_with(nodeMark) ? wholeNumber(name.substr(nodeMark.size())).value_or(0) : 0);
-            const bool isMark = run_.program.nodes.has(marked);
             event.start += shift;
             event.end = isOnHost ? std::min(event.end + shift, cut) : event.end + shift;
-            event.call = id;
+            event.call = id != 0                          ? id
+                         : !isOnHost && event.parent != 0 ? trace_.events[event.parent].call
+                                                          : callBefore(event.start);
             event.node = isMark ? marked : event.parent != 0 ? trace_.events[event.parent].node : 0;
-            event.kind = isMark ? run::EventKind::Node : event.kind;
+            event.kind = !isMark ? event.kind : isGraph ? run::EventKind::Range : run::EventKind::Node;
             event.name = builder_.name(isMark ? titles_[marked] : name);
             event.track = builder_.track(part.trace.tracks[event.track]);
             event.launch = event.launch != 0 ? builder_.launch(part.trace.launches[event.launch]) : 0;
             merged.push_back(trace_.events.add(event));
 
-            trace_.calls[id].graphsRecorded +=
-                event.kind == run::EventKind::Api && contains(name, "StreamBeginCapture");
+            if (event.call != 0 && event.kind == run::EventKind::Api && contains(name, "StreamBeginCapture"))
+                ++trace_.calls[event.call].graphsRecorded;
             if (hostKernels_.contains(marked))
                 addHostKernel(event, merged.back());
         }
-        awaitGpu(id, first);
+        awaitGpu(first);
         run_.gpuMeasured = run_.device != run::Device::Preview && (run_.gpuMeasured || part.gpuMeasured);
         if (part.gpuMeasured) {
             run_.device = run_.device == run::Device::Cpu ? run::Device::Cuda : run_.device;
@@ -140,14 +163,32 @@ private:
     }
 
     /// A program's call returns once its work is launched, and is over when the GPU has done that work.
-    void awaitGpu(run::CallId id, run::EventId first) {
-        run::Call& call = trace_.calls[id];
-        const std::int64_t returned = call.end;
-        const std::int64_t next = trace_.calls.has(id + 1) ? trace_.calls[id + 1].start : INT64_MAX;
-        for (run::EventId at = first; at <= trace_.events.size(); ++at)
-            if (const run::Event& work = trace_.events[at];
-                work.onGpu() && work.parent != 0 && trace_.events[work.parent].start <= returned)
-                call.end = std::max(call.end, std::min(work.end, next));
+    void awaitGpu(run::EventId first) {
+        for (run::EventId at = first; at <= trace_.events.size(); ++at) {
+            const run::Event& work = trace_.events[at];
+            if (!work.onGpu() || work.call == 0 || work.parent == 0 ||
+                trace_.events[work.parent].start > returns_[work.call])
+                continue;
+            const std::int64_t next =
+                trace_.calls.has(work.call + 1) ? trace_.calls[work.call + 1].start : INT64_MAX;
+            trace_.calls[work.call].end = std::max(trace_.calls[work.call].end, std::min(work.end, next));
+        }
+    }
+
+    run::CallId callBefore(std::int64_t time) const {
+        return static_cast<run::CallId>(std::ranges::upper_bound(trace_.calls, time, {}, &run::Call::start) -
+                                        trace_.calls.begin());
+    }
+
+    /// 0 unless it is one of this run's marks.
+    ir::NodeId markedBy(std::string_view name) const {
+        const bool isOurs =
+            run_.frontend == run::Frontend::TorchScript
+                ? name.starts_with(sessions::scriptMark)
+                : name.starts_with(sessions::nodeMark) || name.starts_with(sessions::graphMark);
+        const auto node =
+            static_cast<ir::NodeId>(isOurs ? wholeNumber(name.substr(name.rfind(' ') + 1)).value_or(0) : 0);
+        return run_.program.nodes.has(node) ? node : 0;
     }
 
     /// PyTorch gives a C++ kernel no event unless it is built differently, and its mark holds nothing else.
@@ -162,6 +203,7 @@ private:
     run::Trace& trace_;
     profiler::TraceBuilder builder_{trace_};
     std::int64_t origin_;
+    Table<std::int64_t> returns_;     ///< When each call did, on the host.
     std::vector<std::string> titles_; ///< By NodeId.
     std::map<ir::NodeId, run::NameId> hostKernels_;
     std::int64_t withoutCupti_ = 0;
@@ -201,11 +243,12 @@ void tallyCompilations(run::Run& run, const std::vector<sessions::LoggedPhase>& 
 } // namespace
 
 void addRecordedTimeline(run::Run& run, const std::vector<sessions::LoggedPhase>& phases,
-                         const std::filesystem::path& folder) {
-    if (run.trace.calls.empty())
+                         const std::filesystem::path& folder, const RecordedSteps& steps) {
+    if (run.trace.calls.empty() && steps.empty())
         return;
-    const std::int64_t origin = run.trace.calls[1].start;
-    CallMerger merger(run);
+    const std::int64_t origin = std::min(run.trace.calls.empty() ? INT64_MAX : run.trace.calls[1].start,
+                                         steps.empty() ? INT64_MAX : steps.start());
+    CallMerger merger(run, origin);
     merger.rebaseCalls();
     std::map<run::CallId, std::filesystem::path> traces;
     for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(folder))
@@ -215,9 +258,14 @@ void addRecordedTimeline(run::Run& run, const std::vector<sessions::LoggedPhase>
     for (const auto& [call, file] : traces)
         if (run.trace.calls.has(call))
             merger.addCall(call, file);
-    merger.warn();
+    std::map<int, RecordedSteps::Coverage> read;
+    for (const auto& [number, file] : steps.timelines())
+        if (const auto coverage = exists(file) ? merger.add(file, 0) : std::nullopt)
+            read[number] = *coverage;
     tallyCompilations(run, phases, origin);
     merger.addPhases(phases);
+    steps.addTo(run, origin, std::move(read));
+    merger.warn();
     linkGraphReplays(run);
 }
 

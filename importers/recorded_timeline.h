@@ -1,5 +1,6 @@
 #pragma once
 
+#include "importers/recorded_steps.h"
 #include "sessions/log/log_writer.h"
 
 namespace fusescope::importers {
@@ -7,6 +8,6 @@ namespace fusescope::importers {
 /// Adds the phases and the profiler's traces of the calls, `call-N.json` in the folder, with every event on
 /// its node. The calls' times must be on the Unix clock, and count from the first afterwards.
 void addRecordedTimeline(run::Run& run, const std::vector<sessions::LoggedPhase>& phases,
-                         const std::filesystem::path& folder);
+                         const std::filesystem::path& folder, const RecordedSteps& steps);
 
 } // namespace fusescope::importers

@@ -12,7 +12,7 @@ if(simdjson_type STREQUAL "SHARED_LIBRARY")
         "$<TARGET_FILE:simdjson::simdjson>"
         "$<TARGET_FILE_DIR:fusescope>/$<TARGET_SONAME_FILE_NAME:simdjson::simdjson>")
 endif()
-add_dependencies(fusescope python_package fusescope-preload fusescope-shortcut)
+add_dependencies(fusescope python_package fusescope-preload fusescope-hooks)
 if(TARGET fusescope-driver)
     add_dependencies(fusescope fusescope-driver fusescope-nvml fusescope-values)
 endif()

@@ -69,10 +69,13 @@ void writeRecording(const std::filesystem::path& folder, const capture::CaptureR
                               shellQuote((folder / "").parent_path().string()), " -o OUT.fscope"));
     }
     std::int64_t calls = 0;
-    for (const run::Run& run : session.runs)
+    std::int64_t steps = 0;
+    for (const run::Run& run : session.runs) {
         calls += run.trace.calls.size();
+        steps += run.trace.steps.size();
+    }
     std::cerr << "Wrote " << printable(output.string()) << ": " << plural(std::ssize(session.runs), "run")
-              << ", " << plural(calls, "call") << ".\n";
+              << ", " << capture::countsInWords(steps, calls) << ".\n";
 }
 
 ChildProcess::Exit runRecorded(const CommandLine& line) {
@@ -151,8 +154,7 @@ ExitStatus finishRecord(const CommandLine& line) {
         throw;
     } catch (const UserError&) {
         // A folder that the user names may be anyone's.
-        if (std::filesystem::is_symlink(folder / "libfusescope-preload.so") ||
-            std::filesystem::is_empty(folder))
+        if (std::filesystem::exists(folder / capture::recordingMarker) || std::filesystem::is_empty(folder))
             removeLogs();
         throw;
     }

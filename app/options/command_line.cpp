@@ -82,6 +82,8 @@ void addRecordOptions(CLI::App& command, CommandLine& line) {
     CLI::Option* world = add.number("--world-size", "N", "Preview runs the program alone, as one of N ranks",
                                     gpu.worldSize, 1, 1'000'000);
     add.number("--rank", "R", "Which of those ranks. Default: 0", gpu.rank, 0, 999'999)->needs(world);
+    add.number("--steps", "N", "End the program after N steps, with status 0", line.recording.mostSteps, 1,
+               maxCount);
     add.flag("--verify", "Check compiled calls against eager PyTorch, and find the first NaN",
              line.recording.verify);
     add.text("--reproducers", "FOLDER", "Verify, and save a script with the inputs of each call that fails",

@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -19,6 +18,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <span>
 
 namespace {
 
@@ -29,23 +29,63 @@ using Path = std::array<char, PATH_MAX>;
 std::atomic<void*> recorder = nullptr;
 fusescope::Profilers profilers;
 
-Path libTorchPath() {
+struct LibTorch {
     Path path{};
+    std::array<char, 129> buildId{}; ///< In hexadecimal. Empty if it has none.
+};
+
+void readBuildId(const dl_phdr_info& library, LibTorch& found) {
+    const auto padded = [](std::size_t bytes) { return (bytes + 3) / 4 * 4; };
+    for (const ElfW(Phdr) & segment : std::span(library.dlpi_phdr, library.dlpi_phnum)) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers.
+        const auto* at = reinterpret_cast<const unsigned char*>(library.dlpi_addr + segment.p_vaddr);
+        const unsigned char* end = segment.p_type == PT_NOTE ? at + segment.p_memsz : at;
+        while (at + sizeof(ElfW(Nhdr)) <= end) {
+            const auto* note = reinterpret_cast<const ElfW(Nhdr)*>(at);
+            const unsigned char* id = at + sizeof *note + padded(note->n_namesz);
+            if (note->n_type == NT_GNU_BUILD_ID && 2 * std::size_t{note->n_descsz} < found.buildId.size())
+                for (std::size_t byte = 0; byte < note->n_descsz; ++byte)
+                    std::snprintf(found.buildId.data() + 2 * byte, 3, "%02x", id[byte]);
+            at = id + padded(note->n_descsz);
+        }
+    }
+}
+
+LibTorch findLibTorch() {
+    LibTorch found;
     const auto isIt = [](dl_phdr_info* library, std::size_t, void* out) {
         const char* name = std::strrchr(library->dlpi_name, '/');
         if (name == nullptr || std::strncmp(name, "/libtorch_cpu.so", 16) != 0)
             return 0;
-        std::snprintf(static_cast<char*>(out), PATH_MAX, "%s", library->dlpi_name);
+        std::snprintf(static_cast<LibTorch*>(out)->path.data(), PATH_MAX, "%s", library->dlpi_name);
+        readBuildId(*library, *static_cast<LibTorch*>(out));
         return 1;
     };
-    dl_iterate_phdr(isIt, path.data());
-    return path;
+    dl_iterate_phdr(isIt, &found);
+    return found;
+}
+
+/// Empty if there is none for this LibTorch.
+Path recorderPath() {
+    const char* places = std::getenv("FUSESCOPE_RECORD_LIBRARIES");
+    const LibTorch libTorch = findLibTorch();
+    for (const char* place = places; place != nullptr && *place != '\0' && libTorch.buildId[0] != '\0';
+         place += std::strspn(place, ":")) {
+        const auto length = static_cast<int>(std::strcspn(place, ":"));
+        Path path{};
+        std::snprintf(path.data(), path.size(), "%.*s/libfusescope-record-%s.so", length, place,
+                      libTorch.buildId.data());
+        place += length;
+        if (access(path.data(), R_OK) == 0)
+            return path;
+    }
+    return {};
 }
 
 Function original(const char* name) {
     void* found = dlsym(RTLD_NEXT, name);
     if (found == nullptr) // LibTorch was opened with dlopen, and its names are not global.
-        found = dlsym(dlopen(libTorchPath().data(), RTLD_LAZY | RTLD_NOLOAD), name);
+        found = dlsym(dlopen(findLibTorch().path.data(), RTLD_LAZY | RTLD_NOLOAD), name);
     return reinterpret_cast<Function>(found);
 }
 
@@ -61,27 +101,14 @@ void noteUnwatched(const char* folder, const char* libTorch, const char* why) {
 
 void loadRecorder() {
     const char* folder = std::getenv("FUSESCOPE_RECORD");
-    const char* places = std::getenv("FUSESCOPE_RECORD_LIBRARIES");
-    const Path libTorch = libTorchPath();
-    struct stat facts {};
-    if (folder == nullptr || places == nullptr || stat(libTorch.data(), &facts) != 0)
+    if (folder == nullptr)
         return;
-    for (const char* place = places; *place != '\0'; place += std::strspn(place, ":")) {
-        const auto length = static_cast<int>(std::strcspn(place, ":"));
-        Path path{};
-        std::snprintf(path.data(), path.size(), "%.*s/libfusescope-record-%lld.so", length, place,
-                      static_cast<long long>(facts.st_size));
-        place += length;
-        if (access(path.data(), R_OK) != 0)
-            continue;
-        void* library = dlopen(path.data(), RTLD_LAZY | RTLD_LOCAL);
-        if (library == nullptr)
-            return noteUnwatched(folder, libTorch.data(), dlerror());
-        reinterpret_cast<void (*)(fusescope::Profilers*)>(dlsym(library, "fusescope_start"))(&profilers);
-        recorder = library;
-        return;
-    }
-    noteUnwatched(folder, libTorch.data(), nullptr);
+    const Path path = recorderPath();
+    void* library = path[0] != '\0' ? dlopen(path.data(), RTLD_LAZY | RTLD_LOCAL) : nullptr;
+    if (library == nullptr)
+        return noteUnwatched(folder, findLibTorch().path.data(), path[0] != '\0' ? dlerror() : nullptr);
+    reinterpret_cast<void (*)(fusescope::Profilers*)>(dlsym(library, "fusescope_start"))(&profilers);
+    recorder = library;
 }
 
 enum class When { Always, RunningScript, ProfilerStarts, ProfilerStops };
@@ -111,6 +138,16 @@ Function choose(Target& target, const char* name, When when) {
 }
 
 } // namespace
+
+// These two are for the Python recorder.
+
+extern "C" fusescope::Profilers* fusescopeProfilers() {
+    return &profilers;
+}
+
+extern "C" bool fusescopeHasRecorder() {
+    return recorderPath()[0] != '\0';
+}
 
 // NOLINTNEXTLINE(cppcoreguidelines-macro-usage): only a macro can define a function under a given symbol.
 #define STAND_BEFORE(function, when, name)                                                                   \

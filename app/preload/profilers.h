@@ -11,6 +11,11 @@ struct Profilers {
     std::atomic<bool> isTheirs = false;
     /// Called before any profiler starts or stops, the recorder's too.
     std::atomic<void (*)(bool isStarting)> hear = nullptr;
+
+    /// The Python recorder knows the program's steps, and runs the profiler for both.
+    std::atomic<bool> isLed = false;
+    std::atomic<bool> isLeadersOn = false;
+    std::atomic<bool> hasOptimized = false; ///< Since the leader last asked.
 };
 
 } // namespace fusescope

@@ -2,7 +2,7 @@ if(NOT FUSESCOPE_CAPTURE)
     return()
 endif()
 
-add_library(fusescope-record MODULE entry.cpp program_recorder.cpp timeline.cpp)
+add_library(fusescope-record MODULE checked_layouts.cpp entry.cpp program_recorder.cpp timeline.cpp)
 set(archives optimizer codegen log run inputs ir support)
 list(TRANSFORM archives PREPEND fusescope_)
 add_dependencies(fusescope-record ${archives})

@@ -1,5 +1,8 @@
 #pragma once
 
+#include "sessions/log/mapped_records.h"
+#include "sessions/log/range_roles.h"
+
 #include <algorithm>
 #include <chrono>
 #include <forward_list>
@@ -27,6 +30,10 @@ public:
     /// This and ended() make an at::RecordFunctionCallback, which must be added before the profiler's own.
     static std::unique_ptr<Context> begun(const Range& range) {
         std::unique_lock lock(all().mutex);
+        if (all().enable != nullptr && ++all().begun > sessions::mostRangesInTimeline) {
+            all().cutAt = all().cutAt != 0 ? all().cutAt : sessions::unixNs();
+            all().enable(false);
+        }
         while (all().isHolding && !here.hasOwnProfiler && std::ranges::none_of(all().open, isHere))
             pause(lock);
         all().open.push_front({const_cast<Range*>(&range), &here, !here.hasOwnProfiler});
@@ -38,6 +45,20 @@ public:
         const std::lock_guard lock(all().mutex);
         all().open.remove_if([&](const Open& each) { return each.range == &range; });
     }
+
+    /// A range takes memory until the profiler stops, which it cannot inside an op. So past a limit, ours is
+    /// made deaf with at::enableRecordFunction, which this is given as it starts. Null ends that.
+    static void limit(void (*enable)(bool)) {
+        const std::lock_guard lock(all().mutex);
+        if (all().cutAt != 0 && all().enable != nullptr)
+            all().enable(true);
+        all().enable = enable;
+        all().begun = all().cutAt = 0;
+    }
+    /// When the limit was reached, or 0.
+    static std::int64_t cutAt() { return all().cutAt; }
+    /// Another step might not fit.
+    static bool isFillingUp() { return all().begun > sessions::mostRangesInTimeline / 8; }
 
     static void beforeAnyProfilerStarts(End end) {
         here.hasOwnProfiler = true;
@@ -79,6 +100,9 @@ private:
         std::recursive_mutex mutex;   ///< Ending a range leads to ended().
         std::forward_list<Open> open; ///< The innermost first.
         bool isHolding = false;
+        void (*enable)(bool) = nullptr;
+        std::int64_t begun = 0;
+        std::int64_t cutAt = 0;
     };
 
     /// It is never destroyed, since other threads may still run ops as the program exits.

@@ -94,7 +94,8 @@ ProgramRecorder::Thread& ProgramRecorder::thread() {
 ProgramRecorder::ProgramRecorder()
     : home_(environmentVariable("FUSESCOPE_RECORD")),
       device_(environmentVariable("FUSESCOPE_RECORD_DEVICE")) {
-    std::istringstream(environmentVariable("FUSESCOPE_RECORD_CALLS")) >> asked_.first >> asked_.second;
+    std::istringstream(environmentVariable("FUSESCOPE_RECORD_CALLS")) >> asked_.first >> asked_.second >>
+        mostSteps_;
     const bool isPreview = device_ == "preview";
     if (isPreview)
         loadCudaBackend();
@@ -232,7 +233,9 @@ std::pair<ir::PlanId, Id> ProgramRecorder::identify(jit::GraphFunction& function
 }
 
 void ProgramRecorder::begin(jit::GraphFunction& function, const jit::Stack& stack) {
-    if (generation_ == 0 && isDataLoader()) {
+    // A program may outlive the recording, whose folder is then gone.
+    if (std::error_code ignored;
+        generation_ == 0 && (isDataLoader() || !std::filesystem::exists(home_, ignored))) {
         hasStopped_ = true;
         return;
     }
@@ -242,6 +245,8 @@ void ProgramRecorder::begin(jit::GraphFunction& function, const jit::Stack& stac
     if (own.generation != generation_)
         own = {.generation = generation_};
     timeline::stop();
+    if (!timeline::isLed() && mostSteps_ != 0 && latestCall_ >= mostSteps_)
+        std::exit(0); // NOLINT(concurrency-mt-unsafe): the user has asked for the program to end.
     optimizer::CallTally::claimThread();
     const auto [root, inputs] = identify(function, stack);
     optimizer::PlanRecorder::runningRoot = root;
@@ -249,6 +254,10 @@ void ProgramRecorder::begin(jit::GraphFunction& function, const jit::Stack& stac
     own.tallied = {};
     const run::CallId call = latestCall_ = own.slot.call;
     const bool isAsked = call >= asked_.first && call <= asked_.second;
+    if (timeline::isLed()) {
+        own.isTraced = timeline::isLeadersOn();
+        return;
+    }
     own.isTraced = (isAsked || (call <= tracedUntil_ && timelinesLeft_ > 0)) &&
                    timeline::start(folder_ / concat("call-", call, ".json"), usesGpu_ && device_ != "cpu");
     timelinesLeft_ -= own.isTraced && !isAsked ? 1 : 0;
@@ -268,8 +277,10 @@ void ProgramRecorder::end(const char* error) {
     record.groupsRun = own.tallied.groupsRun;
     record.flags = (own.tallied.profiled ? sessions::CallRecord::Profiled : 0) |
                    (own.tallied.optimized ? sessions::CallRecord::Optimized : 0);
-    if (record.flags != 0)
+    if (record.flags != 0) {
         tracedUntil_ = latestCall_ + timelinesInARow;
+        timeline::noteOptimization();
+    }
     if (!outcomes.empty())
         log_->addOutcomes(outcomes);
     if (error != nullptr)

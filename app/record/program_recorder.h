@@ -52,6 +52,7 @@ private:
     std::string device_;
     std::atomic<bool> usesGpu_ = false;
     std::pair<run::CallId, run::CallId> asked_;
+    run::CallId mostSteps_ = 0;
     run::Run run_;
     optimizer::CallTally tally_;
     std::optional<optimizer::PlanRecorder> plans_;

@@ -2,7 +2,8 @@
 
 #include "app/record/open_ranges.h"
 #include "core/support/thread_id.h"
-#include "sessions/log/call_file.h"
+#include "sessions/log/mapped_records.h"
+#include "sessions/log/range_roles.h"
 
 #include <ATen/detail/CUDAHooksInterface.h>
 #include <ATen/record_function.h>
@@ -28,6 +29,7 @@ using Ranges = OpenRanges<at::RecordFunction, at::ObserverContext>;
 constexpr std::int64_t longestLingerNs = 2'000'000'000;
 constexpr auto longestWait = 10s;
 
+Profilers* shared = nullptr;
 std::atomic<bool> isRunning = false;
 std::atomic<bool> isTheirs = false;
 thread_local bool isOurs = false; ///< This thread is starting or stopping it.
@@ -84,6 +86,8 @@ void endRange(at::RecordFunction& range) {
 
 void hear(bool isStarting) {
     thread_local at::CallbackHandle watching = 0;
+    if (shared->isLed)
+        return;
     if (!isOurs)
         giveWay(isStarting);
     if (isStarting && watching == 0) {
@@ -96,8 +100,11 @@ void hear(bool isStarting) {
 
 auto disableWithNoneOpen(std::filesystem::path trace) {
     const std::int64_t asked = sessions::unixNs();
-    if (Ranges::beforeOursStops(endRange))
-        std::ofstream(trace.replace_extension(".cut")) << asked;
+    const std::int64_t full = Ranges::cutAt();
+    Ranges::limit(nullptr);
+    if (Ranges::beforeOursStops(endRange) || full != 0)
+        std::ofstream(trace.replace_extension(".cut"))
+            << (full != 0 ? full : asked) << (full != 0 ? " full" : "");
     const auto release = c10::make_scope_exit(Ranges::afterOursStopped);
     return kineto::disableProfiler();
 }
@@ -110,8 +117,21 @@ struct Ours {
 } // namespace
 
 void listenTo(Profilers& profilers) {
+    shared = &profilers;
     isTheirs = profilers.isTheirs.load();
     profilers.hear = hear;
+}
+
+bool isLed() {
+    return shared->isLed;
+}
+
+bool isLeadersOn() {
+    return shared->isLeadersOn;
+}
+
+void noteOptimization() {
+    shared->hasOptimized = true;
 }
 
 bool start(std::filesystem::path file, bool withGpu) {
@@ -131,6 +151,7 @@ bool start(std::filesystem::path file, bool withGpu) {
     kineto::enableProfiler(
         config, activities,
         {at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION, at::RecordScope::USER_SCOPE});
+    Ranges::limit(at::enableRecordFunction);
     mark(0, 0);
     {
         const at::RecordFunction first(at::RecordScope::USER_SCOPE);
@@ -180,14 +201,14 @@ void abandon() {
 }
 
 void mark(ir::NodeId node, int depth) {
-    if (!isRunning.load(std::memory_order_relaxed) && !marks[0])
+    if (!isRunning.load(std::memory_order_relaxed) && !isLeadersOn() && !marks[0])
         return;
     for (int level = 1; level >= depth; --level)
         marks.at(level).reset();
     if (node == 0)
         return;
     if (at::RecordFunction& range = marks.at(depth).emplace(at::RecordScope::USER_SCOPE); range.isActive())
-        range.before("fusescope node " + std::to_string(node));
+        range.before(std::string(sessions::scriptMark) + std::to_string(node));
 }
 
 } // namespace fusescope::record::timeline

@@ -5,10 +5,17 @@
 
 #include <filesystem>
 
-/// Records one call at a time with LibTorch's own profiler, which gives way to the program's.
+/// Records one call at a time with LibTorch's own profiler, which gives way to the program's. A call is a
+/// step of a C++ program. In a Python program, whose steps the Python recorder knows, this only marks the
+/// nodes.
 namespace fusescope::record::timeline {
 
 void listenTo(Profilers& profilers);
+
+bool isLed();
+bool isLeadersOn();
+/// Has the leader keep timelines of the next few steps.
+void noteOptimization();
 
 /// On this thread, unless any profiler is running. Returns whether it started.
 bool start(std::filesystem::path file, bool withGpu);

@@ -70,19 +70,26 @@ std::optional<VirtualGpu> virtualGpuFor(const run::Settings& settings, const Tor
     return VirtualGpu{settings.gpu, settings.architecture, settings.noValues};
 }
 
+void addPreload(const fs::path& library, std::map<std::string, std::string>& environment) {
+    // After the user's own, since a sanitizer's runtime must come first.
+    const auto append = [&](const char* variable, const std::string& entry) {
+        std::string& list = environment.try_emplace(variable, environmentVariable(variable)).first->second;
+        list += concat(list.empty() ? "" : ":", entry);
+    };
+    // LD_PRELOAD has no way to quote a space, and a link in a temporary folder would be outlived.
+    const bool hasSpace = contains(library.string(), " ");
+    append("LD_PRELOAD", hasSpace ? library.filename() : library);
+    if (hasSpace)
+        append("LD_LIBRARY_PATH", library.parent_path());
+}
+
 void addVirtualGpu(const VirtualGpu& gpu, const fs::path& scratch,
                    std::map<std::string, std::string>& environment) {
     if (!hasVirtualGpu())
         throw UserError("This Fusescope has no virtual GPU. Build it beside a PyTorch for CUDA.");
     const fs::path libraries = driverLibrary().parent_path();
-    // After the user's own, since a sanitizer's runtime must come first.
-    std::string& preloaded =
-        environment.try_emplace("LD_PRELOAD", environmentVariable("LD_PRELOAD")).first->second;
-    for (const char* name : {"libfusescope-driver.so", "libfusescope-nvml.so"}) {
-        std::error_code exists; // LD_PRELOAD has no way to quote a space in Fusescope's own folder.
-        fs::create_symlink(libraries / name, scratch / name, exists);
-        preloaded += concat(preloaded.empty() ? "" : ":", (scratch / name).string());
-    }
+    for (const char* name : {"libfusescope-driver.so", "libfusescope-nvml.so"})
+        addPreload(libraries / name, environment);
     const int capability = gpu.architecture.empty() ? 0 : std::stoi(gpu.architecture.substr(3));
     const std::string_view byArchitecture =
         (capability != 0 ? run::gpuModelFor(capability) : run::gpuModels[0]).name;

@@ -40,4 +40,7 @@ void addNotices(const std::filesystem::path& scratch, run::Run& run);
 /// Throws UserError.
 std::filesystem::path buildValuesLibrary(const TorchPackage& torch);
 
+/// Has every process with that environment load the library.
+void addPreload(const std::filesystem::path& library, std::map<std::string, std::string>& environment);
+
 } // namespace fusescope::capture

@@ -6,13 +6,16 @@
 #include "core/support/temporary_folder.h"
 #include "core/support/text.h"
 #include "importers/recorded_log.h"
+#include "importers/recorded_steps.h"
 #include "importers/torch_trace.h"
-#include "sessions/log/call_file.h"
+#include "sessions/log/call_record.h"
+#include "sessions/log/read_records.h"
 
 #include <algorithm>
 #include <csignal>
 #include <cstring>
 #include <fstream>
+#include <set>
 
 namespace fusescope::capture {
 namespace {
@@ -42,12 +45,41 @@ void assembleKernels(const fs::path& log, const run::Run& run, const CaptureCall
             callbacks.progress(*line);
 }
 
+/// A log's name starts with its process's id.
+std::string processOf(const fs::path& log) {
+    return std::string(split(log.filename().string(), '-').front());
+}
+
+bool hasSteps(const fs::path& log) {
+    return fs::exists(log / "steps.bin");
+}
+
+/// The log of the Python program that a log of TorchScript is a part of. Empty for any other.
+fs::path leaderOf(const fs::path& log) {
+    for (const fs::path& other : hasSteps(log) ? std::vector<fs::path>() : entriesOf(log.parent_path()))
+        if (processOf(other) == processOf(log) && hasSteps(other))
+            return other;
+    return {};
+}
+
+/// Its steps are all of TorchScript, whose own run has them.
+bool onlyLeads(const fs::path& log) {
+    return hasSteps(log) && !fs::exists(log / "calls.bin") &&
+           !importers::RecordedSteps(log).hasEagerModel() &&
+           std::ranges::any_of(entriesOf(log.parent_path()), [&](const fs::path& other) {
+               return processOf(other) == processOf(log) && !hasSteps(other) &&
+                      fs::exists(other / "calls.bin");
+           });
+}
+
 std::optional<run::Run> readRun(const fs::path& log, const CaptureResult& result,
                                 const CaptureCallbacks& callbacks) try {
     std::error_code ignored;
     fs::remove(log / "builds.jsonl", ignored); // From an earlier attempt to make the session.
-    std::optional<run::Run> run = importers::readRecordedLog(log);
-    if (!run || run->trace.calls.empty())
+    if (!fs::is_directory(log) || onlyLeads(log))
+        return std::nullopt;
+    std::optional<run::Run> run = importers::readRecordedLog(log, leaderOf(log));
+    if (!run || !run->hasRun() || (!hasSteps(log) && run->trace.calls.empty()))
         return std::nullopt;
     if (result.outcome != run::Outcome::Cancelled &&
         std::ranges::count(run->program.groups, ir::Language::Triton, &ir::Group::language) > 0) {
@@ -84,15 +116,17 @@ void explainUnwatched(const fs::path& marker, const std::vector<run::Run>& runs,
 /// By rank, and then in the order in which they started.
 void orderAndLabel(std::vector<run::Run>& runs) {
     std::ranges::stable_sort(runs, {}, [](const run::Run& run) {
-        return std::tuple(fact(run, "rank").size(), fact(run, "rank"), run.process);
+        return std::tuple(fact(run, "rank").size(), fact(run, "rank"), run.process,
+                          run.frontend == run::Frontend::Eager, !run.isCompiled());
     });
     for (run::Run& run : runs) {
         const std::string rank = fact(run, "rank");
         if (runs.size() > 1)
             run.label = concat(run.name, rank.empty() ? concat(", process ", run.process) : ", rank " + rank,
                                std::ranges::count(runs, run.process, &run::Run::process) == 1 ? ""
-                               : run.isCompiled() ? ", torch.compile"
-                                                  : ", TorchScript");
+                               : run.isCompiled()                     ? ", torch.compile"
+                               : run.frontend == run::Frontend::Eager ? ", eager"
+                                                                      : ", TorchScript");
     }
 }
 
@@ -102,21 +136,17 @@ std::map<std::string, std::string> recordingEnvironment(const fs::path& folder,
                                                         const RecordOptions& options) {
     const std::vector<fs::path> libraries = recordingLibraryFolders();
     std::vector<std::string> places(libraries.begin(), libraries.end());
-    // LD_PRELOAD has no way to quote a space in the folder that Fusescope is installed in.
-    fs::create_symlink(libraries.front() / "libfusescope-preload.so", folder / "libfusescope-preload.so");
+    std::ofstream(folder / recordingMarker).flush();
     std::map<std::string, std::string> environment{
         {"FUSESCOPE_RECORD", folder},
         {"FUSESCOPE_RECORD_DEVICE", options.device},
-        {"FUSESCOPE_RECORD_CALLS", concat(options.firstCall, ' ', options.lastCall)},
+        {"FUSESCOPE_RECORD_CALLS", concat(options.firstCall, ' ', options.lastCall, ' ', options.mostSteps)},
         {"FUSESCOPE_RECORD_VERIFY", options.verify ? "1" : ""},
         {"FUSESCOPE_RECORD_REPRODUCERS",
          options.reproducers.empty() ? "" : fs::absolute(options.reproducers)},
         {"FUSESCOPE_RECORD_LIBRARIES", join(places, ":")},
         {"PYTHONPATH", startupPythonPath()}};
-    // After the user's own, since a sanitizer's runtime must come first.
-    const std::string preloaded = environmentVariable("LD_PRELOAD");
-    environment["LD_PRELOAD"] =
-        concat(preloaded, preloaded.empty() ? "" : ":", (folder / "libfusescope-preload.so").string());
+    addPreload(libraries.front() / "libfusescope-preload.so", environment);
     if (environmentVariable("KINETO_LOG_LEVEL").empty()) // It would print a line for each of our timelines.
         environment["KINETO_LOG_LEVEL"] = "6";
     // Without the virtual GPU, TorchScript's plans can still be relabelled.
@@ -132,14 +162,25 @@ std::vector<std::string> recordedCommandLine(std::vector<std::string> command, c
 
 std::string recordingProgress(const fs::path& folder) {
     std::int64_t calls = 0;
-    int runs = 0;
+    std::int64_t steps = 0;
+    std::set<std::string> processes;
     for (const fs::path& log : entriesOf(folder)) {
-        const std::int64_t count = sessions::countCalls(log / "calls.bin");
-        calls += count;
-        runs += count > 0 ? 1 : 0;
+        calls += sessions::countRecords<sessions::CallRecord>(log / "calls.bin");
+        // The last is under way.
+        steps +=
+            std::max<std::int64_t>(sessions::countRecords<sessions::StepRecord>(log / "steps.bin") - 1, 0);
+        if (hasSteps(log) || fs::exists(log / "calls.bin"))
+            processes.insert(processOf(log));
     }
-    return runs == 0 ? "Waiting for a compiled call"
-                     : concat(plural(calls, "call"), runs > 1 ? concat(" in ", runs, " runs") : "");
+    return processes.empty()
+               ? "Waiting for the first step"
+               : concat(countsInWords(steps, calls),
+                        processes.size() > 1 ? concat(" in ", processes.size(), " processes") : "");
+}
+
+std::string countsInWords(std::int64_t steps, std::int64_t calls) {
+    return concat(steps > 0 ? plural(steps, "step") : "", steps > 0 && calls > 0 ? ", " : "",
+                  calls > 0 || steps == 0 ? plural(calls, "call") : "");
 }
 
 CaptureResult resultOf(ChildProcess::Exit exit) {
@@ -170,8 +211,9 @@ sessions::Session collectRecording(const fs::path& folder, const CaptureResult& 
         if (marker.extension() == ".unwatched")
             explainUnwatched(marker, runs, callbacks);
     if (runs.empty())
-        throw UserError("Nothing was recorded: no function under torch.compile and no TorchScript was "
-                        "called, or Python ran with -I, -E or -S.");
+        throw UserError(
+            "Nothing was recorded: no module, optimizer, compiled function or TorchScript ran, or Python "
+            "ran with -I, -E or -S. Any other loop can mark its steps with fusescope.step().");
     for (run::Run& run : runs) {
         run.outcome = result.outcome;
         run.error = result.error;

@@ -13,7 +13,8 @@ struct RecordOptions {
     std::string device = "auto";
     run::CallId firstCall = 0; ///< Calls whose timelines are wanted too. 0: none.
     run::CallId lastCall = 0;
-    VirtualGpu gpu; ///< For the device "preview".
+    int mostSteps = 0; ///< The program is ended after so many. 0: never.
+    VirtualGpu gpu;    ///< For the device "preview".
     bool verify = false;
     std::filesystem::path reproducers; ///< A folder, or empty.
 };
@@ -27,7 +28,13 @@ std::vector<std::string> recordedCommandLine(std::vector<std::string> command,
 std::map<std::string, std::string> recordingEnvironment(const std::filesystem::path& folder,
                                                         const RecordOptions& options);
 
-/// "1,200 calls in 2 runs"
+/// A file that tells a recording's folder from any other.
+inline constexpr auto recordingMarker = "fusescope-recording";
+
+/// "40 steps, 1,200 calls"
+std::string countsInWords(std::int64_t steps, std::int64_t calls);
+
+/// "40 steps, 1,200 calls in 2 processes"
 std::string recordingProgress(const std::filesystem::path& folder);
 
 /// How a run ends whose command ended so.

@@ -4,6 +4,6 @@ The other modules are what must run inside Python to watch PyTorch. This one imp
 PyTorch.
 """
 
-from fusescope.region import Recording, record, use_virtual_gpu
+from fusescope.region import Recording, record, step, use_virtual_gpu
 
-__all__ = ["Recording", "record", "use_virtual_gpu"]
+__all__ = ["Recording", "record", "step", "use_virtual_gpu"]

@@ -3,7 +3,6 @@
 import os
 import tempfile
 from pathlib import Path
-from typing import Any
 
 
 def own_folder(name: str) -> Path:
@@ -24,18 +23,10 @@ def keep_headers_apart() -> None:
     vars(codecache).update(_HEADER_DIR=str(folder), _HEADER_LOCK_DIR=str(folder / "locks"))
 
 
-def set_graph_caches(settings: list[Any] | None) -> list[Any]:
-    """None turns them off, since a hit would skip the passes and the scheduler. Returns how they were."""
+def turn_graph_caches_off() -> None:
+    """In a process of our own. A hit would skip the passes and the scheduler."""
     from torch._functorch import config as autograd
     from torch._inductor import config as inductor
 
-    switches = [
-        (inductor, "fx_graph_cache"),
-        (inductor, "fx_graph_remote_cache"),
-        (autograd, "enable_autograd_cache"),
-        (autograd, "enable_remote_autograd_cache"),
-    ]
-    before = [getattr(*each) for each in switches]
-    for (owner, name), setting in zip(switches, settings or [False] * len(switches), strict=True):
-        setattr(owner, name, setting)
-    return before
+    inductor.fx_graph_cache = inductor.fx_graph_remote_cache = False
+    autograd.enable_autograd_cache = autograd.enable_remote_autograd_cache = False

@@ -197,7 +197,7 @@ class Capture:
 
     def watch_compiler(self) -> None:
         self.quieten()
-        caches.set_graph_caches(None)
+        caches.turn_graph_caches_off()
         watchers = Watchers(self.log)
         self.watch, self.schedule = watchers.watch, watchers.schedule
         self.forms = None if {"--no-verify", "--no-values"} & self.settings.keys() else watchers.keep_forms()
@@ -222,9 +222,9 @@ class Capture:
                 marks.mark_module(module, node)
 
     def count_groups(self, plan: Plan) -> None:
-        if self.log.latest and plan not in self.plans_run:
+        if (call := self.log.current) and plan not in self.plans_run:
             self.plans_run.add(plan)
-            self.log.latest.record.groups += plan.groups
+            call.record.groups += plan.groups
 
     def describe_method(self) -> None:
         name = self.model.method or getattr(self.model.root, "__name__", "forward")

@@ -1,6 +1,5 @@
 """The `fusescope` command that belongs to this package. A wheel's console script starts here."""
 
-import ctypes
 import os
 import shutil
 import signal
@@ -20,11 +19,6 @@ def command() -> str:
     if not found:
         raise FileNotFoundError("The fusescope command is neither beside its Python package nor on the PATH.")
     return found
-
-
-def native_library() -> ctypes.PyDLL:
-    found = (each / "lib/fusescope/libfusescope-shortcut.so" for each in Path(command()).resolve().parents)
-    return ctypes.PyDLL(str(next(filter(Path.exists, found))))
 
 
 def main() -> None:

@@ -6,12 +6,20 @@ import contextlib
 import os
 import time
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 
+from fusescope.faults import ignoring
+
 LONGEST_WAIT_SECONDS = 10
 POLL_SECONDS = 1e-4
+
+
+def is_capturing() -> bool:
+    """Asking would give the process a context on a GPU where it has none."""
+    if not torch.cuda.is_initialized() or not torch._C._cuda_hasPrimaryContext(torch.cuda.current_device()):
+        return False
+    return torch.cuda.is_current_stream_capturing()
 
 
 @contextlib.contextmanager
@@ -24,8 +32,7 @@ def gpus_in_use() -> Iterator[list[int]]:
     fast = getattr(getattr(torch._C, "_profiler", None), "_RecordFunctionFast", None)
     mark = fast or torch.autograd.profiler.record_function
     with mark("fusescope profiler") if used else contextlib.nullcontext():
-        is_capturing = torch.cuda.current_device() in used and torch.cuda.is_current_stream_capturing()
-        yield [] if is_capturing else used
+        yield [] if is_capturing() else used
 
 
 def warm_up() -> None:
@@ -33,7 +40,7 @@ def warm_up() -> None:
     launch is of a kernel that does nothing, and needs no memory.
     """
     # A GPU that has failed is for the program's own next op to tell of.
-    with contextlib.suppress(RuntimeError), gpus_in_use() as gpus:
+    with ignoring(RuntimeError), gpus_in_use() as gpus:
         for gpu in gpus:
             with torch.cuda.device(gpu):
                 torch.cuda._sleep(0)
@@ -45,27 +52,19 @@ def await_work() -> None:
     to go on. This waits for the streams that compute, on each GPU, and not for ever.
     """
     until = time.monotonic() + LONGEST_WAIT_SECONDS
-    with contextlib.suppress(RuntimeError), gpus_in_use() as gpus:
+    with ignoring(RuntimeError), gpus_in_use() as gpus:
         for gpu in gpus:
             for stream in (torch.cuda.current_stream(gpu), torch.cuda.default_stream(gpu)):
                 while not stream.query() and time.monotonic() < until:
                     time.sleep(POLL_SECONDS)
 
 
-def stop(profiler: Any, may_detach: bool) -> None:
-    """With TEARDOWN_CUPTI=1 Kineto detaches CUPTI after a session, which gives later calls their full speed
+@contextlib.contextmanager
+def staying_attached(is_wanted: bool = True) -> Iterator[None]:
+    """With TEARDOWN_CUPTI=1 Kineto detaches CUPTI after a session, which gives later steps their full speed
     back. It does that in the background, and a session that starts meanwhile loses its kernels or hangs.
     """
-    for name in ("use_device", "use_cuda"):  # By these it decides to synchronize.
-        if getattr(profiler.profiler, name, None):
-            setattr(profiler.profiler, name, None)
-    with staying_attached() if not may_detach else contextlib.nullcontext():
-        profiler.stop()
-
-
-@contextlib.contextmanager
-def staying_attached() -> Iterator[None]:
-    is_asked = os.environ.get("TEARDOWN_CUPTI") == "1"
+    is_asked = is_wanted and os.environ.get("TEARDOWN_CUPTI") == "1"
     try:
         if is_asked:
             os.environ["TEARDOWN_CUPTI"] = "0"

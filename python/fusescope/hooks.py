@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from fusescope.faults import pass_on_if_the_programs
 from fusescope.log import Log
 
 
@@ -57,5 +58,6 @@ class Hooks:
         try:
             yield
         except Exception as error:
+            pass_on_if_the_programs(error)
             self.lose(feature, f"{type(error).__name__}: {error}".splitlines()[0])
         self.recording_ns = before + time.time_ns() - start

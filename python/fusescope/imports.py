@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib.util
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+from fusescope.faults import harmless
 
 
 class AfterImport:
@@ -42,11 +43,3 @@ class AfterImport:
 
             spec.loader.exec_module = exec_module
         return spec
-
-
-@contextlib.contextmanager
-def harmless() -> Any:
-    try:
-        yield
-    except Exception as error:
-        print(f"fusescope: Recording could not go on, and the program does. {error!r}", file=sys.stderr)

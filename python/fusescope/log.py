@@ -5,18 +5,18 @@ from __future__ import annotations
 import collections
 import contextlib
 import ctypes
+import functools
 import json
-import mmap
 import os
 import sys
 import threading
-import time
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
-CALLS_IN_A_PAGE = 32768
+from fusescope.faults import pass_on_if_the_programs
+
 MOST_KINDS_OF_INPUT = 10_000
 PROFILED, OPTIMIZED = 1, 2
 
@@ -30,20 +30,13 @@ class Record(ctypes.Structure):
     )
 
 
-Page = Record * CALLS_IN_A_PAGE
-
-
 class Call:
     """A call's place in calls.bin, which is mapped into memory, so that writing is cheap and
     survives a kill.
     """
 
-    def __init__(self, number: int, page: Any) -> None:
-        self.number, self.page = number, page
-
-    @property
-    def record(self) -> Any:
-        return self.page[(self.number - 1) % CALLS_IN_A_PAGE]
+    def __init__(self, number: int, address: int, page: Any) -> None:
+        self.number, self.record, self._page = number, Record.from_address(address), page
 
 
 class Log:
@@ -52,20 +45,24 @@ class Log:
         self._counts: collections.Counter[str] = collections.Counter()
         self._known: dict[Hashable, int] = {}
         self.lock = threading.RLock()  # On a GPU, autograd compiles backward graphs on a thread of its own.
-        self.before_call: Callable[[], None] = lambda: None
         self._open(folder / name)
 
     def _open(self, path: Path) -> None:
         self.folder, self._file = path.parent, path.open("a", encoding="utf-8", errors="replace")
         self._close = weakref.finalize(self, self._file.close)
         self._close.atexit = False  # The recorder still writes as the program exits.
-        self._page: Any = None
-        self.latest: Call | None = None
-        self.latest_by_thread: dict[int, Call] = {}
+        vars(self).pop("calls", None)
+
+    @functools.cached_property
+    def calls(self) -> Any:
+        """A process that only builds kernels has none, and need not load PyTorch for them."""
+        from fusescope.native import native
+
+        self._native = native
+        return native.new_call_log(os.fsencode(self.folder / "calls.bin"))
 
     def move_to(self, folder: Path, left_in: bytes | None = None) -> None:
         """Starts another run, which has the plans so far and none of the calls."""
-        self.lock = threading.RLock()  # In a forked child, the thread that held it is gone.
         (folder / "log.jsonl").write_bytes(self.contents() if left_in is None else left_in)
         close_last = self._close
         self._open(folder / "log.jsonl")
@@ -78,24 +75,30 @@ class Log:
         self.flush()
         return (self.folder / "log.jsonl").read_bytes()
 
-    def fail(self, error: Exception) -> None:
+    def fail(self, error: Exception | str) -> None:
         if not self.has_failed:
             self.has_failed = True
             print(f"fusescope: Recording has stopped, and the program goes on. {error!r}", file=sys.stderr)
 
     def write(self, table: str, /, **columns: Any) -> None:
-        try:
-            if not self.has_failed:
-                with self.lock:
-                    self._file.write(json.dumps({"table": table, **columns}, ensure_ascii=False) + "\n")
-        except (OSError, ValueError) as error:
-            self.fail(error)
+        self._append(table, columns, 0)
 
     def add(self, table: str, /, **columns: Any) -> int:
+        return self._append(table, columns, 1)
+
+    def _append(self, table: str, columns: dict[str, Any], rows: int) -> int:
+        line = json.dumps({"table": table, **columns}, ensure_ascii=False) + "\n"
         with self.lock:
-            self._counts[table] += 1
-            self.write(table, **columns)
-            return self._counts[table]
+            # Rows are known by their order, so there is no call between these two, at which a signal could
+            # part them.
+            self._counts[table] = count = self._counts.get(table, 0) + rows
+            try:
+                if not self.has_failed:
+                    self._file.write(line)
+            except (OSError, ValueError) as error:
+                pass_on_if_the_programs(error)
+                self.fail(error)
+            return count
 
     def intern(self, table: str, /, **columns: Any) -> int:
         """The row with these columns, which is added if it is new. Lists must be given as tuples."""
@@ -115,29 +118,18 @@ class Log:
             if not self.has_failed:
                 self._file.flush()
         except (OSError, ValueError) as error:
+            pass_on_if_the_programs(error)
             self.fail(error)
 
     def begin_call(self, inputs: int) -> Call:
-        with self.lock:
-            self.before_call()
-            done = self.latest.number if self.latest else 0
-            if done % CALLS_IN_A_PAGE == 0:
-                self._page = self._map_page(done * ctypes.sizeof(Record))
-            self._page[done % CALLS_IN_A_PAGE] = Record(time.time_ns(), 0, inputs)
-            call = Call(done + 1, self._page)
-            self.latest = self.latest_by_thread[threading.get_ident()] = call
-        return call
-
-    def _map_page(self, offset: int) -> Any:
-        with (self.folder / "calls.bin").open("a+b") as file:
-            # With the room taken now, a full disk is an error here and no SIGBUS later.
-            os.posix_fallocate(file.fileno(), offset, ctypes.sizeof(Page))
-            return Page.from_buffer(mmap.mmap(file.fileno(), ctypes.sizeof(Page), offset=offset))
+        calls = self.calls
+        return Call(*self._native.begin_call(calls, inputs))
 
     @property
     def current(self) -> Call | None:
         """What a thread does between calls, such as a backward pass, belongs to the call before."""
-        return self.latest_by_thread.get(threading.get_ident(), self.latest)
+        found = self._native.current_call(self.calls) if "calls" in vars(self) else (0,)
+        return Call(*found) if found[0] else None
 
     @property
     def call(self) -> int:

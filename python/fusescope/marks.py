@@ -5,7 +5,7 @@ The importer turns them into nodes' events.
 
 import contextlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -13,11 +13,6 @@ from torch.utils._pytree import tree_leaves
 
 from fusescope.graphs import TAG, Plan
 
-#: Inductor's generated code starts with this, so that it also runs in a process that we are not in.
-IMPORT = (
-    "fusescope_marks = __import__('sys').modules.get('fusescope.marks') or "
-    "__import__('types').SimpleNamespace(are_on=False)"
-)
 are_on = False  #: What runs in every call tests this first, since that costs less than any call.
 # While no timeline is recorded, these are the cheapest functions that take their arguments.
 enter: Callable[[int], Any] = int
@@ -43,6 +38,18 @@ def _leave() -> None:
     # The timeline may have begun in the middle of this thread's node.
     with contextlib.suppress(IndexError, RuntimeError):
         _open.scopes.pop().__exit__(None, None, None)
+
+
+@contextlib.contextmanager
+def around(node: int) -> Iterator[None]:
+    """Also ends the marks inside it, whose leave() an exception skips."""
+    depth = len(_open.scopes)
+    try:
+        enter(node)
+        yield
+    finally:
+        while len(_open.scopes) > depth:
+            _leave()
 
 
 def switch(is_on: bool) -> None:

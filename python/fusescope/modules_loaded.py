@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from fusescope.program import libtorch_path
+from fusescope.native import libtorch_path
 
 RESOURCE_DOMAIN, MODULE_LOADED = 3, 6
 

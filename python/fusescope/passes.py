@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import logging
 import time
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -140,24 +141,28 @@ class Passes(logging.Handler):
         if plan.is_backward:
             plan.compile_ns = time.time_ns() - watch.recording_ns - start
             watch.log.write("plans", id=plan.id, compile_ns=plan.compile_ns)
-        compiled.fusescope_plan = plan
+        self.schedule.plans_by_graph[id(compiled)] = plan
+        weakref.finalize(compiled, self.schedule.plans_by_graph.pop, id(compiled), None).atexit = False
         # Each kernel's autotuner is a global of the generated code.
         self.untuned[plan] = getattr(getattr(compiled, "current_callable", None), "__globals__", {})
+        if marked := self.schedule.marked_code.get(plan):
+            with watch.phase("Inductor"), watch.recording("The launches of each node"):
+                marked.load(self.untuned[plan])
         return compiled
 
     def marking(self, original: Callable[..., Any]) -> Callable[..., Any]:
         """This runs in each of the model's calls, so it does without the usual wrapper."""
 
         def run_graph(compiled: Any, inputs: Any) -> Any:
-            plan = getattr(compiled, "fusescope_plan", None)
+            plan = self.schedule.plans_by_graph.get(id(compiled))
             if plan is None or self.watch.is_paused:
                 return original(compiled, inputs)
             self.latest = plan
-            if marks.are_on:
-                marks.enter(plan.entry)
-            results = original(compiled, inputs)
-            if marks.are_on:
-                marks.leave()
+            if marks.are_on and (marked := self.schedule.marked_code.get(plan)):
+                with marked.in_place(), marks.around(plan.entry):
+                    results = original(compiled, inputs)
+            else:
+                results = original(compiled, inputs)
             if plan in self.untuned:
                 with self.watch.recording("Autotuning's choices"):
                     self.schedule.note_choices(plan, self.untuned.pop(plan))

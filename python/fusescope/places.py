@@ -1,5 +1,7 @@
 """Where an op came from: its Python stack and its module."""
 
+from __future__ import annotations
+
 import functools
 import linecache
 import re
@@ -20,13 +22,22 @@ def function_name(name: str) -> str:
     return RESUMED.sub(r"\1", name)
 
 
+def is_wrapper(module: Any) -> bool:
+    return type(module).__name__ == "OptimizedModule"
+
+
+def unwrapped(module: Any) -> Any:
+    """What torch.compile was given, if this is what it returned."""
+    return unwrapped(module._orig_mod) if is_wrapper(module) else module
+
+
 class Places:
     def __init__(self, log: Log) -> None:
         self.log = log
         self._by_path: dict[str, int] = {}
         self._by_identity: dict[str, int] = {}
-        self.source = functools.cache(self._source)
-        self.traced_at = functools.cache(lambda stack_trace: self.location(FRAME.findall(stack_trace)))
+        self.source = functools.lru_cache(None)(self._source)
+        self.traced_at = functools.lru_cache(None)(lambda stack: self.location(FRAME.findall(stack)))
 
     def _source(self, path: str) -> int:
         text = "".join(linecache.getlines(path))
@@ -34,9 +45,8 @@ class Places:
         kind = "disk" if is_kept else "missing"
         return self.log.add("sources", kind=kind, path=path, first_line=1, text=text if is_kept else "")
 
-    def location(self, frames: Iterable[tuple[str, int | str, str]]) -> int:
+    def location(self, frames: Iterable[tuple[str, int | str, str]], caller: int = 0) -> int:
         """Frames are a file, a line and a function, outermost first."""
-        caller = 0
         for path, line, name in frames:
             source, name = self.source(path), function_name(name)
             caller = self.log.intern(
@@ -47,6 +57,13 @@ class Places:
     def add_program(self) -> None:
         """A program has many models, each of which will be a child of this."""
         self._module("", "program")
+
+    def add_outermost(self, owner: Any) -> int:
+        """An optimizer, or a loss that is made anew for each step, is known by its class alone."""
+        if isinstance(owner, torch.nn.Module) and any(each._parameters for each in owner.modules()):
+            self.add_model(owner)
+            return self.module(owner)
+        return self._module(type(owner).__name__, type(owner).__name__)
 
     def add_model(self, model: Any) -> None:
         if not isinstance(model, torch.nn.Module):
@@ -62,6 +79,9 @@ class Places:
         for node in model.graph.nodes if isinstance(model, torch.fx.GraphModule) else ():
             types.update(dict(node.meta.get("nn_module_stack", {}).values()))
         for path, module in model.named_modules():
+            if is_wrapper(module):
+                continue
+            path = ".".join(name for name in path.split(".") if name != "_orig_mod")
             size = sum(each.numel() for each in module.parameters(recurse=False))
             name = str(types.get(path, type(module).__name__))
             path = f"{prefix}.{path}".strip(".")
@@ -75,7 +95,7 @@ class Places:
         if path not in self._by_path:
             outer, _, name = path.rpartition(".")
             parent = self._module(outer, "Module") if path else 0
-            columns["type"] = type_name.rpartition(".")[2].removesuffix("'>")
+            columns["type"] = type_name.rpartition(".")[2].rstrip("'>")
             self._by_path[path] = self.log.add("modules", parent_id=parent, name=name, **columns)
         return self._by_path[path]
 

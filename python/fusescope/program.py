@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import atexit
+import ctypes
 import os
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from fusescope.imports import AfterImport, harmless
+from fusescope.faults import harmless
+from fusescope.imports import AfterImport
 
 OLDEST_WATCHED = (2, 7)
 recorders: dict[str, Any] = {}
@@ -20,18 +23,16 @@ def version_in(torch_folder: Path) -> tuple[int, ...]:
     return tuple(map(int, found.groups())) if found else OLDEST_WATCHED
 
 
-def libtorch_path() -> str:
-    return str(Path(sys.modules["torch"].__file__ or "").parent / "lib/libtorch_cpu.so")
-
-
 def start(name: str, settings: Any) -> None:
-    """Starts the recorder "compile" or "printed", or gives it new settings."""
+    """Starts the recorder "steps" or "printed", or gives it new settings."""
     if name in recorders:
         return recorders[name].switch(settings)
-    if name == "compile":
+    if name == "steps":
         from fusescope.recorder import Recorder
 
         recorder: Any = Recorder(settings)
+        if version_in(Path(sys.modules["torch"].__file__ or "").parent) >= OLDEST_WATCHED:
+            when_imported("torch._dynamo.eval_frame", recorder.listen_to_dynamo)
     else:
         from fusescope.printed import PrintedRecorder
 
@@ -41,10 +42,17 @@ def start(name: str, settings: Any) -> None:
     atexit.register(harmless()(recorder.switch), None)
 
 
+def when_imported(name: str, act: Callable[[], None]) -> None:
+    if name in sys.modules:
+        act()
+    else:
+        AfterImport(name, act)
+
+
 def settings_from_environment() -> Any:
     from fusescope.calls import Settings
 
-    first, last = map(int, os.environ["FUSESCOPE_RECORD_CALLS"].split())
+    first, last, most_steps = map(int, os.environ["FUSESCOPE_RECORD_CALLS"].split())
     reproducers = os.environ["FUSESCOPE_RECORD_REPRODUCERS"]
     return Settings(
         Path(os.environ["FUSESCOPE_RECORD"]),
@@ -52,13 +60,14 @@ def settings_from_environment() -> Any:
         range(first, last + 1),
         bool(os.environ["FUSESCOPE_RECORD_VERIFY"]),
         Path(reproducers) if reproducers else None,
+        most_steps,
     )
 
 
-def has_recording_library(torch_folder: Path) -> bool:
-    """Each is named after the size of the LibTorch that it was built for."""
-    name = f"libfusescope-record-{(torch_folder / 'lib/libtorch_cpu.so').stat().st_size}.so"
-    return any((Path(each) / name).exists() for each in os.environ["FUSESCOPE_RECORD_LIBRARIES"].split(":"))
+def has_recording_library() -> bool:
+    """For this process's LibTorch. app/preload/preload.cpp knows."""
+    ask = getattr(ctypes.CDLL(None), "fusescopeHasRecorder", None)
+    return bool(ask and ask() & 1)
 
 
 def prepare(torch_folder: Path) -> None:
@@ -69,14 +78,9 @@ def prepare(torch_folder: Path) -> None:
 
 
 def begin() -> None:
-    from fusescope.timeline import timeline
-
-    timeline().guard_ranges()  # It must hear of the program's own profiler from the start.
-    folder = Path(sys.modules["torch"].__file__ or "").parent
-    if not has_recording_library(folder):
+    start("steps", settings_from_environment())
+    if not has_recording_library():
         start("printed", settings_from_environment())
-    if version_in(folder) >= OLDEST_WATCHED:
-        AfterImport("torch._dynamo.eval_frame", lambda: start("compile", settings_from_environment()))
 
 
 def watch_for_torch() -> None:

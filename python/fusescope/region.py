@@ -47,7 +47,7 @@ def use_virtual_gpu(name: str = "h100") -> None:
 
     os.environ.update(json.loads(run("preview-environment", scratch, "--gpu", name)))
     for library in os.environ["LD_PRELOAD"].split(":")[-2:]:
-        ctypes.CDLL(library, os.RTLD_GLOBAL)
+        ctypes.CDLL(str(Path(os.environ["FUSESCOPE_GPU_LIBRARIES"], library)), os.RTLD_GLOBAL)
     virtual_gpu.install()
 
 
@@ -71,17 +71,14 @@ class Recording:
     def __enter__(self) -> Recording:
         if self._device == "preview":
             use_virtual_gpu()
-        import torch
-
         from fusescope.calls import Settings
 
         run("finish-record", "-o", self.path)  # A path that cannot be written is refused before the work.
         self._logs = Path(tempfile.mkdtemp(prefix="fusescope-"))
         self._outer = {name: each.settings for name, each in program.recorders.items()}
         # Under `fusescope record` the recording library has TorchScript already.
-        self._names = [] if "FUSESCOPE_RECORD" in os.environ and "printed" not in self._outer else ["printed"]
-        if program.version_in(Path(torch.__file__).parent) >= program.OLDEST_WATCHED:
-            self._names.append("compile")
+        is_watched = "FUSESCOPE_RECORD" in os.environ and "printed" not in self._outer
+        self._names = ["steps"] if is_watched else ["steps", "printed"]
         for name in self._names:
             program.start(name, Settings(self._logs, self._device, self._calls, *self._checks))
         return self
@@ -95,9 +92,8 @@ class Recording:
         raised = ["--raised", f"The region raised {type(error).__name__}: {error}"] if error else []
         try:
             run("finish-record", self._logs, "-o", self.path, *raised)
-        except RuntimeError:
-            if error is None:  # The region's own error matters more.
-                raise
+        except RuntimeError as failure:  # The program must go on, as after an epoch that was skipped.
+            print(failure, file=sys.stderr)
 
     def report(self, run_number: int = 1) -> dict[str, Any]:
         """What `fusescope report --json` prints."""
@@ -111,6 +107,16 @@ class Recording:
         )
 
 
+def step() -> None:
+    """Ends one of the program's steps and begins the next. It does nothing unless the program is being
+    recorded.
+
+    Once it is called, nothing else ends a step. Call it outside compiled code.
+    """
+    if "steps" in program.recorders:
+        sys.modules["fusescope.native"].native.mark_step(True)
+
+
 def record(
     path: str | os.PathLike[str] | None = None,
     *,
@@ -119,7 +125,8 @@ def record(
     verify: bool = False,
     reproducers: str | os.PathLike[str] | None = None,
 ) -> Recording:
-    """Records what PyTorch's compilers do inside a `with`, into a session at `path` or a temporary one.
+    """Records the steps and what PyTorch's compilers do inside a `with`, into a session at `path` or a
+    temporary one.
 
     `device="preview"` needs `use_virtual_gpu` to have been called, unless PyTorch is not imported yet.
     `calls` names more calls to keep timelines of. `verify` and `reproducers` are as for `fusescope record`.

@@ -4,6 +4,7 @@ writes.
 
 import contextlib
 import dataclasses
+import itertools
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -11,12 +12,14 @@ from typing import Any
 from unittest import mock
 
 from torch._inductor import config
+from torch._inductor.codegen.wrapper import MemoryPlanningLine
 from torch._inductor.virtualized import V
 
-from fusescope import marks, virtual_gpu
+from fusescope import virtual_gpu
 from fusescope.graphs import Plan
 from fusescope.hooks import resolve
 from fusescope.lowered import Lowered, Values
+from fusescope.marked_code import LEAVE_LINE, MarkedCode, enter_line
 from fusescope.traffic import bytes_of, traffic_of
 from fusescope.units import Unit, Units, does_nothing
 from fusescope.watch import Watch
@@ -66,6 +69,8 @@ class Schedule:
         self.kernels: dict[int, Kernel] = {}  #: By node.
         self.kernels_of: dict[Plan, list[Kernel]] = {}  #: Of the plans that have not run yet.
         self.modules: dict[Plan, Any] = {}  #: The graphs that were lowered.
+        self.marked_code: dict[Plan, MarkedCode] = {}
+        self.plans_by_graph: dict[int, Plan] = {}  #: By the id of what Inductor made, which it also pickles.
         self.values = Values()
         watch.wrap("Fusion groups", self.lower, "torch._inductor.graph:GraphLowering.run_node")
         watch.replace("Fusion groups", self.hearing_copies, "torch._inductor.ir:ExternKernel.copy_input")
@@ -211,12 +216,13 @@ class Schedule:
         # C++ wrappers are for AOTInductor, and call no Python.
         is_marked = unit and not V.graph.cpp_wrapper
         if unit and is_marked:
-            if marks.IMPORT not in V.graph.wrapper_code.header._lines:
-                V.graph.wrapper_code.header.writeline(marks.IMPORT)
-            V.graph.wrapper_code.writeline(f"if fusescope_marks.are_on: fusescope_marks.enter({unit.node})")
+            V.graph.wrapper_code.writeline(enter_line(unit.node))
         yield
         if is_marked:
-            V.graph.wrapper_code.writeline("if fusescope_marks.are_on: fusescope_marks.leave()")
+            # Inductor drops the freeing of buffers that ends a function, and must not find a mark after that.
+            lines = V.graph.wrapper_code.lines
+            frees = itertools.takewhile(lambda line: isinstance(line, MemoryPlanningLine), reversed(lines))
+            lines.insert(len(lines) - len(list(frees)), LEAVE_LINE)
 
     def call_kernel(
         self, original: Callable[..., Any], wrapper: Any, name: str, *args: Any, **kwargs: Any
@@ -248,6 +254,10 @@ class Schedule:
     def generate(self, original: Callable[..., Any], lowering: Any) -> Any:
         code = original(lowering)
         if work := self.current():
+            wrapper = code[0]
+            marked = self.marked_code[work.units.plan] = MarkedCode(wrapper.value)
+            wrapper.value = marked.plain
+            wrapper.line_map = [(marked.plain_line(line), origin) for line, origin in wrapper.line_map]
             with self.watch.recording("Fusion groups"):
                 work.units.record(list(work.launches), "fusion", "optimized", duration_ns=work.fusing_ns)
                 self.record_kernels(work, lowering.scheduler)

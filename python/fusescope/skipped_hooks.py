@@ -71,7 +71,7 @@ class SkippedHooks:
                 graph.listen(self.look)
 
     def look(self, graph: Installed, run: Callable[..., Any], inputs: tuple[Any, ...]) -> Any:
-        """Until the graph is called for modules that it has met, which a model's layers are in its next step."""
+        """Until the graph is called for modules that it has met, as a model's layers are a step later."""
         with self.watch.recording(FEATURE):
             frame: Any = sys._getframe()
             while graph.name not in frame.f_code.co_names:

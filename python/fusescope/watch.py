@@ -10,14 +10,15 @@ import torch
 from fusescope.graphs import Graphs, Plan
 from fusescope.hooks import Hooks
 from fusescope.log import OPTIMIZED, Log
+from fusescope.native import native
 from fusescope.places import Places
 from fusescope.timeline import timeline
 
 
 class Watch(Hooks):
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, places: Places) -> None:
         super().__init__(log)
-        self.places = Places(log)
+        self.places = places
         self.graphs = Graphs(log, self.places)
         self.plans: dict[str, Plan] = {}  #: By Dynamo's compile id.
         self.compiling_ns = 0  #: Spent in phases so far.
@@ -38,8 +39,9 @@ class Watch(Hooks):
         """
         if call := self.log.current:
             call.record.flags |= OPTIMIZED
+        native.note_compilation()
         self._depth += 1
-        is_silenced = self._depth == 1 and timeline().thread != 0
+        is_silenced = self._depth == 1 and timeline().thread != 0 and not native.cut_at()
         if is_silenced:
             torch.autograd._enable_record_function(False)
         start, recorded = time.time_ns(), self.recording_ns

@@ -6,6 +6,7 @@ from fusescope.frames import Frames
 from fusescope.installed import InstalledGraphs
 from fusescope.log import Log
 from fusescope.passes import Passes
+from fusescope.places import Places
 from fusescope.schedule import Schedule
 from fusescope.skipped_hooks import SkippedHooks
 from fusescope.timeline import timeline
@@ -13,8 +14,8 @@ from fusescope.watch import Watch
 
 
 class Watchers:
-    def __init__(self, log: Log) -> None:
-        self.watch = Watch(log)
+    def __init__(self, log: Log, places: Places | None = None) -> None:
+        self.watch = Watch(log, places or Places(log))
         self.schedule = Schedule(self.watch)
         Frames(self.watch)
         Passes(self.watch, self.schedule)

@@ -37,14 +37,17 @@ class Recorded:
     counts: dict[str, Any]
 
     def kernels_of_step(self) -> Counter[str]:
-        """From a call late in the run to the same call of the next step."""
-        calls = len(self.report["calls"])
-        period = calls // STEPS
+        """Of the last turn of the program's loop but one, which in `generate` is several steps."""
+        steps = len(self.report["steps"])
+        period = steps // STEPS
         return Counter(
             self.session.column(
-                "SELECT name FROM named_events WHERE run = 1 AND kind = 'kernel' AND call_id BETWEEN ? AND ?",
-                calls - 2 * period + 1,
-                calls - period,
+                "SELECT name FROM named_events e WHERE run = 1 AND kind = 'kernel' AND "
+                "(SELECT start_ns FROM events WHERE (run, id) = (1, e.parent_id)) BETWEEN "
+                "(SELECT start_ns FROM steps WHERE (run, id) = (1, ?)) AND "
+                "(SELECT end_ns FROM steps WHERE (run, id) = (1, ?))",
+                steps - 2 * period + 1,
+                steps - period,
             )
         )
 

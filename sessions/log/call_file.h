@@ -2,36 +2,33 @@
 
 #include "core/run/trace.h"
 #include "sessions/log/call_record.h"
+#include "sessions/log/mapped_records.h"
 
-#include <filesystem>
 #include <mutex>
 
 namespace fusescope::sessions {
 
-/// The file is mapped into memory, so that a call costs no system call, and a kill loses none.
+/// A log's calls.bin.
 class CallFile {
 public:
     struct Slot {
         run::CallId call = 0;
-        std::shared_ptr<CallRecord> record; ///< It keeps its page mapped.
+        std::shared_ptr<CallRecord> record;
     };
 
-    explicit CallFile(std::filesystem::path path) : path_(std::move(path)) {}
+    explicit CallFile(std::string path) : records_(std::move(path)) {}
 
     /// Starts a call now. Thread-safe. Throws std::system_error.
-    Slot add(Id inputs);
+    Slot add(Id inputs) {
+        const std::lock_guard lock(mutex_);
+        std::shared_ptr<CallRecord> record = records_.add();
+        *record = {.start = unixNs(), .inputs = inputs};
+        return {static_cast<run::CallId>(records_.size()), std::move(record)};
+    }
 
 private:
-    std::filesystem::path path_;
     std::mutex mutex_;
-    std::shared_ptr<CallRecord> page_;
-    run::CallId count_ = 0;
+    MappedRecords<CallRecord> records_;
 };
-
-std::int64_t unixNs();
-
-std::vector<CallRecord> readCalls(const std::filesystem::path& path);
-/// Without reading them all.
-std::int64_t countCalls(const std::filesystem::path& path);
 
 } // namespace fusescope::sessions

@@ -52,7 +52,9 @@ class Coverage(AdviceTest):
         tests += (
             text("tests/compile/test_*.py") + text("tests/cuda/test_*.py") + text("tests/preview/test_*.py")
         )
-        tests += text("tests/analysis/test_*.py") + text("tests/checks/test_*.py")
+        tests += (
+            text("tests/analysis/test_*.py") + text("tests/checks/test_*.py") + text("tests/record/test_*.py")
+        )
         self.assertEqual({code for code in made if f"`{code}`" not in text("docs/findings.md")}, set())
         self.assertEqual({code for code in made if f'"{code}"' not in tests}, set())
 

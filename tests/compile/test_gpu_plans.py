@@ -18,7 +18,7 @@ DDP = """
             return self.c(self.b(self.a(x).tanh()).sigmoid()).sigmoid()
     dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
     model = torch.compile(torch.nn.parallel.DistributedDataParallel(Net(), bucket_cap_mb=1))
-    for _ in range(2):
+    for _ in range(3):
         model(torch.ones(8, 600)).sum().backward()
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
         model(torch.ones(8, 600)).sum().backward()
@@ -96,8 +96,9 @@ class OnTheCpu(Plans):
             [[act + way] for act in ("tanh", "sigmoid", "sigmoid") for way in ("", "_backward")],
         )
         report = self.report("out.fscope")
-        self.assertEqual(report["warnings"], [])
-        self.assertEqual([call["plans_compiled"] for call in report["calls"]], [1, 0, 0])
+        [warning] = report["warnings"]
+        self.assertIn("the program ran its own profiler", warning)
+        self.assertEqual([call["plans_compiled"] for call in report["calls"]], [1, 0, 0, 0])
         self.assertEqual({point["runs_per_call"] for point in report["roofline"]["points"]}, {1})
         self.assertEqual(report["groups"][0]["ops"], ["aten::tanh"])
         self.assertRegex(self.fusescope("report", "out.fscope").stdout, r"Backward of \w+ \(\d+/0\), part 3")

@@ -14,7 +14,7 @@ WATCHED = """
     asked, stops, sleeps = [], [], []
     sleep = torch.cuda._sleep
     torch.cuda._sleep = lambda cycles: sleeps.append(cycles) or sleep(cycles)
-    query, disable = torch.cuda.Stream.query, torch.autograd.profiler._disable_profiler
+    query, disable = torch.cuda.Stream.query, torch._C._autograd._disable_profiler
     torch.cuda.Stream.query = lambda stream: asked.append(stream.device.index) or query(stream)
     torch.cuda.synchronize = lambda *_: asked.append("synchronize")
     def stop():
@@ -24,7 +24,7 @@ WATCHED = """
             return disable()
         finally:
             os.environ["TEARDOWN_CUPTI"] = stops[-1]
-    torch.autograd.profiler._disable_profiler = stop
+    torch._C._autograd._disable_profiler = stop
     f = torch.compile(lambda x, y: (x * 2, y * 2), backend="eager")
     inputs = torch.ones(8, device="cuda:0"), torch.ones(8, device="cuda:1")
     for _ in range(9):
@@ -52,7 +52,7 @@ class Compiled(CompileTest):
     def test_a_timeline_warms_each_gpu_up_and_waits_for_each_without_synchronizing(self):
         self.env.update(STANDIN_DEVICES="2", TEARDOWN_CUPTI="1")
         result = self.record(WATCHED)
-        self.assertEqual(json.loads(result.stdout), [["0", "1"], "0000001", 2 * 7])
+        self.assertEqual(json.loads(result.stdout), [["0", "1"], "1", 2])
         names = [name for (name,) in self.query("out.fscope", "SELECT name FROM named_events")]
         self.assertEqual([name for name in names if re.search("spin|fusescope|Query|Synchronize", name)], [])
         self.assertEqual(names.count("cudaLaunchKernel"), 2 * 7)

@@ -23,7 +23,8 @@ class ProgramTest(CommandTest):
         except Skipped as reason:
             raise unittest.SkipTest(str(reason)) from None
         print(name, programs.expect_pytorchs_counts(recorded), file=sys.stderr)
-        self.assertEqual(recorded.report["warnings"], [])
+        [warning] = recorded.report["warnings"]
+        self.assertIn("the program ran its own profiler", warning)
         self.assertIsNone(recorded.report["gpu"])
         return recorded
 
@@ -31,6 +32,9 @@ class ProgramTest(CommandTest):
 class Transformers(ProgramTest):
     def test_generate_replays_cuda_graphs_and_gives_the_cpus_text(self):
         recorded = self.check("generate")
+        self.assertEqual(
+            [step["kind"] for step in recorded.report["steps"]], (["prefill"] + ["decode"] * 5) * 7
+        )
         self.assertTrue(recorded.session.column("SELECT id FROM launches WHERE in_graph"))
         on_cpu = self.bench.run(*programs.command_of("generate", "small", "cpu"))
         self.assertEqual(recorded.counts["results"], programs.counts_in(on_cpu.stdout)["results"])
@@ -39,7 +43,9 @@ class Transformers(ProgramTest):
         self.check("trainer")
 
     def test_lora_with_checkpointing(self):
-        self.check("lora")
+        finding = self.check("lora").report["findings"][0]
+        self.assertEqual(finding["code"], "runs-eagerly")
+        self.assertIn("They are in LlamaDecoderLayer", finding["message"])
 
     def test_mixture_of_experts(self):
         self.check("experts")

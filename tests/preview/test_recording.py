@@ -98,7 +98,7 @@ class ScriptsForTheCpu(RecordingTest):
         self.assertIn("cublasGemmEx (library call)", self.kernels(5))
         self.assertTrue(any(name.startswith("triton_for_") for name in self.kernels(6)))
         self.assertRegex(
-            self.fusescope("report", SESSION).stdout, r"call of Sequential would make about \d\d launches"
+            self.fusescope("report", SESSION).stdout, r"training step would make about \d\d launches"
         )
         self.write("eager.py", script.replace("STEP", "optimizer.step").replace("torch.compile", ""))
         self.assertAlmostEqual(float(self.ran.stdout) / float(self.python("eager.py").stdout), 1, delta=0.03)
@@ -147,7 +147,7 @@ class AroundTheCalls(RecordingTest):
             """
             import torch
             model = torch.nn.Sequential(*[torch.nn.Linear(4, 4) for _ in range(20)]).cuda()
-            model.compile(backend="eager")
+            model = torch.compile(model, backend="eager")
             start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
             start.record()
             for _ in range(3):

@@ -133,6 +133,4 @@ class Native(CompileTest):
         result = self.fusescope("record", "-o", "out.fscope", "--", sys.executable, "train.py")
         self.assertEqual(result.stdout, "['aten::cos']\n")
         self.assertEqual(self.report("out.fscope")["warnings"], [])
-        self.assertEqual(
-            self.query("out.fscope", "SELECT id FROM calls WHERE timeline_left_out"), [(2,), (4,)]
-        )
+        self.assertEqual(self.query("out.fscope", "SELECT id FROM calls WHERE timeline_left_out"), [])

@@ -49,7 +49,7 @@ class Printed(CompileTest):
             "record", "-o", "out.fscope", "--", os.environ["FUSESCOPE_OLD_PYTHON"], "old.py"
         )
         self.assertEqual(
-            (len(result.stdout.split()), result.stderr), (9, "Wrote out.fscope: 1 run, 9 calls.\n")
+            (len(result.stdout.split()), result.stderr), (9, "Wrote out.fscope: 1 run, 9 steps, 9 calls.\n")
         )
         report = self.report("out.fscope")
         self.assertIn("from what PyTorch prints. That lacks", report["warnings"][0])

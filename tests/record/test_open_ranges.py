@@ -102,7 +102,8 @@ class OpenRanges(CompileTest):
     time.sleep(0.1)
     late = threading.Timer(2, lambda: groups[1].allreduce(torch.ones(2)).wait())
     late.start()
-    step(x)
+    with profile(activities=[ProfilerActivity.CPU]):  # Our timeline must end for this.
+        pass
     work.wait()
     late.join()
     # This joins Gloo's threads. One that frees a tensor while Python is ending aborts the process.

@@ -48,9 +48,9 @@ class Recording(CompileTest):
         )
         self.assertEqual(self.record(*command, status=5, input="typed").stdout, plain.stdout)
         report = self.report("out.fscope")
-        self.assertEqual(
-            (report["frontend"], report["origin"], report["warnings"]), ("compile", "record", [])
-        )
+        self.assertEqual((report["frontend"], report["origin"]), ("compile", "record"))
+        [warning] = report["warnings"]
+        self.assertIn("Step 6 has no whole timeline, since the program ran its own profiler", warning)
         self.assertEqual([call["plans_compiled"] for call in report["calls"]], [1, 0, 0, 1, 0, 0])
         self.assertEqual(report["calls"][1]["inputs"], "Sequential(f32[4,8])")
         self.assertEqual(
@@ -152,9 +152,7 @@ class Recording(CompileTest):
         )
         self.assertEqual(self.record(sys.executable, "slow.py").stdout, "['aten::cos']\n")
         self.assertEqual(self.report("out.fscope")["warnings"], [])
-        self.assertEqual(
-            self.query("out.fscope", "SELECT id FROM calls WHERE timeline_left_out"), [(4,), (6,)]
-        )
+        self.assertEqual(self.query("out.fscope", "SELECT id FROM calls WHERE timeline_left_out"), [])
 
     def test_a_backward_plan_compiled_with_its_forward_plan_counts_once(self):
         self.write(
@@ -174,7 +172,7 @@ class Recording(CompileTest):
         [finding] = [each for each in report["findings"] if each["code"] == "guard-failure"]
         self.assertEqual(finding["stake_ns"], forward + backward)
         self.assertRegex(
-            report["diagnosis"], "^Only warm-up has a timeline. In its last call the CPU computes"
+            report["diagnosis"], "^Only warm-up has a timeline. In its last step the CPU computes"
         )
         self.assertRegex(self.fusescope("report", "out.fscope").stdout, "Where the time goes: .* of warm-up")
 
@@ -219,7 +217,7 @@ class Recording(CompileTest):
             STEP
             + """
     step(torch.ones(2))
-    sys.modules["fusescope.calls"].key_of = None
+    sys.modules["fusescope.recorder"].add_inputs = None
     print(step(torch.zeros(3)).tolist())
     """,
         )

@@ -1,4 +1,4 @@
-"""Settled calls take a native shortcut past the recorder's hooks, and must be recorded as any other."""
+"""Settled calls are recorded with none of the recorder's Python, and must be recorded as any other."""
 
 import signal
 import sys
@@ -21,10 +21,9 @@ SETTLED = """
             if kwargs.get("fail"):
                 actions.append(int)
             step(*args, **kwargs)
-    # Only the calls that did not take the shortcut are begun in Python.
-    calls, in_python = sys.modules["fusescope.calls"].Calls, []
-    begin = calls.begin
-    calls.begin = lambda *args: in_python.append(1) or begin(*args)
+    recorder, in_python = sys.modules["fusescope.program"].recorders["steps"], []
+    for name in ("describe", "at_edge", "meet_function"):
+        setattr(recorder, name, lambda *args, ask=getattr(recorder, name): in_python.append(1) or ask(*args))
     """
 
 
@@ -64,6 +63,7 @@ class SettledCalls(CompileTest):
         self.record(
             """
     settle(x, fail=True)
+    in_python.clear()
     actions.append(lambda: 1 / 0)
     try:
         step(x, fail=True)
@@ -72,7 +72,7 @@ class SettledCalls(CompileTest):
         step(x, fail=True)
     actions += [int, lambda: (step(x, fail=True), time.sleep(0.2))]
     step(x, fail=True)
-    assert len(in_python) < 10
+    assert not in_python
     actions.append(lambda: os.kill(os.getpid(), 9))
     step(x, fail=True)
     """,
@@ -101,6 +101,8 @@ class SettledCalls(CompileTest):
         printed = self.record("""
     step, weight = torch.compile(work), torch.ones(2, requires_grad=True)
     for number in range(1, 13):
+        if number == 9:  # Its timeline has ended.
+            in_python.clear()
         loss = step(weight).sum()
         if number == 11:
             time.sleep(0.2)
@@ -108,7 +110,7 @@ class SettledCalls(CompileTest):
             loss.backward()
     print(len(in_python))
     """)
-        self.assertEqual(printed, "8\n")
+        self.assertEqual(printed, "0\n")
         self.assertEqual(self.calls("groups_run"), [(2,)] * 11 + [(1,)])
         self.assertGreaterEqual(self.query("out.fscope", "SELECT end_ns - start_ns FROM calls")[10][0], 2e8)
 

@@ -52,7 +52,13 @@ class Forms:
         watch = self.watch
         was, watch.is_paused, watch.is_checking = (watch.is_paused, watch.is_checking), True, True
         try:
-            yield
+            with (
+                torch._inductor.config.patch(fx_graph_cache=False, fx_graph_remote_cache=False),
+                torch._functorch.config.patch(
+                    enable_autograd_cache=False, enable_remote_autograd_cache=False
+                ),
+            ):
+                yield
         finally:
             watch.is_paused, watch.is_checking = was
 

@@ -94,7 +94,7 @@ class Inquiry:
         self.runs: list[Ran] = []
 
         def run_graph(compiled: Any, inputs: list[Any], original: Any = CompiledFxGraph.__call__) -> Any:
-            if plan := getattr(compiled, "fusescope_plan", None):
+            if plan := self.schedule.plans_by_graph.get(id(compiled)):
                 self.runs.append(Ran(plan, compiled, cloned(inputs)))
             return original(compiled, inputs)
 

@@ -1,4 +1,4 @@
-"""Saves one of Dynamo's graphs, with the inputs that it went wrong on, as a script that needs only PyTorch."""
+"""Saves one of Dynamo's graphs, with the inputs that it failed on, as a script that needs only PyTorch."""
 
 import os
 import re

@@ -24,6 +24,7 @@ from fusescope.checks.non_finite import INFINITE, NAN, Origin
 from fusescope.checks.reproducer import save_reproducer
 from fusescope.checks.steps import Steps
 from fusescope.checks.trails import NOT_THE_MODELS
+from fusescope.faults import pass_on_if_the_programs
 from fusescope.graphs import Plan, path_of
 from fusescope.installed import Installed
 from fusescope.places import FRAME
@@ -79,6 +80,7 @@ class RunningCheck:
             with torch._C._profiler._RecordFunctionFast("fusescope check"), torch._C.DisableTorchFunction():
                 yield
         except Exception as error:
+            pass_on_if_the_programs(error)
             self.written[graph] = None
             self.log.warn(
                 f"Plan {graph.plan.id} could not be checked: {type(error).__name__}: {error}".splitlines()[0]

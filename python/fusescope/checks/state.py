@@ -31,7 +31,7 @@ def refill(container: Any, saved: Any) -> None:
 
 
 class State:
-    """The tensors and containers that can be reached from the roots, and from the function's free variables."""
+    """The tensors and containers within reach of the roots and of the function's free variables."""
 
     def __init__(self, roots: Mapping[str, Any], function: Any = None) -> None:
         self._roots, self._undo = dict(roots), list[Callable[[], None]]()
@@ -61,7 +61,7 @@ class State:
                 self._undo.append(functools.partial(setattr, cell, "cell_contents", cell.cell_contents))
 
     def take_back(self) -> tuple[dict[str, Any], frozenset[str]]:
-        """Puts everything back. Returns the tensors as they were left, and the names of those that changed."""
+        """Puts everything back. Returns the tensors as they were left, and the names of the changed ones."""
         left, known = dict(self._before), set(map(id, self.tensors.values()))
         try:
             for name, value in reachable(self._roots):

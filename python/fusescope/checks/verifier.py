@@ -58,7 +58,7 @@ class Calls:
 
 
 def largest_error(own: Calls, compiled: Any, unchanged: Calls, call: Call) -> float | None:
-    """Against the model as it was before the variant. Negative if that says nothing, and None for infinity."""
+    """Against the model before the variant. Negative if that says nothing, and None for infinity."""
     actual = own.run(compiled, call).all()
     with products_in("highest"):
         reference = unchanged.reference(call)

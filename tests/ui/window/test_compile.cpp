@@ -6,6 +6,7 @@
 
 #include <QFile>
 #include <QTest>
+#include <QTreeWidget>
 
 using namespace fusescope;
 using testing::User;
@@ -61,6 +62,42 @@ private slots:
         VERIFY_CONTAINS(user.textOf("Command line"), "--dynamic true");
         user.choose("Compiler", "TorchScript: script");
         QVERIFY(!user.textOf("Command line").contains("--dynamic"));
+    }
+
+    void aRecordedProgramOpensOnItsEagerStep() {
+        User user;
+        written(user, "train.py",
+                "import torch\n"
+                "net = torch.nn.Sequential(*[torch.nn.Linear(8, 8) for _ in range(4)]).cuda()\n"
+                "net[0] = torch.compile(net[0], backend='aot_eager')\n"
+                "optimizer = torch.optim.SGD(net.parameters(), 0.1)\n"
+                "for _ in range(5):\n"
+                "    loss = net(torch.ones(2, 8, device='cuda')).sum()\n"
+                "    loss.backward()\n"
+                "    loss.item()\n"
+                "    optimizer.step()\n");
+        user.press(Qt::Key_R, Qt::ControlModifier | Qt::ShiftModifier);
+        user.fill("Command", qEnvironmentVariable("FUSESCOPE_PYTHON") + " train.py");
+        user.fill("Folder", user.path(""));
+        user.choose("Plans", "Preview");
+        user.click("Record");
+        QCOMPARE(user.document().program().plans[user.selection().plan()].kind, ir::PlanKind::Step);
+        VERIFY_CONTAINS(user.textOf("Findings"), "5 training steps");
+        VERIFY_CONTAINS(user.textOf("Findings"), "launches and 1 wait");
+
+        user.clickLink("Findings", "Where each one is");
+        user.clickLink("Findings", "train.py:8");
+        user.clickTab("Python");
+        VERIFY_CONTAINS(user.markedLines("Python source"), "loss.item()");
+
+        user.clickRow("Calls strip", "compiling");
+        QCOMPARE(user.selection().call(), 1);
+        user.clickTab("Modules");
+        const auto compiledIn = [&](const QString& module) {
+            return user.see<QTreeWidget>("Modules").findItems(module, Qt::MatchRecursive).at(0)->text(2);
+        };
+        QCOMPARE(compiledIn("1 · Linear"), "none");
+        QVERIFY(compiledIn("Sequential · Sequential").endsWith('%'));
     }
 
     void recordsACommandUntilItIsStoppedAndRemembersIt() {
