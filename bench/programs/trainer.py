@@ -1,5 +1,6 @@
-"""Transformers' Trainer, compiled, in bfloat16."""
+"""Transformers' Trainer in bfloat16, compiled unless it is given the word `eager`."""
 
+import sys
 import tempfile
 from typing import Any
 
@@ -25,7 +26,7 @@ with tempfile.TemporaryDirectory() as folder:
         learning_rate=1e-3,
         logging_steps=1,
         bf16=True,
-        torch_compile=True,
+        torch_compile="eager" not in sys.argv,
         use_cpu=harness.DEVICE == "cpu",
         disable_tqdm=True,
     )
