@@ -15,8 +15,8 @@ struct BuiltInCall {
     void* third;
 
     PyObject* proceed() const {
-        return reinterpret_cast<Function>(reinterpret_cast<void*>(original->ml_meth))(self, arguments, second,
-                                                                                      third);
+        return reinterpret_cast<Function>(reinterpret_cast<void (*)()>(original->ml_meth))(self, arguments,
+                                                                                           second, third);
     }
     /// Of a method that pybind11 made, which always has one.
     PyObject* firstArgument() const {
@@ -52,7 +52,7 @@ bool intercept(PyObject* function) {
     };
     original = definition;
     replacement = *definition;
-    replacement.ml_meth = reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(entry));
+    replacement.ml_meth = reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(entry));
     definition = &replacement;
     Py_IncRef(function); // It must never be freed with a definition that is not its own.
     return true;
