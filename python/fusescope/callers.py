@@ -40,7 +40,7 @@ def first_argument(frame: Any) -> Any:
 
 
 def calling_holder(module: Any) -> Any:
-    """The model that holds the module and is calling it from a method other than its own __call__, if one is."""
+    """The model that holds the module and calls it from a method other than its __call__, if any."""
     for frame in programs_frames():
         caller = first_argument(frame)
         is_other = issubclass(type(caller), torch.nn.Module) and unwrapped(caller) is not unwrapped(module)

@@ -24,7 +24,8 @@ def quietly() -> Iterator[None]:
         level.value = ABOVE_ALL_LEVELS
         yield
     finally:
-        level.value = before
+        if level.value == ABOVE_ALL_LEVELS:  # As it first starts, Kineto sets a level that must stay.
+            level.value = before
 
 
 def claim_for_this_thread() -> None:

@@ -116,7 +116,7 @@ class Timeline:
 
     def start(self, path: Path, with_gpu: bool) -> str:
         """Returns why it could not, if it could not."""
-        with self._lock, kineto.quietly():
+        with self._lock:
             if why := self._why_not():
                 return why
             if self._arguments[0] is None:
@@ -126,12 +126,13 @@ class Timeline:
             self._arguments = config, {kinds.CPU, kinds.CUDA} if with_gpu else {kinds.CPU}
             self._with_gpu = with_gpu
             self._hear(True)
-            with gpu_profiling.staying_attached():
+            with gpu_profiling.staying_attached(), kineto.quietly():
                 try:
                     KINETO._prepare_profiler(*self._arguments)
                 finally:
                     self.thread, self._holds_kineto = threading.get_ident(), True
-            KINETO._enable_profiler(*self._arguments)
+            with kineto.quietly():
+                KINETO._enable_profiler(*self._arguments)
             if self._guards_ranges:
                 native.limit_ranges(True)
             tell_python(True)

@@ -48,8 +48,9 @@ class Printed(CompileTest):
         result = self.fusescope(
             "record", "-o", "out.fscope", "--", os.environ["FUSESCOPE_OLD_PYTHON"], "old.py"
         )
-        self.assertEqual(
-            (len(result.stdout.split()), result.stderr), (9, "Wrote out.fscope: 1 run, 9 steps, 9 calls.\n")
+        self.assertEqual(len(result.stdout.split()), 9)
+        self.assertRegex(
+            result.stderr, r"\A(STAGE:.* Warm Up\n)?Wrote out.fscope: 1 run, 9 steps, 9 calls.\n\Z"
         )
         report = self.report("out.fscope")
         self.assertIn("from what PyTorch prints. That lacks", report["warnings"][0])
