@@ -124,13 +124,13 @@ class Timeline:
             kinds = torch.profiler.ProfilerActivity
             config = torch.autograd.profiler.profile(use_kineto=True).config()
             self._arguments = config, {kinds.CPU, kinds.CUDA} if with_gpu else {kinds.CPU}
-            self._with_gpu = with_gpu
+            self._with_gpu, thread = with_gpu, threading.get_ident()
             self._hear(True)
             with gpu_profiling.staying_attached(), kineto.quietly():
                 try:
                     KINETO._prepare_profiler(*self._arguments)
                 finally:
-                    self.thread, self._holds_kineto = threading.get_ident(), True
+                    self.thread, self._holds_kineto = thread, True
             with kineto.quietly():
                 KINETO._enable_profiler(*self._arguments)
             if self._guards_ranges:
@@ -176,12 +176,13 @@ class Timeline:
             KINETO._disable_profiler_legacy, KINETO._ProfilerDisableOptions(True, False)
         )
         disable = KINETO._disable_profiler if self._holds_kineto else forget
+        disabling = itertools.starmap(disable, [()] * torch.autograd._profiler_enabled())
         try:
             # In a forked child, the threads of the ops that would be waited for are gone.
             has_waited = self._guards_ranges and not self.is_inherited and native.before_ours_stops()
         finally:
-            try:  # No handler runs between the call's return and the keeping of its result.
-                results.extend(itertools.starmap(disable, [()] * torch.autograd._profiler_enabled()))
+            try:  # A handler runs only as a call returns, so with one call it finds the result kept.
+                results.extend(disabling)
             finally:
                 self.thread, self._holds_kineto, self.is_inherited = 0, False, False
                 native.after_ours_stopped()

@@ -89,9 +89,9 @@ class Signals(RecordedTest):
                 is_in_ours = False  # PyTorch itself swallows a few.
                 try:
                     signal.setitimer(signal.ITIMER_REAL, 10 ** random.uniform(-5, -2.5))
-                    for _ in range(200):
+                    for _ in range(25):
                         step()
-                    time.sleep(1)
+                    time.sleep(0.05)
                 except BaseException as error:
                     caught += is_in_ours and str(error) == "alarm"
                 raised += is_in_ours

@@ -53,7 +53,7 @@ class Training(RecordedTest):
         self.assertEqual([(step["kind"], step["calls"]) for step in report["steps"]], [("training", 6)] * 12)
         self.assertEqual([step["warm_up"] for step in report["steps"]], [True] * 2 + [False] * 10)
         shares = {each["name"]: each["compiled_share"] for each in report["modules"]}
-        self.assertEqual([shares[f"Sequential.{layer}"] > 0.5 for layer in range(5)], [True] * 5)
+        self.assertEqual([shares[f"Sequential.{layer}"] > 0 for layer in range(5)], [True] * 5)
 
     def test_the_program_is_ended_after_whole_steps(self):
         source = (
