@@ -31,6 +31,10 @@ def unwrapped(module: Any) -> Any:
     return unwrapped(module._orig_mod) if is_wrapper(module) else module
 
 
+def has_parameters(module: Any) -> bool:
+    return any(each._parameters for each in module.modules())
+
+
 class Places:
     def __init__(self, log: Log) -> None:
         self.log = log
@@ -60,7 +64,7 @@ class Places:
 
     def add_outermost(self, owner: Any) -> int:
         """An optimizer, or a loss that is made anew for each step, is known by its class alone."""
-        if isinstance(owner, torch.nn.Module) and any(each._parameters for each in owner.modules()):
+        if isinstance(owner, torch.nn.Module) and has_parameters(owner):
             self.add_model(owner)
             return self.module(owner)
         return self._module(type(owner).__name__, type(owner).__name__)

@@ -25,7 +25,7 @@ from fusescope.eager_ops import EagerOps
 from fusescope.faults import harmless, ignoring, pass_on_if_the_programs
 from fusescope.log import Log
 from fusescope.native import native
-from fusescope.places import Places, unwrapped
+from fusescope.places import Places, has_parameters, unwrapped
 from fusescope.step_timelines import StepTimelines
 from fusescope.timeline import is_in_backward_pass, timeline
 from fusescope.unused_wrappers import UnusedWrappers
@@ -55,7 +55,7 @@ def asked_natively(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def is_aside() -> bool:
-    """A backward pass begins no step, and nor does a tracer's or a counter's run of the model."""
+    """A backward pass begins no step, and nor does FX's or torch.export's run of the model."""
     fx = sys.modules.get("torch.fx._symbolic_trace")
     is_traced = getattr(fx, "_is_fx_tracing_flag", False) or getattr(
         torch.compiler, "_is_exporting_flag", False
@@ -217,7 +217,7 @@ class Recorder:
         is_script = isinstance(model, torch.jit.ScriptModule)
         weakref.finalize(module, self._callees.pop, id(module), None).atexit = False
         self._callees[id(module)] = None
-        if not is_script and model is module and not any(each._parameters for each in model.modules()):
+        if not is_script and model is module and not has_parameters(model):
             return None
         holder = None if is_script else calling_holder(module)
         model = model if holder is None else holder

@@ -25,6 +25,7 @@ from fusescope.checks.reproducer import save_reproducer
 from fusescope.checks.steps import Steps
 from fusescope.checks.trails import NOT_THE_MODELS
 from fusescope.faults import pass_on_if_the_programs
+from fusescope.gpu_profiling import is_capturing
 from fusescope.graphs import Plan, path_of
 from fusescope.installed import Installed
 from fusescope.places import FRAME
@@ -90,9 +91,8 @@ class RunningCheck:
             call.record.checking_us = min(call.record.checking_us + spent // 1000, 2**31 - 1)
 
     def run(self, graph: Installed, run: Callable[..., Any], inputs: tuple[Any, ...]) -> Any:
-        is_capturing = torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
         # A check's kernels would go into the program's own CUDA graph or profile.
-        if self.watch.is_paused or is_capturing or timeline().is_theirs:
+        if self.watch.is_paused or is_capturing() or timeline().is_theirs:
             return run(*inputs)
         if graph not in self.written:
             with self.aside(graph):
