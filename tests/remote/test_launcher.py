@@ -53,6 +53,8 @@ class Launcher(ElsewhereTest):
 
     def test_notices_another_version_and_changed_bytes(self):
         write_script(self.cluster / "older", '"$@" | sed -u \'s/"hello":"/&0.0./\'')
-        self.refused("Install the same version", "--launcher", f"'{self.cluster}/older'")
+        version = self.fusescope("--version").stdout.split()[1]
+        for words in (f"This is Fusescope {version} ", f"has 0.0.{version} ", "Install the same version"):
+            self.refused(words, "--launcher", f"'{self.cluster}/older'")
         write_script(self.cluster / "lossy", "\"$@\" | LC_ALL=C sed -u 's/CREATE/Create/'")
         self.refused("changed on the way", "--launcher", f"'{self.cluster}/lossy'")
