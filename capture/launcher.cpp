@@ -13,7 +13,7 @@
 #include "core/run/variant.h"
 #include "core/support/text.h"
 #include "importers/file_kind.h"
-#include "reports/output.h"
+#include "importers/output.h"
 #include "reports/stored_overview.h"
 #include "sessions/session.h"
 
@@ -31,11 +31,11 @@ void requireOutputsReplaceable(run::Request request) {
         std::ranges::copy(remote::filesAt(given), std::back_inserter(inputs));
         return given;
     });
-    reports::requireReplaceable({request.output, reports::OutputKind::Session, inputs});
+    importers::requireReplaceable({request.output, importers::OutputKind::Session, inputs});
     static const std::regex numbered(R"((in|out)put_\d+\.npy)");
     for (const std::filesystem::path& file : remote::filesAt(request.saveIo))
         if (std::regex_match(file.filename().string(), numbered))
-            reports::requireReplaceable({file, reports::OutputKind::Array, inputs});
+            importers::requireReplaceable({file, importers::OutputKind::Array, inputs});
 }
 
 /// Applies what --gpu and --no-values imply.
@@ -56,7 +56,7 @@ void settlePreview(run::Request& request) {
 CaptureResult captureHere(const Job& job) {
     if (!job.request.variants.empty())
         return compare(job);
-    reports::OutputFile file({job.request.output, reports::OutputKind::Session});
+    importers::OutputFile file({job.request.output, importers::OutputKind::Session});
     CaptureResult result = record(job, file.path());
     const bool hasRaised = result.outcome == run::Outcome::Raised;
     if (!usesCompile(job) && job.request.runs != 0 && !job.request.settings.noValues &&
@@ -102,7 +102,7 @@ CaptureResult captureAsTorchScript(const Job& given) {
         sessions::Session session = sessions::readSession(job.request.output);
         for (run::Run& run : session.runs)
             converted.describe(run);
-        reports::saveSession(session, given.request.output);
+        importers::saveSession(session, given.request.output);
     }
     return result;
 }
@@ -142,7 +142,7 @@ void tryAdvice(const Job& given, bool isPython) {
         }
     }
     if (session.runs.size() > 1)
-        reports::saveSession(session, given.request.output);
+        importers::saveSession(session, given.request.output);
 }
 
 } // namespace

@@ -5,7 +5,7 @@
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "core/support/zip_archive.h"
-#include "reports/reproducer/reproducer.h"
+#include "importers/bundled_model.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -80,7 +80,7 @@ bool findModel(run::Request& request, const run::Run& run, const std::filesystem
     if (target.isModule() || std::filesystem::is_regular_file(target.path, ignored))
         return true;
     ZipArchive bundle(session);
-    const std::string entry = reports::modelNameInBundle(run);
+    const std::string entry = importers::modelNameInBundle(run);
     if (const auto bytes = bundle.isWhole() && bundle.sizeOf(entry) <= largestBundledModel
                                ? bundle.whole(entry)
                                : std::nullopt) {

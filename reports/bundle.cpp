@@ -9,6 +9,7 @@
 #include "core/support/file_hash.h"
 #include "core/support/text.h"
 #include "importers/bundle.h"
+#include "importers/bundled_model.h"
 #include "reports/data/export.h"
 #include "reports/markdown/markdown.h"
 #include "reports/redaction/redact.h"
@@ -140,7 +141,7 @@ BundleEntry modelEntry(const Run& run, const fs::path& folder) {
         throw UserError("This session does not name a model's file.");
     for (const fs::path& path : {recorded, folder / recorded.filename()})
         if (isFile(path) && hashOfFile(path) == hash)
-            return {.name = modelNameInBundle(run),
+            return {.name = importers::modelNameInBundle(run),
                     .about = "The model, with its code and weights",
                     .file = path};
     throw UserError(concat(recorded.string(),

@@ -50,7 +50,7 @@ void writeGraph(const Session& session, const ExportOptions& options, std::ostre
 } // namespace
 
 std::span<const Format> exportFormats() {
-    using Kind = OutputKind;
+    using Kind = importers::OutputKind;
     static const std::vector<Format> formats{
         {"bundle", "-report.zip", Kind::Bundle, false, "",
          [](auto& session, auto& options, auto& out) {
@@ -96,9 +96,9 @@ void withhold(Session& session, const ExportOptions& options) {
 std::vector<BundleEntry> entriesOf(const Format& format, const Session& session,
                                    const ExportOptions& options) {
     const run::Run& run = chosenRun(session, options);
-    if (format.kind == OutputKind::Session && options.run == 0)
+    if (format.kind == importers::OutputKind::Session && options.run == 0)
         return {sessionEntryOf(session)};
-    if (format.kind != OutputKind::Bundle) {
+    if (format.kind != importers::OutputKind::Bundle) {
         std::ostringstream out;
         format.write(session, options, out);
         return {{"", std::string(format.holds), std::move(out).str()}};

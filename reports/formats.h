@@ -1,7 +1,7 @@
 #pragma once
 
+#include "importers/output.h"
 #include "reports/bundle_file.h"
-#include "reports/output.h"
 #include <span>
 
 namespace fusescope::reports {
@@ -26,14 +26,15 @@ struct ExportOptions {
 struct Format {
     std::string_view name; ///< As --format takes it.
     std::string_view suffix;
-    OutputKind kind;
+    importers::OutputKind kind;
     bool holdsEveryRun;
     std::string_view holds; ///< What it gives away, for the list that is shown before sharing.
     /// Throws UserError. The session has been through withhold().
     void (*write)(const sessions::Session& session, const ExportOptions& options, std::ostream& out);
 
     bool holdsSource() const {
-        return kind == OutputKind::Bundle || kind == OutputKind::Session || kind == OutputKind::Page;
+        return kind == importers::OutputKind::Bundle || kind == importers::OutputKind::Session ||
+               kind == importers::OutputKind::Page;
     }
 };
 

@@ -42,7 +42,7 @@ Session readSession(const std::filesystem::path& path, std::optional<std::string
 /// graphs nest properly and that nothing ends before it starts.
 void validate(const run::Run& run);
 
-/// Straight to that path. For a user's file, see reports::saveSession().
+/// Straight to that path. For a user's file, see importers::saveSession().
 void writeSession(const Session& session, const std::filesystem::path& path);
 /// Returns how many events each run had.
 std::vector<Id> writeSession(std::vector<StreamedRun>& runs, const std::filesystem::path& path);

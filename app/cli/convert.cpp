@@ -8,8 +8,8 @@
 #include "importers/bundle.h"
 #include "importers/file_kind.h"
 #include "importers/import.h"
+#include "importers/output.h"
 #include "reports/bundle.h"
-#include "reports/output.h"
 #include "reports/reproducer/reproducer.h"
 #include "reports/stored_overview.h"
 
@@ -45,7 +45,7 @@ ExitStatus sayImported(const CommandLine& line, std::int64_t runs, const std::st
 
 ExitStatus saveLongTimelines(std::vector<sessions::StreamedRun>& runs, const CommandLine& line) {
     removeOnInterrupt(PartialFile::pathFor(line.output));
-    reports::OutputFile file({line.output, reports::OutputKind::Session});
+    importers::OutputFile file({line.output, importers::OutputKind::Session});
     const std::int64_t events = reports::writeWithOverviews(runs, file.path());
     file.commit();
     for (const sessions::StreamedRun& each : runs)
@@ -87,11 +87,11 @@ void writeExport(const reports::Format& format, const sessions::Session& session
     const run::Run& run = format.holdsEveryRun && line.run == 0 ? session.runs[0] : findRun(session, line);
     if (options.group != 0 && !run.program.groups.empty())
         findGroup(run.program, options.group);
-    if (format.kind == reports::OutputKind::Svg || format.kind == reports::OutputKind::Dot) {
+    if (format.kind == importers::OutputKind::Svg || format.kind == importers::OutputKind::Dot) {
         options.graph = findPass(run.program, line).graph;
         options.levels = levelsOf(line.open);
     }
-    if (format.kind != reports::OutputKind::Bundle)
+    if (format.kind != importers::OutputKind::Bundle)
         return format.write(session, options, out);
 
     const std::vector<reports::BundleEntry> entries = entriesOf(format, session, options);
@@ -116,7 +116,7 @@ ExitStatus importFiles(const CommandLine& line) {
     { // A wrong output is refused before the long part.
         std::vector inputs = line.files;
         inputs.push_back(line.counters);
-        const reports::OutputFile trial({line.output, reports::OutputKind::Session, inputs});
+        const importers::OutputFile trial({line.output, importers::OutputKind::Session, inputs});
     }
     sessions::Session session;
     if (line.counters.empty() && importers::areTimelines(line.files)) {
@@ -139,7 +139,7 @@ ExitStatus importFiles(const CommandLine& line) {
     }
     std::ranges::for_each(session.runs, printWarnings);
     removeOnInterrupt(PartialFile::pathFor(line.output));
-    reports::saveSession(session, line.output);
+    importers::saveSession(session, line.output);
     return sayImported(line, std::ssize(session.runs),
                        events == 0 ? plural(passes, "pass", "passes") : plural(events, "event"));
 }
@@ -149,14 +149,14 @@ ExitStatus exportSession(const CommandLine& line) {
     sessions::Session session = load(line);
     std::ranges::for_each(session.runs, printWarnings);
     const reports::Format& format = reports::exportFormat(line.format);
-    const reports::Output output{line.output, format.kind, line.files, reports::notesIn(session)};
+    const importers::Output output{line.output, format.kind, line.files, importers::notesIn(session)};
     reports::withhold(session, line.exporting);
     if (line.output == "-") {
         writeExport(format, session, line, std::cout);
         return Done;
     }
     removeOnInterrupt(PartialFile::pathFor(line.output));
-    reports::writeAtomically(output, [&](std::ostream& out) { writeExport(format, session, line, out); });
+    importers::writeAtomically(output, [&](std::ostream& out) { writeExport(format, session, line, out); });
     return Done;
 }
 

@@ -6,7 +6,7 @@
 #include "core/support/spawn.h"
 #include "core/support/temporary_folder.h"
 #include "core/support/text.h"
-#include "reports/output.h"
+#include "importers/output.h"
 
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -61,7 +61,7 @@ void writeRecording(const std::filesystem::path& folder, const capture::CaptureR
          .printed = [&](std::string_view text) { std::cerr << "fusescope: " << printable(text); }});
     status.clear();
     try {
-        reports::saveSession(session, output);
+        importers::saveSession(session, output);
     } catch (const std::exception& error) {
         std::ofstream(folder / endingFile) << static_cast<int>(result.outcome) << ' ' << result.error;
         throw NotSaved(concat(error.what(),
@@ -115,7 +115,7 @@ int cannotRun(const std::string& program, std::error_code why) {
 
 int record(const CommandLine& line) {
     { // A wrong output is refused before the long part.
-        const reports::OutputFile trial({line.output, reports::OutputKind::Session});
+        const importers::OutputFile trial({line.output, importers::OutputKind::Session});
     }
     const ChildProcess::Exit exit = runRecorded(line);
     if (exit.signal == 0)
@@ -128,7 +128,7 @@ int record(const CommandLine& line) {
 
 ExitStatus finishRecord(const CommandLine& line) {
     if (line.files.empty()) {
-        const reports::OutputFile trial({line.output, reports::OutputKind::Session});
+        const importers::OutputFile trial({line.output, importers::OutputKind::Session});
         return Done;
     }
     while (line.finishAfter != 0 && ::getppid() == line.finishAfter)

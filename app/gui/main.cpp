@@ -1,6 +1,6 @@
 #include "app/options/command_line.h"
 #include "core/support/error.h"
-#include "reports/output.h"
+#include "importers/output.h"
 #include "ui/widgets/theme.h"
 #include "ui/window/main_window.h"
 #include "ui/window/preferences.h"
@@ -60,7 +60,7 @@ bool waitUntilSettled(ui::MainWindow& window) {
     return QApplication::exec() == Done;
 }
 
-int takeScreenshot(ui::MainWindow& window, const reports::Output& target) {
+int takeScreenshot(ui::MainWindow& window, const importers::Output& target) {
     if (!waitUntilSettled(window))
         return ModelFailed;
     const ui::Opener::Status status = window.opener().status();
@@ -68,8 +68,8 @@ int takeScreenshot(ui::MainWindow& window, const reports::Output& target) {
         throw UserError(window.banner().message().toStdString());
     QBuffer png;
     window.grab().save(&png, "PNG");
-    reports::writeAtomically(target,
-                             [&](std::ostream& out) { out.write(png.data().data(), png.data().size()); });
+    importers::writeAtomically(target,
+                               [&](std::ostream& out) { out.write(png.data().data(), png.data().size()); });
     if (status == ui::Opener::Status::Fine)
         return Done;
     std::cerr << "fusescope: " << window.banner().message().toStdString() << '\n';
@@ -78,9 +78,9 @@ int takeScreenshot(ui::MainWindow& window, const reports::Output& target) {
 
 int runWindow(const CommandLine& line, char** argv) {
     const bool screenshot = !line.screenshot.empty();
-    const reports::Output picture{line.screenshot, reports::OutputKind::Png, line.files};
+    const importers::Output picture{line.screenshot, importers::OutputKind::Png, line.files};
     if (screenshot) {
-        reports::requireReplaceable(picture); // Before a capture that may be long.
+        importers::requireReplaceable(picture); // Before a capture that may be long.
         qputenv("QT_QPA_PLATFORM", "offscreen");
         QLoggingCategory::setFilterRules("default.warning=false"); // It warns of having no desktop.
     }

@@ -9,7 +9,7 @@
 #include "core/support/median.h"
 #include "core/support/temporary_folder.h"
 #include "core/support/text.h"
-#include "reports/output.h"
+#include "importers/output.h"
 #include "sessions/session.h"
 
 #include <nlohmann/json.hpp>
@@ -77,7 +77,7 @@ public:
             // With no limit of time, since a variant that was not checked must not win.
             if (usesCompile(job_) && !job_.request.settings.noValues)
                 job_.request.verify = true;
-            const reports::OutputFile file({scratch, reports::OutputKind::Session});
+            const importers::OutputFile file({scratch, importers::OutputKind::Session});
             const CaptureResult result = capture::record(job_, file.path());
             if (!result.written)
                 return fail(result.outcome, result.error);
@@ -289,7 +289,7 @@ CaptureResult compare(const Job& job) {
     for (Contestant& each : contestants)
         session.runs.push_back(each.takeRun());
     if (result.written)
-        reports::saveSession(session, job.request.output);
+        importers::saveSession(session, job.request.output);
     return result;
 }
 

@@ -7,7 +7,7 @@
 #include "core/support/installation.h"
 #include "core/support/temporary_folder.h"
 #include "core/support/text.h"
-#include "reports/output.h"
+#include "importers/output.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -152,7 +152,7 @@ fs::path buildValuesLibrary(const TorchPackage& torch) {
             if (source.path().extension() == ".cpp")
                 unit << "#include \"virtual_gpu/values/" << source.path().filename().string() << "\"\n";
     }
-    reports::OutputFile result({library, reports::OutputKind::Program});
+    importers::OutputFile result({library, importers::OutputKind::Program});
     const fs::path libTorch = fs::canonical(torch.folder / "lib/libtorch_cpu.so");
     runBuild(
         torch, folder / "values.log",

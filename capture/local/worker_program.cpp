@@ -6,7 +6,7 @@
 #include "core/support/installation.h"
 #include "core/support/temporary_folder.h"
 #include "core/support/text.h"
-#include "reports/output.h"
+#include "importers/output.h"
 
 #include <unistd.h>
 
@@ -190,7 +190,7 @@ void buildWorker(const TorchPackage& torch, const std::function<void(const std::
         throw UserError("There is nowhere to keep the result. Set HOME or XDG_CACHE_HOME.");
     if (std::error_code error; fs::create_directories(cached.parent_path(), error), error)
         throw UserError(concat("Cannot make ", cached.parent_path().string(), ": ", error.message(), '.'));
-    reports::OutputFile result({cached, reports::OutputKind::Program});
+    importers::OutputFile result({cached, importers::OutputKind::Program});
 
     const TemporaryFolder work;
     const std::string build = work / "build";

@@ -7,7 +7,7 @@
 #include "core/support/temporary_folder.h"
 #include "core/support/text.h"
 #include "importers/file_kind.h"
-#include "reports/output.h"
+#include "importers/output.h"
 
 namespace fusescope::capture {
 namespace {
@@ -39,7 +39,7 @@ public:
         : job_(job), request_(job.request),
           place_(request_.remote.empty() ? "the launcher's job" : request_.remote),
           offers_(localInputs(request_)), opening_(describeRequest()),
-          output_({request_.output, reports::OutputKind::Session}),
+          output_({request_.output, importers::OutputKind::Session}),
           connection_(request_, [this](std::string_view text) { onSaid(text); }),
           channel_(connection_, *this) {}
 
@@ -113,8 +113,8 @@ private:
         for (const fs::path& file : filesAt(folder_ / "io")) {
             std::error_code ignored;
             fs::create_directories(request_.saveIo, ignored);
-            reports::writeAtomically(
-                {request_.saveIo / file.filename(), reports::OutputKind::Array},
+            importers::writeAtomically(
+                {request_.saveIo / file.filename(), importers::OutputKind::Array},
                 [&](std::ostream& out) { out << std::ifstream(file, std::ios::binary).rdbuf(); });
         }
     }
@@ -193,7 +193,7 @@ private:
     const std::string place_;
     const std::vector<std::string> offers_;
     const Json opening_;
-    reports::OutputFile output_;
+    importers::OutputFile output_;
     TemporaryFolder folder_;
     Connection connection_;
     Channel channel_;

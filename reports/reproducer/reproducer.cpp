@@ -8,6 +8,7 @@
 #include "core/run/strategy.h"
 #include "core/support/embedded.h"
 #include "core/support/text.h"
+#include "importers/bundled_model.h"
 #include "reports/redaction/disguise.h"
 #include "reports/redaction/redact.h"
 #include "reports/reproducer/python_literal.h"
@@ -246,7 +247,8 @@ std::string compileReproducer(const Run& run) {
         return {};
     const bool isFile = run.environment.contains("model_hash");
     std::string entries = concat(
-        "    \"model\": ", pythonString(isFile ? modelNameInBundle(run) : fact(run, "model_path")), ",\n");
+        "    \"model\": ", pythonString(isFile ? importers::modelNameInBundle(run) : fact(run, "model_path")),
+        ",\n");
     for (const char* key : {"torch", "model_entry", "method", "backend", "mode", "dynamic", "fullgraph",
                             "variant", "libraries"})
         entries += concat("    \"", key, "\": ", pythonString(fact(run, key)), ",\n");
@@ -258,12 +260,6 @@ std::string compileReproducer(const Run& run) {
 }
 
 } // namespace
-
-std::string modelNameInBundle(const Run& run) {
-    return fact(run, "model_path").ends_with(".py") ? "model.py"
-           : run.frontend == run::Frontend::Export  ? "model.pt2"
-                                                    : "model.pt";
-}
 
 std::string groupReproducer(const Run& run, ir::GroupId group) {
     if (run.isCompiled())

@@ -12,9 +12,6 @@ std::string groupReproducer(const run::Run& run, ir::GroupId group);
 /// the run has neither calls of a model nor groups.
 std::string runReproducer(const run::Run& run);
 
-/// "model.pt", "model.pt2" or "model.py"
-std::string modelNameInBundle(const run::Run& run);
-
 /// The groups that --verify blamed, each once.
 std::vector<ir::GroupId> blamedGroups(const run::Run& run);
 

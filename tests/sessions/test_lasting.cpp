@@ -5,7 +5,7 @@
 #include "core/support/file_hash.h"
 #include "core/support/text.h"
 #include "importers/bundle.h"
-#include "reports/output.h"
+#include "importers/output.h"
 #include "sessions/database.h"
 #include "sessions/session.h"
 #include "tests/sessions/sample_run.h"
@@ -39,7 +39,7 @@ int saveWithin(rlim_t room, bool isKilled, const Session& session, const fs::pat
         const rlimit limit{room, room};
         ::setrlimit(RLIMIT_FSIZE, &limit);
         try {
-            reports::saveSession(session, path);
+            importers::saveSession(session, path);
         } catch (const UserError&) {
             ::_exit(2);
         }
@@ -83,7 +83,7 @@ private slots:
     void version1OpensWhole() {
         const Session session = importers::openSession(fixtureOf(1));
         // Written again, it has every cell that it had. A later format must say here where each went.
-        reports::saveSession(session, path_);
+        importers::saveSession(session, path_);
         SQLite::Database before = format::openUntrusted(fixtureOf(1));
         SQLite::Database after = format::openUntrusted(path_);
         QStringList empty;
@@ -158,7 +158,7 @@ private slots:
     }
 
     void aWordOfALaterFusescopeIsNotDamage() {
-        reports::saveSession(old_, path_);
+        importers::saveSession(old_, path_);
         SQLite::Database(path_.string(), SQLite::OPEN_READWRITE).exec("UPDATE plans SET kind = 'region'");
         QVERIFY2(errorOfReading().endsWith(
                      "has a kind called 'region', which this Fusescope does not know. If a later "
@@ -167,7 +167,7 @@ private slots:
     }
 
     void aNewerFormatIsRefusedByItsVersion() {
-        reports::saveSession(old_, path_);
+        importers::saveSession(old_, path_);
         SQLite::Database(path_.string(), SQLite::OPEN_READWRITE)
             .exec(concat("DROP TABLE runs; PRAGMA user_version = ", formatVersion + 1));
         QCOMPARE(errorOfReading().toStdString(),
@@ -178,11 +178,11 @@ private slots:
     void aKillOrAFullDiskHarmsNothing() {
         Session larger{{testing::sampleRun(), testing::sampleRun()}};
         larger.runs[1].warnings.add(std::string(100'000, 'x'));
-        reports::saveSession(larger, path_);
+        importers::saveSession(larger, path_);
         const auto needed = static_cast<rlim_t>(fs::file_size(path_));
         for (const rlim_t room : {rlim_t{0}, rlim_t{5000}, needed / 2, needed * 3 / 4, needed - 1}) {
             for (const bool isKilled : {true, false}) {
-                reports::saveSession(old_, path_); // Over whatever the last kill left.
+                importers::saveSession(old_, path_); // Over whatever the last kill left.
                 const int status = saveWithin(room, isKilled, larger, path_);
                 QVERIFY(isKilled ? WIFSIGNALED(status) : WIFEXITED(status) && WEXITSTATUS(status) == 2);
                 QVERIFY(importers::openSession(path_) == old_);
@@ -213,7 +213,7 @@ private slots:
              "'x'))))",
              "has no column id"}};
         for (const auto& [change, reason] : cases) {
-            reports::saveSession(old_, path_);
+            importers::saveSession(old_, path_);
             SQLite::Database(path_.string(), SQLite::OPEN_READWRITE).exec(change);
             const QString error = errorOfReading();
             QVERIFY2(error.contains(reason), qPrintable(error));

@@ -5,7 +5,7 @@
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "importers/bundle.h"
-#include "reports/output.h"
+#include "importers/output.h"
 #include "sessions/database.h"
 #include "sessions/lists.h"
 #include "sessions/session.h"
@@ -87,7 +87,7 @@ class TestSessions : public QObject {
 private slots:
     void init() {
         fs::remove(path_);
-        reports::saveSession({{sample_}}, path_);
+        importers::saveSession({{sample_}}, path_);
     }
 
     void readsBackEveryTable() {
@@ -99,7 +99,7 @@ private slots:
             withSteps, [](const char* table, const auto& rows, auto) { QVERIFY2(!rows.empty(), table); });
         const Session session{
             {withSteps, Run{.name = "empty", .outcome = Outcome::TimedOut, .error = "late"}, sample_}};
-        reports::saveSession(session, path_);
+        importers::saveSession(session, path_);
         const QByteArray before = bytesOf(path_);
         QVERIFY(importers::openSession(path_) == session);
         QCOMPARE(bytesOf(path_), before);
@@ -246,23 +246,24 @@ private slots:
         SQLite::Database(path_.string(), SQLite::OPEN_READWRITE).exec("DELETE FROM notes");
         const QByteArray before = bytesOf(path_);
         QCOMPARE(errorOf([&] {
-                     reports::writeAtomically({path_, reports::OutputKind::Session}, [](std::ostream& out) {
-                         out << "half";
-                         throw UserError("stop");
-                     });
+                     importers::writeAtomically({path_, importers::OutputKind::Session},
+                                                [](std::ostream& out) {
+                                                    out << "half";
+                                                    throw UserError("stop");
+                                                });
                  }),
                  "stop");
         {
-            const reports::OutputFile other({path_, reports::OutputKind::Session});
-            QVERIFY(errorOf([&] { reports::saveSession({{Run{}}}, path_); }).contains("another process"));
+            const importers::OutputFile other({path_, importers::OutputKind::Session});
+            QVERIFY(errorOf([&] { importers::saveSession({{Run{}}}, path_); }).contains("another process"));
             QVERIFY(fs::exists(other.path()));
         }
         QCOMPARE(bytesOf(path_), before);
         QCOMPARE(QDir(folder_.path()).entryList(QDir::Files).size(), 1);
         QVERIFY(errorOf([&] {
-                    reports::saveSession({}, path_.parent_path() / "no/x");
+                    importers::saveSession({}, path_.parent_path() / "no/x");
                 }).contains("folder does not exist"));
-        QVERIFY(errorOf([&] { reports::saveSession({}, path_.parent_path()); }).contains("is a folder"));
+        QVERIFY(errorOf([&] { importers::saveSession({}, path_.parent_path()); }).contains("is a folder"));
     }
 
     void settingsSurviveTheProtocol() {

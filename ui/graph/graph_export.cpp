@@ -2,7 +2,7 @@
 
 #include "core/layout/export.h"
 #include "core/support/error.h"
-#include "reports/output.h"
+#include "importers/output.h"
 #include "ui/graph/graph_view.h"
 #include "ui/graph/painter_canvas.h"
 #include "ui/model/plain_text.h"
@@ -48,7 +48,7 @@ QByteArray renderPng(const GraphView& view, const layout::Marks& marks) {
 void exportGraph(const GraphView& view, GraphFormat format, const QString& path) {
     layout::Marks marks = view.picture().marks;
     marks.hovered = layout::noItem;
-    reports::writeAtomically({toPath(path), format}, [&](std::ostream& out) {
+    importers::writeAtomically({toPath(path), format}, [&](std::ostream& out) {
         if (format == GraphFormat::Svg)
             layout::writeSvg(*view.scene(), marks, view.colors(), out);
         else if (format == GraphFormat::Dot)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reports/output.h"
+#include "importers/output.h"
 
 #include <QString>
 
@@ -9,7 +9,7 @@ namespace fusescope::ui {
 class GraphView;
 
 /// Svg, Png or Dot.
-using GraphFormat = reports::OutputKind;
+using GraphFormat = importers::OutputKind;
 
 /// The whole graph, opened and marked as the view has it. A PNG that would be too large holds only the
 /// part in sight. Throws UserError, and then leaves an existing file as it was.

@@ -1,6 +1,6 @@
 #include "ui/model/notes.h"
 
-#include "reports/output.h"
+#include "importers/output.h"
 
 namespace fusescope::ui {
 
@@ -14,7 +14,7 @@ void Notes::followDocument() {
     const DocumentPtr previous = std::exchange(document_, selection_.document());
     if (!previous || !document_ || !document_->continues(*previous)) {
         edited_.clear();
-        known_ = document_ ? reports::notesIn(document_->session()) : std::set<std::string>();
+        known_ = document_ ? importers::notesIn(document_->session()) : std::set<std::string>();
         savedRevision_ = ++revision_;
     }
     emit changed();

@@ -1,7 +1,7 @@
 #include "ui/share/share_dialog.h"
 
 #include "core/support/text.h"
-#include "reports/output.h"
+#include "importers/output.h"
 #include "reports/reproducer/reproducer.h"
 #include "ui/model/plain_text.h"
 #include "ui/widgets/controls.h"
@@ -39,20 +39,20 @@ QCheckBox* checkBox(const QString& text, const QString& tip) {
 
 struct ShareDialog::Export {
     std::string fileName;
-    reports::OutputKind kind = reports::OutputKind::Bundle;
+    importers::OutputKind kind = importers::OutputKind::Bundle;
     std::vector<BundleEntry> entries;
     std::vector<reports::ContentsRow> contents;
     std::int64_t bytes = 0;
     std::string error;
 
-    bool isZip() const { return kind == reports::OutputKind::Bundle; }
+    bool isZip() const { return kind == importers::OutputKind::Bundle; }
 };
 
 ShareDialog::Export ShareDialog::make(sessions::Session session, const reports::Format& format,
                                       const reports::ExportOptions& options, std::size_t position) {
     reports::withhold(session, options);
     const run::Run& run = session.runs[position];
-    const std::string stem = format.kind == reports::OutputKind::Reproducer
+    const std::string stem = format.kind == importers::OutputKind::Reproducer
                                  ? concat("repro_group_", options.group)
                              : run.redacted ? "redacted"
                                             : QFileInfo(qs(run.name)).baseName().toStdString();
@@ -141,8 +141,8 @@ void ShareDialog::arrange() {
 
 void ShareDialog::refresh() {
     const reports::Format& format = reports::exportFormat(form_->currentData().toString().toStdString());
-    const bool mayAttach = format.kind == reports::OutputKind::Bundle && !redact_->isChecked();
-    keepNotes_->setEnabled(redact_->isChecked() && format.kind != reports::OutputKind::Reproducer);
+    const bool mayAttach = format.kind == importers::OutputKind::Bundle && !redact_->isChecked();
+    keepNotes_->setEnabled(redact_->isChecked() && format.kind != importers::OutputKind::Reproducer);
     wholeSources_->setEnabled(!redact_->isChecked() && format.holdsSource());
     model_->setEnabled(mayAttach && !document_->environment("model_path").isEmpty());
     inputs_->setEnabled(mayAttach && !reports::inputFiles(document_->run()).empty());
@@ -215,7 +215,7 @@ std::function<void(const std::filesystem::path&)>
 ShareDialog::writer(std::set<std::string> notesKnown) const {
     return [made = made_, source = toPath(document_->path()),
             notes = std::move(notesKnown)](const std::filesystem::path& path) {
-        reports::writeAtomically({path, made->kind, {source}, notes}, [&made](std::ostream& out) {
+        importers::writeAtomically({path, made->kind, {source}, notes}, [&made](std::ostream& out) {
             if (made->isZip())
                 reports::writeBundle(made->entries, out);
             else

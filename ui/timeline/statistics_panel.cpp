@@ -2,7 +2,7 @@
 
 #include "core/support/error.h"
 #include "core/support/text.h"
-#include "reports/output.h"
+#include "importers/output.h"
 #include "ui/timeline/event_text.h"
 #include "ui/timeline/gpu_time_bar.h"
 #include "ui/timeline/statistics_model.h"
@@ -287,8 +287,8 @@ void StatisticsPanel::exportCsv() {
         this, "Export Table", tabs_->tabText(tabs_->currentIndex()).toLower() + ".csv", "CSV (*.csv)");
     try {
         if (!path.isEmpty())
-            reports::writeAtomically({path.toStdString(), reports::OutputKind::Table},
-                                     [&](std::ostream& out) { model_->writeCsv(out); });
+            importers::writeAtomically({path.toStdString(), importers::OutputKind::Table},
+                                       [&](std::ostream& out) { model_->writeCsv(out); });
     } catch (const UserError& error) {
         QMessageBox::warning(this, "Export Table", plainTooltip(error.what()));
     }

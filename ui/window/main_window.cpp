@@ -1,6 +1,6 @@
 #include "ui/window/main_window.h"
 
-#include "reports/output.h"
+#include "importers/output.h"
 #include "ui/model/notes.h"
 #include "ui/panels/kernel_panel.h"
 #include "ui/share/share_dialog.h"
@@ -102,8 +102,8 @@ MainWindow::MainWindow()
             [this](const QString& text, const QString& name) {
                 saveAs("Save kernel source", name,
                        [bytes = text.toStdString()](const std::filesystem::path& path) {
-                           reports::writeAtomically({path, reports::OutputKind::KernelSource},
-                                                    [&](std::ostream& out) { out << bytes; });
+                           importers::writeAtomically({path, importers::OutputKind::KernelSource},
+                                                      [&](std::ostream& out) { out << bytes; });
                        });
             });
     showDocument();

@@ -1,8 +1,8 @@
 #include "ui/window/main_window.h"
 
 #include "core/support/installation.h"
+#include "importers/output.h"
 #include "reports/formats.h"
-#include "reports/output.h"
 #include "ui/graph/graph_pane.h"
 #include "ui/model/notes.h"
 #include "ui/panels/graph_pair.h"
@@ -74,11 +74,11 @@ QMenu* MainWindow::exportMenu() {
                     snapshot = workspace_->notes().snapshot()](const auto& path) {
                        const int run =
                            format.holdsEveryRun ? 0 : static_cast<int>(document->runPosition()) + 1;
-                       reports::writeAtomically(
+                       importers::writeAtomically(
                            {path, format.kind, {toPath(document->path())}}, [&](std::ostream& out) {
                                // Only the page shows notes, and a copy of a large
                                // session is costly.
-                               if (format.kind == reports::OutputKind::Page || !document->isWhole())
+                               if (format.kind == importers::OutputKind::Page || !document->isWhole())
                                    return format.write(snapshot(), {run}, out);
                                format.write(document->session(), {run}, out);
                            });

@@ -17,7 +17,7 @@ void MainWindow::saveSession(const std::function<void()>& then) {
     saveAs("Save session", suggestedName(".fscope"),
            [this, then, snapshot = notes.snapshot(), revision = notes.revision(),
             known = notes.known()](const auto& path) {
-               reports::saveSession(snapshot(), path, known);
+               importers::saveSession(snapshot(), path, known);
                QMetaObject::invokeMethod(this, [this, then, revision] {
                    workspace_->notes().markSaved(revision);
                    if (then)

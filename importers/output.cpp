@@ -1,11 +1,10 @@
-#include "reports/output.h"
+#include "importers/output.h"
 
 #include "core/support/atomic_file.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "importers/bundle.h"
 #include "importers/file_kind.h"
-#include "reports/stored_overview.h"
 #include "sessions/database.h"
 #include "sessions/session.h"
 
@@ -16,7 +15,7 @@
 #include <array>
 #include <fstream>
 
-namespace fusescope::reports {
+namespace fusescope::importers {
 namespace {
 
 namespace fs = std::filesystem;
@@ -29,7 +28,7 @@ struct KindFacts {
 };
 
 /// In the order of OutputKind.
-constexpr std::array<KindFacts, 14> kinds{{
+constexpr std::array<KindFacts, 14> outputKinds{{
     {"a session", {"SQLite format 3"}},
     {"a bundle", {"PK\3\4"}},
     {"a summary from Fusescope", {"## Fusescope report on "}},
@@ -50,7 +49,7 @@ constexpr std::array<KindFacts, 14> kinds{{
 }};
 
 bool holdsSession(const fs::path& file) try {
-    return importers::identify(file) == importers::FileKind::Session;
+    return identify(file) == FileKind::Session;
 } catch (const UserError&) {
     return false;
 }
@@ -62,13 +61,13 @@ bool isOfKind(const fs::path& file, OutputKind kind) {
         return !mark.empty() && head.find(mark) != std::string::npos;
     };
     const bool isSession = kind == OutputKind::Session || kind == OutputKind::Bundle;
-    return std::ranges::any_of(kinds.at(static_cast<std::size_t>(kind)).marks, isInHead) &&
+    return std::ranges::any_of(outputKinds.at(static_cast<std::size_t>(kind)).marks, isInHead) &&
            (!isSession || holdsSession(file));
 }
 
 /// Reads only the notes, since the session may be large. Throws SQLite::Exception.
 std::int64_t countLostNotes(const Output& output) {
-    std::optional<std::string> bundled = importers::unpackSession(output.path);
+    std::optional<std::string> bundled = unpackSession(output.path);
     SQLite::Database database = bundled ? sessions::format::openUntrustedBytes(*bundled)
                                         : sessions::format::openUntrusted(output.path);
     std::int64_t lost = 0;
@@ -94,7 +93,7 @@ std::string whyKept(const Output& output) {
     if (fs::file_size(output.path, ignored) == 0)
         return {};
     if (!isOfKind(output.path, output.kind))
-        return concat("it exists, and is not ", kinds.at(static_cast<std::size_t>(output.kind)).noun);
+        return concat("it exists, and is not ", outputKinds.at(static_cast<std::size_t>(output.kind)).noun);
     if (output.kind != OutputKind::Session && output.kind != OutputKind::Bundle)
         return {};
     try {
@@ -141,8 +140,8 @@ void saveSession(const sessions::Session& session, const fs::path& path,
                  std::set<std::string> notesEditedAway) {
     notesEditedAway.merge(notesIn(session));
     OutputFile file({path, OutputKind::Session, {}, std::move(notesEditedAway)});
-    writeWithOverviews(session, file.path());
+    sessions::writeSession(session, file.path());
     file.commit();
 }
 
-} // namespace fusescope::reports
+} // namespace fusescope::importers

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-namespace fusescope::reports {
+namespace fusescope::importers {
 
 enum class OutputKind {
     Session,
@@ -57,4 +57,4 @@ void writeAtomically(const Output& output, const std::function<void(std::ostream
 void saveSession(const sessions::Session& session, const std::filesystem::path& path,
                  std::set<std::string> notesEditedAway = {});
 
-} // namespace fusescope::reports
+} // namespace fusescope::importers
