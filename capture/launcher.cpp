@@ -59,8 +59,7 @@ CaptureResult captureHere(const Job& job) {
     importers::OutputFile file({job.request.output, importers::OutputKind::Session});
     CaptureResult result = record(job, file.path());
     const bool hasRaised = result.outcome == run::Outcome::Raised;
-    if (!usesCompile(job) && job.request.runs != 0 && !job.request.settings.noValues &&
-        (job.request.verify != false || asksForChecks(job.request)) &&
+    if (!usesCompile(job) && wantsChecks(job.request) &&
         (hasRaised || result.outcome == run::Outcome::Completed)) {
         run::Run run = std::move(sessions::readSession(file.path()).runs.front());
         hasRaised ? checkRaising(job, run) : checkResults(job, run);

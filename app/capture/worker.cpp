@@ -8,6 +8,7 @@
 #include "core/optimizer/timer.h"
 #include "core/profiler/host/recorder.h"
 #include "core/run/needs_cpu.h"
+#include "core/support/text.h"
 #include "sessions/session.h"
 
 #include <nlohmann/json.hpp>
@@ -67,6 +68,27 @@ void prepareProcess() {
         sigaction(signal, &action, nullptr);
 }
 
+std::string specOf(const json& request) {
+    return request.at("inputs").at("text");
+}
+
+json toJson(const optimizer::Verdict& verdict) {
+    json mismatches = json::array();
+    for (const run::Mismatch& mismatch : verdict.mismatches)
+        mismatches.push_back(capture::protocol::toJson(mismatch));
+    std::vector<std::string> ways;
+    const auto groups = codegen::HostKernel::counts();
+    if (groups.compiled > 0)
+        ways.push_back(plural(groups.compiled, "group") + " run from CUDA source compiled for the CPU");
+    if (groups.failed > 0)
+        ways.push_back(plural(groups.failed, "group") + " fused in NNC's CPU evaluator");
+    return {{"mismatches", mismatches},
+            {"warnings", verdict.warnings},
+            {"proven", verdict.callsProven},
+            {"ways", ways},
+            {"largest_error", verdict.largestError}};
+}
+
 class Worker {
 public:
     json answer(const json& request) {
@@ -77,8 +99,6 @@ public:
             return {{"reply", describeMachine()}};
         if (name == "time" || name == "verify" || name == "error")
             return unrecorded(name, request);
-        if (name == "finish" && timer_)
-            return {{"reply", json::object()}};
         if (!capture_)
             throw UserError("No model is open.");
         if (name == "describe") {
@@ -86,9 +106,9 @@ public:
             return {{"reply", {{"inputs", chosen.spec}, {"reason", chosen.reason}}}};
         }
         if (name == "call")
-            return call(request.at("inputs"), request.value("most", 1), request.value("in_full_every", 1));
+            return call(specOf(request), request.value("most", 1), request.value("in_full_every", 1));
         if (name == "check")
-            capture_->check(request.at("inputs"));
+            capture_->check(specOf(request));
         else if (name == "finish")
             capture_->finish();
         else
@@ -99,7 +119,7 @@ public:
 private:
     json open(const json& request) {
         const std::string role = request.value("role", "record");
-        run::Settings settings = capture::protocol::requestFromJson(request.at("settings")).settings;
+        run::Settings settings = capture::protocol::settingsFromJson(request.at("settings"));
         if (role == "time") {
             timer_.emplace(settings);
             return {{"reply", json::object()}};
@@ -150,24 +170,14 @@ private:
             reinterpret_cast<int (*)()>(start)();
         if (name == "time")
             return {{"reply",
-                     {{"times_ns", timer_.value().time(request.at("inputs"), request.at("calls"),
-                                                       request.at("settled"))}}}};
-        const optimizer::Verdict verdict =
-            name == "error" ? capture_.value().measureError(request.at("calls"))
-                            : capture_.value().verify(
-                                  {request.at("calls"), request.value("skip", json::array()),
-                                   request.at("unoptimized"), request.at("expected"), request.at("save_to")});
-        json mismatches = json::array();
-        for (const run::Mismatch& mismatch : verdict.mismatches)
-            mismatches.push_back(capture::protocol::toJson(mismatch));
-        const auto groups = codegen::HostKernel::counts();
-        return {{"reply",
-                 {{"mismatches", mismatches},
-                  {"warnings", verdict.warnings},
-                  {"proven", verdict.callsProven},
-                  {"largest_error", verdict.largestError},
-                  {"compiled", groups.compiled},
-                  {"evaluated", groups.failed}}}};
+                     {{"times_ns",
+                       timer_.value().time(specOf(request), request.at("calls"), request.at("settled"))}}}};
+        const std::vector<std::string> calls = capture::protocol::callsFromJson(request.at("calls"));
+        if (name == "error")
+            return {{"reply", toJson(capture_.value().measureError(calls))}};
+        return {
+            {"reply", toJson(capture_.value().verify({calls, request.at("skip"), request.at("unoptimized"),
+                                                      request.at("expected"), request.at("save_to")}))}};
     } catch (const UserError&) {
         throw;
     } catch (const std::exception& error) {
@@ -188,12 +198,9 @@ private:
 int serve() {
     prepareProcess();
     Worker worker;
-    bool finished = false;
-    for (std::string line; !finished && std::getline(std::cin, line);) {
+    for (std::string line; std::getline(std::cin, line);) {
         try {
-            const json request = json::parse(line);
-            finished = request.at("request") == "finish";
-            send(worker.answer(request));
+            send(worker.answer(json::parse(line)));
         } catch (const run::NeedsCpu& why) {
             send({{"error", why.what()}, {"kind", "needs-cpu"}});
         } catch (const std::exception& error) {
@@ -202,7 +209,7 @@ int serve() {
     }
     // Everything is committed. Tearing LibTorch down is slow, and a fork may still be running.
     std::cout.flush();
-    std::_Exit(finished ? 0 : 1);
+    std::_Exit(0);
 }
 
 } // namespace fusescope::app

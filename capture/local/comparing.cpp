@@ -103,7 +103,8 @@ public:
             calls.push_back(timedInputs(run_));
             Worker worker(job_);
             worker.open("check");
-            const nlohmann::json reply = worker.ask({{"request", "error"}, {"calls", calls}});
+            const nlohmann::json reply =
+                worker.ask({{"request", "error"}, {"calls", protocol::callsToJson(calls)}});
             const nlohmann::json& error = reply.at("largest_error");
             measured_.largestError =
                 error.is_null() ? INFINITY : error.get<double>(); // JSON has no infinity.
@@ -111,7 +112,8 @@ public:
             // This tells a fusion that is wrong from one that only rounds differently.
             if (measured_.largestError > 0 && !run_.program.groups.empty())
                 addMismatches(worker.ask({{"request", "verify"},
-                                          {"calls", std::vector{timedInputs(run_)}},
+                                          {"calls", protocol::callsToJson({timedInputs(run_)})},
+                                          {"skip", nlohmann::json::array()},
                                           {"unoptimized", true},
                                           {"expected", ""},
                                           {"save_to", ""}}));
@@ -159,7 +161,11 @@ private:
     }
 
     std::vector<std::int64_t> time(const std::string& spec, std::int64_t calls, bool isSettled) {
-        return timer_->ask({{"request", "time"}, {"inputs", spec}, {"calls", calls}, {"settled", isSettled}})
+        return timer_
+            ->ask({{"request", "time"},
+                   {"inputs", protocol::inputsToJson(spec)},
+                   {"calls", calls},
+                   {"settled", isSettled}})
             .at("times_ns");
     }
 

@@ -7,7 +7,6 @@
 #include "core/inputs/traffic.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
-#include "reports/reproducer/python_literal.h"
 
 namespace fusescope::capture {
 namespace {
@@ -40,18 +39,18 @@ Conversion::Conversion(Job& job, std::string how, bool check)
         job.request.inputs = chooseInputs(python, worker);
         if (job.request.inputs.empty() && how_ == "trace")
             throw UserError("--frontend trace needs --inputs to trace with.");
-        std::vector<std::string> expressions;
+        nlohmann::json checked = nlohmann::json::array();
         for (const std::string& spec : job.request.inputs) {
             const inputs::Traffic traffic(spec);
             specs_.push_back(traffic.varies() ? traffic.draw(job.request.settings.seed, 0) : spec);
             if (check && !job.request.settings.noValues)
-                expressions.push_back(reports::pythonArguments(specs_.back()));
+                checked.push_back(protocol::inputsToJson(specs_.back()));
         }
         reply_ = worker.ask({{"request", "convert"},
                              {"how", how_},
                              {"to", model},
-                             {"inputs", specs_.empty() ? "" : specs_.front()},
-                             {"check", expressions}});
+                             {"inputs", protocol::inputsToJson(specs_.empty() ? "" : specs_.front())},
+                             {"check", checked}});
     } catch (const CaptureEnded& ended) {
         throw UserError(concat(model_.text(), " could not be loaded. ", ended.what()));
     }

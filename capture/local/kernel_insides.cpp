@@ -2,6 +2,7 @@
 
 #include "capture/local/machine_code.h"
 #include "capture/local/recording.h"
+#include "capture/protocol/protocol.h"
 #include "core/analysis/facts/kernels.h"
 #include "core/analysis/facts/statistics.h"
 #include "core/support/error.h"
@@ -27,7 +28,7 @@ void runUntilSettled(const Job& job, const run::Run& run) {
     worker.open("time");
     const auto call = [&](const std::string& spec, bool isCounted) {
         worker.ask({{"request", "time"},
-                    {"inputs", spec},
+                    {"inputs", protocol::inputsToJson(spec)},
                     {"calls", 1},
                     {"settled", false},
                     {"counted", isCounted}});
@@ -35,8 +36,7 @@ void runUntilSettled(const Job& job, const run::Run& run) {
     for (const std::string& spec : warmUpCalls(run))
         call(spec, false);
     call(run.trace.calls[run.trace.calls.size()].inputs, true);
-    worker.ask({{"request", "finish"}});
-    worker.awaitExit(std::chrono::minutes(1));
+    worker.close(std::chrono::minutes(1));
 }
 
 std::string patternOfLongestKernels(const run::Run& run) {

@@ -2,6 +2,7 @@
 
 #include "capture/local/virtual_gpu.h"
 #include "capture/local/worker.h"
+#include "capture/protocol/protocol.h"
 #include "core/analysis/facts/scope.h"
 #include "core/inputs/traffic.h"
 #include "core/support/error.h"
@@ -55,15 +56,15 @@ public:
             for (const std::string& spec : chooseInputs(job_, worker_))
                 callRepeatedly(spec);
         });
-        if (afterCalls && result.outcome == Outcome::Completed)
-            attempt([&] { afterCalls(calls_); });
         if (result.outcome == Outcome::Completed || result.outcome == Outcome::Raised) {
             attempt([&] {
                 job_.report("Finishing the session");
                 worker_.ask({{"request", "finish"}});
-                worker_.awaitExit();
             });
         }
+        if (afterCalls && result.outcome == Outcome::Completed)
+            attempt([&] { afterCalls(calls_); });
+        worker_.close();
         return result;
     }
 
@@ -80,7 +81,7 @@ private:
         job_.report(concat("Call ", calls_.size(), ": ", spec));
         try {
             Json reply = worker_.ask({{"request", "call"},
-                                      {"inputs", spec},
+                                      {"inputs", protocol::inputsToJson(spec)},
                                       {"most", most},
                                       {"in_full_every", most == 0 || request_.everyCall ? 1
                                                         : usesCompile(job_) ? compiledCallsForOneInFull
@@ -156,12 +157,13 @@ CaptureResult recordCompiled(const Job& job, const std::filesystem::path& file) 
     {
         Worker worker(job);
         result = Capture(job, worker).run(folder / "", [&](const std::vector<std::string>& calls) {
-            worker.ask({{"request", "assemble"}});
-            checkCompiledResults(job, worker, calls, checked);
+            if (wantsChecks(job.request))
+                checkCompiledResults(job, worker, calls, checked);
             if (!job.request.variants.empty() && !job.request.settings.noValues &&
                 checked.outcome == Outcome::Completed) {
                 const Json error =
-                    worker.ask({{"request", "error"}, {"inputs", calls.back()}}).at("largest_error");
+                    worker.ask({{"request", "error"}, {"calls", protocol::callsToJson({calls.back()})}})
+                        .at("largest_error");
                 checked.measurements.add({.largestError = error.is_null() ? INFINITY : error.get<double>()});
             }
         });
@@ -213,7 +215,7 @@ void nameAfter(const run::Target& target, run::Run& run) {
 
 std::vector<std::string> chooseInputs(const Job& job, Worker& worker) {
     for (const std::string& spec : job.request.inputs)
-        worker.ask({{"request", "check"}, {"inputs", spec}});
+        worker.ask({{"request", "check"}, {"inputs", protocol::inputsToJson(spec)}});
     if (!job.request.inputs.empty() || job.request.runs == 0)
         return job.request.inputs;
     job.report("Inferring the inputs");

@@ -24,6 +24,8 @@ void nameAfter(const run::Target& target, run::Run& run);
 
 /// Whether the request names --verify, --expect or --save-io, and so fails if they cannot be done.
 bool asksForChecks(const run::Request& request);
+/// Whether there is anything to check, asked for or by default.
+bool wantsChecks(const run::Request& request);
 /// Checks a completed run's results as the request says, and adds what that finds to the run.
 void checkResults(const Job& job, run::Run& run);
 /// The same in the worker that has just made these calls under torch.compile. Mismatches go into its log.

@@ -4,7 +4,6 @@
 #include "core/analysis/facts/scope.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
-#include "reports/reproducer/python_literal.h"
 
 #include <nlohmann/json.hpp>
 
@@ -19,10 +18,8 @@ std::string howGroupsRan(const run::Run& run, const nlohmann::json& reply) {
         ways.emplace_back("groups fused on the GPU");
     if (run.isVirtual() && !run.program.groups.empty())
         ways.emplace_back("groups run from CUDA source compiled for the CPU");
-    if (const int count = reply.value("compiled", 0); count > 0)
-        ways.push_back(plural(count, "group") + " run from CUDA source compiled for the CPU");
-    if (const int count = reply.value("evaluated", 0); count > 0)
-        ways.push_back(plural(count, "group") + " fused in NNC's CPU evaluator");
+    for (const nlohmann::json& way : reply.at("ways"))
+        ways.push_back(way);
     return ways.empty() ? "" : ", with " + join(ways, " and ");
 }
 
@@ -55,12 +52,11 @@ Job unasked(const Job& given) {
     return job;
 }
 
-/// Returns whether it could be done, and otherwise tells the run why not.
-bool attemptCheck(const Job& job, run::Run& run, const std::function<void(const Job&)>& check) {
+/// If it cannot be done, tells the run why.
+void attemptCheck(const Job& job, run::Run& run, const std::function<void(const Job&)>& check) {
     const bool isAsked = asksForChecks(job.request);
     try {
         check(isAsked ? job : unasked(job));
-        return true;
     } catch (const CaptureEnded& ended) {
         // The capture itself went well, and only a check that was asked for can fail it.
         if (isAsked || ended.outcome == run::Outcome::Cancelled) {
@@ -78,7 +74,6 @@ bool attemptCheck(const Job& job, run::Run& run, const std::function<void(const 
             throw;
         run.warnings.add(concat("The results were not checked. ", error.what()));
     }
-    return false;
 }
 
 /// "Outputs of 4 of 30 calls"
@@ -89,14 +84,46 @@ std::string checkedInWords(const run::Request& request, const nlohmann::json& re
                   plural(static_cast<std::int64_t>(calls), "call"));
 }
 
-std::string expectedInWords(const std::filesystem::path& file) {
-    return "Outputs against " + (file.filename().empty() ? file : file.filename()).string();
+/// Has the worker check these calls, and tells the run what that found.
+void verifyCalls(const Job& job, Worker& worker, const std::vector<std::string>& calls,
+                 const std::vector<run::CallId>& repeated, run::Run& run) {
+    const run::Request& request = job.request;
+    const bool verifies = request.verify != false;
+    const nlohmann::json reply =
+        worker.ask({{"request", "verify"},
+                    {"calls", protocol::callsToJson(calls)},
+                    {"skip", request.verify == true ? std::vector<run::CallId>() : repeated},
+                    {"unoptimized", verifies},
+                    {"expected", request.expect.string()},
+                    {"save_to", request.saveIo.string()}});
+    for (const nlohmann::json& each : reply.at("mismatches")) {
+        run::Mismatch mismatch = protocol::mismatchFromJson(each);
+        // Both workers made the same calls, so they number groups alike, unless forks race to make them.
+        if (!run.program.groups.has(mismatch.group))
+            mismatch.group = 0;
+        run.mismatches.add(std::move(mismatch));
+    }
+    for (const nlohmann::json& warning : reply.at("warnings"))
+        run.warnings.add(warning.get<std::string>());
+    const std::string how = howGroupsRan(run, reply);
+    if (verifies && (reply.at("proven") > 0 || !run.mismatches.empty()))
+        run.environment["verified"] = concat(checkedInWords(request, reply, calls.size()), " against ",
+                                             usesCompile(job) ? "eager PyTorch" : "an unoptimized run", how);
+    if (const std::filesystem::path& file = request.expect; !file.empty())
+        run.environment["expected"] =
+            concat("Outputs against ", (file.filename().empty() ? file : file.filename()).string(),
+                   usesCompile(job) ? "" : how);
 }
 
 } // namespace
 
 bool asksForChecks(const run::Request& request) {
     return request.verify == true || !request.expect.empty() || !request.saveIo.empty();
+}
+
+bool wantsChecks(const run::Request& request) {
+    return request.runs != 0 && !request.settings.noValues &&
+           (request.verify != false || asksForChecks(request));
 }
 
 void checkRaising(const Job& job, run::Run& run) {
@@ -109,7 +136,7 @@ void checkRaising(const Job& job, run::Run& run) {
             Worker worker(trial);
             worker.open("record");
             for (const run::Call& call : run.trace.calls)
-                worker.ask({{"request", "call"}, {"inputs", call.inputs}});
+                worker.ask({{"request", "call"}, {"inputs", protocol::inputsToJson(call.inputs)}});
         } catch (const std::runtime_error&) {
             return;
         }
@@ -118,67 +145,27 @@ void checkRaising(const Job& job, run::Run& run) {
 }
 
 void checkResults(const Job& job, run::Run& run) {
-    const run::Request& request = job.request;
-    const bool verifies = request.verify != false;
     std::vector<std::string> calls;
     for (const run::Call& call : run.trace.calls)
         calls.push_back(call.inputs);
-    const auto skipped = request.verify == true ? std::vector<run::CallId>() : repeatedCalls(run.trace);
-    nlohmann::json reply;
-    const bool isChecked = attemptCheck(job, run, [&](const Job& check) {
+    attemptCheck(job, run, [&](const Job& check) {
         Worker worker(check);
         worker.open("check");
-        reply = worker.ask({{"request", "verify"},
-                            {"calls", calls},
-                            {"skip", skipped},
-                            {"unoptimized", verifies},
-                            {"expected", request.expect.string()},
-                            {"save_to", request.saveIo.string()}});
+        verifyCalls(check, worker, calls, repeatedCalls(run.trace), run);
     });
-    if (!isChecked)
-        return;
-
-    for (const nlohmann::json& each : reply.at("mismatches")) {
-        run::Mismatch mismatch = protocol::mismatchFromJson(each);
-        // Both workers made the same calls, so they number groups alike, unless forks race to make them.
-        if (!run.program.groups.has(mismatch.group))
-            mismatch.group = 0;
-        run.mismatches.add(std::move(mismatch));
-    }
-    for (const nlohmann::json& warning : reply.at("warnings"))
-        run.warnings.add(warning.get<std::string>());
-    if (verifies && (reply.at("proven") > 0 || !run.mismatches.empty()))
-        run.environment["verified"] = concat(checkedInWords(request, reply, calls.size()),
-                                             " against an unoptimized run", howGroupsRan(run, reply));
-    if (!request.expect.empty())
-        run.environment["expected"] = expectedInWords(request.expect) + howGroupsRan(run, reply);
 }
 
 void checkCompiledResults(const Job& job, Worker& worker, const std::vector<std::string>& calls,
                           run::Run& run) {
-    const run::Request& request = job.request;
-    if (calls.empty() || request.settings.noValues || (request.verify == false && !asksForChecks(request)))
-        return;
-    nlohmann::json chosen;
+    std::vector<run::CallId> repeated;
     std::set<std::string> seen;
-    for (int number = 1; const std::string& spec : calls) {
-        if (seen.insert(spec).second || request.verify == true)
-            chosen.push_back({{"number", number}, {"python", reports::pythonArguments(spec)}});
-        ++number;
-    }
+    for (run::CallId id = 1; id <= std::ssize(calls); ++id)
+        if (!seen.insert(calls[id - 1]).second)
+            repeated.push_back(id);
     job.report("Checking the results");
     attemptCheck(job, run, [&](const Job& check) {
         worker.workFor(check);
-        const nlohmann::json reply = worker.ask({{"request", "verify"},
-                                                 {"calls", chosen},
-                                                 {"unoptimized", request.verify != false},
-                                                 {"expected", request.expect.string()},
-                                                 {"save_to", request.saveIo.string()}});
-        if (reply.at("proven") > 0)
-            run.environment["verified"] = concat(checkedInWords(request, reply, calls.size()),
-                                                 " against eager PyTorch", reply.value("how", ""));
-        if (!request.expect.empty())
-            run.environment["expected"] = expectedInWords(request.expect);
+        verifyCalls(check, worker, calls, repeated, run);
     });
 }
 

@@ -6,7 +6,6 @@
 #include "core/run/needs_cpu.h"
 #include "core/support/installation.h"
 #include "core/support/text.h"
-#include "reports/reproducer/python_literal.h"
 
 #include <nlohmann/json.hpp>
 
@@ -94,13 +93,12 @@ void Worker::open(const char* role, const std::filesystem::path& output) {
     job_.report("Loading " + job_.request.settings.target.title());
     ask({{"request", "open"},
          {"role", role},
-         {"settings", protocol::toJson(job_.request)},
+         {"settings", protocol::toJson(job_.request.settings)},
+         {"verifies", job_.request.verify != false},
          {"output", (output.empty() && usesCompile(job_) ? caches_ / "" : output).string()}});
 }
 
-Json Worker::ask(Json request) {
-    if (usesCompile(job_) && request.contains("inputs"))
-        request["python"] = reports::pythonArguments(request["inputs"].get<std::string>());
+Json Worker::ask(const Json& request) {
     protocol::requireValidText(request);
     stopIfDue();
     lastPrinted_.clear();
@@ -133,13 +131,14 @@ void Worker::stopIfDue() {
     if (!cancelled && (timeoutSeconds <= 0 || elapsed.count() < timeoutSeconds))
         return;
     process_.terminate();
-    awaitExit();
+    close();
     if (cancelled)
         throw CaptureEnded(Outcome::Cancelled, "The capture was cancelled.");
     throw CaptureEnded(Outcome::TimedOut, concat("The capture timed out after ", timeoutSeconds, " s."));
 }
 
-void Worker::awaitExit(std::chrono::seconds longest) {
+void Worker::close(std::chrono::seconds longest) {
+    process_.closeInput();
     const auto deadline = Clock::now() + longest;
     while (const auto line = process_.readLine(deadline))
         receive(*line);

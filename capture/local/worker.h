@@ -26,13 +26,13 @@ class Worker {
 public:
     explicit Worker(const Job& job);
 
-    /// Loads the model. `role` is "record", "check" or "time"; only the first takes `output`.
+    /// Loads the model. Of the roles in protocol.h, only "record" takes `output`.
     void open(const char* role, const std::filesystem::path& output = {});
     /// Returns the reply. Throws UserError, or CaptureEnded if the model raised, the worker died, the time
     /// ran out or the capture was cancelled. Only after the first of those can it be asked again.
-    nlohmann::json ask(nlohmann::json request);
-    /// Gives it a moment to end by itself.
-    void awaitExit(std::chrono::seconds longest = std::chrono::seconds(2));
+    nlohmann::json ask(const nlohmann::json& request);
+    /// Ends its input, and gives it a moment to exit.
+    void close(std::chrono::seconds longest = std::chrono::seconds(2));
 
     /// From now on it runs against this job's deadline, and prints through its callbacks.
     void workFor(const Job& job);

@@ -1,9 +1,13 @@
 #include "capture/protocol/protocol.h"
 
-#include "core/run/options.h"
+#include "core/inputs/json.h"
 #include "core/support/error.h"
 
 #include <nlohmann/json.hpp>
+
+namespace fusescope::run {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StrategyStep, dynamic, depth)
+}
 
 namespace fusescope::capture::protocol {
 namespace {
@@ -21,6 +25,31 @@ void forEachField(Mismatch& mismatch, Visit visit) {
     visit("pass", mismatch.pass);
 }
 
+template <class Settings, class Visit>
+void forEachSetting(Settings& settings, Visit visit) {
+    visit("model", settings.target.path);
+    visit("entry", settings.target.entry);
+    visit("method", settings.method);
+    visit("device", settings.device);
+    visit("executor", settings.executor);
+    visit("strategy", settings.strategy);
+    visit("profiled_runs", settings.profiledRuns);
+    visit("backward", settings.backward);
+    visit("record_ops", settings.recordOps);
+    visit("seed", settings.seed);
+    visit("libraries", settings.libraries);
+    visit("architecture", settings.architecture);
+    visit("gpu", settings.gpu);
+    visit("no_values", settings.noValues);
+    visit("variant", settings.variant);
+    visit("frontend", settings.frontend);
+    visit("mode", settings.mode);
+    visit("dynamic", settings.dynamic);
+    visit("backend", settings.backend);
+    visit("fullgraph", settings.fullGraph);
+    visit("why_not_gpu", settings.whyNotGpu);
+}
+
 } // namespace
 
 Json toJson(const run::Mismatch& mismatch) {
@@ -35,27 +64,36 @@ run::Mismatch mismatchFromJson(const Json& json) {
     return mismatch;
 }
 
-Json toJson(const run::Request& request) {
-    const run::Settings& settings = request.settings;
-    Json json{{"model", settings.target.path},
-              {"entry", settings.target.entry},
-              {"variant", settings.variant},
-              {"why_not_gpu", settings.whyNotGpu}};
-    for (const run::Option& option : run::captureOptions())
-        if (const run::Option::Values values = option.get(request);
-            !values.empty() && option.flag != "--apply")
-            json[option.flag] = values;
+Json toJson(const run::Settings& settings) {
+    Json json;
+    forEachSetting(settings, [&](const char* key, const auto& value) { json[key] = value; });
     return json;
 }
 
-run::Request requestFromJson(const Json& json) {
-    run::Request request{.settings = {.target = {json.at("model"), json.at("entry")},
-                                      .variant = json.at("variant"),
-                                      .whyNotGpu = json.at("why_not_gpu")}};
-    for (const run::Option& option : run::captureOptions())
-        if (json.contains(option.flag))
-            option.set(request, json[option.flag]);
-    return request;
+run::Settings settingsFromJson(const Json& json) {
+    run::Settings settings;
+    forEachSetting(settings, [&](const char* key, auto& value) { json.at(key).get_to(value); });
+    return settings;
+}
+
+Json inputsToJson(const std::string& spec) {
+    return {{"text", spec}, {"arguments", Json::parse(inputs::toJson(inputs::parse(spec)))}};
+}
+
+Json callsToJson(const std::vector<std::string>& specs) {
+    Json json = Json::array();
+    for (auto first = specs.begin(), end = first; first != specs.end(); first = end) {
+        end = std::find_if(first, specs.end(), [&](const std::string& each) { return each != *first; });
+        json.push_back({{"inputs", inputsToJson(*first)}, {"count", end - first}});
+    }
+    return json;
+}
+
+std::vector<std::string> callsFromJson(const Json& json) {
+    std::vector<std::string> specs;
+    for (const Json& each : json)
+        specs.insert(specs.end(), each.at("count").get<std::size_t>(), each.at("inputs").at("text"));
+    return specs;
 }
 
 void requireValidText(const Json& message) {

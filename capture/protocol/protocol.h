@@ -5,48 +5,47 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-/// The launcher and its worker exchange one JSON object a line.
+/// The launcher and a worker, `fusescope-capture` or python/fusescope/worker.py, exchange one JSON object a
+/// line. The worker exits when its standard input ends.
 ///
-///     On the worker's standard input                         Its reply
-///     {"request":"open","settings":{...},"output":PATH}      {}, with the saved graph committed
-///     {"request":"describe"}                                 {"inputs":SPEC,"reason":TEXT}
-///     {"request":"check","inputs":SPEC}                      {}, having run nothing
-///     {"request":"call","inputs":SPEC,"most":N,"in_full_every":N} {"settled":BOOL,"duration_ns":N,"made":N}
-///     {"request":"finish"}                                   {}, and it exits
+///     "request"  Its other keys                                       The reply
+///     open       "role", "settings", "output", "verifies"             {}, with the model loaded
+///     describe                                                        {"inputs":SPEC,"reason":TEXT}
+///     check      "inputs"                                             {}, having run nothing
+///     call       "inputs", "most", "in_full_every"                    {"settled","duration_ns","made"}
+///     finish                                                          {}, with the record complete
+///     verify     "calls", "skip", "unoptimized", "expected", "save_to"  A verdict
+///     error      "calls"                                              A verdict
+///     time       "inputs", "calls", "settled", "counted"              {"times_ns":[N...]}
 ///
-/// That is the "record" role. `open` may name another "role", whose worker writes no file:
+/// The role is "record", "check", "time" or "convert". Only the first keeps a record, at "output": a session
+/// file for TorchScript, and a folder with a log for Python. A verdict has "mismatches", "warnings", the
+/// count of calls "proven", the "ways" in which kernels ran, and the "largest_error", which is null for
+/// infinity. A worker that has a record puts mismatches and warnings there instead.
 ///
-///     check  {"request":"verify","calls":[SPEC...],"skip":[CALL...],"unoptimized":BOOL,
-///             "expected":PATH,"save_to":PATH}
-///                                                            {"mismatches":[...],"warnings":[TEXT...],
-///                                                             "proven":CALLS,"compiled":GROUPS,"evaluated":GROUPS}
-///     check  {"request":"error","calls":[SPEC...]}           {"largest_error":X,"mismatches":[...]}
-///     time   {"request":"time","inputs":SPEC,"calls":N,"settled":BOOL,"counted":BOOL}    {"times_ns":[N...]}
+/// Two requests need what only one worker has:
 ///
-/// python/fusescope/worker.py takes the same requests for torch.compile, and writes a log into the folder
-/// that "output" names. Each spec comes with "python", an expression that makes it. In the "record" role it
-/// also takes:
-///
-///     {"request":"assemble"}                                 {}, with Triton's stages in the log
-///     {"request":"verify","calls":[{"number":N,"python":EXPRESSION}...],"unoptimized":BOOL,
-///      "expected":PATH,"save_to":PATH}                       {"proven":CALLS,"how":TEXT}, and the rest in
-///      the log
-///     {"request":"error","inputs":SPEC}                      {"largest_error":X}
-///     {"request":"convert","how":"script"|"trace","inputs":SPEC,"to":PATH,"check":[EXPRESSION...]}
-///                                                            {"mismatches":[...],"warnings":[TEXT...]},
-///                                                            each mismatch with a "frame" and a "spec"
-///
-/// With no model open, {"request":"machine"} gives the texts "torch", "cuda", "driver", "gpu", "no_gpu",
-/// "cupti", "nvrtc" and "compiler". What the machine lacks is empty or left out.
+///     convert    "how", "inputs", "to", "check"    Python. A verdict, each mismatch with a "frame" and a
+///     "spec" machine                                      LibTorch, with no model open. The texts "torch",
+///     "cuda",
+///                                                  "driver", "gpu", "no_gpu", "cupti", "nvrtc" and
+///                                                  "compiler"
 ///
 /// On standard output each request gets any number of {"progress":TEXT}, then {"reply":{...}} or
-/// {"error":TEXT,"kind":"user"|"model"|"needs-cpu"}. After a model's error the session already tells of it,
-/// and `finish` follows. On a fatal signal or SIGTERM the worker first writes {"running_node":ID}.
+/// {"error":TEXT,"kind":"user"|"model"|"needs-cpu"|"too-large"}. After a model's error the record already
+/// tells of it, and `finish` follows. On a fatal signal or SIGTERM the worker may first write
+/// {"running_node":ID}.
 namespace fusescope::capture::protocol {
 
-/// The target, and the values of each option that is not at its default, under its flag. It has no output.
-nlohmann::json toJson(const run::Request& request);
-run::Request requestFromJson(const nlohmann::json& json);
+nlohmann::json toJson(const run::Settings& settings);
+run::Settings settingsFromJson(const nlohmann::json& json);
+
+/// {"text":SPEC,"arguments":[...]}: as it was typed, which errors point into, and as core/inputs/json.h has
+/// it.
+nlohmann::json inputsToJson(const std::string& spec);
+/// [{"inputs":{...},"count":N}...], with one entry for consecutive calls that have the same inputs.
+nlohmann::json callsToJson(const std::vector<std::string>& specs);
+std::vector<std::string> callsFromJson(const nlohmann::json& json);
 
 nlohmann::json toJson(const run::Mismatch& mismatch);
 run::Mismatch mismatchFromJson(const nlohmann::json& json);

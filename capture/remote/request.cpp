@@ -1,8 +1,8 @@
 #include "capture/remote/request.h"
 
-#include "capture/protocol/protocol.h"
 #include "core/inputs/spec.h"
 #include "core/inputs/traffic.h"
+#include "core/run/options.h"
 #include "core/support/installation.h"
 #include "core/support/text.h"
 #include "sessions/session.h"
@@ -38,7 +38,17 @@ Json toJson(run::Request request) {
         request.launcher.clear();
     request.remote.clear();
     request.remoteFusescope.clear();
-    return protocol::toJson(request);
+    Json json{{"model", request.settings.target.path}, {"entry", request.settings.target.entry}};
+    for (const run::Option& option : run::captureOptions())
+        json[option.flag] = option.get(request);
+    return json;
+}
+
+run::Request requestFromJson(const Json& json) {
+    run::Request request{.settings = {.target = {json.at("model"), json.at("entry")}}};
+    for (const run::Option& option : run::captureOptions())
+        option.set(request, json.at(option.flag));
+    return request;
 }
 
 std::string renameInSpec(const std::string& spec, const Rename& rename) try {

@@ -10,8 +10,10 @@ namespace fusescope::capture::remote {
 /// Both sides must say the same.
 std::string dialect();
 
-/// Without the output, and without the step that the receiver has already been reached by.
+/// The target, and each option's values under its flag, so that the receiver checks them as if typed. It has
+/// neither the output nor the step that the receiver has already been reached by.
 nlohmann::json toJson(run::Request request);
+run::Request requestFromJson(const nlohmann::json& json);
 
 using Rename = std::function<std::string(const std::string& path)>;
 /// Passes each path that the capture reads through `rename`, those inside input specs too.

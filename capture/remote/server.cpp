@@ -1,6 +1,5 @@
 #include "capture/remote/remote.h"
 
-#include "capture/protocol/protocol.h"
 #include "capture/remote/channel.h"
 #include "capture/remote/request.h"
 #include "core/support/error.h"
@@ -201,7 +200,7 @@ private:
     }
 
     CaptureResult record() {
-        run::Request request = protocol::requestFromJson(opening_.at("request"));
+        run::Request request = requestFromJson(opening_.at("request"));
         renameInputs(request, [this](const std::string& given) { return paths_.locate(given); });
         request.output = scratch("session.fscope");
         if (!request.saveIo.empty())

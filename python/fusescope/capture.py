@@ -13,7 +13,6 @@ import traceback
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from types import CodeType
 from typing import Any
 
 import torch
@@ -27,7 +26,7 @@ from fusescope.compilers import MODES, Choice
 from fusescope.graphs import Plan
 from fusescope.guesses import choose_inputs, signature_of
 from fusescope.log import OPTIMIZED, Log
-from fusescope.model import Inputs, Model, UserError
+from fusescope.model import Model, UserError
 from fusescope.peaks import measure_peaks
 from fusescope.sizing import TooLarge, within_memory
 from fusescope.spelling import DTYPES
@@ -64,12 +63,6 @@ def describe(error: BaseException) -> str:
     return f"{words.strip()}\n{''.join(traceback.format_list(own[-4:]))}".rstrip()
 
 
-@functools.cache
-def code_of(expression: str) -> CodeType:
-    """Compiling it anew would leave each short call with cold caches."""
-    return compile(expression, "<inputs>", "eval")
-
-
 def choose_device(asked: str, backend: str) -> str:
     """The launcher has put the virtual GPU under this process if it may be wanted."""
     if asked.startswith("cuda") and int(asked[5:] or 0) >= torch.cuda.device_count():
@@ -99,23 +92,23 @@ class Capture:
     def __init__(self, settings: dict[str, Any], folder: Path, progress: Callable[[str], None]) -> None:
         self.settings, self.progress, self.log = settings, progress, Log(folder)
         self.choice = choice = Choice.of(settings)
-        self.device = choose_device(self.option("--device", "auto"), choice.backend)
+        self.device = choose_device(settings["device"], choice.backend)
         if choice.compiler in exported.COMPILERS:
-            exported.require_usable(choice.compiler, self.device, "--backward" in settings)
-        self.seed = int(self.option("--seed", "0"))
-        self.calls_since_compiling = 0
+            exported.require_usable(choice.compiler, self.device, settings["backward"])
+        self.seed = settings["seed"]
+        self.calls_since_compiling, self.has_raised = 0, False
         self.plans_run: set[Plan] = set()
         self.log.write(
             "runs",
             device=self.device.partition(":")[0],
-            backward="--backward" in settings,
+            backward=settings["backward"],
             process=os.getpid(),
             frontend={
                 "eager": "",
                 "compile": "export" if zipfile.is_zipfile(settings["model"]) else "compile",
             }.get(choice.compiler, "export"),
         )
-        self.log.note(torch=torch.__version__, seed=self.seed, backward=str("--backward" in settings).lower())
+        self.log.note(torch=torch.__version__, seed=self.seed, backward=str(settings["backward"]).lower())
         if choice.compiler == "compile":
             self.log.note(
                 backend=choice.backend,
@@ -127,12 +120,12 @@ class Capture:
             self.log.note(compiler=choice.compiler)
         if settings["variant"]:
             self.log.note(variant=settings["variant"])
-        if libraries := settings.get("--load-library"):
+        if libraries := settings["libraries"]:
             self.log.note(libraries=":".join(map(os.path.abspath, libraries)))
         #: Where the model's tensors are.
         self.place = self.device if self.device != "preview" else "cpu" if settings["why_not_gpu"] else "cuda"
         self.has_gpu = self.device != "cpu"
-        self.capability = int(self.option("--arch", "sm_90")[3:].rstrip("af"))
+        self.capability = int((settings["architecture"] or "sm_90")[3:].rstrip("af"))
         if self.has_gpu:
             torch.cuda.set_device(int(self.place[5:] or 0))
             self.capability = int("{}{}".format(*torch.cuda.get_device_capability()))
@@ -143,22 +136,20 @@ class Capture:
             self.log.warn(f"The model was kept on the CPU: {settings['why_not_gpu']}.")
         self.log.flush()
 
-    def option(self, flag: str, default: str = "") -> str:
-        return self.settings.get(flag, [default])[0]
-
     def raised(self, when: str, error: BaseException) -> ModelError:
         text = f"{when} raised {describe(error)}"
         cause = next(filter(FAILS_ONLY_ON_GPU.search, describe(error).splitlines()), "")
         if self.device == "preview" and self.place == "cuda" and cause:
             # Dynamo puts the node and all its arguments before the error itself.
             raise NeedsCpu(f"on a GPU it raises {cause.rpartition(': got ')[2].strip()[:300].rstrip('.')}")
+        self.has_raised = True
         self.log.write("runs", outcome="raised", error=text)
         self.log.flush()
         return ModelError(text)
 
     def load(self) -> None:
         settings = self.settings
-        for library in settings.get("--load-library", []):
+        for library in settings["libraries"]:
             try:
                 ctypes.CDLL(str(Path(library).resolve()))
             except OSError as error:
@@ -172,16 +163,16 @@ class Capture:
             raise self.raised("Loading the model", error) from None
 
     def make_model(self, variant: str) -> Model:
-        settings, backward = self.settings, "--backward" in self.settings
+        settings, backward = self.settings, self.settings["backward"]
         making: Any = contextlib.nullcontext()
         if self.device == "preview":
             # Without values, weights are made where they take no memory.
-            making = torch.device(self.place) if "--no-values" in settings else within_memory(backward)
+            making = torch.device(self.place) if settings["no_values"] else within_memory(backward)
         with making:
             return Model(
                 settings["model"],
                 settings["entry"],
-                self.option("--method"),
+                settings["method"],
                 self.place,
                 backward,
                 self.seed,
@@ -195,12 +186,12 @@ class Capture:
                     handler.setLevel(logging.ERROR)
         caches.keep_headers_apart()
 
-    def watch_compiler(self) -> None:
+    def watch_compiler(self, verifies: bool) -> None:
         self.quieten()
         caches.turn_graph_caches_off()
         watchers = Watchers(self.log)
         self.watch, self.schedule = watchers.watch, watchers.schedule
-        self.forms = None if {"--no-verify", "--no-values"} & self.settings.keys() else watchers.keep_forms()
+        self.forms = watchers.keep_forms() if verifies and not self.settings["no_values"] else None
         if watchers.relabel:
             watchers.relabel.is_on = self.device == "preview" and self.place == "cpu"
         self.watch.places.add_model(self.model.root)
@@ -248,22 +239,21 @@ class Capture:
         self.log.note(inputs_chosen=chosen["reason"])
         return chosen
 
-    def arguments(self, expression: str, number: int, model: Model | None = None) -> tuple[Any, Inputs]:
-        make = Inputs(model or self.model, (self.seed + number) % 2**64)
+    def arguments(self, data: Any, number: int, model: Model | None = None) -> Any:
         try:
-            return eval(code_of(expression), {"make": make}), make
+            return (model or self.model).inputs.make(data, self.seed + number)
         except (RuntimeError, ValueError, OSError) as error:
             raise UserError(f"The inputs cannot be made: {error}") from None
 
-    def check(self, spec: str, expression: str) -> None:
-        positional, named = self.arguments(expression, 0)[0]
+    def check(self, inputs: dict[str, Any]) -> None:
+        positional, named = self.arguments(inputs["arguments"], 0)
         with contextlib.suppress(ValueError):
             signature: inspect.Signature = signature_of(self.model)
             try:
                 signature.bind(*positional, **named)
             except TypeError as error:
                 raise UserError(
-                    f"--inputs '{spec}' does not fit the model, which takes {signature}: {error}."
+                    f"--inputs '{inputs['text']}' does not fit the model, which takes {signature}: {error}."
                 ) from None
 
     def synchronize(self) -> None:
@@ -273,18 +263,18 @@ class Capture:
     def call(self, request: dict[str, Any]) -> dict[str, Any]:
         """Calls until one is not settled, for at most a tenth of a second."""
         until, made = time.monotonic() + 0.1, 0
-        inputs = self.log.intern("inputs", text=request["inputs"])
+        inputs = self.log.intern("inputs", text=request["inputs"]["text"])
         self.log.flush()
         while True:
             is_in_full = (self.log.call + 1) % request["in_full_every"] == 0
-            reply, made = self.call_once(inputs, request["python"], is_in_full), made + 1
+            reply, made = self.call_once(inputs, request["inputs"]["arguments"], is_in_full), made + 1
             if made >= request["most"] or not reply["settled"] or time.monotonic() > until:
                 self.log.flush()
                 return {**reply, "made": made}
 
-    def call_once(self, inputs: int, expression: str, is_in_full: bool) -> dict[str, Any]:
+    def call_once(self, inputs: int, data: Any, is_in_full: bool) -> dict[str, Any]:
         number, failure = self.log.call + 1, None
-        arguments = self.arguments(expression, number)[0]
+        arguments = self.arguments(data, number)
         self.plans_run.clear()
         if self.model.backward:  # Going through the weights would leave a short call with cold caches.
             self.model.prepare(arguments)
@@ -306,7 +296,7 @@ class Capture:
             self.log.write("call_errors", call_id=number, error=describe(failure).splitlines()[0])
             if self.forms and self.choice.compiler == "compile":
                 with contextlib.suppress(Exception):
-                    self.verifier().check_fake_kernels({"python": expression, "number": number})
+                    self.verifier().check_fake_kernels({"arguments": data, "number": number})
             raise self.raised(f"Call {number}", failure)
         self.calls_since_compiling = 0 if call.flags & OPTIMIZED else self.calls_since_compiling + 1
         has_graphs = self.has_gpu and self.choice.mode in MODES
@@ -315,7 +305,9 @@ class Capture:
             "duration_ns": call.end - call.start,
         }
 
-    def assemble(self) -> None:
+    def finish(self) -> None:
+        if self.has_raised:
+            return
         assemble(self.log, list(self.schedule.kernels.values()), self.capability, self.progress)
         if self.device != "preview" and self.log.call:
             dtypes = {
@@ -334,32 +326,35 @@ class Capture:
         assert self.forms
         return Verifier(self.calls(), self.compiled, self.forms)
 
-    def largest_error(self, expression: str) -> float | None:
+    def largest_error(self, inputs: dict[str, Any]) -> dict[str, Any]:
         if self.settings["variant"] == "eager":
-            return 0
+            return {"largest_error": 0}
         is_changed = self.model.dtype or "autocast" in self.model.changes
-        own = self.calls()
+        own, call = self.calls(), {"arguments": inputs["arguments"], "number": 1}
         try:
             unchanged = self.calls(self.make_model("")) if is_changed else own
-            return largest_error(own, self.compiled, unchanged, {"python": expression, "number": 1})
+            return {"largest_error": largest_error(own, self.compiled, unchanged, call)}
         except Exception as error:
             raise ModelError(f"The model raised {describe(error)}") from None
 
     def verify(self, request: dict[str, Any]) -> dict[str, Any]:
+        """What differs goes into the log, which knows the nodes that are to blame."""
         self.watch.is_paused = True
+        skipped = set(request["skip"])
+        every = (each["inputs"]["arguments"] for each in request["calls"] for _ in range(each["count"]))
+        calls = [
+            {"arguments": each, "number": number}
+            for number, each in enumerate(every, 1)
+            if number not in skipped
+        ]
         try:
             if request["expected"] or request["save_to"]:
                 exchange(
-                    self.calls(),
-                    self.compiled,
-                    request["calls"][0],
-                    request["expected"],
-                    request["save_to"],
-                    self.log,
+                    self.calls(), self.compiled, calls[0], request["expected"], request["save_to"], self.log
                 )
             if not request["unoptimized"] or self.choice.compiler == "eager":
-                return {"proven": 0}
-            return self.verifier().verify(request["calls"])
+                return {}
+            return self.verifier().verify(calls)
         except UserError:
             raise
         except Exception as error:
@@ -367,15 +362,17 @@ class Capture:
         finally:
             self.log.flush()
 
-    def save_as_torchscript(self, how: str, expression: str, path: str, checks: list[str]) -> dict[str, Any]:
-        """Returns how its results differ from the Python's, on the arguments that `checks` make."""
+    def save_as_torchscript(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Returns how its results differ from the Python's."""
+        how, data = request["how"], request["inputs"]["arguments"]
         try:
             if how == "script":  # PyTorch 2.16 has no public name for either.
                 module = torch.jit._script.script(self.model.root)
             else:
-                positional, named = self.arguments(expression, 1)[0]
+                positional, named = self.arguments(data, 1)
                 module = torch.jit._trace.trace(self.model.root, (*positional, *named.values()), strict=False)
-            module.save(path)
+            module.save(request["to"])
         except Exception as error:
             raise UserError(f"torch.jit.{how} cannot take this model: {describe(error)}") from None
-        return check_conversion(self.calls(), module, expression if how == "trace" else "", checks)
+        checks = [each["arguments"] for each in request["check"]]
+        return check_conversion(self.calls(), module, data if how == "trace" else None, checks)

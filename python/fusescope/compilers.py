@@ -25,16 +25,16 @@ class Choice:
     def of(settings: dict[str, Any]) -> "Choice":
         names = settings["variant"].split("+")
 
-        def first(wanted: Any, flag: str, default: str) -> str:
-            return next((name for name in names if name in wanted), settings.get(flag, [default])[0])
+        def first(wanted: Any, default: str) -> str:
+            return next((name for name in names if name in wanted), default)
 
         backends = [name for name in names if name.startswith("backend:")]
         return Choice(
-            first(("eager", *exported.COMPILERS), "", "compile"),
-            first(backends, "--backend", "inductor").removeprefix("backend:"),
-            first(MODES, "--mode", "default"),
-            "true" if "dynamic" in names else first((), "--dynamic", "auto"),
-            "--fullgraph" in settings,
+            first(("eager", *exported.COMPILERS), "compile"),
+            first(backends, settings["backend"]).removeprefix("backend:"),
+            first(MODES, settings["mode"]),
+            "true" if "dynamic" in names else settings["dynamic"],
+            settings["fullgraph"],
         )
 
     def require_backend(self) -> None:

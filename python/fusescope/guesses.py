@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from fusescope.model import Inputs, Model, UserError
+from fusescope.model import Model, UserError
 
 SPEC_DTYPES = {torch.float16: "f16", torch.bfloat16: "bf16", torch.float32: "f32", torch.float64: "f64"}
 
@@ -32,7 +32,7 @@ def shapes_for(layer: nn.Module) -> Iterator[list[int]]:
 
 
 def guesses(model: Model) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    """An input spec, why, and the same as the arguments of Inputs.tensor()."""
+    """An input spec, why, and the same as data for Inputs."""
     layers = list(model.root.named_modules()) if isinstance(model.root, nn.Module) else []
     for name, layer in [
         (name, layer) for name, layer in layers if any(True for _ in layer.parameters(False))
@@ -43,7 +43,7 @@ def guesses(model: Model) -> Iterator[tuple[str, str, dict[str, Any]]]:
             yield (
                 f"i64[1,64]:0..{layer.num_embeddings}",
                 why,
-                {"dtype": "int64", "shape": [1, 64], "fill": (0, layer.num_embeddings)},
+                {"dtype": "int64", "shape": [1, 64], "range": (0, layer.num_embeddings)},
             )
         for shape in shapes_for(layer) if dtype in SPEC_DTYPES else ():
             yield (
@@ -69,7 +69,7 @@ def choose_inputs(model: Model) -> dict[str, str]:
         count = max(len(needed), 1)
         try:
             with torch.no_grad():
-                trial(*(Inputs(model, 0).tensor(**tensor, host=True) for _ in range(count)))  # type: ignore[misc]
+                trial(*model.inputs.make([("", {**tensor, "host": True})] * count, 0)[0])  # type: ignore[misc]
         except Exception:
             continue
         return {"inputs": ", ".join([spec] * count), "reason": reason}

@@ -5,10 +5,12 @@ Reproducers hold a copy of this file, so it needs only PyTorch.
 
 import ast
 import contextlib
+import dataclasses
 import importlib
 import importlib.util
 import inspect
 import itertools
+import math
 import os
 import sys
 import zipfile
@@ -177,6 +179,7 @@ class Model:
         if method and not callable(getattr(self.root, method, None)):
             raise UserError(f"The model has no method {method}.")
         self.method = method
+        self.inputs = Inputs(device, self.adapted, lambda: [*self.examples[0], *self.examples[1].values()])
         self.dtype = (
             torch.float16 if "fp16" in self.changes else torch.bfloat16 if "bf16" in self.changes else None
         )
@@ -272,63 +275,90 @@ class Model:
         return Results(outputs, gradients, inputs | state, changed | written)
 
 
+def random_tensor(data: dict[str, Any], generator: torch.Generator) -> torch.Tensor:
+    shape, layout, ends = data["shape"], data.get("layout"), data.get("range")
+    if layout == "transposed":
+        shape = [*shape[:-2], *shape[-2:][::-1]]
+    channels_last = torch.channels_last_3d if len(shape) == 5 else torch.channels_last
+    order = channels_last if layout == "channels_last" else torch.contiguous_format
+    values = torch.empty(shape, dtype=getattr(torch, data["dtype"]), memory_format=order)
+    if "fill" in data:
+        values.fill_(data["fill"])
+    elif values.is_floating_point():
+        (values.uniform_ if ends else values.normal_)(*(ends or (0, 1)), generator=generator)
+    else:
+        values.random_(*map(int, ends or (0, 2 if values.dtype == torch.bool else 10)), generator=generator)
+    return values.mT if layout == "transposed" and len(shape) > 1 else values
+
+
+def read_npy(data: bytes) -> torch.Tensor:
+    """By hand, since PyTorch does not depend on NumPy."""
+    start = data.index(b"\n", 10) + 1
+    header = ast.literal_eval(data[data.index(b"{", 10) : start].decode())
+    shape, descr = header["shape"], str(header["descr"])
+    stem = {"f": "float", "i": "int", "u": "uint", "c": "complex", "b": "bool"}.get(descr[1])
+    size = int(descr[2:]) if stem else 0
+    if not (dtype := getattr(torch, "bool" if stem == "bool" else f"{stem}{size * 8}", None)):
+        raise ValueError(f'PyTorch has no tensors of its NumPy type "{descr[1:]}"')
+    if len(data) < (end := start + size * math.prod(shape)):
+        raise ValueError("it is shorter than its shape says")
+    raw = torch.frombuffer(bytearray(data), dtype=torch.uint8)[start:end].clone()
+    if descr[0] == ">":
+        raw = raw.view(-1, size // 2 if stem == "complex" else size).flip(1).flatten()
+    if header["fortran_order"]:
+        return raw.view(dtype).view(shape[::-1]).permute(tuple(reversed(range(len(shape)))))
+    return raw.view(dtype).view(shape)
+
+
+@dataclasses.dataclass
 class Inputs:
-    """Makes one call's arguments.
+    """Makes a call's arguments from the data that core/inputs/json.h describes."""
 
-    The launcher writes an input spec as an expression that calls this as `make`.
-    """
+    device: str
+    adapted: Callable[[Any], Any]  #: Gives a tensor the variant's dtype and layout.
+    examples: Callable[[], Any]  #: Gives the inputs that the model was saved with.
+    #: Where a bundle keeps each file that the arguments name.
+    copies: dict[str, Path] = dataclasses.field(default_factory=dict)
 
-    def __init__(self, model: Model, seed: int) -> None:
-        self.model = model
-        self.generator = torch.Generator().manual_seed(seed)
+    def make(self, arguments: list[Any], seed: int) -> tuple[list[Any], dict[str, Any]]:
+        generator = torch.Generator().manual_seed(seed % 2**64)
+        values = [(name, self.value(each, generator)) for name, each in arguments]
+        return [each for name, each in values if not name], {name: each for name, each in values if name}
 
-    def tensor(
-        self,
-        dtype: str,
-        shape: list[int],
-        layout: str = "",
-        fill: Any = None,
-        grad: bool = False,
-        host: bool = False,
-    ) -> Any:
-        if layout == "transposed":
-            shape = [*shape[:-2], *shape[-2:][::-1]]
-        channels_last = torch.channels_last_3d if len(shape) == 5 else torch.channels_last
-        order = channels_last if layout == "channels_last" else torch.contiguous_format
-        values = torch.empty(shape, dtype=getattr(torch, dtype), memory_format=order)
-        if isinstance(fill, int):
-            values.fill_(fill)
-        elif values.is_floating_point():
-            (values.uniform_ if fill else values.normal_)(*(fill or (0, 1)), generator=self.generator)
-        else:
-            values.random_(*map(int, fill or (0, 2 if dtype == "bool" else 10)), generator=self.generator)
-        values = values.mT.detach() if layout == "transposed" and len(shape) > 1 else values
-        values = self.model.adapted(values)
-        return (self.on_host(values) if host else values.to(self.model.device)).requires_grad_(grad)
+    def value(self, data: Any, generator: torch.Generator) -> Any:
+        match data:
+            case {"dtype": _}:
+                return self.placed(random_tensor(data, generator), data).requires_grad_("grad" in data)
+            case {"bundled": index}:
+                if index >= len(examples := self.examples()):
+                    raise UserError(
+                        f"@bundled/{index}: the model was saved with {len(examples)} example inputs."
+                    )
+                return self.placed(tree_map_only(torch.Tensor, torch.clone, examples[index]), data)
+            case {"file": path}:
+                return self.placed(self.saved(path), data)
+            case {"float": digits}:
+                return float(digits)
+            case {"tuple": items}:
+                return tuple(self.value(items, generator))
+            case {"dict": items}:
+                flat = self.value(items, generator)
+                return dict(zip(flat[::2], flat[1::2], strict=True))
+            case list():
+                return [self.value(each, generator) for each in data]
+        return data
 
-    def on_host(self, value: Any) -> Any:
-        return tree_map_only(torch.Tensor, torch.Tensor.cpu, value)
+    def placed(self, value: Any, data: dict[str, Any]) -> Any:
+        device = "cpu" if "host" in data else self.device
+        return tree_map_only(torch.Tensor, lambda each: self.adapted(each.detach()).to(device), value)
 
-    def placed(self, value: Any) -> Any:
-        return tree_map_only(
-            torch.Tensor,
-            lambda each: self.model.adapted(each.detach().to(self.model.device, copy=True)),
-            value,
-        )
-
-    def bundled(self, index: int) -> Any:
-        examples = [*self.model.examples[0], *self.model.examples[1].values()]
-        if index >= len(examples):
-            raise UserError(f"@bundled/{index}: the model was saved with {len(examples)} example inputs.")
-        return self.placed(examples[index])
-
-    def saved(self, *paths: str) -> Any:
-        """The first of these files that there is."""
-        path = next((Path(each) for each in paths if Path(each).is_file()), None)
-        if path is None:
-            raise UserError(f"The input {paths[-1]} does not exist.")
+    def saved(self, name: str) -> Any:
+        copy = self.copies.get(name)
+        path = copy if copy and copy.is_file() else Path(name)
+        if not path.is_file():
+            raise UserError(f"The input {name} does not exist." + (f" Put it at {copy}." if copy else ""))
         with path.open("rb") as file:
-            if file.read(6) != b"\x93NUMPY":
-                return self.placed(torch.load(path, map_location="cpu", weights_only=True))
-        array = importlib.import_module("numpy").load(path)
-        return self.placed(torch.from_numpy(array.astype(array.dtype.newbyteorder("="))))
+            is_npy = file.read(6) == b"\x93NUMPY"
+        return (
+            read_npy(path.read_bytes()) if is_npy else torch.load(path, map_location="cpu", weights_only=True)
+        )

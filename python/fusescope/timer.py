@@ -12,7 +12,7 @@ from fusescope.modules_loaded import keep_modules
 
 class Timer:
     def __init__(self, capture: Capture) -> None:
-        self.capture, self.expression = capture, ""
+        self.capture, self.inputs = capture, None
         capture.quieten()
         if os.environ.get("FUSESCOPE_MODULES"):
             keep_modules()
@@ -20,8 +20,8 @@ class Timer:
 
     def time(self, request: dict[str, Any]) -> list[int]:
         capture, model, times = self.capture, self.capture.model, []
-        if self.expression != request["python"]:
-            self.expression, self.arguments = request["python"], capture.arguments(request["python"], 1)[0]
+        if self.inputs != (inputs := request["inputs"]):
+            self.inputs, self.arguments = inputs, capture.arguments(inputs["arguments"], 1)
         if request.get("counted"):  # Nsight Compute reads counters from here on.
             torch.cuda.cudart().cudaProfilerStart()
         try:

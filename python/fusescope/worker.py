@@ -7,6 +7,8 @@ import warnings
 from pathlib import Path
 from typing import Any, TextIO
 
+EMPTY_VERDICT = {"mismatches": [], "warnings": [], "proven": 0, "ways": [], "largest_error": -1}
+
 
 def send(replies: TextIO, message: dict[str, Any]) -> None:
     print(json.dumps(message), file=replies, flush=True)
@@ -32,44 +34,38 @@ def main() -> None:
         nonlocal capture, timer
         match request["request"]:
             case "open":
-                capture = Capture(
-                    request["settings"],
-                    Path(request["output"]),
-                    lambda text: send(replies, {"progress": text}),
-                )
+                folder = Path(request["output"])
+                capture = Capture(request["settings"], folder, lambda text: send(replies, {"progress": text}))
                 capture.load()
                 if request["role"] == "record":
-                    capture.watch_compiler()
+                    capture.watch_compiler(request["verifies"])
                 elif request["role"] == "time":
                     timer = Timer(capture)
-            case "time":
-                return {"times_ns": timer.time(request)}
-            case "error":
-                return {"largest_error": capture.largest_error(request["python"])}
             case "describe":
                 return capture.choose_inputs()
             case "check":
-                capture.check(request["inputs"], request["python"])
+                capture.check(request["inputs"])
             case "call":
                 return capture.call(request)
-            case "assemble":
-                capture.assemble()
+            case "finish":
+                capture.finish()
+            case "time":
+                return {"times_ns": timer.time(request)}
             case "verify":
-                return capture.verify(request)
+                return EMPTY_VERDICT | capture.verify(request)
+            case "error":
+                return EMPTY_VERDICT | capture.largest_error(request["calls"][-1]["inputs"])
             case "convert":
-                return capture.save_as_torchscript(
-                    request["how"], request["python"], request["to"], request["check"]
-                )
+                return EMPTY_VERDICT | capture.save_as_torchscript(request)
+            case unknown:
+                raise UserError(f"Unknown request: {unknown}")
         return {}
 
     kinds = {UserError: "user", ModelError: "model", NeedsCpu: "needs-cpu", TooLarge: "too-large"}
     for line in requests:
-        request = json.loads(line)
         try:
-            send(replies, {"reply": answer(request)})
+            send(replies, {"reply": answer(json.loads(line))})
         except tuple(kinds) as error:
             send(replies, {"error": str(error), "kind": kinds[type(error)]})
-        if request["request"] == "finish":
-            break
     sys.stdout.flush()
     os._exit(0)  # Tearing PyTorch down is slow, and everything is written.

@@ -6,9 +6,9 @@ fused side is NNC's CPU evaluator, which shares the CUDA kernels' lowering.
 Exit status: 0 the results agree, 1 they differ or guards still fail, 2 nothing could be compared.
 """
 
-import ast  # model
 import contextlib
 import copy  # model
+import json  # noqa: F401  # model
 import os
 import re
 import sys
@@ -36,6 +36,7 @@ from fusescope.checks.results import (
     uneven_like,
 )
 from fusescope.checks.reference import Reference, under  # model
+from fusescope.model import Inputs  # model
 
 # isort: on
 
@@ -258,64 +259,6 @@ def run_groups() -> int:
 # model {
 HERE = Path(__file__).resolve().parent
 
-
-class Inputs:
-    """Makes one call's arguments as the capture did."""
-
-    def __init__(self, model: Any, seed: int) -> None:
-        self.model = model
-        self.generator = torch.Generator().manual_seed(seed)
-
-    def tensor(
-        self,
-        dtype: str,
-        shape: list[int],
-        layout: str = "",
-        fill: Any = None,
-        grad: bool = False,
-        host: bool = False,
-    ) -> Any:
-        if layout == "transposed":
-            shape = [*shape[:-2], *shape[-2:][::-1]]
-        channels_last = torch.channels_last_3d if len(shape) == 5 else torch.channels_last
-        order = channels_last if layout == "channels_last" else torch.contiguous_format
-        values = torch.empty(shape, dtype=getattr(torch, dtype), memory_format=order)
-        if isinstance(fill, int):
-            values.fill_(fill)
-        elif values.is_floating_point():
-            (values.uniform_ if fill else values.normal_)(*(fill or (0, 1)), generator=self.generator)
-        else:
-            values.random_(*map(int, fill or (0, 2 if dtype == "bool" else 10)), generator=self.generator)
-        values = values.mT if layout == "transposed" and len(shape) > 1 else values
-        return values.to("cpu" if host else DEVICE).requires_grad_(grad)
-
-    def on_host(self, value: Any) -> Any:
-        return torch.utils._pytree.tree_map_only(torch.Tensor, torch.Tensor.cpu, value)
-
-    def bundled(self, index: int) -> Any:
-        getter = getattr(self.model, f"get_all_bundled_inputs_for_{SESSION['method']}", None)
-        return (getter or self.model.get_all_bundled_inputs)()[0][index]
-
-    def saved(self, name: str, original: str) -> Any:
-        if not (HERE / name).is_file():
-            print(f"The input {original!r} is not in the bundle. Put it at {HERE / name}.")
-            sys.exit(2)
-        data = (HERE / name).read_bytes()
-        if not data.startswith(b"\x93NUMPY"):
-            return torch.load(HERE / name, map_location=DEVICE, weights_only=True)
-        start = data.index(b"\n", 10) + 1
-        header = ast.literal_eval(data[data.index(b"{", 10) : start].decode())
-        order, kind, size = header["descr"][0], header["descr"][1], int(header["descr"][2:])
-        stem = {"f": "float", "i": "int", "u": "uint", "c": "complex"}.get(kind)
-        raw = torch.frombuffer(bytearray(data), dtype=torch.uint8)[start:].clone()
-        if order == ">":
-            raw = raw.view(-1, size // 2 if kind == "c" else size).flip(1).flatten()
-        values = raw.view(getattr(torch, f"{stem}{size * 8}" if stem else "bool")).to(DEVICE)
-        if header["fortran_order"]:
-            return values.view(header["shape"][::-1]).permute(tuple(range(len(header["shape"])))[::-1])
-        return values.view(header["shape"])
-
-
 CHANGES = SESSION.get("variant", "").split("+")
 GUARD_FINDINGS = {"guard-failure", "specializations-exhausted"}.intersection(SESSION.get("findings", []))
 
@@ -354,10 +297,18 @@ def apply_settings() -> None:
         torch.set_float32_matmul_precision("high")
 
 
-def call(model: Any, make: Callable, number: int, modes: list[Any]) -> tuple[Results, float]:
+def inputs_of(model: Any) -> Inputs:
+    def examples() -> Any:
+        getter = getattr(model, f"get_all_bundled_inputs_for_{SESSION['method']}", None)
+        return (getter or model.get_all_bundled_inputs)()[0]
+
+    return Inputs(DEVICE, converted, examples, {path: HERE / name for path, name in SESSION["files"].items()})
+
+
+def call(model: Any, arguments: Any, number: int, modes: list[Any]) -> tuple[Results, float]:
     """What it leaves behind, and the seconds that it took."""
     seed = (SESSION["seed"] + number) % 2**64
-    positional, named = torch.utils._pytree.tree_map_only(torch.Tensor, converted, make(Inputs(model, seed)))
+    positional, named = inputs_of(model).make(arguments, seed)
     given = {
         name: each
         for name, each in reachable({"input": [*positional, *named.values()]})
@@ -387,13 +338,13 @@ def call(model: Any, make: Callable, number: int, modes: list[Any]) -> tuple[Res
     return Results(outputs_in(result), gradients, state), seconds
 
 
-def mismatch_in(actual: Results, plain: Any, make: Callable, number: int) -> str:
+def mismatch_in(actual: Results, plain: Any, arguments: Any, number: int) -> str:
     """The first run is on `plain` itself, whose state moves on. Any other is on a copy from before."""
     models, before = [plain], copy.deepcopy(plain)
 
     def unoptimized(modes: list[Any]) -> Results:
         with torch.jit.optimized_execution(False):
-            return call(models.pop() if models else copy.deepcopy(before), make, number, modes)[0]
+            return call(models.pop() if models else copy.deepcopy(before), arguments, number, modes)[0]
 
     return Reference(unoptimized, DEVICE != "cpu", "unoptimized").judge(actual).in_words()
 
@@ -408,16 +359,16 @@ def run_model(path: Path) -> int:
     apply_settings()
     model, plain = (load_as_run(path) for _ in range(2))
     status = 0
-    for number, make in enumerate((make for count, make in SESSION["calls"] for _ in range(count)), 1):
+    for number, arguments in enumerate((each for count, each in SESSION["calls"] for _ in range(count)), 1):
         with (
             jit_log("profiling_graph_executor_impl") as logged,
             torch.autograd.profiler.profile(enabled=bool(GUARD_FINDINGS)) as profile,
         ):
-            actual, seconds = call(model, make, number, [])
+            actual, seconds = call(model, arguments, number, [])
         fell_back = GUARD_FINDINGS and any(
             each.name == "fallback_function" for each in profile.function_events
         )
-        words = mismatch_in(actual, plain, make, number)
+        words = mismatch_in(actual, plain, arguments, number)
         verdict = (
             f"MISMATCH with the unoptimized model. {words}" if words else "Agrees with the unoptimized model."
         )
@@ -436,9 +387,9 @@ def main() -> int:
     print(f"PyTorch {torch.__version__}; recorded with {SESSION['torch']}.")
     # model {
     model = Path(sys.argv[1]) if sys.argv[1:] else HERE / "model.pt"
-    if SESSION["calls"] and model.is_file():
+    if "calls" in SESSION and model.is_file():
         return run_model(model)
-    if SESSION["calls"]:
+    if "calls" in SESSION:
         print(f"There is no {model}. To replay the session's calls: python repro.py MODEL")
     elif sys.argv[1:]:
         print("This script holds no calls to make on a model.")

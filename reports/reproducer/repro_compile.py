@@ -8,6 +8,7 @@ Exit status: 0 the session's findings are gone, 1 one is still there, 2 it could
 """
 
 import importlib
+import json  # noqa: F401
 import sys
 import time
 import traceback
@@ -20,7 +21,7 @@ import torch
 # isort: off
 from fusescope.checks.results import Results
 from fusescope.checks.reference import Reference
-from fusescope.model import Inputs, Model
+from fusescope.model import Model
 
 # isort: on
 
@@ -28,11 +29,6 @@ SESSION: dict[str, Any] = {}
 
 HERE = Path(__file__).resolve().parent
 DEVICE = "cuda" if SESSION["for_gpu"] and torch.cuda.is_available() else "cpu"
-
-
-class BundledInputs(Inputs):
-    def saved(self, *paths: str) -> Any:
-        return super().saved(str(HERE / paths[0]), *paths[1:])
 
 
 def tally() -> tuple[int, int, list[str]]:
@@ -67,6 +63,7 @@ def load() -> tuple[Model, Any]:
     model = Model(
         path, SESSION["model_entry"], method, DEVICE, SESSION["backward"], SESSION["seed"], SESSION["variant"]
     )
+    model.inputs.copies = {path: HERE / name for path, name in SESSION["files"].items()}
     return model, torch.compile(
         model.function(),
         backend=SESSION["backend"],
@@ -82,11 +79,11 @@ def main() -> int:
         importlib.import_module("torch._inductor.config").fallback_random = True  # type: ignore[attr-defined]
     model, compiled = load()
     seen = set()
-    for number, make in enumerate((make for count, make in SESSION["calls"] for _ in range(count)), 1):
+    for number, data in enumerate((each for count, each in SESSION["calls"] for _ in range(count)), 1):
         graphs, _, failures = tally()
 
-        def arguments(make: Any = make, number: int = number) -> Any:
-            return make(BundledInputs(model, (SESSION["seed"] + number) % 2**64))
+        def arguments(data: Any = data, number: int = number) -> Any:
+            return model.inputs.make(data, SESSION["seed"] + number)
 
         model.prepare(given := arguments())
         start = time.perf_counter()

@@ -1,6 +1,7 @@
 #include "reports/reproducer/reproducer.h"
 
 #include "core/analysis/findings.h"
+#include "core/inputs/json.h"
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
 #include "core/ir/printer.h"
@@ -162,19 +163,27 @@ std::vector<std::pair<int, std::vector<inputs::Argument>>> replayableCalls(const
     return {};
 }
 
-/// The calls as Python. The files that they name are added to `files`.
-std::string callEntries(const Run& run, std::vector<InputFile>& files) {
-    const auto file = [&files](const std::string& path) {
-        auto known = std::ranges::find(files, path, &InputFile::path);
-        if (known == files.end())
-            known = files.insert(known, {path, concat("inputs/input_", files.size(),
-                                                      path.ends_with(".npy") ? ".npy" : ".pt")});
-        return concat("make.saved(", pythonString(known->nameInBundle), ", ", pythonString(path), ')');
-    };
-    std::string text;
+void collectFiles(const inputs::Spec& spec, std::vector<InputFile>& files) {
+    if (spec.kind == inputs::Spec::Kind::File && !spec.text.starts_with("bundled/") &&
+        std::ranges::count(files, spec.text, &InputFile::path) == 0)
+        files.push_back(
+            {spec.text, concat("inputs/input_", files.size(), spec.text.ends_with(".npy") ? ".npy" : ".pt")});
+    for (const inputs::Spec& item : spec.items)
+        collectFiles(item, files);
+}
+
+/// The script's "calls", and the "files" that they name. Empty if there are no calls to make.
+std::string callEntries(const Run& run) {
+    std::vector<std::string> calls;
     for (const auto& [count, arguments] : replayableCalls(run))
-        text += concat("        (", count, ", lambda make: ", pythonArguments(arguments, file), "),\n");
-    return text;
+        calls.push_back(concat('[', count, ", ", inputs::toJson(arguments), ']'));
+    if (calls.empty())
+        return {};
+    std::vector<std::string> files;
+    for (const InputFile& file : inputFiles(run))
+        files.push_back(concat(pythonString(file.path), ": ", pythonString(file.nameInBundle)));
+    return concat("    \"calls\": json.loads(", pythonString(concat('[', join(calls, ",\n "), "]\n")),
+                  "),\n    \"files\": {", join(files, ", "), "},\n");
 }
 
 std::string pythonStrategy(const Run& run) try {
@@ -241,8 +250,7 @@ std::string findingCodes(const Run& run) {
 }
 
 std::string compileReproducer(const Run& run) {
-    std::vector<InputFile> files;
-    const std::string calls = callEntries(run, files);
+    const std::string calls = callEntries(run);
     if (calls.empty())
         return {};
     const bool isFile = run.environment.contains("model_hash");
@@ -255,7 +263,7 @@ std::string compileReproducer(const Run& run) {
     entries += concat("    \"for_gpu\": ", pythonBool(run.device != run::Device::Cpu),
                       ",\n    \"backward\": ", pythonBool(run.setup.backward),
                       ",\n    \"seed\": ", wholeNumber(fact(run, "seed"), 0),
-                      ",\n    \"findings\": ", findingCodes(run), ",\n    \"calls\": [\n", calls, "    ],\n");
+                      ",\n    \"findings\": ", findingCodes(run), ",\n", calls);
     return script(embedded::compileReproScript, entries, true);
 }
 
@@ -288,8 +296,7 @@ std::string runReproducer(const Run& run) {
             continue; // The others are still worth having.
         }
     }
-    std::vector<InputFile> files;
-    const std::string calls = callEntries(run, files);
+    const std::string calls = callEntries(run);
     if (groups.empty() && calls.empty())
         return {};
     return script(embedded::reproScript,
@@ -300,8 +307,8 @@ std::string runReproducer(const Run& run) {
                          ",\n    \"grad_mode\": ", pythonBool(run.setup.gradMode),
                          ",\n    \"variant\": ", pythonString(fact(run, "variant")), ",\n    \"libraries\": ",
                          pythonString(fact(run, "libraries")), ",\n    \"findings\": ", findingCodes(run),
-                         ",\n    \"differed\": ", pythonBool(!run.mismatches.empty()), ",\n    \"seed\": ",
-                         wholeNumber(fact(run, "seed"), 0), ",\n    \"calls\": [\n", calls, "    ],\n"),
+                         ",\n    \"differed\": ", pythonBool(!run.mismatches.empty()),
+                         ",\n    \"seed\": ", wholeNumber(fact(run, "seed"), 0), ",\n", calls),
                   true);
 }
 
@@ -325,7 +332,9 @@ std::string_view kernelText(const ir::Group& group) {
 
 std::vector<InputFile> inputFiles(const Run& run) {
     std::vector<InputFile> files;
-    callEntries(run, files);
+    for (const auto& [count, arguments] : replayableCalls(run))
+        for (const inputs::Argument& argument : arguments)
+            collectFiles(argument.value, files);
     return files;
 }
 

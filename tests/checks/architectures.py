@@ -77,9 +77,9 @@ def gpt2():
 
 
 ZOO = {
-    "resnet": "make.tensor('float32', [4, 3, 32, 32])",
-    "mobilenet": "make.tensor('float32', [4, 3, 32, 32])",
-    "vit": "make.tensor('float32', [4, 3, 32, 32])",
-    "bert": "make.tensor('int64', [2, 16])",
-    "gpt2": "make.tensor('int64', [2, 16])",
+    "resnet": {"dtype": "float32", "shape": [4, 3, 32, 32]},
+    "mobilenet": {"dtype": "float32", "shape": [4, 3, 32, 32]},
+    "vit": {"dtype": "float32", "shape": [4, 3, 32, 32]},
+    "bert": {"dtype": "int64", "shape": [2, 16]},
+    "gpt2": {"dtype": "int64", "shape": [2, 16]},
 }

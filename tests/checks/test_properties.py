@@ -10,11 +10,12 @@ from command import PACKAGE
 
 sys.path.insert(0, str(PACKAGE))
 from fusescope.checks.verifier import Calls  # noqa: E402
-from fusescope.model import Inputs, Model  # noqa: E402
+from fusescope.model import Model  # noqa: E402
 
 PRECISIONS = "", "fp16", "bf16"
 # It has Inductor's decompositions, which round differently from eager PyTorch, and builds no kernel.
 RIGHT = "aot_eager_decomp_partition"
+BATCH = {"dtype": "float32", "shape": [16, architectures.WIDTH]}
 
 
 def verdict_on(entry, argument, precision, backend, backward=False):
@@ -22,12 +23,8 @@ def verdict_on(entry, argument, precision, backend, backward=False):
     if isinstance(model.root, torch.nn.Module):
         model.root.eval()
 
-    def make(expression, number):
-        inputs = Inputs(model, number)
-        return eval(expression, {"make": inputs}), inputs
-
     torch._dynamo.reset()
-    calls, call = Calls(model, make, False), {"python": f"([{argument}], {{}})", "number": 1}
+    calls, call = Calls(model, model.inputs.make, False), {"arguments": [("", argument)], "number": 1}
     actual = calls.run(torch.compile(model.root, backend=backend), call)
     return calls.reference(call).judge(actual)
 
@@ -45,20 +42,18 @@ def planting(chance):
 
 
 class Properties(unittest.TestCase):
-    argument = f"make.tensor('float32', [16, {architectures.WIDTH}])"
-
     def test_a_planted_op_is_caught(self):
         for seed in range(40):
             for precision in PRECISIONS:
                 with self.subTest(seed=seed, precision=precision):
                     wrong = planting(random.Random(seed))
-                    self.assertTrue(verdict_on(f"Random({seed})", self.argument, precision, wrong).difference)
+                    self.assertTrue(verdict_on(f"Random({seed})", BATCH, precision, wrong).difference)
 
     def test_silence_on_random_models(self):
         for seed in range(45):
             precision = PRECISIONS[seed % 3]
             with self.subTest(seed=seed, precision=precision):
-                verdict = verdict_on(f"Random({seed})", self.argument, precision, RIGHT)
+                verdict = verdict_on(f"Random({seed})", BATCH, precision, RIGHT)
                 self.assertEqual((verdict.in_words(), verdict.doubts, verdict.is_proven), ("", [], True))
 
     def test_silence_on_the_zoo(self):

@@ -43,14 +43,18 @@ public:
             return {{"error", "x needs a spec"}, {"kind", "user"}};
         if (name == "describe")
             return {{"reply", {{"inputs", "f32[2,4]"}, {"reason", "a reason"}}}};
-        if (name == "check" && request["inputs"] == "'wrong'")
+        if (name == "check" && request["inputs"]["text"] == "'wrong'")
             return {{"error", "x is Tensor"}, {"kind", "user"}};
         if (name == "call")
             return call();
         if (name == "verify" && behaviour_ == "crash-checking")
             std::abort();
         if (name == "verify")
-            return {{"reply", {{"mismatches", Json::array()}, {"warnings", Json::array()}, {"proven", 1}}}};
+            return {{"reply",
+                     {{"mismatches", Json::array()},
+                      {"warnings", Json::array()},
+                      {"proven", 1},
+                      {"ways", Json::array()}}}};
         if (name == "finish" && run_.outcome == run::Outcome::Running) {
             run_.outcome = run::Outcome::Completed;
             writer_->commit(run_);
@@ -60,7 +64,7 @@ public:
 
 private:
     Json open(const Json& request) {
-        behaviour_ = capture::protocol::requestFromJson(request["settings"]).settings.method;
+        behaviour_ = capture::protocol::settingsFromJson(request["settings"]).method;
         if (behaviour_ == "crash-loading")
             std::abort();
         if (behaviour_ == "hang-loading")
@@ -119,7 +123,5 @@ int main() {
         std::ofstream("requests.log", std::ios::app) << line << '\n';
         const Json request = Json::parse(line);
         std::cout << capture::protocol::toLine(worker.answer(request)) << std::flush;
-        if (request["request"] == "finish")
-            break;
     }
 }

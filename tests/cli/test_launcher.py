@@ -23,7 +23,7 @@ class Launcher(ScriptedWorkerTest):
         log = self.folder / "requests.log"
         sent = [json.loads(line) for line in log.read_text().splitlines()]
         log.unlink()
-        return [f"{request['request']} {request.get('inputs', '')}".strip() for request in sent]
+        return [f"{each['request']} {each.get('inputs', {}).get('text', '')}".strip() for each in sent]
 
     def wait_until(self, holds):
         deadline = time.monotonic() + 60

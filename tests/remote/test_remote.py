@@ -71,8 +71,8 @@ class Files(RemoteTest):
         self.assertIn("Welcome to gpu", said)
         self.assertTrue(self.sent() == files, list(self.sent()))
         opening, *others = self.requests()
-        self.assertEqual(opening["settings"]["--seed"], ["7"])
-        calls = [request["inputs"] for request in others if request["request"] == "call"]
+        self.assertEqual(opening["settings"]["seed"], 7)
+        calls = [request["inputs"]["text"] for request in others if request["request"] == "call"]
         self.assertEqual(len(calls), 2)
         self.assertRegex(calls[0], rf"^\[@.{self.host.tmp}/.*\], mask=@there.npy$")
         report = self.report(f"./{AWKWARD}.fscope")

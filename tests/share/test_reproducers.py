@@ -105,8 +105,12 @@ class Reproducers(ExportTest):
         spec += "[f32[2,4], f32[2,4]:-1..1], (f32[2,4]:zeros, f32[4]), gain=3"
         self.capture("structured", spec)
         script = self.unzip(self.export("bundle", "report.zip")) / "repro.py"
-        texts = [
-            node.value for node in ast.walk(ast.parse(script.read_text())) if isinstance(node, ast.Constant)
+        constants = [
+            each for each in ast.walk(ast.parse(script.read_text())) if isinstance(each, ast.Constant)
         ]
-        self.assertIn(key.encode(), texts)
+        [calls] = [
+            each.value for each in constants if isinstance(each.value, bytes) and b"abort" in each.value
+        ]
+        [[_, [[_, first], *_]]] = json.loads(calls)
+        self.assertEqual(first["dict"][2], key)
         self.assertEqual(self.python(script, MODELS / "structured.pt", status=0).count("Agrees"), 3)

@@ -15,9 +15,11 @@ OTHER_VALUES = (lambda each: each * -16), (lambda each: each / 16), (lambda each
 
 
 class Conversion:
-    def __init__(self, calls: Calls, module: Any, traced_with: str) -> None:
+    def __init__(self, calls: Calls, module: Any, traced_with: Any) -> None:
         self.calls, self.function = calls, calls.model.function(module)
-        self.traced_lines = self.lines({"python": traced_with, "number": 1}) if traced_with else None
+        self.traced_lines = (
+            self.lines({"arguments": traced_with, "number": 1}) if traced_with is not None else None
+        )
 
     def lines(self, call: Call) -> list[Frame]:
         model, arguments = self.calls.model, self.calls.arguments(call)
@@ -73,10 +75,10 @@ class Conversion:
             "frame": place,
         }
 
-    def frozen_branch(self, expression: str) -> list[str]:
+    def frozen_branch(self, arguments: Any) -> list[str]:
         for change in OTHER_VALUES if self.traced_lines is not None else ():
             with contextlib.suppress(Exception):  # The model need not take such values.
-                call = {"python": expression, "number": 2, "change": change}
+                call = {"arguments": arguments, "number": 2, "change": change}
                 if (frame := self.branch(call)) and self.mismatch(call):
                     return [
                         f"The trace keeps one side of the branch at {Path(frame[0]).name}:{frame[1]}. "
@@ -86,13 +88,13 @@ class Conversion:
         return []
 
 
-def check_conversion(calls: Calls, module: Any, traced_with: str, checks: list[str]) -> dict[str, Any]:
+def check_conversion(calls: Calls, module: Any, traced_with: Any, checks: list[Any]) -> dict[str, Any]:
     if not checks:
         return {"mismatches": [], "warnings": []}
     conversion, warnings = Conversion(calls, module, traced_with), list[str]()
-    for at, expression in enumerate(checks):
+    for at, arguments in enumerate(checks):
         try:
-            if found := conversion.mismatch({"python": expression, "number": 2}):
+            if found := conversion.mismatch({"arguments": arguments, "number": 2}):
                 return {"mismatches": [{**found, "spec": at}], "warnings": warnings}
         except Exception as error:
             why = str(error).strip().splitlines()[-1:]

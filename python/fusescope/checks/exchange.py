@@ -40,13 +40,12 @@ def exchange(calls: Calls, compiled: Any, call: Call, expected: str, folder: str
 
     found = calls.run(naming, call).outputs
     outputs = {name: found[name] for name in names}
-    arguments, make = calls.make(call["python"], call["number"])
     if folder:
-        save(Path(folder), tensors_in(arguments), list(outputs.values()))
+        save(Path(folder), tensors_in(calls.arguments(call)), list(outputs.values()))
     if not expected:
         return
     files = sorted(Path(expected).glob("output_*.npy"), key=lambda each: (len(each.name), each.name))
-    saved = tree_leaves([make.saved(str(each)) for each in files or [Path(expected)]])
+    saved = tree_leaves([calls.model.inputs.saved(str(each)) for each in files or [Path(expected)]])
     if len(saved) != len(outputs):
         raise UserError(
             f"--expect: {expected} holds {len(saved)} tensors, and the model gives {len(outputs)}."

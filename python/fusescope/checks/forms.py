@@ -73,8 +73,8 @@ class Forms:
         call.retains_graph = not has_symbols and not has_backward
         return call.judge(graph.function, reference)
 
-    def kernels_in_words(self, checked: set[Plan], rebuilt: set[Plan], with_gradients: bool) -> str:
-        """To follow "against eager PyTorch"."""
+    def kernels_in_words(self, checked: set[Plan], rebuilt: set[Plan], with_gradients: bool) -> list[str]:
+        """Each can follow "against eager PyTorch, with"."""
 
         def count(plans: set[Plan]) -> int:
             made = {
@@ -90,7 +90,7 @@ class Forms:
             parts.append(f"{count(checked)} of {len(kernels)} kernels run on the CPU from Triton's IR")
         if count(rebuilt):
             parts.append(f"{count(rebuilt)} kernels built again to take eager PyTorch's random numbers")
-        return f", with {' and '.join(parts)}" if parts else ""
+        return parts
 
 
 def compiler_of(graph: Installed) -> Compiler:

@@ -21,17 +21,17 @@ from fusescope.checks.steps import Step
 from fusescope.checks.trails import Trail, print_of
 from fusescope.graphs import Plan
 from fusescope.installed import Installed
-from fusescope.model import Inputs, Model
+from fusescope.model import Model
 from fusescope.precision import products_in
 
-#: Its "number", the "python" that makes its arguments, and any "change" to make to their floats.
+#: Its "number", its "arguments" as data, and any "change" to make to their floats.
 Call = dict[str, Any]
 
 
 class Calls:
     """Makes a model's calls again, each from the state that the model is in now."""
 
-    def __init__(self, model: Model, make: Callable[[str, int], tuple[Any, Inputs]], has_gpu: bool) -> None:
+    def __init__(self, model: Model, make: Callable[[Any, int], Any], has_gpu: bool) -> None:
         self.model, self.make, self.has_gpu, self.state = model, make, has_gpu, model.state()
 
     def arguments(self, call: Call) -> Any:
@@ -40,7 +40,7 @@ class Calls:
                 return tensor
             return call["change"](tensor.detach()).requires_grad_(tensor.requires_grad)
 
-        return tree_map_only(torch.Tensor, changed, self.make(call["python"], call["number"])[0])
+        return tree_map_only(torch.Tensor, changed, self.make(call["arguments"], call["number"]))
 
     def run(self, function: Callable[..., Any], call: Call, modes: Any = (), seed: int = 0) -> Results:
         return self.model.results(function, self.arguments(call), self.state, list(modes), seed)
@@ -104,7 +104,7 @@ class Verifier:
                 break
         return {
             "proven": proven,
-            "how": self.forms.kernels_in_words(self.checked, self.rebuilt, self.calls.model.backward),
+            "ways": self.forms.kernels_in_words(self.checked, self.rebuilt, self.calls.model.backward),
         }
 
     def has_custom_ops(self) -> bool:
