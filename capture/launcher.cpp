@@ -14,7 +14,6 @@
 #include "core/support/text.h"
 #include "importers/file_kind.h"
 #include "importers/output.h"
-#include "reports/stored_overview.h"
 #include "sessions/session.h"
 
 #include <regex>
@@ -24,14 +23,18 @@
 namespace fusescope::capture {
 namespace {
 
-/// `--save-io` replaces or removes every numbered array in its folder.
-void requireOutputsReplaceable(run::Request request) {
-    std::vector<std::filesystem::path> inputs;
+/// What the request reads, and so must not replace.
+std::vector<std::filesystem::path> filesRead(run::Request request) {
+    std::vector<std::filesystem::path> files;
     remote::renameInputs(request, [&](const std::string& given) {
-        std::ranges::copy(remote::filesAt(given), std::back_inserter(inputs));
+        std::ranges::copy(remote::filesAt(given), std::back_inserter(files));
         return given;
     });
-    importers::requireReplaceable({request.output, importers::OutputKind::Session, inputs});
+    return files;
+}
+
+/// `--save-io` replaces or removes every numbered array in its folder.
+void requireArraysReplaceable(const run::Request& request, const std::vector<std::filesystem::path>& inputs) {
     static const std::regex numbered(R"((in|out)put_\d+\.npy)");
     for (const std::filesystem::path& file : remote::filesAt(request.saveIo))
         if (std::regex_match(file.filename().string(), numbered))
@@ -53,30 +56,26 @@ void settlePreview(run::Request& request) {
         throw UserError("Without values there are no results to verify, compare or save.");
 }
 
-CaptureResult captureHere(const Job& job) {
+sessions::Session recordAndCheck(const Job& job) {
     if (!job.request.variants.empty())
         return compare(job);
-    importers::OutputFile file({job.request.output, importers::OutputKind::Session});
-    CaptureResult result = record(job, file.path());
-    const bool hasRaised = result.outcome == run::Outcome::Raised;
-    if (!usesCompile(job) && wantsChecks(job.request) &&
-        (hasRaised || result.outcome == run::Outcome::Completed)) {
-        run::Run run = std::move(sessions::readSession(file.path()).runs.front());
-        hasRaised ? checkRaising(job, run) : checkResults(job, run);
-        result = {run.outcome, run.error};
-        reports::writeWithOverviews({{std::move(run)}}, file.path());
+    sessions::Session session;
+    run::Run& run = session.runs.emplace_back(record(job));
+    if (!usesCompile(job) && wantsChecks(job.request)) {
+        if (run.outcome == run::Outcome::Raised)
+            checkRaising(job, run);
+        else if (run.outcome == run::Outcome::Completed)
+            checkResults(job, run);
     }
-    if (result.written)
-        file.commit();
-    return result;
+    return session;
 }
 
 /// A model that cannot run as it was asked to gets the nearest preview in which it can.
-CaptureResult captureOrPreview(const Job& job) {
+sessions::Session captureOrPreview(const Job& job) {
     Job preview = job;
     preview.request.settings.device = "preview";
     try {
-        return captureHere(job);
+        return recordAndCheck(job);
     } catch (const run::NeedsCpu& why) {
         preview.request.settings.whyNotGpu = why.what();
         job.print(concat("Using --device preview, with the model on the CPU: ", why.what(), ".\n"));
@@ -90,32 +89,24 @@ CaptureResult captureOrPreview(const Job& job) {
     return captureOrPreview(preview);
 }
 
-CaptureResult captureAsTorchScript(const Job& given) {
+sessions::Session captureOnce(Job job, bool isPython) {
+    if (!isPython || usesCompile(job))
+        return captureOrPreview(job);
     const TemporaryFolder folder;
-    Job job = given;
     job.scratch = folder / "";
-    const Conversion converted(job, given.request.settings.frontend, given.request.verify != false);
-    job.request.output = folder / "session.fscope";
-    CaptureResult result = captureOrPreview(job);
-    if (result.written) {
-        sessions::Session session = sessions::readSession(job.request.output);
-        for (run::Run& run : session.runs)
-            converted.describe(run);
-        importers::saveSession(session, given.request.output);
-    }
-    return result;
+    const Conversion converted(job, job.request.settings.frontend, job.request.verify != false);
+    sessions::Session session = captureOrPreview(job);
+    for (run::Run& run : session.runs)
+        converted.describe(run);
+    return session;
 }
 
-CaptureResult captureOnce(const Job& job, bool isPython) {
-    if (isPython && !usesCompile(job))
-        return captureAsTorchScript(job);
-    return captureOrPreview(job);
+bool endedWhileLoading(const run::Run& run) {
+    return endsEverything(run.outcome) && run.program.modules.empty();
 }
 
-/// Adds a run to the output for each setting that its findings advise.
-void tryAdvice(const Job& given, bool isPython) {
-    const TemporaryFolder folder;
-    sessions::Session session = sessions::readSession(given.request.output);
+/// Adds a run for each setting that the first one's findings advise.
+void tryAdvice(const Job& given, bool isPython, sessions::Session& session) {
     std::vector<analysis::Setting> tried;
     for (const analysis::Finding& finding : analysis::findingsOf(session.runs.front())) {
         if (finding.setting.first.empty() || std::ranges::count(tried, finding.setting) > 0 || given.cancel)
@@ -130,42 +121,64 @@ void tryAdvice(const Job& given, bool isPython) {
         };
         try {
             job.request = analysis::withSetting(given.request, finding.setting);
-            job.request.output = folder / concat(tried.size(), ".fscope");
             job.request.saveIo.clear();
-            if (!captureOnce(job, isPython).written)
-                continue;
-            session.runs.push_back(std::move(sessions::readSession(job.request.output).runs.front()));
-            session.runs.back().label = "With " + words;
+            run::Run run = std::move(captureOnce(job, isPython).runs.front());
+            run.label = "With " + words;
+            if (!endedWhileLoading(run))
+                session.runs.push_back(std::move(run));
         } catch (const UserError& error) {
             given.print(concat("It cannot run with ", words, ": ", error.what(), '\n'));
         }
     }
-    if (session.runs.size() > 1)
-        importers::saveSession(session, given.request.output);
 }
 
-} // namespace
+/// A variant other than the baseline may fail without the capture failing.
+CaptureResult resultOf(const sessions::Session& session, const run::Request& request) {
+    const run::Run& first = session.runs.front();
+    const auto stopped = std::ranges::find_if(session.runs, endsEverything, &run::Run::outcome);
+    const run::Run& decisive = stopped == session.runs.end() ? first : *stopped;
+    // A session with nothing in it is not worth the one that it would replace.
+    const bool isWorthWriting = request.variants.empty()
+                                    ? !endedWhileLoading(first) ||
+                                          (first.outcome == run::Outcome::TimedOut && !exists(request.output))
+                                    : !first.program.modules.empty();
+    return {decisive.outcome, decisive.error, isWorthWriting};
+}
 
-CaptureResult capture(const run::Request& request, const CaptureCallbacks& callbacks,
-                      const std::atomic<bool>& cancel) {
-    checkDestination(request);
+/// Leaves the session in the job's partial file.
+CaptureResult captureOnThisMachine(const Job& job, bool isPython) {
+    const run::Request& request = job.request;
+    if (request.counters && (request.settings.device == "preview" || request.settings.device == "cpu"))
+        throw UserError("--counters needs a GPU. Use --device cuda, here or with --remote.");
+    if (request.counters && !ChildProcess::succeeds({"ncu", "--version"}))
+        throw UserError("--counters needs Nsight Compute's ncu on the PATH. It comes with the CUDA toolkit.");
+    sessions::Session session = captureOnce(job, isPython);
+    CaptureResult result = resultOf(session, request);
+    if (request.tryAdvice && result.outcome == run::Outcome::Completed)
+        tryAdvice(job, isPython, session);
+    if (result.written)
+        sessions::writeSession(session, job.partial);
+    return result;
+}
+
+/// Throws UserError for options that do not fit the model. Returns whether that is Python's or exported.
+bool checkModel(const run::Request& request) {
     const std::string& frontend = request.settings.frontend;
-    bool isPython = false;
-    if (!isModelRemote(request)) {
-        isPython =
-            importers::requireModel(request.settings.target.text()) != importers::FileKind::TorchScript;
-        if (!isPython && !frontend.empty() && frontend != "script")
-            throw UserError(concat("--frontend ", frontend,
-                                   " needs the model's Python or a .pt2, and this is a TorchScript file."));
-        run::requireOptionsFit(request, isPython && (frontend.empty() || frontend == "compile")
-                                            ? run::Frontend::Compile
-                                            : run::Frontend::TorchScript);
-        run::Variant(request.settings.variant)
-            .requireFits(isPython && (frontend.empty() || frontend == "compile"));
-    }
+    const bool isPython =
+        importers::requireModel(request.settings.target.text()) != importers::FileKind::TorchScript;
+    if (!isPython && !frontend.empty() && frontend != "script")
+        throw UserError(concat("--frontend ", frontend,
+                               " needs the model's Python or a .pt2, and this is a TorchScript file."));
+    const bool compiles = isPython && (frontend.empty() || frontend == "compile");
+    run::requireOptionsFit(request, compiles ? run::Frontend::Compile : run::Frontend::TorchScript);
+    run::Variant(request.settings.variant).requireFits(compiles);
+    return isPython;
+}
+
+/// Throws UserError for options that cannot go together.
+void checkOptions(const run::Request& request) {
     for (const std::string& spec : request.inputs)
         inputs::parse(spec);
-    requireOutputsReplaceable(request);
     const bool checks = asksForChecks(request);
     const bool compares = !request.variants.empty();
     if (checks && compares)
@@ -183,21 +196,27 @@ CaptureResult capture(const run::Request& request, const CaptureCallbacks& callb
         throw UserError("Variants are compared on the profiling executor. Leave out --executor.");
     if (request.remote.empty() && !request.expect.empty() && !std::filesystem::exists(request.expect))
         throw UserError(concat("--expect: ", request.expect.string(), " does not exist."));
+}
 
-    Job job{request, callbacks, cancel};
+} // namespace
+
+CaptureResult capture(const run::Request& request, const CaptureCallbacks& callbacks,
+                      const std::atomic<bool>& cancel) {
+    checkDestination(request);
+    const bool isPython = !isModelRemote(request) && checkModel(request);
+    checkOptions(request);
+    const std::vector<std::filesystem::path> inputs = filesRead(request);
+    importers::OutputFile output({request.output, importers::OutputKind::Session, inputs});
+    requireArraysReplaceable(request, inputs);
+
+    Job job{.request = request, .callbacks = callbacks, .cancel = cancel, .partial = output.path()};
     settlePreview(job.request);
-    if (isPython && frontend.empty())
+    if (isPython && request.settings.frontend.empty())
         job.request.settings.frontend = "compile";
-    if (!request.remote.empty() || !request.launcher.empty())
-        return captureElsewhere(job);
-    if (const std::string& device = job.request.settings.device;
-        request.counters && (device == "preview" || device == "cpu"))
-        throw UserError("--counters needs a GPU. Use --device cuda, here or with --remote.");
-    if (request.counters && !ChildProcess::succeeds({"ncu", "--version"}))
-        throw UserError("--counters needs Nsight Compute's ncu on the PATH. It comes with the CUDA toolkit.");
-    CaptureResult result = captureOnce(job, isPython);
-    if (request.tryAdvice && result.written && result.outcome == run::Outcome::Completed)
-        tryAdvice(job, isPython);
+    const bool isHere = request.remote.empty() && request.launcher.empty();
+    CaptureResult result = isHere ? captureOnThisMachine(job, isPython) : captureElsewhere(job);
+    if (result.written)
+        output.commit();
     return result;
 }
 

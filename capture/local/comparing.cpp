@@ -9,7 +9,6 @@
 #include "core/support/median.h"
 #include "core/support/temporary_folder.h"
 #include "core/support/text.h"
-#include "importers/output.h"
 #include "sessions/session.h"
 
 #include <nlohmann/json.hpp>
@@ -32,11 +31,6 @@ constexpr std::int64_t minRounds = 10;
 constexpr std::int64_t maxRounds = 30;
 /// Variants that cannot be loaded together are each loaded this often, so that no slow spell meets just one.
 constexpr std::int64_t visits = 3;
-
-/// Cancelling and the deadline end the whole comparison; anything else ends one variant.
-bool endsEverything(Outcome outcome) {
-    return outcome == Outcome::Cancelled || outcome == Outcome::TimedOut;
-}
 
 const std::string& timedInputs(const Run& run) {
     return run.trace.calls[run.trace.calls.size()].inputs;
@@ -63,7 +57,7 @@ public:
     }
 
     /// Only the baseline's UserError is the user's to hear of: the model or the inputs are unusable.
-    void record(const std::filesystem::path& scratch, const Run* baseline) {
+    void record(const Run* baseline) {
         run_.name = job_.request.settings.target.title();
         if (baseline != nullptr && job_.request.inputs.empty())
             job_.request.inputs = {timedInputs(*baseline)};
@@ -77,11 +71,7 @@ public:
             // With no limit of time, since a variant that was not checked must not win.
             if (usesCompile(job_) && !job_.request.settings.noValues)
                 job_.request.verify = true;
-            const importers::OutputFile file({scratch, importers::OutputKind::Session});
-            const CaptureResult result = capture::record(job_, file.path());
-            if (!result.written)
-                return fail(result.outcome, result.error);
-            run_ = std::move(sessions::readSession(file.path()).runs.front());
+            run_ = capture::record(job_);
             if (converted)
                 converted->describe(run_);
         } catch (const UserError& error) {
@@ -197,12 +187,11 @@ private:
     std::int64_t callsPerTurn_ = 1;
 };
 
-/// The run that ends the comparison early, if there is one.
-const Run* stopper(const std::list<Contestant>& contestants) {
+bool hasEndedEarly(const std::list<Contestant>& contestants) {
     for (const Contestant& each : contestants)
         if (endsEverything(each.run().outcome) || (!each.isSound() && &each == &contestants.front()))
-            return &each.run();
-    return nullptr;
+            return true;
+    return false;
 }
 
 /// Returns false, with none loaded, if one fails only because of the others: they do not fit in memory
@@ -235,7 +224,7 @@ void timeInRounds(const Job& job, std::list<Contestant>& contestants) {
     const std::int64_t rounds = std::clamp(timePerVariantNs / longestTurnNs, minRounds, maxRounds);
     const std::int64_t roundsAtOnce = areTogether ? 1 : (rounds + visits - 1) / visits;
     std::mt19937_64 random(job.request.settings.seed);
-    for (std::int64_t done = 0; done < rounds && stopper(contestants) == nullptr; done += roundsAtOnce) {
+    for (std::int64_t done = 0; done < rounds && !hasEndedEarly(contestants); done += roundsAtOnce) {
         job.report(concat("Timing: round ", done + 1, " of ", rounds));
         std::ranges::shuffle(order, random);
         for (Contestant* each : order) {
@@ -255,7 +244,7 @@ void timeInRounds(const Job& job, std::list<Contestant>& contestants) {
 
 } // namespace
 
-CaptureResult compare(const Job& job) {
+sessions::Session compare(const Job& job) {
     std::vector<std::string> names = job.request.variants;
     const char* first = usesCompile(job) ? "eager" : "unoptimized";
     for (const std::string& name : names)
@@ -267,36 +256,30 @@ CaptureResult compare(const Job& job) {
     // Each variant's saved graph would take the last one's place in the window, so only progress is passed
     // on.
     std::string current;
-    CaptureCallbacks callbacks = job.callbacks;
-    callbacks.graphSaved = nullptr;
-    callbacks.progress = [&](const std::string& text) {
+    Job quieter = job;
+    quieter.callbacks.graphSaved = nullptr;
+    quieter.callbacks.progress = [&](const std::string& text) {
         job.report(concat(current, current.empty() ? "" : ": ", text));
     };
-    const Job quieter{job.request, callbacks, job.cancel, job.started};
 
     std::list<Contestant> contestants;
     for (const std::string& name : names) {
-        if (stopper(contestants) != nullptr)
+        if (hasEndedEarly(contestants))
             break;
         current = name;
         const Run* baseline = contestants.empty() ? nullptr : &contestants.front().run();
         Contestant& added = contestants.emplace_back(quieter, name);
-        added.record(job.request.output, baseline);
+        added.record(baseline);
         added.measureError();
     }
     current.clear();
-    if (stopper(contestants) == nullptr && contestants.front().run().device != run::Device::Preview)
+    if (!hasEndedEarly(contestants) && contestants.front().run().device != run::Device::Preview)
         timeInRounds(quieter, contestants);
 
-    CaptureResult result;
-    if (const Run* stopped = stopper(contestants))
-        result = {stopped->outcome, stopped->error, !contestants.front().run().program.modules.empty()};
     sessions::Session session;
     for (Contestant& each : contestants)
         session.runs.push_back(each.takeRun());
-    if (result.written)
-        importers::saveSession(session, job.request.output);
-    return result;
+    return session;
 }
 
 } // namespace fusescope::capture

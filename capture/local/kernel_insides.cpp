@@ -58,22 +58,22 @@ void readCounters(Job job, run::Run& run) {
     std::filesystem::remove_all(job.scratch /
                                 "modules"); // Or the worker would ask for CUPTI, which Nsight Compute holds.
     const std::filesystem::path file = job.scratch / "counters.csv";
-    job.through = {"ncu",
-                   "--csv",
-                   "--page",
-                   "raw",
-                   "--log-file",
-                   file,
-                   "--metrics",
-                   importers::countersWanted(),
-                   "--profile-from-start",
-                   "off",
-                   "--kernel-name-base",
-                   "demangled",
-                   "--kernel-name",
-                   patternOfLongestKernels(run),
-                   "--launch-count",
-                   "200"};
+    job.commandPrefix = {"ncu",
+                         "--csv",
+                         "--page",
+                         "raw",
+                         "--log-file",
+                         file,
+                         "--metrics",
+                         importers::countersWanted(),
+                         "--profile-from-start",
+                         "off",
+                         "--kernel-name-base",
+                         "demangled",
+                         "--kernel-name",
+                         patternOfLongestKernels(run),
+                         "--launch-count",
+                         "200"};
     std::string failure;
     try {
         runUntilSettled(job, run);

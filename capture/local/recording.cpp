@@ -10,7 +10,6 @@
 #include "core/support/installation.h"
 #include "core/support/text.h"
 #include "importers/recorded_log.h"
-#include "reports/stored_overview.h"
 #include "sessions/session.h"
 
 #include <cmath>
@@ -128,27 +127,20 @@ private:
     std::vector<std::string> calls_;
 };
 
-/// For a capture that ended before the model had loaded. Returns whether it wrote a session.
-bool recordEmptyRun(const run::Request& request, const CaptureResult& result,
-                    const std::filesystem::path& partial) {
-    if (result.outcome != Outcome::TimedOut && result.outcome != Outcome::Cancelled)
-        throw UserError(concat(request.settings.target.text(), " could not be loaded. ", result.error));
-    // An empty session is not worth the one that it would replace.
-    if (result.outcome == Outcome::Cancelled || std::filesystem::exists(request.output))
-        return false;
-    run::Run run;
-    run.name = request.settings.target.title();
-    run.frontend =
-        request.settings.frontend == "compile" ? run::Frontend::Compile : run::Frontend::TorchScript;
-    run.outcome = result.outcome;
-    run.error = result.error;
-    run.environment["fusescope"] = version();
-    sessions::SessionWriter(partial).commit(run);
-    return true;
+/// For a capture that ended before its worker had recorded anything.
+run::Run emptyRun(const Job& job, const CaptureResult& result) {
+    const run::Target& target = job.request.settings.target;
+    if (!endsEverything(result.outcome))
+        throw UserError(concat(target.text(), " could not be loaded. ", result.error));
+    return {.name = target.title(),
+            .frontend = usesCompile(job) ? run::Frontend::Compile : run::Frontend::TorchScript,
+            .outcome = result.outcome,
+            .error = result.error,
+            .environment = {{"fusescope", std::string(version())}}};
 }
 
 /// A compilation takes too long to repeat, so the worker that made the calls also checks their results.
-CaptureResult recordCompiled(const Job& job, const std::filesystem::path& file) {
+run::Run recordCompiled(const Job& job) {
     const std::filesystem::path folder = job.scratch / "log";
     std::filesystem::remove_all(folder);
     std::filesystem::create_directory(folder);
@@ -171,10 +163,8 @@ CaptureResult recordCompiled(const Job& job, const std::filesystem::path& file) 
     if (result.outcome == Outcome::Completed)
         result = {checked.outcome, checked.error};
     std::optional<run::Run> run = importers::readRecordedLog(folder / "");
-    if (!run || (result.outcome == Outcome::Cancelled && run->program.modules.empty())) {
-        result.written = recordEmptyRun(job.request, result, file);
-        return result;
-    }
+    if (!run)
+        return emptyRun(job, result);
     nameAfter(job.request.settings.target, *run);
     run->outcome = result.outcome;
     run->error = result.error;
@@ -183,21 +173,21 @@ CaptureResult recordCompiled(const Job& job, const std::filesystem::path& file) 
     addNotices(job.scratch, *run);
     for (const std::string& warning : checked.warnings)
         run->warnings.add(warning);
-    reports::writeWithOverviews({{std::move(*run)}}, file);
-    return result;
+    return std::move(*run);
 }
 
-CaptureResult recordTorchScript(const Job& job, const std::filesystem::path& file) {
+run::Run recordTorchScript(const Job& job) {
+    std::filesystem::resize_file(job.partial, 0); // An earlier variant's run must not pass for this one's.
     CaptureResult result;
     ir::NodeId runningNode = 0;
     {
         Worker worker(job);
-        result = Capture(job, worker).run(file);
+        result = Capture(job, worker).run(job.partial);
         runningNode = worker.runningNode();
     }
-    result.written = sessions::recoverSession(file, result.outcome, result.error, runningNode) ||
-                     recordEmptyRun(job.request, result, file);
-    return result;
+    if (!sessions::recoverSession(job.partial, result.outcome, result.error, runningNode))
+        return emptyRun(job, result);
+    return std::move(sessions::readSession(job.partial).runs.front());
 }
 
 } // namespace
@@ -226,29 +216,18 @@ std::vector<std::string> chooseInputs(const Job& job, Worker& worker) {
     return {spec};
 }
 
-CaptureResult record(const Job& given, const std::filesystem::path& file) {
+run::Run record(const Job& given) {
     const TemporaryFolder folder;
     Job job = given;
     job.scratch = job.scratch.empty() ? folder / "" : job.scratch;
     std::filesystem::create_directory(job.scratch / "modules");
-    CaptureResult result = usesCompile(job) ? recordCompiled(job, file) : recordTorchScript(job, file);
-    const bool hasTraffic = std::ranges::any_of(
-        job.request.inputs, [](const std::string& spec) { return inputs::Traffic(spec).varies(); });
-    const bool mayBeGpu =
-        job.request.settings.device.starts_with("cuda") ||
-        (job.request.settings.device == "auto" && std::filesystem::exists("/dev/nvidiactl"));
-    if (result.written && (hasTraffic || mayBeGpu || sessions::isWorthWritingAgain(file) ||
-                           job.request.counters || !std::filesystem::is_empty(job.scratch / "modules"))) {
-        run::Run run = std::move(sessions::readSession(file).runs.front());
-        if (hasTraffic)
-            run.environment["traffic"] = join(job.request.inputs, "\n");
-        lookInsideKernels(job, run);
-        sessions::Session whole;
-        whole.runs.push_back(std::move(run));
-        reports::writeWithOverviews(whole, file);
-    }
+    run::Run run = usesCompile(job) ? recordCompiled(job) : recordTorchScript(job);
+    if (std::ranges::any_of(job.request.inputs,
+                            [](const std::string& spec) { return inputs::Traffic(spec).varies(); }))
+        run.environment["traffic"] = join(job.request.inputs, "\n");
+    lookInsideKernels(job, run);
     std::filesystem::remove_all(job.scratch / "modules");
-    return result;
+    return run;
 }
 
 std::vector<std::string> warmUpCalls(const run::Run& run) {

@@ -2,12 +2,13 @@
 
 #include "capture/local/worker.h"
 #include "capture/protocol/job.h"
+#include "sessions/session.h"
 
 /// The parts of capture::capture(). Each runs its own workers, all against one deadline.
 namespace fusescope::capture {
 
-/// Makes the request's calls, and leaves their session in `file`.
-CaptureResult record(const Job& job, const std::filesystem::path& file);
+/// Makes the request's calls. If the capture ended before the model had loaded, the run has no modules.
+run::Run record(const Job& job);
 
 /// The request's inputs once they are seen to fit, or else those that the worker infers.
 std::vector<std::string> chooseInputs(const Job& job, Worker& worker);
@@ -36,7 +37,12 @@ void checkCompiledResults(const Job& job, Worker& worker, const std::vector<std:
 /// through.
 void checkRaising(const Job& job, run::Run& run);
 
-/// Records, checks and times each variant, and writes the request's output.
-CaptureResult compare(const Job& job);
+/// Records, checks and times each variant.
+sessions::Session compare(const Job& job);
+
+/// Cancelling and the deadline end a whole capture. Anything else ends one of its runs.
+inline bool endsEverything(run::Outcome outcome) {
+    return outcome == run::Outcome::Cancelled || outcome == run::Outcome::TimedOut;
+}
 
 } // namespace fusescope::capture

@@ -43,7 +43,7 @@ std::map<std::string, std::string> environmentFor(const Job& job, const TorchPac
 
 ChildProcess start(const Job& job, const WorkerProgram& program, const std::filesystem::path& scratch,
                    std::function<void(std::string_view)> printed) {
-    std::vector<std::string> command = job.through;
+    std::vector<std::string> command = job.commandPrefix;
     command.push_back(program.path);
     command.insert(command.end(), program.arguments.begin(), program.arguments.end());
     std::map<std::string, std::string> environment = environmentFor(job, program.torch, scratch);

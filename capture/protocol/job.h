@@ -37,7 +37,9 @@ struct Job {
     std::chrono::steady_clock::time_point started = std::chrono::steady_clock::now();
     /// Where workers keep what they compile. Each has a folder of its own unless this is set.
     std::filesystem::path scratch;
-    std::vector<std::string> through; ///< A command that workers are started by.
+    /// The locked file that will become the request's output. TorchScript's worker commits to it as it goes.
+    std::filesystem::path partial;
+    std::vector<std::string> commandPrefix; ///< What workers are started through.
 
     void report(const std::string& text) const {
         if (callbacks.progress)

@@ -39,7 +39,6 @@ public:
         : job_(job), request_(job.request),
           place_(request_.remote.empty() ? "the launcher's job" : request_.remote),
           offers_(localInputs(request_)), opening_(describeRequest()),
-          output_({request_.output, importers::OutputKind::Session}),
           connection_(request_, [this](std::string_view text) { onSaid(text); }),
           channel_(connection_, *this) {}
 
@@ -91,9 +90,8 @@ private:
         while (!result_)
             pump();
         if (result_->written) {
-            importers::requireKind(output_.path(), importers::FileKind::Session);
+            importers::requireKind(job_.partial, importers::FileKind::Session);
             keepSavedIo();
-            output_.commit();
         }
         return *result_;
     }
@@ -162,7 +160,7 @@ private:
 
     fs::path placeFor(const Json& label) override {
         if (label == "session")
-            return output_.path();
+            return job_.partial;
         if (label == "graph")
             return folder_ / "graph.fscope";
         if (request_.saveIo.empty())
@@ -193,7 +191,6 @@ private:
     const std::string place_;
     const std::vector<std::string> offers_;
     const Json opening_;
-    importers::OutputFile output_;
     TemporaryFolder folder_;
     Connection connection_;
     Channel channel_;

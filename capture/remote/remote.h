@@ -23,7 +23,7 @@ bool isModelRemote(const run::Request& request);
 /// Throws UserError for a host that ssh would misread, or a command for nowhere.
 void checkDestination(const run::Request& request);
 
-/// capture::capture() for a request with a host or a launcher.
+/// capture::capture() for a request with a host or a launcher. The session arrives in the job's partial file.
 CaptureResult captureElsewhere(const Job& job);
 
 using Capturer = CaptureResult (*)(const run::Request&, const CaptureCallbacks&, const std::atomic<bool>&);

@@ -5,7 +5,6 @@
 #include "core/support/error.h"
 #include "core/support/temporary_folder.h"
 #include "core/support/text.h"
-#include "reports/stored_overview.h"
 #include "sessions/session.h"
 
 #include <fcntl.h>
@@ -231,7 +230,7 @@ private:
             paths_.restore(run);
             run.environment.try_emplace("host", hostName());
         }
-        reports::writeWithOverviews(session, to);
+        sessions::writeSession(session, to);
     }
 
     void post(Json news) {

@@ -10,7 +10,7 @@ from command import SOURCE
 # A folder may use only those before it. Its subfolders count as a part of it, unless they are listed.
 ORDER = """core/support core/ir core/inputs core/run virtual_gpu core/profiler core/profiler/host
     core/profiler/cupti core/codegen core/optimizer core/analysis core/layout core/timeline sessions importers
-    reports capture ui/model ui/widgets ui ui/window app""".split()  # noqa: SIM905
+    capture reports ui/model ui/widgets ui ui/window app""".split()  # noqa: SIM905
 WORKER = {
     "core/profiler/host",
     "core/profiler/cupti",
@@ -23,6 +23,7 @@ WORKER = {
 # What matches an include, and the only folders that may have one.
 LIBRARIES = {
     r"(torch|ATen|c10|caffe2)/|cupti|nvrtc|cuda|core/(optimizer|codegen|profiler/(host|cupti))/": WORKER,
+    r"capture/": {"capture", "ui", "app"},
     r"Q[A-Za-z]|ui/": {"ui", "app/gui"},
     r"(graphviz/)?(gvc|cgraph)": {"core/layout"},
     r"sqlite3|SQLiteCpp/": {"sessions", "importers", "reports"},
@@ -76,6 +77,8 @@ class Includes(unittest.TestCase):
             {"core/ir/a.h": '#include "../run/run.h"'},
             {"core/profiler/a.h": '#include "core/profiler/host/recorder.h"'},
             {"reports/a.cpp": '#include "core/optimizer/capture.h"'},
+            {"capture/a.cpp": '#include "reports/formats.h"'},
+            {"reports/a.cpp": '#include "capture/launcher.h"'},
             {"sessions/a.cpp": '#include "importers/file_kind.h"'},
             {"ui/model/a.cpp": '#include "ui/graph/camera.h"'},
             {"sessions/a.cpp": '#include "tests/support/program_builder.h"'},

@@ -1,5 +1,5 @@
 add_library(fusescope_sample_run STATIC sample_run.cpp)
-target_link_libraries(fusescope_sample_run PUBLIC fusescope_test_support fusescope_capture)
+target_link_libraries(fusescope_sample_run PUBLIC fusescope_test_support fusescope_capture fusescope_reports)
 
 fusescope_test(sessions SOURCES test_sessions.cpp LINKS fusescope_sample_run fusescope_options)
 fusescope_test(lasting SOURCES test_lasting.cpp LINKS fusescope_sample_run fusescope_analysis)
