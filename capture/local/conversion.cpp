@@ -29,7 +29,7 @@ Conversion::Conversion(Job& job, std::string how, bool check)
     const std::filesystem::path model = job.scratch / "model.pt";
     Job python = job;
     python.request.settings.frontend = "compile";
-    python.request.settings.variant.clear();
+    python.request.settings.variant = how_;
     // The weights are saved, so they need their values.
     if (python.request.settings.noValues = false; virtualGpuFor(python.request.settings, findTorch()))
         python.request.settings.device = "cpu";
@@ -47,7 +47,6 @@ Conversion::Conversion(Job& job, std::string how, bool check)
                 checked.push_back(protocol::inputsToJson(specs_.back()));
         }
         reply_ = worker.ask({{"request", "convert"},
-                             {"how", how_},
                              {"to", model},
                              {"inputs", protocol::inputsToJson(specs_.empty() ? "" : specs_.front())},
                              {"check", checked}});

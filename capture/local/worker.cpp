@@ -4,6 +4,7 @@
 #include "capture/local/virtual_gpu.h"
 #include "capture/protocol/protocol.h"
 #include "core/run/needs_cpu.h"
+#include "core/run/python_recipe.h"
 #include "core/support/installation.h"
 #include "core/support/text.h"
 
@@ -91,9 +92,13 @@ Json Worker::receive(const std::string& line) {
 
 void Worker::open(const char* role, const std::filesystem::path& output) {
     job_.report("Loading " + job_.request.settings.target.title());
+    const run::PythonRecipe recipe(job_.request.settings, run::jitNamesOf(program_.torch.version));
     ask({{"request", "open"},
          {"role", role},
-         {"settings", protocol::toJson(job_.request.settings)},
+         {"settings", protocol::toJson(run::withVariantsOptions(job_.request.settings))},
+         {"compiler", recipe.compiler},
+         {"needs_gpu", recipe.needsGpu},
+         {"recipe", recipe.parts()},
          {"verifies", job_.request.verify != false},
          {"output", (output.empty() && usesCompile(job_) ? caches_ / "" : output).string()}});
 }

@@ -9,7 +9,8 @@
 /// line. The worker exits when its standard input ends.
 ///
 ///     "request"  Its other keys                                       The reply
-///     open       "role", "settings", "output", "verifies"             {}, with the model loaded
+///     open       "role", "settings", "output", "verifies",            {}, with the model loaded
+///                "compiler", "needs_gpu", "recipe" (a PythonRecipe)
 ///     describe                                                        {"inputs":SPEC,"reason":TEXT}
 ///     check      "inputs"                                             {}, having run nothing
 ///     call       "inputs", "most", "in_full_every"                    {"settled","duration_ns","made"}
@@ -25,7 +26,7 @@
 ///
 /// Two requests need what only one worker has:
 ///
-///     convert    "how", "inputs", "to", "check"    Python. A verdict, each mismatch with a "frame" and a
+///     convert    "inputs", "to", "check"           Python. A verdict, each mismatch with a "frame" and a
 ///     "spec" machine                                      LibTorch, with no model open. The texts "torch",
 ///     "cuda",
 ///                                                  "driver", "gpu", "no_gpu", "cupti", "nvrtc" and

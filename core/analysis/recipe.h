@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/run/request.h"
 #include "core/run/run.h"
 #include "core/run/variant.h"
 
@@ -13,12 +14,14 @@ struct Recipe {
     std::string python;
     std::string cpp;
 };
-/// A variant of a Python model has no C++.
-Recipe recipeFor(const run::Run& variant);
+/// A variant of a Python model has no C++, and one that this version does not know has neither.
+Recipe recipeFor(const run::Run& run);
 
-/// The text with each function of torch.jit named as the run's PyTorch has it: 2.16 has few public names
-/// left.
-std::string spelledFor(const run::Run& run, std::string text);
+/// Those of the run's settings that run::PythonRecipe reads.
+run::Settings settingsOf(const run::Run& run);
+
+/// Advice that names torch.jit's public functions, with the names that the run's PyTorch has instead.
+std::string spelledFor(const run::Run& run, std::string advice);
 
 /// "model = torch.compile(model, dynamic=True)"
 std::string compileLine(const run::Run& run);

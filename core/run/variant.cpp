@@ -9,43 +9,21 @@
 namespace fusescope::run {
 namespace {
 
-constexpr std::array<Change, 13> everyChange{{
-    {"unoptimized", "Op by op, with no passes: the baseline", false,
-     "torch._C._set_graph_executor_optimize(False)", "torch::jit::setGraphExecutorOptimize(false);"},
-    {"default", "The model as it is", false, "", ""},
-    {"no-fusion", "Every pass but fusion", false, "torch._C._jit_override_can_fuse_on_gpu(False)",
-     "torch::jit::overrideCanFuseOnGPU(false);"},
-    {"dynamic", "One kernel for all sizes", false, "torch.jit.set_fusion_strategy([(\"DYNAMIC\", 20)])",
-     "torch::jit::FusionStrategy strategy{{torch::jit::FusionBehavior::DYNAMIC, 20}};\n"
-     "torch::jit::setFusionStrategy(strategy);"},
-    {"fp16", "Weights and inputs in float16", false, "model, x = model.half(), x.half()",
-     "for (auto t : model.parameters()) t.set_data(t.to(torch::kHalf));\n"
-     "for (auto t : model.buffers()) if (t.is_floating_point()) t.set_data(t.to(torch::kHalf));\n"
-     "x = x.to(torch::kHalf);"},
-    {"bf16", "Weights and inputs in bfloat16", false, "model, x = model.to(torch.bfloat16), x.bfloat16()",
-     "for (auto t : model.parameters()) t.set_data(t.to(torch::kBFloat16));\n"
-     "for (auto t : model.buffers()) if (t.is_floating_point()) t.set_data(t.to(torch::kBFloat16));\n"
-     "x = x.to(torch::kBFloat16);"},
-    {"channels-last", "4-D weights and inputs with channels innermost", false,
-     "model = model.to(memory_format=torch.channels_last)\nx = "
-     "x.contiguous(memory_format=torch.channels_last)",
-     "for (auto t : model.parameters())\n"
-     "    if (t.dim() == 4) t.set_data(t.contiguous(torch::MemoryFormat::ChannelsLast));\n"
-     "x = x.contiguous(torch::MemoryFormat::ChannelsLast);"},
-    {"frozen", "Weights and attributes as constants", false, "model = torch.jit.freeze(model.eval())",
-     "model.eval();\nmodel = torch::jit::freeze(model);"},
-    {"functional", "Frozen, with in-place ops removed where that is safe", false,
-     "model = torch.jit.freeze(model.eval())\ntorch._C._jit_pass_remove_mutation(model.graph)",
-     "model.eval();\nmodel = torch::jit::freeze(model);\n"
-     "torch::jit::RemoveTensorMutation(model.get_method(\"forward\").graph());"},
-    {"inference", "torch.jit.optimize_for_inference", false,
-     "model = torch.jit.optimize_for_inference(model.eval())",
-     "model.eval();\nmodel = torch::jit::optimize_for_inference(model);"},
-    {"autocast", "Mixed precision in float16", false, "", ""},
-    {"tf32", "float32 matrix products on tensor cores", true, "torch.set_float32_matmul_precision(\"high\")",
-     "at::globalContext().setFloat32MatmulPrecision(\"high\");"},
-    {"cuda-graph", "One launch for the whole call", true, "", ""},
-}};
+Change toDtype(std::string_view name, std::string_view summary, const char* python, const char* cpp) {
+    return {name,
+            summary,
+            {.model = concat("for t in (*model.parameters(), *model.buffers()):\n"
+                             "    if t.is_floating_point(): t.data = t.data.to(",
+                             python, ')'),
+             .input = concat("if x.is_floating_point(): x = x.to(", python, ')')},
+            concat("for (auto t : model.parameters()) if (t.is_floating_point()) t.set_data(t.to(", cpp,
+                   "));\n"
+                   "for (auto t : model.buffers()) if (t.is_floating_point()) t.set_data(t.to(",
+                   cpp,
+                   "));\n"
+                   "if (x.is_floating_point()) x = x.to(",
+                   cpp, ");")};
+}
 
 constexpr std::string_view backendPrefix = "backend:";
 constexpr std::array<Compiler, 9> everyCompiler{{
@@ -75,15 +53,80 @@ std::string tidied(std::string_view text) {
 
 } // namespace
 
+std::ostream& operator<<(std::ostream& out, const PythonLines& lines) {
+    std::vector<std::string> parts{lines.model, lines.input, lines.process};
+    std::erase(parts, "");
+    return out << join(parts, "\n");
+}
+
+std::vector<Change> changesFor(std::string_view method, JitNames names) {
+    const bool isForward = method.empty() || method == "forward";
+    const std::string quoted = stringLiteral(isForward ? "forward" : method);
+    // Freezing drops every method but `forward` and those that it is given.
+    const auto python = [&](std::string_view function) {
+        return concat("model = ", jitFunction(function, names), "(model.eval()",
+                      isForward ? "" : concat(", [", quoted, ']'), ')');
+    };
+    const auto cpp = [&](std::string_view function) {
+        return concat("model.eval();\nmodel = torch::jit::", function, "(model",
+                      isForward ? "" : concat(", std::vector<std::string>{", quoted, '}'), ");");
+    };
+    return {
+        {"unoptimized",
+         "Op by op, with no passes: the baseline",
+         {.process = "torch._C._set_graph_executor_optimize(False)"},
+         "torch::jit::setGraphExecutorOptimize(false);"},
+        {"default", "The model as it is"},
+        {"no-fusion",
+         "Every pass but fusion",
+         {.process = "torch._C._jit_override_can_fuse_on_gpu(False)"},
+         "torch::jit::overrideCanFuseOnGPU(false);"},
+        {"dynamic",
+         "One kernel for all sizes",
+         {.process = jitFunction("set_fusion_strategy", names) + R"(([("DYNAMIC", 20)]))"},
+         "torch::jit::FusionStrategy strategy{{torch::jit::FusionBehavior::DYNAMIC, 20}};\n"
+         "torch::jit::setFusionStrategy(strategy);"},
+        toDtype("fp16", "Weights and inputs in float16", "torch.float16", "torch::kHalf"),
+        toDtype("bf16", "Weights and inputs in bfloat16", "torch.bfloat16", "torch::kBFloat16"),
+        {"channels-last",
+         "4-D weights and inputs with channels innermost",
+         {.model = "for t in (*model.parameters(), *model.buffers()):\n"
+                   "    if t.dim() == 4: t.data = t.data.contiguous(memory_format=torch.channels_last)",
+          .input = "if x.dim() == 4: x = x.contiguous(memory_format=torch.channels_last)"},
+         "for (auto t : model.parameters())\n"
+         "    if (t.dim() == 4) t.set_data(t.contiguous(torch::MemoryFormat::ChannelsLast));\n"
+         "if (x.dim() == 4) x = x.contiguous(torch::MemoryFormat::ChannelsLast);"},
+        {"frozen", "Weights and attributes as constants", {python("freeze")}, cpp("freeze")},
+        {"functional",
+         "Frozen, with in-place ops removed where that is safe",
+         {concat(python("freeze"), "\ntorch._C._jit_pass_remove_mutation(",
+                 isForward ? "model" : concat("getattr(model, ", quoted, ')'), ".graph)")},
+         concat(cpp("freeze"), "\ntorch::jit::RemoveTensorMutation(model.get_method(", quoted,
+                ").graph());")},
+        {"inference",
+         "torch.jit.optimize_for_inference",
+         {python("optimize_for_inference")},
+         cpp("optimize_for_inference")},
+        {"autocast", "Mixed precision in float16"},
+        {"tf32",
+         "float32 matrix products on tensor cores",
+         {.process = R"(torch.set_float32_matmul_precision("high"))"},
+         R"(at::globalContext().setFloat32MatmulPrecision("high");)",
+         true},
+        {.name = "cuda-graph", .summary = "One launch for the whole call", .needsGpu = true},
+    };
+}
+
 std::span<const Change> allChanges() {
-    return everyChange;
+    static const std::vector<Change> changes = changesFor("forward", JitNames::Public);
+    return changes;
 }
 
 Variant::Variant(std::string_view text) {
     const std::string tidy = text.empty() ? "default" : tidied(text);
     const std::vector<std::string_view> names = split(tidy, '+');
     std::vector<std::string_view> known;
-    for (const Change& change : everyChange) {
+    for (const Change& change : allChanges()) {
         known.push_back(change.name);
         if (std::ranges::count(names, change.name) > 0)
             changes_.push_back(&change);

@@ -1,5 +1,8 @@
 #pragma once
 
+#include "core/run/source_text.h"
+
+#include <iosfwd>
 #include <span>
 #include <string>
 #include <string_view>
@@ -7,18 +10,30 @@
 
 namespace fusescope::run {
 
-/// One way to run a model differently.
+/// The Python that makes a change. Workers and reproducers run the same lines that reports print.
+struct PythonLines {
+    std::string model;   ///< They change `model`, a module.
+    std::string input;   ///< They change `x`, any one tensor among the inputs.
+    std::string process; ///< They change PyTorch's settings.
+
+    bool empty() const { return model.empty() && input.empty() && process.empty(); }
+};
+/// All of them, with no line break at the end.
+std::ostream& operator<<(std::ostream& out, const PythonLines& lines);
+
+/// One way to run a model differently. A change to the call itself has no lines.
 struct Change {
     std::string_view name;
     std::string_view summary;
+    PythonLines python;
+    std::string cpp;
     bool needsGpu = false;
-    /// The lines that apply it to `model` and its input `x`. A change to the call itself has none.
-    std::string_view python;
-    std::string_view cpp;
 };
 
-/// In the order in which they apply.
+/// In the order in which they apply, with lines for `forward` that use PyTorch's public names.
 std::span<const Change> allChanges();
+/// The same, for any method and names.
+std::vector<Change> changesFor(std::string_view method, JitNames names);
 
 /// What a variant of a Python model runs on.
 struct Compiler {

@@ -22,19 +22,20 @@ from fusescope.assembly import assemble
 from fusescope.checks.conversion import check_conversion
 from fusescope.checks.exchange import exchange
 from fusescope.checks.verifier import Calls, Verifier, largest_error
-from fusescope.compilers import MODES, Choice
 from fusescope.graphs import Plan
 from fusescope.guesses import choose_inputs, signature_of
 from fusescope.log import OPTIMIZED, Log
-from fusescope.model import Model, UserError
+from fusescope.model import Model, Recipe, UserError
 from fusescope.peaks import measure_peaks
 from fusescope.sizing import TooLarge, within_memory
 from fusescope.spelling import DTYPES
 from fusescope.timeline import timeline
+from fusescope.watch import Watch
 from fusescope.watchers import Watchers
 
 # Under CUDA graphs a new plan runs once as it is, and is recorded in the call after that.
 CALLS_TO_RECORD_A_GRAPH = 2
+MODES_WITH_GRAPHS = "reduce-overhead", "max-autotune"
 FAILS_ONLY_ON_GPU = re.compile(
     r"same device|different devices|but got cuda|cuda\S* (and|but)|torch\.cuda\.\w+Tensor|CPU \w+ tensor|"
     r"cuda\S* device type tensor to numpy|from the '\w*CUDA' backend|CUDA backend"
@@ -88,13 +89,21 @@ def choose_device(asked: str, backend: str) -> str:
     return "cpu"
 
 
+def require_backend(backend: str) -> None:
+    """A model's own file may register one, so this waits until that has loaded."""
+    if backend not in torch._dynamo.list_backends(exclude_tags=()):
+        known = ", ".join(torch._dynamo.list_backends())
+        raise UserError(f"--backend: expected one of {known}, eager or aot_eager, not '{backend}'.")
+
+
 class Capture:
-    def __init__(self, settings: dict[str, Any], folder: Path, progress: Callable[[str], None]) -> None:
-        self.settings, self.progress, self.log = settings, progress, Log(folder)
-        self.choice = choice = Choice.of(settings)
-        self.device = choose_device(settings["device"], choice.backend)
-        if choice.compiler in exported.COMPILERS:
-            exported.require_usable(choice.compiler, self.device, settings["backward"])
+    def __init__(self, opening: dict[str, Any], progress: Callable[[str], None]) -> None:
+        self.settings = settings = opening["settings"]
+        self.progress, self.log = progress, Log(Path(opening["output"]))
+        self.compiler, self.recipe = opening["compiler"], Recipe(opening["recipe"])
+        self.device = choose_device(settings["device"], settings["backend"])
+        if self.compiler in exported.TITLES:
+            exported.require_usable(self.compiler, self.device, settings["backward"])
         self.seed = settings["seed"]
         self.calls_since_compiling, self.has_raised = 0, False
         self.plans_run: set[Plan] = set()
@@ -106,24 +115,22 @@ class Capture:
             frontend={
                 "eager": "",
                 "compile": "export" if zipfile.is_zipfile(settings["model"]) else "compile",
-            }.get(choice.compiler, "export"),
+            }.get(self.compiler, "export"),
         )
         self.log.note(torch=torch.__version__, seed=self.seed, backward=str(settings["backward"]).lower())
-        if choice.compiler == "compile":
-            self.log.note(
-                backend=choice.backend,
-                mode=choice.mode,
-                dynamic=choice.dynamic,
-                fullgraph=str(choice.fullgraph).lower(),
-            )
+        if self.compiler == "compile":
+            options = {name: settings[name] for name in ("backend", "mode", "dynamic")}
+            self.log.note(**options, fullgraph=str(settings["fullgraph"]).lower())
         else:
-            self.log.note(compiler=choice.compiler)
+            self.log.note(compiler=self.compiler)
         if settings["variant"]:
             self.log.note(variant=settings["variant"])
         if libraries := settings["libraries"]:
             self.log.note(libraries=":".join(map(os.path.abspath, libraries)))
         #: Where the model's tensors are.
         self.place = self.device if self.device != "preview" else "cpu" if settings["why_not_gpu"] else "cuda"
+        if opening["needs_gpu"] and self.place == "cpu":
+            raise UserError(f"{opening['needs_gpu']} needs a GPU.")
         self.has_gpu = self.device != "cpu"
         self.capability = int((settings["architecture"] or "sm_90")[3:].rstrip("af"))
         if self.has_gpu:
@@ -155,14 +162,14 @@ class Capture:
             except OSError as error:
                 raise UserError(f"--load-library: {error}") from None
         try:
-            self.model = self.make_model(settings["variant"])
-            self.choice.require_backend()
+            self.model = self.make_model(self.recipe)
+            require_backend(settings["backend"])
         except (UserError, TooLarge):
             raise
         except (Exception, SystemExit) as error:
             raise self.raised("Loading the model", error) from None
 
-    def make_model(self, variant: str) -> Model:
+    def make_model(self, recipe: Recipe) -> Model:
         settings, backward = self.settings, self.settings["backward"]
         making: Any = contextlib.nullcontext()
         if self.device == "preview":
@@ -176,8 +183,13 @@ class Capture:
                 self.place,
                 backward,
                 self.seed,
-                variant,
+                recipe,
             )
+
+    def compile(self, watch: Watch | None) -> Callable[..., Any]:
+        if self.compiler in exported.TITLES:
+            return exported.PerShape(self.model.function(), self.compiler, self.recipe, watch)
+        return self.recipe.run("compiling", model=self.model.function())["model"]
 
     def quieten(self) -> None:
         if "TORCH_LOGS" not in os.environ:  # The session tells what PyTorch would warn of.
@@ -197,11 +209,11 @@ class Capture:
         self.watch.places.add_model(self.model.root)
         self.describe_method()
         marks.after_plan = self.count_groups
-        if self.device == "cpu" and self.choice.mode in MODES:
-            self.log.warn(f"The mode {self.choice.mode} asks for CUDA graphs, which do nothing on the CPU.")
-        if self.choice.compiler == "eager" and isinstance(self.model.root, torch.nn.Module):
+        if self.device == "cpu" and (mode := self.settings["mode"]) in MODES_WITH_GRAPHS:
+            self.log.warn(f"The mode {mode} asks for CUDA graphs, which do nothing on the CPU.")
+        if self.compiler == "eager" and isinstance(self.model.root, torch.nn.Module):
             self.mark_modules()
-        self.compiled = self.choice.apply(self.model.function(), self.watch)
+        self.compiled = self.compile(self.watch)
         self.log.flush()
 
     def mark_modules(self) -> None:
@@ -294,12 +306,12 @@ class Capture:
             timeline().stop()
         if failure:
             self.log.write("call_errors", call_id=number, error=describe(failure).splitlines()[0])
-            if self.forms and self.choice.compiler == "compile":
+            if self.forms and self.compiler == "compile":
                 with contextlib.suppress(Exception):
                     self.verifier().check_fake_kernels({"arguments": data, "number": number})
             raise self.raised(f"Call {number}", failure)
         self.calls_since_compiling = 0 if call.flags & OPTIMIZED else self.calls_since_compiling + 1
-        has_graphs = self.has_gpu and self.choice.mode in MODES
+        has_graphs = self.has_gpu and self.settings["mode"] in MODES_WITH_GRAPHS
         return {
             "settled": self.calls_since_compiling >= (CALLS_TO_RECORD_A_GRAPH if has_graphs else 1),
             "duration_ns": call.end - call.start,
@@ -329,10 +341,11 @@ class Capture:
     def largest_error(self, inputs: dict[str, Any]) -> dict[str, Any]:
         if self.settings["variant"] == "eager":
             return {"largest_error": 0}
-        is_changed = self.model.dtype or "autocast" in self.model.changes
+        probe = torch.empty(0, dtype=torch.float32)
+        is_changed = self.recipe.adapted(probe).dtype != probe.dtype or self.model.caller
         own, call = self.calls(), {"arguments": inputs["arguments"], "number": 1}
         try:
-            unchanged = self.calls(self.make_model("")) if is_changed else own
+            unchanged = self.calls(self.make_model(Recipe({}))) if is_changed else own
             return {"largest_error": largest_error(own, self.compiled, unchanged, call)}
         except Exception as error:
             raise ModelError(f"The model raised {describe(error)}") from None
@@ -352,7 +365,7 @@ class Capture:
                 exchange(
                     self.calls(), self.compiled, calls[0], request["expected"], request["save_to"], self.log
                 )
-            if not request["unoptimized"] or self.choice.compiler == "eager":
+            if not request["unoptimized"] or self.compiler == "eager":
                 return {}
             return self.verifier().verify(calls)
         except UserError:
@@ -364,13 +377,12 @@ class Capture:
 
     def save_as_torchscript(self, request: dict[str, Any]) -> dict[str, Any]:
         """Returns how its results differ from the Python's."""
-        how, data = request["how"], request["inputs"]["arguments"]
+        how, data = self.compiler, request["inputs"]["arguments"]
         try:
-            if how == "script":  # PyTorch 2.16 has no public name for either.
-                module = torch.jit._script.script(self.model.root)
-            else:
-                positional, named = self.arguments(data, 1)
-                module = torch.jit._trace.trace(self.model.root, (*positional, *named.values()), strict=False)
+            positional, named = self.arguments(data, 1) if how == "trace" else ((), {})
+            module = self.recipe.run("compiling", model=self.model.root, args=(*positional, *named.values()))[
+                "model"
+            ]
             module.save(request["to"])
         except Exception as error:
             raise UserError(f"torch.jit.{how} cannot take this model: {describe(error)}") from None

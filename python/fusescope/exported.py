@@ -3,19 +3,19 @@
 import contextlib
 import hashlib
 import os
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves, tree_unflatten
+from torch.utils._pytree import tree_leaves
 
 from fusescope.graphs import Plan
-from fusescope.model import UserError
+from fusescope.model import Recipe, UserError
 from fusescope.watch import Watch
 
-#: Takes an exported program and a name for its files, and gives a function of the program's arguments.
-Compiler = Callable[[Any, str], Callable[..., Any]]
+TITLES = {"aoti": "AOTInductor", "tvm": "TVM"}
 
 
 class AsModule(torch.nn.Module):
@@ -25,47 +25,6 @@ class AsModule(torch.nn.Module):
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
-
-
-def export(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-    module = function if isinstance(function, torch.nn.Module) else AsModule(function)
-    return torch.export.export(module, tuple(args), kwargs, strict=False)
-
-
-def with_aoti(program: Any, name: str) -> Callable[..., Any]:
-    """The process that times a package finds the one that the recording process built."""
-    package = Path(os.environ["TORCHINDUCTOR_CACHE_DIR"]) / f"{name}.pt2"
-    if not package.exists():
-        package.parent.mkdir(parents=True, exist_ok=True)
-        torch._inductor.aoti_compile_and_package(program, package_path=str(package))
-    return torch._inductor.aoti_load_package(str(package))
-
-
-def with_tvm(program: Any, _: str) -> Callable[..., Any]:
-    import tvm
-    from tvm.relax.frontend.torch import from_exported_program
-
-    gpu = next(
-        (each.device for each in tree_leaves(program.example_inputs) if getattr(each, "is_cuda", False)), None
-    )
-    device = tvm.cuda(gpu.index) if gpu else tvm.cpu()
-    built = tvm.compile(
-        from_exported_program(program), target=tvm.target.Target.from_device(device) if gpu else "llvm"
-    )
-    main = tvm.relax.VirtualMachine(built, device)["main"]
-
-    def run(*args: Any, **kwargs: Any) -> Any:
-        tensors = [
-            each.contiguous() for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)
-        ]
-        results = [torch.from_dlpack(each) for each in main(*map(tvm.runtime.from_dlpack, tensors))]
-        device.sync()
-        return tree_unflatten(results[-program.call_spec.out_spec.num_leaves :], program.call_spec.out_spec)
-
-    return run
-
-
-COMPILERS: dict[str, tuple[str, Compiler]] = {"aoti": ("AOTInductor", with_aoti), "tvm": ("TVM", with_tvm)}
 
 
 def require_usable(name: str, device: str, backward: bool) -> None:
@@ -83,9 +42,8 @@ def require_usable(name: str, device: str, backward: bool) -> None:
 class PerShape:
     """Exports and compiles the model once for each set of shapes."""
 
-    def __init__(self, function: Callable[..., Any], name: str, watch: Watch | None) -> None:
-        self.function, self.watch = function, watch
-        self.title, self.compiler = COMPILERS[name]
+    def __init__(self, function: Callable[..., Any], name: str, recipe: Recipe, watch: Watch | None) -> None:
+        self.function, self.title, self.recipe, self.watch = function, TITLES[name], recipe, watch
         self.built: dict[Any, Callable[..., Any]] = {}
         self.plans: dict[Any, Plan] = {}
         self.latest: Any = None  #: The key of the last call.
@@ -102,10 +60,21 @@ class PerShape:
         self.latest = key
         if key not in self.built:
             with self.watch.phase(self.title) if self.watch else contextlib.nullcontext():
-                program = export(self.function, args, kwargs)
+                program = self.export(self.function, args, kwargs)
                 self.describe(program)
-                self.built[key] = self.compiler(program, hashlib.sha256(repr(key).encode()).hexdigest())
+                self.built[key] = self.build(program, hashlib.sha256(repr(key).encode()).hexdigest())
         return self.built[key](*args, **kwargs)
+
+    def export(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        module = function if isinstance(function, torch.nn.Module) else AsModule(function)
+        return self.recipe.run("exporting", model=module, args=tuple(args), kwargs=kwargs)["program"]
+
+    def build(self, program: Any, name: str) -> Callable[..., Any]:
+        """By `name`, the process that times a package finds the one that the recording process built."""
+        kept = Path(os.environ["TORCHINDUCTOR_CACHE_DIR"]) / f"{name}.pt2"
+        if not kept.exists() and (package := self.recipe.run("packaging", program=program).get("package")):
+            shutil.move(package, kept)
+        return self.recipe.run("compiling", program=program, package=str(kept))["model"]
 
     def describe(self, program: Any) -> None:
         if watch := self.watch:

@@ -149,11 +149,36 @@ def load_python(path: str, entry: str) -> Any:
     return made
 
 
+class Recipe:
+    """Executes the lines that a report prints for a variant. See core/run/python_recipe.h."""
+
+    def __init__(self, parts: dict[str, str]) -> None:
+        self.code = {name: compile(lines, "<recipe>", "exec") for name, lines in parts.items() if lines}
+
+    def run(self, part: str, **names: Any) -> dict[str, Any]:
+        """Returns the names as the part has left them."""
+        names["torch"] = torch
+        if part in self.code:
+            exec(self.code[part], names)
+        return names
+
+    def adapted(self, tensor: Any) -> Any:
+        return self.run("input", x=tensor)["x"]
+
+    def caller(self, device: str) -> Callable[..., Any] | None:
+        """What calls a function with its arguments, if calls are to go through anything."""
+        return (
+            self.run("calling", x=torch.empty(0, device=device))["forward"]
+            if "calling" in self.code
+            else None
+        )
+
+
 class Model:
     def __init__(
-        self, path: str, entry: str, method: str, device: str, backward: bool, seed: int, variant: str
+        self, path: str, entry: str, method: str, device: str, backward: bool, seed: int, recipe: Recipe
     ) -> None:
-        self.device, self.backward, self.changes = device, backward, variant.split("+")
+        self.device, self.backward, self.caller = device, backward, recipe.caller(device)
         self.examples: tuple[Any, dict[str, Any]] = (), {}
         torch.manual_seed(seed)  # Most models start with random weights.
         if zipfile.is_zipfile(path):
@@ -179,29 +204,14 @@ class Model:
         if method and not callable(getattr(self.root, method, None)):
             raise UserError(f"The model has no method {method}.")
         self.method = method
-        self.inputs = Inputs(device, self.adapted, lambda: [*self.examples[0], *self.examples[1].values()])
-        self.dtype = (
-            torch.float16 if "fp16" in self.changes else torch.bfloat16 if "bf16" in self.changes else None
-        )
-        for each in (
-            (*self.root.parameters(), *self.root.buffers()) if isinstance(self.root, torch.nn.Module) else ()
-        ):
-            each.data = self.adapted(each.data)
-        if "tf32" in self.changes:
-            if device == "cpu":
-                raise UserError("tf32 needs a GPU.")
-            torch.set_float32_matmul_precision("high")
+        self.inputs = Inputs(device, recipe.adapted, lambda: [*self.examples[0], *self.examples[1].values()])
+        if isinstance(self.root, torch.nn.Module):
+            self.root = recipe.run("model", model=self.root)["model"]
+        recipe.run("process")
 
     def function(self, root: Any = None) -> Callable[..., Any]:
         root = self.root if root is None else root
         return getattr(root, self.method) if self.method else root
-
-    def adapted(self, tensor: Any) -> Any:
-        """As the variant wants its weights and inputs."""
-        if tensor.is_floating_point() and self.dtype:
-            tensor = tensor.to(self.dtype)
-        is_changed = tensor.dim() == 4 and "channels-last" in self.changes
-        return tensor.contiguous(memory_format=torch.channels_last) if is_changed else tensor
 
     def prepare(self, arguments: Any) -> None:
         """Clears the gradients. Where nothing would get one, the inputs do."""
@@ -218,9 +228,8 @@ class Model:
 
     def step(self, function: Callable[..., Any], arguments: Any, weights: Any = torch.ones_like) -> Any:
         """All that a call's time is of. It must run under grad_mode()."""
-        if "autocast" in self.changes:
-            with torch.autocast(self.device.partition(":")[0], torch.float16):
-                output = function(*arguments[0], **arguments[1])
+        if self.caller:
+            output = self.caller(function, *arguments[0], **arguments[1])
         else:
             output = function(*arguments[0], **arguments[1])
         if self.backward and (losses := losses_in(output)):

@@ -16,7 +16,7 @@ class Timer:
         capture.quieten()
         if os.environ.get("FUSESCOPE_MODULES"):
             keep_modules()
-        self.compiled = capture.choice.apply(capture.model.function(), None)
+        self.compiled = capture.compile(None)
 
     def time(self, request: dict[str, Any]) -> list[int]:
         capture, model, times = self.capture, self.capture.model, []

@@ -4,7 +4,6 @@ import json
 import os
 import sys
 import warnings
-from pathlib import Path
 from typing import Any, TextIO
 
 EMPTY_VERDICT = {"mismatches": [], "warnings": [], "proven": 0, "ways": [], "largest_error": -1}
@@ -34,8 +33,7 @@ def main() -> None:
         nonlocal capture, timer
         match request["request"]:
             case "open":
-                folder = Path(request["output"])
-                capture = Capture(request["settings"], folder, lambda text: send(replies, {"progress": text}))
+                capture = Capture(request, lambda text: send(replies, {"progress": text}))
                 capture.load()
                 if request["role"] == "record":
                     capture.watch_compiler(request["verifies"])

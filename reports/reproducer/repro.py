@@ -8,6 +8,7 @@ Exit status: 0 the results agree, 1 they differ or guards still fail, 2 nothing 
 
 import contextlib
 import copy  # model
+import functools  # model
 import json  # noqa: F401  # model
 import os
 import re
@@ -20,7 +21,6 @@ from pathlib import Path  # model
 from typing import Any, Callable, Iterator
 
 import torch
-from torch.jit._freeze import freeze, optimize_for_inference  # model
 from torch.jit._fuser import set_fusion_strategy  # PyTorch 2.16 has no public name for it.
 from torch.jit._serialization import load  # model
 
@@ -36,7 +36,7 @@ from fusescope.checks.results import (
     uneven_like,
 )
 from fusescope.checks.reference import Reference, under  # model
-from fusescope.model import Inputs  # model
+from fusescope.model import Inputs, Recipe  # model
 
 # isort: on
 
@@ -259,42 +259,22 @@ def run_groups() -> int:
 # model {
 HERE = Path(__file__).resolve().parent
 
-CHANGES = SESSION.get("variant", "").split("+")
+RECIPE = Recipe(SESSION["recipe"])
 GUARD_FINDINGS = {"guard-failure", "specializations-exhausted"}.intersection(SESSION.get("findings", []))
 
 
-def converted(tensor: torch.Tensor) -> torch.Tensor:
-    """A weight or an input in the dtype and layout of the run's variant."""
-    result = tensor
-    for change, dtype in (("fp16", torch.float16), ("bf16", torch.bfloat16)):
-        if change in CHANGES and tensor.is_floating_point():
-            result = result.to(dtype)
-    if "channels-last" in CHANGES and tensor.dim() == 4:
-        result = result.contiguous(memory_format=torch.channels_last)
-    return tensor if result is tensor else result.detach().requires_grad_(tensor.requires_grad)
-
-
-def load_as_run(path: Path) -> Any:
-    model = load(path, map_location=DEVICE)
-    for tensor in (*model.parameters(), *model.buffers()):
-        tensor.data = converted(tensor)
-    if {"frozen", "functional", "inference"}.intersection(CHANGES):
-        model = freeze(model.eval(), [SESSION["method"]])
-    if "functional" in CHANGES:
-        torch._C._jit_pass_remove_mutation(getattr(model, SESSION["method"]).graph)
-    return optimize_for_inference(model) if "inference" in CHANGES else model
-
-
-def apply_settings() -> None:
+def load_models(path: Path) -> list[Any]:
+    """Two copies, with the session's settings. Those come last, since freezing needs the optimizer."""
     for library in filter(None, SESSION["libraries"].split(":")):
         torch.ops.load_library(library if Path(library).exists() else str(HERE / Path(library).name))
-    if strategy := [("DYNAMIC", 20)] if "dynamic" in CHANGES else SESSION["strategy"]:
-        set_fusion_strategy(strategy)
+    models = [RECIPE.run("model", model=load(path, map_location=DEVICE))["model"] for _ in range(2)]
+    if SESSION["strategy"]:
+        set_fusion_strategy(SESSION["strategy"])
     torch._C._jit_set_num_profiled_runs(SESSION["profiled_runs"])
-    torch._C._set_graph_executor_optimize("unoptimized" not in CHANGES)
-    torch._C._jit_set_texpr_fuser_enabled("no-fusion" not in CHANGES)
-    if "tf32" in CHANGES:
-        torch.set_float32_matmul_precision("high")
+    RECIPE.run("process")
+    # The CPU may stand in for the GPU, and must then fuse no more than that would.
+    torch._C._jit_set_texpr_fuser_enabled(torch._C._jit_can_fuse_on_gpu())
+    return models
 
 
 def inputs_of(model: Any) -> Inputs:
@@ -302,7 +282,9 @@ def inputs_of(model: Any) -> Inputs:
         getter = getattr(model, f"get_all_bundled_inputs_for_{SESSION['method']}", None)
         return (getter or model.get_all_bundled_inputs)()[0]
 
-    return Inputs(DEVICE, converted, examples, {path: HERE / name for path, name in SESSION["files"].items()})
+    return Inputs(
+        DEVICE, RECIPE.adapted, examples, {path: HERE / name for path, name in SESSION["files"].items()}
+    )
 
 
 def call(model: Any, arguments: Any, number: int, modes: list[Any]) -> tuple[Results, float]:
@@ -319,11 +301,13 @@ def call(model: Any, arguments: Any, number: int, modes: list[Any]) -> tuple[Res
     }
     for tensor in tracked.values():
         tensor.grad = None
+    method = getattr(model, SESSION["method"])
+    if caller := RECIPE.caller(DEVICE):
+        method = functools.partial(caller, method)
     torch.manual_seed(seed)
     start = time.perf_counter()
     with torch.set_grad_enabled(SESSION["backward"] or SESSION["grad_mode"]), under(modes):
-        with torch.autocast(torch.device(DEVICE).type, torch.float16, enabled="autocast" in CHANGES):
-            result = getattr(model, SESSION["method"])(*positional, **named)
+        result = method(*positional, **named)
         if SESSION["backward"] and (losses := losses_in(result)):
             torch.autograd.backward(losses, list(map(uneven_like, losses)))
     if DEVICE != "cpu":
@@ -356,8 +340,7 @@ def run_model(path: Path) -> int:
         print("Groups run fused in NNC's CPU evaluator, so the times mean nothing.")
     else:
         print("The model runs on the", "CPU, where nothing fuses." if DEVICE == "cpu" else "GPU.")
-    apply_settings()
-    model, plain = (load_as_run(path) for _ in range(2))
+    model, plain = load_models(path)
     status = 0
     for number, arguments in enumerate((each for count, each in SESSION["calls"] for _ in range(count)), 1):
         with (

@@ -21,7 +21,7 @@ import torch
 # isort: off
 from fusescope.checks.results import Results
 from fusescope.checks.reference import Reference
-from fusescope.model import Model
+from fusescope.model import Model, Recipe
 
 # isort: on
 
@@ -60,17 +60,10 @@ def load() -> tuple[Model, Any]:
     if path == str(beside) and not beside.exists():
         raise FileNotFoundError(f"There is no {beside}. Name the model: python repro.py MODEL")
     method = "" if SESSION["method"] == "forward" else SESSION["method"]
-    model = Model(
-        path, SESSION["model_entry"], method, DEVICE, SESSION["backward"], SESSION["seed"], SESSION["variant"]
-    )
+    recipe = Recipe(SESSION["recipe"])
+    model = Model(path, SESSION["model_entry"], method, DEVICE, SESSION["backward"], SESSION["seed"], recipe)
     model.inputs.copies = {path: HERE / name for path, name in SESSION["files"].items()}
-    return model, torch.compile(
-        model.function(),
-        backend=SESSION["backend"],
-        mode=None if SESSION["mode"] == "default" else SESSION["mode"],
-        dynamic={"true": True, "false": False}.get(SESSION["dynamic"]),
-        fullgraph=SESSION["fullgraph"] == "true",
-    )
+    return model, recipe.run("compiling", model=model.function())["model"]
 
 
 def main() -> int:

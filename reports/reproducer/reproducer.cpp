@@ -1,11 +1,13 @@
 #include "reports/reproducer/reproducer.h"
 
 #include "core/analysis/findings.h"
+#include "core/analysis/recipe.h"
 #include "core/inputs/json.h"
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
 #include "core/ir/printer.h"
 #include "core/ir/tensor_type.h"
+#include "core/run/python_recipe.h"
 #include "core/run/strategy.h"
 #include "core/support/embedded.h"
 #include "core/support/text.h"
@@ -186,6 +188,17 @@ std::string callEntries(const Run& run) {
                   "),\n    \"files\": {", join(files, ", "), "},\n");
 }
 
+/// The script's "recipe". It may run under another PyTorch than the session's.
+std::string recipeEntry(const Run& run) try {
+    std::string text = "    \"recipe\": {\n";
+    for (const auto& [name, lines] :
+         run::PythonRecipe(analysis::settingsOf(run), run::JitNames::Private).parts())
+        text += lines.empty() ? "" : concat("        \"", name, "\": ", pythonString(lines), ",\n");
+    return text + "    },\n";
+} catch (const UserError&) {
+    return "    \"recipe\": {},\n"; // A variant that this version does not know.
+}
+
 std::string pythonStrategy(const Run& run) try {
     std::vector<std::string> steps;
     for (const run::StrategyStep& step : run::parseStrategy(fact(run, "strategy")))
@@ -257,13 +270,12 @@ std::string compileReproducer(const Run& run) {
     std::string entries = concat(
         "    \"model\": ", pythonString(isFile ? importers::modelNameInBundle(run) : fact(run, "model_path")),
         ",\n");
-    for (const char* key : {"torch", "model_entry", "method", "backend", "mode", "dynamic", "fullgraph",
-                            "variant", "libraries"})
+    for (const char* key : {"torch", "model_entry", "method", "libraries"})
         entries += concat("    \"", key, "\": ", pythonString(fact(run, key)), ",\n");
     entries += concat("    \"for_gpu\": ", pythonBool(run.device != run::Device::Cpu),
                       ",\n    \"backward\": ", pythonBool(run.setup.backward),
                       ",\n    \"seed\": ", wholeNumber(fact(run, "seed"), 0),
-                      ",\n    \"findings\": ", findingCodes(run), ",\n", calls);
+                      ",\n    \"findings\": ", findingCodes(run), ",\n", recipeEntry(run), calls);
     return script(embedded::compileReproScript, entries, true);
 }
 
@@ -304,11 +316,10 @@ std::string runReproducer(const Run& run) {
                          ",\n    \"strategy\": ", pythonStrategy(run),
                          ",\n    \"profiled_runs\": ", wholeNumber(fact(run, "profiled_runs"), 1),
                          ",\n    \"backward\": ", pythonBool(run.setup.backward),
-                         ",\n    \"grad_mode\": ", pythonBool(run.setup.gradMode),
-                         ",\n    \"variant\": ", pythonString(fact(run, "variant")), ",\n    \"libraries\": ",
+                         ",\n    \"grad_mode\": ", pythonBool(run.setup.gradMode), ",\n    \"libraries\": ",
                          pythonString(fact(run, "libraries")), ",\n    \"findings\": ", findingCodes(run),
-                         ",\n    \"differed\": ", pythonBool(!run.mismatches.empty()),
-                         ",\n    \"seed\": ", wholeNumber(fact(run, "seed"), 0), ",\n", calls),
+                         ",\n    \"differed\": ", pythonBool(!run.mismatches.empty()), ",\n    \"seed\": ",
+                         wholeNumber(fact(run, "seed"), 0), ",\n", recipeEntry(run), calls),
                   true);
 }
 

@@ -10,16 +10,18 @@ from command import PACKAGE
 
 sys.path.insert(0, str(PACKAGE))
 from fusescope.checks.verifier import Calls  # noqa: E402
-from fusescope.model import Model  # noqa: E402
+from fusescope.model import Model, Recipe  # noqa: E402
 
-PRECISIONS = "", "fp16", "bf16"
+PRECISIONS = "float32", "float16", "bfloat16"
 # It has Inductor's decompositions, which round differently from eager PyTorch, and builds no kernel.
 RIGHT = "aot_eager_decomp_partition"
 BATCH = {"dtype": "float32", "shape": [16, architectures.WIDTH]}
 
 
 def verdict_on(entry, argument, precision, backend, backward=False):
-    model = Model(architectures.__file__, entry, "", "cpu", backward, 0, precision)
+    cast = f"if x.is_floating_point(): x = x.to(torch.{precision})"
+    recipe = Recipe({"model": f"model.to(torch.{precision})", "input": cast})
+    model = Model(architectures.__file__, entry, "", "cpu", backward, 0, recipe)
     if isinstance(model.root, torch.nn.Module):
         model.root.eval()
 

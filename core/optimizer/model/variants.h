@@ -4,7 +4,8 @@
 
 #include <torch/csrc/jit/api/module.h>
 
-/// What each of run::allChanges() does to a model, its inputs and LibTorch.
+/// What each of run::allChanges() does to a model, its inputs and LibTorch. tests/capture/test_recipes.py
+/// holds this to the lines that are printed.
 namespace fusescope::optimizer {
 
 namespace jit = torch::jit;

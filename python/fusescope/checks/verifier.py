@@ -248,7 +248,7 @@ class Verifier:
         culprit = Culprit(compiled.title)
 
         def compile_part(module: Any, inputs: list[Any]) -> Any:
-            return compiled.compiler(exported.export(module, inputs, {}), f"part_{next(numbers)}")
+            return compiled.build(compiled.export(module, inputs, {}), f"part_{next(numbers)}")
 
         with contextlib.suppress(Exception), torch.no_grad():
             steps = self.forms.dynamos(compiled.plans[compiled.latest])
