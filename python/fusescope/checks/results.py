@@ -104,11 +104,15 @@ class Results:
     def all(self) -> dict[str, Any]:
         return self.outputs | self.state | self.gradients
 
+    def made(self) -> list[torch.Tensor]:
+        """The tensors that the call gave or wrote to, unless they are empty."""
+        values = [*self.outputs.values(), *self.gradients.values(), *map(self.state.get, self.written)]
+        return [each for each in values if isinstance(each, torch.Tensor) and each.numel()]
+
     def blankness(self) -> str:
         """Why they could show no difference, such as "all zeros". Empty if they could."""
-        made = [*self.outputs.values(), *self.gradients.values(), *map(self.state.get, self.written)]
-        kinds = [blankness(each) for each in made if isinstance(each, torch.Tensor)]
-        return "" if "" in kinds else next((each for each in kinds if each != "empty"), "empty")
+        kinds = list(map(blankness, self.made())) or ["empty"]
+        return kinds[0] if all(kinds) else ""
 
 
 @dataclasses.dataclass

@@ -129,7 +129,7 @@ class Verifier:
         if not weights and not doubts:
             return verdict
         changes = ["random values in the weights that are all zeros"] * bool(weights)
-        if any("NaN" in each for each in doubts):
+        if doubts and any(map(is_lost_in_nans, results.made())):
             call, changes = {**call, "change": lambda each: each.abs() + 0.5}, [*changes, "positive inputs"]
         verdict.doubts += doubts
         if not changes:
@@ -260,11 +260,18 @@ class Verifier:
         return culprit
 
 
+def is_lost_in_nans(values: torch.Tensor) -> bool:
+    """It has a NaN or an infinity, and nothing else but zeros."""
+    doubles = as_doubles(values)
+    return not largest(doubles) and bool(doubles.any())
+
+
 def doubts_about(call: Call, results: Results) -> list[str]:
     advice = "Give inputs or weights that make others."
     if blank := results.blankness():
         return [f"The results of call {call['number']} are {blank}, so their agreeing says nothing. {advice}"]
     for name, each in results.outputs.items():
-        if isinstance(each, torch.Tensor) and "NaN" in (blank := blankness(each)):
+        if isinstance(each, torch.Tensor) and is_lost_in_nans(each):
+            blank = blankness(each)
             return [f"In call {call['number']}, {name} is {blank}, so its agreeing says nothing. {advice}"]
     return []
