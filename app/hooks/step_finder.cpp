@@ -16,7 +16,6 @@ namespace {
 
 using sessions::StepRecord;
 
-constexpr int stepsAfterCompiling = 6;
 constexpr int mostAbsorbed = 256;
 constexpr int mostOptimizersInStep = 8;
 /// An optimizer that steps so often while the last one of the round does not has taken its place.
@@ -150,7 +149,7 @@ void StepFinder::close() {
     finished_ += open_->isEmpty() ? 0 : 1;
     open_.reset();
     if (std::exchange(hasCompiled_, false)) {
-        kind_->timelinesUntil = std::max(kind_->timelinesUntil, kind_->seen + stepsAfterCompiling);
+        kind_->timelinesUntil = std::max(kind_->timelinesUntil, kind_->seen + record::timelinesInARow);
         kind_->graphsUntil = std::max(kind_->graphsUntil, kind_->seen + 1);
     }
     callsInLongestStep_ = std::max(callsInLongestStep_, calls_ - callsBeforeStep_);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "app/record/timeline_budget.h"
 #include "sessions/log/mapped_records.h"
 #include "sessions/log/step_record.h"
 
@@ -67,7 +68,7 @@ private:
     enum class Lead { Calls, Profiler, Optimizer, Hand };
     struct Kind {
         std::int64_t seen = 0;
-        std::int64_t timelinesUntil = 6;
+        std::int64_t timelinesUntil = record::timelinesInARow;
         std::int64_t graphsUntil = 2;
     };
 
@@ -110,7 +111,7 @@ private:
     bool isScript_ = false;
     bool hasCompiled_ = false;
     bool mayHaveTimeline_ = false;
-    int timelinesLeft_ = 48;
+    int timelinesLeft_ = record::mostTimelines;
     int graphsLeft_ = 24;
     std::int64_t calls_ = 0;
     std::int64_t callsBeforeStep_ = 0;

@@ -1,6 +1,7 @@
 #include "app/record/program_recorder.h"
 
 #include "app/record/timeline.h"
+#include "app/record/timeline_budget.h"
 #include "core/ir/tensor_type.h"
 #include "core/run/strategy.h"
 #include "core/support/installation.h"
@@ -20,9 +21,6 @@
 namespace fusescope::record {
 namespace {
 
-// As in python/fusescope/calls.py.
-constexpr int timelinesInARow = 6;
-constexpr int mostTimelines = 48;
 constexpr std::size_t mostKindsOfInput = 10'000;
 
 /// PyTorch names the processes of a DataLoader.
