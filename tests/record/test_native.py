@@ -9,6 +9,9 @@ from command import BUILD, CompileTest
 from torch.jit._script import script
 
 HERE = BUILD / "tests/record"
+# The profiler is shared by python/fusescope/timeline.py, or without that by app/record/timeline.cpp. With -I,
+# Python ignores the PYTHONPATH by which the first is started.
+PYTHONS = [sys.executable], [sys.executable, "-I"]
 
 
 class Gate(torch.nn.Module):
@@ -102,18 +105,23 @@ class Native(CompileTest):
             """,
         )
         plain = self.python("train.py")
-        self.assertEqual(
-            self.fusescope("record", "-o", "out.fscope", "--", sys.executable, "train.py").stdout,
-            plain.stdout,
-        )
-        parent, child = (self.report("out.fscope", "--run", number) for number in (1, 2))
-        self.assertEqual((parent["name"], len(parent["calls"]), len(child["calls"])), ("train.py", 5, 1))
-        self.assertEqual({group["direction"] for group in parent["groups"]}, {"forward", "backward"})
-        eager = self.query(
-            "out.fscope",
-            "SELECT count(*) FROM named_events WHERE run = 1 AND name = 'aten::sum' AND parent_id IS NULL",
-        )
-        self.assertEqual(eager, [(4,)])
+        for python in PYTHONS:
+            with self.subTest(python):
+                self.assertEqual(
+                    self.fusescope("record", "-o", "out.fscope", "--", *python, "train.py").stdout,
+                    plain.stdout,
+                )
+                parent, child = (self.report("out.fscope", "--run", number) for number in (1, 2))
+                self.assertEqual(
+                    (parent["name"], len(parent["calls"]), len(child["calls"])), ("train.py", 5, 1)
+                )
+                self.assertEqual({group["direction"] for group in parent["groups"]}, {"forward", "backward"})
+                eager = self.query(
+                    "out.fscope",
+                    "SELECT count(*) FROM named_events "
+                    "WHERE run = 1 AND name = 'aten::sum' AND parent_id IS NULL",
+                )
+                self.assertEqual(eager, [(4,)])
 
     def test_a_call_inside_a_backward_pass_leaves_the_profiler_whole(self):
         self.write(
@@ -130,7 +138,12 @@ class Native(CompileTest):
             print([event.name for event in profiler.events()])
             """,
         )
-        result = self.fusescope("record", "-o", "out.fscope", "--", sys.executable, "train.py")
-        self.assertEqual(result.stdout, "['aten::cos']\n")
-        self.assertEqual(self.report("out.fscope")["warnings"], [])
-        self.assertEqual(self.query("out.fscope", "SELECT id FROM calls WHERE timeline_left_out"), [])
+        # Where each call is a step, those in the backward pass cannot start a profiler.
+        for python, left_out in zip(PYTHONS, ([], [(2,), (4,)]), strict=True):
+            with self.subTest(python):
+                result = self.fusescope("record", "-o", "out.fscope", "--", *python, "train.py")
+                self.assertEqual(result.stdout, "['aten::cos']\n")
+                self.assertEqual(self.report("out.fscope")["warnings"], [])
+                self.assertEqual(
+                    self.query("out.fscope", "SELECT id FROM calls WHERE timeline_left_out"), left_out
+                )
