@@ -72,7 +72,7 @@ class Trials(CaptureTest):
         self.fusescope("export", SESSION, "--format", "bundle", "--with-model", "-o", "proof.zip")
         zipfile.ZipFile(self.folder / "proof.zip").extractall(self.folder)
         probe = (
-            "import repro; m = repro.load_as_run('model.pt'); print(list(m.parameters()), repro.call(m, "
+            "import repro; m = repro.load_models('model.pt')[0]; print(list(m.parameters()), repro.call(m, "
             "repro.SESSION['calls'][0][1], 1, [])[0].outputs['output'].dtype)"
         )
         self.assertEqual(
