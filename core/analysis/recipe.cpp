@@ -1,6 +1,7 @@
 #include "core/analysis/recipe.h"
 
 #include "core/analysis/facts/scope.h"
+#include "core/inputs/json.h"
 #include "core/run/python_recipe.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
@@ -20,7 +21,8 @@ void add(Recipe& recipe, std::string_view python, std::string_view cpp) {
 /// Defines `step`, which is one timed call of `callee`.
 void addStep(const std::string& callee, const std::string& method, bool autocasts, bool isBackward,
              Recipe& recipe) {
-    const std::string cpp = concat("    auto y = model.get_method(", run::stringLiteral(method), ")({x});");
+    const std::string cpp =
+        concat("    auto y = model.get_method(", inputs::stringLiteral(method), ")({x});");
     add(recipe, "def step():", "auto step = [&] {");
     if (autocasts)
         add(recipe, concat("    y = forward(", callee, ", x)"),
@@ -66,7 +68,7 @@ void addGraph(const Run& run, bool isBackward, Recipe& recipe) {
 /// The start of a TorchScript file's recipe.
 Recipe loading(const Run& run, const run::Variant& variant, const std::string& method, run::JitNames names) {
     const bool onGpu = run.device != run::Device::Cpu;
-    const std::string file = run::stringLiteral(run.name);
+    const std::string file = inputs::stringLiteral(run.name);
     Recipe recipe;
     add(recipe,
         concat("model = ", run::jitFunction("load", names), '(', file,
@@ -130,7 +132,7 @@ Recipe recipeFor(const Run& run) try {
         !isScripted && !run.program.modules.empty() && run.program.modules[1].type == settings.method;
     const std::string method = settings.method.empty() || isFunction ? "forward" : settings.method;
     const std::string callee =
-        method == "forward" ? "model" : concat("getattr(model, ", run::stringLiteral(method), ')');
+        method == "forward" ? "model" : concat("getattr(model, ", inputs::stringLiteral(method), ')');
 
     Recipe recipe = isFile ? loading(run, variant, method, names) : Recipe();
     if (variant.converts())

@@ -10,15 +10,6 @@
 namespace fusescope::inputs {
 namespace {
 
-std::string jsonString(std::string_view text) {
-    std::string quoted = "\"";
-    for (const unsigned char letter : validUtf8(text))
-        quoted += letter < ' ' || letter == '"' || letter == '\\'
-                      ? concat("\\u", std::hex, std::setfill('0'), std::setw(4), static_cast<int>(letter))
-                      : std::string(1, static_cast<char>(letter));
-    return quoted + '"';
-}
-
 std::string digitsOf(double value) {
     return print(Spec{.kind = Spec::Kind::Float, .real = value});
 }
@@ -44,7 +35,7 @@ std::string fileField(const std::string& path) {
     if (path.starts_with(bundled))
         std::from_chars(&path[bundled.size()], &path[path.size()], index);
     return path == concat(bundled, index) ? concat(R"("bundled": )", index)
-                                          : R"("file": )" + jsonString(path);
+                                          : R"("file": )" + stringLiteral(path);
 }
 
 std::string jsonValue(const Spec& spec) {
@@ -63,7 +54,7 @@ std::string jsonValue(const Spec& spec) {
     case Float: // As text, since JSON has no infinity.
         return concat(R"({"float": ")", digitsOf(spec.real), "\"}");
     case String:
-        return jsonString(spec.text);
+        return stringLiteral(spec.text);
     case Tensor:
     case File:
         return concat('{', spec.kind == File ? fileField(spec.text) : tensorFields(spec.tensor),
@@ -79,10 +70,19 @@ std::string jsonValue(const Spec& spec) {
 
 } // namespace
 
+std::string stringLiteral(std::string_view text) {
+    std::string quoted = "\"";
+    for (const unsigned char letter : validUtf8(text))
+        quoted += letter < ' '
+                      ? concat("\\u", std::hex, std::setfill('0'), std::setw(4), static_cast<int>(letter))
+                      : concat(letter == '"' || letter == '\\' ? "\\" : "", letter);
+    return quoted + '"';
+}
+
 std::string toJson(const std::vector<Argument>& arguments) {
     std::vector<std::string> pairs;
     for (const Argument& argument : arguments)
-        pairs.push_back(concat('[', jsonString(argument.name), ", ", jsonValue(argument.value), ']'));
+        pairs.push_back(concat('[', stringLiteral(argument.name), ", ", jsonValue(argument.value), ']'));
     return concat('[', join(pairs, ", "), ']');
 }
 

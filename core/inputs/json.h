@@ -12,4 +12,7 @@ namespace fusescope::inputs {
 ///     {"file":PATH} or {"bundled":INDEX}, with "host" if it stays there
 std::string toJson(const std::vector<Argument>& arguments);
 
+/// In double quotes, as JSON, Python and C++ all read it.
+std::string stringLiteral(std::string_view text);
+
 } // namespace fusescope::inputs

@@ -1,5 +1,6 @@
 #include "core/run/python_recipe.h"
 
+#include "core/inputs/json.h"
 #include "core/support/text.h"
 
 namespace fusescope::run {
@@ -88,9 +89,9 @@ Settings withVariantsOptions(Settings settings) {
 std::string compileLine(const Settings& settings) {
     std::string text = "model = torch.compile(model";
     if (settings.backend != "inductor")
-        text += ", backend=" + stringLiteral(settings.backend);
+        text += ", backend=" + inputs::stringLiteral(settings.backend);
     if (settings.mode != "default")
-        text += ", mode=" + stringLiteral(settings.mode);
+        text += ", mode=" + inputs::stringLiteral(settings.mode);
     if (settings.dynamic == "true" || settings.dynamic == "false")
         text += settings.dynamic == "true" ? ", dynamic=True" : ", dynamic=False";
     return text + (settings.fullGraph ? ", fullgraph=True)" : ")");

@@ -1,5 +1,6 @@
 #include "core/run/variant.h"
 
+#include "core/inputs/json.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 
@@ -61,7 +62,7 @@ std::ostream& operator<<(std::ostream& out, const PythonLines& lines) {
 
 std::vector<Change> changesFor(std::string_view method, JitNames names) {
     const bool isForward = method.empty() || method == "forward";
-    const std::string quoted = stringLiteral(isForward ? "forward" : method);
+    const std::string quoted = inputs::stringLiteral(isForward ? "forward" : method);
     // Freezing drops every method but `forward` and those that it is given.
     const auto python = [&](std::string_view function) {
         return concat("model = ", jitFunction(function, names), "(model.eval()",

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/run/source_text.h"
+#include "core/run/jit_names.h"
 
 #include <iosfwd>
 #include <span>

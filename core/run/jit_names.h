@@ -4,11 +4,7 @@
 #include <string>
 #include <string_view>
 
-/// Pieces of the Python and C++ that Fusescope writes.
 namespace fusescope::run {
-
-/// In double quotes, as both languages read it.
-std::string stringLiteral(std::string_view text);
 
 /// PyTorch 2.16 has dropped the public names of torch.jit's functions. Every version has the private ones.
 enum class JitNames { Public, Private };

@@ -1,20 +1,10 @@
-#include "core/run/source_text.h"
+#include "core/run/jit_names.h"
 
 #include "core/support/text.h"
 
-#include <iomanip>
 #include <sstream>
 
 namespace fusescope::run {
-
-std::string stringLiteral(std::string_view text) {
-    std::string quoted = "\"";
-    for (const unsigned char letter : text)
-        quoted += letter < ' ' || letter == '"' || letter == '\\'
-                      ? concat('\\', std::oct, std::setfill('0'), std::setw(3), static_cast<int>(letter))
-                      : std::string(1, static_cast<char>(letter));
-    return quoted + '"';
-}
 
 JitNames jitNamesOf(const std::string& torchVersion) {
     std::pair version{0, 0};
