@@ -73,16 +73,13 @@ std::string specOf(const json& request) {
 }
 
 json toJson(const optimizer::Verdict& verdict) {
-    json mismatches = json::array();
-    for (const run::Mismatch& mismatch : verdict.mismatches)
-        mismatches.push_back(capture::protocol::toJson(mismatch));
     std::vector<std::string> ways;
     const auto groups = codegen::HostKernel::counts();
     if (groups.compiled > 0)
         ways.push_back(plural(groups.compiled, "group") + " run from CUDA source compiled for the CPU");
     if (groups.failed > 0)
         ways.push_back(plural(groups.failed, "group") + " fused in NNC's CPU evaluator");
-    return {{"mismatches", mismatches},
+    return {{"mismatches", verdict.mismatches},
             {"warnings", verdict.warnings},
             {"proven", verdict.callsProven},
             {"ways", ways},
@@ -119,7 +116,7 @@ public:
 private:
     json open(const json& request) {
         const std::string role = request.value("role", "record");
-        run::Settings settings = capture::protocol::settingsFromJson(request.at("settings"));
+        run::Settings settings = request.at("settings");
         if (role == "time") {
             timer_.emplace(settings);
             return {{"reply", json::object()}};

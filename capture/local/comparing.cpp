@@ -142,8 +142,7 @@ public:
 
 private:
     void addMismatches(const nlohmann::json& reply) {
-        for (const nlohmann::json& found : reply.at("mismatches")) {
-            run::Mismatch mismatch = protocol::mismatchFromJson(found);
+        for (run::Mismatch mismatch : reply.at("mismatches")) {
             mismatch.call = run_.trace.calls.size();
             if (run_.program.groups.has(mismatch.group) || mismatch.stage == "CUDA graph")
                 run_.mismatches.add(std::move(mismatch));

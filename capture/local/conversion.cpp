@@ -64,7 +64,7 @@ void Conversion::describe(run::Run& run) const {
         run.warnings.add(warning.get<std::string>());
     const Table<run::Call>& calls = run.trace.calls;
     for (const nlohmann::json& found : calls.empty() ? nlohmann::json::array() : reply_.at("mismatches")) {
-        run::Mismatch mismatch = protocol::mismatchFromJson(found);
+        run::Mismatch mismatch = found;
         const auto call = std::ranges::find(calls, specs_.at(found.at("spec")), &run::Call::inputs);
         mismatch.call = call == calls.end() ? 1 : static_cast<Id>(call - calls.begin()) + 1;
         mismatch.location = found.at("frame").is_null() ? 0 : addFrame(run.program, found["frame"]);

@@ -96,8 +96,7 @@ void verifyCalls(const Job& job, Worker& worker, const std::vector<std::string>&
                     {"unoptimized", verifies},
                     {"expected", request.expect.string()},
                     {"save_to", request.saveIo.string()}});
-    for (const nlohmann::json& each : reply.at("mismatches")) {
-        run::Mismatch mismatch = protocol::mismatchFromJson(each);
+    for (run::Mismatch mismatch : reply.at("mismatches")) {
         // Both workers made the same calls, so they number groups alike, unless forks race to make them.
         if (!run.program.groups.has(mismatch.group))
             mismatch.group = 0;

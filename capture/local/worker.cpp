@@ -95,7 +95,7 @@ void Worker::open(const char* role, const std::filesystem::path& output) {
     const run::PythonRecipe recipe(job_.request.settings, run::jitNamesOf(program_.torch.version));
     ask({{"request", "open"},
          {"role", role},
-         {"settings", protocol::toJson(run::withVariantsOptions(job_.request.settings))},
+         {"settings", run::withVariantsOptions(job_.request.settings)},
          {"compiler", recipe.compiler},
          {"needs_gpu", recipe.needsGpu},
          {"recipe", recipe.parts()},

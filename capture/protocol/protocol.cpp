@@ -3,78 +3,9 @@
 #include "core/inputs/json.h"
 #include "core/support/error.h"
 
-#include <nlohmann/json.hpp>
-
-namespace fusescope::run {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StrategyStep, dynamic, depth)
-}
-
 namespace fusescope::capture::protocol {
-namespace {
 
 using Json = nlohmann::json;
-
-template <class Mismatch, class Visit>
-void forEachField(Mismatch& mismatch, Visit visit) {
-    visit("call", mismatch.call);
-    visit("gradient", mismatch.gradient);
-    visit("value", mismatch.value);
-    visit("stage", mismatch.stage);
-    visit("group", mismatch.group);
-    visit("difference", mismatch.difference);
-    visit("pass", mismatch.pass);
-}
-
-template <class Settings, class Visit>
-void forEachSetting(Settings& settings, Visit visit) {
-    visit("model", settings.target.path);
-    visit("entry", settings.target.entry);
-    visit("method", settings.method);
-    visit("device", settings.device);
-    visit("executor", settings.executor);
-    visit("strategy", settings.strategy);
-    visit("profiled_runs", settings.profiledRuns);
-    visit("backward", settings.backward);
-    visit("record_ops", settings.recordOps);
-    visit("seed", settings.seed);
-    visit("libraries", settings.libraries);
-    visit("architecture", settings.architecture);
-    visit("gpu", settings.gpu);
-    visit("no_values", settings.noValues);
-    visit("variant", settings.variant);
-    visit("frontend", settings.frontend);
-    visit("mode", settings.mode);
-    visit("dynamic", settings.dynamic);
-    visit("backend", settings.backend);
-    visit("fullgraph", settings.fullGraph);
-    visit("why_not_gpu", settings.whyNotGpu);
-}
-
-} // namespace
-
-Json toJson(const run::Mismatch& mismatch) {
-    Json json;
-    forEachField(mismatch, [&](const char* key, const auto& value) { json[key] = value; });
-    return json;
-}
-
-run::Mismatch mismatchFromJson(const Json& json) {
-    run::Mismatch mismatch;
-    forEachField(mismatch, [&](const char* key, auto& value) { json.at(key).get_to(value); });
-    return mismatch;
-}
-
-Json toJson(const run::Settings& settings) {
-    Json json;
-    forEachSetting(settings, [&](const char* key, const auto& value) { json[key] = value; });
-    return json;
-}
-
-run::Settings settingsFromJson(const Json& json) {
-    run::Settings settings;
-    forEachSetting(settings, [&](const char* key, auto& value) { json.at(key).get_to(value); });
-    return settings;
-}
 
 Json inputsToJson(const std::string& spec) {
     return {{"text", spec}, {"arguments", Json::parse(inputs::toJson(inputs::parse(spec)))}};

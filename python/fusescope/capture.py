@@ -114,13 +114,13 @@ class Capture:
             process=os.getpid(),
             frontend={
                 "eager": "",
-                "compile": "export" if zipfile.is_zipfile(settings["model"]) else "compile",
+                "compile": "export" if zipfile.is_zipfile(settings["target"]["path"]) else "compile",
             }.get(self.compiler, "export"),
         )
         self.log.note(torch=torch.__version__, seed=self.seed, backward=str(settings["backward"]).lower())
         if self.compiler == "compile":
             options = {name: settings[name] for name in ("backend", "mode", "dynamic")}
-            self.log.note(**options, fullgraph=str(settings["fullgraph"]).lower())
+            self.log.note(**options, fullgraph=str(settings["fullGraph"]).lower())
         else:
             self.log.note(compiler=self.compiler)
         if settings["variant"]:
@@ -128,7 +128,7 @@ class Capture:
         if libraries := settings["libraries"]:
             self.log.note(libraries=":".join(map(os.path.abspath, libraries)))
         #: Where the model's tensors are.
-        self.place = self.device if self.device != "preview" else "cpu" if settings["why_not_gpu"] else "cuda"
+        self.place = self.device if self.device != "preview" else "cpu" if settings["whyNotGpu"] else "cuda"
         if opening["needs_gpu"] and self.place == "cpu":
             raise UserError(f"{opening['needs_gpu']} needs a GPU.")
         self.has_gpu = self.device != "cpu"
@@ -139,8 +139,8 @@ class Capture:
             self.log.note(gpu=torch.cuda.get_device_name(), cuda=torch.version.cuda)
         if self.device == "preview":
             self.log.note(**virtual_gpu.facts())
-        if settings["why_not_gpu"]:
-            self.log.warn(f"The model was kept on the CPU: {settings['why_not_gpu']}.")
+        if settings["whyNotGpu"]:
+            self.log.warn(f"The model was kept on the CPU: {settings['whyNotGpu']}.")
         self.log.flush()
 
     def raised(self, when: str, error: BaseException) -> ModelError:
@@ -174,11 +174,11 @@ class Capture:
         making: Any = contextlib.nullcontext()
         if self.device == "preview":
             # Without values, weights are made where they take no memory.
-            making = torch.device(self.place) if settings["no_values"] else within_memory(backward)
+            making = torch.device(self.place) if settings["noValues"] else within_memory(backward)
         with making:
             return Model(
-                settings["model"],
-                settings["entry"],
+                settings["target"]["path"],
+                settings["target"]["entry"],
                 settings["method"],
                 self.place,
                 backward,
@@ -203,7 +203,7 @@ class Capture:
         caches.turn_graph_caches_off()
         watchers = Watchers(self.log)
         self.watch, self.schedule = watchers.watch, watchers.schedule
-        self.forms = watchers.keep_forms() if verifies and not self.settings["no_values"] else None
+        self.forms = watchers.keep_forms() if verifies and not self.settings["noValues"] else None
         if watchers.relabel:
             watchers.relabel.is_on = self.device == "preview" and self.place == "cpu"
         self.watch.places.add_model(self.model.root)

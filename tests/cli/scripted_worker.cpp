@@ -64,7 +64,7 @@ public:
 
 private:
     Json open(const Json& request) {
-        behaviour_ = capture::protocol::settingsFromJson(request["settings"]).method;
+        behaviour_ = request["settings"]["method"];
         if (behaviour_ == "crash-loading")
             std::abort();
         if (behaviour_ == "hang-loading")
