@@ -14,13 +14,13 @@ class Launcher(ElsewhereTest):
         self.assertRegex(said, r"(?s)job 7 queued.*Using --inputs 'f32\[2,4\]': a reason")
         self.assertEqual((self.cluster / "asked").read_text(), "-G1\n")
         opening = json.loads((self.cluster / "requests.log").read_text().splitlines()[0])
-        self.assertEqual(opening["settings"]["model"], str(self.folder.resolve() / "model.pt"))
+        self.assertEqual(opening["settings"]["target"]["path"], str(self.folder.resolve() / "model.pt"))
         self.assertEqual(self.report("out.fscope")["outcome"], "completed")
 
     def test_a_job_that_does_not_see_the_same_file_is_sent_a_copy(self):
         self.capture("--launcher", "touch -d 2001-01-01 model.pt; " + self.srun, "--runs", 0)
         opening = json.loads((self.cluster / "requests.log").read_text().splitlines()[0])
-        self.assertRegex(opening["settings"]["model"], r"near-tmp/fusescope-.*/model\.pt$")
+        self.assertRegex(opening["settings"]["target"]["path"], r"near-tmp/fusescope-.*/model\.pt$")
 
     def test_cancelling_withdraws_a_queued_job(self):
         (self.cluster / "full").touch()

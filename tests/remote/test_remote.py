@@ -94,7 +94,7 @@ class Files(RemoteTest):
         (self.folder / "model.pt").rename(self.host.home / "model.pt")
         self.env["XDG_RUNTIME_DIR"] = str(self.far)  # Qt would otherwise make one in TMPDIR.
         self.fusescope("model.pt", "--remote", "gpu", "--screenshot", "window.png")
-        self.assertEqual(self.requests()[0]["settings"]["model"], "model.pt")
+        self.assertEqual(self.requests()[0]["settings"]["target"]["path"], "model.pt")
         self.assertEqual((self.folder / "window.png").read_bytes()[1:4], b"PNG")
 
     @unittest.skipUnless((MODELS / "fraction.pt").exists(), "needs a build with capture")
