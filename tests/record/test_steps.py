@@ -37,7 +37,7 @@ class Training(RecordedTest):
         train, evaluate = ["training"], ["evaluation"]
         self.assertEqual(self.kinds(report), train * 4 + evaluate + train * 4 + evaluate * 2 + train)
         self.assertEqual((report["frontend"], report["calls"], report["warnings"]), ("eager", [], []))
-        self.assertRegex(self.fusescope("report", SESSION).stdout, r"A steady training\sstep\stakes\s\d")
+        self.assertRegex(self.fusescope("report", SESSION).stdout, r"A\ssteady\straining\sstep\stakes\s\d")
 
     def test_layers_that_are_compiled_one_by_one_are_calls_of_one_step(self):
         report = self.record(
