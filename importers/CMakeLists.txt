@@ -1,2 +1,2 @@
-fusescope_library(importers LINKS fusescope_sessions fusescope_log fusescope_profiler)
+fusescope_library(importers LINKS fusescope_analysis fusescope_sessions fusescope_log fusescope_profiler)
 target_link_libraries(fusescope_importers PRIVATE simdjson::simdjson)

@@ -11,14 +11,7 @@ namespace fusescope::importers {
 
 sessions::Session openSession(const std::filesystem::path& path) {
     requireKind(path, FileKind::Session);
-    return sessions::readSession(path, unpackSession(path));
-}
-
-sessions::SessionInPart openExcerpts(const std::filesystem::path& path) {
-    requireKind(path, FileKind::Session);
-    std::optional<std::string> bundled = unpackSession(path);
-    return bundled ? sessions::SessionInPart{sessions::readSession(path, std::move(bundled))}
-                   : sessions::readExcerpts(path, {});
+    return sessions::readSession(SessionFile(path).path(), path);
 }
 
 const std::string* findSessionEntry(const ZipArchive& zip) {
@@ -27,9 +20,9 @@ const std::string* findSessionEntry(const ZipArchive& zip) {
     return found == zip.names().end() ? nullptr : &*found;
 }
 
-std::optional<std::string> unpackSession(const std::filesystem::path& bundle) {
+SessionFile::SessionFile(const std::filesystem::path& bundle) : path_(bundle) {
     if (std::ifstream(bundle, std::ios::binary).get() != 'P')
-        return std::nullopt;
+        return;
     ZipArchive zip(bundle);
     if (zip.names().size() > maxBundleEntries)
         throw UserError(concat(bundle.string(), " has ", formatCount(std::ssize(zip.names())),
@@ -43,12 +36,17 @@ std::optional<std::string> unpackSession(const std::filesystem::path& bundle) {
                    formatBytes(static_cast<std::int64_t>(std::min<std::uint64_t>(size, INT64_MAX))),
                    ", and the limit in a bundle is ", formatBytes(maxBundledSessionBytes),
                    ". If you trust it, unzip it and open ", sessionEntry, '.'));
-    std::optional<std::string> bytes = name ? zip.whole(*name) : std::nullopt;
-    if (!bytes)
+    path_ = folder_.emplace() / sessionEntry;
+    std::ofstream unpacked(path_, std::ios::binary);
+    const bool isWhole = name != nullptr && zip.extract(*name, unpacked);
+    if (!unpacked.flush())
+        throw UserError(concat("Cannot unpack ", bundle.string(), ": ",
+                               std::generic_category().message(errno),
+                               ". Set TMPDIR to a folder with more room."));
+    if (!isWhole)
         throw UserError(concat(bundle.string(),
                                " is a bundle whose session cannot be unpacked: it is damaged or "
                                "has a password. Copy it again from where it was made."));
-    return bytes;
 }
 
 } // namespace fusescope::importers

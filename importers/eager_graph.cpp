@@ -6,6 +6,7 @@
 #include "importers/eager_graph.h"
 
 #include "core/ir/kinds.h"
+#include "core/run/steps.h"
 #include "core/support/text.h"
 #include "sessions/log/range_roles.h"
 
@@ -179,9 +180,10 @@ std::map<run::StepId, std::vector<run::EventId>> listedEvents(const run::Trace& 
                                : event.kind == run::EventKind::Op
                                    ? sessions::roleOfRange(trace.names[event.name])
                                    : RangeRole::Other;
-        if (!hides[event.parent] && sessions::isListed(role) && event.step != 0 &&
-            trace.steps[event.step].kind == kind)
-            listed[event.step].push_back(static_cast<run::EventId>(hides.size()));
+        const run::StepId step =
+            !hides[event.parent] && sessions::isListed(role) ? run::stepOf(trace, event) : 0;
+        if (step != 0 && trace.steps[step].kind == kind)
+            listed[step].push_back(static_cast<run::EventId>(hides.size()));
         hides.push_back(hides[event.parent] || sessions::hidesOps(role));
     }
     for (auto& entry : listed)
@@ -230,10 +232,10 @@ void putEventsOnNodes(run::Trace& trace, const std::string& kind, const std::vec
                                 ? sessions::graphMark
                                 : std::string_view(trace.names[trace.events[id].name]));
         for (const auto& [op, event] : alignNames(noted, names))
-            trace.events[events[event]].node = ops[op].node;
+            trace.events.change(events[event]).node = ops[op].node;
     }
     for (run::EventId id = 1; id <= trace.events.size(); ++id)
-        if (run::Event& event = trace.events[id]; event.node == 0 && event.parent != 0)
+        if (run::Event& event = trace.events.change(id); event.node == 0 && event.parent != 0)
             event.node = trace.events[event.parent].node;
 }
 

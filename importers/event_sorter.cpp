@@ -1,23 +1,12 @@
 #include "importers/event_sorter.h"
 
-#include "core/support/error.h"
-#include "core/support/temporary_folder.h"
-#include "core/support/text.h"
-
 #include <algorithm>
 #include <queue>
-#include <unistd.h>
 
 namespace fusescope::importers {
 namespace {
 
 using profiler::LooseEvent;
-
-[[noreturn]] void refuseTemporaryFile() {
-    throw UserError(concat(
-        "its events could not be sorted in the temporary folder: ", std::generic_category().message(errno),
-        ". Set TMPDIR to a folder with more room"));
-}
 
 /// One sorted batch in the file, read a few events at a time.
 struct Batch {
@@ -25,12 +14,10 @@ struct Batch {
     std::size_t end = 0;
     std::vector<LooseEvent> ahead; ///< The next one is last.
 
-    void readOn(std::FILE* file) {
+    void readOn(const ScratchFile& file) {
         ahead.resize(std::min<std::size_t>(end - next, 2048));
-        const std::size_t bytes = ahead.size() * sizeof(LooseEvent);
-        if (::pread(::fileno(file), ahead.data(), bytes, static_cast<off_t>(next * sizeof(LooseEvent))) !=
-            static_cast<ssize_t>(bytes))
-            refuseTemporaryFile();
+        file.read(static_cast<std::int64_t>(next * sizeof(LooseEvent)), ahead.data(),
+                  ahead.size() * sizeof(LooseEvent));
         next += ahead.size();
         std::ranges::reverse(ahead);
     }
@@ -56,17 +43,10 @@ void EventSorter::sortHeld() {
 }
 
 void EventSorter::spill() {
-    if (!file_) {
-        // The folder goes at once, so the file has no name and cannot be left behind.
-        std::FILE* opened = std::fopen((TemporaryFolder() / "events").c_str(), "w+be");
-        if (opened == nullptr)
-            refuseTemporaryFile();
-        file_.reset(opened, std::fclose);
-    }
+    if (!file_)
+        file_ = std::make_shared<ScratchFile>();
     sortHeld();
-    if (std::fwrite(held_.data(), sizeof(LooseEvent), held_.size(), file_.get()) != held_.size() ||
-        std::fflush(file_.get()) != 0)
-        refuseTemporaryFile();
+    file_->append(held_.data(), held_.size() * sizeof(LooseEvent));
     spilled_ += held_.size();
     held_.clear();
 }
@@ -78,7 +58,7 @@ void EventSorter::drain(const std::function<void(LooseEvent&)>& visit) {
 
     std::vector<Batch> batches;
     for (std::size_t first = 0; first < spilled_; first += batchEvents_)
-        batches.emplace_back(Batch{first, std::min(first + batchEvents_, spilled_)}).readOn(file_.get());
+        batches.emplace_back(Batch{first, std::min(first + batchEvents_, spilled_)}).readOn(*file_);
     const auto isLater = [&](const Batch* a, const Batch* b) {
         return a < b ? comesBefore(b->ahead.back(), a->ahead.back())
                      : !comesBefore(a->ahead.back(), b->ahead.back());
@@ -94,7 +74,7 @@ void EventSorter::drain(const std::function<void(LooseEvent&)>& visit) {
             visit(batch->ahead.back());
             batch->ahead.pop_back();
             if (batch->ahead.empty())
-                batch->readOn(file_.get());
+                batch->readOn(*file_);
         } while (!batch->ahead.empty() && (waiting.empty() || !isLater(batch, waiting.top())));
         if (!batch->ahead.empty())
             waiting.push(batch);

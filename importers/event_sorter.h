@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/profiler/join.h"
+#include "importers/spool.h"
 
-#include <cstdio>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -30,7 +30,7 @@ private:
     Order order_;
     std::size_t batchEvents_;
     std::vector<profiler::LooseEvent> held_;
-    std::shared_ptr<std::FILE> file_;
+    std::shared_ptr<ScratchFile> file_;
     std::size_t spilled_ = 0;
 };
 

@@ -73,7 +73,7 @@ private:
                 launchers.push_back({node, launched_[node]});
         auto current = launchers.begin();
         for (const run::EventId id : work) {
-            run::Event& event = trace_.events[id];
+            run::Event& event = trace_.events.change(id);
             const std::string_view name = trace_.names[event.name];
             const auto owner = std::find_if(current, launchers.end(),
                                             [&](const Launcher& each) { return each.names.contains(name); });

@@ -66,35 +66,31 @@ void joinLogs(std::vector<TorchTrace> logs, std::vector<run::Run>& runs) {
         runs.push_back(std::move(log.run));
 }
 
-sessions::StreamedRun readTimeline(const fs::path& file, const ImportProgress& progress) {
-    return identify(file) == FileKind::NsightExport ? importNsightExport(file, progress)
-                                                    : importPytorchTrace(file, progress);
-}
-
 /// Refuses any file of the wrong kind or size before it reads the first.
 void forEachFile(const std::vector<fs::path>& files, const ImportProgress& progress,
-                 const std::function<void(const fs::path&, const ImportProgress&)>& read) {
+                 const std::function<void(const fs::path&, FileKind, const ImportProgress&)>& read) {
     if (files.empty())
         throw UserError("Name a trace or IR text to import.");
+    std::vector<FileKind> kinds;
     for (const fs::path& file : files) {
-        const FileKind kind = identify(file);
+        const FileKind kind = kinds.emplace_back(identify(file));
         if (kind == FileKind::IrText || kind == FileKind::TorchTrace || kind == FileKind::Counters)
             continue;
-        if (kind != FileKind::NsightExport)
+        if (kind != FileKind::NsightExport && kind != FileKind::PytorchTrace)
             requireKind(file, FileKind::PytorchTrace);
         if (const auto bytes = static_cast<double>(fs::file_size(file)); bytes > maxTraceBytes)
             whileImporting(file, [&] { refuseTraceSize("is", bytes); });
     }
-    for (double filesDone = 0; const fs::path& file : files) {
+    for (std::size_t filesDone = 0; const fs::path& file : files) {
         const ImportProgress report = [&](double done) {
             try {
                 if (progress)
-                    progress((filesDone + done) / static_cast<double>(files.size()));
+                    progress((static_cast<double>(filesDone) + done) / static_cast<double>(files.size()));
             } catch (...) {
                 throw Stopped{std::current_exception()};
             }
         };
-        whileImporting(file, [&] { read(file, report); });
+        whileImporting(file, [&] { read(file, kinds[filesDone], report); });
         ++filesDone;
     }
 }
@@ -109,37 +105,24 @@ void refuseTraceSize(const char* verb, double bytes) {
 sessions::Session importTraces(const std::vector<fs::path>& files, const ImportProgress& progress) {
     sessions::Session session;
     std::vector<TorchTrace> logs;
-    forEachFile(files, progress, [&](const fs::path& file, const ImportProgress& report) {
-        const FileKind kind = identify(file);
+    std::int64_t rows = 0;
+    std::shared_ptr<ScratchFile> scratch;
+    const auto finish = [&](StreamedRun read) {
+        if ((rows += read.mostRows) > run::mostRowsHeld && !scratch)
+            scratch = std::make_shared<ScratchFile>();
+        return std::move(read).finish(scratch);
+    };
+    forEachFile(files, progress, [&](const fs::path& file, FileKind kind, const ImportProgress& report) {
         if (kind == FileKind::TorchTrace)
             return readLogs(file, report, logs);
-        session.runs.push_back(kind == FileKind::Counters ? importCounters(file)
-                               : kind == FileKind::IrText ? importIrText(file, report)
-                                                          : readTimeline(file, report).whole());
+        session.runs.push_back(kind == FileKind::Counters       ? importCounters(file)
+                               : kind == FileKind::IrText       ? importIrText(file, report)
+                               : kind == FileKind::NsightExport ? finish(importNsightExport(file, report))
+                                                                : finish(importPytorchTrace(file, report)));
     });
     joinLogs(std::move(logs), session.runs);
     std::ranges::stable_sort(session.runs, {}, rankOf);
     return session;
-}
-
-bool areTimelines(const std::vector<fs::path>& files) {
-    return std::ranges::all_of(files, [](const fs::path& file) {
-        const FileKind kind = identify(file);
-        return kind == FileKind::PytorchTrace || kind == FileKind::NsightExport;
-    });
-}
-
-std::vector<sessions::StreamedRun> streamTimelines(const std::vector<fs::path>& files,
-                                                   const ImportProgress& progress) {
-    std::vector<sessions::StreamedRun> runs;
-    forEachFile(files, progress, [&](const fs::path& file, const ImportProgress& report) {
-        sessions::StreamedRun& read = runs.emplace_back(readTimeline(file, report));
-        read.pour = [file, pour = std::move(read.pour)](run::Run& run, const run::EventSink& sink) {
-            whileImporting(file, [&] { pour(run, sink); });
-        };
-    });
-    std::ranges::stable_sort(runs, {}, [](const sessions::StreamedRun& each) { return rankOf(each.run); });
-    return runs;
 }
 
 void importCountersInto(const fs::path& file, sessions::Session& session) {

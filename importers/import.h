@@ -13,15 +13,10 @@ inline constexpr std::int64_t maxTraceBytes = 16'000'000'000;
 using ImportProgress = std::function<void(double done)>;
 
 /// Reads PyTorch profiler traces, gzipped or not, Nsight Systems SQLite exports and IR text: one run for each
-/// file, in order of rank. What had to be left out is in each run's warnings. Throws UserError.
+/// file, in order of rank. What had to be left out is in each run's warnings. Events that are too many to
+/// hold wait in a temporary file. Throws UserError.
 sessions::Session importTraces(const std::vector<std::filesystem::path>& files,
                                const ImportProgress& progress = {});
-
-/// Whether each is a profiler's trace or an Nsight Systems export.
-bool areTimelines(const std::vector<std::filesystem::path>& files);
-/// As importTraces() for such files, in memory that does not grow with their events.
-std::vector<sessions::StreamedRun> streamTimelines(const std::vector<std::filesystem::path>& files,
-                                                   const ImportProgress& progress);
 
 /// Puts Nsight Compute's counters on the session's kernels. Throws UserError.
 void importCountersInto(const std::filesystem::path& file, sessions::Session& session);

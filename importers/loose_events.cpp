@@ -35,8 +35,35 @@ void LooseEvents::add(const LooseEvent& loose) {
     day = {day.events + 1, std::min(day.firstStart, loose.event.start)};
 }
 
+/// A sample is sorted as an event of no length, which carries its other fields.
+void LooseEvents::addMemory(const run::MemorySample& sample, bool isChange) {
+    if (++memorySamples_ > maxEvents)
+        throw UserError(concat("it has more than the limit of ", formatCount(maxEvents),
+                               " memory samples. Profile fewer steps"));
+    LooseEvent loose{
+        {.start = sample.time, .end = sample.time, .node = sample.device, .call = isChange ? 1 : 0}};
+    loose.correlation =
+        static_cast<std::uint64_t>(std::clamp(sample.bytes, -maxTraceBytesInUse, maxTraceBytesInUse));
+    memory_.add(loose);
+    std::int64_t& first = days_[sample.time / dayNs].firstStart;
+    first = std::min(first, sample.time);
+}
+
+void LooseEvents::pourMemory(std::int64_t origin, Spool<run::MemorySample>& sink) {
+    std::map<int, std::int64_t> totals;
+    memory_.drain([&](const LooseEvent& loose) {
+        const run::Event& sample = loose.event;
+        if (isStray(sample.start, sample.end))
+            return;
+        std::int64_t& total = totals[sample.node];
+        total = std::clamp((sample.call != 0 ? total : 0) + static_cast<std::int64_t>(loose.correlation),
+                           -maxTraceBytesInUse, maxTraceBytesInUse);
+        sink.add({sample.start - origin, sample.node, total});
+    });
+}
+
 std::int64_t LooseEvents::settleTimes() {
-    if (days_.empty())
+    if (std::ranges::none_of(days_, [](const auto& day) { return day.second.events > 0; }))
         throw UserError(
             "it holds no ops, kernels or ranges. Check that the profiler was running while the model ran");
     typicalDay_ =
@@ -58,7 +85,7 @@ bool LooseEvents::rebase(run::Event& event, std::int64_t origin) {
     return true;
 }
 
-void LooseEvents::pourHostEvents(run::Run& run, std::int64_t origin, const run::EventSink& sink) {
+void LooseEvents::pourHostEvents(run::Run& run, std::int64_t origin, Spool<run::Event>& sink) {
     std::vector<OpenEvent> open(1); // The first stands for no parent.
     run::EventId id = 0;
     bool flattened = false;
@@ -77,21 +104,21 @@ void LooseEvents::pourHostEvents(run::Run& run, std::int64_t origin, const run::
         event.call = around.event.call != 0 ? around.event.call : profiler::callAt(run.trace, event.start);
         // The last levels are kept for a launch and its work.
         std::size_t outer = open.size() - 1;
-        for (; open[outer].depth >= sessions::maxNesting - (isApi ? 1 : 2); flattened = true)
+        for (; open[outer].depth >= run::maxNesting - (isApi ? 1 : 2); flattened = true)
             outer = open[outer].outer;
         event.parent = open[outer].id;
-        sink(event);
+        sink.add(event);
         open.push_back({loose, ++id, outer, open[outer].depth + 1});
         event.parent = id; // As its work will have it.
         if (loose.correlation != 0)
             correlated_.add(loose);
     });
     if (flattened)
-        run.warnings.add(concat("Events nested more than ", formatCount(sessions::maxNesting),
+        run.warnings.add(concat("Events nested more than ", formatCount(run::maxNesting),
                                 " deep are shown at that depth."));
 }
 
-void LooseEvents::pourGpuWork(run::Trace& trace, std::int64_t origin, const run::EventSink& sink) {
+void LooseEvents::pourGpuWork(run::Trace& trace, std::int64_t origin, Spool<run::Event>& sink) {
     EventSorter work(EventSorter::Order::Nesting);
     LooseEvent call;
     bool launchesGraph = false;
@@ -121,10 +148,10 @@ void LooseEvents::pourGpuWork(run::Trace& trace, std::int64_t origin, const run:
         }
         work.add(loose);
     });
-    work.drain([&](const LooseEvent& loose) { sink(loose.event); });
+    work.drain([&](const LooseEvent& loose) { sink.add(loose.event); });
 }
 
-void LooseEvents::pour(run::Run& run, std::int64_t origin, const run::EventSink& sink) {
+void LooseEvents::pour(run::Run& run, std::int64_t origin, Spool<run::Event>& sink) {
     pourHostEvents(run, origin, sink);
     pourGpuWork(run.trace, origin, sink);
     if (strays_ > 0)

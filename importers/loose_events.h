@@ -7,6 +7,9 @@
 
 namespace fusescope::importers {
 
+/// A size in a trace is cut to this.
+inline constexpr std::int64_t maxTraceBytesInUse = std::int64_t{1} << 50;
+
 /// A trace's events, which are nested and tied to their launches without ever being in memory together.
 ///
 /// Host events are sorted by thread and time, so that a stack of the open ones gives each its parent. API
@@ -16,7 +19,10 @@ class LooseEvents {
 public:
     /// Throws UserError past the limit.
     void add(const profiler::LooseEvent& loose);
+    /// `isChange`: its bytes were allocated or freed, and are not the total.
+    void addMemory(const run::MemorySample& sample, bool isChange);
     std::int64_t size() const { return size_; }
+    std::int64_t memorySamples() const { return memorySamples_; }
 
     /// Decides which days are the trace's: a profiler sometimes gives an event the time 0, decades before the
     /// others. Returns the first start that is kept. There must be events.
@@ -25,7 +31,9 @@ public:
 
     /// Gives every event its parent and its call, and `sink` takes them in the order of their ids. It adds to
     /// the run's launches and warnings. Call once, when the run has its calls.
-    void pour(run::Run& run, std::int64_t origin, const run::EventSink& sink);
+    void pour(run::Run& run, std::int64_t origin, Spool<run::Event>& sink);
+    /// In order of time, each with the total in use.
+    void pourMemory(std::int64_t origin, Spool<run::MemorySample>& sink);
 
 private:
     struct Day {
@@ -35,11 +43,13 @@ private:
 
     /// Returns false for a stray.
     bool rebase(run::Event& event, std::int64_t origin);
-    void pourHostEvents(run::Run& run, std::int64_t origin, const run::EventSink& sink);
-    void pourGpuWork(run::Trace& trace, std::int64_t origin, const run::EventSink& sink);
+    void pourHostEvents(run::Run& run, std::int64_t origin, Spool<run::Event>& sink);
+    void pourGpuWork(run::Trace& trace, std::int64_t origin, Spool<run::Event>& sink);
 
     EventSorter host_{EventSorter::Order::Nesting};
     EventSorter correlated_{EventSorter::Order::Correlation};
+    EventSorter memory_{EventSorter::Order::Nesting};
+    std::int64_t memorySamples_ = 0;
     std::map<std::int64_t, Day> days_;
     std::int64_t typicalDay_ = 0;
     std::int64_t size_ = 0;

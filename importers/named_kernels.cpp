@@ -19,7 +19,7 @@ using run::EventKind;
 /// Parents are earlier rows, so one pass reaches everything inside.
 void passNodesInwards(run::Trace& trace) {
     for (EventId id = 1; id <= trace.events.size(); ++id)
-        if (run::Event& event = trace.events[id]; event.node == 0 && event.parent != 0)
+        if (run::Event& event = trace.events.change(id); event.node == 0 && event.parent != 0)
             event.node = trace.events[event.parent].node;
 }
 
@@ -169,7 +169,7 @@ void linkPrintedGroups(run::Run& run, const std::vector<ir::Group>& dumps) {
         if (owners.count(name) != 1)
             continue;
         const EventId op = trace.events[id].onGpu() ? groupOpAround(trace, id) : id;
-        run::Event& owner = trace.events[op != 0 ? op : id];
+        run::Event& owner = trace.events.change(op != 0 ? op : id);
         owner.node = owners.find(name)->second;
         owner.kind = op != 0 ? EventKind::Node : owner.kind;
     }
@@ -201,7 +201,7 @@ void linkLoggedPlans(run::Run& run, const PlansByKey& plans) {
             title = trace.names.add(ir::compiledPlanTitle(run.program, plan));
             launches = launchesOf(run.program, plan);
         }
-        run::Event& whole = trace.events[id];
+        run::Event& whole = trace.events.change(id);
         whole.kind = EventKind::Node;
         whole.node = launches.front().second;
         whole.name = title;
@@ -212,7 +212,7 @@ void linkLoggedPlans(run::Run& run, const PlansByKey& plans) {
                 std::find_if(next, launches.end(), [&](const auto& each) { return each.first == name; });
             if (found == launches.end())
                 continue;
-            trace.events[op].node = found->second;
+            trace.events.change(op).node = found->second;
             next = found + 1;
         }
     }

@@ -144,7 +144,7 @@ run::Run importCounters(const std::filesystem::path& file) {
         throw UserError("it holds no kernel with a time or a counter that Fusescope reads. Write it with: "
                         "ncu --csv --metrics " +
                         countersWanted());
-    run::Run run = assembler.finish(0).whole();
+    run::Run run = assembler.finish(0).finish();
     run.environment["source"] = "Nsight Compute";
     run.warnings.add(
         "Nsight Compute runs each kernel alone and does not say when, so they are shown end to end.");

@@ -126,7 +126,7 @@ public:
           lookUp_(database_, "SELECT value FROM StringIds WHERE id = ?"), gpus_(database_), assembler_(file),
           progress_(progress) {}
 
-    sessions::StreamedRun read() {
+    StreamedRun read() {
         readRanges();
         done_ = 0.3;
         readApiCalls("CUPTI_ACTIVITY_KIND_RUNTIME");
@@ -272,8 +272,7 @@ private:
 
 } // namespace
 
-sessions::StreamedRun importNsightExport(const std::filesystem::path& file,
-                                         const ImportProgress& progress) try {
+StreamedRun importNsightExport(const std::filesystem::path& file, const ImportProgress& progress) try {
     return ExportReader(file, progress).read();
 } catch (const SQLite::Exception& error) {
     throw UserError(concat("it is damaged (", error.what(), "). Export it again"));

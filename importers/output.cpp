@@ -1,5 +1,6 @@
 #include "importers/output.h"
 
+#include "core/analysis/job.h"
 #include "core/support/atomic_file.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
@@ -67,9 +68,7 @@ bool isOfKind(const fs::path& file, OutputKind kind) {
 
 /// Reads only the notes, since the session may be large. Throws SQLite::Exception.
 std::int64_t countLostNotes(const Output& output) {
-    std::optional<std::string> bundled = unpackSession(output.path);
-    SQLite::Database database = bundled ? sessions::format::openUntrustedBytes(*bundled)
-                                        : sessions::format::openUntrusted(output.path);
+    SQLite::Database database = sessions::format::openUntrusted(SessionFile(output.path).path());
     std::int64_t lost = 0;
     for (SQLite::Statement notes(database, "SELECT text FROM notes"); notes.executeStep();)
         lost += output.notesAccountedFor.contains(notes.getColumn(0).getString()) ? 0 : 1;
@@ -140,6 +139,7 @@ void saveSession(const sessions::Session& session, const fs::path& path,
                  std::set<std::string> notesEditedAway) {
     notesEditedAway.merge(notesIn(session));
     OutputFile file({path, OutputKind::Session, {}, std::move(notesEditedAway)});
+    analysis::prepareSums(session.runs);
     sessions::writeSession(session, file.path());
     file.commit();
 }

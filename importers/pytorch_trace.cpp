@@ -83,7 +83,7 @@ public:
           fileBytes_(static_cast<double>(std::filesystem::file_size(file))), stream_(file),
           splitter_(stream_, [this](std::int64_t bytes) { onRead(bytes); }) {}
 
-    sessions::StreamedRun read() {
+    StreamedRun read() {
         assembler_.run().environment["source"] = "PyTorch profiler";
         const bool isWhole = splitter_.peek() == '[' ? readEvents() : readMembers();
         if (!isWhole && assembler_.empty())
@@ -270,7 +270,7 @@ private:
 
 } // namespace
 
-sessions::StreamedRun importPytorchTrace(const std::filesystem::path& file, const ImportProgress& progress) {
+StreamedRun importPytorchTrace(const std::filesystem::path& file, const ImportProgress& progress) {
     return TraceReader(file, progress).read();
 }
 

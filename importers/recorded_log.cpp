@@ -65,7 +65,7 @@ struct LaterCalls {
     void forgetIn(run::Run& run) const {
         format::forEachTable(run, [&](const char*, auto& rows, auto describe) {
             for (Id id = 1; id <= rows.size(); ++id)
-                describe(*this, rows[id]);
+                describe(*this, rows.change(id));
         });
     }
 };
@@ -84,7 +84,7 @@ void readRows(const std::filesystem::path& file, run::Run& run, AboutCalls& abou
     format::forEachTable(run, [&](const char* table, auto& rows, auto describe) {
         takers[table] = [&rows, describe](const Json& line) {
             LoggedColumns columns{line};
-            describe(columns, rows[line.contains("id") ? line["id"].get<Id>() : rows.add({})]);
+            describe(columns, rows.change(line.contains("id") ? line["id"].get<Id>() : rows.add({})));
         };
     });
     takers["runs"] = [&](const Json& line) {

@@ -34,17 +34,17 @@ std::int64_t endOfLastStep(const run::Trace& trace, const run::Step& step) {
 void markCaptures(run::Trace& trace) {
     run::StepId since = 0;
     for (const run::Event& event : trace.events) {
-        if (event.kind != run::EventKind::Api || event.step == 0)
+        const run::StepId own = event.kind == run::EventKind::Api ? run::stepOf(trace, event) : 0;
+        if (own == 0)
             continue;
-        since = contains(trace.names[event.name], "StreamBeginCapture") ? event.step : since;
+        since = contains(trace.names[event.name], "StreamBeginCapture") ? own : since;
         if (since != 0 && contains(trace.names[event.name], "StreamEndCapture"))
-            for (run::StepId step = std::exchange(since, 0); step <= event.step; ++step)
+            for (run::StepId step = std::exchange(since, 0); step <= own; ++step)
                 trace.steps[step].warmUp = true;
     }
 }
 
 void finishSteps(run::Trace& trace) {
-    run::putEventsInSteps(trace);
     markCaptures(trace);
     std::set<std::string_view> seen;
     for (run::StepId id = 1; id <= trace.steps.size(); ++id) {
@@ -59,12 +59,13 @@ void finishSteps(run::Trace& trace) {
         }
     }
     for (run::EventId id = 1; id <= trace.events.size(); ++id) {
-        run::Event& event = trace.events[id];
-        if (event.onGpu() && event.step != 0)
-            trace.steps[event.step].finish = std::max(trace.steps[event.step].finish, event.end);
+        run::Event& event = trace.events.change(id);
+        const run::StepId step = run::stepOf(trace, event);
+        if (event.onGpu() && step != 0)
+            trace.steps[step].finish = std::max(trace.steps[step].finish, event.end);
         // A timeline starts with what its step does before its first call.
         if (event.call != 0 && trace.calls[event.call].timelineLeftOut &&
-            run::stepAt(trace, trace.calls[event.call].start) != event.step)
+            run::stepAt(trace, trace.calls[event.call].start) != step)
             event.call = 0;
     }
 }

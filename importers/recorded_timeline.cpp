@@ -54,7 +54,7 @@ public:
         std::ifstream(std::filesystem::path(file).replace_extension(".cut")) >> cut >> why;
         const RecordedSteps::Coverage coverage{cut - origin_, why == "full"};
         try {
-            merge(importPytorchTrace(file, [](double) {}).whole(), call, coverage.until);
+            merge(importPytorchTrace(file, [](double) {}).finish(), call, coverage.until);
         } catch (const UserError& error) {
             // A call that did nothing but compile, or raise, has no event.
             if (contains(error.what(), "holds no ops"))

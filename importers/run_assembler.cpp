@@ -12,8 +12,6 @@ namespace {
 using namespace profiler;
 using namespace run;
 
-constexpr std::int64_t maxBytes = std::int64_t{1} << 50;
-
 } // namespace
 
 int toCount(std::int64_t value) {
@@ -21,7 +19,7 @@ int toCount(std::int64_t value) {
 }
 
 std::int64_t toBytes(std::int64_t value) {
-    return std::clamp<std::int64_t>(value, 0, maxBytes);
+    return std::clamp<std::int64_t>(value, 0, maxTraceBytesInUse);
 }
 
 RunAssembler::RunAssembler(const std::filesystem::path& file) {
@@ -65,18 +63,6 @@ void RunAssembler::finishCalls(std::int64_t origin) {
     }
 }
 
-void RunAssembler::finishMemory(std::int64_t origin) {
-    std::ranges::stable_sort(memory_, {}, [](const Memory& memory) { return memory.sample.time; });
-    std::map<int, std::int64_t> totals;
-    for (const Memory& memory : memory_) {
-        std::int64_t& total = totals[memory.sample.device];
-        total =
-            std::clamp((memory.isChange ? total : 0) + std::clamp(memory.sample.bytes, -maxBytes, maxBytes),
-                       -maxBytes, maxBytes);
-        run_.trace.memory.add({memory.sample.time - origin, memory.sample.device, total});
-    }
-}
-
 void RunAssembler::finishTracks() {
     std::set<std::int64_t> devices;
     for (TrackId id = 1; id <= run_.trace.tracks.size(); ++id) {
@@ -97,21 +83,18 @@ void RunAssembler::finishTracks() {
     }
 }
 
-sessions::StreamedRun RunAssembler::finish(std::int64_t clockStartNs) {
-    std::int64_t origin = events_->settleTimes();
+StreamedRun RunAssembler::finish(std::int64_t clockStartNs) {
+    const std::int64_t origin = events_->settleTimes();
     std::erase_if(calls_, [&](const Call& call) { return events_->isStray(call.start, call.end); });
-    std::erase_if(memory_, [&](const Memory& memory) {
-        return events_->isStray(memory.sample.time, memory.sample.time);
-    });
-    for (const Memory& memory : memory_)
-        origin = std::min(origin, memory.sample.time);
     run_.environment["start_ns"] =
         std::to_string(std::clamp<std::int64_t>(clockStartNs, 0, maxTraceTimeNs) + origin);
     finishCalls(origin);
-    finishMemory(origin);
     finishTracks();
-    return {std::move(run_), events_->size(),
-            [events = events_, origin](Run& run, const EventSink& sink) { events->pour(run, origin, sink); }};
+    return {std::move(run_), events_->size() + events_->memorySamples(),
+            [events = events_, origin](Run& run, Spool<Event>& sink, Spool<MemorySample>& memory) {
+                events->pour(run, origin, sink);
+                events->pourMemory(origin, memory);
+            }};
 }
 
 } // namespace fusescope::importers

@@ -24,29 +24,22 @@ public:
     /// A training step or a call, which is also added as an event.
     void addCall(run::Call call) { calls_.push_back(std::move(call)); }
     /// `isChange`: its bytes were allocated or freed, and are not the total.
-    void addMemory(const run::MemorySample& sample, bool isChange) { memory_.push_back({sample, isChange}); }
+    void addMemory(const run::MemorySample& sample, bool isChange) { events_->addMemory(sample, isChange); }
     /// Kept only if it did any work.
     void addGpu(run::Gpu gpu) { gpus_.push_back(std::move(gpu)); }
     bool empty() const { return events_->size() == 0; }
 
     /// Call once. `clockStartNs` is the moment that the trace's times count from, if known.
-    sessions::StreamedRun finish(std::int64_t clockStartNs);
+    StreamedRun finish(std::int64_t clockStartNs);
 
 private:
-    struct Memory {
-        run::MemorySample sample;
-        bool isChange;
-    };
-
     void finishCalls(std::int64_t origin);
-    void finishMemory(std::int64_t origin);
     void finishTracks();
 
     run::Run run_;
     profiler::TraceBuilder builder_{run_.trace};
     std::shared_ptr<LooseEvents> events_ = std::make_shared<LooseEvents>();
     std::vector<run::Call> calls_;
-    std::vector<Memory> memory_;
     std::vector<run::Gpu> gpus_;
     std::map<std::pair<std::int64_t, std::int64_t>, std::string> threadNames_;
 };

@@ -1,5 +1,6 @@
 #include "reports/bundle.h"
 
+#include "core/analysis/job.h"
 #include "core/analysis/trial.h"
 #include "core/ir/kernel_forms.h"
 #include "core/ir/passes.h"
@@ -79,6 +80,22 @@ void addRunBefore(const sessions::Session& session, const Run& run, std::vector<
         entries.push_back({"repro_before.py", "Runs it as it was before", std::move(script)});
 }
 
+BundleEntry timelineEntry(const Run& run) {
+    constexpr std::int64_t mostRowsAsText = 50'000;
+    BundleEntry entry{"trace.json", "The timeline, for Perfetto"};
+    if (run.trace.longRows() > mostRowsAsText) {
+        // The entry may outlive the session.
+        entry.write = [kept = std::make_shared<const Run>(run)](std::ostream& out) {
+            exportChromeTrace(*kept, out);
+        };
+        return entry;
+    }
+    std::ostringstream trace;
+    exportChromeTrace(run, trace);
+    entry.bytes = std::move(trace).str();
+    return entry;
+}
+
 fs::path modelPath(const Run& run) {
     return run::fact(run, "model_path");
 }
@@ -98,10 +115,15 @@ bool holdsTensors(const fs::path& path) {
 } // namespace
 
 BundleEntry sessionEntryOf(const sessions::Session& session) {
-    return {importers::sessionEntry,
-            session.runs.front().redacted ? "Graphs, shapes and times"
-                                          : "Graphs and times, with Python source and paths",
-            sessions::sessionBytes(session)};
+    BundleEntry entry{.name = importers::sessionEntry,
+                      .about = session.runs.front().redacted
+                                   ? "Graphs, shapes and times"
+                                   : "Graphs and times, with Python source and paths",
+                      .folder = std::make_shared<const TemporaryFolder>()};
+    entry.file = *entry.folder / entry.name;
+    analysis::prepareSums(session.runs);
+    sessions::writeSession(session, entry.file);
+    return entry;
 }
 
 std::vector<BundleEntry> bundleEntries(const sessions::Session& session, const Run& run) {
@@ -124,11 +146,8 @@ std::vector<BundleEntry> bundleEntries(const sessions::Session& session, const R
                                       ir::formsOf(group, nullptr).front().extension),
                                concat("Each fusion group's ", ir::labelOf(group.language), " source"),
                                group.source});
-    if (!run.trace.events.empty()) {
-        std::ostringstream trace;
-        exportChromeTrace(run, trace);
-        entries.push_back({"trace.json", "The timeline, for Perfetto", std::move(trace).str()});
-    }
+    if (!run.trace.events.empty())
+        entries.push_back(timelineEntry(run));
     addReproducers(run, entries);
     addRunBefore(session, run, entries);
     return entries;

@@ -64,8 +64,8 @@ std::span<const Format> exportFormats() {
          writeReproducer},
         {"session", ".fscope", Kind::Session, true, "",
          [](auto& session, auto& options, auto& out) {
-             out << (options.run == 0 ? sessionBytes(session)
-                                      : sessions::sessionBytes({{chosenRun(session, options)}}));
+             (options.run == 0 ? sessionEntryOf(session) : sessionEntryOf({{chosenRun(session, options)}}))
+                 .copyTo(out);
          }},
         {"html", ".html", Kind::Page, true, "Findings, notes, graphs, kernels and a timeline",
          [](auto& session, auto& options, auto& out) { exportPage(session, out, options.run); }},

@@ -39,14 +39,6 @@ SQLite::Database openUntrusted(const std::filesystem::path& path) {
         {uriOf(path) + "?immutable=1", SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX});
 }
 
-SQLite::Database openUntrustedBytes(std::string& bytes) {
-    SQLite::Database database(":memory:", SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX);
-    if (sqlite3_deserialize(database.getHandle(), "main", reinterpret_cast<unsigned char*>(bytes.data()),
-                            std::ssize(bytes), std::ssize(bytes), SQLITE_DESERIALIZE_READONLY) != SQLITE_OK)
-        throw SQLite::Exception(database.getHandle());
-    return distrusted(std::move(database));
-}
-
 SQLite::Database openForWriting(const std::filesystem::path& path) {
     SQLite::Database database(uriOf(path) + "?vfs=unix-none",
                               SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX);

@@ -9,9 +9,6 @@ namespace fusescope::sessions::format {
 
 /// For a stranger's file: nothing is written beside it, and its views and triggers never run.
 SQLite::Database openUntrusted(const std::filesystem::path& path);
-/// The same for a file's bytes, which must outlive it.
-SQLite::Database openUntrustedBytes(std::string& bytes);
-
 /// Takes no locks, which network file systems often lack; a PartialFile keeps other writers out.
 SQLite::Database openForWriting(const std::filesystem::path& path);
 

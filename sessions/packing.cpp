@@ -29,15 +29,11 @@ constexpr std::int64_t leastWidth = 4;
 constexpr std::int64_t mostPackedRows = 500'000'000;
 constexpr std::size_t mostColumns = 9;
 
-template <class Row>
-constexpr const char* tableOf = std::is_same_v<Row, run::Event> ? "events" : "memory_samples";
-
 /// References are checked later, against the whole run.
 template <class Columns, class Row>
 void describeRow(Columns& column, Row& row) {
-    static const run::Run blank;
     if constexpr (std::is_same_v<std::remove_const_t<Row>, run::Event>)
-        describeEvent(column, row, blank.trace, blank.program);
+        describeEvent(column, row, {});
     else
         describeMemorySample(column, row);
 }
@@ -138,24 +134,22 @@ void createTableAndView(SQLite::Database& database) {
                          isReference ? concat("nullif(", name, ", 0)") : name, " AS ", name);
     }
     // The OFFSET keeps SQLite from unpacking the whole table again for each row of a join.
-    database.exec(concat("CREATE TABLE packed_", tableOf<Row>, " (", join(packedColumnsOf<Row>(), ", "),
-                         ", PRIMARY KEY (run, id));\nCREATE VIEW ", tableOf<Row>, " AS SELECT run, id",
+    database.exec(concat("CREATE TABLE packed_", packedName<Row>, " (", join(packedColumnsOf<Row>(), ", "),
+                         ", PRIMARY KEY (run, id));\nCREATE VIEW ", packedName<Row>, " AS SELECT run, id",
                          values, " FROM (SELECT run, id + place AS id", numbers, "\nFROM packed_",
-                         tableOf<Row>, " CROSS JOIN packed_places ON place < count) LIMIT -1 OFFSET 0"));
+                         packedName<Row>, " CROSS JOIN packed_places ON place < count) LIMIT -1 OFFSET 0"));
 }
 
 template <class Row>
-void writeBlocks(SQLite::Database& database, Id run, Id before, const Table<Row>& rows) {
-    const std::size_t columns = plainColumnsOf<Row>().size();
-    SQLite::Statement insert(
-        database, concat("INSERT INTO packed_", tableOf<Row>, " VALUES (",
-                         join(std::vector<std::string>(packedColumnsOf<Row>().size(), "?"), ", "), ')'));
+void writeBlocks(SQLite::Statement& insert, Id run, Id before, std::span<const Row> rows) {
+    static const std::size_t columns = plainColumnsOf<Row>().size();
+    const auto count = static_cast<Id>(rows.size());
     std::vector<std::array<std::int64_t, mostColumns>> numbers;
-    for (Id first = 1; first <= rows.size(); first += blockRows) {
-        numbers.resize(std::min(blockRows, rows.size() - first + 1));
+    for (Id first = 1; first <= count; first += blockRows) {
+        numbers.resize(std::min(blockRows, count - first + 1));
         for (Id id = first; auto& row : numbers) {
             Numberer numberer{row.data(), before + id};
-            describeRow(numberer, rows[id++]);
+            describeRow(numberer, rows[id++ - 1]);
         }
         std::array<Layout, mostColumns> layouts{};
         std::int64_t rowBits = 0;
@@ -193,36 +187,6 @@ void writeBlocks(SQLite::Database& database, Id run, Id before, const Table<Row>
     }
 }
 
-void reach(Stretch& stretch, const run::MemorySample& sample) {
-    stretch.start = std::min(stretch.start, sample.time);
-    stretch.end = std::max(stretch.end, sample.time);
-}
-
-void reach(Stretch& stretch, const run::Event& event) {
-    stretch.start = std::min(stretch.start, event.start);
-    stretch.end = std::max(stretch.end, event.end);
-    if (event.call != 0 && (stretch.firstCall == 0 || event.call < stretch.firstCall))
-        stretch.firstCall = event.call;
-    stretch.lastCall = std::max(stretch.lastCall, event.call);
-}
-
-template <class Row>
-void writeStretches(SQLite::Database& database, Id run, Id before, const Table<Row>& rows) {
-    SQLite::Statement insert(
-        database, concat("INSERT INTO stretches VALUES (", run, ", '", tableOf<Row>, "', ?, ?, ?, ?, ?)"));
-    for (Id first = 1; first <= rows.size(); first += stretchRows) {
-        Stretch stretch{first};
-        for (Id id = first; id < first + stretchRows && id <= rows.size(); ++id)
-            reach(stretch, rows[id]);
-        for (int index = 0; const std::int64_t value :
-                            std::array<std::int64_t, 5>{before + first, stretch.start, stretch.end,
-                                                        stretch.firstCall, stretch.lastCall})
-            insert.bind(++index, value);
-        insert.exec();
-        insert.reset();
-    }
-}
-
 } // namespace
 
 bool canPack(const run::Trace& trace) {
@@ -230,7 +194,8 @@ bool canPack(const run::Trace& trace) {
         return std::abs(value) < std::int64_t{1} << (widestColumn - 2);
     };
     return std::ranges::all_of(
-               trace.events, [&](const run::Event& event) { return fits(event.start) && fits(event.end); }) &&
+               trace.events.stretches(),
+               [&](const run::Stretch& page) { return fits(page.start) && fits(page.end); }) &&
            std::ranges::all_of(trace.memory, [&](const run::MemorySample& sample) {
                return fits(sample.time) && fits(sample.bytes);
            });
@@ -248,51 +213,78 @@ void createPacked(SQLite::Database& database) {
 }
 
 template <Packable Row>
-void writePacked(SQLite::Database& database, Id run, Id before, const Table<Row>& rows) {
-    writeBlocks(database, run, before, rows);
-    writeStretches(database, run, before, rows);
+void writePacked(SQLite::Database& database, Id run, const run::LongTable<Row>& rows) {
+    SQLite::Statement blocks(
+        database, concat("INSERT INTO packed_", packedName<Row>, " VALUES (",
+                         join(std::vector<std::string>(packedColumnsOf<Row>().size(), "?"), ", "), ')'));
+    SQLite::Statement stretches(
+        database, concat("INSERT INTO stretches VALUES (", run, ", '", packedName<Row>, "', ?, ?, ?, ?, ?)"));
+    for (Id page = 0; const run::Stretch& stretch : rows.stretches()) {
+        const Id before = page * run::pageRows;
+        writeBlocks(blocks, run, before, std::span(rows.page(page).get(), rows.rowsOn(page)));
+        for (int index = 0; const std::int64_t value : std::array<std::int64_t, 5>{
+                                before + 1, stretch.start, stretch.end, stretch.firstCall, stretch.lastCall})
+            stretches.bind(++index, value);
+        stretches.exec();
+        stretches.reset();
+        ++page;
+    }
 }
-
-template void writePacked(SQLite::Database&, Id, Id, const Table<run::Event>&);
-template void writePacked(SQLite::Database&, Id, Id, const Table<run::MemorySample>&);
+template void writePacked(SQLite::Database&, Id, const run::LongTable<run::Event>&);
+template void writePacked(SQLite::Database&, Id, const run::LongTable<run::MemorySample>&);
 
 bool isPacked(SQLite::Database& database) {
-    return !columnsOf(database, "packed_events").empty();
+    if (columnsOf(database, "packed_events").empty())
+        return false;
+    requireColumns(database, "stretches",
+                   {"run", "name", "id", "start_ns", "end_ns", "first_call", "last_call"});
+    requireColumns(database, "packed_events", packedColumnsOf<run::Event>());
+    requireColumns(database, "packed_memory_samples", packedColumnsOf<run::MemorySample>());
+    return true;
 }
 
-std::vector<Stretch> stretchesOf(SQLite::Database& database, Id run, const char* table, Allowance& left) {
-    const std::vector<std::string> columns{"run",    "name",       "id",       "start_ns",
-                                           "end_ns", "first_call", "last_call"};
-    requireColumns(database, "stretches", columns);
-    std::vector<Stretch> stretches;
+template <Packable Row>
+std::pair<Id, std::vector<run::Stretch>> stretchesOf(SQLite::Database& database, Id run, Allowance& left) {
+    std::vector<run::Stretch> stretches;
     forEachRow(database,
                concat("SELECT id, start_ns, end_ns, first_call, last_call FROM stretches WHERE run = ", run,
-                      " AND name = '", table, "' ORDER BY id"),
+                      " AND name = '", packedName<Row>, "' ORDER BY id"),
                [&](sqlite3_value** cells) {
                    Fields fields(cells, left);
-                   Stretch& stretch = stretches.emplace_back();
-                   fields("id", stretch.first);
+                   const std::int64_t first = fields.integer();
+                   if (first != 1 + std::ssize(stretches) * run::pageRows || first > mostPackedRows)
+                       throw UserError("a row of stretches is missing");
+                   run::Stretch& stretch = stretches.emplace_back();
                    fields("start_ns", stretch.start);
                    fields("end_ns", stretch.end);
                    fields("first_call", stretch.firstCall);
                    fields("last_call", stretch.lastCall);
-                   if (stretch.first != 1 + (std::ssize(stretches) - 1) * stretchRows ||
-                       stretch.first > mostPackedRows)
-                       throw UserError("a row of stretches is missing");
+                   if (stretch.start > stretch.end || stretch.start < -maxMagnitude ||
+                       stretch.end > maxMagnitude)
+                       throw UserError(concat("row ", first, " of stretches: its times are out of range"));
                });
-    return stretches;
+    Id rows = 0;
+    forEachRow(database,
+               concat("SELECT id + count - 1 FROM packed_", packedName<Row>, " WHERE run = ", run,
+                      " ORDER BY id DESC LIMIT 1"),
+               [&](sqlite3_value** cells) { Fields(cells, left)("count", rows); });
+    if (rows < 0 || (std::int64_t{rows} + run::pageRows - 1) / run::pageRows != std::ssize(stretches))
+        throw UserError(concat("a row of ", packedName<Row>, " or of stretches is missing"));
+    return {rows, std::move(stretches)};
 }
+template std::pair<Id, std::vector<run::Stretch>> stretchesOf<run::Event>(SQLite::Database&, Id, Allowance&);
+template std::pair<Id, std::vector<run::Stretch>> stretchesOf<run::MemorySample>(SQLite::Database&, Id,
+                                                                                 Allowance&);
 
 template <Packable Row>
-void readPacked(SQLite::Database& database, Id run, Id first, Id last, Allowance& left,
-                const std::function<void(Id, const Row&)>& visit) {
-    const std::string table = concat("packed_", tableOf<Row>);
-    const std::vector<std::string> columns = packedColumnsOf<Row>();
-    requireColumns(database, table, columns);
-    std::int64_t next = first;
+std::vector<Row> readPackedPage(SQLite::Database& database, Id run, Id page, Allowance& left) {
+    static const std::vector<std::string> columns = packedColumnsOf<Row>();
+    std::vector<Row> read;
+    read.reserve(run::pageRows);
+    std::int64_t next = std::int64_t{page} * run::pageRows + 1;
     forEachRow(database,
-               concat("SELECT ", join(columns, ", "), " FROM ", table, " WHERE run = ", run,
-                      " AND id BETWEEN ", first, " AND ", last, " ORDER BY id"),
+               concat("SELECT ", join(columns, ", "), " FROM packed_", packedName<Row>, " WHERE run = ", run,
+                      " AND id BETWEEN ", next, " AND ", next + run::pageRows - 1, " ORDER BY id"),
                [&](sqlite3_value** cells) {
                    Fields fields(cells + 1, left);
                    const std::int64_t id = fields.integer();
@@ -308,19 +300,15 @@ void readPacked(SQLite::Database& database, Id run, Id first, Id last, Allowance
                    }
                    const std::string_view digits = fields.text();
                    if (!isSound || std::ssize(digits) != rows * width)
-                       throw UserError(concat("row ", next, " of ", tableOf<Row>, ": it is missing"));
+                       throw UserError(concat("row ", next, " of ", packedName<Row>, ": it is missing"));
                    for (std::int64_t place = 0; place < rows; ++place) {
-                       Row row;
-                       Unpacker unpacker{layouts.data(), digits.data() + place * width, next};
-                       describeRow(unpacker, row);
-                       visit(static_cast<Id>(next++), row);
+                       Unpacker unpacker{layouts.data(), digits.data() + place * width, next++};
+                       describeRow(unpacker, read.emplace_back());
                    }
                });
+    return read;
 }
-
-template void readPacked(SQLite::Database&, Id, Id, Id, Allowance&,
-                         const std::function<void(Id, const run::Event&)>&);
-template void readPacked(SQLite::Database&, Id, Id, Id, Allowance&,
-                         const std::function<void(Id, const run::MemorySample&)>&);
+template std::vector<run::Event> readPackedPage(SQLite::Database&, Id, Id, Allowance&);
+template std::vector<run::MemorySample> readPackedPage(SQLite::Database&, Id, Id, Allowance&);
 
 } // namespace fusescope::sessions::format

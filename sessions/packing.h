@@ -17,33 +17,25 @@ namespace fusescope::sessions::format {
 /// character.
 
 inline constexpr std::int64_t leastRowsToPack = 20'000;
-/// Blocks are found by the stretches that they make up.
-inline constexpr Id stretchRows = 4096;
 
 template <class Row>
 concept Packable = std::is_same_v<Row, run::Event> || std::is_same_v<Row, run::MemorySample>;
 
-/// Consecutive rows, with the times and the calls that they reach.
-struct Stretch {
-    Id first = 0;
-    std::int64_t start = INT64_MAX;
-    std::int64_t end = INT64_MIN;
-    run::CallId firstCall = 0;
-    run::CallId lastCall = 0;
-};
+template <Packable Row>
+constexpr const char* packedName = std::is_same_v<Row, run::Event> ? "events" : "memory_samples";
 
 /// False if its times or sizes lie too far apart for that.
 bool canPack(const run::Trace& trace);
 void createPacked(SQLite::Database& database);
-/// `before` is the number of rows already written, which must be whole stretches.
 template <Packable Row>
-void writePacked(SQLite::Database& database, Id run, Id before, const Table<Row>& rows);
+void writePacked(SQLite::Database& database, Id run, const run::LongTable<Row>& rows);
 
+/// Throws UserError if it is packed, and lacks a column for that.
 bool isPacked(SQLite::Database& database);
-std::vector<Stretch> stretchesOf(SQLite::Database& database, Id run, const char* table, Allowance& left);
-/// Visits the blocks that start with these ids, row by row. Throws UserError.
+/// The number of rows, and each page's stretch. This and the next throw UserError.
 template <Packable Row>
-void readPacked(SQLite::Database& database, Id run, Id first, Id last, Allowance& left,
-                const std::function<void(Id, const Row&)>& visit);
+std::pair<Id, std::vector<run::Stretch>> stretchesOf(SQLite::Database& database, Id run, Allowance& left);
+template <Packable Row>
+std::vector<Row> readPackedPage(SQLite::Database& database, Id run, Id page, Allowance& left);
 
 } // namespace fusescope::sessions::format

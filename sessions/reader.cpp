@@ -1,10 +1,9 @@
-#include "core/run/steps.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "sessions/database.h"
-#include "sessions/excerpt_reader.h"
 #include "sessions/fields.h"
 #include "sessions/migrations.h"
+#include "sessions/packed_run.h"
 #include "sessions/scan.h"
 #include "sessions/session.h"
 
@@ -37,42 +36,38 @@ struct Selector {
     throw UserError(concat("row ", id, " of ", table, ": ", why));
 }
 
-struct Extent {
-    bool isWhole = true;
-    std::optional<std::int64_t> around;
-    Id sampledRun = 0; ///< If set, the only run whose rows are read.
-};
-
 class Reader {
 public:
-    Reader(SQLite::Database database, std::int64_t fileBytes, Extent extent)
-        : database_(std::move(database)), left_(fileBytes), extent_(extent), isPacked_(isPacked(database_)) {
-        const auto isSpent = [](void* left) {
-            return --static_cast<Allowance*>(left)->workUnits < 0 ? 1 : 0;
-        };
-        sqlite3_progress_handler(database_.getHandle(), Allowance::stepsPerUnit, isSpent, &left_);
-    }
-    ~Reader() { sqlite3_progress_handler(database_.getHandle(), 0, nullptr, nullptr); }
+    explicit Reader(std::shared_ptr<OpenFile> file)
+        : file_(std::move(file)), database_(file_->database), left_(file_->left),
+          isPacked_(isPacked(database_)),
+          hasSums_(columnsOf(database_, "cached_sums") ==
+                   std::vector<std::string>{"run", "part", "version", "bytes"}) {}
 
-    SessionInPart read(int version) {
+    Session read(int version) {
         requireColumns(database_, "environment", {"run", "key", "value"});
-        Session& session = result_.session;
         Table<Run> runs;
         readTable(
             "runs", runs, [](auto& column, auto& run) { describeRun(column, run); }, "");
         if (runs.empty())
             throw UserError("it holds no run");
+        Session session;
         session.runs.reserve(static_cast<std::size_t>(runs.size()));
         for (Id number = 1; number <= runs.size(); ++number) {
-            if (extent_.sampledRun != 0 && extent_.sampledRun != number)
-                continue;
             readRun(number, runs[number]);
             migrate(runs[number], version);
-            validate(runs[number]);
-            run::putEventsInSteps(runs[number].trace);
             session.runs.push_back(std::move(runs[number]));
         }
-        return std::move(result_);
+        const bool staysInFile = run::areLong(session.runs);
+        for (Run& run : session.runs) {
+            if (!staysInFile) {
+                run.trace.events.hold();
+                run.trace.memory.hold();
+                run.trace.sums = {};
+            }
+            validate(run);
+        }
+        return session;
     }
 
 private:
@@ -83,47 +78,28 @@ private:
             std::string& value = run.environment[std::string(fields.text())];
             value = fields.text();
         });
-        forEachTable(run, [&]<class Row>(const char* table, Table<Row>& rows, auto describe) {
-            if (!Packable<Row> || !isPacked_)
+        forEachTable(run, [&]<class Rows>(const char* table, Rows& rows, auto describe) {
+            if (!Packable<typename Rows::value_type> || !isPacked_)
                 readTable(table, rows, describe, where);
         });
         if (isPacked_)
-            readPackedTables(number, run);
+            attachPackedTables(file_, number, hasSums_, run);
     }
 
-    void readPackedTables(Id number, Run& run) {
-        run::Trace& trace = run.trace;
-        std::string overview;
-        if (!extent_.isWhole && !columnsOf(database_, "overviews").empty()) {
-            requireColumns(database_, "overviews", {"run", "text"});
-            forEachRow(database_, concat("SELECT text FROM overviews WHERE run = ", number),
-                       [&](sqlite3_value** cells) { overview = Fields(cells, left_).text(); });
+    template <class Rows, class Describe>
+    void readTable(const char* table, Rows& rows, Describe describe, const std::string& where) {
+        using Row = typename Rows::value_type;
+        constexpr bool isRuns = std::is_same_v<Row, Run>;
+        // A job of many ranks asks for each table many times.
+        const auto [known, isNew] = selectors_.try_emplace(table);
+        Selector& selector = known->second;
+        if (isNew && !(selector.present = columnsOf(database_, table)).empty()) {
+            requireColumns(database_, table, {"id", isRuns ? "id" : "run"});
+            Row blank{};
+            describe(selector, blank);
         }
-        if (overview.empty() && extent_.sampledRun == 0) {
-            readPacked<run::Event>(database_, number, 1, INT32_MAX, left_,
-                                   [&](Id, const run::Event& event) { trace.events.add(event); });
-            readPacked<run::MemorySample>(
-                database_, number, 1, INT32_MAX, left_,
-                [&](Id, const run::MemorySample& sample) { trace.memory.add(sample); });
-            return;
-        }
-        Excerpt& excerpt = result_.excerpts[number - 1] =
-            readExcerpt(database_, number, extent_.around,
-                        extent_.sampledRun != 0 ? mostEventsReadWhole : eventsInExcerpt, left_, trace);
-        excerpt.overview = std::move(overview);
-        for (Id id = 1; id <= run.selections.size(); ++id)
-            run.selections[id].event = excerpt.idOf(run.selections[id].event);
-    }
-
-    template <class Row, class Describe>
-    void readTable(const char* table, Table<Row>& rows, Describe describe, const std::string& where) {
-        Selector selector{columnsOf(database_, table)};
         if (selector.present.empty())
             return;
-        constexpr bool isRuns = std::is_same_v<Row, Run>;
-        requireColumns(database_, table, {"id", isRuns ? "id" : "run"});
-        Row blank{};
-        describe(selector, blank);
         const std::string source = table + where;
         try {
             forEachRow(database_, concat("SELECT ", selector.sql, " FROM ", source, " ORDER BY id"),
@@ -143,51 +119,41 @@ private:
         }
     }
 
-    SQLite::Database database_;
-    Allowance left_;
-    Extent extent_;
+    std::shared_ptr<OpenFile> file_;
+    SQLite::Database& database_;
+    Allowance& left_;
     bool isPacked_;
-    SessionInPart result_;
+    bool hasSums_;
+    std::map<std::string_view, Selector> selectors_;
 };
 
-SessionInPart readFile(const std::filesystem::path& path, std::optional<std::string> bytes, Extent extent) {
-    const auto size = static_cast<std::int64_t>(bytes ? bytes->size() : std::filesystem::file_size(path));
+} // namespace
+
+Session readSession(const std::filesystem::path& path, const std::filesystem::path& shownAs) {
+    const std::string name = (shownAs.empty() ? path : shownAs).string();
+    const auto size = static_cast<std::int64_t>(std::filesystem::file_size(path));
     if (size > maxFileBytes)
-        throw UserError(concat(path.string(), " is ", formatBytes(size), ", and the limit for a session is ",
+        throw UserError(concat(name, " is ", formatBytes(size), ", and the limit for a session is ",
                                formatBytes(maxFileBytes), '.'));
     int version = 0;
     try {
-        SQLite::Database database = bytes ? openUntrustedBytes(*bytes) : openUntrusted(path);
+        SQLite::Database database = openUntrusted(path);
         version = database.execAndGet("PRAGMA user_version").getInt();
         if (version < 1)
             throw UserError("it has no format version");
         if (version <= formatVersion)
-            return Reader(std::move(database), size, extent).read(version);
+            return Reader(std::make_shared<OpenFile>(std::move(database), size, name)).read(version);
     } catch (const UnknownWord& word) {
         throw UserError(
-            concat(path.string(), " has ", word.what(),
+            concat(name, " has ", word.what(),
                    ", which this Fusescope does not know. If a later one wrote it, update Fusescope."));
+    } catch (const DamagedSession&) {
+        throw;
     } catch (const std::runtime_error& error) {
-        throw UserError(concat(path.string(), " is a damaged session: ", error.what(),
-                               ". Copy it again from where it was made, or capture it again."));
+        throw DamagedSession(name, error);
     }
-    throw UserError(concat(path.string(), " is a session of format ", version,
+    throw UserError(concat(name, " is a session of format ", version,
                            ", and this Fusescope reads up to format ", formatVersion, ". Update Fusescope."));
-}
-
-} // namespace
-
-Session readSession(const std::filesystem::path& path, std::optional<std::string> bytes) {
-    return readFile(path, std::move(bytes), {}).session;
-}
-
-std::pair<Run, Excerpt> readSample(const std::filesystem::path& path, std::size_t run) {
-    SessionInPart read = readFile(path, {}, {.isWhole = false, .sampledRun = static_cast<Id>(run) + 1});
-    return {std::move(read.session.runs.at(0)), std::move(read.excerpts.at(run))};
-}
-
-SessionInPart readExcerpts(const std::filesystem::path& path, std::optional<std::int64_t> around) {
-    return readFile(path, {}, {false, around});
 }
 
 } // namespace fusescope::sessions

@@ -17,12 +17,12 @@ struct Reference {
     Id rows;
 };
 
-template <class Row>
-Reference required(const Table<Row>& table) {
+template <class Rows>
+Reference required(const Rows& table) {
     return {Reference::Required, table.size()};
 }
-template <class Row>
-Reference optional(const Table<Row>& table) {
+template <class Rows>
+Reference optional(const Rows& table) {
     return {Reference::Optional, table.size()};
 }
 inline constexpr Reference earlier{Reference::Earlier, 0};
@@ -31,6 +31,9 @@ inline constexpr Reference earlier{Reference::Earlier, 0};
 struct Spans {
     Id rows;
 };
+
+/// About two years in nanoseconds, which leaves room to add and subtract times.
+inline constexpr std::int64_t maxMagnitude = std::int64_t{1} << 56;
 
 /// Marks a time or a count, which cannot be negative.
 struct Amount {};
@@ -42,17 +45,26 @@ struct When {
     bool holds;
 };
 
+/// The rows that an event may name.
+struct EventLimits {
+    Reference names, tracks, nodes, calls, launches;
+};
+inline EventLimits limitsOf(const run::Trace& trace, const ir::Program& program) {
+    return {required(trace.names), required(trace.tracks), optional(program.nodes), optional(trace.calls),
+            optional(trace.launches)};
+}
+
 template <class Columns, class Row>
-void describeEvent(Columns& column, Row& row, const run::Trace& trace, const ir::Program& program) {
+void describeEvent(Columns& column, Row& row, const EventLimits& limits) {
     column("kind", row.kind);
     column("start_ns", row.start, Signed{});
     column("end_ns", row.end, Signed{});
-    column("name_id", row.name, required(trace.names));
-    column("track_id", row.track, required(trace.tracks));
+    column("name_id", row.name, limits.names);
+    column("track_id", row.track, limits.tracks);
     column("parent_id", row.parent, earlier);
-    column("node_id", row.node, optional(program.nodes));
-    column("call_id", row.call, optional(trace.calls));
-    column("launch_id", row.launch, optional(trace.launches));
+    column("node_id", row.node, limits.nodes);
+    column("call_id", row.call, limits.calls);
+    column("launch_id", row.launch, limits.launches);
 }
 
 template <class Columns, class Row>
@@ -283,8 +295,9 @@ void forEachTraceTable(Trace& trace, const ir::Program& program, Visit& table) {
         column("bytes", row.bytes, Amount{});
         column("in_graph", row.inGraph);
     });
-    table("events", trace.events,
-          [&](auto& column, auto& row) { describeEvent(column, row, trace, program); });
+    table("events", trace.events, [limits = limitsOf(trace, program)](auto& column, auto& row) {
+        describeEvent(column, row, limits);
+    });
 }
 
 template <class Trace, class Visit>

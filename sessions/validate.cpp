@@ -1,8 +1,9 @@
+#include "sessions/validate.h"
+
 #include "core/run/spellings.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "sessions/session.h"
-#include "sessions/tables.h"
 
 #include <utility>
 
@@ -10,9 +11,7 @@ namespace fusescope::sessions {
 namespace {
 
 using namespace format;
-
-/// About two years in nanoseconds, which leaves room to add and subtract times.
-constexpr std::int64_t maxMagnitude = std::int64_t{1} << 56;
+using run::maxNesting;
 
 [[noreturn]] void refuse(const char* table, Id row, const std::string& why) {
     throw UserError(concat("row ", row, " of ", table, ": ", why));
@@ -62,8 +61,8 @@ struct Checker {
     }
 };
 
-template <class Row>
-void checkDepth(const char* table, const Table<Row>& rows, Id Row::*parent) {
+template <class Rows, class Row>
+void checkDepth(const char* table, const Rows& rows, Id Row::*parent) {
     std::vector<std::int16_t> depths{0};
     for (const Row& row : rows) {
         const int depth = depths[static_cast<std::size_t>(row.*parent)] + 1;
@@ -129,15 +128,20 @@ void checkProgram(const ir::Program& program) {
     checkDepth("locations", program.locations, &ir::Location::caller);
 }
 
+void checkEvent(Id id, const run::Event& event) {
+    if (event.end < event.start)
+        refuse("events", id, "it ends before it starts");
+    if (static_cast<std::size_t>(event.kind) - 1 >= run::eventKinds.size())
+        refuse("events", id, "its kind is unknown");
+}
+
 void checkTrace(const run::Trace& trace, const ir::Program& program) {
     checkTimes("calls", trace.calls);
     checkTimes("steps", trace.steps);
-    checkTimes("events", trace.events);
-    checkDepth("events", trace.events, &run::Event::parent);
-    for (Id id = 0; const run::Event& event : trace.events) {
-        ++id;
-        if (static_cast<std::size_t>(event.kind) - 1 >= run::eventKinds.size())
-            refuse("events", id, "its kind is unknown");
+    if (trace.events.isHeld()) {
+        for (Id id = 0; const run::Event& event : trace.events)
+            checkEvent(++id, event);
+        checkDepth("events", trace.events, &run::Event::parent);
     }
     for (Id id = 1; id <= trace.guardOutcomes.size(); ++id) {
         const run::GuardOutcome& outcome = trace.guardOutcomes[id];
@@ -148,10 +152,27 @@ void checkTrace(const run::Trace& trace, const ir::Program& program) {
 
 } // namespace
 
+void format::validateRows(const std::vector<run::Event>& events, Id first, const EventLimits& limits) {
+    for (Checker checker{"events", first}; const run::Event& event : events) {
+        describeEvent(checker, event, limits);
+        checkEvent(checker.row++, event);
+    }
+}
+
+void format::validateRows(const std::vector<run::MemorySample>& samples, Id first, const EventLimits&) {
+    for (Checker checker{"memory_samples", first}; const run::MemorySample& sample : samples) {
+        describeMemorySample(checker, sample);
+        ++checker.row;
+    }
+}
+
 void validate(const run::Run& run) {
     const Checker fields{"runs", 1};
     describeRun(fields, run);
     forEachTable(run, [](const char* table, const auto& rows, auto describe) {
+        if constexpr (requires { rows.isHeld(); })
+            if (!rows.isHeld())
+                return;
         Checker checker{table, 0};
         for (const auto& row : rows) {
             ++checker.row;

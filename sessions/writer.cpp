@@ -2,10 +2,10 @@
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "sessions/database.h"
-#include "sessions/excerpt.h"
 #include "sessions/lists.h"
 #include "sessions/packing.h"
 #include "sessions/session.h"
+#include "sessions/sql.h"
 #include "sessions/tables.h"
 
 #include <SQLiteCpp/Statement.h>
@@ -75,10 +75,10 @@ struct Binder {
 /// An open session file, and what has been written to it.
 class Writer {
 public:
-    /// One that packs must be given each run once, and whole.
-    Writer(const std::filesystem::path& path, bool packs) : Writer(openEmpty(path), packs) {}
-
-    Writer(SQLite::Database empty, bool packs) : database_(std::move(empty)), packs_(packs) {
+    /// Where events and memory samples go. One that packs must be given each run once, and whole.
+    enum class LongRows { Plain, Packed, LeftOut };
+    Writer(const std::filesystem::path& path, LongRows longRows) : Writer(openEmpty(path), longRows) {}
+    Writer(SQLite::Database empty, LongRows longRows) : database_(std::move(empty)), longRows_(longRows) {
         SQLite::Transaction transaction(database_);
         database_.exec(
             concat("PRAGMA application_id = ", applicationId, "; PRAGMA user_version = ", formatVersion));
@@ -93,9 +93,11 @@ public:
         // A guard learns of its fallback's plan only when it has failed.
         RowCounts counts = written_[number];
         counts["plans"] = counts["guards"] = 0;
-        if (packs_) {
-            writePacked(database_, number, 0, run.trace.events);
-            writePacked(database_, number, 0, run.trace.memory);
+        if (longRows_ == LongRows::Packed) {
+            writePacked(database_, number, run.trace.events);
+            writePacked(database_, number, run.trace.memory);
+        }
+        if (longRows_ != LongRows::Plain) {
             counts["events"] = run.trace.events.size();
             counts["memory_samples"] = run.trace.memory.size();
         }
@@ -115,37 +117,16 @@ public:
         written_[number] = std::move(counts);
     }
 
-    /// Returns the number of its events.
-    Id commit(Id number, StreamedRun& streamed) {
-        SQLite::Transaction transaction(database_);
-        Table<run::Event> held;
-        Id written = 0;
-        const auto writeHeld = [&] {
-            writePacked(database_, number, written, held);
-            written += std::exchange(held, {}).size();
-        };
-        streamed.pour(streamed.run, [&](const run::Event& event) {
-            if (held.add(event) == 8 * stretchRows)
-                writeHeld();
-        });
-        writeHeld();
-        transaction.commit();
-        commit(number, streamed.run);
-        return written;
-    }
-
     void commitAll(const Session& session) {
         for (Id number = 0; const Run& run : session.runs)
             commit(++number, run);
+        if (longRows_ == LongRows::Packed && run::areLong(session.runs))
+            writeSums(session);
     }
 
-    std::string bytes() const {
-        sqlite3_int64 size = 0;
-        const std::unique_ptr<unsigned char, void (*)(void*)> image(
-            sqlite3_serialize(database_.getHandle(), "main", &size, 0), sqlite3_free);
-        if (!image)
-            throw std::bad_alloc();
-        return {image.get(), image.get() + size};
+    SQLite::Database release() && {
+        inserts_.clear();
+        return std::move(database_);
     }
 
 private:
@@ -189,8 +170,9 @@ private:
         describeRun(fields, blank);
         create("runs", "id INTEGER" + fields.definitions, "id", "?" + fields.placeholders);
         create("environment", "run INTEGER, key TEXT, value TEXT", "run, key", "?, ?, ?");
-        forEachTable(blank, [&]<class Row>(const char* table, const Table<Row>&, auto describe) {
-            if (Packable<Row> && packs_)
+        forEachTable(blank, [&]<class Rows>(const char* table, const Rows&, auto describe) {
+            using Row = typename Rows::value_type;
+            if (Packable<Row> && longRows_ != LongRows::Plain)
                 return;
             const Row row{};
             Declarer columns;
@@ -198,7 +180,7 @@ private:
             create(table, "run INTEGER, id INTEGER" + columns.definitions, "run, id",
                    "?, ?" + columns.placeholders);
         });
-        if (packs_)
+        if (longRows_ == LongRows::Packed)
             createPacked(database_);
         create("event_kinds", "id INTEGER, name TEXT", "id", "?, ?");
         SQLite::Statement& insert = insertInto("event_kinds");
@@ -207,6 +189,26 @@ private:
             insert.bind(2, name);
             execute(insert);
         }
+    }
+
+    void writeSums(const Session& session) {
+        SQLite::Transaction transaction(database_);
+        database_.exec("CREATE TABLE cached_sums (run INTEGER, part TEXT, version TEXT, bytes BLOB, PRIMARY "
+                       "KEY (run, part))");
+        SQLite::Statement insert(database_, "INSERT INTO cached_sums VALUES (?, ?, ?, ?)");
+        for (Id number = 0; const Run& run : session.runs) {
+            run::SumsCache::Contents& cache = run.trace.sums.contents();
+            const std::scoped_lock lock(cache.mutex);
+            insert.bind(1, ++number);
+            for (const auto& [name, part] : cache.parts) {
+                const std::string bytes = part.encode(part.value.get());
+                insert.bind(2, name);
+                insert.bind(3, cache.version);
+                insert.bind(4, bytes.data(), static_cast<int>(bytes.size()));
+                execute(insert);
+            }
+        }
+        transaction.commit();
     }
 
     void writeFields(Id number, const Run& run) {
@@ -226,7 +228,7 @@ private:
     }
 
     SQLite::Database database_;
-    bool packs_;
+    LongRows longRows_;
     std::map<std::string_view, std::string> placeholders_;
     std::map<std::pair<std::string_view, Id>, SQLite::Statement> inserts_;
     std::map<Id, RowCounts> written_;
@@ -251,7 +253,7 @@ auto whileWriting(const std::filesystem::path& path, const Action& action) {
 } // namespace
 
 struct SessionWriter::State {
-    explicit State(const std::filesystem::path& file) : path(file), writer(file, false) {}
+    explicit State(const std::filesystem::path& file) : path(file), writer(file, Writer::LongRows::Plain) {}
 
     std::filesystem::path path;
     Writer writer;
@@ -267,44 +269,19 @@ void SessionWriter::commit(const Run& run) {
 }
 
 void writeSession(const Session& session, const std::filesystem::path& path) {
-    whileWriting(path, [&] { Writer(path, isWorthPacking(session)).commitAll(session); });
-}
-
-std::vector<Id> writeSession(std::vector<StreamedRun>& runs, const std::filesystem::path& path) {
-    return whileWriting(path, [&] {
-        Writer writer(path, true);
-        std::vector<Id> counts;
-        counts.reserve(runs.size());
-        for (Id number = 0; StreamedRun & run : runs)
-            counts.push_back(writer.commit(++number, run));
-        return counts;
-    });
-}
-
-bool isWorthWritingAgain(const std::filesystem::path& path) {
-    return whileWriting(path, [&] {
-        SQLite::Database database = openForWriting(path);
-        return !isPacked(database) &&
-               database.execAndGet("SELECT max(id) FROM events WHERE run = 1").getInt64() >= leastRowsToPack;
-    });
-}
-
-void addOverview(const std::filesystem::path& path, std::size_t run, const std::string& text) {
     whileWriting(path, [&] {
-        SQLite::Database database = openForWriting(path);
-        database.exec("CREATE TABLE IF NOT EXISTS overviews (run INTEGER, text TEXT)");
-        SQLite::Statement insert(database, concat("INSERT INTO overviews VALUES (", run + 1, ", ?)"));
-        insert.bind(1, text);
-        insert.exec();
+        Writer(path, isWorthPacking(session) ? Writer::LongRows::Packed : Writer::LongRows::Plain)
+            .commitAll(session);
     });
 }
 
-std::string sessionBytes(const Session& session) {
-    return whileWriting("the session", [&] {
-        Writer writer(SQLite::Database(":memory:", SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX),
-                      isWorthPacking(session));
+SQLite::Database copyShortTables(const Session& session) {
+    return whileWriting("a temporary database", [&] {
+        // With no name, SQLite moves it to a temporary file if it grows large.
+        Writer writer(SQLite::Database("", SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX),
+                      Writer::LongRows::LeftOut);
         writer.commitAll(session);
-        return writer.bytes();
+        return std::move(writer).release();
     });
 }
 

@@ -14,6 +14,7 @@
 #include "importers/bundle.h"
 #include "importers/file_kind.h"
 #include "reports/data/export.h"
+#include "reports/query/query.h"
 #include "reports/text/report.h"
 
 #include <unistd.h>
@@ -119,18 +120,25 @@ ExitStatus capture(const CommandLine& line) {
 ExitStatus report(const CommandLine& line) {
     const sessions::Session session = load(line);
     if (line.json) {
-        reports::printJsonReport(session, findRun(session, line), std::cout);
+        reports::printJsonReport(session, findRun(session, line), std::cout, line.only);
     } else if (line.run == 0 && analysis::isComparison(session.runs)) {
         reports::printComparison(session, std::cout);
     } else if (line.run != 0 || session.runs.size() == 1) {
-        reports::printReport(findRun(session, line), std::cout, session.runs);
+        reports::printReport(analysis::Overview(findRun(session, line), session.runs), std::cout);
+    } else if (const auto job = std::make_shared<const analysis::Job>(session.runs); !job->ranks.empty()) {
+        reports::printJob(job, std::cout);
     } else {
         for (int number = 0; const run::Run& run : session.runs) {
             std::cout << (++number > 1 ? "\n" : "");
             std::cout << "Run " << number << " of " << session.runs.size() << ": ";
-            reports::printReport(run, std::cout, session.runs);
+            reports::printReport(analysis::Overview(run, job), std::cout);
         }
     }
+    return Done;
+}
+
+ExitStatus query(const CommandLine& line) {
+    reports::printQuery(load(line), line.sql, line.json, std::cout);
     return Done;
 }
 

@@ -18,6 +18,7 @@ ExitStatus printPreviewEnvironment(const CommandLine& line);
 int runWithWritesDiscarded(const CommandLine& line);
 ExitStatus finishRecord(const CommandLine& line);
 ExitStatus report(const CommandLine& line);
+ExitStatus query(const CommandLine& line);
 ExitStatus show(const CommandLine& line);
 ExitStatus importFiles(const CommandLine& line);
 ExitStatus exportSession(const CommandLine& line);

@@ -11,7 +11,6 @@
 #include "importers/output.h"
 #include "reports/bundle.h"
 #include "reports/reproducer/reproducer.h"
-#include "reports/stored_overview.h"
 
 #include <algorithm>
 #include <climits>
@@ -22,35 +21,15 @@
 namespace fusescope::app {
 namespace {
 
-template <class Import>
-auto withProgress(const CommandLine& line, const Import& import) {
-    StatusLine status;
-    return import(line.files, [&](double done) { status.show("Importing: " + formatShare(done)); });
-}
-
 sessions::Session importWithProgress(const CommandLine& line) {
-    return withProgress(line, importers::importTraces);
+    StatusLine status;
+    return importers::importTraces(line.files,
+                                   [&](double done) { status.show("Importing: " + formatShare(done)); });
 }
 
 void printWarnings(const run::Run& run) {
     for (const std::string& warning : run.warnings)
         std::cerr << printable(concat("Warning: ", run.name, ": ", warning, '\n'));
-}
-
-ExitStatus sayImported(const CommandLine& line, std::int64_t runs, const std::string& contents) {
-    std::cerr << "Wrote " << printable(line.output.string()) << ": " << plural(runs, "run") << ", "
-              << contents << ".\n";
-    return Done;
-}
-
-ExitStatus saveLongTimelines(std::vector<sessions::StreamedRun>& runs, const CommandLine& line) {
-    removeOnInterrupt(PartialFile::pathFor(line.output));
-    importers::OutputFile file({line.output, importers::OutputKind::Session});
-    const std::int64_t events = reports::writeWithOverviews(runs, file.path());
-    file.commit();
-    for (const sessions::StreamedRun& each : runs)
-        printWarnings(each.run);
-    return sayImported(line, std::ssize(runs), plural(events, "event"));
 }
 
 /// Refuses options that contradict each other or the format.
@@ -118,17 +97,8 @@ ExitStatus importFiles(const CommandLine& line) {
         inputs.push_back(line.counters);
         const importers::OutputFile trial({line.output, importers::OutputKind::Session, inputs});
     }
-    sessions::Session session;
-    if (line.counters.empty() && importers::areTimelines(line.files)) {
-        std::vector<sessions::StreamedRun> runs = withProgress(line, importers::streamTimelines);
-        if (std::ranges::any_of(
-                runs, [](const auto& run) { return run.mostEvents > sessions::mostEventsReadWhole; }))
-            return saveLongTimelines(runs, line);
-        for (sessions::StreamedRun& run : runs)
-            session.runs.push_back(std::move(run).whole());
-    } else {
-        session = line.counters.empty() || line.files.size() > 1 ? importWithProgress(line) : load(line);
-    }
+    sessions::Session session =
+        line.counters.empty() || line.files.size() > 1 ? importWithProgress(line) : load(line);
     if (!line.counters.empty())
         importers::importCountersInto(line.counters, session);
     std::int64_t events = 0;
@@ -140,8 +110,10 @@ ExitStatus importFiles(const CommandLine& line) {
     std::ranges::for_each(session.runs, printWarnings);
     removeOnInterrupt(PartialFile::pathFor(line.output));
     importers::saveSession(session, line.output);
-    return sayImported(line, std::ssize(session.runs),
-                       events == 0 ? plural(passes, "pass", "passes") : plural(events, "event"));
+    std::cerr << "Wrote " << printable(line.output.string()) << ": "
+              << plural(std::ssize(session.runs), "run") << ", "
+              << (events == 0 ? plural(passes, "pass", "passes") : plural(events, "event")) << ".\n";
+    return Done;
 }
 
 ExitStatus exportSession(const CommandLine& line) {

@@ -21,6 +21,8 @@ int run(const CommandLine& line, char** argv) {
         return finishRecord(line);
     case Command::Report:
         return report(line);
+    case Command::Query:
+        return query(line);
     case Command::Show:
         return show(line);
     case Command::Import:

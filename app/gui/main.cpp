@@ -76,6 +76,23 @@ int takeScreenshot(ui::MainWindow& window, const importers::Output& target) {
     return ModelFailed;
 }
 
+/// A long run's events are read as they are needed, so a damaged file can show itself during any event.
+class Application : public QApplication {
+public:
+    using QApplication::QApplication;
+    std::function<void(const QString&)> onError;
+
+    bool notify(QObject* receiver, QEvent* event) override {
+        try {
+            return QApplication::notify(receiver, event);
+        } catch (const UserError& error) {
+            QMetaObject::invokeMethod(
+                this, [this, text = QString(error.what())] { onError(text); }, Qt::QueuedConnection);
+            return true;
+        }
+    }
+};
+
 int runWindow(const CommandLine& line, char** argv) {
     const bool screenshot = !line.screenshot.empty();
     const importers::Output picture{line.screenshot, importers::OutputKind::Png, line.files};
@@ -85,7 +102,7 @@ int runWindow(const CommandLine& line, char** argv) {
         QLoggingCategory::setFilterRules("default.warning=false"); // It warns of having no desktop.
     }
     int argc = 1; // Qt would take options such as -style for its own.
-    const QApplication application(argc, argv);
+    Application application(argc, argv);
     std::setlocale(LC_NUMERIC, "C"); // Qt has just set the user's, and Graphviz reads numbers by it.
     QApplication::setOrganizationName("fusescope");
     QApplication::setApplicationName("fusescope");
@@ -98,6 +115,9 @@ int runWindow(const CommandLine& line, char** argv) {
     std::signal(SIGXFSZ, SIG_IGN); // Reaching a file size limit is then an error like a full disk.
 
     ui::MainWindow window;
+    application.onError = [&window](const QString& text) {
+        window.banner().tell(ui::Banner::Tone::Error, text);
+    };
     const QSize usual(1600, 1000);
     window.resize(screenshot ? usual : usual.boundedTo(window.screen()->availableSize()));
     if (line.width > 0)

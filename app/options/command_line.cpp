@@ -98,6 +98,17 @@ void addRecordOptions(CLI::App& command, CommandLine& line) {
         });
 }
 
+void addReportOptions(Options add, CommandLine& line) {
+    CLI::Option* json = add.flag("--json", "Print JSON", line.json);
+    add.value("--only", "KEY,...", "Only these keys of the JSON, such as findings,diagnosis",
+              [&line](const std::string& given) {
+                  for (const std::string_view key : split(given, ','))
+                      line.only.push_back(lowerCase(trim(key)));
+              })
+        ->take_all()
+        ->needs(json);
+}
+
 void addDiffOptions(CLI::App& command, CommandLine& line) {
     Options add(command);
     add.files("A", "The session or trace from before", line)->required();
@@ -177,8 +188,14 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
 
     command(Command::Serve, "serve", "The other end of --remote and --launcher")->group("");
 
-    onSession(command(Command::Report, "report", "Summarise a session"))
-        .flag("--json", "Print JSON", line.json);
+    addReportOptions(onSession(command(Command::Report, "report", "Summarise a session")), line);
+    Options query(*command(Command::Query, "query", "Run SQL over a session or a trace"));
+    query.files("SESSION", "A session or a bundle, or a trace to import on the way", line)->required();
+    query
+        .value("SQL", "", "One SELECT, over tables such as steps, ops, modules, findings and events",
+               [&line](const std::string& given) { line.sql = given; })
+        ->required();
+    query.flag("--json", "Print JSON", line.json);
 
     Options show = onSession(command(Command::Show, "show", "Print a pass's graph or a group's kernel"));
     CLI::Option* pass =

@@ -15,6 +15,7 @@ enum class Command {
     Record,
     FinishRecord,
     Report,
+    Query,
     Show,
     Import,
     Export,
@@ -42,6 +43,8 @@ struct CommandLine {
     std::string theme; ///< "light", "dark", or empty when not given.
 
     bool json = false;
+    std::vector<std::string> only; ///< Keys of the JSON report.
+    std::string sql;
     int run = 0;  ///< From 1. 0: not given.
     int plan = 0; ///< 0: not given.
     std::string pass;

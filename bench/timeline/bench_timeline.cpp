@@ -1,9 +1,9 @@
 // Frame times of the timeline at 10 and 100 million events beside 10,000, and the cost of opening such a
 // session. The events are made up, in the shape of a GPU capture.
 
+#include "core/analysis/job.h"
 #include "core/profiler/clock.h"
 #include "core/support/text.h"
-#include "reports/stored_overview.h"
 #include "sessions/session.h"
 #include "tests/sessions/long_run.h"
 #include "ui/timeline/timeline_pane.h"
@@ -139,7 +139,8 @@ int main(int argc, char** argv) {
         {
             sessions::Session session;
             session.runs.push_back(testing::longRun(events));
-            reports::writeWithOverviews(session, path.toStdString());
+            analysis::prepareSums(session.runs);
+            sessions::writeSession(session, path.toStdString());
         }
         std::cout << '\n'
                   << plural(events, "event") << " take " << formatBytes(QFileInfo(path).size()) << '\n'

@@ -3,8 +3,8 @@
 #include "capture/local/machine_code.h"
 #include "capture/local/recording.h"
 #include "capture/protocol/protocol.h"
-#include "core/analysis/facts/kernels.h"
-#include "core/analysis/facts/statistics.h"
+#include "core/analysis/names/kernels.h"
+#include "core/analysis/sums/cache.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "importers/nsight_counters.h"
@@ -42,10 +42,9 @@ void runUntilSettled(const Job& job, const run::Run& run) {
 std::string patternOfLongestKernels(const run::Run& run) {
     std::set<std::string> names;
     for (const analysis::Statistics& row :
-         analysis::statistics(run.trace, analysis::Subject::Kernels, analysis::usualScope(run))) {
+         analysis::sumsOver(run, analysis::usualScope(run)).of(analysis::Subject::Kernels)) {
         const std::string name = analysis::kernelFunction(run.trace.names[row.name]);
-        if (run.trace.events[row.longest].kind == run::EventKind::Kernel &&
-            names.size() < mostKernelsCounted && !name.empty())
+        if (row.kind == run::EventKind::Kernel && names.size() < mostKernelsCounted && !name.empty())
             names.insert(name);
     }
     // Only whole names: cuBLAS has one that is just "kernel", which ends most others and is CUTLASS's

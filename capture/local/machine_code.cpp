@@ -1,7 +1,7 @@
 #include "capture/local/machine_code.h"
 
-#include "core/analysis/facts/statistics.h"
 #include "core/analysis/facts/tensor_cores.h"
+#include "core/analysis/sums/cache.h"
 #include "core/ir/kernel_forms.h"
 #include "core/support/child_process.h"
 #include "core/support/installation.h"
@@ -59,10 +59,10 @@ std::vector<std::string> matrixKernelsOf(const run::Run& run, bool onlyUnknown) 
     const analysis::TensorCoreEvidence evidence(run);
     std::vector<std::string> names;
     for (const analysis::Statistics& row :
-         analysis::statistics(run.trace, analysis::Subject::Kernels, analysis::usualScope(run))) {
+         analysis::sumsOver(run, analysis::usualScope(run)).of(analysis::Subject::Kernels)) {
         const std::string& name = run.trace.names[row.name];
         const analysis::Basis basis = evidence.of(name).basis;
-        if (run.trace.events[row.longest].kind == run::EventKind::Kernel && names.size() < mostKernelsRead &&
+        if (row.kind == run::EventKind::Kernel && names.size() < mostKernelsRead &&
             (analysis::isMatrixKernel(name)
                  ? basis <= (onlyUnknown ? analysis::Basis::None : analysis::Basis::Name)
                  : !onlyUnknown && basis == analysis::Basis::None))

@@ -3,7 +3,7 @@
 #include "capture/local/virtual_gpu.h"
 #include "capture/local/worker.h"
 #include "capture/protocol/protocol.h"
-#include "core/analysis/facts/scope.h"
+#include "core/analysis/sums/scope.h"
 #include "core/inputs/traffic.h"
 #include "core/support/error.h"
 #include "core/support/file_hash.h"

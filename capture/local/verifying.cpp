@@ -1,7 +1,7 @@
 #include "capture/local/recording.h"
 #include "capture/local/worker.h"
 #include "capture/protocol/protocol.h"
-#include "core/analysis/facts/scope.h"
+#include "core/analysis/sums/scope.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 

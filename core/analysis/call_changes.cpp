@@ -8,7 +8,7 @@
 #include "core/analysis/call_changes.h"
 
 #include "core/analysis/facts/estimate.h"
-#include "core/analysis/facts/gpu_summary.h"
+#include "core/analysis/sums/cache.h"
 #include "core/analysis/time_changes.h"
 #include "core/run/steps.h"
 #include "core/support/median.h"
@@ -75,9 +75,7 @@ Functions callTimes(const Run& run, bool inRounds) {
                 inputsOf(run, id), call.durationNs());
     }
     if (functions.empty() && !trace.events.empty())
-        functions[""].add(Recorded::InFull, "",
-                          std::ranges::max(trace.events, {}, &Event::end).end -
-                              std::ranges::min(trace.events, {}, &Event::start).start);
+        functions[""].add(Recorded::InFull, "", censusOf(run).whole.end - censusOf(run).whole.start);
     return functions;
 }
 
@@ -102,9 +100,12 @@ Functions stepTimes(const Trace& trace) {
 
 Functions busyTimes(const Run& run) {
     Functions functions;
-    for (const auto& [inputs, scopes] : sampleOfCalls(run))
-        for (const Scope& scope : scopes)
-            functions[""].add(Recorded::InFull, inputs, summarizeGpu(run.trace, scope).busyNs);
+    for (const auto& [turn, time] : usualStepOf(run).busy)
+        functions[""].add(Recorded::InFull,
+                          !run.trace.steps.empty() ? run.trace.steps[turn].kind
+                          : turn != 0              ? inputsOf(run, turn)
+                                                   : "",
+                          time);
     return functions;
 }
 

@@ -1,9 +1,9 @@
 #include "core/analysis/comparison.h"
 
-#include "core/analysis/facts/statistics.h"
 #include "core/analysis/facts/tensor_cores.h"
 #include "core/analysis/gains.h"
 #include "core/analysis/recipe.h"
+#include "core/analysis/sums/cache.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -54,8 +54,8 @@ void addRecordedFigures(const Run& run, VariantSummary& summary) {
     summary.warmUp.emplace(run);
     const TensorCoreEvidence evidence(run);
     std::array<double, 3> times{}; // By TensorCores.
-    for (const Statistics& row : statistics(trace, Subject::Kernels, steady))
-        if (trace.events[row.longest].kind == run::EventKind::Kernel)
+    for (const Statistics& row : sumsOver(run, steady).of(Subject::Kernels))
+        if (row.kind == run::EventKind::Kernel)
             times.at(static_cast<std::size_t>(evidence.of(trace.names[row.name]).used)) +=
                 static_cast<double>(row.totalNs);
     const auto [unknown, without, with] = times;

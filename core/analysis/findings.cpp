@@ -76,12 +76,12 @@ void addForOtherKinds(const run::Run& run, const Breakdown& breakdown, Findings&
     constexpr double leastShare = 0.1;
     const auto timeOf = [&](std::string_view kind) {
         return static_cast<double>(std::ranges::count(run.trace.steps, kind, &run::Step::kind) *
-                                   durationOf(run.trace, steadySteps(run.trace, kind).steps.front()));
+                                   durationOf(run.trace, steadySteps(run, kind).steps.front()));
     };
     for (std::size_t at = 1; at < std::min(kinds.size(), mostKinds); ++at) {
         if (timeOf(kinds[at]) < leastShare * timeOf(kinds[0]))
             continue;
-        const rules::Evidence evidence(run, breakdown, steadySteps(run.trace, kinds[at]));
+        const rules::Evidence evidence(run, breakdown, steadySteps(run, kinds[at]));
         Findings own;
         for (rules::Rule* rule : {rules::runsEagerly, rules::worthCompiling, rules::waitsInPreview})
             rule(evidence, own);

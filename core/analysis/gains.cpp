@@ -1,8 +1,8 @@
 #include "core/analysis/gains.h"
 
-#include "core/analysis/facts/kernels.h"
-#include "core/analysis/facts/scope.h"
-#include "core/analysis/facts/work_kinds.h"
+#include "core/analysis/names/kernels.h"
+#include "core/analysis/names/work_kinds.h"
+#include "core/analysis/sums/scope.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
 
@@ -35,19 +35,21 @@ KindTimes timesByKind(const run::Run& run, double callNs) {
     const run::Trace& trace = run.trace;
     const Scope last{{trace.calls.size()}};
     KindTimes times;
-    std::vector<run::EventId> outermost(trace.events.size() + 1);
     double total = 0;
-    for (run::EventId id = 0; const run::Event& event : trace.events) {
-        if (++id; !last.holds(event))
-            continue;
+    const auto add = [&](const Seen& seen) {
+        const run::Event& event = seen.event;
+        if (!last.holds(seen))
+            return;
+        const Seen* outermost = nullptr;
+        for (const Seen* outer = &seen; outer != nullptr; outer = outer->parent)
+            if (outer->event.kind == run::EventKind::Op && partOfOp(trace.names[outer->event.name]))
+                outermost = outer;
+        if (run.gpuMeasured ? !event.onGpu() : outermost != &seen)
+            return;
         const std::string& name = trace.names[event.name];
-        const bool isOp = event.kind == run::EventKind::Op && partOfOp(name);
-        outermost[id] = outermost[event.parent] != 0 ? outermost[event.parent] : isOp ? id : 0;
-        if (run.gpuMeasured ? !event.onGpu() : outermost[id] != id)
-            continue;
-        const std::string& op = outermost[id] != 0 ? trace.names[trace.events[outermost[id]].name] : name;
+        const std::string& op = outermost != nullptr ? trace.names[outermost->event.name] : name;
         const bool isMatrix =
-            outermost[id] != 0 ? partOfOp(op) == Part::Matrix : partOfKernel(name) == Part::Matrix;
+            outermost != nullptr ? partOfOp(op) == Part::Matrix : partOfKernel(name) == Part::Matrix;
         KindTime& kind = times.at(!isMatrix                                    ? OtherWork
                                   : isConvolution(op) || contains(op, "cudnn") ? Convolutions
                                                                                : Products);
@@ -56,7 +58,8 @@ KindTimes timesByKind(const run::Run& run, double callNs) {
         kind.byModule[outerModuleOf(run.program, event.node)] += time;
         kind.byKernel[shortKernelName(name)] += time;
         total += time;
-    }
+    };
+    walkEvents(run, add, pagesOf(run, last));
     // On the CPU a profiled op is slower than a timed one, and the whole call is in proportion.
     const double scale =
         run.gpuMeasured

@@ -2,6 +2,7 @@
 
 #include "core/analysis/facts/kernel_labels.h"
 #include "core/analysis/facts/launches.h"
+#include "core/analysis/facts/step_work.h"
 #include "core/analysis/trial.h"
 #include "core/ir/compile/causes.h"
 #include "core/ir/kinds.h"
@@ -10,6 +11,7 @@
 #include "core/support/text.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace fusescope::analysis {
 namespace {
@@ -32,6 +34,11 @@ void summarizeGroups(Overview& overview, const std::vector<std::int64_t>& runs) 
     const std::vector<std::int64_t> steadyRuns = countRuns(overview.run, steady);
     const auto calls = static_cast<double>(std::max<std::size_t>(steady.calls.size(), 1));
     const bool hasBackward = std::ranges::count(program.plans, ir::PlanKind::Backward, &ir::Plan::kind) > 0;
+    const NodeCosts costs = nodeCosts(overview.run, overview.scope);
+    const auto costOf = [&](ir::NodeId node) {
+        const auto cost = costs.find(node);
+        return cost == costs.end() ? 0 : cost->second.*measureOf(overview.run);
+    };
     for (const ir::Group& row : program.groups) {
         Overview::Group group{.source = ir::sourceLabel(program, row.node),
                               .sources = linesOf(program, row),
@@ -39,6 +46,10 @@ void summarizeGroups(Overview& overview, const std::vector<std::int64_t>& runs) 
                               .runsPerCall = static_cast<double>(steadyRuns[row.node]) / calls,
                               .neverRan = runs[row.node] == 0 && !overview.run.trace.events.empty() &&
                                           overview.run.origin == run::Origin::Capture};
+        // Where a group ran op by op, its time is its members'.
+        group.cost = costOf(row.node);
+        for (const ir::NodeId member : program.nodes[row.node].origins)
+            group.cost += costOf(member);
         std::ranges::transform(row.ops, std::back_inserter(group.ops), ir::unqualified);
         if (hasBackward)
             group.direction =
@@ -78,9 +89,12 @@ void summarizeRefusals(Overview& overview, const std::vector<std::int64_t>& runs
 } // namespace
 
 Overview::Overview(const run::Run& whole, std::span<const run::Run> all)
-    : run(whole), session(all), scope(usualScope(whole)), breakdown(whole),
-      collectives(all.empty() ? std::span(&whole, 1) : all), findings(findingsOf(whole, breakdown)),
-      calls(whole), steps(whole, calls) {
+    : Overview(whole, std::make_shared<const Job>(all.empty() ? std::span(&whole, 1) : all)) {}
+
+Overview::Overview(const run::Run& whole, std::shared_ptr<const Job> shared)
+    : run(whole), job(std::move(shared)), session(job->runs), scope(usualScope(whole)), breakdown(whole),
+      collectives(job->collectives), findings(findingsOf(whole, breakdown)), calls(whole),
+      steps(whole, calls) {
     for (Finding& finding : findings) {
         if (finding.code != "exposed-communication" || collectives.ranks.empty())
             continue;
@@ -100,16 +114,16 @@ Overview::Overview(const run::Run& whole, std::span<const run::Run> all)
 }
 
 std::vector<Overview::TimeTable> Overview::timeTables(std::size_t mostRows) const {
-    const KernelLabels labels(run.trace);
+    const KernelLabels labels(run);
     const TensorCoreEvidence evidence(run);
     std::vector<TimeTable> tables;
     const auto add = [&](Subject subject, const char* noun) {
-        const std::vector<Statistics> all = statistics(run.trace, subject, scope);
+        const std::vector<Statistics>& all = sumsOver(run, scope).of(subject);
         if (!all.empty())
             tables.push_back({subject, noun, {}, std::ssize(all), !run.isVirtual()});
         for (std::size_t row = 0; row < std::min(all.size(), mostRows); ++row)
-            tables.back().rows.push_back({all[row], labels.of(run.trace.events[all[row].longest]),
-                                          run.trace.events[all[row].longest].kind == run::EventKind::Kernel
+            tables.back().rows.push_back({all[row], labels.of(all[row].kind, all[row].name),
+                                          all[row].kind == run::EventKind::Kernel
                                               ? evidence.of(run.trace.names[all[row].name])
                                               : TensorCoreUse()});
         return !all.empty();
@@ -122,7 +136,21 @@ std::vector<Overview::TimeTable> Overview::timeTables(std::size_t mostRows) cons
 }
 
 std::optional<GpuSummary> Overview::gpu() const {
-    return run.gpuMeasured ? std::optional(summarizeGpu(run.trace)) : std::nullopt;
+    return run.gpuMeasured ? std::optional(sumsOver(run, {}).gpu) : std::nullopt;
+}
+
+std::vector<ir::GroupId> Overview::mainGroups(std::size_t most) const {
+    std::vector<ir::GroupId> ids(groups.size());
+    std::iota(ids.begin(), ids.end(), 1);
+    if (ids.size() <= most)
+        return ids;
+    std::ranges::stable_sort(ids, std::greater(), [&](ir::GroupId id) {
+        const ir::Group& group = run.program.groups[id];
+        return std::tuple(!groups[id].fault.empty(), groups[id].cost, groups[id].runsPerCall,
+                          group.bytesRead + group.bytesWritten, group.ops.size());
+    });
+    ids.resize(most);
+    return ids;
 }
 
 std::vector<std::string> Overview::headlines() const {

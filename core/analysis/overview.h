@@ -1,13 +1,12 @@
 #pragma once
 
 #include "core/analysis/facts/call_states.h"
-#include "core/analysis/facts/collectives.h"
 #include "core/analysis/facts/fusion_summary.h"
-#include "core/analysis/facts/gpu_summary.h"
-#include "core/analysis/facts/statistics.h"
 #include "core/analysis/facts/steps.h"
 #include "core/analysis/facts/tensor_cores.h"
 #include "core/analysis/findings.h"
+#include "core/analysis/job.h"
+#include "core/analysis/sums/cache.h"
 
 #include <optional>
 
@@ -23,6 +22,7 @@ struct Overview {
         std::string_view direction; ///< "forward" or "backward". Empty in a run that has no backward plan.
         std::string fault;          ///< Why a GPU could not run it, if it could not.
         double runsPerCall = 0;     ///< In a steady call, on average.
+        double cost = 0;            ///< In a steady step or call, by measureOf().
         bool neverRan = false;
     };
 
@@ -62,11 +62,15 @@ struct Overview {
 
     /// `all` is the run's session, which has the other ranks and the runs tried before it.
     explicit Overview(const run::Run& whole, std::span<const run::Run> all = {});
+    /// For several runs of one session.
+    Overview(const run::Run& whole, std::shared_ptr<const Job> shared);
 
-    /// Kernels, then ops or else nodes, over `scope`. These two read every event again, so the window, which
-    /// has tables of its own choosing, does not wait for them.
+    /// Kernels, then ops or else nodes, over `scope`.
     std::vector<TimeTable> timeTables(std::size_t mostRows) const;
     std::optional<GpuSummary> gpu() const;
+    /// At most that many, and those that matter: any that cannot run, then the costliest, then those that run
+    /// most often. All of them are in their own order.
+    std::vector<ir::GroupId> mainGroups(std::size_t most) const;
     /// "call 3", "5 steady calls". Empty for a whole trace.
     std::string scopeInWords() const;
     /// What answers the first questions, in a few sentences: what came of a second try, where the time goes,
@@ -77,10 +81,11 @@ struct Overview {
     std::vector<std::string> checks() const;
 
     const run::Run& run;
+    std::shared_ptr<const Job> job;
     std::span<const run::Run> session;
     Scope scope;
     Breakdown breakdown;
-    Collectives collectives;
+    const Collectives& collectives;
     Findings findings;
     CallStates calls;
     Steps steps;

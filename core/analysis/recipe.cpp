@@ -1,6 +1,6 @@
 #include "core/analysis/recipe.h"
 
-#include "core/analysis/facts/scope.h"
+#include "core/analysis/sums/scope.h"
 #include "core/inputs/json.h"
 #include "core/run/python_recipe.h"
 #include "core/support/error.h"

@@ -3,47 +3,30 @@
 #include "core/support/text.h"
 
 #include <algorithm>
-#include <set>
 #include <string>
 #include <vector>
 
 namespace fusescope::analysis {
-namespace {
-
-void addSummaries(const run::Run& run, const Breakdown& breakdown, const std::string& rank,
-                  std::vector<StepBars::Bar>& bars) {
-    for (const Breakdown::Device& device : breakdown.devices)
-        bars.push_back({.label = rank.empty()                   ? device.name()
-                                 : breakdown.devices.size() > 1 ? concat(rank, ", ", device.name())
-                                                                : rank,
-                        .shares = device.judged,
-                        .run = &run,
-                        .device = device.index});
-}
-
-} // namespace
-
 StepBars::StepBars(const Overview& overview) {
     const Breakdown& own = overview.breakdown;
-    std::set<std::size_t> ranks;
-    for (const Collectives::Rank& rank : overview.collectives.ranks)
-        ranks.insert(rank.run);
-    if (ranks.size() > 1)
-        for (const std::size_t rank : ranks) {
-            const run::Run& other = overview.session[rank];
-            const std::string number = fact(other, "rank");
-            addSummaries(other, &other == &overview.run ? own : Breakdown(other),
-                         number.empty() ? other.name : "Rank " + number, bars);
-        }
-    else
-        addSummaries(overview.run, own, {}, bars);
+    const std::vector<Job::Rank>& ranks = overview.job->ranks;
+    for (const Job::Rank& rank : ranks) {
+        const std::string number = fact(*rank.run, "rank");
+        const std::string name = number.empty() ? rank.run->name : "Rank " + number;
+        for (const Job::Rank::Device& device : rank.devices)
+            bars.push_back({rank.devices.size() > 1 ? concat(name, ", ", device.name) : name, device.shares,
+                            1, rank.run, device.index});
+    }
+    for (const Breakdown::Device& device : own.devices)
+        if (ranks.empty())
+            bars.push_back({device.name(), device.judged, 1, &overview.run, device.index});
     const bool hasKinds = overview.steps.kinds.size() > 1;
-    if (hasKinds && ranks.size() <= 1 && !own.devices.empty()) {
+    if (hasKinds && ranks.empty() && !own.devices.empty()) {
         for (Bar& bar : bars)
             bar.label += concat(", ", overview.steps.kinds.front().name);
         const Breakdown::Device& device = own.devices.front();
         for (const Steps::Kind& kind : std::span(overview.steps.kinds).subspan(1))
-            if (const Shares shares = own.sumOver(device, steadySteps(overview.run.trace, kind.name));
+            if (const Shares shares = own.sumOver(device, steadySteps(overview.run, kind.name));
                 shares.totalNs() > 0)
                 bars.push_back(
                     {concat(device.name(), ", ", kind.name), shares, 1, &overview.run, device.index});

@@ -1,12 +1,9 @@
 #include "core/analysis/time_changes.h"
 
-#include "core/analysis/facts/gpu_summary.h"
 #include "core/analysis/facts/kernel_labels.h"
-#include "core/analysis/facts/node_costs.h"
 #include "core/analysis/facts/saved_graph.h"
-#include "core/analysis/facts/statistics.h"
+#include "core/analysis/sums/cache.h"
 #include "core/ir/source.h"
-#include "core/support/median.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -24,88 +21,35 @@ using Key = std::pair<std::string, int>;
 /// Each row has only its `a`.
 using Times = std::map<Key, TimeChange>;
 
-/// Enough for a median, and few enough to walk a large trace once for each.
-constexpr std::size_t mostSampledCalls = 15;
-
-Times nodeTimes(const Run& run, const SavedGraph& saved, const Scope& scope, bool gpuTime) {
-    const Trace& trace = run.trace;
-    std::vector<EventId> events;
-    for (EventId id = 1; id <= trace.events.size(); ++id)
-        if (trace.events[id].kind == EventKind::Node && scope.holds(trace.events[id]))
-            events.push_back(id);
-    std::ranges::stable_sort(events, {}, [&](EventId id) { return trace.events[id].start; });
-    NodeCosts uncounted = nodeCosts(trace, scope);
+Times nodeTimes(const Run& run, const std::vector<UsualStep::Time>& nodes) {
+    const SavedGraph saved(run.program);
     // Fallbacks and unrolled loops copy an op, differently in each run, so its copies share a row.
     std::map<std::pair<std::string, ir::NodeId>, int> numbers;
     std::map<std::string, int> earlier;
     Times times;
-    for (const EventId id : events) {
-        const Event& event = trace.events[id];
-        const auto cost = uncounted.extract(event.node);
-        if (!cost)
-            continue;
-        const std::string& kind = trace.names[event.name];
-        const std::string identity = kind + '\n' + identityOf(run.program, event.node);
-        const ir::Graph::Index origin = saved.originOf(event.node);
+    for (const UsualStep::Time& time : nodes) {
+        const std::string& kind = run.trace.names[time.name];
+        const std::string identity = kind + '\n' + identityOf(run.program, time.node);
+        const ir::Graph::Index origin = saved.originOf(time.node);
         const auto [number, isNew] =
-            numbers.try_emplace({identity, origin == ir::Graph::none ? event.node : saved[origin].id});
+            numbers.try_emplace({identity, origin == ir::Graph::none ? time.node : saved[origin].id});
         if (isNew) {
             number->second = earlier[identity]++;
             times[{identity, number->second}] = {
-                kind, kind, placeOf(run.program, event.node), {0, event.node, id}};
+                kind, kind, placeOf(run.program, time.node), {0, time.node, time.example}};
         }
-        times[{identity, number->second}].a.ns += gpuTime ? cost.mapped().gpuNs : cost.mapped().hostNs;
+        times[{identity, number->second}].a.ns += time.ns;
     }
     return times;
 }
 
-Spent& spentOn(Times& times, const std::string& name) {
-    return times.try_emplace({name, 0}, TimeChange{name, name}).first->second.a;
-}
-
-Times selfTimes(const Trace& trace, const Scope& scope, Subject subject) {
+Times namedTimes(const Run& run, const std::vector<UsualStep::Time>& named) {
     Times times;
-    for (const Statistics& row : statistics(trace, subject, scope))
-        spentOn(times, trace.names[row.name]) = {static_cast<double>(row.selfNs), 0, row.longest};
-    return times;
-}
-
-/// Each kernel, copy and memset counts for the innermost op around its launch.
-Times gpuTimesOfOps(const Trace& trace, const Scope& scope) {
-    Times times;
-    for (const Event& work : trace.events) {
-        const EventId op = work.onGpu() && scope.holds(work) ? owningOp(trace, work) : 0;
-        if (op == 0)
-            continue;
-        Spent& spent = spentOn(times, trace.names[trace.events[op].name]);
-        spent.ns += static_cast<double>(work.durationNs());
-        spent.event = op;
+    for (const UsualStep::Time& time : named) {
+        const std::string& name = run.trace.names[time.name];
+        times[{name, 0}] = {name, name, "", {time.ns, 0, time.example}};
     }
     return times;
-}
-
-/// Each row's median over the sampled calls, in which a call without it counts as 0. Sets of inputs are
-/// weighted by their calls.
-Times medianTimes(const Run& run, const std::function<Times(const Scope&)>& timesIn) {
-    Times result;
-    double calls = 0;
-    for (const auto& [inputs, scopes] : sampleOfCalls(run)) {
-        std::map<Key, std::vector<double>> samples;
-        for (const Scope& scope : scopes) {
-            for (auto& [key, row] : timesIn(scope)) {
-                samples[key].push_back(std::exchange(row.a.ns, 0));
-                result.try_emplace(key, row);
-            }
-        }
-        for (auto& [key, times] : samples) {
-            times.resize(scopes.size());
-            result[key].a.ns += median(std::move(times)) * static_cast<double>(scopes.size());
-        }
-        calls += static_cast<double>(scopes.size());
-    }
-    for (auto& [key, row] : result)
-        row.a.ns /= calls;
-    return result;
 }
 
 /// Takes out of `a` the row that ran first among those of the same kind and module, whose line has been
@@ -152,21 +96,13 @@ void shortenLabels(std::vector<TimeChange>& kernels) {
 
 void diffTimeSpent(const Run& a, const Run& b, SessionDiff& diff) {
     const bool gpuTime = diff.gpuBusy.has_value();
-    const auto changesIn = [&](const std::function<Times(const Run&, const Scope&)>& times) {
-        return diffTimes(medianTimes(a, std::bind_front(times, std::cref(a))),
-                         medianTimes(b, std::bind_front(times, std::cref(b))));
-    };
-    const auto nodesOf = [&](const Run& run) {
-        const SavedGraph saved(run.program);
-        return medianTimes(run, [&](const Scope& call) { return nodeTimes(run, saved, call, gpuTime); });
+    const auto changesIn = [&](std::vector<UsualStep::Time> UsualStep::*times, auto keyed) {
+        return diffTimes(keyed(a, usualStepOf(a).*times), keyed(b, usualStepOf(b).*times));
     };
     if (diff.graphs)
-        diff.nodes = diffTimes(nodesOf(a), nodesOf(b));
-    diff.ops = changesIn([&](const Run& run, const Scope& call) {
-        return gpuTime ? gpuTimesOfOps(run.trace, call) : selfTimes(run.trace, call, Subject::Ops);
-    });
-    diff.kernels = changesIn(
-        [](const Run& run, const Scope& call) { return selfTimes(run.trace, call, Subject::Kernels); });
+        diff.nodes = changesIn(gpuTime ? &UsualStep::nodesOnGpu : &UsualStep::nodes, nodeTimes);
+    diff.ops = changesIn(gpuTime ? &UsualStep::opsOnGpu : &UsualStep::ops, namedTimes);
+    diff.kernels = changesIn(&UsualStep::kernels, namedTimes);
     shortenLabels(diff.kernels);
 }
 
@@ -182,32 +118,6 @@ std::string placeOf(const ir::Program& program, ir::NodeId node) {
         return {};
     const std::string module = ir::modulePath(program, ir::moduleOf(program, node));
     return std::string(trim(module + ' ' + ir::sourceLabel(program, node)));
-}
-
-std::string inputsOf(const Run& run, CallId call) {
-    // Traffic gives each call sizes of its own, and its calls are one sample.
-    return run.isImported() || run.environment.contains("traffic") ? "" : run.trace.calls[call].inputs;
-}
-
-std::map<std::string, std::vector<Scope>> sampleOfCalls(const Run& run) {
-    if (!run.trace.steps.empty()) {
-        std::map<std::string, std::vector<Scope>> byKind;
-        for (const std::string_view kind : kindsOfSteps(run.trace))
-            for (const Scope steady = steadySteps(run.trace, kind); const StepId step : steady.steps)
-                if (std::vector<Scope>& scopes = byKind[std::string(kind)]; scopes.size() < mostSampledCalls)
-                    scopes.push_back({.steps = {step}});
-        return byKind;
-    }
-    const std::vector<CallId> steady = steadyCalls(run.trace).calls;
-    if (steady.empty())
-        return {{"", {Scope()}}};
-    std::map<std::string, std::vector<Scope>> sample;
-    const std::size_t count = std::min(steady.size(), mostSampledCalls);
-    for (std::size_t index = 0; index < count; ++index) {
-        const CallId call = steady[(2 * index + 1) * steady.size() / (2 * count)];
-        sample[inputsOf(run, call)].push_back({{call}});
-    }
-    return sample;
 }
 
 std::string formatChange(double nanoseconds) {

@@ -4,6 +4,7 @@
 #include "core/run/trace.h"
 
 #include <map>
+#include <span>
 
 namespace fusescope::run {
 
@@ -145,6 +146,14 @@ struct Run {
     bool isText() const { return (origin == Origin::Text || origin == Origin::Log) && trace.events.empty(); }
     bool operator==(const Run&) const = default;
 };
+
+/// Whether they have too many events to hold, together.
+inline bool areLong(std::span<const Run> runs) {
+    std::int64_t rows = 0;
+    for (const Run& run : runs)
+        rows += run.trace.longRows();
+    return rows > mostRowsHeld;
+}
 
 /// An entry of the run's environment; empty when it has none.
 inline std::string fact(const Run& run, const std::string& key) {

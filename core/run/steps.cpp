@@ -18,12 +18,10 @@ std::pair<CallId, CallId> callsOfStep(const Trace& trace, StepId step) {
     return {before(trace.steps[step].start) + 1, before(trace.steps[step].end)};
 }
 
-void putEventsInSteps(Trace& trace) {
-    for (EventId id = 1; id <= trace.events.size() && !trace.steps.empty(); ++id) {
-        Event& event = trace.events[id];
-        event.step =
-            event.onGpu() && event.parent != 0 ? trace.events[event.parent].step : stepAt(trace, event.start);
-    }
+StepId stepOf(const Trace& trace, Event event) {
+    while (event.onGpu() && event.parent != 0)
+        event = trace.events[event.parent];
+    return stepAt(trace, event.start);
 }
 
 } // namespace fusescope::run

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "core/ir/program.h"
+#include "core/run/long_table.h"
+#include "core/run/sums_cache.h"
 
 #include <array>
 #include <functional>
@@ -43,14 +45,22 @@ struct Event {
     TrackId track = 0;
     Id launch = 0; ///< A row of Trace::launches, for kernels, copies and memsets.
     EventKind kind = EventKind::Op;
-    StepId step = 0; ///< It is not stored: see putEventsInSteps().
 
     std::int64_t durationNs() const { return end - start; }
     bool onGpu() const { return kind >= EventKind::Kernel && kind <= EventKind::Memset; }
+    void widen(Stretch& stretch) const {
+        stretch.start = std::min(stretch.start, start);
+        stretch.end = std::max(stretch.end, end);
+        if (call != 0 && (stretch.firstCall == 0 || call < stretch.firstCall))
+            stretch.firstCall = call;
+        stretch.lastCall = std::max(stretch.lastCall, call);
+    }
     bool operator==(const Event&) const = default;
 };
 
-using EventSink = std::function<void(const Event&)>;
+using Events = LongTable<Event>;
+/// Events, and blocks, modules, plans or Python frames, that are nested deeper than this are refused.
+inline constexpr int maxNesting = 1000;
 
 enum class TrackKind { Thread, Stream };
 
@@ -92,6 +102,10 @@ struct MemorySample {
     std::int64_t time = 0;
     int device = -1; ///< A GPU's index, or -1 for the host.
     std::int64_t bytes = 0;
+    void widen(Stretch& stretch) const {
+        stretch.start = std::min(stretch.start, time);
+        stretch.end = std::max(stretch.end, time);
+    }
     bool operator==(const MemorySample&) const = default;
 };
 
@@ -174,19 +188,32 @@ struct Peak {
     bool operator==(const Peak&) const = default;
 };
 
+/// With more events and memory samples than this, a session leaves them in its file and caches their sums,
+/// and a timeline reads only those of the range in view.
+inline constexpr std::int64_t mostRowsHeld = 500'000;
+
 struct Trace {
     Table<Call> calls;
     Table<Step> steps; ///< Only a recorded Python program has any. Elsewhere each call is one.
     Table<GuardOutcome> guardOutcomes;
-    Table<Event> events; ///< In no particular order of time.
+    Events events; ///< In no particular order of time.
     Table<std::string> names;
     Table<Track> tracks;
     Table<Launch> launches;
     Table<Gpu> gpus;
     Table<KernelFacts> kernels;
     Table<Peak> peaks;
-    Table<MemorySample> memory; ///< In no particular order of time.
+    LongTable<MemorySample> memory; ///< In no particular order of time.
+    SumsCache sums;
+
+    std::int64_t longRows() const { return std::int64_t{events.size()} + memory.size(); }
+    bool isLong() const { return longRows() > mostRowsHeld; }
     bool operator==(const Trace&) const = default;
 };
+
+/// A thread's process or a stream's GPU; 0 for no track.
+inline std::int64_t ownerOf(const Trace& trace, TrackId track) {
+    return trace.tracks.has(track) ? trace.tracks[track].owner : 0;
+}
 
 } // namespace fusescope::run

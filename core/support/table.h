@@ -12,12 +12,15 @@ using Id = std::int32_t;
 template <class Row>
 class Table {
 public:
+    using value_type = Row;
+
     Id add(Row row) {
         rows_.push_back(std::move(row));
         return size();
     }
     const Row& operator[](Id id) const { return rows_[static_cast<std::size_t>(id - 1)]; }
     Row& operator[](Id id) { return rows_[static_cast<std::size_t>(id - 1)]; }
+    Row& change(Id id) { return (*this)[id]; } ///< As a LongTable spells it.
     bool has(Id id) const { return id >= 1 && id <= size(); }
     Id size() const { return static_cast<Id>(rows_.size()); }
     bool empty() const { return rows_.empty(); }

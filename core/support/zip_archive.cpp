@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <sstream>
 
 namespace fusescope {
 
@@ -35,20 +36,23 @@ std::uint64_t ZipArchive::sizeOf(const std::string& name) {
     return info.uncompressed_size;
 }
 
-std::optional<std::string> ZipArchive::whole(const std::string& name) {
+bool ZipArchive::extract(const std::string& name, std::ostream& out) {
     const std::uint64_t size = sizeOf(name);
     unzFile zip = handle_.get();
     if (unzLocateFile(zip, name.c_str(), 1) != UNZ_OK || unzOpenCurrentFile(zip) != UNZ_OK)
-        return std::nullopt;
-    std::string bytes;
-    bytes.reserve(size);
+        return false;
+    std::uint64_t done = 0;
     std::vector<char> chunk(1 << 16);
-    for (int got = 0; bytes.size() < size && (got = unzReadCurrentFile(zip, chunk.data(), chunk.size())) > 0;)
-        bytes.append(chunk.data(), got);
+    for (int got = 0; done < size && (got = unzReadCurrentFile(zip, chunk.data(), chunk.size())) > 0;
+         done += got)
+        out.write(chunk.data(), got);
     const bool matchesChecksum = unzCloseCurrentFile(zip) == UNZ_OK;
-    if (!matchesChecksum || bytes.size() != size)
-        return std::nullopt;
-    return bytes;
+    return matchesChecksum && done == size;
+}
+
+std::optional<std::string> ZipArchive::whole(const std::string& name) {
+    std::ostringstream bytes;
+    return extract(name, bytes) ? std::optional(std::move(bytes).str()) : std::nullopt;
 }
 
 } // namespace fusescope

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <ostream>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,8 @@ public:
     std::uint64_t sizeOf(const std::string& name);
     /// Never more than sizeOf() bytes. Empty if the entry is absent or damaged.
     std::optional<std::string> whole(const std::string& name);
+    /// The same into a stream. False if the entry is absent or damaged.
+    bool extract(const std::string& name, std::ostream& out);
 
 private:
     std::unique_ptr<void, int (*)(void*)> handle_;

@@ -1,6 +1,6 @@
 #include "core/timeline/derived_tracks.h"
 
-#include "core/analysis/facts/gpu_summary.h"
+#include "core/analysis/facts/surroundings.h"
 #include "core/ir/kinds.h"
 
 namespace fusescope::timeline {
@@ -121,10 +121,7 @@ Counter queueDepth(const Trace& trace, const std::vector<const Section*>& stream
     return depth;
 }
 
-Counter memoryInUse(const Trace& trace, int device) {
-    std::vector<MemorySample> samples;
-    std::copy_if(trace.memory.begin(), trace.memory.end(), std::back_inserter(samples),
-                 [&](const MemorySample& sample) { return sample.device == device; });
+Counter memoryInUse(std::vector<MemorySample> samples) {
     std::stable_sort(samples.begin(), samples.end(),
                      [](const MemorySample& a, const MemorySample& b) { return a.time < b.time; });
     Counter memory;

@@ -27,6 +27,6 @@ std::vector<Slice> projectOntoGpu(const run::Trace& trace, const Styles& styles,
                                   const std::vector<const Section*>& streams);
 /// How many of these streams' kernels, copies and memsets had been launched and had not started.
 Counter queueDepth(const run::Trace& trace, const std::vector<const Section*>& streams);
-Counter memoryInUse(const run::Trace& trace, int device);
+Counter memoryInUse(std::vector<run::MemorySample> samples);
 
 } // namespace fusescope::timeline

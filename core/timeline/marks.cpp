@@ -1,6 +1,6 @@
 #include "core/timeline/marks.h"
 
-#include "core/analysis/facts/gpu_summary.h"
+#include "core/analysis/facts/surroundings.h"
 
 namespace fusescope::timeline {
 

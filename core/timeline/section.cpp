@@ -71,6 +71,8 @@ Lane Section::laneAt(int depth, double grain) const {
 }
 
 Lane Section::lane(int depth, const std::vector<std::uint32_t>* chosen) const {
+    if (depth >= lanes())
+        return Lane({});
     return Lane(std::span(slices).subspan(laneStarts[depth], laneStarts[depth + 1] - laneStarts[depth]),
                 chosen);
 }

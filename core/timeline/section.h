@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/analysis/sums/activity.h"
 #include "core/timeline/counter.h"
 #include "core/timeline/lane.h"
 
@@ -23,6 +24,7 @@ struct Section {
     std::size_t tooDeep = 0;                     ///< Slices that found no lane.
     std::vector<std::vector<Summary>> summaries; ///< By depth, finest first. Short lanes have none.
     Counter counter;
+    const analysis::Activity::Lane* activity = nullptr; ///< In a long run, for the time outside the detail.
 
     bool isCounter() const { return kind == Kind::Queue || kind == Kind::Memory; }
     int lanes() const { return laneStarts.empty() ? 0 : static_cast<int>(laneStarts.size()) - 1; }

@@ -1,5 +1,6 @@
 #include "core/timeline/track_index.h"
 
+#include "core/analysis/sums/cache.h"
 #include "core/support/text.h"
 #include "core/timeline/derived_tracks.h"
 
@@ -43,19 +44,68 @@ void addActivity(std::vector<float>& bins, const Lane& lane, std::int64_t start,
         bins[bin] = std::max(bins[bin], static_cast<float>(busy[bin]));
 }
 
+std::span<const analysis::Activity::Lane> lanesOf(const analysis::Activity* activity) {
+    return activity != nullptr ? std::span(activity->lanes) : std::span<const analysis::Activity::Lane>();
+}
+
 } // namespace
 
-TrackIndex::TrackIndex(const Trace& trace)
-    : trace_(trace), eventCounts_(slotOf(trace.tracks.size() + 1, 0)), sectionOfSlot_(eventCounts_.size()) {
+std::optional<Detail> detailAround(const std::vector<Stretch>& pages, Detail wanted, double usualEvents,
+                                   double mostEvents) {
+    // A page's events are taken to be spread evenly over its stretch.
+    const auto eventsWithin = [&](std::int64_t margin) {
+        double events = 0;
+        for (const Stretch& page : pages) {
+            const std::int64_t shared =
+                std::min(page.end, wanted.to + margin) - std::max(page.start, wanted.from - margin);
+            events += shared < 0 ? 0
+                                 : pageRows * static_cast<double>(shared + 1) /
+                                       static_cast<double>(page.end - page.start + 1);
+        }
+        return events;
+    };
+    if (eventsWithin(0) > mostEvents)
+        return std::nullopt;
+    const double enough = std::max(usualEvents, std::min(2 * eventsWithin(0), mostEvents));
+    std::int64_t margin = 0;
+    for (std::int64_t more = std::int64_t{1} << 50; more > margin / 64; more /= 2)
+        margin += eventsWithin(margin + more) <= enough ? more : 0;
+    return Detail{wanted.from - margin, wanted.to + margin};
+}
+
+template <class Visit>
+void TrackIndex::forEachEvent(Visit visit) const {
+    trace_.events.forEachOnPages([&](const Stretch& page) { return detail_.reaches(page.start, page.end); },
+                                 [&](EventId id, const Event& event) {
+                                     if (detail_.reaches(event.start, event.end))
+                                         visit(id, event);
+                                 });
+}
+
+TrackIndex::TrackIndex(const Run& run, Detail detail)
+    : TrackIndex(run.trace, run.trace.isLong() ? &analysis::activityOf(run) : nullptr,
+                 run.trace.isLong() ? detail : Detail()) {}
+
+TrackIndex::TrackIndex(const Trace& trace, const analysis::Activity* activity, Detail detail)
+    : trace_(trace), activity_(activity), detail_(detail), eventCounts_(slotOf(trace.tracks.size() + 1, 0)),
+      sectionOfSlot_(eventCounts_.size()) {
     start_ = trace.events.empty() && trace.calls.empty() ? 0 : std::numeric_limits<std::int64_t>::max();
     for (const Call& call : trace.calls) {
         start_ = std::min(start_, call.start);
         end_ = std::max(end_, call.end);
     }
-    for (const Event& event : trace.events) {
+    for (const Stretch& page : trace.events.stretches()) {
+        start_ = std::min(start_, page.start);
+        end_ = std::max(end_, page.end);
+    }
+    forEachEvent([&](EventId, const Event& event) {
         ++eventCounts_[slotOf(event)];
-        start_ = std::min(start_, event.start);
-        end_ = std::max(end_, event.end);
+        isGpuTimed_ = isGpuTimed_ || (event.onGpu() && event.durationNs() > 0);
+    });
+    // A long run has the same sections whatever its detail.
+    for (const analysis::Activity::Lane& lane : lanesOf(activity)) {
+        ++eventCounts_[slotOf({.track = lane.track, .kind = lane.kind})];
+        isGpuTimed_ = isGpuTimed_ || lane.kind == EventKind::Kernel;
     }
     end_ = std::max(end_, start_ + 1);
     planSections();
@@ -93,8 +143,12 @@ void TrackIndex::planSections() {
             threads.push_back(id);
     }
     std::set<int> memories;
-    for (const MemorySample& sample : trace_.memory)
-        memories.insert(sample.device);
+    if (activity_ != nullptr)
+        for (const auto& entry : activity_->memory)
+            memories.insert(static_cast<int>(entry.first));
+    else
+        for (const MemorySample& sample : trace_.memory)
+            memories.insert(sample.device);
     devices.insert(memories.lower_bound(0), memories.end());
 
     // Section 0 takes the phases, and whatever has no track.
@@ -105,7 +159,7 @@ void TrackIndex::planSections() {
     for (const TrackId id : threads)
         planThread(id, threads.size() > 1 ? trace_.tracks[id].name : "");
     if (memories.contains(-1))
-        sections_[add(Kind::Memory, "Memory", "host")].counter = memoryInUse(trace_, -1);
+        sections_[add(Kind::Memory, "Memory", "host")].counter = memoryOf(-1);
 }
 
 void TrackIndex::planThread(TrackId track, const std::string& place) {
@@ -125,9 +179,7 @@ void TrackIndex::planGpu(std::int64_t device, const std::string& place) {
         if (trace_.tracks[id].kind == TrackKind::Stream && trace_.tracks[id].owner == device)
             streams[trace_.tracks[id].number] = id;
     // Preview's kernels have no length, so nothing spans them and none queues.
-    const bool isTimed = std::ranges::any_of(
-        trace_.events, [](const Event& event) { return event.onGpu() && event.durationNs() > 0; });
-    if (isTimed)
+    if (isGpuTimed_)
         add(Kind::Projection, {}, place);
     for (const auto& [number, id] : streams) {
         if (eventCounts_[slotOf(id, RangeSlot)] > 0)
@@ -135,9 +187,9 @@ void TrackIndex::planGpu(std::int64_t device, const std::string& place) {
         if (eventCounts_[slotOf(id, WorkSlot)] > 0)
             sectionOfSlot_[slotOf(id, WorkSlot)] = add(Kind::Stream, concat("Stream ", number), place);
     }
-    if (isTimed)
+    if (isGpuTimed_)
         add(Kind::Queue, "Queue depth", place);
-    sections_[add(Kind::Memory, "Memory", place)].counter = memoryInUse(trace_, static_cast<int>(device));
+    sections_[add(Kind::Memory, "Memory", place)].counter = memoryOf(static_cast<int>(device));
 }
 
 void TrackIndex::fillSections() {
@@ -147,10 +199,13 @@ void TrackIndex::fillSections() {
     for (const Call& call : trace_.calls)
         sections_[0].slices.push_back({call.start, call.end, ++id, Style::Call});
     const Styles styles(trace_);
-    id = 0;
-    for (const Event& event : trace_.events)
+    forEachEvent([&](EventId each, const Event& event) {
         sections_[sectionOfSlot_[slotOf(event)]].slices.push_back(
-            {event.start, event.end, ++id, styles.of(event)});
+            {event.start, event.end, each, styles.of(event)});
+    });
+    for (const analysis::Activity::Lane& lane : lanesOf(activity_))
+        if (lane.kind != EventKind::Phase)
+            sections_[sectionOfSlot_[slotOf({.track = lane.track, .kind = lane.kind})]].activity = &lane;
 
     // A GPU's sections are planned in a row: its projection, its streams, then its queue.
     Section* projection = nullptr;
@@ -176,7 +231,39 @@ void TrackIndex::fillSections() {
     }
 }
 
+/// Outside the detail, each bin's peak stands for its samples.
+Counter TrackIndex::memoryOf(int device) const {
+    std::vector<MemorySample> samples;
+    if (activity_ != nullptr && activity_->memory.contains(device))
+        for (std::int64_t time = activity_->start; const std::int64_t bytes : activity_->memory.at(device)) {
+            if (!detail_.reaches(time, time))
+                samples.push_back({time, device, bytes});
+            time += activity_->binNs;
+        }
+    trace_.memory.forEachOnPages([&](const Stretch& page) { return detail_.reaches(page.start, page.end); },
+                                 [&](Id, const MemorySample& sample) {
+                                     if (sample.device == device && detail_.reaches(sample.time, sample.time))
+                                         samples.push_back(sample);
+                                 });
+    return memoryInUse(std::move(samples));
+}
+
 void TrackIndex::measureActivity() {
+    for (const analysis::Activity::Lane& lane : lanesOf(activity_)) {
+        if (lane.kind == EventKind::Range)
+            continue;
+        std::vector<float>& bins = lane.kind == EventKind::Kernel ? gpuActivity_ : hostActivity_;
+        bins.resize(activityBins);
+        const double binsInOne =
+            static_cast<double>(end_ - start_) / activityBins / static_cast<double>(activity_->binNs);
+        const double first =
+            static_cast<double>(start_ - activity_->start) / static_cast<double>(activity_->binNs);
+        for (int bin = 0; bin < activityBins; ++bin)
+            bins[bin] = std::max(bins[bin],
+                                 lane.shareBetween(first + bin * binsInOne, first + (bin + 1) * binsInOne));
+    }
+    if (activity_ != nullptr)
+        return;
     for (const Section& section : sections_) {
         if (section.lanes() == 0 || section.kind == Kind::Projection)
             continue;

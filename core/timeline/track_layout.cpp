@@ -7,12 +7,24 @@ void TrackLayout::reset(const TrackIndex* index) {
     rows_.clear();
     for (int position = 0; index && position < static_cast<int>(index->sections().size()); ++position) {
         const Section& section = index->sections()[position];
-        if (section.lanes() > 0 || !section.counter.empty())
+        if (section.lanes() > 0 || !section.counter.empty() || section.activity != nullptr)
             rows_.push_back({.section = position,
                              .collapsed = section.kind == Section::Kind::Calls && section.lanes() > 1,
                              .collapsible = section.isCounter() || section.lanes() > 1});
     }
     place();
+}
+
+void TrackLayout::changeDetail(const TrackIndex* index) {
+    const std::vector<Row> before = rows_;
+    reset(index);
+    for (const Row& old : before) {
+        if (old.pinned)
+            togglePinned(old.section);
+        if (const Row* row = rowOf(old.section);
+            row != nullptr && old.collapsible && row->collapsed != old.collapsed)
+            toggleCollapsed(old.section);
+    }
 }
 
 void TrackLayout::togglePinned(int section) {
@@ -52,7 +64,7 @@ void TrackLayout::place() {
     height_ = pinnedBottom_ = rulerHeight;
     for (Row& row : rows_) {
         const Section& section = index_->sections()[row.section];
-        row.lanes = row.collapsed ? 1 : section.isCounter() ? 2 : section.lanes();
+        row.lanes = row.collapsed ? 1 : section.isCounter() ? 2 : std::max(section.lanes(), 1);
         row.height = row.lanes * laneHeight + 2 * sectionPadding;
         row.top = height_ - (row.pinned ? 0 : offset_);
         height_ += row.height;

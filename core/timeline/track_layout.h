@@ -29,6 +29,8 @@ public:
 
     /// Null gives no rows. Sections with nothing in them have none either.
     void reset(const TrackIndex* index);
+    /// For another index of the same long run. What is pinned or collapsed stays so.
+    void changeDetail(const TrackIndex* index);
     void togglePinned(int section);
     void toggleCollapsed(int section);
     void scrollTo(int offset);

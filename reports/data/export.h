@@ -7,8 +7,10 @@
 
 namespace fusescope::reports {
 
-/// One of the session's runs for scripts: see docs/commands.md.
-void printJsonReport(const sessions::Session& session, const run::Run& run, std::ostream& out);
+/// One of the session's runs for scripts: see docs/commands.md. With `only`, just those keys; it throws
+/// UserError for one that there is not.
+void printJsonReport(const sessions::Session& session, const run::Run& run, std::ostream& out,
+                     const std::vector<std::string>& only = {});
 void printJsonDiff(const analysis::SessionDiff& diff, const std::vector<std::string>& regressions,
                    std::ostream& out);
 

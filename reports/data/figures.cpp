@@ -3,6 +3,8 @@
 #include "core/analysis/facts/roofline.h"
 #include "core/analysis/facts/step_work.h"
 #include "core/analysis/facts/tensor_cores.h"
+#include "core/analysis/sums/cache.h"
+#include "core/ir/graph.h"
 #include "core/ir/source.h"
 
 #include <algorithm>
@@ -15,9 +17,10 @@ namespace fusescope::reports {
 namespace {
 
 Json partsOf(const analysis::Shares& shares) {
-    Json parts = Json::object();
+    Json::object_t parts;
+    parts.reserve(analysis::partCount);
     for (std::size_t part = 0; part < analysis::partCount; ++part)
-        parts[wordsFor(static_cast<analysis::Part>(part)).key] = shares.ns.at(part);
+        parts.emplace_back(wordsFor(static_cast<analysis::Part>(part)).key, shares.ns.at(part));
     return parts;
 }
 
@@ -55,45 +58,111 @@ Json figuresOf(const analysis::WarmUp& warmUp) {
             {"worst_ns", warmUp.worstNs}};
 }
 
-Json stepsOf(const analysis::Overview& overview) {
+Json objectOf(std::initializer_list<std::pair<const char*, Json>> entries) {
+    Json::object_t object;
+    object.reserve(entries.size());
+    for (const auto& [key, value] : entries)
+        object.emplace_back(key, value);
+    return object;
+}
+
+void forEachStep(const analysis::Overview& overview, const RowSink& sink) {
     const run::Trace& trace = overview.run.trace;
-    Json steps = Json::array();
-    const auto add = [&](const std::string& name, std::int64_t time, bool isWarmUp, const Json& kind,
-                         int calls, const std::optional<analysis::Launches>& made) {
-        steps.push_back(
-            {{"name", name},
-             {"kind", kind},
-             {"duration_ns", time},
-             {"warm_up", isWarmUp},
-             {"calls", calls},
+    const analysis::Breakdown& breakdown = overview.breakdown;
+    const auto byCall = analysis::launchesByCall(overview.run);
+    const bool bySteps = !trace.steps.empty();
+    std::size_t next = 0;
+    for (Id id = 1; id <= (bySteps ? trace.steps.size() : trace.calls.size()); ++id) {
+        const analysis::Steps::Step step =
+            bySteps ? overview.steps.all[id]
+                    : analysis::Steps::Step{.durationNs = trace.calls[id].durationNs(),
+                                            .firstCall = id,
+                                            .calls = 1,
+                                            .launches = byCall[id]};
+        const std::optional<analysis::Launches>& made = step.launches;
+        Json row = objectOf(
+            {{"name", bySteps ? analysis::stepTitle(trace, id, false) : analysis::stepName(overview.run, id)},
+             {"kind", bySteps ? Json(trace.steps[id].kind) : Json()},
+             {"start_ns", bySteps ? trace.steps[id].start : trace.calls[id].start},
+             {"end_ns", bySteps ? trace.steps[id].end : trace.calls[id].end},
+             {"duration_ns", step.durationNs},
+             {"warm_up", bySteps ? trace.steps[id].warmUp : !analysis::isSteady(trace.calls[id])},
+             {"call", idOrNull(step.firstCall)},
+             {"calls", step.calls},
              {"launches", made ? Json(made->kernels) : Json()},
              {"compiled_launches", made && !overview.run.isImported() ? Json(made->compiled) : Json()},
              {"waits", made ? Json(made->waits) : Json()},
              {"unusual", nullptr},
              {"devices", Json::array()}});
-    };
-    for (run::StepId id = 0; const analysis::Steps::Step& step : overview.steps.all) {
-        const run::Step& row = trace.steps[++id];
-        add(analysis::stepTitle(trace, id, false), step.durationNs, row.warmUp, row.kind, step.calls,
-            step.launches);
+        if (next < breakdown.steps.size() &&
+            (bySteps ? breakdown.steps[next].step : breakdown.steps[next].call) == id) {
+            row["warm_up"] = breakdown.steps[next].isWarmUp;
+            row["unusual"] = textOrNull(breakdown.steps[next].oddity);
+            for (const analysis::Breakdown::Device& device : breakdown.devices)
+                row["devices"].emplace_back(objectOf(
+                    {{"index",
+                      device.index == analysis::Breakdown::cpu ? Json() : Json(device.index)}}))["parts_ns"] =
+                    partsOf(device.steps[next]);
+            ++next;
+        }
+        sink(std::move(row));
     }
-    const auto launches = analysis::launchesByCall(overview.run);
-    for (run::CallId id = 1; id <= trace.calls.size() && trace.steps.empty(); ++id)
-        add(analysis::stepName(overview.run, id), trace.calls[id].durationNs(),
-            !analysis::isSteady(trace.calls[id]), nullptr, 1, launches[id]);
-    const analysis::Breakdown& breakdown = overview.breakdown;
-    for (std::size_t at = 0; at < breakdown.steps.size(); ++at) {
-        const analysis::Breakdown::Step& divided = breakdown.steps[at];
-        Json& step = steps.at((divided.step != 0 ? divided.step : divided.call) - 1);
-        step["warm_up"] = divided.isWarmUp;
-        if (!divided.oddity.empty())
-            step["unusual"] = divided.oddity;
-        for (const analysis::Breakdown::Device& device : breakdown.devices)
-            step["devices"].push_back(
-                {{"index", device.index == analysis::Breakdown::cpu ? Json() : Json(device.index)},
-                 {"parts_ns", partsOf(device.steps[at])}});
-    }
-    return steps;
+}
+
+Json findingsOf(const analysis::Overview& overview) {
+    Json findings = Json::array();
+    for (const analysis::Finding& finding : overview.findings)
+        findings.push_back({{"code", finding.code},
+                            {"title", finding.title},
+                            {"message", finding.message},
+                            {"advice", finding.advice},
+                            {"source", textOrNull(finding.source)},
+                            {"stake_ns", finding.stakeNs},
+                            {"nodes", finding.nodes},
+                            {"call", idOrNull(finding.call)},
+                            {"event", idOrNull(finding.event)},
+                            {"setting", finding.setting.first.empty()
+                                            ? Json()
+                                            : Json::array({finding.setting.first, finding.setting.second})}});
+    return findings;
+}
+
+Json timesOf(const analysis::Overview& overview, analysis::Subject subject) {
+    const run::Run& run = overview.run;
+    // On the virtual GPU, a kernel has no time, and an op's is that of computing its values.
+    const auto timed = [&](std::int64_t time) { return run.isVirtual() ? Json() : Json(time); };
+    Json rows = Json::array();
+    for (const analysis::Statistics& row : analysis::sumsOver(run, overview.scope).of(subject))
+        rows.push_back({{"name", run.trace.names[row.name]},
+                        {"count", row.count},
+                        {"total_ns", timed(row.totalNs)},
+                        {"self_ns", timed(row.selfNs)},
+                        {"gpu_ns", run.gpuMeasured ? Json(row.gpuNs) : Json()},
+                        {"median_ns", timed(row.medianNs)},
+                        {"p95_ns", timed(row.p95Ns)},
+                        {"p99_ns", timed(row.p99Ns)},
+                        {"max_ns", timed(row.maxNs)},
+                        {"event", row.longest}});
+    return rows;
+}
+
+Json nodeCostsOf(const analysis::Overview& overview) {
+    const run::Run& run = overview.run;
+    const analysis::NodeCosts costs = analysis::nodeCosts(run, overview.scope);
+    std::map<ir::NodeId, std::string_view> kinds;
+    for (const ir::Node& version : run.program.versions)
+        if (costs.contains(version.id))
+            kinds[version.id] = version.kind;
+    Json rows = Json::array();
+    for (const auto& [node, kind] : kinds)
+        rows.push_back({{"node", node},
+                        {"kind", kind},
+                        {"module", ir::modulePath(run.program, ir::moduleOf(run.program, node))},
+                        {"source", textOrNull(ir::sourceLabel(run.program, node))},
+                        {"launches", run.hasLaunches() ? Json(costs.at(node).launches) : Json()},
+                        {"gpu_ns", run.gpuMeasured ? Json(std::llround(costs.at(node).gpuNs)) : Json()},
+                        {"host_ns", run.isVirtual() ? Json() : Json(std::llround(costs.at(node).hostNs))}});
+    return rows;
 }
 
 Json modulesOf(const analysis::Overview& overview) {
@@ -113,7 +182,8 @@ Json modulesOf(const analysis::Overview& overview) {
                            {"compiled_launches", count(work[id].compiled.launches)},
                            {"compiled_share",
                             whole > 0 ? Json(work[id].compiled.*analysis::measureOf(run) / whole) : Json()},
-                           {"gpu_ns", run.gpuMeasured ? Json(std::llround(work[id].all.gpuNs)) : Json()}});
+                           {"gpu_ns", run.gpuMeasured ? Json(std::llround(work[id].all.gpuNs)) : Json()},
+                           {"host_ns", run.isVirtual() ? Json() : Json(std::llround(work[id].all.hostNs))}});
     }
     return modules;
 }
@@ -138,15 +208,15 @@ Json devicesOf(const analysis::Overview& overview, const analysis::GpuSummary& g
 Json kernelsOf(const run::Run& run) {
     const analysis::TensorCoreEvidence evidence(run);
     Json kernels = Json::array();
-    for (const analysis::Statistics& row : analysis::statistics(run.trace, analysis::Subject::Kernels))
-        if (run.trace.events[row.longest].kind == run::EventKind::Kernel)
+    for (const analysis::Statistics& row : analysis::sumsOver(run, {}).of(analysis::Subject::Kernels))
+        if (row.kind == run::EventKind::Kernel)
             kernels.push_back(kernelOf(evidence, run.trace.names[row.name], row.count,
                                        run.isVirtual() ? Json() : Json(row.totalNs)));
     if (run.device != run::Device::Preview || run.isVirtual())
         return kernels;
     std::map<ir::NodeId, std::int64_t> runsOfNode;
-    for (const run::Event& event : run.trace.events)
-        runsOfNode[event.node] += event.kind == run::EventKind::Node ? 1 : 0;
+    for (const analysis::Sums::Row& row : analysis::sumsOver(run, {}).rows)
+        runsOfNode[row.node] += row.kind == run::EventKind::Node ? row.count : 0;
     std::map<std::string, std::int64_t> planned;
     for (const ir::Group& group : run.program.groups)
         if (!group.kernel.empty())

@@ -6,6 +6,7 @@
 #include "core/analysis/trial.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
+#include "core/support/error.h"
 #include "core/support/text.h"
 #include "reports/data/figures.h"
 
@@ -14,42 +15,31 @@
 namespace fusescope::reports {
 namespace {
 
-Json textOrNull(const std::string& text) {
-    return text.empty() ? Json() : Json(text);
-}
-
-Json callsOf(const run::Run& run) {
-    const run::Trace& trace = run.trace;
-    Json calls = Json::array();
-    for (const run::Call& call : trace.calls)
-        calls.push_back({{"inputs", call.inputs},
-                         {"duration_ns", call.durationNs()},
-                         {"passes_ns", call.passesNs},
-                         {"compilation_ns", call.compilationNs},
-                         {"plans_compiled", call.plansCompiled},
-                         {"groups_compiled", call.groupsCompiled},
-                         {"groups_run", call.groupsRun},
-                         {"guard_failures", Json::array()},
-                         {"error", textOrNull(call.error)}});
+void forEachCall(const run::Run& run, const RowSink& sink) {
     const auto launches = analysis::launchesByCall(run);
-    for (std::size_t id = 1; id <= calls.size(); ++id) {
-        const std::optional<analysis::Launches>& made = launches[id];
-        calls[id - 1].update({{"launches", made ? Json(made->kernels) : Json()},
-                              {"launches_estimated", made && made->isEstimate},
-                              {"waits", made ? Json(made->waits) : Json()}});
-    }
-    for (const run::GuardOutcome& outcome : trace.guardOutcomes)
+    std::map<run::CallId, Json> failures;
+    for (const run::GuardOutcome& outcome : run.trace.guardOutcomes)
         if (outcome.failures > 0)
-            calls[static_cast<std::size_t>(outcome.call - 1)]["guard_failures"].push_back(
+            failures[outcome.call].push_back(
                 {{"property", outcome.property},
                  {"expected", outcome.expected},
                  {"actual", outcome.actual},
                  {"expression", textOrNull(run.program.guards[outcome.guard].expression)}});
-    return calls;
-}
-
-Json idOrNull(Id id) {
-    return id == 0 ? Json() : Json(id);
+    for (run::CallId id = 0; const run::Call& call : run.trace.calls) {
+        const std::optional<analysis::Launches>& made = launches[++id];
+        sink(objectOf({{"inputs", call.inputs},
+                       {"duration_ns", call.durationNs()},
+                       {"passes_ns", call.passesNs},
+                       {"compilation_ns", call.compilationNs},
+                       {"plans_compiled", call.plansCompiled},
+                       {"groups_compiled", call.groupsCompiled},
+                       {"groups_run", call.groupsRun},
+                       {"guard_failures", failures.contains(id) ? failures[id] : Json::array()},
+                       {"error", textOrNull(call.error)},
+                       {"launches", made ? Json(made->kernels) : Json()},
+                       {"launches_estimated", made && made->isEstimate},
+                       {"waits", made ? Json(made->waits) : Json()}}));
+    }
 }
 
 Json plansOf(const ir::Program& program, bool ofSteps) {
@@ -172,56 +162,84 @@ Json trialOf(const analysis::Overview& overview) {
             {"python", textOrNull(trial.python)}};
 }
 
-Json findingsJson(const analysis::Overview& overview) {
-    Json findings = Json::array();
-    for (const analysis::Finding& finding : overview.findings)
-        findings.push_back({{"code", finding.code},
-                            {"title", finding.title},
-                            {"message", finding.message},
-                            {"advice", finding.advice},
-                            {"source", textOrNull(finding.source)},
-                            {"stake_ns", finding.stakeNs},
-                            {"nodes", finding.nodes},
-                            {"call", idOrNull(finding.call)},
-                            {"event", idOrNull(finding.event)},
-                            {"setting", finding.setting.first.empty()
-                                            ? Json()
-                                            : Json::array({finding.setting.first, finding.setting.second})}});
-    return findings;
+/// A key of the report. Its value is worked out only if it is printed, and a long list a row at a time.
+struct ReportKey {
+    std::string_view name;
+    std::function<Json()> value;
+    std::function<void(const RowSink&)> forEachRow;
+};
+
+std::vector<ReportKey> reportKeys(const sessions::Session& session, const run::Run& run,
+                                  const std::function<const analysis::Overview&()>& overview) {
+    const auto gpu = [&run]() -> const analysis::GpuSummary& { return analysis::sumsOver(run, {}).gpu; };
+    return {
+        {"name", [&] { return Json(run.name); }},
+        {"runs", [&] { return Json(session.runs.size()); }},
+        {"frontend", [&] { return textOrNull(nameOf(run.frontend)); }},
+        {"origin", [&] { return Json(nameOf(run.origin)); }},
+        {"device", [&] { return Json(nameOf(run.device)); }},
+        {"outcome", [&] { return Json(nameOf(run.outcome)); }},
+        {"error", [&] { return textOrNull(run.error); }},
+        {"warnings", [&] { return Json(std::vector(run.warnings.begin(), run.warnings.end())); }},
+        {"environment", [&] { return Json(run.environment); }},
+        {"calls", nullptr, [&](const RowSink& sink) { forEachCall(run, sink); }},
+        {"plans", [&] { return plansOf(run.program, false); }},
+        {"step_plans", [&] { return plansOf(run.program, true); }},
+        {"graph_breaks", [&] { return breaksOf(overview()); }},
+        {"passes", [&] { return passesOf(run.program); }},
+        {"groups", [&] { return groupsOf(overview()); }},
+        {"gpu", [&, gpu] { return run.gpuMeasured ? totalsOf(gpu()) : Json(); }},
+        {"gpu_devices", [&, gpu] { return run.gpuMeasured ? devicesOf(overview(), gpu()) : Json::array(); }},
+        {"diagnosis", [&] { return textOrNull(overview().breakdown.headline()); }},
+        {"steps", nullptr, [&](const RowSink& sink) { forEachStep(overview(), sink); }},
+        {"modules", [&] { return modulesOf(overview()); }},
+        {"ranks", [&] { return ranksOf(overview().collectives); }},
+        {"ops", [&] { return timesOf(overview(), analysis::Subject::Ops); }},
+        {"kernels", [&] { return kernelsOf(run); }},
+        {"roofline", [&] { return rooflineOf(run); }},
+        {"trial", [&] { return trialOf(overview()); }},
+        {"findings", [&] { return findingsOf(overview()); }},
+        {"comparison", [&] { return comparisonOf(session); }}};
+}
+
+void printValue(const ReportKey& key, std::ostream& out) {
+    constexpr auto replace = Json::error_handler_t::replace;
+    if (key.value) {
+        std::string_view start;
+        for (const std::string text = key.value().dump(2, ' ', false, replace);
+             const std::string_view line : split(text, '\n'))
+            out << std::exchange(start, "\n  ") << line;
+        return;
+    }
+    bool isEmpty = true;
+    key.forEachRow([&](const Json& row) {
+        out << (std::exchange(isEmpty, false) ? "[\n    " : ",\n    ") << row.dump(-1, ' ', false, replace);
+    });
+    out << (isEmpty ? "[]" : "\n  ]");
 }
 
 } // namespace
 
-void printJsonReport(const sessions::Session& session, const run::Run& run, std::ostream& out) {
-    const analysis::Overview overview(run, session.runs);
-    const auto gpu = overview.gpu();
-    const Json report{{"name", run.name},
-                      {"runs", session.runs.size()},
-                      {"frontend", textOrNull(nameOf(run.frontend))},
-                      {"origin", nameOf(run.origin)},
-                      {"device", nameOf(run.device)},
-                      {"outcome", nameOf(run.outcome)},
-                      {"error", textOrNull(run.error)},
-                      {"warnings", std::vector(run.warnings.begin(), run.warnings.end())},
-                      {"environment", run.environment},
-                      {"calls", callsOf(run)},
-                      {"plans", plansOf(run.program, false)},
-                      {"step_plans", plansOf(run.program, true)},
-                      {"graph_breaks", breaksOf(overview)},
-                      {"passes", passesOf(run.program)},
-                      {"groups", groupsOf(overview)},
-                      {"gpu", gpu ? totalsOf(*gpu) : Json()},
-                      {"gpu_devices", gpu ? devicesOf(overview, *gpu) : Json::array()},
-                      {"diagnosis", textOrNull(overview.breakdown.headline())},
-                      {"steps", stepsOf(overview)},
-                      {"modules", modulesOf(overview)},
-                      {"ranks", ranksOf(overview.collectives)},
-                      {"kernels", kernelsOf(run)},
-                      {"roofline", rooflineOf(run)},
-                      {"trial", trialOf(overview)},
-                      {"findings", findingsJson(overview)},
-                      {"comparison", comparisonOf(session)}};
-    out << report.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+void printJsonReport(const sessions::Session& session, const run::Run& run, std::ostream& out,
+                     const std::vector<std::string>& only) {
+    std::optional<analysis::Overview> made;
+    const std::function<const analysis::Overview&()> overview = [&]() -> const analysis::Overview& {
+        return made ? *made : made.emplace(run, session.runs);
+    };
+    std::vector<ReportKey> keys = reportKeys(session, run, overview);
+    std::vector<std::string_view> names;
+    std::ranges::transform(keys, std::back_inserter(names), &ReportKey::name);
+    for (const std::string& name : only)
+        if (std::ranges::count(names, name) == 0)
+            throw UserError(
+                concat("--only: the report has no key '", name, "'. It has: ", join(names, ", "), '.'));
+    std::erase_if(
+        keys, [&](const ReportKey& key) { return !only.empty() && std::ranges::count(only, key.name) == 0; });
+    // A damaged session is refused before half of a report is printed.
+    analysis::divisionOf(run);
+    for (const char* start = "{\n  \""; const ReportKey& key : keys)
+        printValue(key, out << std::exchange(start, ",\n  \"") << key.name << "\": ");
+    out << "\n}\n";
 }
 
 } // namespace fusescope::reports

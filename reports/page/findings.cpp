@@ -1,3 +1,4 @@
+#include "core/analysis/summary.h"
 #include "core/ir/kernel_forms.h"
 #include "core/support/text.h"
 #include "reports/page/run_page.h"
@@ -93,6 +94,14 @@ void addFindings(RunPage& page, Json& data) {
     };
     data["findings"] = listOf(page.overview.findings, mostFindings, "findings",
                               [&](const analysis::Finding& finding) { return describe(page, finding); });
+    data["summary"] = listOf(
+        analysis::summaryOf(page.overview), mostWarnings, "lines", [&](const analysis::SummaryLine& line) {
+            constexpr std::array marks{"profile", "group", "guard", "guard", "profile", ""};
+            return Json{{"mark", marks.at(static_cast<std::size_t>(line.topic))},
+                        {"text", Json::array({clip(line.before, 400), line.link, line.after})},
+                        {"node", page.mention(line.node)},
+                        {"range", rangeOf(run.trace, line.call)}};
+        });
     data["checks"] = listOf(page.overview.checks(), mostWarnings, "checks",
                             [](const std::string& line) { return clip(line, paragraphBytes); });
     data["warnings"] = listOf(run.warnings, mostWarnings, "warnings",

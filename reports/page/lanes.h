@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/run/trace.h"
+#include "core/run/run.h"
 
 #include <set>
 
@@ -10,15 +10,18 @@ namespace fusescope::reports::page {
 struct Bar {
     std::int64_t start = 0;
     std::int64_t end = 0;
-    Id id = 0; ///< An event, or a call.
+    Id id = 0; ///< An event or a call; 0 for a block of a long run's events that were not read.
     bool isCall = false;
     int count = 1;
+
+    bool isBlock() const { return count > 1 || id == 0; }
 };
 
 /// One of the window's sections, cut down to fit a page.
 struct Section {
     std::string title;
     std::string place; ///< The thread or GPU.
+    run::EventKind kind = run::EventKind::Node;
     std::vector<std::vector<Bar>> lanes;
 };
 
@@ -33,6 +36,6 @@ struct Lanes {
 
 /// At most about `mostBars`, half of which may go to keeping the last call whole. The events in `kept` are
 /// never merged.
-Lanes arrangeLanes(const run::Trace& trace, std::size_t mostBars, const std::set<run::EventId>& kept);
+Lanes arrangeLanes(const run::Run& run, std::size_t mostBars, const std::set<run::EventId>& kept);
 
 } // namespace fusescope::reports::page

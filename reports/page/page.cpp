@@ -10,9 +10,9 @@
 namespace fusescope::reports {
 namespace page {
 
-RunPage::RunPage(const run::Run& shown, std::span<const run::Run> session, std::size_t runsOnPage)
+RunPage::RunPage(const run::Run& shown, std::shared_ptr<const analysis::Job> job, std::size_t runsOnPage)
     : run(shown), runs(runsOnPage), lineage(shown.program), names(shown.program, lineage),
-      overview(shown, session) {}
+      overview(shown, std::move(job)) {}
 
 ir::NodeId RunPage::mention(ir::NodeId node) {
     constexpr std::size_t mostNodes = 16'000;
@@ -48,8 +48,9 @@ std::string titleOf(const run::Run& run) {
     return clip(own.empty() ? run.name : own.starts_with(run.name) ? own : concat(run.name, ": ", own));
 }
 
-Json describe(const run::Run& run, std::span<const run::Run> session, std::size_t runs, Gallery& gallery) {
-    RunPage page(run, session, runs);
+Json describe(const run::Run& run, const std::shared_ptr<const analysis::Job>& job, std::size_t runs,
+              Gallery& gallery) {
+    RunPage page(run, job, runs);
     Json data{{"name", titleOf(run)},
               {"times", clip(analysis::timesLabel(run))},
               {"timesExplanation", analysis::timesExplanation(run)},
@@ -98,9 +99,10 @@ void exportPage(const sessions::Session& session, std::ostream& out, int onlyRun
     Json data{{"version", version()},
               {"conclusion", analysis::isComparison(runs) ? analysis::compareVariants(runs).conclusion : ""}};
     Gallery gallery;
+    const auto job = std::make_shared<const analysis::Job>(runs);
     const std::size_t shown = std::min(runs.size(), mostRuns);
     for (const run::Run& run : runs.first(shown)) {
-        Json& added = data["runs"].emplace_back(describe(run, runs, shown, gallery));
+        Json& added = data["runs"].emplace_back(describe(run, job, shown, gallery));
         if (shown < runs.size())
             added["leftOut"].push_back(
                 concat("Of ", runs.size(), " runs, only the first ", shown, " are here."));

@@ -41,7 +41,7 @@ struct Gallery {
 
 /// What the parts of one run's data share while they are written.
 struct RunPage {
-    RunPage(const run::Run& shown, std::span<const run::Run> session, std::size_t runsOnPage);
+    RunPage(const run::Run& shown, std::shared_ptr<const analysis::Job> job, std::size_t runsOnPage);
 
     /// This run's part of an allowance for the whole page.
     std::size_t shareOf(std::size_t whole) const { return whole / runs; }

@@ -1,5 +1,5 @@
-#include "core/analysis/facts/gpu_summary.h"
 #include "core/analysis/facts/kernel_labels.h"
+#include "core/analysis/facts/surroundings.h"
 #include "core/support/text.h"
 #include "reports/page/lanes.h"
 #include "reports/page/run_page.h"
@@ -55,7 +55,7 @@ public:
             for (const std::vector<Bar>& lane : section.lanes) {
                 std::vector<std::int64_t> numbers;
                 for (std::int64_t before = 0; const Bar& bar : lane) {
-                    if (!bar.isCall && bar.count == 1 && wanted_.contains(bar.id))
+                    if (!bar.isCall && !bar.isBlock() && wanted_.contains(bar.id))
                         places[std::to_string(bar.id)] = {sections.size(), written.size(),
                                                           numbers.size() / 5};
                     numbers.insert(numbers.end(),
@@ -64,11 +64,9 @@ public:
                 }
                 written.push_back(numbers);
             }
-            const Bar& first = section.lanes[0][0];
-            const EventKind kind = first.isCall ? EventKind::Node : trace_.events[first.id].kind;
             sections.push_back({{"title", section.title},
                                 {"place", clip(section.place)},
-                                {"color", nameOf(kind)},
+                                {"color", nameOf(section.kind)},
                                 {"lanes", std::move(written)}});
         }
         data["labels"] = std::move(labels_);
@@ -79,7 +77,7 @@ public:
 
 private:
     void describe(const Bar& bar, std::vector<std::int64_t>& numbers) {
-        if (bar.count > 1) {
+        if (bar.isBlock()) {
             numbers.insert(numbers.end(), {-bar.count, 0, -1});
         } else if (bar.isCall) {
             const State state = page_.overview.calls.of(bar.id);
@@ -182,8 +180,8 @@ void addTimeline(RunPage& page, Json& data) {
     for (const SavedSelection& selection : run.selections)
         wanted.insert(selection.event);
 
-    const Lanes lanes = arrangeLanes(run.trace, page.shareOf(mostBars), wanted);
-    const analysis::KernelLabels kernels(run.trace);
+    const Lanes lanes = arrangeLanes(run, page.shareOf(mostBars), wanted);
+    const analysis::KernelLabels kernels(run);
     BarWriter(page, kernels, wanted).write(lanes, data);
     data["wholeRange"] = Json::array({lanes.wholeFrom, lanes.wholeTo});
     if (lanes.merged > 0)
@@ -198,7 +196,6 @@ void addTimeline(RunPage& page, Json& data) {
                                       " nested too deeply or on the quietest tracks."));
 
     data["calls"] = stretchesOf(page);
-    data["settledAt"] = page.overview.calls.settledAt();
     data["tables"] = tablesOf(page.overview);
     if (const auto gpu = page.overview.gpu()) {
         data["gpu"] = concat(plural(gpu->kernels, "kernel"), " in ", formatDuration(gpu->kernelTimeNs),

@@ -1,6 +1,6 @@
 #include "reports/redaction/redact.h"
 
-#include "core/analysis/facts/work_kinds.h"
+#include "core/analysis/names/work_kinds.h"
 #include "core/ir/compile/causes.h"
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
@@ -318,6 +318,8 @@ void redactByRow(Run& run, Disguise& disguise, NoteText notes) {
         kinds[event.name] = std::min(kinds[event.name], event.kind);
     for (Id id = 1; id <= trace.names.size(); ++id)
         trace.names[id] = eventName(disguise, kinds[id], trace.names[id]);
+    // The sums go by what names say, and some names say less now.
+    trace.sums = trace.events.isHeld() ? run::SumsCache() : run::SumsCache(nullptr);
     for (Id id = 1; id <= trace.tracks.size(); ++id)
         if (run::Track& track = trace.tracks[id]; track.name != "main thread")
             track.name = concat(track.kind == run::TrackKind::Stream ? "Stream " : "Thread ", track.number);
@@ -333,15 +335,17 @@ void redact(sessions::Session& session, NoteText notes) {
     for (Run& run : session.runs) {
         Columns fields{disguise, "runs"};
         sessions::format::describeRun(fields, run);
-        sessions::format::forEachTable(run, [&]<class Row>(Text table, Table<Row>& rows, auto describe) {
+        sessions::format::forEachTable(run, [&]<class Rows>(Text table, Rows& rows, auto describe) {
+            using Row = typename Rows::value_type;
             Columns columns{disguise, table};
             Row blank{}; // So that a column with no rule is found even where its table is empty.
             describe(columns, blank);
-            for (Id id = 1; id <= rows.size(); ++id) {
+            // The long tables have no text, and stay where they are.
+            for (Id id = 1; id <= rows.size() && !std::is_same_v<Rows, run::LongTable<Row>>; ++id) {
                 if constexpr (std::is_same_v<Row, ir::Node>)
                     columns.isExecutors =
                         !run.isCompiled() && !ir::isFromDynamo(run.program) && ir::isPrim(rows[id].kind);
-                describe(columns, rows[id]);
+                describe(columns, rows.change(id));
             }
         });
         redactByRow(run, disguise, notes);

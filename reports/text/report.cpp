@@ -1,5 +1,6 @@
 #include "reports/text/report.h"
 
+#include "core/analysis/facts/step_work.h"
 #include "core/analysis/facts/tensor_cores.h"
 #include "core/analysis/overview.h"
 #include "core/analysis/trial.h"
@@ -159,22 +160,36 @@ void printGroups(const Overview& overview, std::ostream& out) {
                         : "\nNo fusion groups.\n");
         return;
     }
-    TextTable table({"Group>", "Plan", "Runs a call>", run.isCompiled() ? "From" : "Guard", "Ops"});
-    for (ir::GroupId id = 1; id <= std::min(program.groups.size(), maxListed); ++id) {
+    const bool isRanked = program.groups.size() > maxListed;
+    const bool hasCosts =
+        isRanked && std::ranges::any_of(overview.groups, [](const auto& each) { return each.cost > 0; });
+    const auto cells = [&](std::vector<std::string> all) {
+        if (!hasCosts)
+            all.erase(all.begin() + 3);
+        return all;
+    };
+    TextTable table(
+        cells({"Group>", "Plan", "Runs a call>", "Cost>", run.isCompiled() ? "From" : "Guard", "Ops"}));
+    for (const ir::GroupId id : overview.mainGroups(maxListed)) {
         const ir::Group& group = program.groups[id];
         const Overview::Group& summary = overview.groups[id];
         const std::string count = !summary.fault.empty()    ? "fails"
                                   : run.trace.calls.empty() ? "-"
                                                             : analysis::formatAverage(summary.runsPerCall);
-        table.add({concat(id), std::string(trim(concat(group.plan, ' ', summary.direction))), count,
-                   run.isCompiled()   ? summary.source
-                   : group.guard != 0 ? program.guards[group.guard].kind
-                                      : "none",
-                   join(summary.ops, " ")});
+        table.add(cells({concat(id), std::string(trim(concat(group.plan, ' ', summary.direction))), count,
+                         analysis::costInWords(run, summary.cost),
+                         run.isCompiled()   ? summary.source
+                         : group.guard != 0 ? program.guards[group.guard].kind
+                                            : "none",
+                         join(summary.ops, " ")}));
     }
-    if (program.groups.size() > maxListed)
-        table.add({"", "", "", "and " + plural(program.groups.size() - maxListed, "more group")});
-    out << "\nFusion groups\n";
+    out << "\nFusion groups";
+    if (isRanked)
+        out << ": the " << maxListed << " of " << formatCount(program.groups.size())
+            << (hasCosts ? concat(" with the most ", analysis::measureInWords(run), " in a steady ",
+                                  overview.scope.unit())
+                         : " that do the most work");
+    out << '\n';
     table.print(out);
 }
 
@@ -234,13 +249,11 @@ void printTimes(const Overview& overview, const Overview::TimeTable& times, std:
     };
     TextTable table(cells({"Self>", "Share>", "Count>", "Median>", "On GPU>", "Tensor cores", times.noun}));
     for (const auto& row : times.rows) {
-        table.add(cells({formatDuration(row.selfNs), formatShare(row.share), formatCount(row.count),
-                         formatDuration(row.medianNs), row.gpuNs > 0 ? formatDuration(row.gpuNs) : "-",
-                         overview.run.trace.events[row.longest].kind == run::EventKind::Kernel
-                             ? verdictInWords(row.tensorCores)
-                             : "",
-                         row.label}),
-                  TextTable::kernelWidth);
+        table.add(
+            cells({formatDuration(row.selfNs), formatShare(row.share), formatCount(row.count),
+                   formatDuration(row.medianNs), row.gpuNs > 0 ? formatDuration(row.gpuNs) : "-",
+                   row.kind == run::EventKind::Kernel ? verdictInWords(row.tensorCores) : "", row.label}),
+            TextTable::kernelWidth);
     }
     table.print(out);
 }
@@ -267,8 +280,8 @@ void printTrials(std::span<const Run> runs, std::ostream& out) {
     }
 }
 
-void printReport(const Run& run, std::ostream& out, std::span<const Run> session) {
-    const Overview overview(run, session);
+void printReport(const Overview& overview, std::ostream& out) {
+    const Run& run = overview.run;
     printHeading(overview, out);
     if (const std::vector<std::string> headlines = overview.headlines(); !headlines.empty())
         printWrapped(join(headlines, " "), out << '\n', 0);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/analysis/overview.h"
 #include "core/analysis/session_diff.h"
 #include "sessions/session.h"
 
@@ -8,8 +9,10 @@
 
 namespace fusescope::reports {
 
-/// A short summary for people. `session` has the run, beside its other ranks and earlier tries.
-void printReport(const run::Run& run, std::ostream& out, std::span<const run::Run> session = {});
+/// A short summary for people.
+void printReport(const analysis::Overview& overview, std::ostream& out);
+/// For a job that has ranks: the report of a usual one, and then how others differ from it.
+void printJob(const std::shared_ptr<const analysis::Job>& job, std::ostream& out);
 /// What came of each run that is a second try, with the lines that apply it.
 void printTrials(std::span<const run::Run> runs, std::ostream& out);
 void printDiff(const analysis::SessionDiff& diff, std::ostream& out);

@@ -14,16 +14,19 @@ namespace fusescope::reports {
 
 void printBreakdown(const analysis::Overview& overview, std::ostream& out) {
     constexpr std::size_t mostBars = 16;
-    const analysis::StepBars steps(overview);
-    if (steps.bars.empty() || overview.breakdown.isTooShort)
+    analysis::StepBars steps(overview);
+    // Many ranks would leave no room for the steps.
+    if (overview.job->ranks.size() > mostBars / 2)
+        std::erase_if(steps.bars, [&](const auto& bar) { return bar.run != &overview.run; });
+    const auto own = std::ranges::find(steps.bars, &overview.run, &analysis::StepBars::Bar::run);
+    if (own == steps.bars.end() || overview.breakdown.isTooShort)
         return;
-    const analysis::Shares& first = steps.bars.front().shares;
+    const analysis::Shares& first = own->shares;
     TextTable parts({"Time>", "Share>", "Part"});
     for (const analysis::Part part : first.largest())
         parts.add(
             {formatDuration(first[part]), formatShare(first.shareOf(first[part])), wordsFor(part).label});
-    out << "\nWhere the time goes: " << printable(steps.bars.front().label) << ", "
-        << formatDuration(first.totalNs())
+    out << "\nWhere the time goes: " << printable(own->label) << ", " << formatDuration(first.totalNs())
         << (overview.breakdown.isAllWarmUp ? " of warm-up\n" : " without warm-up\n");
     parts.print(out);
 

@@ -1,17 +1,9 @@
 // The panes of words: findings, details with a kernel's source, and tables.
 
 function summaryOf(run, chosen) {
-  if (!Object.keys(run.plans).length || !run.calls.length) return [];
-  const ops = run.groups.reduce((sum, group) => sum + group.opCount, 0);
-  const failed = run.guards.filter((guard) => guard.failures > 0).length;
-  const fused = run.groups.length
-    ? [chosen.linkTo(run.groups[0].node, plural(run.groups.length, "fusion group")), ` with ${plural(ops, "op")}`]
-    : "Nothing was fused";
-  return [
-    element("p", mark("group"), fused),
-    run.guards.length > 0 && element("p", mark("guard"), failed ? `${plural(failed, "guard")} failed` : "No guard failed"),
-    element("p", mark("profile"), run.settledAt ? `Settles at call ${run.settledAt}` : "Had not settled by the last call"),
-  ];
+  return run.summary.map(({ mark: color, text: [before, middle, after], node, range }) => element("p",
+    color && mark(color), before,
+    node ? chosen.linkTo(node, middle) : range ? link(middle, () => chosen.set({ range })) : middle, after));
 }
 
 /** A list that shows its first few items until asked for the rest. */

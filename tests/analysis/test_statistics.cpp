@@ -1,10 +1,9 @@
 #include "core/analysis/facts/arithmetic.h"
-#include "core/analysis/facts/gpu_summary.h"
 #include "core/analysis/facts/kernel_labels.h"
-#include "core/analysis/facts/kernels.h"
 #include "core/analysis/facts/node_costs.h"
-#include "core/analysis/facts/statistics.h"
 #include "core/analysis/facts/traffic.h"
+#include "core/analysis/names/kernels.h"
+#include "core/analysis/sums/cache.h"
 #include "core/profiler/join.h"
 #include "core/profiler/trace_builder.h"
 #include "core/support/text.h"
@@ -46,6 +45,21 @@ Trace joined(const std::vector<Row>& rows, const std::vector<Call>& calls = {}) 
     }
     profiler::Joiner(trace).add(events);
     return trace;
+}
+
+Run runOf(const Trace& trace) {
+    Run run{.trace = trace};
+    while (run.program.nodes.size() < 2)
+        run.program.nodes.add({});
+    return run;
+}
+
+GpuSummary summarizeGpu(const Trace& trace, const Scope& scope = {}) {
+    return addUp(runOf(trace), scope).gpu;
+}
+
+std::vector<Statistics> statistics(const Trace& trace, Subject subject, const Scope& scope = {}) {
+    return addUp(runOf(trace), scope).of(subject);
 }
 
 std::string parents(const Trace& trace) {
@@ -159,13 +173,13 @@ private slots:
     void nodeCostsAddUp() {
         const Trace trace = twoCalls();
         QCOMPARE(steadyCalls(trace).calls, std::vector<CallId>{2});
-        NodeCosts costs = nodeCosts(trace, steadyCalls(trace));
+        NodeCosts costs = nodeCosts(runOf(trace), steadyCalls(trace));
         QCOMPARE(costs[1].hostNs, 20);
         QCOMPARE(costs[2].hostNs, 80);
         QCOMPARE(costs[2].gpuNs, 200);
         QCOMPARE(costs[2].launches, 1);
-        QCOMPARE(nodeCosts(trace, {{1}})[1].hostNs, 210);
-        QCOMPARE(nodeCosts(trace, {})[2].gpuNs, 100);
+        QCOMPARE(nodeCosts(runOf(trace), {{1}})[1].hostNs, 210);
+        QCOMPARE(nodeCosts(runOf(trace), {})[2].gpuNs, 100);
     }
 
     void tabulatesNestedOps() {

@@ -1,4 +1,4 @@
-#include "core/analysis/facts/gpu_summary.h"
+#include "core/analysis/sums/cache.h"
 #include "core/profiler/clock.h"
 #include "core/profiler/cupti/collector.h"
 #include "core/support/error.h"
@@ -193,7 +193,7 @@ private slots:
         capture.fake.launch(Route::Runtime, {{"make_inputs"}});
         capture.call([&] { capture.fake.launch(Route::Runtime, {{"outside_any_op"}}); });
         QCOMPARE(capture.finish(), QStringList{"outside_any_op < cudaLaunchKernel @0 call 1"});
-        QCOMPARE(analysis::summarizeGpu(capture.run.trace).attributed, 0);
+        QCOMPARE(analysis::addUp(capture.run, {}).gpu.attributed, 0);
     }
 
     void reportsWhatWasLost() {

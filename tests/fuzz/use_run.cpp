@@ -1,11 +1,10 @@
 #include "tests/fuzz/use_run.h"
 
-#include "core/analysis/facts/gpu_summary.h"
-#include "core/analysis/facts/kernels.h"
 #include "core/analysis/facts/node_costs.h"
-#include "core/analysis/facts/statistics.h"
 #include "core/analysis/facts/traffic.h"
 #include "core/analysis/findings.h"
+#include "core/analysis/names/kernels.h"
+#include "core/analysis/sums/cache.h"
 #include "core/ir/diff.h"
 #include "core/ir/lineage.h"
 #include "core/ir/passes.h"
@@ -57,14 +56,11 @@ void useGraphs(const ir::Program& program) {
         analysis::groupTraffic(program, types, group);
 }
 
-void useTrace(const run::Trace& trace) {
-    using analysis::Subject;
-    for (const analysis::Scope& scope : {analysis::Scope{}, analysis::steadyCalls(trace)}) {
-        analysis::summarizeGpu(trace, scope);
-        analysis::nodeCosts(trace, scope);
-        for (const Subject subject : {Subject::Kernels, Subject::Ops, Subject::Nodes, Subject::ApiCalls})
-            analysis::statistics(trace, subject, scope);
-    }
+void useTrace(const run::Run& run) {
+    const run::Trace& trace = run.trace;
+    for (const analysis::Scope& scope : {analysis::Scope{}, analysis::steadyCalls(trace)})
+        analysis::nodeCosts(run, scope);
+    analysis::usualStepOf(run);
     for (const run::Event& event : trace.events) {
         if (event.kind != run::EventKind::Kernel)
             continue;
@@ -90,7 +86,7 @@ void useRun(const run::Run& run) {
     sessions::validate(run);
     analysis::findingsOf(run);
     useGraphs(run.program);
-    useTrace(run.trace);
+    useTrace(run);
     std::ostringstream exports;
     reports::exportChromeTrace(run, exports);
     reports::exportCsv({{run}}, exports);

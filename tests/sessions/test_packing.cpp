@@ -1,6 +1,4 @@
 #include "core/support/error.h"
-#include "reports/stored_overview.h"
-#include "sessions/excerpt.h"
 #include "sessions/session.h"
 #include "tests/sessions/long_run.h"
 
@@ -85,7 +83,7 @@ private slots:
 
     void timesTooFarApartToPackAreKeptAsRows() {
         Session session{{testing::longRun(20'000)}};
-        session.runs[0].trace.events[20'000].end = std::int64_t{1} << 55;
+        session.runs[0].trace.events.change(20'000).end = std::int64_t{1} << 55;
         writeSession(session, packed_);
         QVERIFY(!eventsAreAView(packed_));
         QVERIFY(readSession(packed_) == session);
@@ -110,25 +108,22 @@ private slots:
         }
     }
 
-    void anExcerptHasWholeCallsAroundTheTimeAskedFor() {
-        const Session session{{testing::longRun(mostEventsReadWhole + 1)}};
-        const run::Trace& whole = session.runs[0].trace;
-        reports::writeWithOverviews(session, packed_);
-        for (const run::CallId wanted : {1, 400, whole.calls.size()}) {
-            const SessionInPart read = readExcerpts(packed_, whole.calls[wanted].start + 1);
-            const run::Trace& part = read.session.runs.at(0).trace;
-            const Excerpt& excerpt = read.excerpts.at(0);
-            QCOMPARE(excerpt.wholeEvents, whole.events.size());
-            QCOMPARE(part.calls.size(), whole.calls.size());
-            QVERIFY(!part.calls[wanted].timelineLeftOut);
-            QVERIFY(part.events.size() < whole.events.size() / 8);
-            QCOMPARE(part.events.size(),
-                     testing::eventsInEachCall *
-                         std::ranges::count(part.calls, false, &run::Call::timelineLeftOut));
-            for (Id id = 1; id <= part.events.size(); ++id) {
-                run::Event event = part.events[id];
-                event.parent = event.parent == 0 ? 0 : excerpt.idsInFile.at(event.parent - 1);
-                QVERIFY(event == whole.events[excerpt.idsInFile.at(id - 1)]);
+    void aLongRunStaysInItsFileAndIsCheckedAsItIsRead() {
+        const Session session{{testing::longRun(run::mostRowsHeld + 1)}};
+        writeSession(session, packed_);
+        QVERIFY(!readSession(packed_).runs[0].trace.events.isHeld());
+        QVERIFY(readSession(packed_) == session);
+        for (const char* damage :
+             {"UPDATE packed_events SET name_id_least = 1000", "UPDATE stretches SET end_ns = end_ns - 1"}) {
+            writeSession(session, packed_);
+            SQLite::Database(packed_.string(), SQLite::OPEN_READWRITE)
+                .exec(concat(damage, " WHERE id = 8193"));
+            const run::Events events = readSession(packed_).runs[0].trace.events;
+            QVERIFY(events[8192] == session.runs[0].trace.events[8192]);
+            try {
+                QFAIL(concat(damage, events[8193].start).c_str());
+            } catch (const UserError& error) {
+                QVERIFY2(contains(error.what(), "is a damaged session: row 8193 of"), error.what());
             }
         }
     }

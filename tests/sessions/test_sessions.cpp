@@ -94,7 +94,6 @@ private slots:
         Run withSteps = sample_;
         withSteps.trace.steps.add({"training", 1000, 8200, 8401, 7000, true, true, false});
         withSteps.program.stepNodes.add({1, true, true});
-        putEventsInSteps(withSteps.trace);
         format::forEachTable(
             withSteps, [](const char* table, const auto& rows, auto) { QVERIFY2(!rows.empty(), table); });
         const Session session{

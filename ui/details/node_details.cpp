@@ -1,8 +1,9 @@
 #include "ui/details/details.h"
 
-#include "core/analysis/facts/kernels.h"
 #include "core/analysis/facts/roofline.h"
 #include "core/analysis/facts/tensor_cores.h"
+#include "core/analysis/names/kernels.h"
+#include "core/analysis/sums/cache.h"
 #include "core/ir/kinds.h"
 #include "core/ir/lineage.h"
 #include "core/ir/passes.h"
@@ -43,15 +44,22 @@ void describeFusion(Article& article, const Document& document, ir::NodeId node,
 std::vector<Html> gpuWork(const Document& document, ir::NodeId node, run::CallId call) {
     const run::Trace& trace = document.trace();
     const auto& evidence = document.index<analysis::TensorCoreEvidence>();
-    std::map<run::CallId, std::vector<run::EventId>> byCall;
-    for (run::EventId id = 1; id <= trace.events.size(); ++id)
-        if (trace.events[id].node == node && trace.events[id].onGpu() &&
-            (!call || trace.events[id].call == call))
-            byCall[trace.events[id].call].push_back(id);
+    std::optional<run::CallId> last;
+    for (const analysis::Sums::Row& row : analysis::sumsOver(document.run(), {}).rows)
+        if (row.node == node && row.onGpu())
+            last = std::max(last.value_or(0), row.lastCall);
+    if (!last)
+        return {};
+    call = call != 0 ? call : *last;
+    std::vector<run::EventId> works;
+    trace.events.forEachOnPages(
+        analysis::pagesOf(document.run(), call != 0 ? analysis::Scope{{call}} : analysis::Scope()),
+        [&](run::EventId id, const run::Event& event) {
+            if (event.node == node && event.onGpu() && event.call == call)
+                works.push_back(id);
+        });
     std::vector<Html> links;
-    if (byCall.empty())
-        return links;
-    for (const run::EventId id : byCall.rbegin()->second) {
+    for (const run::EventId id : works) {
         const run::Event& event = trace.events[id];
         links.push_back(
             html::link(Target::Event, id, analysis::shortKernelName(trace.names[event.name])) +
@@ -66,7 +74,7 @@ std::vector<Html> gpuWork(const Document& document, ir::NodeId node, run::CallId
 
 void describeCost(Article& article, const Document& document, ir::NodeId node, run::CallId call) {
     const analysis::NodeCosts ofCall =
-        call ? analysis::nodeCosts(document.trace(), {{call}}) : analysis::NodeCosts();
+        call ? analysis::nodeCosts(document.run(), {{call}}) : analysis::NodeCosts();
     const analysis::NodeCosts& costs = call ? ofCall : document.index<SteadyCosts>().nodes();
     const auto members = document.index<ir::Lineage>().members(node);
     analysis::NodeCost own;

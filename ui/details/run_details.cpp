@@ -1,6 +1,6 @@
 #include "ui/details/details.h"
 
-#include "core/analysis/facts/gpu_summary.h"
+#include "core/analysis/facts/surroundings.h"
 #include "core/analysis/facts/warm_up.h"
 #include "core/analysis/trial.h"
 #include "core/support/text.h"
@@ -124,7 +124,7 @@ void describeCall(Article& article, const Document& document, run::CallId call) 
         if (const ir::Plan& made = document.program().plans[plan]; made.call == call)
             article.field("Compiled", html::link(Target::Plan, plan, planTitle(document, plan)) +
                                           html::muted(" " + formatDuration(made.compileNs)));
-    if (!row.isInFull() && document.excerpt() == nullptr)
+    if (!row.isInFull())
         article.paragraph(html::muted(concat(
             row.timelineLeftOut ? "Only this call's time was kept. " : "Only this call's nodes were kept. ",
             document.run().origin == run::Origin::Record

@@ -2,6 +2,7 @@
 
 #include "core/analysis/facts/node_costs.h"
 #include "core/analysis/facts/step_work.h"
+#include "core/analysis/sums/cache.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
@@ -24,9 +25,9 @@ using layout::Outline;
 layout::Path pathOf(const run::Run& run, run::CallId call) {
     layout::Path path;
     std::vector<bool> ran(run.program.nodes.size() + 1);
-    for (const run::Event& event : run.trace.events)
-        if ((call == 0 || event.call == call) && run.program.nodes.has(event.node))
-            ran[event.node] = true;
+    for (const analysis::Sums::Row& row :
+         analysis::sumsOver(run, call != 0 ? analysis::Scope{{call}} : analysis::Scope()).rows)
+        ran[row.node] = true;
     for (ir::NodeId node = 1; node <= run.program.nodes.size(); ++node)
         if (ran[node])
             path.ran.push_back(node);
@@ -73,9 +74,8 @@ layout::NodeAmounts amountsOf(const analysis::NodeCosts& costs, CostMetric metri
 void markCosts(const GraphRequest& request, const layout::Scene& scene, layout::Marks& marks) {
     const Document& document = *request.document;
     const layout::NodeAmounts amounts =
-        request.call == 0
-            ? amountsOf(document.index<SteadyCosts>().nodes(), request.metric)
-            : amountsOf(analysis::nodeCosts(document.trace(), {{request.call}}), request.metric);
+        request.call == 0 ? amountsOf(document.index<SteadyCosts>().nodes(), request.metric)
+                          : amountsOf(analysis::nodeCosts(document.run(), {{request.call}}), request.metric);
     marks.costs = layout::sumAmounts(scene.outline(), document.index<ir::Lineage>(), amounts);
     for (const layout::Frame& frame : scene.frames())
         for (const layout::Box& box : frame.boxes)

@@ -12,14 +12,14 @@ using analysis::NodeCost;
 
 SteadyCosts::SteadyCosts(const run::Run& run) : measure_(analysis::measureOf(run)) {
     if (!run.program.nodes.empty())
-        nodes_ = analysis::nodeCosts(run.trace, analysis::usualScope(run));
+        nodes_ = analysis::nodeCosts(run, analysis::usualScope(run));
     nodes_.erase(0);
     for (const auto& [node, cost] : nodes_)
         total_ += cost;
     // A node that only another kind of step runs has its cost in a step of that kind.
     const std::vector<std::string_view> kinds = analysis::kindsOfSteps(run.trace);
     for (std::size_t at = 1; at < std::min<std::size_t>(kinds.size(), 8); ++at)
-        nodes_.merge(analysis::nodeCosts(run.trace, analysis::steadySteps(run.trace, kinds[at])));
+        nodes_.merge(analysis::nodeCosts(run, analysis::steadySteps(run, kinds[at])));
 }
 
 QString SteadyCosts::name() const {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "core/analysis/overview.h"
-#include "reports/stored_overview.h"
 #include "sessions/session.h"
 
 #include <QString>
@@ -24,23 +23,15 @@ public:
     /// `runs` must not be empty. `path` is the session's file, or empty when it has none.
     static DocumentPtr create(std::vector<run::Run> runs, QString path = {});
     static DocumentPtr create(run::Run run);
-    /// `earlier` is another part of the same file, if one was open.
-    static DocumentPtr create(sessions::SessionInPart read, QString path, const Document* earlier);
     /// These runs and then one more, looking at that one.
     DocumentPtr with(run::Run added) const;
-    /// Whether this is the same session as `earlier`, or that one with a run added or with other events read.
+    /// Whether this is the same session as `earlier`, or that one with a run added.
     bool continues(const Document& earlier) const;
     /// The same session, looking at another of its runs.
     DocumentPtr withRun(std::size_t position) const;
 
     const QString& path() const { return path_; }
-    /// Of a very large run, this has only some of the events.
     const sessions::Session& session() const { return *session_; }
-    /// With every event, for which it may read the file again. Throws UserError.
-    sessions::Session wholeSession() const;
-    bool isWhole() const { return excerpts_->empty(); }
-    /// Null if the run that is shown has all its events.
-    const sessions::Excerpt* excerpt() const;
     const std::vector<run::Run>& runs() const { return session_->runs; }
     std::size_t runPosition() const { return position_; }
     const run::Run& run() const { return runs()[position_]; }
@@ -90,8 +81,12 @@ private:
 
     std::shared_ptr<const sessions::Session> session_;
     std::weak_ptr<const sessions::Session> grownFrom_;
-    using Excerpts = std::map<std::size_t, sessions::Excerpt>;
-    std::shared_ptr<const Excerpts> excerpts_ = std::make_shared<const Excerpts>();
+    /// The runs of one session share it.
+    struct SharedJob {
+        std::once_flag built;
+        std::shared_ptr<const analysis::Job> value;
+    };
+    std::shared_ptr<SharedJob> job_ = std::make_shared<SharedJob>();
     std::size_t position_;
     QString path_;
     mutable std::mutex mutex_;

@@ -3,6 +3,7 @@
 #include <QCoreApplication>
 #include <QThreadPool>
 
+#include <future>
 #include <memory>
 
 namespace fusescope::ui {
@@ -18,7 +19,7 @@ inline QThreadPool& backgroundJobs() {
 class LatestJob {
 public:
     /// `work` must own all that it reads. `done` gets its result on the UI thread; `quick` work is done at
-    /// once, which spares a frame with nothing in it.
+    /// once, which spares a frame with nothing in it. What `work` throws is thrown on the UI thread.
     template <class Work, class Done>
     void start(bool quick, const Work& work, const Done& done) {
         cancel();
@@ -28,12 +29,14 @@ public:
         backgroundJobs().start([this, ticket = std::weak_ptr(ticket_), work, done] {
             if (ticket.expired())
                 return;
-            const auto result = std::make_shared<decltype(work())>(work());
+            std::packaged_task<decltype(work())()> task(work);
+            const auto result = std::make_shared<std::future<decltype(work())>>(task.get_future());
+            task();
             QMetaObject::invokeMethod(QCoreApplication::instance(), [this, ticket, result, done] {
                 if (ticket.expired())
                     return;
                 cancel();
-                done(std::move(*result));
+                done(result->get());
             });
         });
     }

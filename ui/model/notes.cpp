@@ -50,14 +50,10 @@ void Notes::markSaved(int revision) {
 
 std::function<sessions::Session()> Notes::snapshot() const {
     const TimeRange range = selection_.range().value_or(TimeRange());
-    const sessions::Excerpt* part = document_->excerpt();
-    const run::EventId chosen = part && selection_.eventId() != 0
-                                    ? part->idsInFile.at(selection_.eventId() - 1)
-                                    : selection_.eventId();
-    const run::SavedSelection selected{selection_.plan(), selection_.node(), chosen,
+    const run::SavedSelection selected{selection_.plan(), selection_.node(), selection_.eventId(),
                                        selection_.call(), range.start,       range.end};
     return [document = document_, edited = edited_, selected] {
-        sessions::Session session = document->wholeSession();
+        sessions::Session session = document->session();
         for (const auto& [position, notes] : edited) {
             session.runs[position].notes = {};
             for (const Note& note : notes)

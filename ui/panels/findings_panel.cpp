@@ -1,6 +1,7 @@
 #include "ui/panels/findings_panel.h"
 
 #include "core/analysis/facts/fusion_summary.h"
+#include "core/analysis/summary.h"
 #include "core/analysis/trial.h"
 #include "core/ir/kinds.h"
 #include "core/ir/lineage.h"
@@ -24,83 +25,27 @@ namespace {
 /// A Document's index.
 struct Headlines {
     explicit Headlines(const Document& document)
-        : sentences(document.excerpt()
-                        ? reports::StoredOverview(*document.excerpt(), document.run()).headlines
-                        : document.overview().headlines()),
+        : sentences(document.overview().headlines()),
           launches(document.run().isImported() ? std::nullopt : analysis::settledLaunches(document.run())) {}
     std::vector<std::string> sentences;
     std::optional<analysis::Launches> launches;
 };
 
 void summarize(Article& article, const Document& document) {
-    const ir::Program& program = document.program();
-    const auto& states = document.overview().calls;
     const run::Run& run = document.run();
     if (!run.error.empty())
         article.paragraph(html::icon("warning") + "The run did not complete" +
                           (run.failedNode ? ": it ended in " + nodeLink(document, run.failedNode) : Html()));
-    if (const std::vector<analysis::Steps::Kind>& kinds = document.overview().steps.kinds; !kinds.empty()) {
-        std::vector<std::string> counts;
-        for (const analysis::Steps::Kind& kind :
-             std::span(kinds).first(std::min<std::size_t>(kinds.size(), 3)))
-            counts.push_back(plural(kind.count, kind.name == "step" ? "step" : concat(kind.name, " step")));
-        article.paragraph(html::icon(Role::Profile) + join(counts, ", ") +
-                          (run.frontend == run::Frontend::Eager ? ", all eager" : ""));
+    constexpr std::array icons{Role::Profile, Role::Group, Role::Break, Role::Guard, Role::Profile};
+    for (const analysis::SummaryLine& line : analysis::summaryOf(document.overview())) {
+        const auto [target, id] = line.node != 0   ? std::pair(Target::Node, line.node)
+                                  : line.plan != 0 ? std::pair(Target::Plan, line.plan)
+                                                   : std::pair(Target::Call, line.call);
+        article.paragraph(line.topic == analysis::SummaryLine::Topic::Remark
+                              ? html::muted(line.before)
+                              : html::icon(icons.at(static_cast<std::size_t>(line.topic))) + line.before +
+                                    (id != 0 ? html::link(target, id, line.link) : Html()) + line.after);
     }
-    if (run.frontend == run::Frontend::Eager)
-        return;
-    if (!run.hasRun() && !run.isImported()) {
-        article.paragraph(html::muted("This is the model as it was saved. No call has finished."));
-        return;
-    }
-    std::size_t ops = 0;
-    int unused = 0;
-    for (const analysis::Overview::Group& group : document.overview().groups) {
-        ops += group.ops.size();
-        unused += group.neverRan ? 1 : 0;
-    }
-    article.paragraph(html::icon(Role::Group) +
-                      (program.groups.empty()
-                           ? Html(run.isText() ? "No fusion groups" : "Nothing was fused")
-                           : html::link(Target::Node, program.groups[1].node,
-                                        plural(program.groups.size(), "fusion group")) +
-                                 (unused > 0 ? concat("; ", unused, " never ran")
-                                             : " with " + plural(static_cast<std::int64_t>(ops), "op"))));
-    if (run.isCompiled()) {
-        const auto graphs = std::ranges::count(program.plans, ir::PlanKind::Frame, &ir::Plan::kind);
-        article.paragraph(
-            html::icon(Role::Break) + concat(plural(graphs, "graph"), ", ") +
-            (program.breaks.empty()
-                 ? Html("no graph break")
-                 : html::link(Target::Plan, program.breaks[1].plan,
-                              plural(std::ranges::count(document.overview().findings, "graph-break",
-                                                        &analysis::Finding::code),
-                                     "graph break"))));
-    }
-    if (run.isImported() || run.setup.printed) {
-        if (!program.guards.empty() && program.guards[1].node != 0)
-            article.paragraph(html::icon(Role::Guard) + html::link(Target::Node, program.guards[1].node,
-                                                                   plural(program.guards.size(), "guard")));
-        if (run.isText())
-            article.paragraph(html::muted("Read from text, so it has no calls or times."));
-        return;
-    }
-    std::vector<run::CallId> failing;
-    for (run::CallId call = 1; call <= document.trace().calls.size(); ++call)
-        if (!states.failures(call).empty() && states.of(call) != analysis::CallStates::State::FusedFallback)
-            failing.push_back(call);
-    article.paragraph(html::icon(Role::Guard) +
-                      (failing.empty()
-                           ? Html(program.guards.empty() && !run.isCompiled() ? "No guards, so none can fail"
-                                                                              : "No guard failed")
-                           : "Guards failed in " + html::link(Target::Call, failing.front(),
-                                                              plural(std::ssize(failing), "call"))));
-    if (!run.trace.steps.empty() && states.settledAt())
-        return;
-    article.paragraph(html::icon(Role::Profile) +
-                      (states.settledAt() ? "Settles at " + html::link(Target::Call, states.settledAt(),
-                                                                       concat("call ", states.settledAt()))
-                                          : Html("Had not settled by the last call")));
 }
 
 bool namesModel(const Document& document) {

@@ -132,8 +132,7 @@ void StepsPanel::choose(int bar, Part part) {
         selection().setDocument(
             document().withRun(static_cast<std::size_t>(chosen.run - document().runs().data())));
     selection().selectCall(chosen.call);
-    emit partChosen(wordsFor(part).label,
-                    analysis::eventsOfPart(*chosen.run, chosen.device, part, chosen.start, chosen.end));
+    emit partChosen(chosen, part);
 }
 
 } // namespace fusescope::ui

@@ -22,7 +22,8 @@ public:
     QRect rectOf(int bar, analysis::Part part) const;
 
 signals:
-    void partChosen(const QString& name, const std::vector<fusescope::run::EventId>& events);
+    /// The bar is of the run that is open by then.
+    void partChosen(const fusescope::analysis::StepBars::Bar& bar, fusescope::analysis::Part part);
 
 private:
     void rebuild() override;

@@ -26,7 +26,7 @@ using reports::BundleEntry;
 constexpr std::size_t previewBytes = 50'000;
 
 bool isText(const BundleEntry& entry) {
-    return entry.file.empty() && !entry.name.ends_with(".fscope");
+    return entry.file.empty() && !entry.write;
 }
 
 QCheckBox* checkBox(const QString& text, const QString& tip) {
@@ -59,8 +59,8 @@ ShareDialog::Export ShareDialog::make(sessions::Session session, const reports::
     Export made{concat(stem, format.suffix), format.kind, entriesOf(format, session, options)};
     if (!made.isZip())
         made.entries[0].name = made.fileName;
-    made.contents = contentsOf(made.entries);
     made.bytes = made.isZip() ? packedSize(made.entries) : made.entries[0].size();
+    made.contents = contentsOf(made.entries);
     return made;
 }
 
@@ -203,7 +203,9 @@ void ShareDialog::preview() {
     const BundleEntry* entry = row ? &made_->entries[row->data(0, Qt::UserRole).toInt()] : nullptr;
     const std::string_view text = entry && isText(*entry) ? std::string_view(entry->bytes) : "";
     copy_->setEnabled(!text.empty());
-    preview_->setPlaceholderText(entry ? "This file is not text." : "");
+    preview_->setPlaceholderText(!entry         ? ""
+                                 : entry->write ? "This file is too large to show."
+                                                : "This file is not text.");
     preview_->setPlainText(qs(text.substr(0, previewBytes)) + (text.size() > previewBytes ? "\n…" : ""));
 }
 
@@ -219,7 +221,7 @@ ShareDialog::writer(std::set<std::string> notesKnown) const {
             if (made->isZip())
                 reports::writeBundle(made->entries, out);
             else
-                out << made->entries[0].bytes;
+                made->entries[0].copyTo(out);
         });
     };
 }

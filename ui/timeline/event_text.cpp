@@ -1,9 +1,9 @@
 #include "ui/timeline/event_text.h"
 
-#include "core/analysis/facts/gpu_summary.h"
 #include "core/analysis/facts/kernel_labels.h"
-#include "core/analysis/facts/kernels.h"
+#include "core/analysis/facts/surroundings.h"
 #include "core/analysis/facts/tensor_cores.h"
+#include "core/analysis/names/kernels.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
 #include "core/timeline/time_axis.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/facts/gpu_summary.h"
+#include "core/analysis/sums/gpu_time.h"
 
 #include <QWidget>
 

@@ -1,6 +1,6 @@
 #include "ui/timeline/queries.h"
 
-#include "core/analysis/facts/scope.h"
+#include "core/analysis/sums/scope.h"
 #include "ui/model/plain_text.h"
 
 namespace fusescope::ui::tracks {
@@ -15,6 +15,13 @@ bool descendsFrom(const Trace& trace, EventId event, EventId ancestor) {
     return event == ancestor;
 }
 
+std::vector<bool> namesContaining(const Trace& trace, const QString& text) {
+    std::vector<bool> named(1);
+    for (const std::string& name : trace.names)
+        named.push_back(qs(name).contains(text, Qt::CaseInsensitive));
+    return named;
+}
+
 } // namespace
 
 CallId typicalCall(const Trace& trace) {
@@ -25,24 +32,14 @@ CallId typicalCall(const Trace& trace) {
     return calls.empty() ? 0 : calls[(calls.size() - 1) / 2];
 }
 
-TimeRange extentOf(const Trace& trace, const TrackIndex& index, CallId id) {
-    TimeRange extent{trace.calls[id].start, trace.calls[id].end};
-    for (const Section& section : index.sections()) {
-        if (section.kind != Section::Kind::Stream)
-            continue;
-        const Lane lane = section.lane(0);
-        for (std::size_t i = lane.firstReaching(static_cast<double>(trace.calls[id].end));
-             i < lane.size() && trace.events[lane[i].id].call <= id && trace.events[lane[i].id].call != 0;
-             ++i)
-            extent.end = std::max(extent.end, lane[i].end);
-    }
-    return extent;
+TimeRange extentOf(const Document& document, CallId id) {
+    const Call& call = document.trace().calls[id];
+    return {call.start, std::max(call.end, analysis::censusOf(document.run()).calls[id].gpuEnd)};
 }
 
-Related findRelated(const Document& document, const std::vector<ir::NodeId>& nodes, EventId event,
-                    std::int64_t viewStart) {
+Related findRelated(const Document& document, const TrackIndex& index, const std::vector<ir::NodeId>& nodes,
+                    EventId event, std::int64_t viewStart) {
     const Trace& trace = document.trace();
-    const auto& index = document.index<TrackIndex>();
     std::vector<bool> isRelated(document.program().nodes.size() + 1U);
     for (const ir::NodeId node : nodes)
         isRelated[node] = true;
@@ -60,12 +57,58 @@ Related findRelated(const Document& document, const std::vector<ir::NodeId>& nod
     return related;
 }
 
-Marks findMatches(const Document& document, const QString& text) {
+Matches findMatches(const Document& document, const TrackIndex& index, const QString& text) {
     const Trace& trace = document.trace();
-    std::vector<bool> named(1);
-    for (const std::string& name : trace.names)
-        named.push_back(qs(name).contains(text, Qt::CaseInsensitive));
-    return {document.index<TrackIndex>(), [&](EventId id) -> bool { return named[trace.events[id].name]; }};
+    const std::vector<bool> named = namesContaining(trace, text);
+    Matches matches{{index, [&](EventId id) -> bool { return named[trace.events[id].name]; }}};
+    if (trace.isLong())
+        for (const analysis::Sums::Row& row : analysis::sumsOver(document.run(), {}).rows)
+            matches.inWholeRun = matches.inWholeRun.value_or(0) + (named[row.name] ? row.count : 0);
+    return matches;
+}
+
+Matches findMatches(const Document& document, const TrackIndex& index, const PartOfTime& part) {
+    const std::vector<EventId> events = analysis::eventsOfPart(document.run(), part.device, part.part,
+                                                               std::max(part.from, index.detail().from),
+                                                               std::min(part.to, index.detail().to));
+    return {{index, [&](EventId id) { return std::ranges::binary_search(events, id); }}};
+}
+
+EventId findNextMatch(const Document& document, const QString& text, std::int64_t time, EventId event,
+                      bool forwards) {
+    const Events& events = document.trace().events;
+    const std::vector<bool> named = namesContaining(document.trace(), text);
+    // Backwards is forwards in mirrored time. The pages are read from the nearest on, until none can do
+    // better.
+    using Key = std::pair<std::int64_t, EventId>;
+    const int sign = forwards ? 1 : -1;
+    std::vector<std::tuple<std::int64_t, std::int64_t, Id>> pages;
+    for (const Stretch& page : events.stretches())
+        pages.emplace_back(forwards ? page.start : -page.end, forwards ? page.end : -page.start,
+                           pages.size());
+    std::ranges::sort(pages);
+    for (const Key& after : {Key(sign * time, sign * event), Key(INT64_MIN, 0)}) {
+        Key best(INT64_MAX, 0);
+        for (const auto& [first, last, number] : pages) {
+            const Events::Rows rows =
+                first <= best.first && last >= after.first ? events.page(number) : nullptr;
+            for (Id at = 0; rows && at < events.rowsOn(number); ++at)
+                if (const Key key(sign * rows.get()[at].start, sign * (number * pageRows + at + 1));
+                    named[rows.get()[at].name] && key > after)
+                    best = std::min(best, key);
+        }
+        if (best.second != 0)
+            return sign * best.second;
+    }
+    return 0;
+}
+
+EventId findEventOf(const Document& document, const std::vector<ir::NodeId>& nodes) {
+    for (const analysis::Scope& scope : {document.overview().scope, analysis::Scope()})
+        for (const analysis::Sums::Row& row : analysis::sumsOver(document.run(), scope).rows)
+            if (row.kind != EventKind::Phase && std::ranges::binary_search(nodes, row.node))
+                return row.first;
+    return 0;
 }
 
 } // namespace fusescope::ui::tracks

@@ -53,7 +53,7 @@ void StatisticsModel::setRows(DocumentPtr document, const std::vector<Statistics
     document_ = std::move(document);
     rows_.clear();
     for (const Statistics& row : rows) {
-        const run::Event& example = document_->trace().events[row.longest];
+        const run::Event example{.node = row.node, .name = row.name, .kind = row.kind};
         rows_.push_back({row, eventLabel(*document_, example)});
         if (example.kind == run::EventKind::Kernel)
             rows_.back().tensorCores = qs(
@@ -141,8 +141,8 @@ void StatisticsModel::writeCsv(std::ostream& out) const {
     for (const std::size_t position : shown_) {
         const Row& row = rows_[position];
         out << '\n' << csvCell(fullName(row));
-        const bool isTimed =
-            !document_->run().isVirtual() || !document_->trace().events[row.figures.longest].onGpu();
+        const bool isTimed = !document_->run().isVirtual() ||
+                             analysis::subjectOf(row.figures.kind) != analysis::Subject::Kernels;
         for (int column = Count; column < TensorCores; ++column)
             out << ','
                 << (column != Count && !isTimed ? ""

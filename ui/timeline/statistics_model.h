@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/facts/statistics.h"
+#include "core/analysis/sums/statistics.h"
 #include "ui/model/document.h"
 
 #include <QAbstractTableModel>

@@ -36,11 +36,6 @@ struct Figures {
     analysis::GpuSummary gpu;
 };
 
-bool hasEventsOf(const run::Trace& trace, Subject subject) {
-    return std::any_of(trace.events.begin(), trace.events.end(),
-                       [&](const run::Event& event) { return analysis::isOf(subject, event); });
-}
-
 void styleTable(QTableView& table) {
     table.setAccessibleName("Timeline table");
     table.setSelectionBehavior(QAbstractItemView::SelectRows);
@@ -151,7 +146,7 @@ void StatisticsPanel::rebuild() {
     while (tabs_->count() > 0)
         tabs_->removeTab(0);
     for (int tab = 0; tab < std::ssize(tabTitles); ++tab)
-        if (hasEventsOf(document().trace(), static_cast<Subject>(tab)))
+        if (!analysis::sumsOver(document().run(), {}).of(static_cast<Subject>(tab)).empty())
             tabs_->setTabData(tabs_->addTab(tabTitles.at(tab)), tab);
     tabs_->addTab("Event");
     gpuTime_->setVisible(subject() == Subject::Kernels && document().run().gpuMeasured);
@@ -179,7 +174,7 @@ void StatisticsPanel::offerExtents() {
         extents_->addItem(qs(text), static_cast<int>(extent));
     };
     extents_->clear();
-    offer(Extent::Whole, document().excerpt() ? "What is read" : "Whole run");
+    offer(Extent::Whole, "Whole run");
     const auto steady = std::count_if(trace.calls.begin(), trace.calls.end(), analysis::isSteady);
     if (!trace.steps.empty())
         offer(Extent::Steady, "Steady steps");
@@ -232,8 +227,14 @@ void StatisticsPanel::count() {
     counting_.start(
         isSmall(*counted),
         [counted, wanted] {
-            return Figures{analysis::statistics(counted->trace(), wanted.first, wanted.second),
-                           analysis::summarizeGpu(counted->trace(), wanted.second)};
+            const auto& [subject, scope] = wanted;
+            const auto figuresOf = [of = subject](const analysis::Sums& sums) {
+                return Figures{sums.of(of), sums.gpu};
+            };
+            // A drag makes many ranges, and none is asked for twice.
+            return scope.from != analysis::Scope().from
+                       ? figuresOf(analysis::addUp(counted->run(), scope))
+                       : figuresOf(analysis::sumsOver(counted->run(), scope));
         },
         [this, counted](const Figures& figures) {
             if (counted != selection().document())
@@ -253,10 +254,10 @@ void StatisticsPanel::highlightRow() {
     run::EventId event = selection().eventId();
     while (event != 0 && !analysis::isOf(*shown, trace.events[event]))
         event = trace.events[event].parent;
-    for (run::EventId id = trace.events.size(); event == 0 && id > 0 && selection().node() != 0; --id)
-        if (selection().isRelated(trace.events[id].node) && analysis::isOf(*shown, trace.events[id]) &&
-            (trace.events[id].parent == 0 || !analysis::isOf(*shown, trace.events[trace.events[id].parent])))
-            event = id;
+    if (event == 0 && selection().node() != 0)
+        for (const analysis::Sums::Row& row : analysis::sumsOver(document().run(), {}).rows)
+            if (selection().isRelated(row.node) && analysis::subjectOf(row.kind) == shown && !row.isNested)
+                event = row.first;
     table_->clearSelection();
     for (int row = 0; event != 0 && row < model_->rowCount(); ++row)
         if (*shown == Subject::Nodes ? model_->at(row).node == trace.events[event].node

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/facts/statistics.h"
+#include "core/analysis/sums/statistics.h"
 #include "ui/model/latest_job.h"
 #include "ui/widgets/frozen_table.h"
 #include "ui/widgets/panel.h"

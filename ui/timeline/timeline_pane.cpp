@@ -43,10 +43,10 @@ bool TimelinePane::isBusy() const {
     return tracks_->isBusy() || statistics_->isBusy();
 }
 
-void TimelinePane::showEvents(const QString& name, const std::vector<run::EventId>& events) {
-    search_->setText(name);
+void TimelinePane::showPart(const analysis::StepBars::Bar& bar, analysis::Part part) {
+    search_->setText(wordsFor(part).label);
     search_->setCursorPosition(0);
-    tracks_->highlight(events);
+    tracks_->highlight({bar.device, part, bar.start, bar.end});
 }
 
 QWidget* TimelinePane::makeBar() {
@@ -86,7 +86,9 @@ QAction* TimelinePane::command(const QString& text, const QString& icon, const Q
 void TimelinePane::showMatchCount() {
     const tracks::Scene& scene = tracks_->scene();
     matches_->setVisible(scene.searching);
-    matches_->setText(qs(plural(static_cast<std::int64_t>(scene.matches.count()), "match", "matches")));
+    matches_->setText(
+        qs(plural(scene.allMatches.value_or(scene.matches.count()), "match", "matches") +
+           (!scene.allMatches && scene.index && scene.index->activity() != nullptr ? " near here" : "")));
 }
 
 void TimelinePane::showTimesLabel() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/analysis/step_bars.h"
 #include "ui/model/selection.h"
 
 #include <QWidget>
@@ -22,8 +23,8 @@ public:
     explicit TimelinePane(Selection& selection, QWidget* parent = nullptr);
 
     tracks::TrackView* tracks() const { return tracks_; }
-    /// Lights them up as a search does, with their name in the search box, where it can be cleared.
-    void showEvents(const QString& name, const std::vector<run::EventId>& events);
+    /// Lights up its events as a search does, with its name in the search box, where it can be cleared.
+    void showPart(const analysis::StepBars::Bar& bar, analysis::Part part);
     /// A large trace is still being arranged, searched or counted.
     bool isBusy() const;
 

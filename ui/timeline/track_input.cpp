@@ -55,7 +55,8 @@ std::optional<std::size_t> sliceNear(const Lane& lane, double time, double reach
 
 std::optional<Place> TrackView::placeAt(QPoint point) const {
     const TrackLayout::Row* row = scene_.layout.rowAt(point.y());
-    if (!row || point.x() < gutterWidth || scene_.index->sections()[row->section].isCounter())
+    if (!row || point.x() < gutterWidth || scene_.index->sections()[row->section].isCounter() ||
+        (scene_.isTooWide && scene_.index->sections()[row->section].kind != Section::Kind::Calls))
         return std::nullopt;
     const Section& section = scene_.index->sections()[row->section];
     const double time = scene_.axis.timeAt(point.x() + 0.5);
@@ -144,6 +145,10 @@ void TrackView::mouseReleaseEvent(QMouseEvent*) {
 
 void TrackView::mouseDoubleClickEvent(QMouseEvent* event) {
     const auto place = placeAt(event->pos());
+    if (!place && scene_.isTooWide && event->pos().x() >= gutterWidth) {
+        scene_.axis.zoom(10, event->pos().x());
+        return changeView();
+    }
     if (!place)
         return mousePressEvent(event);
     click(event->pos());
@@ -205,7 +210,7 @@ void TrackView::selectNeighbour(int along, int down) {
         Place next = lanes[position];
         const Lane lane = laneOf(next);
         next.index = std::min(lane.firstReaching(time), lane.size() - 1);
-        if (scene_.axis.shows(lane[next.index].start, lane[next.index].end))
+        if (lane.size() > 0 && scene_.axis.shows(lane[next.index].start, lane[next.index].end))
             return selectPlace(next);
     }
 }

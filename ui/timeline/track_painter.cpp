@@ -104,6 +104,12 @@ void TrackPainter::paint(QPainter& painter, const Scene& scene, QSize size) {
     paintOverlays(painter, scene, size);
     painter.setClipping(false);
     paintRuler(painter, scene, ticks, size.width());
+    if (scene.isTooWide) {
+        painter.setPen(theme().colors().muted);
+        painter.drawText(QRect(gutterWidth, 0, size.width() - gutterWidth - 8, size.height() - 4),
+                         Qt::AlignRight | Qt::AlignBottom,
+                         "Bars show how busy each track is. Zoom in for the events.");
+    }
 }
 
 void TrackPainter::chooseLooks() {
@@ -126,17 +132,48 @@ void TrackPainter::paintRow(QPainter& painter, const Scene& scene, const TrackLa
     const Section& section = scene.index->sections()[row.section];
     if (section.isCounter())
         return paintCounter(painter, scene, row);
+    if (section.activity != nullptr)
+        paintActivity(painter, scene, row);
     const QRect visible = painter.clipBoundingRect().toRect();
     const Marks& marks = scene.searching ? scene.matches : scene.related;
     for (int depth = 0; depth < section.lanes(); ++depth) {
         const int top = row.laneTop(depth);
         if (top > visible.bottom() || top + laneHeight < visible.top())
             continue;
+        // Beside the bars of a wide view, the few events that were read would look like a change in the run.
+        if (scene.isTooWide && (section.kind != Section::Kind::Calls || depth > 0))
+            break;
         if (depth < row.lanes || section.kind == Section::Kind::Calls)
             paintLane(painter, scene, section.laneAt(depth, grainPixels * scene.axis.nsPerPixel()), top,
                       scene.searching ? Tone::Dimmed : Tone::Plain);
         if (marks.count() > 0)
             paintLane(painter, scene, marks.lane(row.section, depth), top, Tone::Lit);
+    }
+}
+
+/// Where a long run's events are not read, a bar for each pixel is as high as the track is busy.
+void TrackPainter::paintActivity(QPainter& painter, const Scene& scene, const TrackLayout::Row& row) {
+    using run::EventKind;
+    const analysis::Activity& run = *scene.index->activity();
+    const analysis::Activity::Lane& lane = *scene.index->sections()[row.section].activity;
+    const Style style = lane.kind == EventKind::Kernel  ? Style::FirstKernel
+                        : lane.kind == EventKind::Api   ? Style::Api
+                        : lane.kind == EventKind::Range ? Style::Range
+                        : lane.kind == EventKind::Node  ? Style::Node
+                                                        : Style::FirstOp;
+    const QColor color = looks_[static_cast<int>(scene.searching ? Tone::Dimmed : Tone::Plain)]
+                               [static_cast<std::size_t>(style)]
+                                   .bar;
+    const auto binAt = [&](int x) {
+        return (scene.axis.timeAt(x) - static_cast<double>(run.start)) / static_cast<double>(run.binNs);
+    };
+    const int room = row.lanes * laneHeight - 1;
+    for (int x = scene.axis.left(); x < scene.axis.left() + scene.axis.width(); ++x) {
+        const std::int64_t time = std::llround(scene.axis.timeAt(x));
+        const int height =
+            static_cast<int>(std::ceil(lane.shareBetween(binAt(x), binAt(x + 1)) * static_cast<float>(room)));
+        if (scene.isTooWide || !scene.index->detail().reaches(time, time))
+            painter.fillRect(x, row.laneTop(0) + 1 + room - height, 1, height, color);
     }
 }
 
@@ -219,8 +256,8 @@ const QStaticText& TrackPainter::label(const QPainter& painter, const Scene& sce
                                        int room) {
     // Laying text out costs more than all else, so it is kept for each name and step of width.
     const int width = room < 120 ? room / 7 * 7 : std::min(room / 40 * 40, 800);
-    const run::Event* event =
-        slice.style == Style::Call ? nullptr : &scene.document->trace().events[slice.id];
+    const std::optional<run::Event> event =
+        slice.style == Style::Call ? std::nullopt : std::optional(scene.document->trace().events[slice.id]);
     const bool byNode = event && event->kind == run::EventKind::Node && event->node != 0;
     const auto subject = static_cast<quint64>(!event ? slice.id : byNode ? event->node : event->name);
     const quint64 kind = event ? static_cast<quint64>(event->kind) * 2 + (byNode ? 1 : 0) : 0;

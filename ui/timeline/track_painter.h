@@ -18,11 +18,13 @@ using namespace timeline;
 /// Everything that a frame shows.
 struct Scene {
     DocumentPtr document;
-    const TrackIndex* index = nullptr; ///< Null until it is built.
+    std::shared_ptr<const TrackIndex> index; ///< Null until it is built.
+    bool isTooWide = false;                  ///< The view has too many events to read.
     TimeAxis axis;
     TrackLayout layout;
     Marks related; ///< The selected node's events.
     Marks matches;
+    std::optional<std::int64_t> allMatches; ///< In a long run, where `matches` has only those of the detail.
     bool searching = false;
     std::vector<Arrow> arrows;
     std::optional<Place> selected;
@@ -57,6 +59,7 @@ private:
 
     void chooseLooks();
     void paintRow(QPainter& painter, const Scene& scene, const TrackLayout::Row& row);
+    void paintActivity(QPainter& painter, const Scene& scene, const TrackLayout::Row& row);
     void paintLane(QPainter& painter, const Scene& scene, const Lane& lane, int top, Tone tone);
     void paintInstant(QPainter& painter, const Scene& scene, const Lane& lane, const Slice& slice,
                       const QRect& box, Tone tone);

@@ -39,12 +39,12 @@ QRect TrackView::rectOf(EventId event) const {
 
 void TrackView::reveal(EventId event) {
     const auto place = scene_.index ? scene_.index->find(event) : std::nullopt;
-    if (!place)
-        return;
+    if (!place || scene_.isTooWide)
+        return scene_.index ? goToUnread(event) : void();
     TimeAxis& axis = scene_.axis;
     const Event& shown = scene_.document->trace().events[event];
     if (!axis.shows(shown.start, shown.end) && shown.call != 0) {
-        const TimeRange call = extentOf(scene_.document->trace(), *scene_.index, shown.call);
+        const TimeRange call = extentOf(*scene_.document, shown.call);
         if (!axis.shows(call.start, call.end))
             axis.fit(call.start, call.end);
     }
@@ -98,7 +98,7 @@ void TrackView::fitSelection() {
         return fit(step.start, std::max(step.end, step.finish));
     }
     if (const CallId call = selection_.call() != 0 ? selection_.call() : typicalCall(trace)) {
-        const TimeRange extent = extentOf(trace, *scene_.index, call);
+        const TimeRange extent = extentOf(*scene_.document, call);
         return fit(extent.start, extent.end);
     }
     fitAll();
@@ -106,42 +106,62 @@ void TrackView::fitSelection() {
 
 void TrackView::search(const QString& text) {
     query_ = text.trimmed();
-    const auto show = [this](Marks matches) {
-        scene_.matches = std::move(matches);
-        scene_.searching = scene_.index && !query_.isEmpty();
+    part_.reset();
+    markMatches();
+}
+
+void TrackView::highlight(const PartOfTime& part) {
+    part_ = part;
+    markMatches();
+    if (!scene_.index || selection_.call() != 0)
+        return;
+    // All of a long run is too much to mark, so it goes to the clearest example.
+    const auto& devices = scene_.document->overview().breakdown.devices;
+    const auto device = std::ranges::find(devices, part.device, &analysis::Breakdown::Device::index);
+    if (scene_.index->activity() != nullptr && device != devices.end())
+        reveal(device->longest.at(static_cast<std::size_t>(part.part)));
+    else
+        fitAll();
+}
+
+void TrackView::markMatches() {
+    const auto show = [this](Matches matches) {
+        scene_.matches = std::move(matches.marks);
+        scene_.allMatches = matches.inWholeRun;
+        scene_.searching = scene_.index && (part_ || !query_.isEmpty());
         viewport()->update();
         emit matchesChanged();
     };
     searching_.cancel();
-    if (!scene_.index || query_.isEmpty())
+    if (!scene_.index || (query_.isEmpty() && !part_))
         return show({});
     searching_.start(
         isSmall(*scene_.document),
-        [document = scene_.document, query = query_] { return findMatches(*document, query); }, show);
-}
-
-void TrackView::highlight(const std::vector<EventId>& events) {
-    if (!scene_.index)
-        return;
-    searching_.cancel();
-    scene_.matches = Marks(*scene_.index, [&](EventId id) { return std::ranges::binary_search(events, id); });
-    scene_.searching = true;
-    if (selection_.call() == 0)
-        fitAll();
-    viewport()->update();
-    emit matchesChanged();
+        [document = scene_.document, index = scene_.index, query = query_, part = part_] {
+            return part ? findMatches(*document, *index, *part) : findMatches(*document, *index, query);
+        },
+        show);
 }
 
 void TrackView::selectNextMatch(bool forwards) {
-    if (scene_.matches.count() == 0)
+    if (scene_.allMatches.value_or(scene_.matches.count()) == 0)
         return;
     const EventId current = selection_.eventId();
     const auto time = current != 0
                           ? scene_.document->trace().events[current].start
                           : static_cast<std::int64_t>(forwards ? scene_.axis.from() : scene_.axis.to());
-    const EventId next = scene_.matches.next(time, current, forwards);
-    selection_.selectEvent(next);
-    reveal(next);
+    const auto select = [this](EventId next) {
+        selection_.selectEvent(next);
+        reveal(next);
+    };
+    if (!scene_.allMatches)
+        return select(scene_.matches.next(time, current, forwards));
+    finding_.start(
+        false,
+        [document = scene_.document, query = query_, time, current, forwards] {
+            return findNextMatch(*document, query, time, current, forwards);
+        },
+        select);
 }
 
 void TrackView::paintEvent(QPaintEvent*) {
@@ -168,26 +188,32 @@ void TrackView::scrollContentsBy(int, int) {
 }
 
 void TrackView::openDocument() {
-    for (LatestJob* job : {&indexing_, &relating_, &searching_})
+    for (LatestJob* job : {&indexing_, &relating_, &searching_, &finding_})
         job->cancel();
     scene_ = {.document = selection_.document(), .axis = scene_.axis};
     painter_.forgetLabels();
     drag_ = Drag::None;
+    toReveal_ = 0;
     changeLayout();
     changeView();
     search(query_);
     if (!scene_.document)
         return;
+    pages_ = scene_.document->trace().isLong() ? scene_.document->trace().events.stretches()
+                                               : std::vector<Stretch>();
     indexing_.start(
-        isSmall(*scene_.document), [document = scene_.document] { return &document->index<TrackIndex>(); },
-        [this](const TrackIndex* index) {
+        isSmall(*scene_.document),
+        [document = scene_.document] {
+            return std::shared_ptr<const TrackIndex>(document, &document->index<TrackIndex>());
+        },
+        [this](const std::shared_ptr<const TrackIndex>& index) {
             scene_.index = index;
-            scene_.layout.reset(index);
+            scene_.layout.reset(index.get());
             scene_.axis.setBounds(index->start(), index->end());
             changeLayout();
             fitSelection();
             follow(Selection::Node | Selection::Event);
-            search(query_);
+            markMatches();
         });
 }
 
@@ -200,7 +226,7 @@ void TrackView::follow(Selection::Changes what) {
     if (event != 0 && what.testFlag(Selection::Event) && !clicking_) {
         reveal(event);
     } else if (event == 0 && what.testFlag(Selection::Call) && selection_.call() != 0 && !clicking_) {
-        const TimeRange call = extentOf(scene_.document->trace(), *scene_.index, selection_.call());
+        const TimeRange call = extentOf(*scene_.document, selection_.call());
         fit(call.start, call.end);
     }
     if (what & (Selection::Node | Selection::Event | Selection::Call))
@@ -218,13 +244,15 @@ void TrackView::markRelated(bool bringIntoView) {
     const auto viewStart = static_cast<std::int64_t>(scene_.axis.from());
     relating_.start(
         isSmall(*scene_.document),
-        [document = scene_.document, nodes = selection_.related(), event = selection_.eventId(), viewStart] {
-            return findRelated(*document, nodes, event, viewStart);
-        },
+        [document = scene_.document, index = scene_.index, nodes = selection_.related(),
+         event = selection_.eventId(),
+         viewStart] { return findRelated(*document, *index, nodes, event, viewStart); },
         [this, bringIntoView](Related related) {
             scene_.related = std::move(related.marks);
             scene_.arrows = std::move(related.arrows);
             viewport()->update();
+            if (bringIntoView && scene_.related.count() == 0 && scene_.index->activity() != nullptr)
+                return reveal(findEventOf(*scene_.document, selection_.related()));
             if (bringIntoView && scene_.related.count() > 0 &&
                 !scene_.related.anyWithin(scene_.axis.from(), scene_.axis.to())) {
                 reveal(nearestRelated());
@@ -257,6 +285,7 @@ void TrackView::fit(std::int64_t start, std::int64_t end) {
 }
 
 void TrackView::changeView() {
+    loadDetail();
     viewport()->update();
     emit viewChanged();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ui/model/latest_job.h"
+#include "ui/timeline/queries.h"
 #include "ui/timeline/track_painter.h"
 
 #include <QAbstractScrollArea>
@@ -22,7 +23,9 @@ public:
     explicit TrackView(Selection& selection, QWidget* parent = nullptr);
 
     const Scene& scene() const { return scene_; }
-    bool isBusy() const { return indexing_.isBusy() || relating_.isBusy() || searching_.isBusy(); }
+    bool isBusy() const {
+        return indexing_.isBusy() || relating_.isBusy() || searching_.isBusy() || finding_.isBusy();
+    }
     /// The part of the event that is on screen; null if there is none.
     QRect rectOf(run::EventId event) const;
 
@@ -34,8 +37,8 @@ public:
     void fitSelection();
     /// Lights up the events whose names contain the text, in any case, and dims the others.
     void search(const QString& text);
-    /// The same for these events, which are in order, until the next search.
-    void highlight(const std::vector<run::EventId>& events);
+    /// The same for a part's events, until the next search.
+    void highlight(const PartOfTime& part);
     void selectNextMatch(bool forwards);
 
 signals:
@@ -62,11 +65,17 @@ private:
 
     void openDocument();
     void follow(Selection::Changes what);
+    void markMatches();
     void markRelated(bool bringIntoView);
     run::EventId nearestRelated() const;
     void fit(std::int64_t start, std::int64_t end);
     void changeView();
     void changeLayout();
+
+    // These are in track_detail.cpp.
+    void loadDetail();
+    void changeDetail(std::shared_ptr<const TrackIndex> index);
+    void goToUnread(run::EventId id);
 
     std::optional<Place> placeAt(QPoint point) const;
     QString tooltipAt(QPoint point) const;
@@ -80,6 +89,11 @@ private:
     LatestJob indexing_;
     LatestJob relating_;
     LatestJob searching_;
+    LatestJob finding_;
+    std::vector<run::Stretch> pages_; ///< Of a long run.
+    Detail loading_;
+    run::EventId toReveal_ = 0; ///< Once its detail has been read.
+    std::optional<PartOfTime> part_;
     QString query_;
     bool clicking_ = false; ///< What is clicked is in sight, so the view stays still.
     Drag drag_ = Drag::None;

@@ -29,7 +29,8 @@ struct Cancelled : std::exception {};
 /// Builds here the indexes that the first picture needs, to spare the window's thread.
 DocumentPtr prepared(DocumentPtr document) {
     // The timeline takes longest, and fills in once the rest is on screen.
-    backgroundJobs().start([document] { document->index<timeline::TrackIndex>(); });
+    if (document->trace().events.isHeld())
+        backgroundJobs().start([document] { document->index<timeline::TrackIndex>(); });
     auto findings = std::async(std::launch::async, [document] { document->overview(); });
     document->index<ir::Lineage>();
     document->index<ir::ValueTypes>();
@@ -124,32 +125,6 @@ void Loader::record(const RecordedCommand& command) {
 void Loader::read(const QString& session) {
     load("Reading the session", [session](const Job& job) {
         DocumentPtr document = prepared(importers::openSession(toPath(session)), session);
-        return *job ? nullptr : document;
-    });
-}
-
-void Loader::readInPart(const QString& session) {
-    load("Reading the session", [session](const Job& job) {
-        DocumentPtr document = prepared(
-            atSavedRun(Document::create(importers::openExcerpts(toPath(session)), session, nullptr)));
-        return *job ? nullptr : document;
-    });
-}
-
-void Loader::readOtherPart(const DocumentPtr& open, std::optional<std::int64_t> around,
-                           const run::SavedSelection& selection) {
-    load("Reading events", [open, around, selection](const Job& job) {
-        sessions::SessionInPart read = around ? sessions::readExcerpts(toPath(open->path()), around)
-                                              : sessions::SessionInPart{open->wholeSession()};
-        const auto part = read.excerpts.find(open->runPosition());
-        if (around && (read.session.runs.size() != open->runs().size() || part == read.excerpts.end() ||
-                       part->second.wholeEvents != open->excerpt()->wholeEvents))
-            throw UserError(open->path().toStdString() + " has changed since it was opened. Open it again.");
-        for (run::Run& run : read.session.runs)
-            run.selections = {};
-        read.session.runs[open->runPosition()].selections.add(selection);
-        DocumentPtr document =
-            prepared(atSavedRun(Document::create(std::move(read), open->path(), open.get())));
         return *job ? nullptr : document;
     });
 }

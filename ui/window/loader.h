@@ -31,11 +31,6 @@ public:
     void capture(run::Request request, DocumentPtr earlier = nullptr);
     void record(const RecordedCommand& command);
     void read(const QString& session);
-    /// Of a very large run, only the events near its middle.
-    void readInPart(const QString& session);
-    /// The same file's events near that time, or else all of them. It opens on that selection.
-    void readOtherPart(const DocumentPtr& open, std::optional<std::int64_t> around,
-                       const run::SavedSelection& selection);
     void import(const QStringList& traces);
     void importText(const QString& text);
     /// `work` writes `path`, and may throw. It is never abandoned.

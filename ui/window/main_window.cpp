@@ -84,7 +84,6 @@ MainWindow::MainWindow()
     connect(workspace_, &Workspace::commandFollowed, this, &MainWindow::follow);
     connect(&opener_, &Opener::trialDiffWanted, views_, &SessionTabs::diffWithRunBefore);
     connect(&opener_, &Opener::diffWanted, views_, &SessionTabs::diffWith);
-    connect(views_, &SessionTabs::allEventsWanted, &pager_, &ExcerptPager::readAll);
     connect(views_, &SessionTabs::changed, this, &MainWindow::updateActions);
     connect(views_, &SessionTabs::progressed, this,
             [this](const QString& text) { statusBar()->showMessage(text); });
@@ -193,9 +192,6 @@ bool MainWindow::isMet(Needs needs) {
         return views_->hasTabs();
     case Needs::Runs:
         return selection_.document() && selection_.document()->runs().size() > 1;
-    case Needs::EarlierEvents:
-    case Needs::LaterEvents:
-        return pager_.canStep(needs == Needs::EarlierEvents ? -1 : 1);
     case Needs::Nothing:
         break;
     }

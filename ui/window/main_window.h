@@ -3,7 +3,6 @@
 #include "ui/panels/pass_choice.h"
 #include "ui/widgets/article.h"
 #include "ui/widgets/banner.h"
-#include "ui/window/excerpt_pager.h"
 #include "ui/window/opener.h"
 
 #include <QMainWindow>
@@ -29,7 +28,7 @@ public:
     Selection& selection() { return selection_; }
     const PassChoice& passes() const { return passes_; }
     Workspace& workspace() { return *workspace_; }
-    const Banner& banner() const { return *banner_; }
+    Banner& banner() const { return *banner_; }
     /// Whether anything is still being captured, read, written or laid out.
     bool isBusy();
 
@@ -43,20 +42,7 @@ protected:
 
 private:
     /// When an action can be used.
-    enum class Needs {
-        Nothing,
-        Document,
-        Graph,
-        Group,
-        Model,
-        Loading,
-        Past,
-        Future,
-        Views,
-        Runs,
-        EarlierEvents,
-        LaterEvents
-    };
+    enum class Needs { Nothing, Document, Graph, Group, Model, Loading, Past, Future, Views, Runs };
 
     QAction* command(const QString& text, const QString& icon, const QString& keys, Needs needs,
                      const std::function<void()>& act);
@@ -93,7 +79,6 @@ private:
     PassChoice passes_;
     Banner* banner_;
     Opener opener_;
-    ExcerptPager pager_{selection_, opener_.loader(), *banner_};
     std::vector<std::pair<QAction*, Needs>> commands_;
     QAction* previousChange_;
     QAction* nextChange_;

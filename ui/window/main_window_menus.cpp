@@ -74,14 +74,14 @@ QMenu* MainWindow::exportMenu() {
                     snapshot = workspace_->notes().snapshot()](const auto& path) {
                        const int run =
                            format.holdsEveryRun ? 0 : static_cast<int>(document->runPosition()) + 1;
-                       importers::writeAtomically(
-                           {path, format.kind, {toPath(document->path())}}, [&](std::ostream& out) {
-                               // Only the page shows notes, and a copy of a large
-                               // session is costly.
-                               if (format.kind == importers::OutputKind::Page || !document->isWhole())
-                                   return format.write(snapshot(), {run}, out);
-                               format.write(document->session(), {run}, out);
-                           });
+                       importers::writeAtomically({path, format.kind, {toPath(document->path())}},
+                                                  [&](std::ostream& out) {
+                                                      // Only the page shows notes, and a copy of a large
+                                                      // session is costly.
+                                                      if (format.kind == importers::OutputKind::Page)
+                                                          return format.write(snapshot(), {run}, out);
+                                                      format.write(document->session(), {run}, out);
+                                                  });
                    });
         }));
     };
@@ -168,9 +168,6 @@ void MainWindow::addViewMenus() {
     commands_.emplace_back(graph->menuAction(), Needs::Graph);
     QMenu* timeline = menuBar()->addMenu("&Timeline");
     timeline->addActions(workspace_->timeline().actions());
-    timeline->addActions(
-        {command("Read Earlier Events", {}, "Ctrl+[", Needs::EarlierEvents, [this] { pager_.step(-1); }),
-         command("Read Later Events", {}, "Ctrl+]", Needs::LaterEvents, [this] { pager_.step(1); })});
     commands_.emplace_back(timeline->menuAction(), Needs::Document);
 }
 

@@ -90,7 +90,7 @@ void Opener::open(const QStringList& paths, const run::Request& options) {
                                   "traces as the ranks of one job.");
     } else if (kinds.front() == FileKind::Session) {
         begin(paths.front(), std::nullopt);
-        loader_.readInPart(paths.front());
+        loader_.read(paths.front());
     } else {
         if (!target.isModule())
             target.path = toPath(QFileInfo(qs(target.path)).absoluteFilePath());

@@ -60,31 +60,17 @@ void addNodes(std::vector<Choice>& choices, Selection& selection, const PassChoi
 
 /// One choice for each name, which leads to its longest event.
 void addEvents(std::vector<Choice>& choices, Selection& selection) {
-    struct Use {
-        run::EventId longest = 0;
-        std::int64_t longestNs = -1;
-        std::int64_t count = 0;
-    };
-    const run::Trace& trace = selection.document()->trace();
-    const bool graphless = selection.document()->program().nodes.empty();
-    std::vector<Use> uses(trace.names.size() + 1);
-    run::EventId id = 0;
-    for (const run::Event& event : trace.events) {
-        ++id;
-        if (!graphless && !event.onGpu())
-            continue;
-        Use& use = uses[event.name];
-        use = event.durationNs() > use.longestNs ? Use{id, event.durationNs(), use.count} : use;
-        ++use.count;
-    }
+    const Document& document = *selection.document();
+    std::map<std::pair<run::NameId, run::EventKind>, analysis::Tally> uses;
+    for (const analysis::Sums::Row& row : analysis::sumsOver(document.run(), {}).rows)
+        if (row.onGpu() || document.program().nodes.empty())
+            uses[{row.name, row.kind}] += row;
     const QIcon icon = Theme::icon("run", &Colors::muted);
-    for (const Use& use : uses) {
-        if (!use.longest)
-            continue;
-        const run::Event& event = trace.events[use.longest];
-        const std::string& name = trace.names[event.name];
-        choices.push_back({icon, qs(selection.document()->index<analysis::KernelLabels>().of(event)),
-                           qs(concat(nameOf(event.kind), ", ", plural(use.count, "time"))), qs(name),
+    for (const auto& [key, use] : uses) {
+        const auto [name, kind] = key;
+        choices.push_back({icon, qs(document.index<analysis::KernelLabels>().of(kind, name)),
+                           qs(concat(nameOf(kind), ", ", plural(use.count, "time"))),
+                           qs(document.trace().names[name]),
                            [&selection, longest = use.longest] { selection.selectEvent(longest); }});
     }
 }

@@ -144,10 +144,6 @@ void SessionTabs::diffWithRunBefore() {
 }
 
 void SessionTabs::diffRuns(std::size_t a, std::size_t b, const DocumentPtr& other) {
-    if (!shown_->isWhole())
-        return banner_.tell(Banner::Tone::Warning,
-                            "A diff takes every event, and only some are read. Read all, and ask again.",
-                            "Read all", [this] { emit allEventsWanted(); });
     std::vector<DocumentPtr> runs;
     for (const DocumentPtr& document : {shown_, other})
         for (std::size_t run = 0; document && run < document->runs().size(); ++run)

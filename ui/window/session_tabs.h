@@ -33,7 +33,6 @@ public:
 
 signals:
     void changed();
-    void allEventsWanted();
     /// While the other side of a diff is read; empty once it is.
     void progressed(const QString& text);
 

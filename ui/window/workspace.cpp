@@ -14,6 +14,7 @@
 #include "ui/panels/modules_panel.h"
 #include "ui/panels/passes_panel.h"
 #include "ui/panels/python_panel.h"
+#include "ui/panels/query_panel.h"
 #include "ui/panels/roofline_panel.h"
 #include "ui/panels/steps_panel.h"
 #include "ui/share/notes_panel.h"
@@ -34,7 +35,7 @@
 namespace fusescope::ui {
 namespace {
 
-enum TimeTab { Timeline, Steps, Calls, Roofline, NotesTab };
+enum TimeTab { Timeline, Steps, Calls, Roofline, QueryTab, NotesTab };
 
 /// A dock's tabs say what it is, so it has a title only while it can be moved.
 QWidget* noTitle() {
@@ -66,7 +67,7 @@ Workspace::Workspace(Selection& selection, PassChoice& passes, QAction* previous
       inspectors_(new QTabWidget), graphs_(new GraphPair(selection, passes)),
       timeline_(new TimelinePane(selection)), kernel_(new KernelPanel(selection)),
       python_(new PythonPanel(selection, passes)), notes_(new Notes(selection, this)),
-      notesPanel_(new NotesPanel(selection, *notes_)) {
+      notesPanel_(new NotesPanel(selection, *notes_)), query_(new QueryPanel(selection)) {
     setWindowFlags(Qt::Widget);
     setContextMenuPolicy(Qt::NoContextMenu);
     setDockOptions(AllowNestedDocks);
@@ -104,7 +105,7 @@ Workspace::Workspace(Selection& selection, PassChoice& passes, QAction* previous
 }
 
 bool Workspace::isBusy() const {
-    return graphs_->isBusy() || timeline_->isBusy();
+    return graphs_->isBusy() || timeline_->isBusy() || query_->isBusy();
 }
 
 QAction* Workspace::addNoteAction() const {
@@ -144,9 +145,9 @@ void Workspace::addPanelAction(const QString& title, const std::function<void()>
 StepsPanel* Workspace::makeSteps() {
     auto* steps = new StepsPanel(selection_);
     connect(steps, &StepsPanel::partChosen, this,
-            [this](const QString& name, const std::vector<run::EventId>& events) {
+            [this](const analysis::StepBars::Bar& bar, analysis::Part part) {
                 timeTabs_->setCurrentIndex(Timeline);
-                timeline_->showEvents(name, events);
+                timeline_->showPart(bar, part);
             });
     return steps;
 }
@@ -174,11 +175,12 @@ QWidget* Workspace::arrangeTime() {
                                                                  {"Steps", makeSteps()},
                                                                  {"Calls", new CallsTable(selection_)},
                                                                  {"Roofline", new RooflinePanel(selection_)},
+                                                                 {"Query", query_},
                                                                  {"Notes", notesPanel_}}) {
         timeTabs_->addTab(title);
         views->addWidget(view);
     }
-    for (const TimeTab tab : {Timeline, Calls, NotesTab, Steps, Roofline})
+    for (const TimeTab tab : {Timeline, Calls, NotesTab, Steps, Roofline, QueryTab})
         addPanelAction(timeTabs_->tabText(tab), [this, tab, views] {
             timeDock_->setVisible(!graphless_);
             timeTabs_->setCurrentIndex(tab);
@@ -307,8 +309,8 @@ void Workspace::showCulprit() {
 void Workspace::showLastCallOf(ir::NodeId node) {
     const run::Trace& trace = selection_.document()->trace();
     run::CallId last = 0;
-    for (const run::Event& event : trace.events)
-        last = event.node == node ? std::max(last, event.call) : last;
+    for (const analysis::Sums::Row& row : analysis::sumsOver(selection_.document()->run(), {}).rows)
+        last = row.node == node ? std::max(last, row.lastCall) : last;
     if (!last || last == trace.calls.size())
         return;
     const auto span = static_cast<double>(trace.calls[last].end - trace.calls[last].start);
@@ -362,7 +364,10 @@ void Workspace::setTimeless(bool timeless) {
 }
 
 void Workspace::answerSelection(Selection::Changes what) {
-    if (what.testFlag(Selection::Event) && selection_.eventId())
+    // Details shows the event too, so someone who goes down a query's rows can stay with them.
+    const bool staysInQuery = !graphless_ && timeTabs_->currentIndex() == QueryTab &&
+                              query_->isAncestorOf(QApplication::focusWidget());
+    if (what.testFlag(Selection::Event) && selection_.eventId() && !staysInQuery)
         timeTabs_->setCurrentIndex(0);
     const QWidget* current = inspectors_->currentWidget();
     const bool workingInside = current->isAncestorOf(QApplication::focusWidget());
@@ -377,7 +382,7 @@ void Workspace::answerSelection(Selection::Changes what) {
         fused && !(timeless_ && selection_.document()->program().groups[group].source.empty());
     if (hasSource && nodeRole(*selection_.document(), node) == Role::Group)
         bringForward(kernel_);
-    else if (ofCall || (current == kernel_ && node && !fused))
+    else if (ofCall || (staysInQuery && !ofNode) || (current == kernel_ && node && !fused))
         bringForward(details_);
 }
 

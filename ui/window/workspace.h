@@ -16,6 +16,7 @@ class GraphPair;
 class Notes;
 class NotesPanel;
 class PythonPanel;
+class QueryPanel;
 class StepsPanel;
 class TimelinePane;
 
@@ -78,6 +79,7 @@ private:
     PythonPanel* python_;
     Notes* notes_;
     NotesPanel* notesPanel_;
+    QueryPanel* query_;
     QWidget* details_;
     QWidget* time_ = nullptr;
     QTabBar* timeTabs_ = nullptr;

@@ -1,6 +1,5 @@
 #include "core/analysis/common/rules.h"
-#include "core/analysis/facts/gpu_summary.h"
-#include "core/ir/kinds.h"
+#include "core/analysis/facts/surroundings.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -11,11 +10,8 @@
 namespace fusescope::analysis::rules {
 namespace {
 
-struct Copies {
-    std::int64_t count = 0;
+struct Copies : Tally {
     std::int64_t bytes = 0;
-    std::int64_t ns = 0;
-    run::EventId longest = 0;
 };
 
 /// `name` is such as "Memcpy HtoD (Pinned -> Device)".
@@ -53,26 +49,19 @@ void copyBound(const Evidence& evidence, Findings& findings) {
         return;
     const run::Trace& trace = evidence.trace;
     std::map<run::NameId, Copies> byName;
-    for (const run::EventId id :
-         eventsOfPart(evidence.run, device->index, Part::Copies, INT64_MIN, INT64_MAX)) {
-        const run::Event& copy = trace.events[id];
-        if (!evidence.steady.holds(copy))
+    for (const Sums::Row& row : evidence.sums.rows) {
+        if (!row.onGpu() || run::ownerOf(trace, row.stream) != device->index ||
+            (row.kind == run::EventKind::Kernel && partOfKernel(trace.names[row.name]) != Part::Copies))
             continue;
-        Copies& copies = byName[copy.name];
-        ++copies.count;
-        copies.ns += copy.durationNs();
-        copies.bytes += trace.launches.has(copy.launch) ? trace.launches[copy.launch].bytes : 0;
-        if (copies.longest == 0 || copy.durationNs() > trace.events[copies.longest].durationNs())
-            copies.longest = id;
+        byName[row.name] += row;
+        byName[row.name].bytes += row.bytes;
     }
     if (byName.empty())
         return;
     const auto& [name, copies] =
         *std::ranges::max_element(byName, {}, [](const auto& entry) { return entry.second.ns; });
     const run::Event& longest = trace.events[copies.longest];
-    run::EventId op = owningOp(trace, longest);
-    for (run::EventId outer = op; outer != 0; outer = trace.events[outer].parent)
-        op = ir::isAten(trace.names[trace.events[outer].name]) ? outer : op;
+    const run::EventId op = outermostOp(trace, longest);
     const std::int64_t exposedNs = device->judged[Part::Copies];
     findings.push_back({
         .code = "copy-bound",

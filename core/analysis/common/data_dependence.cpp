@@ -30,8 +30,8 @@ DataDependence::DataDependence(const Evidence& evidence)
     if (name == trace.names.end() || graph_.size() == 0)
         return;
     const auto nonzero = static_cast<run::NameId>(name - trace.names.begin()) + 1;
-    for (const run::Event& event : trace.events)
-        if (const Index index = event.name == nonzero ? graph_.originOf(event.node) : ir::Graph::none;
+    for (const Sums::Row& row : sumsOver(evidence.run, {}).rows)
+        if (const Index index = row.name == nonzero ? graph_.originOf(row.node) : ir::Graph::none;
             index != ir::Graph::none && ir::unqualified(graph_[index].kind).starts_with("index"))
             masked_[index] = true;
 }

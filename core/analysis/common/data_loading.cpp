@@ -1,5 +1,4 @@
 #include "core/analysis/common/rules.h"
-#include "core/analysis/facts/gpu_summary.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -22,7 +21,7 @@ std::optional<Loading> measuredLoading(const Evidence& evidence) {
         return std::nullopt;
     const std::int64_t idleNs = device->judged[Part::Loading];
     return Loading{
-        idleNs, evidence.longestOf(*device, Part::Loading),
+        idleNs, Evidence::longestOf(*device, Part::Loading),
         concat(evidence.subject(*device), " waits for data ", formatShare(device->judged.shareOf(idleNs)),
                " of the time"),
         concat("It stood idle for ", formatDuration(idleNs), " while the host was in a DataLoader")};
@@ -32,17 +31,12 @@ std::optional<Loading> measuredLoading(const Evidence& evidence) {
 std::optional<Loading> loadingInPreview(const Evidence& evidence) {
     constexpr std::int64_t leastNs = 1'000'000;
     constexpr std::int64_t longAnywayNs = 50'000'000;
-    const run::Trace& trace = evidence.trace;
-    Loading loading;
-    for (run::EventId id = 1; id <= trace.events.size() && evidence.steadyNs() > 0; ++id) {
-        const run::Event& event = trace.events[id];
-        if (event.kind != run::EventKind::Range || !evidence.steady.holds(event) ||
-            partOfHostRange(trace.names[event.name]) != Part::Loading)
-            continue;
-        loading.ns += event.durationNs();
-        if (loading.longest == 0 || event.durationNs() > trace.events[loading.longest].durationNs())
-            loading.longest = id;
-    }
+    Tally all;
+    for (const Sums::Row& row : evidence.sums.rows)
+        if (row.kind == run::EventKind::Range && evidence.steadyNs() > 0 &&
+            partOfHostRange(evidence.trace.names[row.name]) == Part::Loading)
+            all += row;
+    Loading loading{all.ns, all.longest};
     const std::int64_t each = loading.ns / evidence.callCount();
     if (each < leastNs || (20 * each < evidence.steadyNs() && each < longAnywayNs))
         return std::nullopt;

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::int64_t manyOps = 500;
 constexpr std::int64_t tinyOpNs = 10'000;
+constexpr double leastIdleShare = 0.05;
 
 using Index = ir::Graph::Index;
 
@@ -24,30 +25,22 @@ struct Ops {
 Ops outermostOps(const Evidence& evidence) {
     const auto wanted = evidence.run.setup.nodesOnly ? run::EventKind::Node : run::EventKind::Op;
     Ops ops;
-    for (const run::Event& event : evidence.trace.events) {
-        if (event.kind != wanted || !evidence.steady.holds(event) ||
-            (event.parent != 0 && evidence.trace.events[event.parent].kind == wanted))
+    for (const Sums::Row& row : evidence.sums.rows) {
+        if (row.kind != wanted || row.isNested)
             continue;
-        ++ops.count;
-        ops.totalNs += event.durationNs();
-        ++ops.byNode[event.node];
+        ops.count += row.count;
+        ops.totalNs += row.ns;
+        ops.byNode[row.node] += row.count;
     }
     return ops;
 }
 
 /// The kernels of one steady call, and how many of them leave most of the GPU's multiprocessors empty.
 std::pair<std::int64_t, std::int64_t> allAndTinyKernels(const Evidence& evidence) {
-    const run::Trace& trace = evidence.trace;
-    std::int64_t all = 0;
     std::int64_t tiny = 0;
-    for (const run::Event& event : trace.events) {
-        if (event.kind != run::EventKind::Kernel || !evidence.steady.holds(event))
-            continue;
-        const auto [x, y, z] = event.launch != 0 ? trace.launches[event.launch].grid : std::array<int, 3>{};
-        ++all;
-        tiny += x > 0 && 4.0 * x * y * z <= trace.gpus[1].multiprocessors ? 1 : 0;
-    }
-    return {all / evidence.callCount(), tiny / evidence.callCount()};
+    for (const Sums::Row& row : evidence.sums.rows)
+        tiny += row.kind == run::EventKind::Kernel ? row.tinyKernels : 0;
+    return {evidence.sums.gpu.kernels / evidence.callCount(), tiny / evidence.callCount()};
 }
 
 /// The outermost loop that runs most of the ops, with their number; none if most are outside every loop.
@@ -92,6 +85,12 @@ void dispatchBound(const Evidence& evidence, Findings& findings) {
     const auto [kernels, tinyKernels] = isVirtual ? allAndTinyKernels(evidence) : std::pair(0L, 0L);
     if (ops.count / calls < manyOps ||
         (isVirtual ? 2 * tinyKernels <= kernels : ops.totalNs / ops.count >= tinyOpNs))
+        return;
+    // Small ops cost nothing while the GPU has work queued.
+    if (const Breakdown::Device* device = evidence.breakdown.worstIn({Part::Dispatching, Part::Waiting});
+        device != nullptr && device->index != Breakdown::cpu &&
+        device->judged.shareOf(device->judged[Part::Dispatching] + device->judged[Part::Waiting]) <
+            leastIdleShare)
         return;
     const auto [loop, inLoop] = busiestLoop(evidence.saved, ops);
     Finding finding{

@@ -1,7 +1,7 @@
 #include "core/analysis/common/evidence.h"
 
 #include "core/analysis/facts/fusion_summary.h"
-#include "core/analysis/facts/kernels.h"
+#include "core/analysis/names/kernels.h"
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
@@ -22,7 +22,8 @@ bool couldFuse(const ir::Refusal& refusal) {
 
 Evidence::Evidence(const run::Run& whole, const Breakdown& parts, Scope scope)
     : run(whole), program(whole.program), trace(whole.trace), breakdown(parts), saved(whole.program),
-      steady(std::move(scope)), costs(nodeCosts(whole.trace, steady)), stepNodes(whole.program),
+      steady(std::move(scope)), sums(sumsOver(whole, steady)), costs(nodeCosts(whole, steady)),
+      stepNodes(whole.program),
       work_(whole.program.stepNodes.empty() ? std::vector<ModuleWork>(1) : workByModule(whole, steady)),
       versions_(whole.program.nodes.size() + 1) {
     for (const ir::Node& version : program.versions)
@@ -131,15 +132,6 @@ std::string Evidence::places(const Finding& finding) const {
 
 std::string_view Evidence::caveat() const {
     return run.device == run::Device::Preview ? " This rests on CPU times from a preview." : "";
-}
-
-run::EventId Evidence::longestOf(const Breakdown::Device& device, Part part) const {
-    run::EventId longest = 0;
-    for (const run::EventId id : eventsOfPart(run, device.index, part, INT64_MIN, INT64_MAX))
-        if (steady.holds(trace.events[id]) &&
-            (longest == 0 || trace.events[id].durationNs() > trace.events[longest].durationNs()))
-            longest = id;
-    return longest;
 }
 
 std::string Evidence::subject(const Breakdown::Device& device) const {

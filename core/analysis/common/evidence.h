@@ -2,10 +2,11 @@
 
 #include "core/analysis/common/finding.h"
 #include "core/analysis/facts/breakdown.h"
-#include "core/analysis/facts/kernels.h"
 #include "core/analysis/facts/node_costs.h"
 #include "core/analysis/facts/saved_graph.h"
 #include "core/analysis/facts/step_work.h"
+#include "core/analysis/names/kernels.h"
+#include "core/analysis/sums/cache.h"
 
 #include <unordered_set>
 
@@ -49,7 +50,9 @@ public:
     std::string_view caveat() const;
 
     /// The longest of a part's events in the steady calls, or 0.
-    run::EventId longestOf(const Breakdown::Device& device, Part part) const;
+    static run::EventId longestOf(const Breakdown::Device& device, Part part) {
+        return device.longest.at(static_cast<std::size_t>(part));
+    }
     /// "GPU 1", or "The GPU" where there is one.
     std::string subject(const Breakdown::Device& device) const;
     /// Fills in a finding's places, costliest first, and their time.
@@ -61,6 +64,7 @@ public:
     const Breakdown& breakdown;
     SavedGraph saved;
     Scope steady;
+    const Sums& sums; ///< Over `steady`.
     NodeCosts costs;
     StepNodes stepNodes;
     std::vector<UnfusedOp> unfused;

@@ -1,6 +1,5 @@
 #include "core/analysis/common/rules.h"
-#include "core/analysis/facts/gpu_summary.h"
-#include "core/analysis/facts/kernels.h"
+#include "core/analysis/names/kernels.h"
 #include "core/support/text.h"
 
 #include <string>
@@ -13,7 +12,7 @@ void exposedCommunication(const Evidence& evidence, Findings& findings) {
         return;
     const run::Trace& trace = evidence.trace;
     const std::int64_t exposedNs = device->judged[Part::Communication];
-    const run::EventId longest = evidence.longestOf(*device, Part::Communication);
+    const run::EventId longest = Evidence::longestOf(*device, Part::Communication);
     const std::string name = longest != 0 ? shortKernelName(trace.names[trace.events[longest].name]) : "";
     const bool sendsFloats =
         contains(name, "AllReduce") && (contains(name, "_float") || contains(name, "_f32"));

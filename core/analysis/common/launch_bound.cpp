@@ -1,7 +1,5 @@
 #include "core/analysis/common/rules.h"
-#include "core/analysis/facts/gpu_summary.h"
 #include "core/ir/kinds.h"
-#include "core/support/median.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -16,7 +14,7 @@ constexpr std::int64_t leastKernels = 10;
 
 /// What the trace shows to be in use already.
 struct Habits {
-    std::vector<std::int64_t> kernelsNs;
+    std::int64_t kernels = 0;
     std::int64_t inGraphs = 0;
     std::int64_t generated = 0;
     bool hasFusedOptimizer = false;
@@ -25,13 +23,12 @@ struct Habits {
 Habits habitsOn(const Evidence& evidence, std::int64_t device) {
     const run::Trace& trace = evidence.trace;
     Habits habits;
-    for (const run::Event& event : trace.events) {
-        if (event.kind != run::EventKind::Kernel || !evidence.steady.holds(event) ||
-            trace.tracks[event.track].owner != device)
+    for (const Sums::Row& row : evidence.sums.rows) {
+        if (row.kind != run::EventKind::Kernel || run::ownerOf(trace, row.stream) != device)
             continue;
-        habits.kernelsNs.push_back(event.durationNs());
-        habits.inGraphs += trace.launches.has(event.launch) && trace.launches[event.launch].inGraph ? 1 : 0;
-        habits.generated += trace.names[event.name].starts_with("triton_") ? 1 : 0;
+        habits.kernels += row.count;
+        habits.inGraphs += row.inGraphs;
+        habits.generated += trace.names[row.name].starts_with("triton_") ? row.count : 0;
     }
     habits.hasFusedOptimizer = std::ranges::any_of(trace.names, [](const std::string& name) {
         return ir::isAten(name) && ir::unqualified(name).starts_with("_fused_");
@@ -40,7 +37,7 @@ Habits habitsOn(const Evidence& evidence, std::int64_t device) {
 }
 
 std::string adviceOnLaunching(const Evidence& evidence, const Habits& habits, const Shares& shares) {
-    const bool usesGraphs = 2 * habits.inGraphs > std::ssize(habits.kernelsNs);
+    const bool usesGraphs = 2 * habits.inGraphs > habits.kernels;
     const bool compiles =
         (evidence.run.frontend != run::Frontend::None && evidence.run.frontend != run::Frontend::Eager) ||
         habits.generated > 0;
@@ -68,7 +65,7 @@ void launchBound(const Evidence& evidence, Findings& findings) {
         idleNs += shares[part];
     const Habits habits =
         shares.shareOf(idleNs) < waitingShare ? Habits() : habitsOn(evidence, device->index);
-    const std::int64_t kernels = std::ssize(habits.kernelsNs);
+    const std::int64_t kernels = habits.kernels;
     if (kernels < leastKernels)
         return;
     const Part cause = *std::ranges::max_element(causes, {}, [&](Part part) { return shares[part]; });
@@ -80,7 +77,7 @@ void launchBound(const Evidence& evidence, Findings& findings) {
                           " and had nothing queued for ", formatDuration(idleNs), ". "),
         .advice = adviceOnLaunching(evidence, habits, shares),
         .stakeNs = idleNs,
-        .event = evidence.longestOf(*device, cause),
+        .event = Evidence::longestOf(*device, cause),
     };
     if (cause == Part::Waiting && finding.event != 0) {
         finding.message +=
@@ -94,10 +91,11 @@ void launchBound(const Evidence& evidence, Findings& findings) {
         finding.advice = "The time goes to Python or to other libraries. Profile with with_stack=True to see "
                          "which functions.";
     } else {
-        finding.message += concat("The host's cost for each op is the limit: it takes ",
-                                  formatDuration((idleNs + shares.computingNs()) / kernels), " for each of ",
-                                  plural(kernels, "kernel"), ", which run for a median of ",
-                                  formatDuration(median(habits.kernelsNs)), '.');
+        finding.message +=
+            concat("The host's cost for each op is the limit: it takes ",
+                   formatDuration((idleNs + shares.computingNs()) / kernels), " for each of ",
+                   plural(kernels, "kernel"), ", which run for a median of ",
+                   formatDuration(evidence.sums.gpu.devices.at(device->index).medianKernelNs), '.');
         if (evidence.run.isCompiled() && habits.inGraphs == 0)
             finding.setting = {"--mode", "reduce-overhead"};
     }

@@ -1,6 +1,6 @@
 #include "core/analysis/common/rules.h"
-#include "core/analysis/facts/gpu_summary.h"
-#include "core/analysis/facts/kernels.h"
+#include "core/analysis/facts/surroundings.h"
+#include "core/analysis/names/kernels.h"
 #include "core/support/text.h"
 
 #include <string>
@@ -15,7 +15,7 @@ void layoutConversions(const Evidence& evidence, Findings& findings) {
     const std::int64_t time = shares[Part::Layout];
     const run::EventId longest = shares.shareOf(time) < 0.01 || 20 * time < shares.computingNs()
                                      ? 0
-                                     : evidence.longestOf(*device, Part::Layout);
+                                     : Evidence::longestOf(*device, Part::Layout);
     if (longest == 0)
         return;
     const run::Trace& trace = evidence.trace;

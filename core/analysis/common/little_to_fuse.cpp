@@ -1,9 +1,8 @@
 #include "core/analysis/common/rules.h"
 
-#include "core/analysis/facts/gpu_summary.h"
-#include "core/analysis/facts/kernels.h"
 #include "core/analysis/facts/roofline.h"
-#include "core/analysis/facts/statistics.h"
+#include "core/analysis/names/kernels.h"
+#include "core/analysis/sums/statistics.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -44,7 +43,7 @@ bool isElementwise(const std::string& kernel) {
 
 Split splitByKernel(const Evidence& evidence) {
     Split split;
-    for (const Statistics& row : statistics(evidence.trace, Subject::Kernels)) {
+    for (const Statistics& row : evidence.sums.of(Subject::Kernels)) {
         const std::string& name = evidence.trace.names[row.name];
         split.totalNs += row.totalNs;
         split.libraryNs += isMatrixKernel(name) ? row.totalNs : 0;
@@ -55,21 +54,11 @@ Split splitByKernel(const Evidence& evidence) {
 
 /// The time that the GPU stood idle while the host was launching fusible ops, which fusing them saves too.
 std::int64_t fusibleLaunchesNs(const Evidence& evidence) {
-    const run::Trace& trace = evidence.trace;
-    std::vector<const run::Event*> works;
-    for (const run::Event& event : trace.events)
-        if (event.onGpu() && evidence.steady.holds(event))
-            works.push_back(&event);
-    std::ranges::sort(works, {}, &run::Event::start);
     std::int64_t idle = 0;
-    std::int64_t busyUntil = works.empty() ? 0 : works.front()->start;
-    for (const run::Event* work : works) {
-        if (const run::EventId op = work->start > busyUntil ? owningOp(trace, *work) : 0;
-            op != 0 && (work->node == 0 ? isElementwise(trace.names[work->name])
-                                        : evidence.fusible.contains(work->node)))
-            idle += std::min(work->start - busyUntil, trace.events[op].durationNs());
-        busyUntil = std::max(busyUntil, work->end);
-    }
+    for (const Sums::Row& row : evidence.sums.rows)
+        if (row.node == 0 ? isElementwise(evidence.trace.names[row.name])
+                          : evidence.fusible.contains(row.node))
+            idle += row.idleBeforeNs;
     return idle;
 }
 
@@ -200,7 +189,7 @@ void littleToFuse(const Evidence& evidence, Findings& findings) {
                           evidence.caveat()),
         .advice = adviceFor(evidence),
         .stakeNs = split.fusibleNs,
-        .event = isTrace ? statistics(evidence.trace, Subject::Kernels).front().longest : 0,
+        .event = isTrace ? evidence.sums.of(Subject::Kernels).front().longest : 0,
     };
     for (const auto& entry : evidence.costs)
         if (evidence.kindOf(entry.first) == top->first)

@@ -1,8 +1,8 @@
 #include "core/analysis/common/rules.h"
 
-#include "core/analysis/facts/gpu_summary.h"
-#include "core/analysis/facts/kernels.h"
+#include "core/analysis/facts/surroundings.h"
 #include "core/analysis/facts/tensor_cores.h"
+#include "core/analysis/names/kernels.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -17,10 +17,7 @@ struct Verdict {
     TensorCoreUse use;
 };
 
-struct Kernels {
-    std::int64_t count = 0;
-    std::int64_t totalNs = 0;
-    run::EventId longest = 0;
+struct Kernels : Tally {
     std::vector<ir::NodeId> nodes;
 };
 
@@ -88,40 +85,35 @@ void tensorCoresUnused(const Evidence& evidence, Findings& findings) {
     std::unordered_map<run::NameId, Verdict> verdicts;
     std::map<Cause, Kernels> byCause;
     std::int64_t withTensorCores = 0;
-    for (run::EventId id = 1; id <= trace.events.size(); ++id) {
-        const run::Event& kernel = trace.events[id];
-        if (kernel.kind != run::EventKind::Kernel || !evidence.steady.holds(kernel))
+    for (const Sums::Row& kernel : evidence.sums.rows) {
+        if (kernel.kind != run::EventKind::Kernel)
             continue;
         const std::string& name = trace.names[kernel.name];
         const auto [verdict, isNew] = verdicts.try_emplace(kernel.name);
         if (isNew)
             verdict->second = {isMatrixKernel(name), known.of(name)};
-        withTensorCores += verdict->second.use.used == TensorCores::Yes ? 1 : 0;
+        withTensorCores += verdict->second.use.used == TensorCores::Yes ? kernel.count : 0;
         if (!verdict->second.isMatrix || verdict->second.use.used != TensorCores::No)
             continue;
-        const run::Gpu* gpu = gpuOf(trace, kernel);
+        const run::Gpu* gpu = gpuOf(trace, {.track = kernel.stream});
         if (gpu != nullptr && gpu->computeMajor > 0 && gpu->computeMajor < 7)
             continue; // It has none.
-        const run::EventId op = owningOp(trace, kernel);
-        Kernels& kernels = byCause[likelyCause(name, op == 0 ? "" : trace.names[trace.events[op].name], gpu)];
-        ++kernels.count;
-        kernels.totalNs += kernel.durationNs();
-        if (kernels.longest == 0 || kernel.durationNs() > trace.events[kernels.longest].durationNs())
-            kernels.longest = id;
+        Kernels& kernels = byCause[likelyCause(name, kernel.op == 0 ? "" : trace.names[kernel.op], gpu)];
+        kernels += kernel;
         if (kernel.node != 0 && std::ranges::count(kernels.nodes, kernel.node) == 0)
             kernels.nodes.push_back(kernel.node);
     }
-    const GpuSummary whole = byCause.empty() ? GpuSummary() : summarizeGpu(trace, evidence.steady);
+    const GpuSummary& whole = evidence.sums.gpu;
     for (const auto& [cause, kernels] : byCause) {
-        if (kernels.totalNs == 0 || static_cast<double>(kernels.totalNs) <
-                                        leastShare * static_cast<double>(whole.busyNs + whole.idleNs))
+        if (kernels.ns == 0 ||
+            static_cast<double>(kernels.ns) < leastShare * static_cast<double>(whole.busyNs + whole.idleNs))
             continue;
         const run::Event& longest = trace.events[kernels.longest];
         const run::EventId op = owningOp(trace, longest);
         findings.push_back({
             .code = "tensor-cores-unused",
             .title = concat(plural(kernels.count, "matrix kernel"), " ran without tensor cores"),
-            .message = concat("They took ", formatDuration(kernels.totalNs), "; ",
+            .message = concat("They took ", formatDuration(kernels.ns), "; ",
                               withTensorCores == 0 ? "no kernel is known to have used them"
                                                    : plural(withTensorCores, "other") + " did use them",
                               ". The longest is ", shortKernelName(trace.names[longest.name]),
@@ -131,7 +123,7 @@ void tensorCoresUnused(const Evidence& evidence, Findings& findings) {
             .advice = explain(cause).second,
             // Tensor cores make such kernels shorter, and do not remove them. Twice as fast is what can be
             // counted on.
-            .stakeNs = kernels.totalNs / std::ssize(whole.devices) / 2,
+            .stakeNs = kernels.ns / std::max<std::int64_t>(std::ssize(whole.devices), 1) / 2,
             .plan = kernels.nodes.empty() ? 0 : 1,
             .nodes = kernels.nodes,
             .call = longest.call,

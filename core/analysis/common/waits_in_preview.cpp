@@ -2,8 +2,6 @@
 
 #include "core/analysis/common/data_dependence.h"
 #include "core/analysis/facts/fusion_summary.h"
-#include "core/analysis/facts/gpu_summary.h"
-#include "core/analysis/facts/launches.h"
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
@@ -55,11 +53,10 @@ std::vector<WaitingPlace> countedWaits(const Evidence& evidence) {
     const auto isLoops = [&](ir::NodeId node) {
         return !nodes.isCompiled(node) && !nodes.isModels(node) && !nodes.isLeftOut(node);
     };
-    for (const run::EventId id : waitsInOps(evidence.run)) {
-        const run::Event& wait = trace.events[id];
-        if (!evidence.steady.holds(wait))
+    for (const Sums::Row& wait : evidence.sums.rows) {
+        if (!wait.isWaitOfProgram)
             continue;
-        WaitingPlace place{wait.node, trace.names[trace.events[outermostOp(trace, wait)].name], 0, id};
+        WaitingPlace place{wait.node, trace.names[wait.outerOp], 0, wait.first};
         // A fallback or an unrolled loop holds copies of one op.
         if (const ir::Graph::Index origin =
                 hasSavedGraph ? evidence.saved.originOf(wait.node) : ir::Graph::none;
@@ -73,8 +70,8 @@ std::vector<WaitingPlace> countedWaits(const Evidence& evidence) {
         if (nodes.isEager(wait.node))
             place.node = firstOnLine.try_emplace(ir::sourceLabel(evidence.program, wait.node), wait.node)
                              .first->second;
-        ++byPlace.try_emplace({place.node, place.op}, place).first->second.count;
-        betweenCalls += isLoops(wait.node) ? 1 : 0;
+        byPlace.try_emplace({place.node, place.op}, place).first->second.count += wait.count;
+        betweenCalls += isLoops(wait.node) ? wait.count : 0;
     }
     const bool areUsual = evidence.run.origin == run::Origin::Record &&
                           betweenCalls <= usualWaitsBetweenCalls * evidence.callCount();

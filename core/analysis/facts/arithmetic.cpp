@@ -1,6 +1,6 @@
 #include "core/analysis/facts/arithmetic.h"
 
-#include "core/analysis/facts/kernels.h"
+#include "core/analysis/names/kernels.h"
 #include "core/ir/kinds.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"

@@ -1,24 +1,12 @@
-// Each event claims its stretch of time for one part. The parts then take their claims in order of
-// precedence, each from what the earlier ones left, and dispatching gets the rest. So no moment is counted
-// twice, and none is left out.
-
 #include "core/analysis/facts/breakdown.h"
 
-#include "core/analysis/facts/gpu_summary.h"
-#include "core/analysis/facts/scope.h"
-#include "core/analysis/facts/time_spans.h"
-#include "core/run/steps.h"
-#include "core/support/median.h"
+#include "core/analysis/sums/cache.h"
 #include "core/support/text.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <functional>
 #include <map>
 #include <numeric>
-#include <optional>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,164 +14,7 @@
 namespace fusescope::analysis {
 namespace {
 
-constexpr std::int64_t longPauseNs = 1'000'000;
 constexpr std::int64_t leastWorkToJudge = 10;
-constexpr std::int64_t profilersProcess = -1; ///< Kineto puts its own overhead there.
-
-/// Tells which part each event of a trace claims on one device.
-class Claims {
-public:
-    Claims(const run::Trace& trace, std::int64_t device)
-        : trace_(trace), device_(device), byName_(trace.names.size() + 1),
-          isInside_(trace.events.size() + 1) {
-        for (const run::Event& work : trace.events)
-            if (const run::EventId launch = isOnDevice(work) ? launchCall(trace, work) : 0)
-                processes_.insert(trace.tracks[trace.events[launch].track].owner);
-    }
-
-    bool isOnDevice(const run::Event& event) const {
-        return event.onGpu() && trace_.tracks[event.track].owner == device_;
-    }
-    bool isOnItsHost(const run::Event& event) const {
-        const std::int64_t process = trace_.tracks[event.track].owner;
-        return !event.onGpu() &&
-               (processes_.empty() || processes_.contains(process) || process == profilersProcess);
-    }
-
-    /// Must be asked of every event in order, since an op inside another is a part of that one.
-    std::optional<Part> next(run::EventId id, const run::Event& event) {
-        if (!isOnDevice(event) && !isOnItsHost(event))
-            return std::nullopt;
-        const std::optional<Part> part = isInside_[event.parent] ? std::nullopt : claimOf(event);
-        isInside_[id] =
-            device_ == Breakdown::cpu && (isInside_[event.parent] || (part && part != Part::Optimizer));
-        return part;
-    }
-
-private:
-    std::optional<Part> claimOf(const run::Event& event) {
-        if (event.onGpu() && event.kind != run::EventKind::Kernel)
-            return Part::Copies;
-        if (event.kind == run::EventKind::Phase)
-            return Part::Compiling;
-        if (event.kind == run::EventKind::Node)
-            return std::nullopt;
-        std::optional<std::optional<Part>>& known = byName_[event.name][event.onGpu() ? 0 : 1];
-        if (!known)
-            known = claimByName(trace_.names[event.name], event);
-        return !*known && event.kind == run::EventKind::Api && event.durationNs() >= longPauseNs
-                   ? Part::Waiting
-                   : *known;
-    }
-
-    std::optional<Part> claimByName(const std::string& name, const run::Event& event) const {
-        if (event.onGpu())
-            return partOfKernel(name);
-        if (const auto part = partOfHostRange(name))
-            return part;
-        if (device_ == Breakdown::cpu)
-            return partOfOp(name);
-        return event.kind == run::EventKind::Api && blocksForGpu(name) ? std::optional(Part::Waiting)
-                                                                       : std::nullopt;
-    }
-
-    const run::Trace& trace_;
-    std::int64_t device_;
-    std::set<std::int64_t> processes_; ///< Those that launch on the device.
-    std::vector<std::array<std::optional<std::optional<Part>>, 2>>
-        byName_; ///< As a kernel's, and as a host event's.
-    std::vector<bool> isInside_;
-};
-
-struct Partition {
-    std::array<TimeSpans, partCount> parts;
-    std::int64_t firstWork = INT64_MAX;
-    std::int64_t lastWork = INT64_MIN;
-    std::int64_t works = 0;
-
-    Shares within(std::int64_t from, std::int64_t to) const {
-        Shares shares;
-        for (std::size_t part = 0; part < partCount; ++part)
-            shares.ns.at(part) = parts.at(part).lengthWithin(from, to);
-        return shares;
-    }
-};
-
-Partition partition(const run::Trace& trace, std::int64_t device) {
-    Partition result;
-    Claims claims(trace, device);
-    std::array<std::vector<TimeSpans::Span>, partCount> claimed;
-    const auto claimsOf = [&](Part part) -> auto& {
-        return claimed.at(static_cast<std::size_t>(part));
-    };
-    std::vector<TimeSpans::Span> inOps;
-    for (run::EventId id = 0; const run::Event& event : trace.events) {
-        const std::optional<Part> part = claims.next(++id, event);
-        if (part)
-            claimsOf(*part).emplace_back(event.start, event.end);
-        if (part && !isIdle(*part)) {
-            ++result.works;
-            result.firstWork = std::min(result.firstWork, event.start);
-            result.lastWork = std::max(result.lastWork, event.end);
-        }
-        if (const run::EventId launch = claims.isOnDevice(event) ? launchCall(trace, event) : 0)
-            claimsOf(Part::Queued).emplace_back(trace.events[launch].end, event.start);
-        else if (event.kind != run::EventKind::Range && claims.isOnItsHost(event) &&
-                 (event.parent == 0 || trace.events[event.parent].kind == run::EventKind::Range))
-            inOps.emplace_back(event.start, event.end);
-    }
-
-    TimeSpans left({{INT64_MIN / 2, INT64_MAX / 2}});
-    const TimeSpans pauses = left.without(TimeSpans(std::move(inOps)));
-    std::ranges::copy_if(pauses.spans(), std::back_inserter(claimsOf(Part::OutsideOps)),
-                         [](const auto& pause) { return pause.second - pause.first >= longPauseNs; });
-    claimsOf(Part::Dispatching) = left.spans();
-    for (std::size_t part = 0; part < partCount; ++part) {
-        if (claimed.at(part).empty())
-            continue;
-        TimeSpans rest = left.without(TimeSpans(std::move(claimed.at(part))));
-        result.parts.at(part) = left.without(rest);
-        left = std::move(rest);
-    }
-    return result;
-}
-
-/// Where a recording has no steps, a call is followed by the program's own work, such as its backward pass,
-/// which is a part of the step.
-std::vector<Breakdown::Step> stepsOf(const run::Run& run) {
-    const Table<run::Call>& calls = run.trace.calls;
-    std::vector<Breakdown::Step> steps;
-    for (run::StepId id = 1; id <= run.trace.steps.size(); ++id) {
-        const auto [first, last] = run::callsOfStep(run.trace, id);
-        const auto [start, end] = spanOf(run.trace, id);
-        if (const run::Step& step = run.trace.steps[id]; !step.timelineLeftOut)
-            steps.push_back({first <= last ? first : 0, start, end, step.warmUp, "", id,
-                             end - start - durationOf(run.trace, id)});
-    }
-    if (!run.trace.steps.empty())
-        return steps;
-    std::vector<std::int64_t> ends(calls.size() + 1, INT64_MIN);
-    if (run.origin == run::Origin::Record)
-        for (const run::Event& event : run.trace.events)
-            ends[event.call] = std::max(ends[event.call], event.end);
-    for (run::CallId id = 1; id <= calls.size(); ++id)
-        if (const run::Call& call = calls[id]; call.isInFull())
-            steps.push_back(
-                {id, call.start,
-                 std::max(call.end, std::min(ends[id], calls.has(id + 1) ? calls[id + 1].start : INT64_MAX)),
-                 !isSteady(call), "", 0, call.recordingNs});
-    return steps;
-}
-
-/// A trace does not say which of its first steps were warm-up, but they are the slow ones.
-void findWarmUp(Breakdown& breakdown) {
-    std::vector<std::int64_t> lengths;
-    for (const Shares& step : breakdown.devices.front().steps)
-        lengths.push_back(step.totalNs());
-    const std::int64_t usual = median(lengths);
-    for (std::size_t at = 0; lengths.size() > 2 && 2 * lengths[at] > 3 * usual; ++at)
-        breakdown.steps[at].isWarmUp = true;
-}
 
 void findOddities(const run::Run& run, Breakdown& breakdown) {
     const std::vector<Shares>& shares = breakdown.devices.front().steps;
@@ -223,13 +54,10 @@ void findOddities(const run::Run& run, Breakdown& breakdown) {
     }
 }
 
-Shares judgedPart(const run::Run& run, const Breakdown& breakdown, const Breakdown::Device& device,
-                  const Partition& parts) {
+Shares judgedPart(const run::Run& run, const Breakdown& breakdown, const Breakdown::Device& device) {
     const auto first = std::ranges::find(breakdown.steps, false, &Breakdown::Step::isWarmUp);
     if (run.isImported() || breakdown.steps.empty())
-        return first == breakdown.steps.begin() || first == breakdown.steps.end()
-                   ? device.whole
-                   : parts.within(first->start, parts.lastWork);
+        return device.afterWarmUp;
     if (!run.trace.steps.empty())
         return breakdown.sumOver(device, usualScope(run));
     Shares sum;
@@ -242,62 +70,22 @@ Shares judgedPart(const run::Run& run, const Breakdown& breakdown, const Breakdo
 
 } // namespace
 
-Shares& Shares::operator+=(const Shares& more) {
-    std::ranges::transform(ns, more.ns, ns.begin(), std::plus());
-    return *this;
-}
-
-std::int64_t Shares::totalNs() const {
-    return std::accumulate(ns.begin(), ns.end(), std::int64_t{0});
-}
-
-std::int64_t Shares::computingNs() const {
-    return std::accumulate(ns.begin(), ns.begin() + static_cast<int>(Part::Communication), std::int64_t{0});
-}
-
-double Shares::shareOf(std::int64_t time) const {
-    return static_cast<double>(time) / static_cast<double>(std::max<std::int64_t>(totalNs(), 1));
-}
-
-std::vector<Part> Shares::largest() const {
-    std::vector<Part> parts;
-    for (std::size_t part = 0; part < partCount; ++part)
-        if (ns.at(part) > 0)
-            parts.push_back(static_cast<Part>(part));
-    std::ranges::stable_sort(parts, std::greater(), [this](Part part) { return (*this)[part]; });
-    return parts;
-}
-
 std::string Breakdown::Device::name() const {
     return index == cpu ? "CPU" : concat("GPU ", index);
 }
 
 Breakdown::Breakdown(const run::Run& run) {
     const run::Trace& trace = run.trace;
-    const bool onlyCounters = !trace.kernels.empty() && std::ranges::all_of(trace.events, &run::Event::onGpu);
-    if (run.device == run::Device::Preview || (run.setup.nodesOnly && !run.gpuMeasured) || onlyCounters)
-        return;
-    std::set<std::int64_t> indices;
-    for (const run::Track& track : trace.tracks)
-        if (track.kind == run::TrackKind::Stream)
-            indices.insert(track.owner);
-    steps = stepsOf(run);
+    const Division& division = divisionOf(run);
+    for (const DividedStep& step : division.devices.empty() ? std::vector<DividedStep>() : stepsToDivide(run))
+        steps.push_back({step});
+    for (std::int64_t at = 0; at < std::min(division.warmUpSteps, std::ssize(steps)); ++at)
+        steps[at].isWarmUp = true;
     std::int64_t works = 0;
-    for (const std::int64_t index : indices.empty() ? std::set{cpu} : indices) {
-        const Partition parts = partition(trace, index);
-        if (parts.works == 0)
-            continue;
-        works += parts.works;
-        Device& device = devices.emplace_back(Device{index, parts.within(parts.firstWork, parts.lastWork)});
-        for (const Step& step : steps) {
-            // Fusescope's own time, which is in no call's, is inside the compiler's phases.
-            std::int64_t& compiling =
-                device.steps.emplace_back(parts.within(step.start, step.end))[Part::Compiling];
-            compiling -= std::min(compiling, step.recordingNs);
-        }
-        if (run.isImported() && devices.size() == 1)
-            findWarmUp(*this);
-        device.judged = judgedPart(run, *this, device, parts);
+    for (const Division::Device& divided : division.devices) {
+        works += divided.works;
+        Device& device = devices.emplace_back(Device{divided});
+        device.judged = judgedPart(run, *this, device);
     }
     // With no whole step of the main kind, there is nothing to take shares of.
     std::erase_if(devices,
@@ -358,29 +146,6 @@ std::string Breakdown::headline() const {
 std::string stepName(const run::Run& run, run::CallId call) {
     const std::string& inputs = run.trace.calls[call].inputs;
     return run.isImported() && inputs.starts_with("ProfilerStep") ? inputs : concat("Call ", call);
-}
-
-std::vector<run::EventId> eventsOfPart(const run::Run& run, std::int64_t device, Part part, std::int64_t from,
-                                       std::int64_t to) {
-    const run::Trace& trace = run.trace;
-    const bool hasNoEvents = part == Part::Queued || part >= Part::OutsideOps;
-    const TimeSpans idle =
-        hasNoEvents ? partition(trace, device).parts.at(static_cast<std::size_t>(part)) : TimeSpans();
-    Claims claims(trace, device);
-    std::vector<run::EventId> events;
-    for (run::EventId id = 0; const run::Event& event : trace.events) {
-        const std::optional<Part> claim = claims.next(++id, event);
-        const run::EventId launch = hasNoEvents && claims.isOnDevice(event) ? launchCall(trace, event) : 0;
-        if (event.start >= to || event.end <= from)
-            continue;
-        if (claim == part)
-            events.push_back(id);
-        else if (hasNoEvents && claim && !isIdle(*claim) &&
-                 idle.lengthWithin((launch != 0 ? trace.events[launch].start : event.start) - 1,
-                                   event.start) > 0)
-            events.push_back(launch != 0 && part != Part::Queued ? launch : id);
-    }
-    return events;
 }
 
 } // namespace fusescope::analysis

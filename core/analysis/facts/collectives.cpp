@@ -1,7 +1,7 @@
 #include "core/analysis/facts/collectives.h"
 
-#include "core/analysis/facts/kernels.h"
-#include "core/analysis/facts/work_kinds.h"
+#include "core/analysis/names/kernels.h"
+#include "core/analysis/sums/cache.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -13,29 +13,22 @@
 namespace fusescope::analysis {
 namespace {
 
-/// A rank's collectives in order, by their step and their name, since ranks may have profiled different
-/// steps.
-using CollectivesByStep = std::map<std::pair<std::string, std::string>, std::vector<run::EventId>>;
+/// The times of a rank's collectives in order, by their step and their name, since ranks may have profiled
+/// different steps.
+using CollectivesByStep = std::map<std::pair<std::string, std::string>, std::vector<std::int64_t>>;
 
 std::map<std::int64_t, CollectivesByStep> collectivesByGpu(const run::Run& run) {
     const run::Trace& trace = run.trace;
-    std::vector<bool> isCollective{false};
-    for (const std::string& name :
-         trace.names) // Sends and receives pair ranks off, and do not join them all.
-        isCollective.push_back((contains(name, "ccl") && partOfKernel(name) == Part::Communication) &&
-                               !contains(name, "SendRecv"));
+    std::map<run::NameId, std::string> names;
     std::map<std::int64_t, CollectivesByStep> found;
-    for (run::EventId id = 0; const run::Event& event : trace.events) {
-        if (++id; event.kind != run::EventKind::Kernel || !isCollective[event.name])
-            continue;
-        const std::string step = event.call == 0    ? ""
-                                 : run.isImported() ? trace.calls[event.call].inputs
-                                                    : concat(event.call);
-        std::vector<run::EventId>& ids =
-            found[trace.tracks[event.track].owner][{step, shortKernelName(trace.names[event.name])}];
-        ids.insert(std::ranges::upper_bound(ids, event.start, {},
-                                            [&](run::EventId each) { return trace.events[each].start; }),
-                   id);
+    for (const Census::Collective& each : censusOf(run).collectives) {
+        const std::string step = each.call == 0     ? ""
+                                 : run.isImported() ? trace.calls[each.call].inputs
+                                                    : concat(each.call);
+        const auto [name, isNew] = names.try_emplace(each.name);
+        if (isNew)
+            name->second = shortKernelName(trace.names[each.name]);
+        found[trace.tracks[each.stream].owner][{step, name->second}].push_back(each.durationNs);
     }
     return found;
 }
@@ -72,10 +65,8 @@ Collectives::Collectives(std::span<const run::Run> runs) {
         for (std::size_t number = 0; number < entry.second.size(); ++number) {
             Match& match = matches.emplace_back(Match{entry.first.second});
             std::vector<std::int64_t> times;
-            for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
-                match.events.push_back(byRank[rank][entry.first][number]);
-                times.push_back(runs[ranks[rank].run].trace.events[match.events.back()].durationNs());
-            }
+            for (CollectivesByStep& rank : byRank)
+                times.push_back(rank[entry.first][number]);
             match.last = static_cast<std::size_t>(std::ranges::min_element(times) - times.begin());
             match.waitNs = std::ranges::max(times) - times[match.last];
             for (std::size_t rank = 0; rank < ranks.size(); ++rank)

@@ -22,7 +22,6 @@ struct Collectives {
     };
     struct Match {
         std::string name;
-        std::vector<run::EventId> events; ///< One for each rank.
         std::size_t last = 0;
         std::int64_t waitNs = 0; ///< The longest.
     };

@@ -1,6 +1,7 @@
 #include "core/analysis/facts/fusion_summary.h"
 
-#include "core/analysis/facts/scope.h"
+#include "core/analysis/sums/cache.h"
+#include "core/analysis/sums/scope.h"
 #include "core/ir/passes.h"
 #include "core/ir/torchscript/kernel_faults.h"
 #include "core/support/text.h"
@@ -13,9 +14,8 @@ namespace fusescope::analysis {
 
 std::vector<std::int64_t> countRuns(const run::Run& run, const Scope& scope) {
     std::vector<std::int64_t> runs(run.program.nodes.size() + 1);
-    for (const run::Event& event : run.trace.events)
-        if (event.kind == run::EventKind::Node && scope.holds(event))
-            ++runs[event.node];
+    for (const Sums::Row& row : sumsOver(run, scope).rows)
+        runs[row.node] += row.kind == run::EventKind::Node ? row.count : 0;
     // Inductor's plans have no branches, and a CUDA graph does not mark their nodes one by one.
     const ir::Program& program = run.program;
     for (const ir::Pass& pass : program.passes) {

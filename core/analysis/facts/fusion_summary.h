@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/facts/scope.h"
+#include "core/analysis/sums/scope.h"
 #include "core/run/run.h"
 
 namespace fusescope::analysis {

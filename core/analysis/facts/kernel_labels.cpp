@@ -1,6 +1,7 @@
 #include "core/analysis/facts/kernel_labels.h"
 
-#include "core/analysis/facts/kernels.h"
+#include "core/analysis/names/kernels.h"
+#include "core/analysis/sums/cache.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -93,24 +94,23 @@ std::vector<std::string> labelKernels(const std::vector<std::string_view>& names
     return labels;
 }
 
-KernelLabels::KernelLabels(const run::Trace& trace) : trace_(trace) {
+KernelLabels::KernelLabels(const run::Run& run) : trace_(run.trace) {
     std::vector<run::NameId> ids;
     std::vector<std::string_view> names;
-    for (const run::Event& event : trace.events) {
-        if (event.kind == run::EventKind::Kernel && trace.names.has(event.name) &&
-            labels_.try_emplace(event.name).second) {
-            ids.push_back(event.name);
-            names.emplace_back(trace.names[event.name]);
+    for (const Sums::Row& row : sumsOver(run, {}).rows) {
+        if (row.kind == run::EventKind::Kernel && trace_.names.has(row.name) &&
+            labels_.try_emplace(row.name).second) {
+            ids.push_back(row.name);
+            names.emplace_back(trace_.names[row.name]);
         }
     }
     for (std::size_t index = 0; std::string & label : labelKernels(names))
         labels_[ids[index++]] = std::move(label);
 }
 
-std::string KernelLabels::of(const run::Event& event) const {
-    if (!trace_.names.has(event.name))
-        return {};
-    return event.kind == run::EventKind::Kernel ? labels_.at(event.name) : trace_.names[event.name];
+std::string KernelLabels::of(run::EventKind kind, run::NameId name) const {
+    const auto label = kind == run::EventKind::Kernel ? labels_.find(name) : labels_.end();
+    return label != labels_.end() ? label->second : trace_.names.has(name) ? trace_.names[name] : "";
 }
 
 } // namespace fusescope::analysis

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/run/trace.h"
+#include "core/run/run.h"
 
 #include <string_view>
 #include <unordered_map>
@@ -20,10 +20,11 @@ std::vector<std::string> labelKernels(const std::vector<std::string_view>& names
 /// labelKernels for all of a trace's kernels.
 class KernelLabels {
 public:
-    explicit KernelLabels(const run::Trace& trace);
+    explicit KernelLabels(const run::Run& run);
 
     /// Any other event keeps its name.
-    std::string of(const run::Event& event) const;
+    std::string of(run::EventKind kind, run::NameId name) const;
+    std::string of(const run::Event& event) const { return of(event.kind, event.name); }
 
 private:
     const run::Trace& trace_;

@@ -1,11 +1,8 @@
 #include "core/analysis/facts/launches.h"
 
-#include "core/analysis/facts/gpu_summary.h"
-#include "core/analysis/facts/scope.h"
-#include "core/analysis/facts/step_work.h"
-#include "core/analysis/facts/work_kinds.h"
+#include "core/analysis/sums/cache.h"
+#include "core/analysis/sums/scope.h"
 #include "core/ir/source.h"
-#include "core/run/library_call.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -17,26 +14,12 @@ namespace {
 
 template <class Row>
 std::vector<std::optional<Launches>> launchesBy(const run::Run& run, const Table<Row>& rows,
-                                                Id run::Event::*row) {
-    const run::Trace& trace = run.trace;
+                                                const std::vector<Census::Count>& counts) {
     std::vector<std::optional<Launches>> known(rows.size() + 1);
-    if (!run.hasLaunches())
-        return known;
-    const StepNodes nodes(run.program);
-    std::vector<Launches> counts(known.size());
-    for (const run::Event& event : trace.events) {
-        if (event.kind != run::EventKind::Kernel)
-            continue;
-        Launches& count = counts[event.*row];
-        ++count.kernels;
-        count.compiled += nodes.isCompiled(event.node) ? 1 : 0;
-        count.isEstimate |= !run.gpuMeasured && run::isLibraryCall(trace.names[event.name]);
-    }
-    for (const run::EventId wait : waitsInOps(run))
-        ++counts[trace.events[wait].*row].waits;
-    for (Id id = 1; id <= rows.size(); ++id)
-        if (!rows[id].timelineLeftOut)
-            known[id] = counts[id];
+    for (Id id = 1; id <= rows.size() && run.hasLaunches(); ++id)
+        if (const Census::Count& count = counts[id]; !rows[id].timelineLeftOut)
+            known[id] = {count.kernels, count.waits, !run.gpuMeasured && count.libraryCalls > 0,
+                         count.compiledKernels};
     return known;
 }
 
@@ -55,31 +38,12 @@ std::string Launches::inWords() const {
                   waits > 0 ? concat(" and ", plural(waits, "wait"), " for the GPU") : "");
 }
 
-std::vector<run::EventId> waitsInOps(const run::Run& run) {
-    const run::Trace& trace = run.trace;
-    const auto isInEnding = [&](const run::Event& event) {
-        if (!trace.steps.empty())
-            return event.step == 0;
-        return run.origin == run::Origin::Record && event.call != 0 && event.call == trace.calls.size() &&
-               event.node == 0 && event.start >= trace.calls[event.call].end;
-    };
-    std::vector<bool> blocks{false};
-    std::ranges::transform(trace.names, std::back_inserter(blocks), blocksForGpu);
-    std::vector<run::EventId> waits;
-    for (run::EventId id = 1; id <= trace.events.size(); ++id)
-        if (const run::Event& event = trace.events[id];
-            event.kind == run::EventKind::Api && blocks[event.name] && event.parent != 0 &&
-            trace.events[event.parent].kind == run::EventKind::Op && !isInEnding(event))
-            waits.push_back(id);
-    return waits;
-}
-
 std::vector<std::optional<Launches>> launchesByCall(const run::Run& run) {
-    return launchesBy(run, run.trace.calls, &run::Event::call);
+    return launchesBy(run, run.trace.calls, censusOf(run).calls);
 }
 
 std::vector<std::optional<Launches>> launchesByStep(const run::Run& run) {
-    return launchesBy(run, run.trace.steps, &run::Event::step);
+    return launchesBy(run, run.trace.steps, censusOf(run).steps);
 }
 
 run::StepId typicalStep(const run::Run& run, const Scope& scope) {
@@ -105,33 +69,31 @@ std::vector<LaunchPlace> launchPlaces(const run::Run& run) {
     const Scope settled = settledScope(run);
     std::vector<LaunchPlace> places;
     std::map<std::string, std::pair<std::size_t, std::set<std::string>>> known;
-    const auto placeOf = [&](run::EventId id) -> LaunchPlace& {
-        const run::Event& event = trace.events[id];
-        const run::EventId op = outermostOp(trace, event);
-        const std::string line = event.node != 0 ? ir::sourceLabel(run.program, event.node) : "";
+    const auto placeOf = [&](const Sums::Row& row) -> LaunchPlace& {
+        const std::string line = row.node != 0 ? ir::sourceLabel(run.program, row.node) : "";
         const std::string module =
-            event.node != 0 ? ir::modulePath(run.program, ir::moduleOf(run.program, event.node)) : "";
+            row.node != 0 ? ir::modulePath(run.program, ir::moduleOf(run.program, row.node)) : "";
         const std::string place = !line.empty()     ? line
                                   : !module.empty() ? module
-                                  : event.node != 0 ? "a compiled graph"
+                                  : row.node != 0   ? "a compiled graph"
                                                     : "unknown";
-        auto& [row, ops] = known.try_emplace(place, places.size(), std::set<std::string>()).first->second;
-        if (row == places.size())
-            places.push_back({.place = place, .node = event.node, .example = id});
-        const std::string& name =
-            trace.names[trace.events[op != 0 && trace.events[op].kind == run::EventKind::Op ? op : id].name];
+        auto& [at, ops] = known.try_emplace(place, places.size(), std::set<std::string>()).first->second;
+        if (at == places.size())
+            places.push_back({.place = place, .node = row.node, .example = row.first});
+        const std::string& name = trace.names[row.inOp ? row.outerOp : row.name];
         if (ops.insert(name).second && ops.size() <= mostOpsNamed + 1)
-            places[row].what += concat(ops.size() > 1 ? ", " : "", ops.size() > mostOpsNamed ? "…" : name);
-        return places[row];
+            places[at].what += concat(ops.size() > 1 ? ", " : "", ops.size() > mostOpsNamed ? "…" : name);
+        return places[at];
     };
     if (!settledLaunches(run))
         return places;
-    for (const run::EventId wait : waitsInOps(run))
-        if (settled.holds(trace.events[wait]))
-            ++placeOf(wait).launches.waits;
-    for (run::EventId id = 1; id <= trace.events.size(); ++id)
-        if (trace.events[id].kind == run::EventKind::Kernel && settled.holds(trace.events[id]))
-            ++placeOf(id).launches.kernels;
+    const std::vector<Sums::Row>& rows = sumsOver(run, settled).rows;
+    for (const Sums::Row& row : rows)
+        if (row.isWaitOfProgram)
+            placeOf(row).launches.waits += row.count;
+    for (const Sums::Row& row : rows)
+        if (row.kind == run::EventKind::Kernel)
+            placeOf(row).launches.kernels += row.count;
     std::ranges::stable_sort(places, std::greater(), [](const LaunchPlace& each) {
         return std::pair(each.launches.waits, each.launches.kernels);
     });
@@ -143,7 +105,7 @@ std::vector<std::pair<std::string, Launches>> launchesByFunction(const run::Run&
         const std::vector<std::optional<Launches>> byStep = launchesByStep(run);
         std::vector<std::pair<std::string, Launches>> kinds;
         for (const std::string_view kind : kindsOfSteps(run.trace))
-            if (const auto& launches = byStep[typicalStep(run, steadySteps(run.trace, kind))])
+            if (const auto& launches = byStep[typicalStep(run, steadySteps(run, kind))])
                 kinds.emplace_back(kind, *launches);
         return kinds;
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/facts/scope.h"
+#include "core/analysis/sums/scope.h"
 
 #include <optional>
 #include <string>
@@ -19,10 +19,6 @@ struct Launches {
     /// "12 launches", "about 174 launches and 2 waits for the GPU"
     std::string inWords() const;
 };
-
-/// The API calls in which an op waited for the GPU. A wait outside every op is a measurement's own, and
-/// one after a recording's last call is the program's ending, such as saving the model.
-std::vector<run::EventId> waitsInOps(const run::Run& run);
 
 /// By CallId. Nothing for a call with no timeline, and for every call of a run on the CPU.
 std::vector<std::optional<Launches>> launchesByCall(const run::Run& run);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/facts/scope.h"
+#include "core/analysis/sums/scope.h"
 
 #include <unordered_map>
 
@@ -20,6 +20,6 @@ struct NodeCost {
 using NodeCosts = std::unordered_map<ir::NodeId, NodeCost>;
 
 /// Pass steadyCalls(trace), or {{call}} for one call. Nodes that did not run are absent.
-NodeCosts nodeCosts(const run::Trace& trace, const Scope& scope);
+NodeCosts nodeCosts(const run::Run& run, const Scope& scope);
 
 } // namespace fusescope::analysis

@@ -1,11 +1,12 @@
 #include "core/analysis/facts/roofline.h"
 
 #include "core/analysis/facts/fusion_summary.h"
-#include "core/analysis/facts/scope.h"
 #include "core/analysis/facts/step_work.h"
 #include "core/analysis/facts/tensor_cores.h"
 #include "core/analysis/facts/traffic.h"
-#include "core/analysis/facts/work_kinds.h"
+#include "core/analysis/names/work_kinds.h"
+#include "core/analysis/sums/cache.h"
+#include "core/analysis/sums/scope.h"
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
@@ -44,19 +45,15 @@ struct NodeTimes {
         : runs(countRuns(run, scope)), ns(runs.size()), onTensorCores(runs.size()) {
         const run::Trace& trace = run.trace;
         const TensorCoreEvidence evidence(run);
-        std::map<run::NameId, bool> usesThem;
-        // TorchScript puts a derivative's kernels on the forward node, though outside that node's event.
-        std::vector<bool> isInNode(trace.events.size() + 1, run.isCompiled());
-        for (run::EventId id = 0; const run::Event& event : trace.events) {
-            isInNode[++id] = isInNode[event.parent] || event.kind == run::EventKind::Node;
-            if (event.kind != (run.gpuMeasured ? run::EventKind::Kernel : run::EventKind::Node) ||
-                !isInNode[id] || !scope.holds(event))
+        for (const Sums::Row& row : sumsOver(run, scope).rows) {
+            // TorchScript puts a derivative's kernels on the forward node, though outside that node's event.
+            if (row.kind != (run.gpuMeasured ? run::EventKind::Kernel : run::EventKind::Node) ||
+                (!row.inNode && !run.isCompiled()))
                 continue;
-            ns[event.node] += static_cast<double>(event.durationNs());
-            const auto [known, isNew] = usesThem.try_emplace(event.name);
-            if (isNew && run.gpuMeasured)
-                known->second = evidence.of(trace.names[event.name]).used == TensorCores::Yes;
-            onTensorCores[event.node] = onTensorCores[event.node] || known->second;
+            ns[row.node] += static_cast<double>(row.ns);
+            onTensorCores[row.node] =
+                onTensorCores[row.node] ||
+                (run.gpuMeasured && evidence.of(trace.names[row.name]).used == TensorCores::Yes);
         }
     }
 
@@ -128,21 +125,14 @@ std::string trafficSaved(const std::vector<Roofline::Point>& points) {
 /// No fusion makes a matrix op shorter, and at best it makes everything else free.
 std::string gainLeft(const run::Run& run, const Scope& steady) {
     const run::Trace& trace = run.trace;
-    std::vector<bool> isMatrix{false};
-    for (const std::string& name : trace.names)
-        isMatrix.push_back(partOfOp(name) == Part::Matrix);
-    std::vector<bool> isInside(trace.events.size() + 1);
     double matrixNs = 0;
     double totalNs = 0;
-    for (run::EventId id = 0; const run::Event& event : trace.events) {
-        isInside[++id] = isInside[event.parent] || isMatrix[event.name];
-        const bool counts =
-            run.gpuMeasured ? event.kind == run::EventKind::Kernel &&
-                                  (isInside[id] ||
-                                   (event.node != 0 && partOfKernel(trace.names[event.name]) == Part::Matrix))
-                            : isInside[id] && !isInside[event.parent];
-        matrixNs += counts && steady.holds(event) ? static_cast<double>(event.durationNs()) : 0;
-    }
+    for (const Sums::Row& row : sumsOver(run, steady).rows)
+        if (run.gpuMeasured ? row.kind == run::EventKind::Kernel &&
+                                  (row.inMatrixOp ||
+                                   (row.node != 0 && partOfKernel(trace.names[row.name]) == Part::Matrix))
+                            : row.isOuterMatrixOp)
+            matrixNs += static_cast<double>(row.ns);
     for (const run::CallId call : steady.calls)
         totalNs += static_cast<double>(trace.calls[call].durationNs());
     if (matrixNs < totalNs / 100)

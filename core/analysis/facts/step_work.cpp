@@ -1,6 +1,7 @@
 #include "core/analysis/facts/step_work.h"
 
 #include "core/analysis/facts/fusion_summary.h"
+#include "core/analysis/sums/cache.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
@@ -82,29 +83,12 @@ std::vector<ModuleWork> workByModule(const run::Run& run, const Scope& scope) {
     const StepNodes nodes(program);
     Modules modules(program);
     std::vector<ModuleWork> work(std::max(program.modules.size(), 1) + 1);
-    std::vector<ir::NodeId> graphs{0}; // By event: the node of the graph's run that it is in.
-    std::vector<bool> isCompilers{false};
-    const auto add = [&](run::EventId id, const NodeCost& cost) {
-        const ir::NodeId node = trace.events[id].node;
-        ModuleWork& own = work[node != 0 ? modules.of(node, graphs[id]) : 1];
+    for (const Sums::Row& row : sumsOver(run, scope).rows) {
+        const NodeCost cost{static_cast<double>(row.ownNs), row.onGpu() ? static_cast<double>(row.ns) : 0,
+                            row.kind == run::EventKind::Kernel ? static_cast<double>(row.count) : 0};
+        ModuleWork& own = work[row.node != 0 ? modules.of(row.node, row.graph) : 1];
         own.all += cost;
-        own.compiled += nodes.isCompiled(node) ? cost : NodeCost();
-    };
-    for (run::EventId id = 0; const run::Event& event : trace.events) {
-        ++id;
-        graphs.push_back(nodes.isGraph(event.node) ? event.node : graphs[event.parent]);
-        isCompilers.push_back(event.kind == run::EventKind::Phase || isCompilers[event.parent]);
-        if (!scope.holds(event))
-            continue;
-        const auto time = static_cast<double>(event.durationNs());
-        if (event.onGpu())
-            add(id, {0, time, event.kind == run::EventKind::Kernel ? 1.0 : 0.0});
-        else if (event.node != 0 && !isCompilers[id])
-            add(id, {time});
-        if (const run::EventId outer = event.parent; outer != 0 && trace.events[outer].node != 0 &&
-                                                     trace.events[outer].track == event.track &&
-                                                     !isCompilers[outer])
-            add(outer, {-time});
+        own.compiled += nodes.isCompiled(row.node) ? cost : NodeCost();
     }
     const auto count = static_cast<double>(scope.count(trace));
     for (ir::ModuleId id = static_cast<ir::ModuleId>(work.size()) - 1; id >= 0; --id) {
@@ -123,7 +107,7 @@ ir::PlanId costliestPlan(const run::Run& run) {
     const ir::Program& program = run.program;
     if (run.trace.steps.empty())
         return ir::mainPlan(program);
-    const NodeCosts costs = nodeCosts(run.trace, usualScope(run));
+    const NodeCosts costs = nodeCosts(run, usualScope(run));
     const StepNodes nodes(program);
     std::map<ir::PlanId, double> totals;
     for (ir::PlanId plan = 1; plan <= program.plans.size(); ++plan) {

@@ -24,7 +24,7 @@ Steps::Kind kindNamed(const run::Run& run, const Table<Steps::Step>& all, std::s
         if (step.kind == name && step.timelineLeftOut && !step.warmUp && !step.unfinished)
             unprofiled.push_back(all[id].durationNs);
     }
-    const Scope scope = steadySteps(trace, name);
+    const Scope scope = steadySteps(run, name);
     kind.typical = typicalStep(run, scope);
     kind.isProfiled = unprofiled.size() < enoughUnprofiled && !trace.steps[kind.typical].timelineLeftOut;
     std::vector<std::int64_t> profiled;

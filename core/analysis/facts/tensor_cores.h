@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/facts/kernels.h"
+#include "core/analysis/names/kernels.h"
 #include "core/run/run.h"
 
 #include <string>

@@ -1,7 +1,7 @@
 #include "core/analysis/facts/warm_up.h"
 
 #include "core/analysis/facts/call_states.h"
-#include "core/analysis/facts/scope.h"
+#include "core/analysis/sums/scope.h"
 #include "core/support/median.h"
 #include "core/support/text.h"
 

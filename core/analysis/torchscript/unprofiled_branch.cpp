@@ -13,10 +13,12 @@ void unprofiledBranch(const Evidence& evidence, Findings& findings) {
         return;
     Finding finding{.code = "unprofiled-branch", .title = "A branch was never profiled, so it never fuses"};
     evidence.place(ops, finding);
-    for (run::EventId id = 1; id <= evidence.trace.events.size() && finding.event == 0; ++id)
-        if (evidence.trace.events[id].node == finding.nodes.front())
-            finding.event = id;
-    finding.call = evidence.trace.events[finding.event].call;
+    const std::vector<Sums::Row>& rows = sumsOver(evidence.run, {}).rows;
+    if (const auto row = std::ranges::find(rows, finding.nodes.front(), &Sums::Row::node);
+        row != rows.end()) {
+        finding.event = row->first;
+        finding.call = evidence.trace.events[row->first].call;
+    }
     finding.message =
         concat("The branch", evidence.at(finding.nodes.front()), " first ran on call ", finding.call,
                ", after the plan was optimized. No guard fails there and nothing is profiled again, so its ",

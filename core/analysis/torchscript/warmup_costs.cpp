@@ -1,6 +1,6 @@
 #include "core/analysis/torchscript/warmup_costs.h"
 
-#include "core/analysis/facts/scope.h"
+#include "core/analysis/sums/scope.h"
 #include "core/ir/kinds.h"
 #include "core/support/median.h"
 

@@ -64,7 +64,8 @@ private slots:
         const auto exported = [&](const char* name) {
             return written([&](std::ostream& out) { reports::exportFormat(name).write(session, {}, out); });
         };
-        const QString text = written([&](std::ostream& out) { reports::printReport(session.runs[0], out); });
+        const QString text = written(
+            [&](std::ostream& out) { reports::printReport(analysis::Overview(session.runs[0]), out); });
         const QString markdown = exported("markdown");
         const QJsonDocument json =
             QJsonDocument::fromJson(written([&](std::ostream& out) {
