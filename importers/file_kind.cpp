@@ -5,7 +5,6 @@
 #include "core/support/byte_stream.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
-#include "core/support/unicode.h"
 #include "core/support/zip_archive.h"
 #include "importers/bundle.h"
 #include "importers/ir_text.h"
@@ -119,12 +118,7 @@ FileKind identifyDatabase(const fs::path& path, std::string_view head) {
 /// A log may come after any amount of the program's own output. `piece` is what has been read of the stream.
 bool holdsIrText(std::string piece, ByteStream& stream) {
     constexpr std::size_t overlap = 4096;
-    const bool isWide = isUtf16(piece);
-    piece.erase(0, isWide ? 2 : 0);
     for (std::size_t seen = piece.size(); seen <= maxTextBytes; seen += headBytes) {
-        // IR is written in ASCII, which UTF-16 only spaces out with zeros.
-        if (isWide)
-            std::erase(piece, '\0');
         if (contains(piece, "\0"sv))
             return false;
         if (ir::looksLikeIrText(piece))
@@ -222,23 +216,18 @@ FileKind identify(const fs::path& path) {
             return identifyDatabase(path, head);
         refuseKnownFormats(path, head);
     }
-    const std::string_view text = trim(withoutByteOrderMark(head));
+    const std::string_view text = trim(head);
     if (startsAsTrace(text))
         return FileKind::PytorchTrace;
     if (startsAsTorchTrace(text))
         return FileKind::TorchTrace;
-    std::string narrow(isUtf16(head) ? head.substr(2)
-                                     : text); // The header is ASCII, which UTF-16 spaces out with zeros.
-    std::erase(narrow, '\0');
-    if (holdsCounters(narrow) || contains(narrow, "==ERROR== ERR_NVGPUCTRPERM"))
+    if (holdsCounters(text) || contains(text, "==ERROR== ERR_NVGPUCTRPERM"))
         return FileKind::Counters;
     if (holdsIrText(bytes, stream))
         return FileKind::IrText;
     if (text.starts_with('{') || text.starts_with('['))
         refuse(path, "is JSON, but not a PyTorch profiler trace: it has no \"traceEvents\". "
                      "Write one with torch.profiler's export_chrome_trace().");
-    if (isUtf16(head))
-        refuse(path, "is UTF-16 text. If it is a trace, save it as UTF-8.");
     if (contains(text, "\"traceEvents\"") && !contains(text, "\0"sv))
         refuse(path, "has other text before its trace. Remove what comes before the opening '{'.");
     if (stream.isPacked() && head.empty())

@@ -35,7 +35,7 @@ std::string readWhole(const Read& read) {
 }
 
 std::string readStandardInput(const ImportProgress& progress) {
-    return readWhole([&](std::string& piece) {
+    const std::string bytes = readWhole([&](std::string& piece) {
         // The wait is in short spells, so that `progress` can end it.
         for (pollfd input{STDIN_FILENO, POLLIN, 0}; ::poll(&input, 1, 200) <= 0;)
             progress(0);
@@ -44,6 +44,11 @@ std::string readStandardInput(const ImportProgress& progress) {
             throw UserError(std::generic_category().message(errno));
         return static_cast<std::size_t>(count);
     });
+    TextDecoder decoder;
+    std::string text = decoder.decode(bytes);
+    if (!decoder.damage().empty())
+        throw UserError(decoder.damage());
+    return text;
 }
 
 } // namespace
@@ -54,7 +59,6 @@ run::Run runOfText(std::string text, const ImportProgress& progress, const std::
         text.starts_with("PK\3\4"))
         throw UserError("only IR text and logs are read this way. Save a trace, a session or a model as a "
                         "file, and open that");
-    text = isUtf16(text) ? utf8OfUtf16(text) : std::move(text);
     const std::vector<ir::Group> dumps = ir::takeNvFuserDumps(text);
     ir::ParsedText parsed = ir::parseText(std::move(text), progress);
     run::Run run{.name = name,
@@ -76,8 +80,8 @@ run::Run importIrText(const std::filesystem::path& file, const ImportProgress& p
     requireWithinLimit(std::filesystem::file_size(file));
     ByteStream stream(file);
     std::string text = readWhole([&](std::string& piece) { return stream.read(piece.data(), piece.size()); });
-    if (stream.isDamaged())
-        throw UserError("its packed data is damaged. Copy it again");
+    if (!stream.damage().empty())
+        throw UserError(stream.damage());
     return runOfText(std::move(text), progress, file.filename());
 }
 

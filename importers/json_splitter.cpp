@@ -2,7 +2,6 @@
 
 #include "core/support/error.h"
 #include "core/support/text.h"
-#include "core/support/unicode.h"
 
 #include <cstring>
 
@@ -52,7 +51,6 @@ const char* pastValue(const char* at, const char* end) {
 JsonSplitter::JsonSplitter(ReadAhead& stream, std::function<void(std::int64_t)> onRead)
     : stream_(stream), onRead_(std::move(onRead)) {
     refill();
-    next_ = end_ - withoutByteOrderMark({buffer_.data(), end_}).size();
 }
 
 bool JsonSplitter::refill() {

@@ -3,7 +3,6 @@
 #include "core/support/byte_stream.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
-#include "core/support/unicode.h"
 #include "importers/nsight_csv.h"
 #include "importers/run_assembler.h"
 
@@ -114,7 +113,8 @@ run::Run importCounters(const std::filesystem::path& file) {
         if (text.append(piece.data(), size).size() > mostCounterBytes)
             throw UserError(concat("it is over the limit of ", formatBytes(mostCounterBytes),
                                    ". Profile fewer launches"));
-    text = isUtf16(text) ? utf8OfUtf16(text) : std::string(withoutByteOrderMark(text));
+    if (!stream.damage().empty())
+        throw UserError(stream.damage());
     if (contains(text, "ERR_NVGPUCTRPERM"))
         throw UserError("the driver lets only administrators read the GPU's counters. Run ncu with sudo, or "
                         "have the nvidia "

@@ -1,5 +1,6 @@
 #include "core/support/error.h"
 #include "core/support/text.h"
+#include "core/support/whole_number.h"
 #include "importers/importers.h"
 #include "importers/json_splitter.h"
 #include "importers/run_assembler.h"

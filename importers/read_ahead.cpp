@@ -12,7 +12,7 @@ void ReadAhead::fetch(std::string storage) {
     next_ = std::async(std::launch::async, [this, bytes = std::move(storage)]() mutable {
         bytes.resize(1 << 20);
         bytes.resize(stream_.read(bytes.data(), bytes.size()));
-        return Chunk{std::move(bytes), stream_.position(), stream_.isDamaged()};
+        return Chunk{std::move(bytes), stream_.position(), stream_.damage()};
     });
 }
 

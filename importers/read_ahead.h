@@ -14,14 +14,14 @@ public:
 
     std::size_t read(char* buffer, std::size_t size);
     /// These two are the stream's, as of the chunk being read.
-    bool isDamaged() const { return current_.isDamaged; }
+    const std::string& damage() const { return current_.damage; }
     std::int64_t position() const { return current_.position; }
 
 private:
     struct Chunk {
         std::string bytes;
         std::int64_t position = 0;
-        bool isDamaged = false;
+        std::string damage;
     };
 
     void fetch(std::string storage);

@@ -100,7 +100,7 @@ RecordsRead readTraceRecords(const std::filesystem::path& file,
             text.clear();
         progress(static_cast<double>(stream.position()) / std::max(fileBytes, 1.0));
     }
-    reader.read.isCutShort = !text.empty() || isSkipping || stream.isDamaged();
+    reader.read.isCutShort = !text.empty() || isSkipping || !stream.damage().empty();
     if (!text.starts_with('\t')) // Otherwise the cut is in its payload.
         reader.finish();
     return reader.read;

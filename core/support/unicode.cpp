@@ -1,6 +1,5 @@
 #include "core/support/unicode.h"
 
-#include "core/support/error.h"
 #include "core/support/text.h"
 
 #include <utf8.h>
@@ -29,28 +28,39 @@ std::string utf8Of(std::u32string_view codePoints) {
     return utf8::utf32to8(codePoints);
 }
 
-bool isUtf16(std::string_view bytes) {
-    return bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
-}
-
-std::string utf8OfUtf16(std::string_view bytes) {
-    std::u16string units(bytes.size() / 2, u'\0');
-    bytes.copy(reinterpret_cast<char*>(units.data()), units.size() * 2);
-    if (units.front() != u'\ufeff')
-        ::swab(bytes.data(), units.data(), std::ssize(units) * 2);
+std::string TextDecoder::decode(std::string_view bytes) {
+    if (encoding_ == Encoding::Unknown) {
+        encoding_ = bytes.starts_with("\xff\xfe")   ? Encoding::Utf16
+                    : bytes.starts_with("\xfe\xff") ? Encoding::SwappedUtf16
+                                                    : Encoding::Utf8;
+        bytes.remove_prefix(!passesBytes() ? 2 : utf8::starts_with_bom(bytes) ? 3 : 0);
+    }
+    if (passesBytes() || isDamaged_)
+        return std::string(isDamaged_ ? "" : bytes);
+    undecoded_ += bytes;
+    std::u16string units(undecoded_.size() / 2, u'\0');
+    if (encoding_ == Encoding::SwappedUtf16)
+        ::swab(undecoded_.data(), units.data(), std::ssize(units) * 2);
+    else
+        undecoded_.copy(reinterpret_cast<char*>(units.data()), units.size() * 2);
+    // The other half of a surrogate pair is in the next piece.
+    if (!units.empty() && (units.back() & 0xfc00U) == 0xd800U)
+        units.pop_back();
+    undecoded_.erase(0, units.size() * 2);
     std::string text;
     try {
-        utf8::utf16to8(units.begin() + 1, units.end(), std::back_inserter(text));
-        if (bytes.size() % 2 == 0)
-            return text;
+        utf8::utf16to8(units.begin(), units.end(), std::back_inserter(text));
     } catch (const utf8::invalid_utf16&) {
+        isDamaged_ = true;
     }
-    throw UserError(concat("its UTF-16 text is damaged or cut short in line ",
-                           std::ranges::count(text, '\n') + 1, ". Save or copy it again"));
+    lines_ += std::ranges::count(text, '\n');
+    return text;
 }
 
-std::string_view withoutByteOrderMark(std::string_view text) {
-    return text.substr(utf8::starts_with_bom(text) ? 3 : 0);
+std::string TextDecoder::damage() const {
+    return isDamaged_ || !undecoded_.empty()
+               ? concat("its UTF-16 text is damaged or cut short in line ", lines_, ". Save or copy it again")
+               : "";
 }
 
 } // namespace fusescope

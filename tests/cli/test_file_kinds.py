@@ -39,7 +39,6 @@ class FileKinds(CommandTest):
             ("other text before its trace", b'```json\n{"traceEvents": []}\n```'),
             ("is gzipped", gzip.compress(b"PK\3\4")),
             ("gzip file that is empty, damaged or cut short", gzip.compress(b"{}")[:11]),
-            ("UTF-16", '{"traceEvents": []}'.encode("utf-16")),
             ("nsys export --type sqlite", b"NVIDIA Tegra Profiler Report 2024"),
             ("is not a model, a Fusescope session, a profiler trace or IR text", b"hello"),
         ]:

@@ -117,6 +117,7 @@ class Import(CommandTest):
             "a private backend's driver": trace(events(NEW | {"api": "privateuse1_driver"})),
             "gzip": gzip.compress(clean.encode()),
             "byte-order mark, CRLF": "\ufeff" + json.dumps(json.loads(clean), indent=2).replace("\n", "\r\n"),
+            "UTF-16": clean.replace("gemm", "g\U0001f600" * 9000).encode("utf-16"),
             "sorted keys": json.dumps(json.loads(clean), sort_keys=True, separators=(",", ":")),
             "exponents": clean.replace('"dur": 10,', '"dur": 1.0e1,'),
             "long names": clean.replace("gemm", 'x\\"}]' * 600_000),
