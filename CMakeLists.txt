@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(Fusescope VERSION 0.1.0 DESCRIPTION "Inspector and profiler for PyTorch's compilers" LANGUAGES C CXX)
+project(Fusescope VERSION 0.3.0 DESCRIPTION "Inspector and profiler for PyTorch's compilers" LANGUAGES C CXX)
 
 option(FUSESCOPE_GUI "Build the window (needs Qt 6 and Graphviz)" ON)
 option(FUSESCOPE_CAPTURE "Build the capture worker (needs PyTorch)" ON)

@@ -5,7 +5,7 @@
 
 namespace fusescope {
 
-/// "0.1.0"
+/// The one in the top CMakeLists.txt.
 std::string version();
 
 /// The folder of the running program, where its siblings are.
