@@ -241,6 +241,15 @@ void StatisticsPanel::count() {
                 return;
             model_->setRows(counted, figures.rows);
             gpuTime_->setSummary(figures.gpu);
+            std::int64_t most = 0;
+            for (const analysis::Statistics& row : figures.rows)
+                most = std::max(most, row.count);
+            // A long run's counts need more room than usual.
+            if (const int room = table_->fontMetrics().horizontalAdvance(qs(formatCount(most))) + 14;
+                room > table_->columnWidth(StatisticsModel::Count)) {
+                table_->setColumnWidth(StatisticsModel::Count, room);
+                fitColumns();
+            }
         });
 }
 
