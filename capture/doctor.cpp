@@ -1,6 +1,6 @@
 #include "capture/doctor.h"
 
-#include "capture/examples.h"
+#include "capture/interface/capture.h"
 #include "capture/local/worker.h"
 #include "core/support/installation.h"
 #include "core/support/text.h"

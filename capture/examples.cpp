@@ -1,4 +1,4 @@
-#include "capture/examples.h"
+#include "capture/interface/capture.h"
 
 #include "core/support/error.h"
 #include "core/support/installation.h"

@@ -1,4 +1,4 @@
-#include "capture/launcher.h"
+#include "capture/interface/capture.h"
 
 #include "capture/local/conversion.h"
 #include "capture/local/recording.h"
@@ -156,8 +156,9 @@ CaptureResult captureOnThisMachine(const Job& job, bool isPython) {
     CaptureResult result = resultOf(session, request);
     if (request.tryAdvice && result.outcome == run::Outcome::Completed)
         tryAdvice(job, isPython, session);
+    std::ranges::for_each(session.runs, run::showInEnvironment);
     if (result.written)
-        sessions::writeSession(session, job.partial);
+        importers::writeWithSums(session, job.partial);
     return result;
 }
 

@@ -1,4 +1,4 @@
-#include "capture/rerun.h"
+#include "capture/interface/capture.h"
 
 #include "core/run/options.h"
 #include "core/run/spellings.h"
@@ -29,10 +29,9 @@ void repeatCalls(const run::Run& run, run::Request& request) {
         }
         ++counts.back();
     }
-    if (const std::string traffic = fact(run, "traffic"); !traffic.empty()) {
-        const std::vector<std::string_view> specs = split(traffic, '\n');
-        request.inputs.assign(specs.begin(), specs.end());
-        request.runs = run.trace.calls.size() / static_cast<int>(specs.size());
+    if (!run.setup.traffic.empty()) {
+        request.inputs = run.setup.traffic;
+        request.runs = run.trace.calls.size() / static_cast<int>(request.inputs.size());
     } else if (counts.size() > 1 && std::ranges::count(counts, counts.front()) == std::ssize(counts)) {
         request.runs = counts.front();
     }
@@ -41,31 +40,31 @@ void repeatCalls(const run::Run& run, run::Request& request) {
 } // namespace
 
 std::optional<run::Request> requestOf(const run::Run& run) try {
-    if (run.origin != run::Origin::Capture || fact(run, "model_path").empty() || !run.setup.variant.empty())
+    const run::Setup& setup = run.setup;
+    if (run.origin != run::Origin::Capture || setup.modelPath.empty() || !setup.variant.empty())
         return std::nullopt;
-    run::Request request{.settings = {.target = {fact(run, "model_path"), fact(run, "model_entry")},
-                                      .backward = run.setup.backward,
-                                      .recordOps = !run.setup.nodesOnly,
-                                      .fullGraph = fact(run, "fullgraph") == "true"}};
-    for (const auto& [key, flag] : {std::pair("strategy", "--strategy"),
-                                    {"profiled_runs", "--profiled-runs"},
-                                    {"executor", "--executor"},
-                                    {"seed", "--seed"},
-                                    {"virtual_gpu", "--gpu"},
-                                    {"backend", "--backend"},
-                                    {"mode", "--mode"},
-                                    {"dynamic", "--dynamic"},
-                                    {"variant", "--apply"},
-                                    {"converted_by", "--frontend"}})
-        if (!fact(run, key).empty())
-            run::captureOption(flag).set(request, {fact(run, key)});
-    request.settings.noValues = fact(run, "values") == "none";
-    request.settings.method = fact(run, "method") == "forward" ? "" : fact(run, "method");
-    request.settings.device = run.device == run::Device::Cuda ? "auto" : nameOf(run.device);
-    const std::string libraries = fact(run, "libraries");
-    for (const std::string_view library : split(libraries, ':'))
-        if (!library.empty())
-            request.settings.libraries.emplace_back(library);
+    run::Request request{.settings = {.target = {setup.modelPath, setup.modelEntry},
+                                      .method = setup.method == "forward" ? "" : setup.method,
+                                      .device = run.device == run::Device::Cuda ? "auto" : nameOf(run.device),
+                                      .executor = setup.bailouts ? "bailout" : "profiling",
+                                      .backward = setup.backward,
+                                      .recordOps = !setup.nodesOnly,
+                                      .seed = static_cast<std::uint64_t>(setup.seed),
+                                      .libraries = setup.libraries,
+                                      .noValues = setup.noValues,
+                                      .fullGraph = setup.fullGraph}};
+    // These go through their options, which refuse what a stranger's session might hold in their place.
+    for (const auto& [flag, value] :
+         {std::pair("--strategy", setup.strategy),
+          {"--profiled-runs", setup.profiledRuns != 0 ? concat(setup.profiledRuns) : ""},
+          {"--gpu", setup.virtualGpu},
+          {"--backend", setup.backend},
+          {"--mode", setup.mode},
+          {"--dynamic", setup.dynamic},
+          {"--apply", setup.applied},
+          {"--frontend", setup.convertedBy}})
+        if (!value.empty())
+            run::captureOption(flag).set(request, {value});
     repeatCalls(run, request);
     return request;
 } catch (const UserError&) {

@@ -34,7 +34,7 @@ auto whileImporting(const fs::path& file, const Action& action) {
 }
 
 std::int64_t rankOf(const run::Run& run) {
-    return wholeNumber(run::fact(run, "rank")).value_or(INT64_MAX);
+    return run.rank >= 0 ? run.rank : INT64_MAX;
 }
 
 void readLogs(const fs::path& path, const ImportProgress& progress, std::vector<TorchTrace>& logs) {
@@ -122,6 +122,7 @@ sessions::Session importTraces(const std::vector<fs::path>& files, const ImportP
     });
     joinLogs(std::move(logs), session.runs);
     std::ranges::stable_sort(session.runs, {}, rankOf);
+    std::ranges::for_each(session.runs, run::showInEnvironment);
     return session;
 }
 

@@ -64,8 +64,7 @@ void LooseEvents::pourMemory(std::int64_t origin, Spool<run::MemorySample>& sink
 
 std::int64_t LooseEvents::settleTimes() {
     if (std::ranges::none_of(days_, [](const auto& day) { return day.second.events > 0; }))
-        throw UserError(
-            "it holds no ops, kernels or ranges. Check that the profiler was running while the model ran");
+        throw EmptyTrace();
     typicalDay_ =
         std::ranges::max_element(days_, {}, [](const auto& day) { return day.second.events; })->first;
     return days_.lower_bound(typicalDay_ - daysInWeek)->second.firstStart;

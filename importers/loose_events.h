@@ -1,11 +1,19 @@
 #pragma once
 
 #include "core/run/run.h"
+#include "core/support/error.h"
 #include "importers/event_sorter.h"
 
 #include <map>
 
 namespace fusescope::importers {
+
+struct EmptyTrace : UserError {
+    EmptyTrace()
+        : UserError(
+              "it holds no ops, kernels or ranges. Check that the profiler was running while the model ran") {
+    }
+};
 
 /// A size in a trace is cut to this.
 inline constexpr std::int64_t maxTraceBytesInUse = std::int64_t{1} << 50;

@@ -2,6 +2,7 @@
 
 #include "core/support/error.h"
 #include "core/support/text.h"
+#include "core/support/whole_number.h"
 #include "importers/run_assembler.h"
 #include "importers/trace_event.h"
 

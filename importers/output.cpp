@@ -135,12 +135,16 @@ void writeAtomically(const Output& output, const std::function<void(std::ostream
         file->commit();
 }
 
+void writeWithSums(const sessions::Session& session, const fs::path& path) {
+    analysis::prepareSums(session.runs);
+    sessions::writeSession(session, path);
+}
+
 void saveSession(const sessions::Session& session, const fs::path& path,
                  std::set<std::string> notesEditedAway) {
     notesEditedAway.merge(notesIn(session));
     OutputFile file({path, OutputKind::Session, {}, std::move(notesEditedAway)});
-    analysis::prepareSums(session.runs);
-    sessions::writeSession(session, file.path());
+    writeWithSums(session, file.path());
     file.commit();
 }
 

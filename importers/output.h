@@ -53,6 +53,9 @@ struct OutputFile : PartialFile {
 /// A failure, or an exception from `write`, leaves an existing file as it was.
 void writeAtomically(const Output& output, const std::function<void(std::ostream&)>& write);
 
+/// Straight to that path, with the sums that a large session caches.
+void writeWithSums(const sessions::Session& session, const std::filesystem::path& path);
+
 /// A file with notes is replaced only if the session has them too, or they are among `notesEditedAway`.
 void saveSession(const sessions::Session& session, const std::filesystem::path& path,
                  std::set<std::string> notesEditedAway = {});

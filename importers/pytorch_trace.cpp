@@ -93,8 +93,8 @@ public:
         // Looking past the end makes gzip verify its checksum.
         if (isWhole && splitter_.peek())
             warnings.add("The text that follows the trace in this file was not read.");
-        if (stream_.isDamaged())
-            warnings.add("The file's compressed data is damaged: events may be missing or wrong.");
+        if (!stream_.damage().empty())
+            warnings.add(concat("Events may be missing or wrong: ", stream_.damage(), '.'));
         else if (!isWhole)
             warnings.add("The trace is cut short: only the events before the cut were read.");
         for (const auto& open : begun_)
@@ -176,7 +176,7 @@ private:
             clockStartNs_ = wholeNumber(trim(text)).value_or(0);
         } else if (key == "\"distributedInfo\"") {
             if (const std::int64_t rank = integerAt(Json::parse(text, nullptr, false), "rank", -1); rank >= 0)
-                environment["rank"] = std::to_string(rank);
+                assembler_.run().rank = toCount(rank);
         } else if (key == "\"deviceProperties\"") {
             for (int position = 0; const Json& properties : Json::parse(text, nullptr, false))
                 assembler_.addGpu(readGpu(properties, position++));

@@ -95,6 +95,11 @@ void readRows(const std::filesystem::path& file, run::Run& run, AboutCalls& abou
         for (const auto& [key, value] : line.at("facts").items())
             run.environment[key] = value;
     };
+    // Each line tells of all that has been checked so far.
+    takers["checks"] = [&, add = takers.at("checks")](const Json& line) {
+        run.checks = {};
+        add(line);
+    };
     takers["inputs"] = [&](const Json& line) { about.inputs.add(line.at("text")); };
     takers["call_errors"] = [&](const Json& line) { about.errors[line.at("call_id")] = line.at("error"); };
     takers["phases"] = [&](const Json& line) {
@@ -111,7 +116,7 @@ void readRows(const std::filesystem::path& file, run::Run& run, AboutCalls& abou
     takers["restart"] = [&](const Json&) {
         about = {.inputs = about.inputs, .lastEarlierPlan = run.program.plans.size()};
         LaterCalls{0}.forgetIn(run);
-        run.environment.erase("verified");
+        run.checks = {};
     };
     std::ifstream log(file);
     // A last line with no end was being written when the process died.
@@ -144,7 +149,7 @@ void readCalls(const std::filesystem::path& file, const AboutCalls& about, run::
 std::vector<ir::Group> readPrintedGraphs(const std::filesystem::path& file, run::Run& run) {
     std::string text = concat(std::ifstream(file).rdbuf());
     std::vector<ir::Group> kernels = ir::takeNvFuserDumps(text);
-    run.warnings.add(concat("On PyTorch ", fact(run, "torch"),
+    run.warnings.add(concat("On PyTorch ", run.setup.torch,
                             " here, TorchScript was recorded from what PyTorch prints. That lacks the "
                             "times of nodes other than fusion groups, which guards failed in which call, and "
                             "the reasons for not fusing."));

@@ -6,8 +6,10 @@
 #include "core/profiler/trace_builder.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
+#include "core/support/whole_number.h"
 #include "importers/graph_replays.h"
 #include "importers/importers.h"
+#include "importers/loose_events.h"
 #include "importers/profiler_checks.h"
 #include "importers/run_assembler.h"
 #include "importers/trace_event.h"
@@ -55,10 +57,10 @@ public:
         const RecordedSteps::Coverage coverage{cut - origin_, why == "full"};
         try {
             merge(importPytorchTrace(file, [](double) {}).finish(), call, coverage.until);
-        } catch (const UserError& error) {
+        } catch (const EmptyTrace&) {
             // A call that did nothing but compile, or raise, has no event.
-            if (contains(error.what(), "holds no ops"))
-                return call == 0 ? std::optional(coverage) : std::nullopt;
+            return call == 0 ? std::optional(coverage) : std::nullopt;
+        } catch (const UserError& error) {
             run_.warnings.add(concat(call != 0 ? concat("Call ", call, " has no timeline: ")
                                                : "A timeline cannot be read: ",
                                      error.what(), '.'));
@@ -112,7 +114,7 @@ public:
 
 private:
     void merge(const run::Run& part, run::CallId id, std::int64_t cut) {
-        const std::int64_t shift = wholeNumber(fact(part, "start_ns")).value_or(0) - origin_;
+        const std::int64_t shift = part.clockStartNs - origin_;
         std::vector<run::EventId> merged{0}; // By the part's ids. A mark that is left out has its parent's.
         const std::vector<bool> isOwn = profilersEvents(part.trace);
         const Losses losses = lossesIn(part.trace, isOwn, cut - shift);

@@ -86,8 +86,8 @@ void RunAssembler::finishTracks() {
 StreamedRun RunAssembler::finish(std::int64_t clockStartNs) {
     const std::int64_t origin = events_->settleTimes();
     std::erase_if(calls_, [&](const Call& call) { return events_->isStray(call.start, call.end); });
-    run_.environment["start_ns"] =
-        std::to_string(std::clamp<std::int64_t>(clockStartNs, 0, maxTraceTimeNs) + origin);
+    run_.clockStartNs = std::clamp<std::int64_t>(clockStartNs, 0, maxTraceTimeNs) + origin;
+    run_.environment["start_ns"] = std::to_string(run_.clockStartNs);
     finishCalls(origin);
     finishTracks();
     return {std::move(run_), events_->size() + events_->memorySamples(),

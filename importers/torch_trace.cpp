@@ -5,6 +5,7 @@
 #include "core/ir/passes.h"
 #include "core/support/installation.h"
 #include "core/support/text.h"
+#include "core/support/whole_number.h"
 #include "importers/named_kernels.h"
 #include "importers/run_assembler.h"
 #include "importers/torch_trace_records.h"
@@ -71,8 +72,9 @@ public:
         const RecordsRead read = readTraceRecords(
             file, kinds,
             [&](const TraceRecord& record) {
-                if (record.line.contains("rank"))
-                    run_.environment["rank"] = record.line["rank"].dump();
+                if (record.line.contains("rank") && record.line["rank"].is_number_unsigned())
+                    run_.rank = static_cast<int>(
+                        std::min<std::uint64_t>(record.line["rank"].get<std::uint64_t>(), INT32_MAX));
                 (this->*takers.at(record.kind))(record);
             },
             progress);
@@ -288,7 +290,7 @@ private:
         Frame& frame = frameOf(record);
         frame.isDone = true;
         if (!text("pytorch_version").empty())
-            run_.environment["torch"] = text("pytorch_version");
+            run_.setup.torch = text("pytorch_version");
         const std::string failure = text("fail_reason");
         const ir::PlanId plan = record.kind.starts_with("bwd") ? frame.lastBackward
                                 : failure.empty()              ? frame.plan
@@ -348,6 +350,8 @@ void TorchTrace::join(run::Run trace) {
     run.gpuMeasured = trace.gpuMeasured;
     run.environment["source"] += " and " + fact(trace, "source");
     run.environment.merge(trace.environment);
+    run.rank = run.rank >= 0 ? run.rank : trace.rank;
+    run.clockStartNs = trace.clockStartNs;
     for (const std::string& warning : trace.warnings)
         run.warnings.add(warning);
     linkLoggedPlans(run, plansByCacheKey);

@@ -44,6 +44,5 @@ private:
 
 /// Exact, where a double would lose the last digits.
 std::optional<std::int64_t> microsecondsToNs(std::string_view number);
-std::optional<std::int64_t> wholeNumber(std::string_view digits);
 
 } // namespace fusescope::importers

@@ -1,6 +1,5 @@
 #include "reports/bundle.h"
 
-#include "core/analysis/job.h"
 #include "core/analysis/trial.h"
 #include "core/ir/kernel_forms.h"
 #include "core/ir/passes.h"
@@ -11,6 +10,7 @@
 #include "core/support/text.h"
 #include "importers/bundle.h"
 #include "importers/bundled_model.h"
+#include "importers/output.h"
 #include "reports/data/export.h"
 #include "reports/markdown/markdown.h"
 #include "reports/redaction/redact.h"
@@ -97,7 +97,7 @@ BundleEntry timelineEntry(const Run& run) {
 }
 
 fs::path modelPath(const Run& run) {
-    return run::fact(run, "model_path");
+    return run.setup.modelPath;
 }
 
 bool isFile(const fs::path& path) {
@@ -121,8 +121,7 @@ BundleEntry sessionEntryOf(const sessions::Session& session) {
                                    : "Graphs and times, with Python source and paths",
                       .folder = std::make_shared<const TemporaryFolder>()};
     entry.file = *entry.folder / entry.name;
-    analysis::prepareSums(session.runs);
-    sessions::writeSession(session, entry.file);
+    importers::writeWithSums(session, entry.file);
     return entry;
 }
 
@@ -155,7 +154,7 @@ std::vector<BundleEntry> bundleEntries(const sessions::Session& session, const R
 
 BundleEntry modelEntry(const Run& run, const fs::path& folder) {
     const fs::path recorded = modelPath(run);
-    const std::string hash = run::fact(run, "model_hash");
+    const std::string hash = run.setup.modelHash;
     if (recorded.empty() || hash.empty())
         throw UserError("This session does not name a model's file.");
     for (const fs::path& path : {recorded, folder / recorded.filename()})

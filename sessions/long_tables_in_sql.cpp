@@ -14,7 +14,7 @@ namespace fusescope::sessions {
 namespace {
 
 /// What a query can narrow down, by the letters that tell xFilter of it.
-enum Bound : char { OfRun = 'r', OfId = 'i', OfCall = 'c', FromTime = 'f', ToTime = 't' };
+enum Bound : char { NoBound = 0, OfRun = 'r', OfId = 'i', OfCall = 'c', FromTime = 'f', ToTime = 't' };
 
 template <class Row, class Columns>
 void describeLongRow(Columns& column, const Row& row) {
@@ -129,7 +129,7 @@ int choosePlan(sqlite3_vtab*, sqlite3_index_info* plan) {
             continue;
         const std::string& name = columns[condition.iColumn];
         const bool isTime = name == "start_ns" || name == "time_ns";
-        char bound = 0;
+        Bound bound = NoBound;
         if (condition.op == SQLITE_INDEX_CONSTRAINT_EQ)
             bound = name == "run" ? OfRun : name == "id" ? OfId : name == "call_id" ? OfCall : bound;
         else if (isTime &&
@@ -138,7 +138,7 @@ int choosePlan(sqlite3_vtab*, sqlite3_index_info* plan) {
         else if (isTime &&
                  (condition.op == SQLITE_INDEX_CONSTRAINT_LE || condition.op == SQLITE_INDEX_CONSTRAINT_LT))
             bound = ToTime;
-        if (bound != 0 && bounds.find(bound) == std::string::npos)
+        if (bound != NoBound && bounds.find(bound) == std::string::npos)
             plan->aConstraintUsage[at].argvIndex = static_cast<int>((bounds += bound).size());
     }
     // The cost of a scan is put high, so that a join scans these rows once and looks the other side up.

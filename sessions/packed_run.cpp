@@ -13,7 +13,7 @@ namespace {
 template <Packable Row>
 run::LongTable<Row> tableInFile(const std::shared_ptr<OpenFile>& file, Id number, const EventLimits& limits) {
     const auto [rows, stretches] = stretchesOf<Row>(file->database, number, file->left);
-    const auto read = [file, number, limits, rows = rows, stretches = stretches](Id page) {
+    const auto readPage = [file, number, limits, rows = rows, stretches = stretches](Id page) {
         const std::scoped_lock lock(file->mutex);
         try {
             // A page can be read any number of times, so each reading has an allowance of its own.
@@ -32,7 +32,7 @@ run::LongTable<Row> tableInFile(const std::shared_ptr<OpenFile>& file, Id number
             throw DamagedSession(file->name, error);
         }
     };
-    return rows == 0 ? run::LongTable<Row>() : run::LongTable<Row>(rows, stretches, read);
+    return rows == 0 ? run::LongTable<Row>() : run::LongTable<Row>(rows, stretches, readPage);
 }
 
 /// Sums that cannot be read are only worked out again.

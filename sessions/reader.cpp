@@ -55,7 +55,7 @@ public:
         session.runs.reserve(static_cast<std::size_t>(runs.size()));
         for (Id number = 1; number <= runs.size(); ++number) {
             readRun(number, runs[number]);
-            migrate(runs[number], version);
+            migrate(runs[number], version, std::ranges::count(selectors_.at("runs").present, "rank") > 0);
             session.runs.push_back(std::move(runs[number]));
         }
         const bool staysInFile = run::areLong(session.runs);

@@ -98,6 +98,29 @@ void describeRun(Columns& column, Run& run) {
     column("redacted", run.redacted);
     column("label", run.label);
     column("printed", run.setup.printed);
+    column("rank", run.rank);
+    column("clock_start_ns", run.clockStartNs);
+    column("torch", run.setup.torch);
+    column("python", run.setup.python);
+    column("model_path", run.setup.modelPath);
+    column("model_entry", run.setup.modelEntry);
+    column("model_hash", run.setup.modelHash);
+    column("method", run.setup.method);
+    column("libraries", run.setup.libraries);
+    column("traffic", run.setup.traffic);
+    column("seed", run.setup.seed);
+    column("applied", run.setup.applied);
+    column("converted_by", run.setup.convertedBy);
+    column("strategy", run.setup.strategy);
+    column("profiled_runs", run.setup.profiledRuns);
+    column("backend", run.setup.backend);
+    column("mode", run.setup.mode);
+    column("dynamic", run.setup.dynamic);
+    column("full_graph", run.setup.fullGraph);
+    column("compiler", run.setup.compiler);
+    column("virtual_gpu", run.setup.virtualGpu);
+    column("no_values", run.setup.noValues);
+    column("asks_to_verify", run.setup.asksToVerify);
 }
 
 template <class Program, class Visit>
@@ -334,6 +357,12 @@ void forEachDeviceTable(Trace& trace, Visit& table) {
 
 template <class Run, class Visit>
 void forEachCheckTable(Run& run, Visit& table) {
+    table("checks", run.checks, [](auto& column, auto& row) {
+        column("against", row.against);
+        column("compared", row.compared);
+        column("file", row.file);
+        column("how", row.how);
+    });
     table("mismatches", run.mismatches, [&](auto& column, auto& row) {
         column("call_id", row.call, optional(run.trace.calls));
         column("gradient", row.gradient);
@@ -344,6 +373,8 @@ void forEachCheckTable(Run& run, Visit& table) {
         column("node_id", row.node, optional(run.program.nodes));
         column("location_id", row.location, optional(run.program.locations));
         column("pass", row.pass);
+        column("differing", row.differing, Amount{});
+        column("elements", row.elements, Amount{});
     });
     table("defects", run.defects, [&](auto& column, auto& row) {
         column("kind", row.kind);

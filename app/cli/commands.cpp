@@ -2,7 +2,7 @@
 
 #include "app/cli/lookup.h"
 #include "app/cli/terminal.h"
-#include "capture/launcher.h"
+#include "capture/interface/capture.h"
 #include "capture/remote/remote.h"
 #include "core/analysis/comparison.h"
 #include "core/ir/kernel_forms.h"

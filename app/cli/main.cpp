@@ -1,6 +1,6 @@
 #include "app/cli/commands.h"
 #include "app/cli/terminal.h"
-#include "capture/launcher.h"
+#include "capture/interface/capture.h"
 #include "capture/remote/remote.h"
 #include "core/support/error.h"
 

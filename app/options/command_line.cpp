@@ -1,7 +1,7 @@
 #include "app/options/command_line.h"
 
 #include "app/options/options.h"
-#include "capture/examples.h"
+#include "capture/interface/capture.h"
 #include "core/run/options.h"
 #include "core/support/installation.h"
 #include "core/support/text.h"

@@ -7,6 +7,7 @@
 #include "core/support/installation.h"
 #include "core/support/text.h"
 #include "core/support/thread_id.h"
+#include "core/support/whole_number.h"
 
 #include <c10/util/hash.h>
 #include <torch/csrc/jit/runtime/graph_executor.h>
@@ -101,7 +102,7 @@ ProgramRecorder::ProgramRecorder()
             .frontend = run::Frontend::TorchScript,
             .origin = run::Origin::Record,
             .device = isPreview ? run::Device::Preview : run::Device::Cpu};
-    run_.environment = {{"torch", FUSESCOPE_TORCH_VERSION}};
+    run_.setup.torch = FUSESCOPE_TORCH_VERSION;
     run_.program.modules.add({.type = "program"});
     using optimizer::GroupExecution;
     plans_.emplace(
@@ -138,8 +139,7 @@ void ProgramRecorder::openLog() {
     log_ = std::make_unique<sessions::LogWriter>(folder_);
     calls_ = std::make_unique<sessions::CallFile>(folder_ / "calls.bin");
     run_.process = ::getpid();
-    if (const std::string rank = environmentVariable("RANK"); !rank.empty())
-        run_.environment["rank"] = rank;
+    run_.rank = static_cast<int>(wholeNumber(environmentVariable("RANK")).value_or(-1));
     log_->commit(run_);
     log_->restart(); // A forked child has its parent's plans, and none of its calls.
     inputs_.clear();
@@ -187,7 +187,7 @@ const ProgramRecorder::Root& ProgramRecorder::rootOf(jit::GraphFunction& functio
         strategy.push_back({behavior == jit::FusionBehavior::DYNAMIC, static_cast<int>(count)});
         depth += static_cast<int>(count);
     }
-    run_.environment["strategy"] = run::printStrategy(strategy);
+    run_.setup.strategy = run::printStrategy(strategy);
     root.plan = plans_->addRoot(*root.graph, root.name, module, depth);
     run_.setup.traced = plans_->sawTrace();
     return root;

@@ -1,9 +1,9 @@
 // Frame times of the timeline at 10 and 100 million events beside 10,000, and the cost of opening such a
 // session. The events are made up, in the shape of a GPU capture.
 
-#include "core/analysis/job.h"
 #include "core/profiler/clock.h"
 #include "core/support/text.h"
+#include "importers/output.h"
 #include "sessions/session.h"
 #include "tests/sessions/long_run.h"
 #include "ui/timeline/timeline_pane.h"
@@ -47,6 +47,8 @@ struct Window {
         std::vector<double> times;
         for (int frame = -20; frame <= 20; ++frame) {
             tracks.showTime(start + (end - span) / 2 + frame * span / 1000 * (span * 2 < end ? 20 : 1), span);
+            while (pane.isBusy())
+                QCoreApplication::processEvents(QEventLoop::WaitForMoreEvents);
             const std::clock_t before = std::clock();
             tracks.viewport()->repaint();
             times.push_back(1000.0 * static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC);
@@ -128,6 +130,12 @@ int main(int argc, char** argv) {
         std::cout << peakMemory() << std::flush;
         return document ? 0 : 1;
     }
+    if (argc == 4 && argv[1] == std::string_view("--write")) { // For traces/answers.py.
+        sessions::Session session;
+        session.runs.push_back(testing::longRun(std::stoi(argv[2])));
+        importers::writeWithSums(session, argv[3]);
+        return 0;
+    }
     if (argc > 1) {
         measure(argv[1]);
         return 0;
@@ -139,8 +147,7 @@ int main(int argc, char** argv) {
         {
             sessions::Session session;
             session.runs.push_back(testing::longRun(events));
-            analysis::prepareSums(session.runs);
-            sessions::writeSession(session, path.toStdString());
+            importers::writeWithSums(session, path.toStdString());
         }
         std::cout << '\n'
                   << plural(events, "event") << " take " << formatBytes(QFileInfo(path).size()) << '\n'

@@ -49,7 +49,7 @@ public:
     const Run& run() const { return run_; }
     bool isSound() const { return run_.outcome == Outcome::Completed; }
     Run takeRun() {
-        run_.environment["variant"] = run_.setup.variant = name_;
+        run_.setup.applied = run_.setup.variant = name_;
         run_.measurements = {};
         if (isSound())
             run_.measurements.add(measured_);

@@ -59,7 +59,7 @@ Conversion::Conversion(Job& job, std::string how, bool check)
 
 void Conversion::describe(run::Run& run) const {
     nameAfter(model_, run);
-    run.environment["converted_by"] = how_;
+    run.setup.convertedBy = how_;
     for (const nlohmann::json& warning : reply_.at("warnings"))
         run.warnings.add(warning.get<std::string>());
     const Table<run::Call>& calls = run.trace.calls;

@@ -168,7 +168,7 @@ run::Run recordCompiled(const Job& job) {
     nameAfter(job.request.settings.target, *run);
     run->outcome = result.outcome;
     run->error = result.error;
-    run->environment.merge(checked.environment);
+    run->checks = checked.checks;
     run->measurements = checked.measurements;
     addNotices(job.scratch, *run);
     for (const std::string& warning : checked.warnings)
@@ -194,13 +194,9 @@ run::Run recordTorchScript(const Job& job) {
 
 void nameAfter(const run::Target& target, run::Run& run) {
     run.name = target.title();
-    run.environment.erase("model_hash");
-    run.environment["model_path"] =
-        target.isModule() ? target.path : std::filesystem::absolute(target.path).string();
-    if (!target.isModule())
-        run.environment["model_hash"] = hashOfFile(target.path);
-    if (!target.entry.empty())
-        run.environment["model_entry"] = target.entry;
+    run.setup.modelPath = target.isModule() ? target.path : std::filesystem::absolute(target.path).string();
+    run.setup.modelHash = target.isModule() ? "" : hashOfFile(target.path);
+    run.setup.modelEntry = target.entry;
 }
 
 std::vector<std::string> chooseInputs(const Job& job, Worker& worker) {
@@ -224,7 +220,7 @@ run::Run record(const Job& given) {
     run::Run run = usesCompile(job) ? recordCompiled(job) : recordTorchScript(job);
     if (std::ranges::any_of(job.request.inputs,
                             [](const std::string& spec) { return inputs::Traffic(spec).varies(); }))
-        run.environment["traffic"] = join(job.request.inputs, "\n");
+        run.setup.traffic = job.request.inputs;
     lookInsideKernels(job, run);
     std::filesystem::remove_all(job.scratch / "modules");
     return run;

@@ -104,14 +104,14 @@ void verifyCalls(const Job& job, Worker& worker, const std::vector<std::string>&
     }
     for (const nlohmann::json& warning : reply.at("warnings"))
         run.warnings.add(warning.get<std::string>());
+    using Against = run::Check::Against;
     const std::string how = howGroupsRan(run, reply);
     if (verifies && (reply.at("proven") > 0 || !run.mismatches.empty()))
-        run.environment["verified"] = concat(checkedInWords(request, reply, calls.size()), " against ",
-                                             usesCompile(job) ? "eager PyTorch" : "an unoptimized run", how);
+        run.checks.add({usesCompile(job) ? Against::Eager : Against::Unoptimized,
+                        checkedInWords(request, reply, calls.size()), "", how});
     if (const std::filesystem::path& file = request.expect; !file.empty())
-        run.environment["expected"] =
-            concat("Outputs against ", (file.filename().empty() ? file : file.filename()).string(),
-                   usesCompile(job) ? "" : how);
+        run.checks.add({Against::File, "Outputs", (file.filename().empty() ? file : file.filename()).string(),
+                        usesCompile(job) ? "" : how});
 }
 
 } // namespace

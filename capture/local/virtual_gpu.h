@@ -1,5 +1,6 @@
 #pragma once
 
+#include "capture/interface/capture.h"
 #include "capture/local/torch_package.h"
 #include "core/run/request.h"
 #include "core/run/run.h"
@@ -8,14 +9,6 @@
 
 /// Starting processes on the virtual GPU, whose driver is in virtual_gpu/.
 namespace fusescope::capture {
-
-struct VirtualGpu {
-    std::string name;         ///< As `--gpu` takes it. Empty: one of the architecture.
-    std::string architecture; ///< "sm_90". Empty: the named GPU's, or else the default GPU's.
-    bool noValues = false;
-    int worldSize = 0; ///< The program runs alone, as one of so many ranks. 0: as it is started.
-    int rank = 0;
-};
 
 /// False for a Fusescope that was built beside a PyTorch for the CPU only.
 bool hasVirtualGpu();

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "core/run/request.h"
-#include "core/run/run.h"
+#include "capture/interface/capture.h"
 
 #include <atomic>
 #include <chrono>
@@ -9,25 +8,6 @@
 #include <iostream>
 
 namespace fusescope::capture {
-
-/// All are optional, and are called on the thread that called capture().
-struct CaptureCallbacks {
-    std::function<void(const std::string& text)> progress;
-    /// The saved graph, modules, sources and methods are in this session file. The worker waits until the
-    /// callback returns; the file is gone afterwards.
-    std::function<void(const std::filesystem::path& session)> graphSaved;
-    std::function<void(const std::string& spec, const std::string& reason)> inputsInferred;
-    /// What the model and PyTorch print. Without this callback it goes to standard error.
-    std::function<void(std::string_view text)> printed;
-};
-
-struct CaptureResult {
-    run::Outcome outcome = run::Outcome::Completed;
-    std::string error; ///< Why it did not complete.
-    /// Whether the request's output is this capture's session. Only a capture that ended before the model
-    /// had loaded can have none.
-    bool written = true;
-};
 
 /// A request under way. All its workers run against one deadline.
 struct Job {

@@ -11,7 +11,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StrategyStep, dynamic, depth)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, target, method, device, executor, strategy, profiledRuns,
                                    backward, recordOps, seed, libraries, architecture, gpu, noValues, variant,
                                    frontend, mode, dynamic, backend, fullGraph, whyNotGpu)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mismatch, call, gradient, value, stage, group, difference, pass)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mismatch, call, gradient, value, stage, group, difference, pass, differing,
+                                   elements)
 } // namespace fusescope::run
 
 /// The launcher and a worker, `fusescope-capture` or python/fusescope/worker.py, exchange one JSON object a

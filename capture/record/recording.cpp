@@ -37,9 +37,8 @@ void assembleKernels(const fs::path& log, const run::Run& run, const CaptureCall
         "import sys; sys.path[0] = sys.argv[1]; from fusescope.assembly import main; main(*sys.argv[2:])";
     const int capability =
         run.trace.gpus.empty() ? 90 : run.trace.gpus[1].computeMajor * 10 + run.trace.gpus[1].computeMinor;
-    ChildProcess python(
-        {fact(run, "python"), "-B", "-c", start, pythonPackageFolder(), log, concat(capability)},
-        {{"TORCHINDUCTOR_CACHE_DIR", log / "cache"}}, {});
+    ChildProcess python({run.setup.python, "-B", "-c", start, pythonPackageFolder(), log, concat(capability)},
+                        {{"TORCHINDUCTOR_CACHE_DIR", log / "cache"}}, {});
     while (const auto line = python.readLine(Clock::now() + 2min))
         if (callbacks.progress)
             callbacks.progress(*line);
@@ -116,13 +115,13 @@ void explainUnwatched(const fs::path& marker, const std::vector<run::Run>& runs,
 /// By rank, and then in the order in which they started.
 void orderAndLabel(std::vector<run::Run>& runs) {
     std::ranges::stable_sort(runs, {}, [](const run::Run& run) {
-        return std::tuple(fact(run, "rank").size(), fact(run, "rank"), run.process,
-                          run.frontend == run::Frontend::Eager, !run.isCompiled());
+        return std::tuple(run.rank, run.process, run.frontend == run::Frontend::Eager, !run.isCompiled());
     });
     for (run::Run& run : runs) {
-        const std::string rank = fact(run, "rank");
+        showInEnvironment(run);
         if (runs.size() > 1)
-            run.label = concat(run.name, rank.empty() ? concat(", process ", run.process) : ", rank " + rank,
+            run.label = concat(run.name,
+                               run.rank < 0 ? concat(", process ", run.process) : concat(", rank ", run.rank),
                                std::ranges::count(runs, run.process, &run::Run::process) == 1 ? ""
                                : run.isCompiled()                     ? ", torch.compile"
                                : run.frontend == run::Frontend::Eager ? ", eager"

@@ -9,16 +9,6 @@
 /// afterwards.
 namespace fusescope::capture {
 
-struct RecordOptions {
-    std::string device = "auto";
-    run::CallId firstCall = 0; ///< Calls whose timelines are wanted too. 0: none.
-    run::CallId lastCall = 0;
-    int mostSteps = 0; ///< The program is ended after so many. 0: never.
-    VirtualGpu gpu;    ///< For the device "preview".
-    bool verify = false;
-    std::filesystem::path reproducers; ///< A folder, or empty.
-};
-
 /// The command as it must be started: without values, so that it can change no file.
 std::vector<std::string> recordedCommandLine(std::vector<std::string> command,
                                              const std::filesystem::path& folder,
@@ -44,10 +34,5 @@ CaptureResult resultOf(ChildProcess::Exit exit);
 /// UserError if that is everything.
 sessions::Session collectRecording(const std::filesystem::path& folder, const CaptureResult& result,
                                    const CaptureCallbacks& callbacks);
-
-/// Runs a shell's command to its end, or until `cancel` interrupts it, as Ctrl-C would.
-sessions::Session recordShellCommand(const std::string& command, const std::filesystem::path& startIn,
-                                     const RecordOptions& options, const CaptureCallbacks& callbacks,
-                                     const std::atomic<bool>& cancel);
 
 } // namespace fusescope::capture

@@ -17,12 +17,6 @@
 ///     {"outcome":N,"why":TEXT,"written":BOOL}    or, at any time, {"refused":TEXT}
 namespace fusescope::capture {
 
-/// Whether the model is to be looked for on the request's host, because it is not on this machine.
-bool isModelRemote(const run::Request& request);
-
-/// Throws UserError for a host that ssh would misread, or a command for nowhere.
-void checkDestination(const run::Request& request);
-
 /// capture::capture() for a request with a host or a launcher. The session arrives in the job's partial file.
 CaptureResult captureElsewhere(const Job& job);
 

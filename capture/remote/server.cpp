@@ -5,6 +5,7 @@
 #include "core/support/error.h"
 #include "core/support/temporary_folder.h"
 #include "core/support/text.h"
+#include "importers/output.h"
 #include "sessions/session.h"
 
 #include <fcntl.h>
@@ -97,8 +98,15 @@ public:
             run.trace.calls[call].inputs = renameInSpec(run.trace.calls[call].inputs, rename);
         for (Id warning = 1; warning <= run.warnings.size(); ++warning)
             run.warnings[warning] = restore(run.warnings[warning]);
-        for (auto& [key, value] : run.environment)
-            value = key == "model_path" && absolute_.contains(value) ? absolute_.at(value) : restore(value);
+        run::Setup& setup = run.setup;
+        setup.modelPath =
+            absolute_.contains(setup.modelPath) ? absolute_.at(setup.modelPath) : restore(setup.modelPath);
+        for (std::vector<std::string>* texts : {&setup.libraries, &setup.traffic})
+            for (std::string& text : *texts)
+                text = restore(text);
+        for (auto& entry : run.environment)
+            entry.second = restore(entry.second);
+        showInEnvironment(run);
         for (Id id = 1; id <= run.program.sources.size(); ++id)
             if (std::string& path = run.program.sources[id].path; absolute_.contains(path))
                 path = absolute_.at(path);
@@ -230,7 +238,7 @@ private:
             paths_.restore(run);
             run.environment.try_emplace("host", hostName());
         }
-        sessions::writeSession(session, to);
+        importers::writeWithSums(session, to);
     }
 
     void post(Json news) {

@@ -289,8 +289,7 @@ std::string whyIncomparable(const Run& a, const Run& b, const PerCall& times) {
     if (a.hasRun() != b.hasRun())
         return concat(a.hasRun() ? 'B' : 'A',
                       " has no profiler steps, so its time is the whole trace's and not one call's.");
-    if (a.origin == Origin::Record && b.origin == Origin::Record &&
-        a.environment.contains("verified") != b.environment.contains("verified"))
+    if (a.origin == Origin::Record && b.origin == Origin::Record && a.isVerified() != b.isVerified())
         return "The two were not timed alike: only one had its results checked while it ran.";
     return {};
 }

@@ -107,8 +107,7 @@ VariantSummary summarize(const Run& run, const Run& baseline) {
 }
 
 bool isChecked(const Run& run) {
-    return run.environment.contains("verified") ||
-           (!run.measurements.empty() && run.measurements[1].largestError >= 0);
+    return run.isVerified() || (!run.measurements.empty() && run.measurements[1].largestError >= 0);
 }
 
 std::optional<std::size_t> winnerOf(std::span<const Run> runs, const std::vector<VariantSummary>& variants) {

@@ -1,7 +1,6 @@
 #include "core/analysis/findings.h"
 
 #include "core/analysis/compile/rules.h"
-#include "core/analysis/recipe.h"
 #include "core/analysis/torchscript/rules.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
@@ -134,7 +133,6 @@ std::vector<Finding> findingsOf(const run::Run& run, const Breakdown& breakdown)
             finding.plan = ir::planOf(run.program, finding.nodes.front());
         if (finding.call == 0 && finding.event != 0)
             finding.call = run.trace.events[finding.event].call;
-        finding.advice = spelledFor(run, std::move(finding.advice));
         if (run.origin != run::Origin::Capture)
             finding.setting = {};
     }
@@ -148,7 +146,7 @@ std::string stakeInWords(const run::Run& run, const Finding& finding) {
         return plural(std::llround(finding.launches), "launch", "launches") +
                (run.trace.steps.empty() ? " in each call" : " in each step");
     const std::string time = formatDuration(finding.stakeNs);
-    if (finding.stakeNs <= 0 || finding.title.find(time) != std::string::npos)
+    if (finding.stakeNs <= 0 || time == formatDuration(finding.titleNs))
         return {};
     if (!run.trace.steps.empty())
         return time + " at stake";

@@ -103,7 +103,7 @@ std::string whereTimeMoved(const run::Run& baseline, double baselineNs, const ru
                      variant.gpuMeasured ? "while the GPU waits for the host"
                                          : "between ops, in Python, guards and dispatch"};
     // AOTInductor's kernels for the CPU make no events, so they look like time between ops.
-    if (fact(variant, "compiler") == "aoti" && !variant.gpuMeasured) {
+    if (variant.setup.compiler == "aoti" && !variant.gpuMeasured) {
         for (KindTimes* times : {&before, &after})
             (*times)[Between].ns += std::exchange((*times)[OtherWork], {}).ns;
         names[Between] = "outside the library calls";

@@ -103,15 +103,15 @@ Ruling judge(const Run& a, const Run& b, const SessionDiff& diff, const Gate& ga
 
 std::string nameAmongRuns(std::span<const Run> runs, std::size_t position) {
     const Run& run = runs[position];
-    return !run.setup.variant.empty()         ? run.setup.variant
-           : run.environment.contains("rank") ? "rank " + fact(run, "rank")
-                                              : concat("run ", position + 1);
+    return !run.setup.variant.empty() ? run.setup.variant
+           : run.rank >= 0            ? concat("rank ", run.rank)
+                                      : concat("run ", position + 1);
 }
 
 RunPairs pairRuns(std::span<const Run> a, std::span<const Run> b) {
-    using Key = std::tuple<std::string, std::string, bool>;
+    using Key = std::tuple<int, std::string, bool>;
     const auto keyOf = [](const Run& run) {
-        return Key(fact(run, "rank"), run.setup.variant,
+        return Key(run.rank, run.setup.variant,
                    run.origin == run::Origin::Record && run.frontend == run::Frontend::TorchScript);
     };
     // A second try with advice, and a variant that could not run, are not what was asked about.

@@ -18,14 +18,14 @@ namespace {
 constexpr double leastRankDifference = 0.1;
 
 bool areRanksOfOneJob(std::span<const run::Run> runs, const Collectives& collectives) {
-    std::set<std::string> numbers;
+    std::set<int> numbers;
     std::set<std::size_t> communicating;
     for (const run::Run& run : runs)
-        numbers.insert(fact(run, "rank"));
+        numbers.insert(run.rank);
     for (const Collectives::Rank& rank : collectives.ranks)
         communicating.insert(rank.run);
     return runs.size() > 1 &&
-           ((numbers.size() == runs.size() && !numbers.contains("")) || communicating.size() == runs.size());
+           ((numbers.size() == runs.size() && !numbers.contains(-1)) || communicating.size() == runs.size());
 }
 
 /// What two ranks must share to count as alike, beside their times.
@@ -135,11 +135,6 @@ RankDifferences::RankDifferences(const Job& job) {
     std::ranges::stable_sort(odd, std::greater(), [&](const Odd& rank) {
         return std::tuple(rank.run->outcome != usual->outcome, rank.run == straggler, rank.reasons.size());
     });
-}
-
-std::string rankName(const run::Run& run) {
-    const std::string number = fact(run, "rank");
-    return number.empty() ? run.name : "rank " + number;
 }
 
 void prepareSums(std::span<const run::Run> runs) {

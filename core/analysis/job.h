@@ -41,9 +41,6 @@ struct RankDifferences {
     std::vector<Odd> odd; ///< One that failed or is waited for first, and then those with most reasons.
 };
 
-/// "rank 3", or the run's name where it has none.
-std::string rankName(const run::Run& run);
-
 /// Works out whatever the reports and the window ask of a large session, so that writeSession() stores it. A
 /// small session is left alone.
 void prepareSums(std::span<const run::Run> runs);

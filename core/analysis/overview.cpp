@@ -178,16 +178,13 @@ std::vector<std::string> Overview::headlines() const {
 
 std::vector<std::string> Overview::checks() const {
     std::vector<std::string> lines;
-    for (const char* check : {"verified", "expected"})
-        if (const std::string what = fact(run, check); !what.empty())
-            lines.push_back("Checked: " + what);
-    if (fact(run, "verified").empty() && !run.isImported() && !run.trace.calls.empty() &&
-        run.setup.variant.empty())
+    for (const run::Check& check : run.checks)
+        lines.push_back("Checked: " + check.inWords());
+    const bool couldBe = run.origin == run::Origin::Record && run.isCompiled() && !run.setup.noValues &&
+                         !run.setup.asksToVerify;
+    if (!run.isVerified() && !run.isImported() && !run.trace.calls.empty() && run.setup.variant.empty())
         lines.push_back(concat("Results were not checked.",
-                               run.origin == run::Origin::Record && run.isCompiled() &&
-                                       fact(run, "values").empty() && fact(run, "verify").empty()
-                                   ? " `record --verify` sets them beside eager PyTorch's."
-                                   : ""));
+                               couldBe ? " `record --verify` sets them beside eager PyTorch's." : ""));
     return lines;
 }
 

@@ -87,25 +87,17 @@ Recipe loading(const Run& run, const run::Variant& variant, const std::string& m
 } // namespace
 
 run::Settings settingsOf(const Run& run) {
-    run::Settings settings{.method = fact(run, "method"),
-                           .variant = run.setup.variant.empty() ? fact(run, "variant") : run.setup.variant,
+    const run::Setup& setup = run.setup;
+    run::Settings settings{.method = setup.method,
+                           .variant = setup.variant.empty() ? setup.applied : setup.variant,
                            .frontend = run.frontend == run::Frontend::TorchScript ? "" : "compile",
-                           .fullGraph = fact(run, "fullgraph") == "true"};
-    for (const auto& [key, field] :
-         {std::pair("backend", &settings.backend), {"mode", &settings.mode}, {"dynamic", &settings.dynamic}})
-        if (!fact(run, key).empty())
-            *field = fact(run, key);
+                           .fullGraph = setup.fullGraph};
+    for (const auto& [field, value] : {std::pair(&settings.backend, setup.backend),
+                                       {&settings.mode, setup.mode},
+                                       {&settings.dynamic, setup.dynamic}})
+        if (!value.empty())
+            *field = value;
     return settings;
-}
-
-std::string spelledFor(const Run& run, std::string advice) {
-    for (const auto& [name, module] : run::jitFunctions) {
-        const std::string usual = run::jitFunction(name, run::JitNames::Public);
-        const std::string own = run::jitFunction(name, run::jitNamesOf(fact(run, "torch")));
-        for (std::size_t at = 0; (at = advice.find(usual, at)) != std::string::npos; at += own.size())
-            advice.replace(at, usual.size(), own);
-    }
-    return advice;
 }
 
 std::string compileLine(const Run& run) {
@@ -123,7 +115,7 @@ std::vector<const run::Change*> changesOf(const Run& variant) {
 Recipe recipeFor(const Run& run) try {
     const run::Settings settings = settingsOf(run);
     const run::Variant variant(settings.variant);
-    const run::JitNames names = run::jitNamesOf(fact(run, "torch"));
+    const run::JitNames names = run::jitNamesOf(run.setup.torch);
     const run::PythonRecipe python(settings, names);
     const bool isFile = python.compiler.empty();
     const bool isScripted = isFile || variant.converts();

@@ -20,9 +20,6 @@ Recipe recipeFor(const run::Run& run);
 /// Those of the run's settings that run::PythonRecipe reads.
 run::Settings settingsOf(const run::Run& run);
 
-/// Advice that names torch.jit's public functions, with the names that the run's PyTorch has instead.
-std::string spelledFor(const run::Run& run, std::string advice);
-
 /// "model = torch.compile(model, dynamic=True)"
 std::string compileLine(const run::Run& run);
 

@@ -7,12 +7,67 @@
 #include <vector>
 
 namespace fusescope::analysis {
+namespace {
+
+/// The first and the last of each. A long run's steps would hide its few changes, so there like steps in a
+/// row are one.
+std::vector<std::pair<std::size_t, std::size_t>> stretchesOfLikeSteps(const Overview& overview) {
+    constexpr std::size_t mostStepsListed = 200;
+    const std::vector<Breakdown::Step>& steps = overview.breakdown.steps;
+    const auto traitsOf = [&](std::size_t at) {
+        return std::tuple(
+            steps[at].isWarmUp, steps[at].oddity.empty(),
+            steps[at].step != 0 ? std::string_view(overview.run.trace.steps[steps[at].step].kind) : "");
+    };
+    const auto timeOf = [&](std::size_t at) {
+        return overview.breakdown.devices.front().steps[at].totalNs();
+    };
+    std::vector<std::pair<std::size_t, std::size_t>> stretches;
+    for (std::size_t at = 0; at < steps.size(); ++at) {
+        const std::size_t first = stretches.empty() ? 0 : stretches.back().first;
+        if (at > 0 && steps.size() > mostStepsListed && traitsOf(at) == traitsOf(first) &&
+            2 * std::abs(timeOf(at) - timeOf(first)) <= timeOf(first))
+            stretches.back().second = at;
+        else
+            stretches.emplace_back(at, at);
+    }
+    return stretches;
+}
+
+StepBars::Bar barOfSteps(const Overview& overview, const Breakdown::Device& device, std::size_t first,
+                         std::size_t last) {
+    const Breakdown& own = overview.breakdown;
+    const Breakdown::Step& step = own.steps[first];
+    const std::int64_t count = static_cast<std::int64_t>(last - first) + 1;
+    Shares mean;
+    for (std::size_t at = first; at <= last; ++at)
+        mean += device.steps[at];
+    for (std::int64_t& time : mean.ns)
+        time /= count;
+    return {concat(step.step != 0 ? stepTitle(overview.run.trace, step.step, overview.steps.kinds.size() > 1)
+                                  : stepName(overview.run, step.call),
+                   count > 1 ? concat(" and ", formatCount(count - 1), " like it") : "",
+                   own.devices.size() > 1 ? ", " + device.name() : ""),
+            mean,
+            1,
+            &overview.run,
+            device.index,
+            step.call,
+            step.start,
+            own.steps[last].end,
+            step.isWarmUp,
+            step.isWarmUp                   ? "warm-up"
+            : &device == own.devices.data() ? step.oddity
+                                            : ""};
+}
+
+} // namespace
+
 StepBars::StepBars(const Overview& overview) {
     const Breakdown& own = overview.breakdown;
     const std::vector<Job::Rank>& ranks = overview.job->ranks;
     for (const Job::Rank& rank : ranks) {
-        const std::string number = fact(*rank.run, "rank");
-        const std::string name = number.empty() ? rank.run->name : "Rank " + number;
+        const std::string name = rank.run->rank < 0 ? rank.run->name : concat("Rank ", rank.run->rank);
         for (const Job::Rank::Device& device : rank.devices)
             bars.push_back({rank.devices.size() > 1 ? concat(name, ", ", device.name) : name, device.shares,
                             1, rank.run, device.index});
@@ -32,25 +87,17 @@ StepBars::StepBars(const Overview& overview) {
                     {concat(device.name(), ", ", kind.name), shares, 1, &overview.run, device.index});
     }
 
-    std::int64_t longest = 1;
-    for (const Breakdown::Device& device : own.devices)
-        for (std::size_t at = 0; at < device.steps.size(); ++at)
-            longest = std::max(longest, own.steps[at].isWarmUp ? 0 : device.steps[at].totalNs());
+    const std::size_t firstStep = bars.size();
     for (const bool isWarmUp : {false, true})
-        for (std::size_t at = 0; at < own.steps.size(); ++at)
+        for (const auto& [first, last] : stretchesOfLikeSteps(overview))
             for (const Breakdown::Device& device : own.devices)
-                if (const Breakdown::Step& step = own.steps[at]; step.isWarmUp == isWarmUp)
-                    bars.push_back({(step.step != 0 ? stepTitle(overview.run.trace, step.step, hasKinds)
-                                                    : stepName(overview.run, step.call)) +
-                                        (own.devices.size() > 1 ? ", " + device.name() : ""),
-                                    device.steps[at],
-                                    std::min(static_cast<double>(device.steps[at].totalNs()) /
-                                                 static_cast<double>(longest),
-                                             1.0),
-                                    &overview.run, device.index, step.call, step.start, step.end, isWarmUp,
-                                    isWarmUp                        ? "warm-up"
-                                    : &device == own.devices.data() ? step.oddity
-                                                                    : ""});
+                if (own.steps[first].isWarmUp == isWarmUp)
+                    bars.push_back(barOfSteps(overview, device, first, last));
+    std::int64_t longest = 1;
+    for (const Bar& bar : std::span(bars).subspan(firstStep))
+        longest = std::max(longest, bar.isWarmUp ? 0 : bar.shares.totalNs());
+    for (Bar& bar : std::span(bars).subspan(firstStep))
+        bar.length = std::min(static_cast<double>(bar.shares.totalNs()) / static_cast<double>(longest), 1.0);
 
     Shares all;
     for (const Bar& bar : bars)

@@ -21,35 +21,38 @@
 namespace fusescope::analysis {
 namespace {
 
-/// The entries of a run's environment that advice can change, and the options that set them.
-constexpr std::array<std::pair<const char*, const char*>, 4> settingFacts{
-    {{"strategy", "--strategy"}, {"dynamic", "--dynamic"}, {"mode", "--mode"}, {"variant", "--apply"}}};
-
 std::vector<Setting> settingsChanged(const run::Run& before, const run::Run& after) {
+    using run::Setup;
     std::vector<Setting> settings;
-    for (const auto& [key, flag] : settingFacts)
-        if (fact(before, key) != fact(after, key) && before.frontend == after.frontend)
-            settings.emplace_back(flag, fact(after, key).empty() ? "default" : fact(after, key));
+    for (const auto& [flag, field] : {std::pair("--strategy", &Setup::strategy),
+                                      {"--dynamic", &Setup::dynamic},
+                                      {"--mode", &Setup::mode},
+                                      {"--apply", &Setup::applied}})
+        if (const std::string& value = after.setup.*field;
+            before.setup.*field != value && before.frontend == after.frontend)
+            settings.emplace_back(flag, value.empty() ? "default" : value);
     return settings;
 }
 
 std::string pythonFor(const Setting& setting, const run::Run& run) try {
     const auto& [flag, value] = setting;
+    const run::JitNames names = run::jitNamesOf(run.setup.torch);
     std::vector<std::string> lines;
     if (flag == "--strategy") {
         for (const run::StrategyStep& step : run::parseStrategy(value))
             lines.push_back(concat("(\"", step.dynamic ? "DYNAMIC" : "STATIC", "\", ", step.depth, ')'));
-        return concat("torch.jit.set_fusion_strategy([", join(lines, ", "), "])\n");
+        return concat(run::jitFunction("set_fusion_strategy", names), "([", join(lines, ", "), "])\n");
     }
     if (flag != "--apply")
         return compileLine(run) + '\n';
     const run::Variant variant(value);
     std::string text;
-    for (const run::Change* change : variant.changes())
-        text += change->name == "autocast"
-                    ? "with torch.autocast(x.device.type, torch.float16):\n    y = model(x)\n"
-                : change->python.empty() ? ""
-                                         : concat(change->python, '\n');
+    for (const run::Change& change : run::changesFor("forward", names))
+        if (variant.has(change.name))
+            text += change.name == "autocast"
+                        ? "with torch.autocast(x.device.type, torch.float16):\n    y = model(x)\n"
+                    : change.python.empty() ? ""
+                                            : concat(change.python, '\n');
     return text;
 } catch (const UserError&) {
     return {};
@@ -132,10 +135,10 @@ Trial::Trial(const run::Run& before, const run::Run& after) {
     std::vector<std::string> words;
     for (const Setting& setting : settings) {
         words.push_back(settingInWords(setting));
-        if (const std::string lines = spelledFor(after, pythonFor(setting, after)); !contains(python, lines))
+        if (const std::string lines = pythonFor(setting, after); !contains(python, lines))
             python += lines;
     }
-    const bool isEdited = fact(before, "model_hash") != fact(after, "model_hash");
+    const bool isEdited = before.setup.modelHash != after.setup.modelHash;
     const bool hasOtherInputs = !before.trace.calls.empty() && !after.trace.calls.empty() &&
                                 before.trace.calls[before.trace.calls.size()].inputs !=
                                     after.trace.calls[after.trace.calls.size()].inputs;
@@ -150,9 +153,9 @@ Trial::Trial(const run::Run& before, const run::Run& after) {
     const std::string reference = after.isCompiled() ? "eager PyTorch's" : "the unoptimized model's";
     sentence =
         concat(change, ", ", fateOfFindings(before, after, settings), '.', changesInFigures(before, after),
-               !after.mismatches.empty()         ? concat(" Its results differ from ", reference, '.')
-               : fact(after, "verified").empty() ? " Its results were not checked."
-                                                 : concat(" Its results agree with ", reference, '.'));
+               !after.mismatches.empty() ? concat(" Its results differ from ", reference, '.')
+               : !after.isVerified()     ? " Its results were not checked."
+                                         : concat(" Its results agree with ", reference, '.'));
 }
 
 const run::Run* runBefore(std::span<const run::Run> runs, const run::Run& run) {

@@ -78,33 +78,25 @@ void Capture::State::describeEnvironment() {
         run.warnings.add(
             concat("The GPU was not used: ", settings.whyNotGpu,
                    ". This is a preview; the device cpu gives the plan that the model really gets."));
-    if (machine.isVirtual)
-        run.environment["virtual_gpu"] = environmentVariable("FUSESCOPE_GPU");
-    if (machine.isVirtual && settings.noValues)
-        run.environment["values"] = "none";
-    run.setup = {.backward = settings.backward,
-                 .gradMode = model.differentiates(),
-                 .nodesOnly = !settings.recordOps,
-                 .bailouts = bailouts.has_value(),
-                 .traced = plans->sawTrace(),
-                 .tracedBatch = plans->sawTrace() ? tracedBatch(model).value_or(0) : 0};
-    run.environment.merge(machine.description);
-    if (!settings.variant.empty())
-        run.environment["variant"] = settings.variant;
+    run::Setup& setup = run.setup;
+    setup.torch = FUSESCOPE_TORCH_VERSION;
     for (const std::string& library : settings.libraries)
-        run.environment["libraries"] +=
-            (fact(run, "libraries").empty() ? "" : ":") + std::filesystem::absolute(library).string();
-    run.environment.insert({
-        {"fusescope", version()},
-        {"torch", FUSESCOPE_TORCH_VERSION},
-        {"strategy", run::printStrategy(settings.strategy)},
-        {"profiled_runs", std::to_string(settings.profiledRuns)},
-        {"executor", settings.executor},
-        {"backward", settings.backward ? "true" : "false"},
-        {"recorded", settings.recordOps ? "nodes and ops" : "nodes"},
-        {"seed", std::to_string(settings.seed)},
-        {"traced", plans->sawTrace() ? "true" : "false"},
-    });
+        setup.libraries.push_back(std::filesystem::absolute(library));
+    setup.seed = static_cast<std::int64_t>(settings.seed);
+    setup.backward = settings.backward;
+    setup.gradMode = model.differentiates();
+    setup.applied = settings.variant;
+    setup.strategy = run::printStrategy(settings.strategy);
+    setup.profiledRuns = settings.profiledRuns;
+    setup.nodesOnly = !settings.recordOps;
+    setup.bailouts = bailouts.has_value();
+    setup.traced = plans->sawTrace();
+    setup.tracedBatch = plans->sawTrace() ? tracedBatch(model).value_or(0) : 0;
+    setup.virtualGpu = machine.isVirtual ? environmentVariable("FUSESCOPE_GPU") : "";
+    setup.noValues = machine.isVirtual && settings.noValues;
+    run.environment.merge(machine.description);
+    run.environment["fusescope"] = version();
+    showInEnvironment(run);
 }
 
 void Capture::State::startCollector() {

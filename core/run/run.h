@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/ir/program.h"
+#include "core/run/setup.h"
 #include "core/run/trace.h"
 
 #include <map>
@@ -42,6 +43,8 @@ struct Mismatch {
     ir::NodeId node = 0;         ///< The op whose result is the first to differ.
     ir::LocationId location = 0; ///< The line, where no node stands for it.
     std::string pass;            ///< The first after which the graph gives something else.
+    std::int64_t differing = 0;  ///< Of `elements`, where it is elements that differ.
+    std::int64_t elements = 0;
     bool operator==(const Mismatch&) const = default;
 };
 
@@ -91,20 +94,6 @@ struct SavedSelection {
     bool operator==(const SavedSelection&) const = default;
 };
 
-/// What findings and views must know of how the model was run.
-struct Setup {
-    std::string variant; ///< Only in a comparison.
-    bool backward = false;
-    bool gradMode = false; ///< It is on, because the model takes gradients itself.
-    bool nodesOnly = false;
-    bool bailouts = false; ///< The executor followed PyTorch 1.5's design.
-    bool traced = false;
-    std::int64_t tracedBatch = 0; ///< The first size of the inputs that it was traced with. 0: unknown.
-    bool printed =
-        false; ///< Its graphs were read from a log, so nothing says which of their nodes a call ran.
-    bool operator==(const Setup&) const = default;
-};
-
 /// A capture, a variant, one process of a recording, or an imported rank.
 struct Run {
     std::string name; ///< The model's or trace's file name.
@@ -113,18 +102,21 @@ struct Run {
     Device device = Device::Preview;
     bool gpuMeasured = false;
     Outcome outcome = Outcome::Running;
-    std::string error;         ///< Why it did not complete.
-    ir::NodeId failedNode = 0; ///< The node that was running then.
-    std::int64_t process = 0;  ///< Its id, where a session holds several of one program.
+    std::string error;             ///< Why it did not complete.
+    ir::NodeId failedNode = 0;     ///< The node that was running then.
+    std::int64_t process = 0;      ///< Its id, where a session holds several of one program.
+    int rank = -1;                 ///< In its job, if it says.
+    std::int64_t clockStartNs = 0; ///< A trace's time 0, on its own clock.
     Setup setup;
     std::int64_t startupNs = 0; ///< PyTorch's work once in a process, which is in no call.
     std::string raisesUnless;   ///< The variant under which a run that raised does not.
     bool redacted = false;
     std::string label; ///< What tells it from other runs of the same model: "With --dynamic true".
-    /// Versions, devices and settings in words, to be shown and quoted. Nothing is decided by them.
+    /// Versions, devices and settings in words, only to be shown. See showInEnvironment().
     std::map<std::string, std::string> environment;
     Table<std::string> warnings; ///< What makes the record less than whole, such as dropped events.
     Table<Method> methods;
+    Table<Check> checks;
     Table<Mismatch> mismatches;
     Table<Defect> defects;
     Table<Measurement> measurements; ///< At most one.
@@ -141,6 +133,11 @@ struct Run {
     bool hasLaunches() const { return gpuMeasured || isVirtual(); }
     /// Its plans are Dynamo's.
     bool isCompiled() const { return frontend == Frontend::Compile || frontend == Frontend::Export; }
+    /// Its results were set beside eager PyTorch's or an unoptimized run's.
+    bool isVerified() const {
+        return std::ranges::any_of(checks,
+                                   [](const Check& check) { return check.against != Check::Against::File; });
+    }
     bool hasRun() const { return !trace.calls.empty() || !trace.steps.empty(); }
     /// It has graphs, and knows nothing of calls, times or settings.
     bool isText() const { return (origin == Origin::Text || origin == Origin::Log) && trace.events.empty(); }
@@ -155,7 +152,11 @@ inline bool areLong(std::span<const Run> runs) {
     return rows > mostRowsHeld;
 }
 
-/// An entry of the run's environment; empty when it has none.
+/// Copies the rank, the setup and the checks into the environment, where people and scripts look for them.
+/// Whoever makes a run calls it last.
+void showInEnvironment(Run& run);
+
+/// An entry of the run's environment, to show it; empty when it has none.
 inline std::string fact(const Run& run, const std::string& key) {
     const auto found = run.environment.find(key);
     return found == run.environment.end() ? "" : found->second;

@@ -20,6 +20,9 @@ constexpr auto spellings(Device) {
 constexpr auto spellings(Outcome) {
     return std::array{"running", "completed", "raised", "crashed", "timed-out", "cancelled"};
 }
+constexpr auto spellings(Check::Against) {
+    return std::array{"eager", "unoptimized", "file"};
+}
 constexpr auto spellings(TrackKind) {
     return std::array{"thread", "stream"};
 }

@@ -44,12 +44,17 @@ def spec_of(value: Any) -> str:
 
 
 def describe_run(log: Log, settings: Settings, frontend: str) -> None:
-    rank = os.environ.get("RANK")
+    rank = os.environ.get("RANK", "")
     name = Path(sys.argv[0]).name if sys.argv and sys.argv[0] not in ("", "-c") else "python"
     name = Path(sys.argv[0]).parent.name if name == "__main__.py" else name
     device = "preview" if settings.device == "preview" or virtual_gpu.is_preview() else "cpu"
     log.write("runs", name=name, frontend=frontend, origin="record", device=device, process=os.getpid())
-    log.note(torch=torch.__version__, python=sys.executable, **({"rank": rank} if rank else {}))
+    log.write(
+        "runs",
+        torch=str(torch.__version__),
+        python=sys.executable,
+        rank=int(rank) if rank.isdecimal() else -1,
+    )
     log.flush()
 
 

@@ -117,16 +117,19 @@ class Capture:
                 "compile": "export" if zipfile.is_zipfile(settings["target"]["path"]) else "compile",
             }.get(self.compiler, "export"),
         )
-        self.log.note(torch=torch.__version__, seed=self.seed, backward=str(settings["backward"]).lower())
+        libraries = [os.path.abspath(library) for library in settings["libraries"]]
+        self.log.write(
+            "runs",
+            torch=str(torch.__version__),
+            seed=self.seed,
+            applied=settings["variant"],
+            libraries=libraries,
+        )
         if self.compiler == "compile":
             options = {name: settings[name] for name in ("backend", "mode", "dynamic")}
-            self.log.note(**options, fullgraph=str(settings["fullGraph"]).lower())
+            self.log.write("runs", **options, full_graph=settings["fullGraph"])
         else:
-            self.log.note(compiler=self.compiler)
-        if settings["variant"]:
-            self.log.note(variant=settings["variant"])
-        if libraries := settings["libraries"]:
-            self.log.note(libraries=":".join(map(os.path.abspath, libraries)))
+            self.log.write("runs", compiler=self.compiler)
         #: Where the model's tensors are.
         self.place = self.device if self.device != "preview" else "cpu" if settings["whyNotGpu"] else "cuda"
         if opening["needs_gpu"] and self.place == "cpu":
@@ -138,7 +141,7 @@ class Capture:
             self.capability = int("{}{}".format(*torch.cuda.get_device_capability()))
             self.log.note(gpu=torch.cuda.get_device_name(), cuda=torch.version.cuda)
         if self.device == "preview":
-            self.log.note(**virtual_gpu.facts())
+            self.log.write("runs", **virtual_gpu.run_columns())
         if settings["whyNotGpu"]:
             self.log.warn(f"The model was kept on the CPU: {settings['whyNotGpu']}.")
         self.log.flush()
@@ -231,7 +234,7 @@ class Capture:
 
     def describe_method(self) -> None:
         name = self.model.method or getattr(self.model.root, "__name__", "forward")
-        self.log.note(method=name)
+        self.log.write("runs", method=name)
         with contextlib.suppress(ValueError):  # A built-in function may have no signature.
             parameters = signature_of(self.model).parameters.values()
             if any(each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in parameters):

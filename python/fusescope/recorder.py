@@ -184,7 +184,7 @@ class Recorder:
                 self._eager_ops = EagerOps(self._places)
             describe_run(self.log, settings, "eager")
             if virtual_gpu.is_preview():
-                self.log.note(**virtual_gpu.facts())
+                self.log.write("runs", **virtual_gpu.run_columns())
             elif settings.device == "preview":
                 self.log.write("runs", device="cpu")
                 self.log.warn("This Fusescope has no virtual GPU, so this ran on the CPU.")

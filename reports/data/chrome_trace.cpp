@@ -56,8 +56,8 @@ public:
     void write() {
         out_ << R"({"schemaVersion":1,"displayTimeUnit":"ns","traceName":)" << dump(run_.name)
              << R"(,"deviceProperties":)" << dump(propertiesOf(trace_.gpus));
-        if (const auto rank = run_.environment.find("rank"); rank != run_.environment.end())
-            out_ << R"(,"distributedInfo":{"rank":)" << std::strtol(rank->second.c_str(), nullptr, 10) << '}';
+        if (run_.rank >= 0)
+            out_ << R"(,"distributedInfo":{"rank":)" << run_.rank << '}';
         out_ << R"(,"traceEvents":[)";
         writeTrackNames();
         writeCalls();

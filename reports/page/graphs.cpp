@@ -50,7 +50,7 @@ public:
         Json& plans = data["plans"] = Json::object();
         for (Side& side : sides_) {
             Json& plan = plans[std::to_string(side.plan)];
-            plan["title"] = clip(page_.names.planTitle(side.plan, run::fact(page_.run, "method")));
+            plan["title"] = clip(page_.names.planTitle(side.plan, page_.run.setup.method));
             plan["sides"].push_back(describe(side));
         }
         data["nodes"] = describeNodes();

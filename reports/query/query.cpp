@@ -65,7 +65,8 @@ struct SessionQueries::State {
         sessions::addLongTables(database, session);
         createComputedTables(database);
         // These are set up on their first use, which looks like writing.
-        database.exec("SELECT * FROM json_each('[]'), json_tree('[]'), pragma_table_info('runs'), events, memory_samples LIMIT 0");
+        database.exec("SELECT * FROM json_each('[]'), json_tree('[]'), pragma_table_info('runs'), events, "
+                      "memory_samples LIMIT 0");
     }
 
     std::vector<std::string> listOf(const std::string& sql) {

@@ -29,15 +29,6 @@ Rule replacedBy(const char* words) {
     return [words](Disguise&, Text text) { return text.empty() ? "" : words; };
 }
 
-/// "31 of 64 elements differ", without the values that follow.
-std::string countOfDifferences(Disguise& /*disguise*/, Text text) {
-    const std::size_t end = text.find_first_of(",:", text.find(" element"));
-    const Text count = text.substr(0, end);
-    const bool isCount = count.ends_with(" differ") || count.ends_with(" differs");
-    return isCount && count.find_first_not_of("0123456789, defilmnorst") == Text::npos ? concat(count, '.')
-                                                                                       : "The values differ.";
-}
-
 /// "output[0]", "the gradient of fc.weight"
 std::string resultName(Disguise& disguise, Text text) {
     if (constexpr Text gradient = "the gradient of "; text.starts_with(gradient))
@@ -47,6 +38,12 @@ std::string resultName(Disguise& disguise, Text text) {
     if (constexpr Text input = "input "; text.starts_with(input))
         return concat(input, disguise.parameterName(text.substr(input.size())));
     return "the result";
+}
+
+std::string backendName(Disguise& disguise, Text name) {
+    return name.empty() || name == "inductor" || name == "eager" || name == "aot_eager"
+               ? std::string(name)
+               : disguise.functionName(name);
 }
 
 /// A variant's name can hold that of the user's own backend.
@@ -79,6 +76,26 @@ const Rule& ruleFor(Text table, Text column) {
         {{"runs", "raises_unless"}, keep},
         {{"plans", "name"}, byRow},
         {{"runs", "label"}, removed},
+        {{"runs", "torch"}, keep},
+        {{"runs", "converted_by"}, keep},
+        {{"runs", "strategy"}, keep},
+        {{"runs", "mode"}, keep},
+        {{"runs", "dynamic"}, keep},
+        {{"runs", "virtual_gpu"}, keep},
+        {{"runs", "python"}, removed},
+        {{"runs", "model_path"}, removed},
+        {{"runs", "model_entry"}, removed},
+        {{"runs", "model_hash"}, removed},
+        {{"runs", "libraries"}, removed},
+        {{"runs", "traffic"}, removed},
+        {{"runs", "applied"}, withoutBackend},
+        {{"runs", "compiler"}, withoutBackend},
+        {{"runs", "method"},
+         [](Disguise& disguise, Text name) { return name.empty() ? "" : disguise.functionName(name); }},
+        {{"runs", "backend"}, backendName},
+        {{"checks", "compared"}, keep},
+        {{"checks", "file"}, replacedBy("a file")},
+        {{"checks", "how"}, keep},
         {{"plans", "error"},
          [](Disguise& disguise, Text text) {
              return text == ir::recompileLimit || text == ir::frameSkipped ? std::string(text)
@@ -132,7 +149,7 @@ const Rule& ruleFor(Text table, Text column) {
         {{"gpus", "name"}, keep},
         {{"mismatches", "value"}, byRow},
         {{"mismatches", "stage"}, keep},
-        {{"mismatches", "difference"}, countOfDifferences},
+        {{"mismatches", "difference"}, byRow},
         {{"mismatches", "pass"},
          [](Disguise& disguise, Text text) {
              return public_words::isCompilersName(text) ? std::string(text) : disguise.functionName(text);
@@ -214,26 +231,14 @@ struct Columns {
     }
 };
 
-void redactEnvironment(Run& run, Disguise& disguise) {
-    static const std::set<Text> kept = {
-        "fusescope",     "torch",     "cuda",         "driver",      "gpu",       "cpu",     "strategy",
-        "profiled_runs", "executor",  "backward",     "recorded",    "seed",      "traced",  "verified",
-        "source",        "rank",      "start_ns",     "startup_ns",  "grad_mode", "backend", "mode",
-        "dynamic",       "fullgraph", "converted_by", "virtual_gpu", "values"};
-    std::map<std::string, std::string> environment{{"redacted", "true"}};
-    for (const auto& [key, value] : run.environment) {
-        if (key == "backend" && value != "inductor" && value != "eager" && value != "aot_eager")
-            environment[key] = disguise.functionName(value);
-        else if (key == "variant" || key == "compiler")
-            environment[key] = withoutBackend(disguise, value);
-        else if (kept.contains(key))
-            environment[key] = value;
-        else if (key == "method")
-            environment[key] = disguise.functionName(value);
-        else if (key == "expected")
-            environment[key] = "Outputs against a file";
-    }
-    run.environment = std::move(environment);
+void redactEnvironment(Run& run) {
+    static const std::set<Text> kept = {"fusescope", "cuda",   "driver",   "gpu",
+                                        "cpu",       "source", "start_ns", "startup_ns"};
+    std::erase_if(run.environment, [](const auto& entry) { return !kept.contains(entry.first); });
+    run.environment["redacted"] = "true";
+    run.setup.libraries.clear();
+    run.setup.traffic.clear();
+    showInEnvironment(run);
     run.redacted = true;
 }
 
@@ -307,6 +312,13 @@ void redactByRow(Run& run, Disguise& disguise, NoteText notes) {
         if (program.sources[id].kind != ir::SourceKind::Serialized)
             program.sources[id].kind = ir::SourceKind::Missing;
 
+    for (Id id = 1; id <= run.mismatches.size(); ++id) {
+        run::Mismatch& row = run.mismatches[id];
+        row.difference = row.elements == 0
+                             ? "The values differ."
+                             : concat(formatCount(row.differing), " of ", plural(row.elements, "element"),
+                                      row.differing == 1 ? " differs." : " differ.");
+    }
     // Printed graphs are named after the prose above them.
     if (run.origin == run::Origin::Text)
         for (Id id = 1; id <= program.passes.size(); ++id)
@@ -350,7 +362,7 @@ void redact(sessions::Session& session, NoteText notes) {
         });
         redactByRow(run, disguise, notes);
         redactCompilersWords(run);
-        redactEnvironment(run, disguise);
+        redactEnvironment(run);
     }
 }
 

@@ -17,7 +17,6 @@
 #include "reports/reproducer/python_literal.h"
 
 #include <algorithm>
-#include <charconv>
 
 namespace fusescope::reports {
 namespace {
@@ -27,11 +26,6 @@ using Index = ir::Graph::Index;
 
 constexpr std::size_t mostGroupsInBundle = 8;
 constexpr std::string_view blankSession = "SESSION: dict[str, Any] = {}";
-
-std::uint64_t wholeNumber(std::string_view text, std::uint64_t otherwise) {
-    std::from_chars(text.begin(), text.end(), otherwise);
-    return otherwise;
-}
 
 const char* pythonBool(bool value) {
     return value ? "True" : "False";
@@ -133,7 +127,7 @@ std::string groupEntry(const Run& run, ir::GroupId id, const ir::ValueTypes& pro
     const auto blame = std::ranges::find(run.mismatches, id, &run::Mismatch::group);
     const bool isBlamed = blame != run.mismatches.end();
     const std::string_view kernel = run.redacted ? "" : kernelText(program.groups[id]);
-    const std::uint64_t seed = wholeNumber(fact(run, "seed"), 0) + (isBlamed ? blame->call : 1);
+    const std::uint64_t seed = static_cast<std::uint64_t>(run.setup.seed) + (isBlamed ? blame->call : 1);
     return concat("        {\n            \"number\": ", id, ",\n            \"seed\": ", seed,
                   ",\n            \"dynamic\": ", pythonBool(isDynamic), ",\n            \"recorded\": ",
                   pythonString(isBlamed ? concat(blame->value, ": ", blame->difference) : ""),
@@ -142,7 +136,7 @@ std::string groupEntry(const Run& run, ir::GroupId id, const ir::ValueTypes& pro
 }
 
 std::string commonEntries(const Run& run, const std::string& groups) {
-    const std::string torch = fact(run, "torch");
+    const std::string torch = run.setup.torch;
     return concat("    \"torch\": ", pythonString(torch.empty() ? "an unknown version" : torch),
                   ",\n    \"for_gpu\": ", pythonBool(run.device != run::Device::Cpu),
                   ",\n    \"redacted\": ", pythonBool(run.redacted), ",\n    \"groups\": [\n", groups,
@@ -201,7 +195,7 @@ std::string recipeEntry(const Run& run) try {
 
 std::string pythonStrategy(const Run& run) try {
     std::vector<std::string> steps;
-    for (const run::StrategyStep& step : run::parseStrategy(fact(run, "strategy")))
+    for (const run::StrategyStep& step : run::parseStrategy(run.setup.strategy))
         steps.push_back(concat("(\"", step.dynamic ? "DYNAMIC" : "STATIC", "\", ", step.depth, ')'));
     return concat('[', join(steps, ", "), ']');
 } catch (const UserError&) {
@@ -266,15 +260,18 @@ std::string compileReproducer(const Run& run) {
     const std::string calls = callEntries(run);
     if (calls.empty())
         return {};
-    const bool isFile = run.environment.contains("model_hash");
+    const bool isFile = !run.setup.modelHash.empty();
     std::string entries = concat(
-        "    \"model\": ", pythonString(isFile ? importers::modelNameInBundle(run) : fact(run, "model_path")),
+        "    \"model\": ", pythonString(isFile ? importers::modelNameInBundle(run) : run.setup.modelPath),
         ",\n");
-    for (const char* key : {"torch", "model_entry", "method", "libraries"})
-        entries += concat("    \"", key, "\": ", pythonString(fact(run, key)), ",\n");
+    for (const auto& [key, value] : {std::pair("torch", run.setup.torch),
+                                     {"model_entry", run.setup.modelEntry},
+                                     {"method", run.setup.method},
+                                     {"libraries", join(run.setup.libraries, ":")}})
+        entries += concat("    \"", key, "\": ", pythonString(value), ",\n");
     entries += concat("    \"for_gpu\": ", pythonBool(run.device != run::Device::Cpu),
                       ",\n    \"backward\": ", pythonBool(run.setup.backward),
-                      ",\n    \"seed\": ", wholeNumber(fact(run, "seed"), 0),
+                      ",\n    \"seed\": ", static_cast<std::uint64_t>(run.setup.seed),
                       ",\n    \"findings\": ", findingCodes(run), ",\n", recipeEntry(run), calls);
     return script(embedded::compileReproScript, entries, true);
 }
@@ -291,7 +288,7 @@ std::string groupReproducer(const Run& run, ir::GroupId group) {
 
 std::string runReproducer(const Run& run) {
     // The scripts drive torch.compile and TorchScript's executor, and no other compiler.
-    if (run.environment.contains("compiler"))
+    if (!run.setup.compiler.empty())
         return {};
     if (run.isCompiled())
         return compileReproducer(run);
@@ -312,14 +309,15 @@ std::string runReproducer(const Run& run) {
     if (groups.empty() && calls.empty())
         return {};
     return script(embedded::reproScript,
-                  concat(commonEntries(run, groups), "    \"method\": ", pythonString(fact(run, "method")),
+                  concat(commonEntries(run, groups), "    \"method\": ", pythonString(run.setup.method),
                          ",\n    \"strategy\": ", pythonStrategy(run),
-                         ",\n    \"profiled_runs\": ", wholeNumber(fact(run, "profiled_runs"), 1),
+                         ",\n    \"profiled_runs\": ", std::max(run.setup.profiledRuns, 1),
                          ",\n    \"backward\": ", pythonBool(run.setup.backward),
-                         ",\n    \"grad_mode\": ", pythonBool(run.setup.gradMode), ",\n    \"libraries\": ",
-                         pythonString(fact(run, "libraries")), ",\n    \"findings\": ", findingCodes(run),
+                         ",\n    \"grad_mode\": ", pythonBool(run.setup.gradMode),
+                         ",\n    \"libraries\": ", pythonString(join(run.setup.libraries, ":")),
+                         ",\n    \"findings\": ", findingCodes(run),
                          ",\n    \"differed\": ", pythonBool(!run.mismatches.empty()), ",\n    \"seed\": ",
-                         wholeNumber(fact(run, "seed"), 0), ",\n", recipeEntry(run), calls),
+                         static_cast<std::uint64_t>(run.setup.seed), ",\n", recipeEntry(run), calls),
                   true);
 }
 

@@ -29,12 +29,11 @@ constexpr std::size_t maxTimed = 10;
 void printHeading(const Overview& overview, std::ostream& out) {
     const Run& run = overview.run;
     const std::string gpu = fact(run, "gpu");
-    const std::string method = fact(run, "method");
+    const std::string method = run.setup.method;
     std::string device(nameOf(run.device));
     if (run.isVirtual())
-        device +=
-            concat(" (", run.trace.gpus[1].name, fact(run, "values") == "none" ? ", without values" : "",
-                   "; kernels are not timed, and other times are this CPU's)");
+        device += concat(" (", run.trace.gpus[1].name, run.setup.noValues ? ", without values" : "",
+                         "; kernels are not timed, and other times are this CPU's)");
     else if (run.device == Device::Preview)
         device += " (the GPU's plan; all times are CPU times)";
     else if (run.isText())
@@ -43,12 +42,11 @@ void printHeading(const Overview& overview, std::ostream& out) {
         device += concat(" (", gpu, ')');
     std::string text = concat(run.label.empty() ? run.name : run.label, method.empty() ? "" : ", " + method,
                               ": ", device, '\n');
-    if (const std::string torch = fact(run, "torch"); !torch.empty())
-        text += concat("PyTorch ", torch, fact(run, "strategy").empty() ? "" : ", strategy ",
-                       fact(run, "strategy"),
-                       fact(run, "backend").empty() ? ""
-                                                    : concat(", torch.compile with ", fact(run, "backend"),
-                                                             " in mode ", fact(run, "mode")),
+    if (const std::string torch = run.setup.torch; !torch.empty())
+        text += concat("PyTorch ", torch, run.setup.strategy.empty() ? "" : ", strategy ", run.setup.strategy,
+                       run.setup.backend.empty()
+                           ? ""
+                           : concat(", torch.compile with ", run.setup.backend, " in mode ", run.setup.mode),
                        '\n');
     if (const std::string reason = fact(run, "inputs_chosen"); !reason.empty())
         text += concat("Inputs: ", reason, '\n');

@@ -50,7 +50,7 @@ void holdStepsToCount(const Json& report, const run::Trace& trace, const PlainCo
     COMPARE_AS_JSON(report["gpu"]["busy_ns"], count.busyNs());
     COMPARE_AS_JSON(report["gpu"]["idle_ns"], count.lastWork - count.firstWork - count.busyNs());
     COMPARE_AS_JSON(report["gpu_devices"][0]["parts_ns"],
-             partsOf(count.within(count.firstWork, count.lastWork)));
+                    partsOf(count.within(count.firstWork, count.lastWork)));
     COMPARE_AS_JSON(report["steps"].size(), trace.calls.size());
     for (run::CallId id = 0; const Json& step : report["steps"]) {
         const run::Call& call = trace.calls[++id];
@@ -145,8 +145,8 @@ private slots:
                                       run::EventKind::Kernel});
             }
             COMPARE_AS_JSON(std::ranges::count(analysis::Overview(run).findings, "dispatch-bound",
-                                        &analysis::Finding::code),
-                     kernelNs == 1000 ? 1 : 0);
+                                               &analysis::Finding::code),
+                            kernelNs == 1000 ? 1 : 0);
         }
     }
 
@@ -167,7 +167,7 @@ private slots:
         importers::saveSession(long_, path_);
         edit("UPDATE packed_events SET digits = '' WHERE id = 65");
         COMPARE_AS_JSON(analysis::sumsOver(sessions::readSession(path_).runs[0], {}).gpu.kernels,
-                 expected_["gpu"]["kernels"]);
+                        expected_["gpu"]["kernels"]);
         edit("UPDATE cached_sums SET version = 'earlier'");
         QVERIFY_THROWS_EXCEPTION(UserError, analysis::sumsOver(sessions::readSession(path_).runs[0], {}));
     }

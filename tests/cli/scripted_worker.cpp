@@ -75,7 +75,7 @@ private:
         if (!behaviour_.empty())
             run_.notes = {};
         const char* libraries = std::getenv("LD_LIBRARY_PATH");
-        run_.environment["libraries"] = libraries ? libraries : "";
+        run_.environment["library_path"] = libraries ? libraries : "";
         run_.outcome = run::Outcome::Running;
         writer_ = std::make_unique<sessions::SessionWriter>(request["output"].get<std::string>());
         writer_->commit(run_);

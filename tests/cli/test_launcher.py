@@ -154,7 +154,7 @@ class Launcher(ScriptedWorkerTest):
         del self.env["FUSESCOPE_TORCH_DIR"]
         self.env.update(FUSESCOPE_PYTHON=sys.executable, PYTHONPATH=str(self.site), LD_LIBRARY_PATH="/mine")
         self.capture()
-        libraries = self.report("out.fscope")["environment"]["libraries"]
+        libraries = self.report("out.fscope")["environment"]["library_path"]
         self.assertEqual(libraries, f"{self.site}/torch/lib:{self.site}/nvidia/cu13/lib:/mine")
 
     def test_names_what_is_missing(self):

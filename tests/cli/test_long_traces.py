@@ -49,6 +49,8 @@ class LongTrace(CommandTest):
         self.assertEqual({call["launches"] for call in report["calls"]}, {OPS_IN_STEP})
         self.assertIn("loading data (idle) 50%", report["diagnosis"])
         self.assertEqual(report["findings"][0]["code"], "data-loading")
+        text = self.fusescope("report", "out.fscope").stdout
+        self.assertRegex(text, r"ProfilerStep#256 and 84 like it +50.0 ms .* longer than usual")
         self.assertLess((self.folder / "out.fscope").stat().st_size, 12 * 3 * kernels)
         self.assertEqual(self.query("out.fscope", "SELECT max(bytes) FROM memory_samples"), [(STEPS,)])
 

@@ -23,7 +23,8 @@ WORKER = {
 # What matches an include, and the only folders that may have one.
 LIBRARIES = {
     r"(torch|ATen|c10|caffe2)/|cupti|nvrtc|cuda|core/(optimizer|codegen|profiler/(host|cupti))/": WORKER,
-    r"capture/": {"capture", "ui", "app"},
+    r"capture/interface/": {"capture", "ui", "app"},
+    r"capture/": {"capture", "app"},
     r"Q[A-Za-z]|ui/": {"ui", "app/gui"},
     r"(graphviz/)?(gvc|cgraph)": {"core/layout"},
     r"sqlite3|SQLiteCpp/": {"sessions", "importers", "reports"},
@@ -78,7 +79,8 @@ class Includes(unittest.TestCase):
             {"core/profiler/a.h": '#include "core/profiler/host/recorder.h"'},
             {"reports/a.cpp": '#include "core/optimizer/capture.h"'},
             {"capture/a.cpp": '#include "reports/formats.h"'},
-            {"reports/a.cpp": '#include "capture/launcher.h"'},
+            {"reports/a.cpp": '#include "capture/interface/capture.h"'},
+            {"ui/a.cpp": '#include "capture/remote/remote.h"'},
             {"sessions/a.cpp": '#include "importers/file_kind.h"'},
             {"ui/model/a.cpp": '#include "ui/graph/camera.h"'},
             {"sessions/a.cpp": '#include "tests/support/program_builder.h"'},

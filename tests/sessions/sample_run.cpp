@@ -42,6 +42,8 @@ Run sampleRun() {
             .device = Device::Cuda,
             .gpuMeasured = true,
             .outcome = Outcome::Completed};
+    run.setup.torch = "2.11.0";
+    run.setup.method = "forward";
     run.environment = {{"torch", "2.11.0"}, {"method", "forward"}};
     run.warnings.add("A warning; DROP TABLE runs; --");
     run.methods.add({"forward", {{"x", "Tensor", ""}, {"mode", "str", "\"a\\b\""}}, "Tensor"});

@@ -139,6 +139,23 @@ private slots:
         QVERIFY(analysis::isComparison(compared.runs));
     }
 
+    void settingsThatOnlyTheEnvironmentHadAreTyped() {
+        int verified = 0;
+        for (int version = 1; version <= 2; ++version)
+            for (const run::Run& run : importers::openSession(fixtureOf(version)).runs) {
+                QVERIFY(run.rank == -1 && !run.setup.torch.empty() && !run.setup.modelHash.empty());
+                verified += run.isVerified() ? 1 : 0;
+                // Shown again, they give the entries that they came from.
+                run::Run again = run;
+                again.environment.clear();
+                showInEnvironment(again);
+                for (const char* key :
+                     {"model_path", "method", "seed", "strategy", "mode", "variant", "verified", "expected"})
+                    QCOMPARE(fact(again, key), fact(run, key));
+            }
+        QVERIFY(verified > 0);
+    }
+
     void version2OpensWhole() {
         const Session compared = importers::openSession(fixtureOf(2));
         QVERIFY(analysis::isComparison(compared.runs));

@@ -1,7 +1,7 @@
 #include "app/options/command_line.h"
 #include "capture/protocol/protocol.h"
+#include "capture/remote/request.h"
 #include "core/run/options.h"
-#include "core/run/steps.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "importers/bundle.h"
@@ -94,6 +94,10 @@ private slots:
         Run withSteps = sample_;
         withSteps.trace.steps.add({"training", 1000, 8200, 8401, 7000, true, true, false});
         withSteps.program.stepNodes.add({1, true, true});
+        withSteps.checks.add({run::Check::Against::File, "Outputs", "y.npy", ", with care"});
+        withSteps.rank = 0;
+        withSteps.setup.traffic = {"f32[1..4]"};
+        withSteps.setup.seed = -1;
         format::forEachTable(
             withSteps, [](const char* table, const auto& rows, auto) { QVERIFY2(!rows.empty(), table); });
         const Session session{
@@ -267,6 +271,7 @@ private slots:
 
     void settingsSurviveTheProtocol() {
         using namespace capture::protocol;
+        using namespace capture::remote;
         for (run::Request request : {requestWithEverySetting(), run::Request{}}) {
             request.output.clear();
             QVERIFY(requestFromJson(nlohmann::json::parse(toLine(toJson(request)))) == request);

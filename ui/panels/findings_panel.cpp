@@ -49,7 +49,7 @@ void summarize(Article& article, const Document& document) {
 }
 
 bool namesModel(const Document& document) {
-    return document.run().origin == run::Origin::Capture && !document.environment("model_path").isEmpty() &&
+    return document.run().origin == run::Origin::Capture && !document.run().setup.modelPath.empty() &&
            document.run().setup.variant.empty();
 }
 
@@ -82,24 +82,20 @@ void describeLaunches(Article& article, const Document& document, bool isOpen) {
 
 void describeChecks(Article& article, const Document& document) {
     const run::Run& run = document.run();
-    if (!document.trace().calls.empty() && document.environment("verified").isEmpty()) {
+    if (!document.trace().calls.empty() && !run.isVerified()) {
         if (namesModel(document))
             article.paragraph(html::icon("info") + "Results not checked · " +
                               html::link(Target::Verify, 0, "Verify"));
         else if (run.origin == run::Origin::Record)
             article.paragraph(html::icon("info") + "Results not checked");
     }
-    for (const char* key : {"verified", "expected"}) {
-        const QString checked = document.environment(key);
-        if (checked.isEmpty())
-            continue;
-        const bool differ = std::ranges::any_of(run.mismatches, [key](const run::Mismatch& each) {
-            return (each.stage == "expected") == (std::string_view(key) == "expected");
+    for (const run::Check& check : run.checks) {
+        const bool isOfFile = check.against == run::Check::Against::File;
+        const bool differ = std::ranges::any_of(run.mismatches, [&](const run::Mismatch& each) {
+            return (each.stage == "expected") == isOfFile;
         });
         // Details has how the groups ran, which would push the findings out of sight here.
-        const QString brief = checked.section(", with ", 0, 0)
-                                  .remove(" against an unoptimized run")
-                                  .remove(" against eager PyTorch");
+        const std::string brief = isOfFile ? concat(check.compared, " against ", check.file) : check.compared;
         const Colors& colors = theme().colors();
         article.paragraph(html::icon(differ ? "warning" : "check") +
                           html::colored(differ ? "Results differ" : "No difference found",

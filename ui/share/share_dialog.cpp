@@ -144,7 +144,7 @@ void ShareDialog::refresh() {
     const bool mayAttach = format.kind == importers::OutputKind::Bundle && !redact_->isChecked();
     keepNotes_->setEnabled(redact_->isChecked() && format.kind != importers::OutputKind::Reproducer);
     wholeSources_->setEnabled(!redact_->isChecked() && format.holdsSource());
-    model_->setEnabled(mayAttach && !document_->environment("model_path").isEmpty());
+    model_->setEnabled(mayAttach && !document_->run().setup.modelPath.empty());
     inputs_->setEnabled(mayAttach && !reports::inputFiles(document_->run()).empty());
     for (QCheckBox* box : {keepNotes_, wholeSources_, model_, inputs_})
         box->setChecked(box->isChecked() && box->isEnabled());

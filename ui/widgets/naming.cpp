@@ -57,7 +57,7 @@ QString moduleTitle(const ir::Program& program, ir::NodeId node) {
 }
 
 QString planTitle(const Document& document, ir::PlanId plan) {
-    return qs(document.index<Names>().planTitle(plan, document.environment("method").toStdString()));
+    return qs(document.index<Names>().planTitle(plan, document.run().setup.method));
 }
 
 QString passTitle(const ir::Program& program, ir::PassId pass) {

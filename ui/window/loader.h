@@ -1,7 +1,6 @@
 #pragma once
 
-#include "capture/launcher.h"
-#include "capture/record/recording.h"
+#include "capture/interface/capture.h"
 #include "ui/model/document.h"
 
 #include <QObject>

@@ -1,7 +1,6 @@
 #include "ui/window/opener.h"
 
-#include "capture/remote/remote.h"
-#include "capture/rerun.h"
+#include "capture/interface/capture.h"
 #include "core/analysis/comparison.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
@@ -201,7 +200,7 @@ bool Opener::isRerun() const {
 void Opener::showSavedGraph(const DocumentPtr& document) {
     // Earlier results outlive a second run that turns out to be refused.
     const bool sameMethod =
-        isRerun() && selection_.document()->environment("method") == document->environment("method");
+        isRerun() && selection_.document()->run().setup.method == document->run().setup.method;
     if (!sameMethod || selection_.document()->trace().calls.empty())
         adopt(document);
 }
@@ -256,7 +255,7 @@ void Opener::tellOutcome(const run::Run& run) {
                      [this] { emit trialDiffWanted(); });
     } else if (!run.warnings.empty()) {
         banner_.tell(Tone::Warning, qs(join(run.warnings, " ")));
-    } else if (const QString method = selection_.document()->environment("method");
+    } else if (const QString method = qs(selection_.document()->run().setup.method);
                request_ && !run.isCompiled() && request_->settings.method.empty() && method != "forward") {
         banner_.tell(Tone::Info,
                      "This model has no forward, so " + method + " was called. " +

@@ -1,6 +1,6 @@
 #include "ui/window/run_dialog.h"
 
-#include "capture/remote/remote.h"
+#include "capture/interface/capture.h"
 #include "core/inputs/spec.h"
 #include "core/run/options.h"
 #include "core/support/text.h"

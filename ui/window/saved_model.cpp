@@ -1,6 +1,6 @@
 #include "ui/window/saved_model.h"
 
-#include "capture/rerun.h"
+#include "capture/interface/capture.h"
 #include "core/support/text.h"
 #include "ui/model/plain_text.h"
 

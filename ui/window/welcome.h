@@ -1,6 +1,6 @@
 #pragma once
 
-#include "capture/examples.h"
+#include "capture/interface/capture.h"
 
 #include <QWidget>
 

@@ -5,6 +5,7 @@
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
+#include "core/run/jit_names.h"
 #include "core/support/median.h"
 #include "core/support/text.h"
 
@@ -128,6 +129,10 @@ std::string Evidence::places(const Finding& finding) const {
         return first;
     return concat(" in ", plural(std::ssize(finding.nodes), "place"),
                   first.empty() ? "" : ", the costliest" + first);
+}
+
+std::string Evidence::jit(std::string_view function) const {
+    return run::jitFunction(function, run::jitNamesOf(run.setup.torch));
 }
 
 std::string_view Evidence::caveat() const {

@@ -46,6 +46,8 @@ public:
     std::string at(ir::NodeId node) const;
     /// " at model.py:14", or " in 3 places, the costliest at model.py:14", with as much as is known.
     std::string places(const Finding& finding) const;
+    /// "torch.jit.freeze", or what the run's PyTorch calls that function.
+    std::string jit(std::string_view function) const;
     /// A sentence to end a time-based message with in preview; otherwise empty.
     std::string_view caveat() const;
 

@@ -13,6 +13,7 @@ struct Finding {
     std::string source;  ///< "model.py:14" of the first place, or empty.
     /// Over the recorded calls; 0 where no time can be put on it.
     std::int64_t stakeNs = 0;
+    std::int64_t titleNs = 0; ///< A time that the title states, which is then not repeated as the stake.
     /// In one steady call. The virtual GPU has no times, so there this is what is at stake.
     double launches = 0;
     /// The model raises or answers wrongly because of it, which matters more than any time.

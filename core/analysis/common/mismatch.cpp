@@ -155,12 +155,12 @@ void mismatch(const Evidence& evidence, Findings& findings) {
             finding.message = concat("With other values than it was converted with, ", found.value,
                                      " is not eager PyTorch's. ", found.difference);
             const std::string line = finding.source.empty() ? "that part" : finding.source;
-            const bool isTraced = fact(evidence.run, "converted_by") != "script";
+            const bool isTraced = evidence.run.setup.convertedBy != "script";
             if (!finding.source.empty())
                 finding.message += concat(" The two part at ", line, '.');
             finding.advice =
                 isTraced ? concat("Tracing keeps only the branches and the numbers that it saw. Put ", line,
-                                  " in a function under torch.jit.script, or use torch.compile.")
+                                  " in a function under ", evidence.jit("script"), ", or use torch.compile.")
                          : concat("TorchScript gives ", line,
                                   " another meaning than Python does. Write it "
                                   "with tensors, or use torch.compile.");

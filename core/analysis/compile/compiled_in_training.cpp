@@ -59,7 +59,7 @@ void compiledInTraining(const Evidence& evidence, Findings& findings) {
         return;
     // AOTInductor's and TVM's variants export a Python model, which has been put in eval mode by then.
     const bool isExported =
-        evidence.run.frontend == run::Frontend::Export && fact(evidence.run, "compiler").empty();
+        evidence.run.frontend == run::Frontend::Export && evidence.run.setup.compiler.empty();
     findings.push_back({
         .code = "training-mode",
         .title = isExported ? "The model was exported in training mode"

@@ -35,6 +35,7 @@ void slowCompilation(const Evidence& evidence, Findings& findings) {
                   "and keep TORCHINDUCTOR_CACHE_DIR between runs. If it is called only a few times, do not "
                   "compile it.",
         .stakeNs = firstNs,
+        .titleNs = firstNs,
         .call = worst,
     });
 }

@@ -96,7 +96,7 @@ CallStates::CallStates(const run::Run& run) {
         settledAt_ = call;
     findSpans(run);
     constexpr std::size_t mostSpans = 40;
-    if ((spans_.size() > mostSpans || run.environment.contains("traffic")) && !imported)
+    if ((spans_.size() > mostSpans || !run.setup.traffic.empty()) && !imported)
         joinSteadySpans(calls);
 }
 

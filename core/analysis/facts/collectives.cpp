@@ -35,6 +35,10 @@ std::map<std::int64_t, CollectivesByStep> collectivesByGpu(const run::Run& run) 
 
 } // namespace
 
+std::string rankName(const run::Run& run) {
+    return run.rank < 0 ? run.name : concat("rank ", run.rank);
+}
+
 Collectives::Collectives(std::span<const run::Run> runs) {
     std::vector<CollectivesByStep> byRank;
     for (std::size_t at = 0; at < runs.size(); ++at) {
@@ -42,12 +46,8 @@ Collectives::Collectives(std::span<const run::Run> runs) {
         if (!runs[at].gpuMeasured || (runs[at].origin == run::Origin::Capture && runs.size() > 1))
             continue;
         const auto gpus = collectivesByGpu(runs[at]);
-        const std::string rank = fact(runs[at], "rank");
         for (const auto& [gpu, collectives] : gpus) {
-            ranks.push_back({gpus.size() > 1 ? concat("GPU ", gpu)
-                             : rank.empty()  ? runs[at].name
-                                             : "rank " + rank,
-                             at});
+            ranks.push_back({gpus.size() > 1 ? concat("GPU ", gpu) : rankName(runs[at]), at});
             byRank.push_back(collectives);
         }
     }

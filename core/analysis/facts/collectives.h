@@ -9,6 +9,9 @@
 
 namespace fusescope::analysis {
 
+/// "rank 3", or the run's name where it has none.
+std::string rankName(const run::Run& run);
+
 /// The collectives of several ranks, matched. A collective ends on all ranks together, so the rank on which
 /// it is shortest came last, and the others' further time is their wait. That needs no common clock.
 struct Collectives {

@@ -138,7 +138,7 @@ Scope usualScope(const run::Run& run) {
 
 std::string inputsOf(const run::Run& run, run::CallId call) {
     // Traffic gives each call sizes of its own, and its calls are one sample.
-    return run.isImported() || run.environment.contains("traffic") ? "" : run.trace.calls[call].inputs;
+    return run.isImported() || !run.setup.traffic.empty() ? "" : run.trace.calls[call].inputs;
 }
 
 std::map<std::string, Scope> alikeSteps(const run::Run& run) {

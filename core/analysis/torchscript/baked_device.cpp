@@ -8,9 +8,10 @@
 namespace fusescope::analysis::rules {
 namespace {
 
-constexpr auto adviceForTraces =
-    "Trace on the device that you deploy on, or move these lines into a function under "
-    "@torch.jit.script, where x.device stays a lookup.";
+std::string adviceForTraces(const Evidence& evidence) {
+    return concat("Trace on the device that you deploy on, or move these lines into a function under @",
+                  evidence.jit("script"), ", where x.device stays a lookup.");
+}
 
 /// The device that a node names outright, or nothing.
 std::string_view fixedDevice(const ir::Graph& graph, ir::Graph::Index index) {
@@ -82,8 +83,8 @@ bool explainMixedDevices(const Evidence& evidence, Findings& findings) {
             concat(evidence.kindOf(source), evidence.at(source),
                    " makes a tensor on the CPU wherever the inputs are, so ", evidence.kindOf(run.failedNode),
                    evidence.at(run.failedNode), " raised on the GPU. No inputs can change that."),
-        .advice =
-            isTraced ? adviceForTraces : "Make it with device=x.device, where x is an input or a weight.",
+        .advice = isTraced ? adviceForTraces(evidence)
+                           : "Make it with device=x.device, where x is an input or a weight.",
         .isFailure = true,
         .plan = 1,
         .nodes = {source, run.failedNode},
@@ -113,7 +114,7 @@ void bakedDevice(const Evidence& evidence, Findings& findings) {
                                  : " puts",
                 " tensors on ", device, " wherever the inputs are. ",
                 consequenceOf(device, evidence.run.isVirtual() ? run::Device::Cuda : evidence.run.device)),
-            .advice = adviceForTraces,
+            .advice = adviceForTraces(evidence),
             .plan = 1,
             .nodes = nodes,
         });

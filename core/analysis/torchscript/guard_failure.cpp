@@ -18,18 +18,19 @@ using Index = ir::Graph::Index;
 constexpr Index none = ir::Graph::none;
 
 /// How the executor can be made to accept more sizes than this guard does.
-const char* strategyAdvice(const ir::Guard& guard) {
+std::string strategyAdvice(const Evidence& evidence, const ir::Guard& guard) {
     if (guard.kind == ir::kind::bailOut)
         return "This design specializes on exact shapes; today's executor can do better with the strategy "
                "dynamic:20.";
     if (guard.kind == ir::kind::dynamicGuard)
         return "A dynamic guard still fixes sizes that were 1, and ties sizes that were equal. Warm up first "
                "with sizes that are above 1 and differ from each other.";
-    return "torch.jit.set_fusion_strategy([(\"DYNAMIC\", 20)]) compiles one kernel for all sizes. That is "
+    return evidence.jit("set_fusion_strategy") +
+           "([(\"DYNAMIC\", 20)]) compiles one kernel for all sizes. That is "
            "the strategy dynamic:20.";
 }
 
-std::string adviceFor(const ir::Guard& guard, const GuardOutcome& failure) {
+std::string adviceFor(const Evidence& evidence, const ir::Guard& guard, const GuardOutcome& failure) {
     const auto rank = [](const std::string& shape) {
         return shape == "[]" ? -1 : std::ranges::count(shape, ',');
     };
@@ -42,7 +43,7 @@ std::string adviceFor(const ir::Guard& guard, const GuardOutcome& failure) {
         return "Keep grad mode, and which inputs require gradients, the same from call to call.";
     if (rank(failure.expected) != rank(failure.actual))
         return "No strategy generalizes over the number of dimensions: reshape the input to one rank.";
-    return concat(strategyAdvice(guard), " Or pad inputs to a few fixed shapes.");
+    return concat(strategyAdvice(evidence, guard), " Or pad inputs to a few fixed shapes.");
 }
 
 /// One input of a guard, in its plan's last graph.
@@ -133,8 +134,8 @@ void blameModel(const Evidence& evidence, const ir::Guard& guard, const GuardOut
     }
     finding.message += ", so the difference arises inside it, as between the steps of a loop.";
     if (failure.property == "shape")
-        finding.advice =
-            concat(strategyAdvice(guard), " Or give the tensor one size throughout, such as its largest.");
+        finding.advice = concat(strategyAdvice(evidence, guard),
+                                " Or give the tensor one size throughout, such as its largest.");
     else if (failure.property == "requires_grad")
         finding.advice =
             "Let the tensor require gradients every time, with .requires_grad_() on its first value.";
@@ -157,7 +158,7 @@ void guardFailure(const Evidence& evidence, Findings& findings) {
         const GuardOutcome& first = *failures.front();
         const ir::Guard& guard = evidence.program.guards[first.guard];
         Finding finding{.code = "guard-failure",
-                        .advice = adviceFor(guard, first),
+                        .advice = adviceFor(evidence, guard, first),
                         .plan = guard.plan,
                         .call = first.call};
         std::set<run::CallId> calls;
@@ -192,7 +193,7 @@ void guardFailure(const Evidence& evidence, Findings& findings) {
             const ir::NodeId maker = evidence.saved[cause.sizeMaker].id;
             finding.message += concat(" The size comes from ", dependence.nameOf(cause.sizeMaker),
                                       evidence.at(maker), ", so it changes with the inputs' values.");
-            finding.advice = concat(strategyAdvice(guard),
+            finding.advice = concat(strategyAdvice(evidence, guard),
                                     " Or keep the size fixed: compute on every element, and select with "
                                     "torch.where or afterwards.");
             finding.nodes.push_back(maker);

@@ -43,8 +43,9 @@ void loggedGuardFailure(const Evidence& evidence, Findings& findings) {
             .message = concat(first.kind, evidence.at(first.node), " expects ", expectation(first, inFull),
                               ". Its fallback ran, and was compiled again for ", expectation(next, inFull),
                               ". The log does not say on which call."),
-            .advice = "Keep shapes, dtypes and layouts the same from call to call, or let "
-                      "torch.jit.set_fusion_strategy([(\"DYNAMIC\", 20)]) compile one kernel for all sizes.",
+            .advice = "Keep shapes, dtypes and layouts the same from call to call, or let " +
+                      evidence.jit("set_fusion_strategy") +
+                      "([(\"DYNAMIC\", 20)]) compile one kernel for all sizes.",
             .plan = first.plan};
         for (const ir::Guard* guard : guards)
             finding.nodes.push_back(guard->node);

@@ -50,6 +50,7 @@ void slowWarmup(const Evidence& evidence, Findings& findings) {
                          : concat("make the first ", plural(settled - 1, "call"), " as a warm-up"),
             ". If it is called only a few times, torch.jit.optimized_execution(False) skips this work."),
         .stakeNs = cost.totalNs,
+        .titleNs = cost.totalNs,
         .call = cost.worstCall,
     });
 }

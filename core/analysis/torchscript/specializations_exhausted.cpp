@@ -31,7 +31,7 @@ void specializationsExhausted(const Evidence& evidence, Findings& findings) {
         }
     finding.call = *calls.begin();
     finding.message =
-        concat("The strategy ", fact(evidence.run, "strategy"), " allows ",
+        concat("The strategy ", evidence.run.setup.strategy, " allows ",
                plural(program.plans[1].depthLeft, "specialization"), ". On call ", finding.call,
                " the last one's guard", evidence.at(finding.nodes.front()), " failed too, so ",
                plural(std::ssize(calls), "call"), " went through every guard and then ran op by op.");

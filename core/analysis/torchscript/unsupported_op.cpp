@@ -35,7 +35,8 @@ std::string adviceFor(const Evidence& evidence, const UnfusedOp& op) {
     if (reason == "unsupported-type")
         return "Convert to a floating-point dtype before the chain, or move this op out of it.";
     if (reason == "not-constant" && !evidence.run.setup.backward)
-        return "Put the model in eval() mode and pass it through torch.jit.freeze, which makes attributes "
+        return "Put the model in eval() mode and pass it through " + evidence.jit("freeze") +
+               ", which makes attributes "
                "constants.";
     const auto known = spellings.find(op.kind);
     return reason == "unsupported-op" && known != spellings.end()

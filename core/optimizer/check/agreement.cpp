@@ -197,7 +197,7 @@ Judgement judge(const at::Tensor& actual, const at::Tensor& reference, const Cir
         opinion = opinionOnFloats(opinion.first, got, wanted, asDoubles(exact),
                                   std::max(scales.usual, circumstances.leastScale), circumstances.isGradient);
     if (countOf(opinion.first) > 0)
-        return {Agreement::Differs, inWords(got, wanted, opinion.first)};
+        return {Agreement::Differs, inWords(got, wanted, opinion.first), countOf(opinion.first), got.numel()};
     return {opinion.second ? Agreement::Drowned : Agreement::Agrees, {}};
 }
 

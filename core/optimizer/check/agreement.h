@@ -25,6 +25,8 @@ struct Circumstances {
 struct Judgement {
     Agreement agreement = Agreement::Agrees;
     std::string words; ///< "3 of 64 elements differ, by up to 1: ..."
+    std::int64_t differing = 0;
+    std::int64_t elements = 0;
 };
 
 /// The two are on the host, and of one shape.

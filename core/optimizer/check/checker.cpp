@@ -206,10 +206,7 @@ void Checker::compareCalls(const Checks& checks, Verdict& verdict) {
                     doubts.insert(concat("Rounding alone moves ", difference->name,
                                          " by over a quarter of its size, so it could not be checked."));
                 } else if (difference && failing.emplace(spec, gradient).second) {
-                    found.push_back({.call = number,
-                                     .gradient = gradient,
-                                     .value = difference->name,
-                                     .difference = difference->words});
+                    found.push_back(difference->describe({.call = number, .gradient = gradient}));
                 }
             }
             verdict.callsProven += isProven ? 1 : 0;
@@ -322,8 +319,7 @@ void Checker::exchange(const Checks& checks, Verdict& verdict) {
     if (std::ranges::all_of(expected, [](const Leaf& leaf) { return leaf.tensor.defined(); }))
         std::erase_if(results.outputs, [](const Leaf& leaf) { return !leaf.tensor.defined(); });
     if (const auto difference = firstDifference(results.outputs, expected, Reference::Expected))
-        verdict.mismatches.push_back(
-            {.call = 1, .value = difference->name, .stage = "expected", .difference = difference->words});
+        verdict.mismatches.push_back(difference->describe({.call = 1, .stage = "expected"}));
 }
 
 Verdict Checker::measureError(const std::vector<std::string>& calls) {

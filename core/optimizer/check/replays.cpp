@@ -93,10 +93,8 @@ void Checker::checkReplays(const std::string& spec, Verdict& verdict) {
             if (const auto difference = firstDifference(
                     actual.of(gradient), gradient ? wanted.gradients : wanted.outputs, Reference::Called);
                 difference && verdict.mismatches.empty())
-                verdict.mismatches.push_back({.gradient = gradient,
-                                              .value = difference->name,
-                                              .stage = "CUDA graph",
-                                              .difference = difference->words});
+                verdict.mismatches.push_back(
+                    difference->describe({.gradient = gradient, .stage = "CUDA graph"}));
     }
 }
 

@@ -120,7 +120,7 @@ std::optional<Difference> firstDifference(const Leaves& actual, const Leaves& re
         else if (form(ours) != form(theirs))
             judgement.words = concat("It is ", form(ours), ", and the ", other, " one ", form(theirs), '.');
         if (!judgement.words.empty())
-            return Difference{ours.name, std::move(judgement.words)};
+            return Difference{ours.name, std::move(judgement.words), judgement.differing, judgement.elements};
         if (judgement.agreement == Agreement::Drowned && !drowned)
             drowned = Difference{ours.name, {}};
     }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/run/run.h"
+
 #include <ATen/core/ivalue.h>
 
 #include <functional>
@@ -31,6 +33,17 @@ struct Difference {
     std::string name;
     std::string
         words; ///< Empty if it is only that rounding drowns the reference, so that nothing can be said.
+    std::int64_t differing = 0;
+    std::int64_t elements = 0;
+
+    /// That mismatch, with what this says of it.
+    run::Mismatch describe(run::Mismatch mismatch) const {
+        mismatch.value = name;
+        mismatch.difference = words;
+        mismatch.differing = differing;
+        mismatch.elements = elements;
+        return mismatch;
+    }
 };
 
 enum class Reference {

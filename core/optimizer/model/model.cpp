@@ -198,11 +198,9 @@ void Model::call(jit::Stack& stack, const std::function<void(jit::Stack&)>& forw
 
 void Model::describe(run::Run& run) const {
     run.name = nameOf(path_);
-    run.environment["model_path"] = std::filesystem::absolute(path_);
-    run.environment["model_hash"] = hashOfFile(path_);
-    run.environment["method"] = method_.name();
-    if (differentiates_)
-        run.environment["grad_mode"] = "On, because the model takes gradients itself";
+    run.setup.modelPath = std::filesystem::absolute(path_);
+    run.setup.modelHash = hashOfFile(path_);
+    run.setup.method = method_.name();
     for (const jit::Method& method : ownMethods(module_))
         run.methods.add(describeMethod(method));
     addModules(module_, {}, run.program);

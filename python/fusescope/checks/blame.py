@@ -55,7 +55,7 @@ def log_mismatch(log: Log, call: int, found: Difference, culprit: Culprit) -> No
     columns: dict[str, Any] = {
         "value": found.name,
         "gradient": found.is_gradient,
-        "difference": found.judgement.words,
+        **found.judgement.columns(),
         "stage": culprit.stage,
         "node_id": culprit.node,
         "group_id": culprit.group,

@@ -70,7 +70,7 @@ class Conversion:
             "value": found.name,
             "stage": "conversion",
             "group": 0,
-            "difference": found.judgement.words,
+            **found.judgement.columns(),
             "pass": "",
             "frame": place,
         }

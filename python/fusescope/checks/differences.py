@@ -38,6 +38,11 @@ class Judgement:
     is_drowned: bool = False
     wrong: Any = None  #: Which elements differ, if it is elements that do.
 
+    def columns(self) -> dict[str, Any]:
+        """As a session's `mismatches` has it."""
+        differing, elements = (0, 0) if self.wrong is None else (int(self.wrong.sum()), self.wrong.numel())
+        return {"difference": self.words, "differing": differing, "elements": elements}
+
 
 def coarsest(dtypes: Iterable[Any]) -> Any:
     """Of those that round. float8 counts as bfloat16."""

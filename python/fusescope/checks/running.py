@@ -64,7 +64,7 @@ class RunningCheck:
         self.meant: set[tuple[Installed, int, int]] = set()  #: Results that are NaN or infinite on purpose.
         self.worst_told = non_finite.FINE
         if is_on:
-            self.log.note(verify="asked")
+            self.log.write("runs", asks_to_verify=True)
         for graph in self.forms.installed.all():
             graph.listen(self.run, is_on and graph.plan in self.forms.of)
 
@@ -119,7 +119,7 @@ class RunningCheck:
         if self.proven:
             how = self.forms.kernels_in_words(self.proven, self.rebuilt, True)
             plans = f"{len(self.proven)} of {total} plans" if total > 1 else "1 plan"
-            self.log.note(verified=f"The first call of {plans} against eager PyTorch{how}")
+            self.log.write("checks", against="eager", compared=f"The first call of {plans}", how=how)
         self.log.flush()
 
     def compare(self, graph: Installed, call: GraphCall) -> None:

@@ -40,11 +40,10 @@ def is_preview() -> bool:
     return "FUSESCOPE_GPU" in os.environ
 
 
-def facts() -> dict[str, str]:
-    """For a run's environment."""
+def run_columns() -> dict[str, str | bool]:
     return {
         "virtual_gpu": os.environ["FUSESCOPE_GPU"],
-        **({"values": "none"} if os.environ.get("FUSESCOPE_NO_VALUES") else {}),
+        "no_values": bool(os.environ.get("FUSESCOPE_NO_VALUES")),
     }
 
 

@@ -247,7 +247,8 @@ private slots:
         culprit.source = "extern \"C\" __global__ void fused_frac() {}\n";
         run.mismatches.add(
             {1, false, "output", "fusion group", run.program.groups.add(culprit), "3 of 8 differ."});
-        run.environment = {{"verified", "Outputs of 1 call"}, {"expected", "Outputs against y.npy"}};
+        run.checks.add({run::Check::Against::Unoptimized, "Outputs of 1 call"});
+        run.checks.add({run::Check::Against::File, "Outputs", "y.npy"});
         User user;
         open(user, {run});
         for (const bool clicked : {false, true}) {

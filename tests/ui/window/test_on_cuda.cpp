@@ -1,5 +1,5 @@
 // The window on captures from the CUDA stand-in: groups, their source and their kernels are one selection.
-#include "capture/examples.h"
+#include "capture/interface/capture.h"
 #include "tests/ui/window/user.h"
 #include "ui/graph/graph_pane.h"
 #include "ui/model/plain_text.h"

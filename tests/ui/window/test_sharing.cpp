@@ -169,7 +169,8 @@ private slots:
     void theDialogRedactsAndSaysWhatItCannotAdd() {
         User user;
         run::Run run = testing::sampleRun();
-        run.environment.insert({{"model_path", "/absent/model.pt"}, {"model_hash", "xxh3:0"}});
+        run.setup.modelPath = "/absent/model.pt";
+        run.setup.modelHash = "xxh3:0";
         openSample(user, {run});
         user.click("Export");
         user.click("Include the &model");
