@@ -42,12 +42,17 @@ void addCheckInEnvironment(run::Run& run, const char* key, run::Check::Against a
     constexpr std::string_view between = " against ";
     const std::string text = fact(run, key);
     const std::size_t at = std::min(text.find(between), text.size());
-    const std::size_t how = std::min(text.find(", with ", at), text.size());
+    const std::size_t how =
+        std::min(text.find(against == run::Check::Against::File ? ", with " : ", ", at), text.size());
     const std::size_t file = std::min(at + between.size(), how);
+    run::Check check{against, text.substr(0, at),
+                     against == run::Check::Against::File ? text.substr(file, how - file) : ""};
+    if (const std::string rest = text.substr(std::min(how + 2, text.size())); rest.starts_with("with "))
+        check.ways = {rest.substr(rest.find(' ') + 1)};
+    else if (!rest.empty())
+        check.compared += concat(" (", rest, ')');
     if (!text.empty())
-        run.checks.add({against, text.substr(0, at),
-                        against == run::Check::Against::File ? text.substr(file, how - file) : "",
-                        text.substr(how)});
+        run.checks.add(std::move(check));
 }
 
 /// Earlier files have these only as entries of the environment.

@@ -361,7 +361,7 @@ void forEachCheckTable(Run& run, Visit& table) {
         column("against", row.against);
         column("compared", row.compared);
         column("file", row.file);
-        column("how", row.how);
+        column("ways", row.ways);
     });
     table("mismatches", run.mismatches, [&](auto& column, auto& row) {
         column("call_id", row.call, optional(run.trace.calls));

@@ -12,7 +12,7 @@
 namespace fusescope::capture {
 namespace {
 
-std::string howGroupsRan(const run::Run& run, const nlohmann::json& reply) {
+std::vector<std::string> howGroupsRan(const run::Run& run, const nlohmann::json& reply) {
     std::vector<std::string> ways;
     if (run.device == run::Device::Cuda && !run.program.groups.empty())
         ways.emplace_back("groups fused on the GPU");
@@ -20,7 +20,7 @@ std::string howGroupsRan(const run::Run& run, const nlohmann::json& reply) {
         ways.emplace_back("groups run from CUDA source compiled for the CPU");
     for (const nlohmann::json& way : reply.at("ways"))
         ways.push_back(way);
-    return ways.empty() ? "" : ", with " + join(ways, " and ");
+    return ways;
 }
 
 /// Once the plan has settled, further calls with the same inputs take the same path.
@@ -105,13 +105,13 @@ void verifyCalls(const Job& job, Worker& worker, const std::vector<std::string>&
     for (const nlohmann::json& warning : reply.at("warnings"))
         run.warnings.add(warning.get<std::string>());
     using Against = run::Check::Against;
-    const std::string how = howGroupsRan(run, reply);
+    const std::vector<std::string> ways = howGroupsRan(run, reply);
     if (verifies && (reply.at("proven") > 0 || !run.mismatches.empty()))
         run.checks.add({usesCompile(job) ? Against::Eager : Against::Unoptimized,
-                        checkedInWords(request, reply, calls.size()), "", how});
+                        checkedInWords(request, reply, calls.size()), "", ways});
     if (const std::filesystem::path& file = request.expect; !file.empty())
         run.checks.add({Against::File, "Outputs", (file.filename().empty() ? file : file.filename()).string(),
-                        usesCompile(job) ? "" : how});
+                        usesCompile(job) ? std::vector<std::string>() : ways});
 }
 
 } // namespace

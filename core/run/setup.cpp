@@ -8,7 +8,7 @@ std::string Check::inWords() const {
                   against == Against::Eager         ? "eager PyTorch"
                   : against == Against::Unoptimized ? "an unoptimized run"
                                                     : file,
-                  how);
+                  ways.empty() ? "" : ", with ", join(ways, " and "));
 }
 
 void showInEnvironment(Run& run) {

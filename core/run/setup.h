@@ -51,9 +51,9 @@ struct Setup {
 struct Check {
     enum class Against { Eager, Unoptimized, File };
     Against against = Against::Eager;
-    std::string compared; ///< "Outputs of 4 of 30 calls"
-    std::string file;     ///< The name of the one that `--expect` gave.
-    std::string how;      ///< ", with each group's kernel compiled for the CPU", or nothing.
+    std::string compared;          ///< "Outputs of 4 of 30 calls"
+    std::string file;              ///< The name of the one that `--expect` gave.
+    std::vector<std::string> ways; ///< How it ran, where that needs saying: "groups fused on the GPU".
 
     /// All of it, as a sentence with no full stop.
     std::string inWords() const;

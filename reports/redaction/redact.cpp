@@ -95,7 +95,7 @@ const Rule& ruleFor(Text table, Text column) {
         {{"runs", "backend"}, backendName},
         {{"checks", "compared"}, keep},
         {{"checks", "file"}, replacedBy("a file")},
-        {{"checks", "how"}, keep},
+        {{"checks", "ways"}, keep},
         {{"plans", "error"},
          [](Disguise& disguise, Text text) {
              return text == ir::recompileLimit || text == ir::frameSkipped ? std::string(text)

@@ -143,15 +143,20 @@ private slots:
         int verified = 0;
         for (int version = 1; version <= 2; ++version)
             for (const run::Run& run : importers::openSession(fixtureOf(version)).runs) {
-                QVERIFY(run.rank == -1 && !run.setup.torch.empty() && !run.setup.modelHash.empty());
+                QVERIFY(run.rank == -1 && !run.setup.torch.empty() &&
+                        run.setup.modelHash.empty() == (version == 2));
                 verified += run.isVerified() ? 1 : 0;
                 // Shown again, they give the entries that they came from.
                 run::Run again = run;
                 again.environment.clear();
                 showInEnvironment(again);
                 for (const char* key :
-                     {"model_path", "method", "seed", "strategy", "mode", "variant", "verified", "expected"})
+                     {"model_path", "method", "seed", "strategy", "mode", "variant", "expected"})
                     QCOMPARE(fact(again, key), fact(run, key));
+                QCOMPARE(fact(again, "verified"), run.isCompiled()
+                                                      ? "Outputs of 6 calls (as far as Dynamo's graphs: "
+                                                        "preview runs no kernel) against eager PyTorch"
+                                                      : fact(run, "verified"));
             }
         QVERIFY(verified > 0);
     }

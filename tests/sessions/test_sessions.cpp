@@ -94,7 +94,7 @@ private slots:
         Run withSteps = sample_;
         withSteps.trace.steps.add({"training", 1000, 8200, 8401, 7000, true, true, false});
         withSteps.program.stepNodes.add({1, true, true});
-        withSteps.checks.add({run::Check::Against::File, "Outputs", "y.npy", ", with care"});
+        withSteps.checks.add({run::Check::Against::File, "Outputs", "y.npy", {"care"}});
         withSteps.rank = 0;
         withSteps.setup.traffic = {"f32[1..4]"};
         withSteps.setup.seed = -1;

@@ -117,9 +117,9 @@ class RunningCheck:
         self.written[graph] = call.written
         total = len(self.written)
         if self.proven:
-            how = self.forms.kernels_in_words(self.proven, self.rebuilt, True)
+            ways = self.forms.kernels_in_words(self.proven, self.rebuilt, True)
             plans = f"{len(self.proven)} of {total} plans" if total > 1 else "1 plan"
-            self.log.write("checks", against="eager", compared=f"The first call of {plans}", how=how)
+            self.log.write("checks", against="eager", compared=f"The first call of {plans}", ways=ways)
         self.log.flush()
 
     def compare(self, graph: Installed, call: GraphCall) -> None:
