@@ -97,6 +97,7 @@ void LooseEvents::pourHostEvents(run::Run& run, std::int64_t origin, Spool<run::
         const LooseEvent& around = open.back().loose;
         const bool isApi = event.kind == run::EventKind::Api;
         loose.correlation = isApi ? loose.correlation : 0;
+        hasApiCalls_ |= loose.correlation != 0;
         // A driver call can repeat the runtime call around it.
         if (loose.correlation != 0 && loose.correlation == around.correlation)
             return;
@@ -134,7 +135,9 @@ void LooseEvents::pourGpuWork(run::Trace& trace, std::int64_t origin, Spool<run:
             event.parent = call.event.parent;
             event.call = call.event.call;
         }
-        event.call = event.call != 0 ? event.call : profiler::callAt(trace, event.start);
+        // The GPU lags behind the host, so a trace begins with work that an earlier step launched.
+        const bool isLeftOver = hasApiCalls_ && call.correlation == 0 && loose.correlation != 0;
+        event.call = event.call != 0 || isLeftOver ? event.call : profiler::callAt(trace, event.start);
         // Older traces mark a CUDA graph's work only by the call that launched it.
         if (event.parent != 0 && launchesGraph && event.launch != 0 &&
             !trace.launches[event.launch].inGraph) {

@@ -62,6 +62,7 @@ private:
     std::int64_t typicalDay_ = 0;
     std::int64_t size_ = 0;
     std::int64_t strays_ = 0;
+    bool hasApiCalls_ = false;
 };
 
 } // namespace fusescope::importers

@@ -4,6 +4,7 @@
 #include "core/analysis/facts/roofline.h"
 #include "core/analysis/findings.h"
 #include "core/analysis/overview.h"
+#include "core/analysis/sums/cache.h"
 #include "core/run/spellings.h"
 #include "core/support/median.h"
 #include "core/support/text.h"
@@ -26,6 +27,26 @@ bool areRanksOfOneJob(std::span<const run::Run> runs, const Collectives& collect
         communicating.insert(rank.run);
     return runs.size() > 1 &&
            ((numbers.size() == runs.size() && !numbers.contains(-1)) || communicating.size() == runs.size());
+}
+
+/// A host runs ahead of its GPU by more in one step and less in the next, so a step lasts from the end of the
+/// last one's work to the end of its own. The first has nothing to start from, and counts only if it is
+/// alone.
+std::vector<std::int64_t> steadyStepTimes(const run::Run& run, const Breakdown& breakdown) {
+    const Census& census = censusOf(run);
+    std::vector<std::int64_t> times;
+    const Breakdown::Step* before = nullptr;
+    for (const Breakdown::Step& step : breakdown.steps) {
+        const auto finishOf = [&](const Breakdown::Step& each) {
+            return std::max(each.end, census.calls[each.call].gpuEnd);
+        };
+        if (!step.isWarmUp && (!run.isImported() || breakdown.steps.size() == 1))
+            times.push_back(step.end - step.start - step.recordingNs);
+        else if (!step.isWarmUp && before != nullptr)
+            times.push_back(finishOf(step) - std::max(finishOf(*before), step.start));
+        before = &step;
+    }
+    return times;
 }
 
 /// What two ranks must share to count as alike, beside their times.
@@ -89,9 +110,7 @@ Job::Job(std::span<const run::Run> all) : runs(all), collectives(all) {
         Rank& rank = ranks.emplace_back(Rank{&run});
         for (const Breakdown::Device& device : breakdown.devices)
             rank.devices.push_back({device.name(), device.index, device.judged});
-        for (const Breakdown::Step& step : breakdown.steps)
-            if (!step.isWarmUp)
-                rank.stepsNs.push_back(step.end - step.start - step.recordingNs);
+        rank.stepsNs = steadyStepTimes(run, breakdown);
     }
 }
 

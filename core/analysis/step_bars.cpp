@@ -16,7 +16,7 @@ std::vector<std::pair<std::size_t, std::size_t>> stretchesOfLikeSteps(const Over
     const std::vector<Breakdown::Step>& steps = overview.breakdown.steps;
     const auto traitsOf = [&](std::size_t at) {
         return std::tuple(
-            steps[at].isWarmUp, steps[at].oddity.empty(),
+            steps[at].isWarmUp, steps[at].oddity.moreNs <=> 0, steps[at].oddity.cause,
             steps[at].step != 0 ? std::string_view(overview.run.trace.steps[steps[at].step].kind) : "");
     };
     const auto timeOf = [&](std::size_t at) {
@@ -40,8 +40,12 @@ StepBars::Bar barOfSteps(const Overview& overview, const Breakdown::Device& devi
     const Breakdown::Step& step = own.steps[first];
     const std::int64_t count = static_cast<std::int64_t>(last - first) + 1;
     Shares mean;
-    for (std::size_t at = first; at <= last; ++at)
+    Breakdown::Oddity oddity{.cause = step.oddity.cause};
+    for (std::size_t at = first; at <= last; ++at) {
         mean += device.steps[at];
+        oddity.moreNs += own.steps[at].oddity.moreNs / count;
+        oddity.causeNs += own.steps[at].oddity.causeNs / count;
+    }
     for (std::int64_t& time : mean.ns)
         time /= count;
     return {concat(step.step != 0 ? stepTitle(overview.run.trace, step.step, overview.steps.kinds.size() > 1)
@@ -57,7 +61,7 @@ StepBars::Bar barOfSteps(const Overview& overview, const Breakdown::Device& devi
             own.steps[last].end,
             step.isWarmUp,
             step.isWarmUp                   ? "warm-up"
-            : &device == own.devices.data() ? step.oddity
+            : &device == own.devices.data() ? oddity.inWords()
                                             : ""};
 }
 

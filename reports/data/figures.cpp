@@ -97,7 +97,7 @@ void forEachStep(const analysis::Overview& overview, const RowSink& sink) {
         if (next < breakdown.steps.size() &&
             (bySteps ? breakdown.steps[next].step : breakdown.steps[next].call) == id) {
             row["warm_up"] = breakdown.steps[next].isWarmUp;
-            row["unusual"] = textOrNull(breakdown.steps[next].oddity);
+            row["unusual"] = textOrNull(breakdown.steps[next].oddity.inWords());
             for (const analysis::Breakdown::Device& device : breakdown.devices)
                 row["devices"].emplace_back(objectOf(
                     {{"index",

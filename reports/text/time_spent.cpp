@@ -11,6 +11,25 @@
 #include <span>
 
 namespace fusescope::reports {
+namespace {
+
+using Bar = analysis::StepBars::Bar;
+
+/// Those of whole devices, and the steps that took most of the time, in their own order.
+std::vector<Bar> longestBars(const std::vector<Bar>& bars, std::size_t most) {
+    std::vector<const Bar*> chosen;
+    std::ranges::transform(bars, std::back_inserter(chosen), [](const Bar& bar) { return &bar; });
+    std::ranges::stable_sort(chosen, std::greater(), [](const Bar* bar) {
+        return bar->start == INT64_MIN ? INT64_MAX : bar->isWarmUp ? 0 : bar->end - bar->start;
+    });
+    chosen.resize(std::min(chosen.size(), most));
+    std::ranges::sort(chosen);
+    std::vector<Bar> kept;
+    std::ranges::transform(chosen, std::back_inserter(kept), [](const Bar* bar) { return *bar; });
+    return kept;
+}
+
+} // namespace
 
 void printBreakdown(const analysis::Overview& overview, std::ostream& out) {
     constexpr std::size_t mostBars = 16;
@@ -31,7 +50,7 @@ void printBreakdown(const analysis::Overview& overview, std::ostream& out) {
     parts.print(out);
 
     TextTable table({"", "Time>", "Computing>", "Communication>", "Copies>", "Idle>", ""});
-    for (const auto& bar : std::span(steps.bars).first(std::min(steps.bars.size(), mostBars))) {
+    for (const auto& bar : longestBars(steps.bars, mostBars)) {
         const analysis::Shares& shares = bar.shares;
         const auto share = [&](std::int64_t time) {
             return time > 0 ? formatShare(shares.shareOf(time)) : "-";
@@ -43,7 +62,7 @@ void printBreakdown(const analysis::Overview& overview, std::ostream& out) {
                    bar.remark});
     }
     if (steps.bars.size() > mostBars)
-        table.add({"and " + plural(static_cast<std::int64_t>(steps.bars.size() - mostBars), "more row")});
+        table.add({"and " + plural(static_cast<std::int64_t>(steps.bars.size() - mostBars), "shorter row")});
     if (steps.bars.size() > 1)
         table.print(out << '\n');
 }

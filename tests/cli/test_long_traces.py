@@ -1,5 +1,6 @@
 """Traces with too many events to be held, and jobs with too many ranks to be listed."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -106,4 +107,48 @@ class ManyRanks(CommandTest):
         )
         self.assertIn(
             "Where the time goes: Rank 7", self.fusescope("report", "job.fscope", "--run", "8").stdout
+        )
+
+    def test_a_host_that_runs_ahead_or_work_from_before_the_trace_makes_no_rank_odd(self):
+        """Every GPU takes 100 µs a step. The host of rank 1 is three steps ahead at first, and then waits."""
+        host = {"ph": "X", "pid": 1, "tid": 1}
+        kernel = {"ph": "X", "cat": "kernel", "name": "ampere_h16816gemm", "pid": 0, "tid": 7, "dur": 25}
+        for rank, starts in enumerate([range(0, 700, 100), [-300, -150, 0, 150, 300, 450, 600]] * 2):
+            early = -starts[0] // 25
+            events = [
+                kernel | {"ts": 1000 - 25 * (early - at), "args": {"stream": 7, "correlation": at + 1}}
+                for at in range(early)
+            ]
+            for step, (start, end) in enumerate(itertools.pairwise(starts)):
+                name = f"ProfilerStep#{step}"
+                events.append(
+                    host | {"cat": "user_annotation", "name": name, "ts": 999 + start, "dur": end - start}
+                )
+                for at in range(4):
+                    args = {"stream": 7, "correlation": 100 + 4 * step + at}
+                    launch = {"cat": "cuda_runtime", "name": "cudaLaunchKernel", "dur": 0.1, "args": args}
+                    events.append(host | launch | {"ts": 999.1 + start + at / 5})
+                    events.append(kernel | {"ts": 1000 + 100 * step + 25 * at, "args": args})
+            trace = {"distributedInfo": {"rank": rank}, "traceEvents": events}
+            (self.folder / f"{rank}.json").write_text(json.dumps(trace))
+        self.fusescope("import", *(f"{rank}.json" for rank in range(4)), "-o", "job.fscope")
+        self.assertNotIn("a step, not", self.fusescope("report", "job.fscope").stdout)
+        answer = self.fusescope("query", "job.fscope", "SELECT DISTINCT launches FROM steps", "--json")
+        self.assertEqual(json.loads(answer.stdout), [{"launches": 4}])
+
+
+class UnevenSteps(CommandTest):
+    def test_a_late_stall_is_listed_before_early_jitter(self):
+        host = {"ph": "X", "pid": 1, "tid": 1}
+        events, start = [], 0
+        for step in range(300):
+            length = 3000 if step >= 290 else 200 if step % 5 == 4 else 100
+            name = f"ProfilerStep#{step}"
+            events.append(host | {"cat": "user_annotation", "name": name, "ts": start, "dur": length})
+            events.append(host | {"cat": "cpu_op", "name": "aten::mm", "ts": start + 1, "dur": 90})
+            start += length
+        (self.folder / "t.json").write_text(json.dumps(events))
+        self.assertRegex(
+            self.fusescope("report", "t.json").stdout,
+            r"ProfilerStep#290 and 9 like it .* 2\.90 ms longer than usual",
         )

@@ -46,10 +46,8 @@ void findOddities(const run::Run& run, Breakdown& breakdown) {
             std::size_t cause = 0;
             for (std::size_t part = 1; part < partCount; ++part)
                 cause = change(part) > change(cause) ? part : cause;
-            breakdown.steps[at].oddity =
-                concat(formatDuration(std::abs(more)), more > 0 ? " longer" : " shorter",
-                       " than usual: ", formatDuration(change(cause)), more > 0 ? " more in “" : " less in “",
-                       wordsFor(static_cast<Part>(cause)).label, "”");
+            breakdown.steps[at].oddity = {more, static_cast<Part>(cause),
+                                          more > 0 ? change(cause) : -change(cause)};
         }
     }
 }
@@ -69,6 +67,14 @@ Shares judgedPart(const run::Run& run, const Breakdown& breakdown, const Breakdo
 }
 
 } // namespace
+
+std::string Breakdown::Oddity::inWords() const {
+    if (moreNs == 0)
+        return {};
+    return concat(formatDuration(std::abs(moreNs)), moreNs > 0 ? " longer" : " shorter",
+                  " than usual: ", formatDuration(std::abs(causeNs)),
+                  moreNs > 0 ? " more in “" : " less in “", wordsFor(cause).label, "”");
+}
 
 std::string Breakdown::Device::name() const {
     return index == cpu ? "CPU" : concat("GPU ", index);

@@ -12,8 +12,16 @@ namespace fusescope::analysis {
 struct Breakdown {
     static constexpr std::int64_t cpu = cpuDevice;
 
+    /// How a step differs from a usual one. Both times are negative for a shorter step.
+    struct Oddity {
+        std::int64_t moreNs = 0; ///< 0 for a usual step.
+        Part cause{};
+        std::int64_t causeNs = 0;
+        /// Empty for a usual step.
+        std::string inWords() const;
+    };
     struct Step : DividedStep {
-        std::string oddity; ///< How it differs from a usual step, if it does.
+        Oddity oddity;
     };
     struct Device : Division::Device {
         Shares judged; ///< `whole` without warm-up, and without the time between a capture's calls.

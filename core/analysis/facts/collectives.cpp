@@ -77,6 +77,12 @@ Collectives::Collectives(std::span<const run::Run> runs) {
             waitNs += match.waitNs;
         }
     }
+    for (const CollectivesByStep& rank : byRank) {
+        std::int64_t count = 0;
+        for (const auto& entry : rank)
+            count += std::ssize(entry.second);
+        unmatched = std::max(unmatched, count - std::ssize(matches));
+    }
     const auto worst = std::ranges::max_element(ranks, {}, &Rank::causedNs);
     if (3 * worst->causedNs > 2 * waitNs && 10 * worst->causedNs > longestNs)
         straggler = worst - ranks.begin();
@@ -89,11 +95,15 @@ std::string Collectives::inWords() const {
         return "The ranks' collectives could not be matched: they differ in number, or are of different "
                "steps.";
     const std::string all = plural(std::ssize(matches), "collective");
+    const std::string others = unmatched > 0
+                                   ? concat(" Up to ", formatCount(unmatched),
+                                            " more are left out, since the ranks' steps differ in them.")
+                                   : "";
     if (!straggler)
-        return concat("Over ", all, ", no one rank holds the others up.");
+        return concat("Over ", all, ", no one rank holds the others up.", others);
     const Rank& rank = ranks[*straggler];
     return concat("The others wait for ", rank.name, ", which came last to ", formatCount(rank.cameLast),
-                  " of ", all, " and held them up for ", formatDuration(rank.causedNs), '.');
+                  " of ", all, " and held them up for ", formatDuration(rank.causedNs), '.', others);
 }
 
 } // namespace fusescope::analysis

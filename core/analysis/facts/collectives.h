@@ -36,6 +36,7 @@ struct Collectives {
 
     std::vector<Rank> ranks;
     std::vector<Match> matches;
+    std::int64_t unmatched = 0;           ///< The most that any rank has beside those.
     std::optional<std::size_t> straggler; ///< The rank that causes most of the waiting, if that matters.
 };
 
