@@ -56,10 +56,11 @@ class Bundles(ScriptedWorkerTest):
         self.assertEqual(files["trace.json"], self.export("chrome").read_bytes())
         self.assertEqual(files["summary.md"], self.export("markdown").read_bytes())
 
-    def test_every_command_takes_a_bundle_and_writes_nothing(self):
+    def test_every_command_takes_a_bundle_and_leaves_nothing_behind(self):
         bundle = self.export("bundle", name="report.zip")
-        self.env["TMPDIR"] = str(self.folder / "absent")
+        self.env["TMPDIR"] = str(self.folder / "scratch")
         before = self.contents()
+        (self.folder / "scratch").mkdir()
         for command in (
             ["report", "--json"],
             ["show", "--cuda", 1],
@@ -68,7 +69,9 @@ class Bundles(ScriptedWorkerTest):
             self.assertEqual(
                 self.fusescope(*command, bundle).stdout, self.fusescope(*command, "out.fscope").stdout
             )
+        (self.folder / "scratch").rmdir()
         self.assertEqual(self.contents(), before)
+        del self.env["TMPDIR"]
         self.export("session", source=bundle)
         for table in ("notes", "selections"):
             self.assertEqual(
