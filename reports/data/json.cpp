@@ -194,7 +194,6 @@ std::vector<ReportKey> reportKeys(const sessions::Session& session, const run::R
         {"steps", nullptr, [&](const RowSink& sink) { forEachStep(overview(), sink); }},
         {"modules", [&] { return modulesOf(overview()); }},
         {"ranks", [&] { return ranksOf(overview().collectives); }},
-        {"ops", [&] { return timesOf(overview(), analysis::Subject::Ops); }},
         {"kernels", [&] { return kernelsOf(run); }},
         {"roofline", [&] { return rooflineOf(run); }},
         {"trial", [&] { return trialOf(overview()); }},

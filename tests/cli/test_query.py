@@ -31,7 +31,6 @@ class Query(ScriptedWorkerTest):
         for table, sql, keys in [
             ("findings", "SELECT code, title, stake_ns FROM findings", ["code", "title", "stake_ns"]),
             ("steps", "SELECT name, duration_ns, launches FROM steps", ["name", "duration_ns", "launches"]),
-            ("ops", "SELECT name, self_ns, event_id AS event FROM ops", ["name", "self_ns", "event"]),
             ("modules", "SELECT path AS name, type, gpu_ns FROM modules", ["name", "type", "gpu_ns"]),
         ]:
             self.assertTrue(report[table], table)
