@@ -125,16 +125,16 @@ int main(int argc, char** argv) {
     qputenv("QT_LOGGING_RULES", "default.warning=false"); // The offscreen platform's chatter.
     const QApplication application(argc, argv);
     ui::theme().apply(false);
-    if (argc > 2) {
-        const ui::DocumentPtr document = open(argv[1]);
-        std::cout << peakMemory() << std::flush;
-        return document ? 0 : 1;
-    }
     if (argc == 4 && argv[1] == std::string_view("--write")) { // For traces/answers.py.
         sessions::Session session;
         session.runs.push_back(testing::longRun(std::stoi(argv[2])));
         importers::writeWithSums(session, argv[3]);
         return 0;
+    }
+    if (argc > 2) {
+        const ui::DocumentPtr document = open(argv[1]);
+        std::cout << peakMemory() << std::flush;
+        return document ? 0 : 1;
     }
     if (argc > 1) {
         measure(argv[1]);

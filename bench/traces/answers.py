@@ -10,16 +10,16 @@ from measuring import BUILD, FUSESCOPE, best_in_turns, measure, report
 SUM_IN_SQLITE = (
     "import sqlite3, sys; sqlite3.connect(sys.argv[1]).execute('SELECT * FROM kernel_times').fetchall()"
 )
+MOST_EVENTS_FOR_SQLITE = 10_000_000  # Ten times as many take it over five minutes.
 EVERY_EVENT = "SELECT name, count(*), sum(duration_ns) FROM named_events WHERE kind = 'kernel' GROUP BY name"
 
 
 def long_session(folder: Path, events: int, seconds: float, megabytes: int) -> None:
     session = folder / "long.fscope"
     measure(BUILD / "bin/bench_timeline", "--write", str(events), session)
-    print(
-        f"{events:,} events. SQLite sums their kernels in",
-        measure(sys.executable, "-c", SUM_IN_SQLITE, session),
-    )
+    print(f"{events:,} events")
+    if events <= MOST_EVENTS_FOR_SQLITE:
+        print("SQLite sums their kernels in", measure(sys.executable, "-c", SUM_IN_SQLITE, session))
     commands: dict[str, list[str | Path]] = {
         "report": [FUSESCOPE, "report", session],
         "report --json": [FUSESCOPE, "report", session, "--json"],
