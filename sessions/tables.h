@@ -117,6 +117,8 @@ void describeRun(Columns& column, Run& run) {
     column("mode", run.setup.mode);
     column("dynamic", run.setup.dynamic);
     column("full_graph", run.setup.fullGraph);
+    column("config", run.setup.config);
+    column("is_try", run.setup.isTry);
     column("compiler", run.setup.compiler);
     column("virtual_gpu", run.setup.virtualGpu);
     column("no_values", run.setup.noValues);
@@ -183,6 +185,7 @@ void forEachPlanTable(Program& program, const Calls& calls, Visit& table) {
         column("call_id", row.call, optional(calls));
         column("compile_ns", row.compileNs, Amount{});
         column("error", row.error);
+        column("called_from_id", row.calledFrom, optional(program.locations));
     });
     table("passes", program.passes, [&](auto& column, auto& row) {
         column("plan_id", row.plan, required(program.plans));
@@ -201,6 +204,7 @@ void forEachPlanTable(Program& program, const Calls& calls, Visit& table) {
         column("fallback_id", row.fallback, optional(program.plans));
         column("expression", row.expression);
         column("location_id", row.location, optional(program.locations));
+        column("cause", row.cause);
     });
     table("graph_breaks", program.breaks, [&](auto& column, auto& row) {
         column("plan_id", row.plan, required(program.plans));
@@ -208,6 +212,32 @@ void forEachPlanTable(Program& program, const Calls& calls, Visit& table) {
         column("location_id", row.location, optional(program.locations));
         column("kind", row.kind);
         column("detail", row.detail);
+        column("skips_rest", row.skipsRest);
+    });
+}
+
+template <class Program, class Calls, class Visit>
+void forEachStartUpTable(Program& program, const Calls& calls, Visit& table) {
+    table("compile_times", program.compileTimes, [&](auto& column, auto& row) {
+        column("plan_id", row.plan, optional(program.plans));
+        column("call_id", row.call, optional(calls));
+        column("stage", row.stage);
+        column("time_ns", row.ns, Amount{});
+    });
+    table("cache_parts", program.cacheParts, [](auto& column, auto& row) {
+        column("name", row.name);
+        column("hash", row.hash);
+        column("value", row.value);
+    });
+    table("cache_lookups", program.cacheLookups, [&](auto& column, auto& row) {
+        column("plan_id", row.plan, required(program.plans));
+        column("cache", row.cache);
+        column("backward", row.backward);
+        column("result", row.result);
+        column("key", row.key);
+        column("reason", row.reason);
+        column("parts", row.parts, required(program.cacheParts));
+        column("nearest", row.nearest, required(program.cacheParts));
     });
 }
 
@@ -423,6 +453,7 @@ void forEachTable(Run& run, Visit table) {
     forEachSourceTable(run.program, table);
     forEachGraphTable(run.program, table);
     forEachPlanTable(run.program, run.trace.calls, table);
+    forEachStartUpTable(run.program, run.trace.calls, table);
     forEachKernelTable(run.program, run.trace.calls, table);
     forEachTraceTable(run.trace, run.program, table);
     forEachDeviceTable(run.trace, table);

@@ -91,7 +91,8 @@ struct Plan {
     int recompilation = 0;
     Id call = 0; ///< The call that compiled it.
     std::int64_t compileNs = 0;
-    std::string error; ///< Why the compiler gave up on it.
+    std::string error;         ///< Why the compiler gave up on it.
+    LocationId calledFrom = 0; ///< The stack that called its function, without Dynamo's own frames.
     bool operator==(const Plan&) const = default;
 };
 
@@ -120,6 +121,15 @@ struct Pass {
     bool operator==(const Pass&) const = default;
 };
 
+/// Why a guard of Dynamo's failed, where its expression does not tell.
+enum class GuardCause {
+    Unknown,
+    Instance,    ///< The call was on another module of the same class.
+    NewClass,    ///< A class of the same name was defined again.
+    Specialized, ///< The size or number was symbolic, and the guard's line needed it exact.
+    Closure,     ///< It is on a variable that the function took from the one around it.
+};
+
 /// What a plan assumes. TorchScript's is a node with the `prim::If` that it feeds, whose block 0 is the fast
 /// path and block 1 the fallback. Dynamo's is an expression, and has no node.
 struct Guard {
@@ -131,6 +141,7 @@ struct Guard {
     PlanId fallback = 0;
     std::string expression;
     LocationId location = 0;
+    GuardCause cause = GuardCause::Unknown;
     bool operator==(const Guard&) const = default;
 };
 
@@ -139,9 +150,46 @@ struct GraphBreak {
     PlanId plan = 0;    ///< The one that it ended.
     PlanId resumed = 0; ///< The one that goes on after it, if any does.
     LocationId location = 0;
-    std::string kind;   ///< Dynamo's name for the cause.
-    std::string detail; ///< Dynamo's explanation.
+    std::string kind;       ///< Dynamo's name for the cause.
+    std::string detail;     ///< Dynamo's explanation and hints.
+    bool skipsRest = false; ///< Dynamo made no function to go on in, so the rest of this one runs as Python.
     bool operator==(const GraphBreak&) const = default;
+};
+
+enum class CompileStage { Tracing, Autograd, Inductor, Triton, Cpp, Autotuning, GraphRecording, Backend };
+
+/// By PyTorch's own timers. A frame's plan has the time of its parts and backward graphs too.
+struct CompileTime {
+    PlanId plan = 0; ///< 0 for the functions in which Dynamo found nothing to compile.
+    Id call = 0;
+    CompileStage stage = CompileStage::Tracing;
+    std::int64_t ns = 0;
+    bool operator==(const CompileTime&) const = default;
+};
+
+/// One of the things that a cache's key is a hash of.
+struct CachePart {
+    std::string name; ///< As PyTorch has it: "inductor_config[epilogue_fusion]".
+    std::string hash;
+    std::string value; ///< Its start, if it is long.
+    bool operator==(const CachePart&) const = default;
+};
+
+enum class Cache { Autograd, Inductor };
+/// Ignored: the cache had the key, and Fusescope had the graph compiled anyway, to see its passes.
+enum class CacheResult { Hit, Ignored, Miss, Bypass };
+
+struct CacheLookup {
+    PlanId plan = 0; ///< The frame's.
+    Cache cache = Cache::Autograd;
+    bool backward = false;
+    CacheResult result = CacheResult::Miss;
+    std::string key;
+    std::string reason; ///< Of a bypass, in PyTorch's words.
+    std::vector<Id> parts;
+    std::vector<Id>
+        nearest; ///< For a miss, the parts of an entry for the same graph that the cache did have.
+    bool operator==(const CacheLookup&) const = default;
 };
 
 enum class Language { Cuda, Triton, Cpp };
@@ -244,6 +292,9 @@ struct Program {
     Table<Pass> passes;
     Table<Guard> guards;
     Table<GraphBreak> breaks;
+    Table<CompileTime> compileTimes;
+    Table<CachePart> cacheParts;
+    Table<CacheLookup> cacheLookups;
     Table<Group> groups;
     Table<KernelBuild> builds;
     Table<Refusal> refusals;

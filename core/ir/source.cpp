@@ -31,6 +31,8 @@ const Source* sourceAt(const Program& program, LocationId location) {
     return &program.sources[program.locations[location].source];
 }
 
+constexpr std::string_view pythonItself = "Python";
+
 bool isFile(const Source& source) {
     return !source.path.empty() && source.path.front() != '<';
 }
@@ -44,6 +46,8 @@ std::vector<ModuleId> ancestry(const Program& program, ModuleId module) {
     return chain;
 }
 
+} // namespace
+
 std::vector<LocationId> stackFrom(const Program& program, LocationId frame) {
     std::vector<LocationId> stack;
     for (; program.locations.has(frame) && std::ssize(stack) < program.locations.size();
@@ -51,8 +55,6 @@ std::vector<LocationId> stackFrom(const Program& program, LocationId frame) {
         stack.push_back(frame);
     return stack;
 }
-
-} // namespace
 
 std::vector<LocationId> stackOf(const Program& program, NodeId node) {
     LocationId frame = 0;
@@ -66,7 +68,24 @@ std::vector<LocationId> stackOf(const Program& program, NodeId node) {
 bool isUserSource(const Source& source) {
     const auto under = [&](std::string_view folder) { return source.path.find(folder) != std::string::npos; };
     return isFile(source) && source.kind != SourceKind::Serialized && !under("-packages/torch/") &&
-           !under("-packages\\torch\\") && !under("/torch/nn/");
+           !under("-packages\\torch\\") && !under("/torch/nn/") && packageOf(source) != pythonItself;
+}
+
+std::string_view packageOf(const Source& source) {
+    const std::string_view path = source.path;
+    constexpr std::string_view installed = "-packages";
+    if (const std::size_t at = path.rfind(installed);
+        at != path.npos && at + installed.size() < path.size()) {
+        const std::string_view rest = path.substr(at + installed.size() + 1);
+        if (path.substr(0, at).ends_with("site") || path.substr(0, at).ends_with("dist"))
+            return rest.substr(0, rest.find_first_of("/\\."));
+    }
+    return contains(path, "/torch/nn/") ? "torch" : contains(path, "/lib/python3.") ? pythonItself : "";
+}
+
+std::string_view packageAt(const Program& program, LocationId location) {
+    const Source* source = sourceAt(program, location);
+    return source != nullptr ? packageOf(*source) : "";
 }
 
 LocationId userFrame(const Program& program, NodeId node) {

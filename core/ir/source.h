@@ -7,8 +7,15 @@ namespace fusescope::ir {
 
 /// Innermost frame first. A node that the executor made up has the stack of the first origin with one.
 std::vector<LocationId> stackOf(const Program& program, NodeId node);
-/// False for PyTorch's own files and for generated code: "<string>", or the TorchScript in a model's file.
+/// Likewise, of the stack that ends in this frame.
+std::vector<LocationId> stackFrom(const Program& program, LocationId frame);
+/// False for PyTorch's and Python's own files, and for generated code: "<string>", or the TorchScript in a
+/// model's file.
 bool isUserSource(const Source& source);
+/// The installed package that a file is a part of: "transformers", "torch", "Python". Empty for the user's
+/// own.
+std::string_view packageOf(const Source& source);
+std::string_view packageAt(const Program& program, LocationId location);
 /// The innermost frame in the user's own code; failing that the innermost in any file; 0 without a stack.
 LocationId userFrame(const Program& program, NodeId node);
 

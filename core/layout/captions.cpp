@@ -1,6 +1,6 @@
 #include "core/layout/captions.h"
 
-#include "core/ir/compile/causes.h"
+#include "core/ir/compile/graph_breaks.h"
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"

@@ -27,6 +27,19 @@ def programs_stack() -> list[tuple[str, int, str]]:
     return [(at.f_code.co_filename, at.f_lineno, at.f_code.co_name) for at in reversed(programs_frames())]
 
 
+def calling_stack() -> list[tuple[str, int, str]]:
+    """Likewise, with those of PyTorch's frames that say who is calling, such as an optimizer's or DDP's."""
+    pytorch, *others = PLUMBING
+    left_out = (
+        f"{pytorch}_dynamo/",
+        f"{pytorch}nn/modules/module.py",
+        f"{pytorch}_utils_internal.py",
+        *others,
+    )
+    frames = [(at.f_code.co_filename, line, at.f_code.co_name) for at, line in traceback.walk_stack(None)]
+    return [each for each in reversed(frames) if not each[0].startswith(left_out)]
+
+
 def first_argument(frame: Any) -> Any:
     """Before Python 3.13, reading a frame's locals makes a copy, which would keep its tensors alive."""
     uses_copy = frame.f_trace or {"locals", "vars", "exec", "eval"}.intersection(frame.f_code.co_names)

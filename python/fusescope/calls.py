@@ -25,6 +25,7 @@ class Settings:
     verify: bool = False
     reproducers: Path | None = None
     most_steps: int = 0
+    keep_caches: bool = False
 
     def new_run(self) -> Path:
         return Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=self.folder))

@@ -126,7 +126,7 @@ class Capture:
             libraries=libraries,
         )
         if self.compiler == "compile":
-            options = {name: settings[name] for name in ("backend", "mode", "dynamic")}
+            options = {name: settings[name] for name in ("backend", "mode", "dynamic", "config")}
             self.log.write("runs", **options, full_graph=settings["fullGraph"])
         else:
             self.log.write("runs", compiler=self.compiler)

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from fusescope import marks
+from fusescope.cache_lookups import CacheLookups
 from fusescope.calls import Settings
 from fusescope.checks.modes import tensors_in
 from fusescope.graph_caches import GraphCaches
@@ -22,7 +23,8 @@ class Compiling:
         self.watchers = watchers = Watchers(log, places)
         self.watch = watchers.watch
         self.check: Any = None
-        GraphCaches(self.watch)
+        self.caches = GraphCaches(self.watch)
+        CacheLookups(self.watch, self.caches)
         marks.after_plan = lambda plan: native.after_plan(plan.groups, plan.is_backward)
         watchers.installed.on_install.append(lambda graph: graph.listen(self.run_graph, marks.are_on))
         timeline().on_change.append(self.mark_graphs)
@@ -35,7 +37,7 @@ class Compiling:
 
     def begin_run(self, settings: Settings) -> None:
         self.watch.log.write("runs", frontend="compile")
-        self.watch.is_paused = False
+        self.watch.is_paused, self.caches.are_kept = False, settings.keep_caches
         if settings.verify:
             from fusescope.checks.running import RunningCheck
 

@@ -26,6 +26,7 @@ class Hooks:
     def __init__(self, log: Log) -> None:
         self.log = log
         self.recording_ns = 0  #: Spent in `recording`, which is left out of the calls' times.
+        self.is_recording = False
         self.is_paused = False
         self.is_checking = False  #: It is paused only while a check compiles something again.
 
@@ -55,9 +56,12 @@ class Hooks:
     @contextlib.contextmanager
     def recording(self, feature: str) -> Iterator[None]:
         before, start = self.recording_ns, time.time_ns()
+        was_recording, self.is_recording = self.is_recording, True
         try:
             yield
         except Exception as error:
             pass_on_if_the_programs(error)
             self.lose(feature, f"{type(error).__name__}: {error}".splitlines()[0])
+        finally:
+            self.is_recording = was_recording
         self.recording_ns = before + time.time_ns() - start

@@ -61,6 +61,7 @@ def settings_from_environment() -> Any:
         bool(os.environ["FUSESCOPE_RECORD_VERIFY"]),
         Path(reproducers) if reproducers else None,
         most_steps,
+        bool(os.environ["FUSESCOPE_RECORD_KEEP_CACHES"]),
     )
 
 
@@ -78,6 +79,9 @@ def prepare(torch_folder: Path) -> None:
 
 
 def begin() -> None:
+    from fusescope import overrides
+
+    overrides.apply()
     start("steps", settings_from_environment())
     if not has_recording_library():
         start("printed", settings_from_environment())

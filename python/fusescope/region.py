@@ -59,13 +59,14 @@ class Recording:
         calls: range,
         verify: bool,
         reproducers: str | os.PathLike[str] | None,
+        keep_caches: bool,
     ) -> None:
         if device not in ("auto", "cuda", "preview", "cpu"):
             raise ValueError(f"device is auto, cuda, preview or cpu, not {device!r}.")
         scratch = tempfile.mkdtemp(prefix="fusescope-")
         weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
         self.path = Path(path).absolute() if path else Path(scratch) / "recording.fscope"
-        self._device, self._calls = device, calls
+        self._device, self._calls, self._keep_caches = device, calls, keep_caches
         self._checks = verify or bool(reproducers), Path(reproducers).absolute() if reproducers else None
 
     def __enter__(self) -> Recording:
@@ -80,7 +81,10 @@ class Recording:
         is_watched = "FUSESCOPE_RECORD" in os.environ and "printed" not in self._outer
         self._names = ["steps"] if is_watched else ["steps", "printed"]
         for name in self._names:
-            program.start(name, Settings(self._logs, self._device, self._calls, *self._checks))
+            settings = Settings(
+                self._logs, self._device, self._calls, *self._checks, keep_caches=self._keep_caches
+            )
+            program.start(name, settings)
         return self
 
     def __exit__(self, kind: Any, error: BaseException | None, _: Any) -> None:
@@ -124,11 +128,12 @@ def record(
     calls: range = range(0),
     verify: bool = False,
     reproducers: str | os.PathLike[str] | None = None,
+    keep_caches: bool = False,
 ) -> Recording:
     """Records the steps and what PyTorch's compilers do inside a `with`, into a session at `path` or a
     temporary one.
 
     `device="preview"` needs `use_virtual_gpu` to have been called, unless PyTorch is not imported yet.
-    `calls` names more calls to keep timelines of. `verify` and `reproducers` are as for `fusescope record`.
+    `calls` names more calls to keep timelines of. The other options are as for `fusescope record`.
     """
-    return Recording(path, device, calls, verify, reproducers)
+    return Recording(path, device, calls, verify, reproducers, keep_caches)

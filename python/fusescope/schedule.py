@@ -89,11 +89,6 @@ class Schedule:
         watch.wrap("Kernels' source", self.define_kernel, f"{WRAPPER}.define_kernel")
         watch.wrap("Library calls", self.call_library, f"{SCHEDULER}:Scheduler.codegen_extern_call")
         watch.wrap("The reasons for not fusing", self.refuse, f"{SCHEDULER}:WhyNoFuse.__call__")
-        watch.wrap(
-            "Kernel compilation's time",
-            self.compile_kernels,
-            "torch._inductor.async_compile:AsyncCompile.wait",
-        )
 
     @contextlib.contextmanager
     def watching(self, plan: Plan, module: Any) -> Iterator[None]:
@@ -263,10 +258,6 @@ class Schedule:
                 self.record_kernels(work, lowering.scheduler)
                 self.record_cuts(work)
         return code
-
-    def compile_kernels(self, original: Callable[..., Any], *args: Any) -> Any:
-        with self.watch.phase("kernel compilation") if self.plan else contextlib.nullcontext():
-            return original(*args)
 
     def record_cuts(self, work: Work) -> None:
         """A plan that is left out as a whole has its entry for the node, unless it is all on the CPU."""

@@ -22,6 +22,7 @@ class Watch(Hooks):
         self.graphs = Graphs(log, self.places)
         self.plans: dict[str, Plan] = {}  #: By Dynamo's compile id.
         self.compiling_ns = 0  #: Spent in phases so far.
+        self.thread = 0  #: The one that is in a phase, if any is.
         self._depth = 0
 
     @property
@@ -41,6 +42,7 @@ class Watch(Hooks):
             call.record.flags |= OPTIMIZED
         native.note_compilation()
         self._depth += 1
+        self.thread = threading.get_native_id()
         is_silenced = self._depth == 1 and timeline().thread != 0 and not native.cut_at()
         if is_silenced:
             torch.autograd._enable_record_function(False)
@@ -49,6 +51,7 @@ class Watch(Hooks):
             yield
         finally:
             self._depth -= 1
+            self.thread = self.thread if self._depth else 0
             self.compiling_ns += 0 if self._depth else time.time_ns() - start
             if is_silenced:
                 torch.autograd._enable_record_function(True)

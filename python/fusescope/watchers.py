@@ -10,6 +10,7 @@ from fusescope.places import Places
 from fusescope.schedule import Schedule
 from fusescope.skipped_hooks import SkippedHooks
 from fusescope.timeline import timeline
+from fusescope.timers import Timers
 from fusescope.watch import Watch
 
 
@@ -18,6 +19,7 @@ class Watchers:
         self.watch = Watch(log, places or Places(log))
         self.schedule = Schedule(self.watch)
         Frames(self.watch)
+        Timers(self.watch)
         Passes(self.watch, self.schedule)
         self.installed = installed = InstalledGraphs(self.watch)
         SkippedHooks(self.watch, installed)

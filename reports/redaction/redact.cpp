@@ -2,6 +2,7 @@
 
 #include "core/analysis/names/work_kinds.h"
 #include "core/ir/compile/causes.h"
+#include "core/ir/compile/graph_breaks.h"
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
 #include "core/support/text.h"
@@ -93,6 +94,13 @@ const Rule& ruleFor(Text table, Text column) {
         {{"runs", "method"},
          [](Disguise& disguise, Text name) { return name.empty() ? "" : disguise.functionName(name); }},
         {{"runs", "backend"}, backendName},
+        {{"runs", "config"}, removed},
+        {{"cache_parts", "name"}, removed},
+        {{"cache_parts", "hash"}, removed},
+        {{"cache_parts", "value"}, removed},
+        {{"cache_lookups", "key"}, removed},
+        {{"cache_lookups", "reason"},
+         [](Disguise&, Text reason) { return std::string(ir::causeOfBypass(reason).name); }},
         {{"checks", "compared"}, keep},
         {{"checks", "file"}, replacedBy("a file")},
         {{"checks", "ways"}, keep},
@@ -238,6 +246,7 @@ void redactEnvironment(Run& run) {
     run.environment["redacted"] = "true";
     run.setup.libraries.clear();
     run.setup.traffic.clear();
+    run.setup.config.clear();
     showInEnvironment(run);
     run.redacted = true;
 }
@@ -270,6 +279,9 @@ void redactCompilersWords(Run& run) {
         broken.kind = ir::causeOf(broken).name;
         broken.detail.clear();
     }
+    program.cacheParts = {};
+    for (Id id = 1; id <= program.cacheLookups.size(); ++id)
+        program.cacheLookups[id].parts = program.cacheLookups[id].nearest = {};
     if (!run.isCompiled())
         return;
     for (Id id = 1; id <= program.refusals.size(); ++id) {

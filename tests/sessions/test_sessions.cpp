@@ -95,6 +95,10 @@ private slots:
         withSteps.trace.steps.add({"training", 1000, 8200, 8401, 7000, true, true, false});
         withSteps.program.stepNodes.add({1, true, true});
         withSteps.checks.add({run::Check::Against::File, "Outputs", "y.npy", {"care"}});
+        withSteps.program.compileTimes.add({1, 1, ir::CompileStage::Triton, 500});
+        withSteps.program.cacheParts.add({"gm", "abc", "def forward"});
+        withSteps.program.cacheLookups.add(
+            {1, ir::Cache::Inductor, true, ir::CacheResult::Bypass, "f1", "why", {1}, {1}});
         withSteps.rank = 0;
         withSteps.setup.traffic = {"f32[1..4]"};
         withSteps.setup.seed = -1;

@@ -8,39 +8,7 @@
 namespace fusescope::ir {
 namespace {
 
-struct Known {
-    std::string_view signs; ///< Any of these, between bars, in lower case. Wordings differ between versions.
-    Cause cause;
-};
-
-constexpr Known breaks[] = {
-    {"data-dependent branching|data-dependent jump|data dependent branching",
-     {"data-dependent-branch", "An if or a while depends on a tensor's values.",
-      "Compute both sides and choose with torch.where, or use torch.cond."}},
-    {"tensor.item|tensor.tolist|.item()|_local_scalar_dense|data dependent operator",
-     {"tensor-value", "Python reads a tensor's value.",
-      "Keep the value in a tensor: drop the .item() or .tolist(), and choose with torch.where in place of an "
-      "if."}},
-    {"dynamic shape operator",
-     {"data-dependent-size",
-      "An op's result has a size that depends on the data, as with nonzero or a boolean index.",
-      "Keep the size fixed with torch.where and a mask, or set "
-      "torch._dynamo.config.capture_dynamic_output_shape_ops = True."}},
-    {"operator `print`|builtin: print|logging.logger",
-     {"printing", "It prints or logs, which a graph cannot do.",
-      "Remove it, or put it under `if not torch.compiler.is_compiling():`."}},
-    {"graph_break()|disable()`d|torch._dynamo.disable",
-     {"asked-for", "The code asks for a break, with graph_break() or torch.compiler.disable.",
-      "Remove that if it is no longer needed."}},
-    {"tensor.backward",
-     {"backward", "It calls backward(), which Dynamo does not trace.",
-      "Compile the forward pass alone, and call backward() outside it. That still runs compiled."}},
-    {"marked as skipped|skipfiles|unsupported builtin|failed to trace builtin",
-     {"untraceable-call", "It calls a function that Dynamo cannot look into, such as one written in C.",
-      "Move the call out of the compiled function, or wrap it in torch.library.custom_op."}},
-};
-
-constexpr Known keptApart[] = {
+constexpr KnownCause keptApart[] = {
     {"exceeds max fusion|exceed max_fusion",
      {"too-large", "Together they would hold more loops than Inductor puts in one kernel.",
       "Raise torch._inductor.config.max_fusion_size."}},
@@ -61,7 +29,7 @@ constexpr Known keptApart[] = {
      {"mutation", "One writes into a buffer that must be whole before the other runs.", ""}},
 };
 
-constexpr Known skippedGraphs[] = {
+constexpr KnownCause skippedGraphs[] = {
     {"mutated input",
      {"mutated-input", "It changes one of its inputs in place, and a CUDA graph works on copies of them.",
       "Return the new value in place of changing the input, or keep that tensor as a buffer of the module."}},
@@ -76,37 +44,37 @@ constexpr Known skippedGraphs[] = {
       "Move that op out of the compiled function, or drop the mark if the op only launches kernels."}},
 };
 
-Cause lookUp(std::span<const Known> table, std::string_view reason, const Cause& otherwise) {
+constexpr KnownCause bypasses[] = {
+    {"autograd_function_apply|autograd.function",
+     {"autograd-function", "The graph holds a custom autograd.Function, whose code the key does not cover.",
+      "Set torch._functorch.config.autograd_cache_allow_custom_autograd_functions = True. That is safe if "
+      "its "
+      "forward and backward depend on nothing but their code and their arguments.",
+      "torch._functorch.config.autograd_cache_allow_custom_autograd_functions=True"}},
+    {"custom pass|custom_pass|communication_pass",
+     {"custom-pass", "A custom pass is a plain function, which PyTorch cannot hash.",
+      "Make the pass a torch._inductor.custom_graph_pass.CustomGraphPass with a uuid()."}},
+    {"uuid|cache_hash",
+     {"unhashed-callback", "A callback that shapes the graph has nothing to be known by in the key.",
+      "Give it the uuid() or the cache_hash that PyTorch's reason asks for."}},
+    {"freezing|frozen constants|constant folding",
+     {"freezing", "Freezing folds the weights into the graph.",
+      "To start quickly with frozen weights, compile once with AOTInductor and load the package."}},
+};
+
+} // namespace
+
+Cause lookUp(std::span<const KnownCause> table, std::string_view reason, const Cause& otherwise) {
     const std::string text = lowerCase(reason);
-    for (const Known& known : table)
+    for (const KnownCause& known : table)
         if (text == known.cause.name ||
             std::ranges::any_of(split(known.signs, '|'), [&](auto sign) { return contains(text, sign); }))
             return known.cause;
     return otherwise;
 }
 
-} // namespace
-
-Cause causeOf(const GraphBreak& broken) {
-    // The hints that follow the explanation name other causes.
-    return lookUp(breaks, broken.kind + broken.detail.substr(0, broken.detail.find("Hint:")),
-                  {"", "Dynamo cannot trace this Python.", "Move it out of the compiled function."});
-}
-
-/// Dynamo goes on in a new frame, which starts at the line of the plan's own function that broke.
-void findResumedPlans(Program& program) {
-    for (Id id = 1; id <= program.breaks.size(); ++id) {
-        GraphBreak& broken = program.breaks[id];
-        LocationId outermost = broken.location;
-        while (outermost != 0 && program.locations[outermost].caller != 0)
-            outermost = program.locations[outermost].caller;
-        for (PlanId plan = program.plans.size(); plan > 0 && outermost != 0; --plan) {
-            const Plan& next = program.plans[plan];
-            if (next.location == outermost && next.frame > program.plans[broken.plan].frame &&
-                (plan > broken.plan || broken.resumed == 0))
-                broken.resumed = plan;
-        }
-    }
+Cause causeOfBypass(std::string_view reason) {
+    return lookUp(bypasses, reason, {});
 }
 
 Cause causeOfKeepingApart(std::string_view reason) {

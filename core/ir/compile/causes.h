@@ -2,6 +2,7 @@
 
 #include "core/ir/program.h"
 
+#include <span>
 #include <string_view>
 
 namespace fusescope::ir {
@@ -11,12 +12,18 @@ struct Cause {
     std::string_view name;   ///< "data-dependent-branch". Empty for a reason that is not known.
     std::string_view words;  ///< A sentence.
     std::string_view remedy; ///< Empty where the model's author can do nothing about it.
+    std::string_view config; ///< What `--set` takes, where a setting is a remedy.
 };
 
-Cause causeOf(const GraphBreak& broken);
+struct KnownCause {
+    std::string_view signs; ///< Any of these, between bars, in lower case. Wordings differ between versions.
+    Cause cause;
+};
+/// The first that has a sign in the reason, or that the reason is the name of.
+Cause lookUp(std::span<const KnownCause> table, std::string_view reason, const Cause& otherwise);
 
-/// Fills in the plan that goes on after each break.
-void findResumedPlans(Program& program);
+/// Why a graph cannot be cached, from PyTorch's own words.
+Cause causeOfBypass(std::string_view reason);
 
 /// Why the scheduler kept two kernels apart, from its own words. Those are empty if it never weighed the two.
 Cause causeOfKeepingApart(std::string_view reason);

@@ -1,8 +1,10 @@
 #include "core/ir/compile/failed_guard.h"
 
+#include "core/ir/compile/text_graphs.h"
 #include "core/ir/tensor_type.h"
 #include "core/support/text.h"
 
+#include <optional>
 #include <regex>
 
 namespace fusescope::ir {
@@ -11,69 +13,259 @@ namespace {
 /// std::regex recurses for each character.
 constexpr std::size_t longestGuard = 500;
 
+/// Dynamo's way to a value, as the user's code would spell it.
+std::string usersName(std::string source) {
+    static const std::pair<std::regex, const char*> spellings[] = {
+        {std::regex(R"(\._modules\['(\d+)'\])"), "[$1]"},
+        {std::regex(R"(\.(?:_modules|_parameters|_buffers|__dict__)\['(\w+)'\])"), ".$1"},
+        {std::regex(R"(^(?:___from_numpy|___as_tensor)\((.*)\)(?:\.item\(\))?)"), "$1"},
+        {std::regex(R"(dict\.__getitem__\((.*), ([^,]*)\))"), "$1[$2]"},
+        {std::regex(R"(\[list\(dict\.keys\(.*\)\)\[(\d+)\]\])"), "[key $1]"},
+        {std::regex(R"(^kwargs\['(\w+)'\])"), "$1"},
+        {std::regex(R"(\._orig_mod\b|^__import_)"), ""},
+        {std::regex("_dot_"), "."},
+        {std::regex(R"(^(.*)\.__closure__\[\d+\]\.cell_contents$)"), "a variable in the closure of $1"},
+        // Dynamo has no name for a value that was on Python's stack at a graph break.
+        {std::regex(R"(^___stack\d+.*)"), "the value at the graph break"},
+    };
+    for (const auto& [dynamos, users] : spellings)
+        source = std::regex_replace(source, dynamos, users);
+    return source;
+}
+
+std::string lastName(const std::string& dotted) {
+    return dotted.substr(dotted.rfind('.') + 1);
+}
+
 /// Such as "tensor 'x' size mismatch at index 0. expected 8, actual 12".
 FailedGuard readTensorGuard(const std::smatch& parts) {
-    const std::string name = parts[1];
+    const std::string name = usersName(parts[1]);
     const std::string what = parts[2];
-    FailedGuard guard{"shape", concat("the ", what, " of ", name), parts[4], parts[5]};
-    if (parts[3].matched)
-        guard.subject = concat(what, ' ', parts[3], " of ", name);
-    if (what == "stride") {
-        guard.property = "strides";
-    } else if (what == "dtype") {
-        guard = {what, guard.subject, shortDtype(guard.expected), shortDtype(guard.actual)};
-    } else if (what == "requires_grad") {
-        const bool wanted = guard.expected.ends_with('1');
-        guard = {what, name + ".requires_grad", wanted ? "True" : "False", wanted ? "False" : "True"};
-    } else if (what == "dispatch key set") {
-        const auto device = [](const std::string& keys) { return contains(keys, "CUDA") ? "cuda" : "cpu"; };
-        const bool hasMoved = contains(guard.expected, "CUDA") != contains(guard.actual, "CUDA");
-        guard.property = hasMoved ? "device" : "state";
-        if (hasMoved)
-            guard = {"device", "the device of " + name, device(guard.expected), device(guard.actual)};
-    } else if (what.starts_with("device")) {
-        guard.property = "device";
+    const std::string expected = parts[4];
+    const std::string actual = parts[5];
+    const std::string subject =
+        parts[3].matched ? concat(what, ' ', parts[3], " of ", name) : concat("the ", what, " of ", name);
+    if (what == "size" || what == "stride" || what == "rank")
+        return {what == "size"   ? Differs::Size
+                : what == "rank" ? Differs::Rank
+                                 : Differs::Stride,
+                subject, expected, actual, parts[1]};
+    if (what == "dtype")
+        return {Differs::Dtype, subject, shortDtype(expected), shortDtype(actual)};
+    if (what == "requires_grad")
+        return {Differs::RequiresGrad, name + ".requires_grad", expected.ends_with('1') ? "True" : "False",
+                expected.ends_with('1') ? "False" : "True"};
+    if (what != "dispatch key set")
+        return {what.starts_with("device") ? Differs::Device : Differs::Other, subject, expected, actual};
+    const auto differs = [&](const char* key) { return contains(expected, key) != contains(actual, key); };
+    const auto device = [](const std::string& keys) { return contains(keys, "CUDA") ? "cuda" : "cpu"; };
+    if (differs("CUDA"))
+        return {Differs::Device, "the device of " + name, device(expected), device(actual)};
+    return {Differs::Mode, differs("Autocast")   ? "autocast"
+                           : differs("Autograd") ? concat("whether ", name, " is under inference mode")
+                                                 : "the kind of tensor that " + name + " is"};
+}
+
+std::optional<FailedGuard> readSizeGuard(const std::string& text) {
+    static const std::regex measure(R"(([^\s(]+)\.(size|stride)\(\)\[(\d+)\])");
+    static const std::regex bounds(R"((?:(-?\d+) <= )?(\S+)(?: <= (\d+))?(?: and \S+ <= (\d+))?)");
+    std::smatch first;
+    if (!std::regex_search(text, first, measure))
+        return std::nullopt;
+    const auto inWords = [](const std::smatch& parts) {
+        return concat(parts[2], ' ', parts[3], " of ", usersName(parts[1]));
+    };
+    FailedGuard guard{first[2] == "size" ? Differs::SizeRange : Differs::Stride, inWords(first), "", "",
+                      first[1]};
+    const std::string rest = first.suffix();
+    const std::string other = first.prefix().length() == 0 && rest.starts_with(" == ") ? rest.substr(4) : "";
+    if (std::smatch parts; std::regex_match(text, parts, bounds) && parts[2] == first.str()) {
+        // The largest 32-bit index is no bound that a program meets.
+        const std::string most = concat(parts[3], parts[4]);
+        const bool hasMost = !most.empty() && most.size() < 10;
+        guard.expected = concat(parts[1].matched ? concat("at least ", parts[1]) : "",
+                                parts[1].matched && hasMost ? " and " : "", hasMost ? "at most " + most : "");
+    } else if (std::regex_match(other, parts, measure)) {
+        guard.differs = first[2] == "size" ? Differs::EqualSizes : guard.differs;
+        guard.expected = "the same as " + inWords(parts);
+    } else if (!other.empty() && std::ranges::all_of(other, isDigit)) {
+        guard.differs = first[2] == "size" ? Differs::Size : guard.differs;
+        guard.expected = other;
+    } else {
+        guard.expected = concat("such that ", usersName(text));
     }
     return guard;
 }
 
-/// "x.size()[0]" gives "size 0 of x".
-FailedGuard aboutExpression(const std::string& subject, std::string expected) {
-    static const std::regex measure(R"((.*)\.(size|stride)\(\)\[(\d+)\])");
-    if (std::smatch parts; std::regex_match(subject, parts, measure))
-        return {parts[2] == "size" ? "shape" : "strides", concat(parts[2], ' ', parts[3], " of ", parts[1]),
-                std::move(expected)};
-    // Dynamo has no name for a value that was on Python's stack at a graph break.
-    return {contains(subject, ".size()") ? "shape" : "value",
-            subject.starts_with("___stack") ? "the value at the graph break" : subject, std::move(expected)};
+FailedGuard readComparison(const std::smatch& parts) {
+    const std::string subject = usersName(parts[1]);
+    const std::string relation = parts[2];
+    const std::string value = parts[3];
+    if (value == "None")
+        return {Differs::Presence, subject, relation == "is not" ? "anything but None" : value};
+    if (relation == "is" && value != "True" && value != "False")
+        return {Differs::Aliasing, concat("whether ", subject, " and ", usersName(value), " are one object")};
+    const bool isNumber = value.find_first_not_of("-0123456789.e") == value.npos;
+    return {subject.ends_with(".training") ? Differs::Training
+            : isNumber                     ? Differs::Number
+                                           : Differs::Value,
+            subject, relation == "==" || relation == "is" ? value : concat(relation, ' ', value)};
+}
+
+struct Form {
+    std::regex pattern;
+    FailedGuard (*read)(const std::smatch&);
+};
+
+/// The first that matches all of a guard's text counts.
+const std::vector<Form>& forms() {
+    using Parts = const std::smatch&;
+    static const auto keys = [](Parts parts) {
+        return FailedGuard{Differs::Keys, "the keys of " + usersName(parts[1])};
+    };
+    static const auto length = [](Parts parts) {
+        return FailedGuard{Differs::Length, concat("len(", usersName(parts[1]), ')'),
+                           parts[2].matched ? parts[2].str() : "0"};
+    };
+    static const auto attribute = [](Parts parts) {
+        return FailedGuard{Differs::Attribute, concat("whether ", usersName(parts[1]), " has ", parts[2])};
+    };
+    static const std::vector<Form> all{
+        {std::regex(R"(tensor '(.*)' (.*?) mismatch(?: at index (\d+))?\. expected (.*?)(?:, actual (.*))?)"),
+         readTensorGuard},
+        {std::regex(R"(expected type of '(.*)' to be .*found <class '(.*)'>)"),
+         [](Parts parts) {
+             return parts[2] == "NoneType"
+                        ? FailedGuard{Differs::Presence, usersName(parts[1]), "a tensor", "None"}
+                        : FailedGuard{Differs::Subclass, "the type of " + usersName(parts[1]), "",
+                                      lastName(parts[2])};
+         }},
+        {std::regex(R"(GLOBAL_STATE changed: *(.*?) *)"),
+         [](Parts parts) {
+             return FailedGuard{Differs::Mode, parts[1]};
+         }},
+        {std::regex(R"(.*(?:torch_function_mode_stack|CURRENT_DEVICE).*)"),
+         [](Parts) {
+             return FailedGuard{Differs::Mode, "the default device or another TorchFunctionMode"};
+         }},
+        {std::regex(R"(.*(?:functorch_state|_current_level|top_saved_tensors_hooks).*)"),
+         [](Parts) {
+             return FailedGuard{Differs::Mode, "the torch.func transforms or autograd hooks around the call"};
+         }},
+        {std::regex(R"(Duplicate tensors? found:? *(.*))"),
+         [](Parts parts) {
+             return FailedGuard{Differs::Aliasing, concat("which of ", parts[1], " are one tensor")};
+         }},
+        {std::regex("BACKEND_MATCH.*"),
+         [](Parts) {
+             return FailedGuard{Differs::Backend, "the backend or its options"};
+         }},
+        {std::regex("Cache line invalidated because (.*) got deallocated"),
+         [](Parts parts) {
+             return FailedGuard{Differs::Object, usersName(parts[1]), "the same object"};
+         }},
+        {std::regex(R"(___check_type_id\((.*?), \d+\)(?:, type=<\w+ '(.*)'>)?.*)"),
+         [](Parts parts) {
+             return FailedGuard{Differs::Type, "the type of " + usersName(parts[1]), lastName(parts[2])};
+         }},
+        {std::regex(R"(___check_obj_id\((.*?)(?:\.__code__, \d+\)|, \d+\), type=<(?:built-in|function)).*)"),
+         [](Parts parts) {
+             return FailedGuard{Differs::Function, "the function " + usersName(parts[1])};
+         }},
+        {std::regex(R"(___check_obj_id\((.*\.training), \d+\).*)"),
+         [](Parts parts) {
+             return FailedGuard{Differs::Training, usersName(parts[1])};
+         }},
+        {std::regex(R"((?:not )?___check_obj_id\((.*?), \d+\).*)"),
+         [](Parts parts) {
+             return FailedGuard{Differs::Object, usersName(parts[1]), "the same object"};
+         }},
+        {std::regex(R"((?:not )?hasattr\((.*), '(\w+)'\))"), attribute},
+        {std::regex(R"((?:not )?___dict_contains\('(\w+)', (.*)\.__dict__\))"),
+         [](Parts parts) {
+             return FailedGuard{Differs::Attribute,
+                                concat("whether ", usersName(parts[2]), " has ", parts[1])};
+         }},
+        {std::regex(R"(getattr failed on source (.*)\.(\w+))"), attribute},
+        {std::regex(R"((?:not )?___dict_contains\(.*?, (.*)\))"), keys},
+        {std::regex(R"((?:not )?(?:frozen)?set\.__contains__\((.*), .*\))"), keys},
+        {std::regex(R"(list\((?:dict\.keys\()?(.*?)(?:\.keys\()?\)\)(?:\[\d+\])? == .*)"), keys},
+        {std::regex(R"(___dict_version\((.*)\) == .*)"), keys},
+        {std::regex(R"((?:Key|Index)Error on (.*)\[.*\])"), keys},
+        // A dictionary's guard fails with the opposite of what it wants.
+        {std::regex(R"((?:len|___tuple_iterator_len)\((.*)\) [=!]= (\d+))"), length},
+        {std::regex(R"(not ([\w.\[\]']+))"), length},
+    };
+    return all;
 }
 
 } // namespace
 
-FailedGuard readFailedGuard(std::string_view given) {
-    static const std::regex tensor(
-        R"(tensor '(.*)' (.*?) mismatch(?: at index (\d+))?\. expected (.*?)(?:, actual (.*))?)");
-    static const std::regex object(R"((?:not )?___check_(obj|type)_id\((.*?), \d+\).*)");
-    static const std::regex bound(R"((-?\d+) (<=?) (.*?)(?: and .* <= (\d+))?)");
-    static const std::regex comparison(R"((.*?) (==|is not|is|!=|<=|>=|<|>) (.*))");
-    static const std::string state = "GLOBAL_STATE changed:";
+const char* FailedGuard::property() const {
+    switch (differs) {
+    case Differs::Size:
+    case Differs::SizeRange:
+    case Differs::EqualSizes:
+    case Differs::Rank:
+        return "shape";
+    case Differs::Stride:
+        return "strides";
+    case Differs::Dtype:
+        return "dtype";
+    case Differs::Device:
+        return "device";
+    case Differs::RequiresGrad:
+        return "requires_grad";
+    case Differs::Training:
+    case Differs::Number:
+    case Differs::Value:
+    case Differs::Presence:
+    case Differs::Length:
+        return "value";
+    case Differs::Subclass:
+    case Differs::Type:
+    case Differs::Function:
+    case Differs::Object:
+        return "identity";
+    default:
+        return "state";
+    }
+}
 
+FailedGuard readFailedGuard(std::string_view given) {
+    static const std::regex numberInRange(R"((-?\d+ <=? )(\S+)( <=? -?\d+)?)");
+    static const std::regex comparison(R"(([^\s]*?) (==|is not|is|!=|<=|>=|<|>) (.*))");
     const std::string text(given.substr(0, longestGuard));
     std::smatch parts;
-    if (std::regex_match(text, parts, tensor))
-        return readTensorGuard(parts);
-    if (text.starts_with(state))
-        return {"state", std::string(trim(given.substr(state.size()))), "as it was", "changed"};
-    if (std::regex_match(text, parts, object))
-        return {"identity", parts[2], parts[1] == "obj" ? "the same object" : "the same type"};
-    if (std::regex_match(text, parts, bound))
-        return aboutExpression(parts[3], concat(parts[2] == "<" ? "over " : "at least ", parts[1],
-                                                parts[4].matched ? " and at most " : "", parts[4]));
+    for (const Form& form : forms())
+        if (std::regex_match(text, parts, form.pattern))
+            return form.read(parts);
+    if (const std::optional<FailedGuard> size = readSizeGuard(text))
+        return *size;
+    if (std::regex_match(text, parts, numberInRange))
+        return {Differs::SizeRange, usersName(parts[2]), concat("such that ", usersName(text))};
     if (std::regex_match(text, parts, comparison))
-        return aboutExpression(parts[1], parts[2] == "==" || parts[2] == "is" ? parts[3].str()
-                                         : parts[2] == "is not" ? "anything but " + parts[3].str()
-                                                                : concat(parts[2], ' ', parts[3]));
-    return {"state", text, "true", "false"};
+        return readComparison(parts);
+    return {Differs::Other, text};
+}
+
+void tidyGuard(Guard& guard) {
+    const std::string whole = guard.expression.substr(0, guard.expression.find('\n'));
+    std::string& text = guard.expression;
+    text = trim(std::string_view(whole).substr(0, std::min(whole.find("  #"), whole.find(" (HINT:"))));
+    for (const char* scope : {"L['", "G['"})
+        for (std::size_t at = 0; (at = text.find(scope, at)) != text.npos && text.find("']", at) != text.npos;
+             ++at)
+            if (at == 0 ||
+                (std::isalnum(static_cast<unsigned char>(text[at - 1])) == 0 && text[at - 1] != '_'))
+                text.erase(text.find("']", at), 2).erase(at, 3);
+    constexpr std::string_view cell = ".cell_contents";
+    const std::string_view variable = textBetween(whole, "guard on \"", "\"");
+    if (const std::size_t end = text.find(cell); !variable.empty() && end != text.npos) {
+        const std::size_t start = text.find_last_of(" ('", text.find(".__closure__")) + 1;
+        text.replace(start, end + cell.size() - start, variable);
+        guard.cause = guard.cause == GuardCause::Unknown ? GuardCause::Closure : guard.cause;
+    }
 }
 
 } // namespace fusescope::ir

@@ -9,6 +9,8 @@ from typing import Any
 
 from fusescope import caches
 
+KEPT_APART = "/fusescope-preview"
+
 
 def with_variable(function: Any, name: str, folder: str) -> Any:
     @functools.wraps(function)
@@ -22,6 +24,9 @@ def with_variable(function: Any, name: str, folder: str) -> Any:
 def divert_inductor() -> None:
     module: Any = sys.modules["torch._inductor.runtime.cache_dir_utils"]
     if folder := os.environ.get("FUSESCOPE_GPU_NOTICES"):
+        if os.environ.get("FUSESCOPE_RECORD_KEEP_CACHES"):
+            # It is as warm as the user's own. A child process has this one in its variable already.
+            folder = f"{module.cache_dir().partition(KEPT_APART)[0]}{KEPT_APART}"
         module.cache_dir = with_variable(module.cache_dir, "TORCHINDUCTOR_CACHE_DIR", f"{folder}/inductor")
 
 

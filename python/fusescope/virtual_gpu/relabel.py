@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+from torch._subclasses.fake_tensor import DataDependentOutputException, DynamicOutputShapeException
 from torch.utils._device import _device_constructors
 from torch.utils._pytree import tree_leaves, tree_map_only
 
@@ -167,8 +168,8 @@ class Relabel:
             ]
             with autocast_as_on_cpu():
                 compiled = original(backend, twin_on_gpu(module), fakes, **options)
-        except torch._dynamo.exc.RestartAnalysis:
-            raise
+        except (torch._dynamo.exc.RestartAnalysis, DataDependentOutputException, DynamicOutputShapeException):
+            raise  # Dynamo handles these, on any device.
         except Exception as error:
             self.give_up(plan.id, error)
             return module.forward
