@@ -107,12 +107,10 @@ bool endedWhileLoading(const run::Run& run) {
 
 /// Adds a run for each setting that the first one's findings advise.
 void tryAdvice(const Job& given, bool isPython, sessions::Session& session) {
-    std::vector<analysis::Setting> tried;
-    for (const analysis::Finding& finding : analysis::findingsOf(session.runs.front())) {
-        if (finding.setting.first.empty() || std::ranges::count(tried, finding.setting) > 0 || given.cancel)
-            continue;
-        tried.push_back(finding.setting);
-        const std::string words = analysis::settingInWords(finding.setting);
+    for (const auto& advised : analysis::advisedSettings(std::span(session.runs).first(1))) {
+        if (given.cancel)
+            break;
+        const std::string words = analysis::settingInWords(advised.first);
         Job job = given;
         job.callbacks.graphSaved = nullptr;
         job.callbacks.inputsInferred = nullptr;
@@ -120,7 +118,7 @@ void tryAdvice(const Job& given, bool isPython, sessions::Session& session) {
             given.report(concat("With ", words, ": ", text));
         };
         try {
-            job.request = analysis::withSetting(given.request, finding.setting);
+            job.request = analysis::withSetting(given.request, advised.first);
             job.request.saveIo.clear();
             run::Run run = std::move(captureOnce(job, isPython).runs.front());
             run.label = "With " + words;

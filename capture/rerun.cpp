@@ -65,6 +65,7 @@ std::optional<run::Request> requestOf(const run::Run& run) try {
           {"--frontend", setup.convertedBy}})
         if (!value.empty())
             run::captureOption(flag).set(request, {value});
+    run::captureOption("--set").set(request, setup.config);
     repeatCalls(run, request);
     return request;
 } catch (const UserError&) {

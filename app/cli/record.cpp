@@ -1,12 +1,14 @@
 #include "app/cli/commands.h"
 #include "app/cli/terminal.h"
 #include "capture/record/recording.h"
+#include "core/analysis/trial.h"
 #include "core/support/error.h"
 #include "core/support/installation.h"
 #include "core/support/spawn.h"
 #include "core/support/temporary_folder.h"
 #include "core/support/text.h"
 #include "importers/output.h"
+#include "reports/text/report.h"
 
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -52,14 +54,19 @@ struct NotSaved : UserError {
 /// How the command ended, for a later `finish-record`.
 constexpr auto endingFile = "ending";
 
-void writeRecording(const std::filesystem::path& folder, const capture::CaptureResult& result,
-                    const std::filesystem::path& output) {
+sessions::Session collect(const std::filesystem::path& folder, const capture::CaptureResult& result) {
     StatusLine status;
-    const sessions::Session session = capture::collectRecording(
+    sessions::Session session = capture::collectRecording(
         folder, result,
         {.progress = [&](const std::string& text) { status.show(text); },
          .printed = [&](std::string_view text) { std::cerr << "fusescope: " << printable(text); }});
     status.clear();
+    return session;
+}
+
+sessions::Session writeRecording(const std::filesystem::path& folder, const capture::CaptureResult& result,
+                                 const std::filesystem::path& output) {
+    sessions::Session session = collect(folder, result);
     try {
         importers::saveSession(session, output);
     } catch (const std::exception& error) {
@@ -76,6 +83,40 @@ void writeRecording(const std::filesystem::path& folder, const capture::CaptureR
     }
     std::cerr << "Wrote " << printable(output.string()) << ": " << plural(std::ssize(session.runs), "run")
               << ", " << capture::countsInWords(steps, calls) << ".\n";
+    return session;
+}
+
+ChildProcess::Exit runOnce(const CommandLine& line, const capture::RecordOptions& options,
+                           const std::filesystem::path& folder) {
+    recordedCommand = spawn(capture::recordedCommandLine(line.recorded, folder, options),
+                            capture::recordingEnvironment(folder, options), Spawned::InOurPlace);
+    const ChildProcess::Exit exit = waitFor(recordedCommand);
+    recordedCommand = 0;
+    return exit;
+}
+
+/// The session is saved after each try, so that an interruption loses only that one.
+void tryAdvice(const CommandLine& line, sessions::Session session) {
+    const std::size_t firstRuns = session.runs.size();
+    for (const auto& [setting, position] : analysis::advisedSettings(session.runs)) {
+        capture::RecordOptions options = line.recording;
+        options.overrides.add(setting);
+        std::cerr << "Running it again with " << analysis::settingInWords(setting) << ".\n";
+        const TemporaryFolder folder;
+        const capture::CaptureResult result = capture::resultOf(runOnce(line, options, folder / ""));
+        if (result.outcome == run::Outcome::Cancelled)
+            break;
+        try {
+            session.runs.push_back(
+                analysis::tryOf(session.runs[position], collect(folder / "", result).runs, setting));
+        } catch (const UserError& error) {
+            std::cerr << "fusescope: " << printable(error.what()) << '\n';
+            continue;
+        }
+        importers::saveSession(session, line.output);
+    }
+    reports::printTrials(
+        std::span(session.runs).first(session.runs.size() > firstRuns ? session.runs.size() : 1), std::cerr);
 }
 
 ChildProcess::Exit runRecorded(const CommandLine& line) {
@@ -86,14 +127,11 @@ ChildProcess::Exit runRecorded(const CommandLine& line) {
                               "--after", concat(::getpid())},
                              {}, Spawned::Detached);
     ChildProcess::Exit exit;
+    sessions::Session session;
     try {
         passSignalsOn();
-        recordedCommand =
-            spawn(capture::recordedCommandLine(line.recorded, folder / "", line.recording),
-                  capture::recordingEnvironment(folder / "", line.recording), Spawned::InOurPlace);
-        exit = waitFor(recordedCommand);
-        recordedCommand = 0;
-        writeRecording(folder / "", capture::resultOf(exit), line.output);
+        exit = runOnce(line, line.recording, folder / "");
+        session = writeRecording(folder / "", capture::resultOf(exit), line.output);
     } catch (const UserError& error) {
         if (dynamic_cast<const NotSaved*>(&error) != nullptr)
             folder.keep();
@@ -103,6 +141,9 @@ ChildProcess::Exit runRecorded(const CommandLine& line) {
     }
     ::kill(heir, SIGKILL);
     waitFor(heir);
+    if (line.capture.tryAdvice && !session.runs.empty() &&
+        session.runs.front().outcome != run::Outcome::Cancelled)
+        tryAdvice(line, std::move(session));
     return exit;
 }
 

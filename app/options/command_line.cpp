@@ -88,6 +88,19 @@ void addRecordOptions(CLI::App& command, CommandLine& line) {
              line.recording.verify);
     add.text("--reproducers", "FOLDER", "Verify, and save a script with the inputs of each call that fails",
              line.recording.reproducers);
+    add.flag("--keep-caches", "Let PyTorch's compile caches hit, so that start-up takes its true time",
+             line.recording.keepCaches);
+    for (const char* flag : {"--mode", "--dynamic", "--strategy", "--set"}) {
+        const run::Option& option = run::captureOption(flag);
+        add.value(flag, option.hint, option.repeats ? option.help : "In place of the program's own",
+                  [&line, flag](const std::string& given) {
+                      line.recording.overrides.add({flag, given});
+                  })
+            ->multi_option_policy(option.repeats ? CLI::MultiOptionPolicy::TakeAll
+                                                 : CLI::MultiOptionPolicy::Throw);
+    }
+    add.flag("--try-advice", "Run the program again with each setting that a finding advises",
+             line.capture.tryAdvice);
     add.value(
         "--calls", "FIRST..LAST", "Keep the timelines of these calls too", [&line](const std::string& given) {
             constexpr int mostCalls = 10'000;

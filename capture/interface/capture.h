@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/run/overrides.h"
 #include "core/run/request.h"
 #include "sessions/session.h"
 
@@ -68,6 +69,8 @@ struct RecordOptions {
     VirtualGpu gpu;    ///< For the device "preview".
     bool verify = false;
     std::filesystem::path reproducers; ///< A folder, or empty.
+    bool keepCaches = false;
+    run::Overrides overrides;
 };
 
 /// Runs a shell's command to its end, or until `cancel` interrupts it, as Ctrl-C would.

@@ -10,7 +10,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, path, entry)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StrategyStep, dynamic, depth)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settings, target, method, device, executor, strategy, profiledRuns,
                                    backward, recordOps, seed, libraries, architecture, gpu, noValues, variant,
-                                   frontend, mode, dynamic, backend, fullGraph, whyNotGpu)
+                                   frontend, mode, dynamic, backend, fullGraph, config, whyNotGpu)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mismatch, call, gradient, value, stage, group, difference, pass, differing,
                                    elements)
 } // namespace fusescope::run

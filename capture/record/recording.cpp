@@ -112,6 +112,15 @@ void explainUnwatched(const fs::path& marker, const std::vector<run::Run>& runs,
                              '\n'));
 }
 
+void addOverrides(const fs::path& folder, run::Setup& setup) {
+    std::ifstream marker(folder / recordingMarker);
+    for (std::string* field : {&setup.mode, &setup.dynamic, &setup.strategy})
+        if (std::string given; std::getline(marker, given) && !given.empty())
+            *field = given;
+    for (std::string given; std::getline(marker, given);)
+        setup.config.push_back(given);
+}
+
 /// By rank, and then in the order in which they started.
 void orderAndLabel(std::vector<run::Run>& runs) {
     std::ranges::stable_sort(runs, {}, [](const run::Run& run) {
@@ -135,7 +144,11 @@ std::map<std::string, std::string> recordingEnvironment(const fs::path& folder,
                                                         const RecordOptions& options) {
     const std::vector<fs::path> libraries = recordingLibraryFolders();
     std::vector<std::string> places(libraries.begin(), libraries.end());
-    std::ofstream(folder / recordingMarker).flush();
+    const run::Overrides& overrides = options.overrides;
+    std::ofstream(folder / recordingMarker) << overrides.mode << '\n'
+                                            << overrides.dynamic << '\n'
+                                            << overrides.strategy << '\n'
+                                            << join(overrides.config, "\n");
     std::map<std::string, std::string> environment{
         {"FUSESCOPE_RECORD", folder},
         {"FUSESCOPE_RECORD_DEVICE", options.device},
@@ -143,6 +156,10 @@ std::map<std::string, std::string> recordingEnvironment(const fs::path& folder,
         {"FUSESCOPE_RECORD_VERIFY", options.verify ? "1" : ""},
         {"FUSESCOPE_RECORD_REPRODUCERS",
          options.reproducers.empty() ? "" : fs::absolute(options.reproducers)},
+        {"FUSESCOPE_RECORD_KEEP_CACHES", options.keepCaches ? "1" : ""},
+        {"FUSESCOPE_RECORD_MODE", overrides.mode},
+        {"FUSESCOPE_RECORD_DYNAMIC", overrides.dynamic},
+        {"FUSESCOPE_RECORD_SETUP", overrides.inPython()},
         {"FUSESCOPE_RECORD_LIBRARIES", join(places, ":")},
         {"PYTHONPATH", startupPythonPath()}};
     addPreload(libraries.front() / "libfusescope-preload.so", environment);
@@ -217,6 +234,7 @@ sessions::Session collectRecording(const fs::path& folder, const CaptureResult& 
         run.outcome = result.outcome;
         run.error = result.error;
         addNotices(folder, run);
+        addOverrides(folder, run.setup);
     }
     orderAndLabel(runs);
     return {std::move(runs)};

@@ -18,7 +18,7 @@ std::vector<std::string> recordedCommandLine(std::vector<std::string> command,
 std::map<std::string, std::string> recordingEnvironment(const std::filesystem::path& folder,
                                                         const RecordOptions& options);
 
-/// A file that tells a recording's folder from any other.
+/// A file that tells a recording's folder from any other. It holds the overrides, one to a line.
 inline constexpr auto recordingMarker = "fusescope-recording";
 
 /// "40 steps, 1,200 calls"

@@ -2,6 +2,7 @@
 
 #include "core/inputs/spec.h"
 #include "core/run/gpu_models.h"
+#include "core/run/overrides.h"
 #include "core/run/strategy.h"
 #include "core/run/variant.h"
 #include "core/support/reading.h"
@@ -196,6 +197,11 @@ std::span<const Option> captureOptions() {
         onlyFor(compile, toggle("--fullgraph", "Make a graph break an error", &Settings::fullGraph)),
         onlyFor(compile, valued("--backend", "NAME", "torch.compile's backend. Default: inductor",
                                 &Settings::backend, readText)),
+        onlyFor(
+            compile,
+            repeated("--set", "NAME=VALUE",
+                     "One of PyTorch's settings, such as torch._dynamo.config.recompile_limit=32. Repeatable",
+                     &Settings::config, readConfig)),
         onlyFor(script, valued("--strategy", "STEPS", "The fusion strategy. Default: static:2,dynamic:10",
                                &Settings::strategy, parseStrategy, printStrategy)),
         onlyFor(script, number("--profiled-runs", "N",

@@ -1,6 +1,7 @@
 #include "core/run/python_recipe.h"
 
 #include "core/inputs/json.h"
+#include "core/run/overrides.h"
 #include "core/support/text.h"
 
 namespace fusescope::run {
@@ -51,6 +52,7 @@ PythonRecipe::PythonRecipe(const Settings& settings, JitNames names) {
         if (change.needsGpu)
             needsGpu = change.name;
     }
+    process += configInPython(settings.config);
     if (variant.has("autocast"))
         calling = underAutocast;
 

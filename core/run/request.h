@@ -37,6 +37,7 @@ struct Settings {
     std::string dynamic = "auto";
     std::string backend = "inductor";
     bool fullGraph = false;
+    std::vector<std::string> config; ///< See overrides.h.
     /// Set when the model cannot run on a GPU, real or virtual, so that preview keeps its tensors on the CPU.
     std::string whyNotGpu;
     bool operator==(const Settings&) const = default;

@@ -45,6 +45,7 @@ void showInEnvironment(Run& run) {
     show("mode", setup.mode);
     show("dynamic", setup.dynamic);
     show("fullgraph", word(!setup.backend.empty(), setup.fullGraph));
+    show("config", join(setup.config, " "));
     show("compiler", setup.compiler);
     show("virtual_gpu", setup.virtualGpu);
     show("values", setup.noValues ? "none" : "");

@@ -36,7 +36,9 @@ struct Setup {
     std::string mode;
     std::string dynamic;
     bool fullGraph = false;
-    std::string compiler; ///< Any other than TorchScript and torch.compile: "eager", "aoti".
+    std::vector<std::string> config; ///< As `--set` takes them.
+    bool isTry = false;              ///< A second recording of a program, with a setting that was advised.
+    std::string compiler;            ///< Any other than TorchScript and torch.compile: "eager", "aoti".
 
     std::string virtualGpu; ///< As `--gpu` takes it.
     bool noValues = false;

@@ -34,6 +34,19 @@ constexpr auto spellings(ir::Stage) {
     return std::array{"step",      "saved",  "inlined",  "profiling", "profiled",
                       "optimized", "dynamo", "autograd", "scheduled", "eager"};
 }
+constexpr auto spellings(ir::GuardCause) {
+    return std::array{"", "instance", "new-class", "specialized", "closure"};
+}
+constexpr auto spellings(ir::CompileStage) {
+    return std::array{"tracing", "aot_autograd", "inductor",        "triton",
+                      "cpp",     "autotuning",   "graph_recording", "backend"};
+}
+constexpr auto spellings(ir::Cache) {
+    return std::array{"aot_autograd", "inductor"};
+}
+constexpr auto spellings(ir::CacheResult) {
+    return std::array{"hit", "ignored", "miss", "bypass"};
+}
 constexpr auto spellings(ir::Language) {
     return std::array{"cuda", "triton", "cpp"};
 }
