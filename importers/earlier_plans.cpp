@@ -55,6 +55,9 @@ void dropUnusedPlans(run::Run& run, ir::PlanId lastEarlier) {
     };
     keepRows(program.passes, follow);
     keepRows(program.refusals, follow);
+    keepRows(program.cacheLookups, follow);
+    for (Id id = 1; id <= program.compileTimes.size(); ++id)
+        follow(program.compileTimes[id]);
     keepRows(program.breaks, [&](ir::GraphBreak& broken) {
         broken.resumed = plans[broken.resumed];
         return follow(broken);

@@ -9,6 +9,7 @@
 #include "importers/bundle.h"
 #include "importers/ir_text.h"
 #include "importers/nsight_csv.h"
+#include "importers/torch_logs.h"
 #include "importers/torch_trace.h"
 #include "sessions/database.h"
 #include "sessions/session.h"
@@ -121,7 +122,7 @@ bool holdsIrText(std::string piece, ByteStream& stream) {
     for (std::size_t seen = piece.size(); seen <= maxTextBytes; seen += headBytes) {
         if (contains(piece, "\0"sv))
             return false;
-        if (ir::looksLikeIrText(piece))
+        if (ir::looksLikeIrText(piece) || holdsTorchLogs(piece))
             return true;
         std::string next(headBytes, '\0');
         next.resize(stream.read(next.data(), next.size()));
@@ -238,7 +239,8 @@ FileKind identify(const fs::path& path) {
             "is gzipped, and only traces and logs are read that way. Unpack it with gunzip, or with tar if "
             "it is an archive.");
     refuse(path,
-           "is not a model, a Fusescope session, a profiler trace or IR text. To inspect a "
+           "is not a model, a Fusescope session, a profiler trace, IR text or a log of recompiles or graph "
+           "breaks. To inspect a "
            "PyTorch model, ",
            howToSave);
 }

@@ -9,6 +9,7 @@
 #include "importers/file_kind.h"
 #include "importers/importers.h"
 #include "importers/named_kernels.h"
+#include "importers/torch_logs.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -59,6 +60,11 @@ run::Run runOfText(std::string text, const ImportProgress& progress, const std::
         text.starts_with("PK\3\4"))
         throw UserError("only IR text and logs are read this way. Save a trace, a session or a model as a "
                         "file, and open that");
+    if (holdsTorchLogs(text) && !ir::looksLikeIrText(text)) {
+        run::Run run = runOfTorchLogs(text);
+        run.name = name;
+        return run;
+    }
     const std::vector<ir::Group> dumps = ir::takeNvFuserDumps(text);
     ir::ParsedText parsed = ir::parseText(std::move(text), progress);
     run::Run run{.name = name,

@@ -1,12 +1,15 @@
 #include "importers/recorded_log.h"
 
 #include "core/ir/compile/causes.h"
+#include "core/ir/compile/compile_times.h"
 #include "core/ir/compile/failed_guard.h"
+#include "core/ir/compile/graph_breaks.h"
 #include "core/ir/torchscript/nvfuser_dumps.h"
 #include "core/run/spellings.h"
 #include "core/support/error.h"
 #include "core/support/installation.h"
 #include "core/support/text.h"
+#include "importers/cache_events.h"
 #include "importers/eager_graph.h"
 #include "importers/earlier_plans.h"
 #include "importers/importers.h"
@@ -75,6 +78,7 @@ struct AboutCalls {
     Table<std::string> inputs;
     std::map<run::CallId, std::string> errors;
     std::vector<sessions::LoggedPhase> phases;
+    std::vector<ir::CompileTimer> timers;
     std::map<std::uint64_t, run::Defect> unusedWrappers; ///< By their modules' ids in Python.
     ir::PlanId lastEarlierPlan = 0;                      ///< Those up to it were made before the run began.
 };
@@ -106,6 +110,14 @@ void readRows(const std::filesystem::path& file, run::Run& run, AboutCalls& abou
         about.phases.push_back({line.at("name"), line.at("depth"), line.at("call_id"), line.at("thread"),
                                 line.at("start_ns"), line.at("end_ns"), line.at("recording_ns")});
     };
+    takers["timers"] = [&](const Json& line) {
+        about.timers.push_back({line.at("name"), line.at("plan_id"), line.at("call_id"), line.at("thread"),
+                                line.at("start_ns"), line.at("end_ns"), line.at("recording_ns")});
+    };
+    CacheEvents caches(run.program);
+    takers["cache_events"] = [&](const Json& line) {
+        caches.add(line.at("plan_id"), line.at("name").get<std::string>(), line);
+    };
     takers["unused_wrappers"] = [&](const Json& line) {
         about.unusedWrappers[line.at("module")] = {
             .kind = line.at("kind"), .location = line.at("location_id"), .subject = line.at("subject")};
@@ -117,6 +129,7 @@ void readRows(const std::filesystem::path& file, run::Run& run, AboutCalls& abou
         about = {.inputs = about.inputs, .lastEarlierPlan = run.program.plans.size()};
         LaterCalls{0}.forgetIn(run);
         run.checks = {};
+        run.program.cacheLookups = {};
     };
     std::ifstream log(file);
     // A last line with no end was being written when the process died.
@@ -166,14 +179,17 @@ std::vector<ir::Group> readPrintedGraphs(const std::filesystem::path& file, run:
 
 void explainFailure(const std::string& expression, run::GuardOutcome& outcome) {
     const ir::FailedGuard guard = ir::readFailedGuard(expression);
-    outcome.property = guard.property;
-    outcome.expected = guard.expected;
-    outcome.actual = !guard.actual.empty()     ? guard.actual
-                     : !outcome.actual.empty() ? outcome.actual
-                                               : "something else";
+    outcome.property = guard.property();
+    outcome.expected = guard.expected.empty() ? "as it was" : guard.expected;
+    outcome.actual = !guard.actual.empty()                                          ? guard.actual
+                     : guard.expected.empty() && guard.differs != ir::Differs::Type ? "changed"
+                     : !outcome.actual.empty()                                      ? outcome.actual
+                                                                                    : "something else";
 }
 
 void explainGuards(run::Run& run) {
+    for (ir::GuardId id = 1; id <= run.program.guards.size() && run.isCompiled(); ++id)
+        ir::tidyGuard(run.program.guards[id]);
     Table<run::GuardOutcome> explained;
     for (run::GuardOutcome outcome : run.trace.guardOutcomes) {
         if (run.isCompiled())
@@ -211,10 +227,13 @@ std::optional<run::Run> readRecordedLog(const std::filesystem::path& folder,
     const std::vector<ir::Group> dumps =
         run.setup.printed ? readPrintedGraphs(folder / "jit.log", run) : std::vector<ir::Group>();
 
+    for (const ir::CompileTimer& build : ir::addCompileTimes(run.program, std::move(about.timers)))
+        about.phases.push_back({run::phase::compilation, 1, build.call, build.thread, build.start, build.end,
+                                build.recordingNs});
     LaterCalls{run.trace.calls.size()}.forgetIn(run);
     explainGuards(run);
     explainRefusals(run.program);
-    ir::findResumedPlans(run.program);
+    ir::placeBreaks(run.program);
     const RecordedSteps steps(leader.empty() ? folder : leader);
     addRecordedTimeline(run, about.phases, folder, steps);
     if (run.frontend != run::Frontend::TorchScript && about.lastEarlierPlan != 0)

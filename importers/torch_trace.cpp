@@ -1,11 +1,16 @@
 #include "importers/torch_trace.h"
 
 #include "core/ir/compile/causes.h"
+#include "core/ir/compile/compile_times.h"
+#include "core/ir/compile/failed_guard.h"
+#include "core/ir/compile/graph_breaks.h"
 #include "core/ir/compile/text_graphs.h"
 #include "core/ir/passes.h"
 #include "core/support/installation.h"
 #include "core/support/text.h"
 #include "core/support/whole_number.h"
+#include "importers/cache_events.h"
+#include "importers/dynamo_messages.h"
 #include "importers/named_kernels.h"
 #include "importers/run_assembler.h"
 #include "importers/torch_trace_records.h"
@@ -20,13 +25,7 @@ namespace fs = std::filesystem;
 using Json = nlohmann::json;
 using ir::textBetween;
 
-/// Without Dynamo's comment, and with L['x'] as x.
-std::string expressionIn(std::string_view guard) {
-    std::string text(trim(guard.substr(0, std::min(guard.find("  #"), guard.find('\n')))));
-    for (std::size_t at = 0; (at = text.find("L['", at)) != text.npos && text.find("']", at) != text.npos;)
-        text.erase(text.find("']", at), 2).erase(at, 3);
-    return text;
-}
+constexpr std::int64_t longestTimerNs = 86'400'000'000'000;
 
 /// As in python/fusescope/guards.py: thousands only check that the model's parts are still the same objects.
 bool isRoutineGuard(std::string_view guard) {
@@ -44,7 +43,8 @@ std::string_view argumentsOf(std::string_view graph) {
 class LogReader {
 public:
     explicit LogReader(TorchTrace& result)
-        : result_(result), run_(result.run), program_(run_.program), graphs_(program_) {}
+        : result_(result), run_(result.run), program_(run_.program), graphs_(program_),
+          messages_(program_, graphs_), caches_(program_) {}
 
     void read(const fs::path& file, const ImportProgress& progress) {
         using Taker = void (LogReader::*)(const TraceRecord&);
@@ -62,8 +62,14 @@ public:
             {"after_post_grad_graph", &LogReader::takeGraph},
             {"inductor_output_code", &LogReader::takeCode},
             {"dynamo_cpp_guards_str", &LogReader::takeGuards},
-            {"fx_graph_cache_hit", &LogReader::takeCacheKey},
-            {"fx_graph_cache_miss", &LogReader::takeCacheKey},
+            {"fx_graph_cache_hit", &LogReader::takeCacheEvent},
+            {"fx_graph_cache_miss", &LogReader::takeCacheEvent},
+            {"fx_graph_cache_bypass", &LogReader::takeCacheEvent},
+            {"aotautograd_cache_hit", &LogReader::takeCacheEvent},
+            {"aotautograd_cache_miss", &LogReader::takeCacheEvent},
+            {"aotautograd_cache_bypass", &LogReader::takeCacheEvent},
+            {"chromium_event", &LogReader::takeTimer},
+            {"symbolic_shape_specialization", &LogReader::takeSpecialization},
             {"compilation_metrics", &LogReader::takeMetrics},
             {"bwd_compilation_metrics", &LogReader::takeMetrics}};
         std::set<std::string, std::less<>> kinds;
@@ -86,7 +92,13 @@ public:
                 concat("Left out ", plural(read.unreadable, "line"), " that could not be read."));
         if (cacheHits_ > 0)
             run_.environment["cache_hits"] = concat(cacheHits_);
-        ir::findResumedPlans(program_);
+        ir::placeBreaks(program_);
+        std::vector<ir::CompileTimer> timers;
+        for (auto& [frame, timer] : endedTimers_) {
+            timer.plan = frame->plan;
+            timers.push_back(std::move(timer));
+        }
+        ir::addCompileTimes(program_, std::move(timers));
     }
 
 private:
@@ -169,41 +181,64 @@ private:
         row.name = ir::planAndFunctionName(name).first;
         row.location =
             graphs_.locate(strings_[own.at("filename")], toCount(own.at("line")), name, own.value("loc", ""));
+        row.calledFrom = stackOf(stack, stack.size() - 1);
     }
 
-    /// The traceback starts at the program's top, and the frame is the last in it with the plan's function.
-    ir::LocationId stackIn(std::string_view text, const ir::Plan& plan) {
-        const std::string function = plan.location != 0 ? program_.locations[plan.location].function : "";
-        std::vector<std::string_view> lines = split(text, '\n');
-        constexpr std::ptrdiff_t mostLines = 400;
-        lines.erase(lines.begin(), lines.end() - std::min(std::ssize(lines), mostLines));
-        ir::LocationId frame = 0;
-        for (std::size_t at = 0; at + 1 < lines.size(); ++at) {
-            const std::string_view path = textBetween(lines[at], "File \"", "\", line ");
-            if (path.empty())
-                continue;
-            const std::string_view name = lines[at].substr(lines[at].rfind(' ') + 1);
-            const bool isOwn = plan.location != 0 && ir::planAndFunctionName(name).second == function &&
-                               path == program_.sources[program_.locations[plan.location].source].path;
-            frame = graphs_.locate(
-                path, toCount(wholeNumber(textBetween(lines[at], ", line ", ",")).value_or(0)), name,
-                contains(lines[at + 1], "File \"") ? "" : trim(lines[at + 1]), isOwn ? 0 : frame);
+    ir::LocationId stackOf(const Json& frames, std::size_t count) {
+        constexpr std::size_t mostFrames = 200;
+        ir::LocationId stack = 0;
+        for (std::size_t at = count - std::min(count, mostFrames); at < count; ++at)
+            if (const std::string& path = strings_[frames.at(at).at("filename")];
+                !contains(path, "/torch/_dynamo/") && !path.ends_with("/nn/modules/module.py"))
+                stack = graphs_.locate(path, toCount(frames[at].at("line")),
+                                       frames[at].at("name").get<std::string>(), frames[at].value("loc", ""),
+                                       stack);
+        return stack;
+    }
+
+    void takeBreak(const TraceRecord& record) { messages_.addBreak(planOf(frameOf(record)), record.payload); }
+
+    /// A size or a number that had changed was made symbolic, and a line needed it exact after all.
+    void takeSpecialization(const TraceRecord& record) {
+        const Json& stack = record.body().at("user_stack");
+        const ir::PlanId plan = frameOf(record).plan;
+        for (const Json& source :
+             plan != 0 && stack.is_array() ? record.body().at("sources") : Json::array()) {
+            ir::Guard exact{.expression = source.get<std::string>() + " == 0"};
+            ir::tidyGuard(exact);
+            const std::string subject = ir::readFailedGuard(exact.expression).subject;
+            for (ir::GuardId id = 1; id <= program_.guards.size(); ++id)
+                if (ir::Guard& guard = program_.guards[id];
+                    guard.fallback == plan && guard.cause != ir::GuardCause::Specialized &&
+                    ir::readFailedGuard(guard.expression).subject == subject) {
+                    guard.cause = ir::GuardCause::Specialized;
+                    guard.location = stackOf(stack, stack.size());
+                }
         }
-        return frame;
     }
 
-    void takeBreak(const TraceRecord& record) {
+    /// These are most of a log, so they are not parsed. Those of the threads that build kernels have no
+    /// frame.
+    void takeTimer(const TraceRecord& record) {
         const std::string_view text = record.payload;
-        const std::string_view reason = textBetween(text, "Reason: ", "\nUser code traceback");
-        const ir::PlanId plan = planOf(frameOf(record));
-        std::string_view stack = text.substr(std::min(text.find("User code traceback"), text.size()));
-        stack = stack.substr(0, stack.find("\nTraceback (most recent call last)")); // Dynamo's own follows.
-        const ir::GraphBreak broken{plan, 0, stackIn(stack, program_.plans[plan]),
-                                    std::string(reason.substr(0, reason.find('\n'))),
-                                    std::string(reason.substr(std::min(reason.find('\n'), reason.size())))};
-        if (std::ranges::count(program_.breaks, broken) == 0) // Dynamo may start over, and meet it again.
-            program_.breaks.add(broken);
-        graphs_.endWith(broken);
+        const std::string_view kind =
+            textBetween(text.substr(std::min(text.rfind("\"ph\":"), text.size())), " \"", "\"");
+        if (!record.line.contains("frame_id") || (kind != "B" && kind != "E"))
+            return;
+        const std::string name(textBetween(text, "\"name\": \"", "\""));
+        const std::string_view time = textBetween(text, "\"ts\": ", ",");
+        const std::int64_t now =
+            std::clamp<std::int64_t>(wholeNumber(time.substr(0, time.find('.'))).value_or(0), 0,
+                                     INT64_MAX / 4000) *
+            1000;
+        if (std::vector<std::int64_t>& starts = openTimers_[name]; kind == "B") {
+            starts.push_back(now);
+        } else if (!starts.empty()) {
+            if (now >= starts.back() && now - starts.back() < longestTimerNs)
+                endedTimers_.push_back(
+                    {&frameOf(record), {.name = name, .start = starts.back(), .end = now}});
+            starts.pop_back();
+        }
     }
 
     void takeFailedGuards(const TraceRecord& record) {
@@ -216,9 +251,7 @@ private:
             if (older == frames_.end() || older->second.plan == 0 || older->second.plan >= planOf(frame) ||
                 !contains(reason, ": "))
                 continue;
-            program_.guards.add({.plan = older->second.plan,
-                                 .fallback = frame.plan,
-                                 .expression = expressionIn(reason.substr(reason.find(": ") + 2))});
+            messages_.addFailedGuard(older->second.plan, frame.plan, reason.substr(reason.find(": ") + 2));
         }
     }
 
@@ -259,7 +292,10 @@ private:
         graphs_.addOutputCode(lastCompiled_, record.payload);
     }
 
-    void takeCacheKey(const TraceRecord& record) {
+    void takeCacheEvent(const TraceRecord& record) {
+        caches_.add(planOf(frameOf(record)), record.kind, Json::parse(record.payload));
+        if (!record.kind.starts_with("fx_graph"))
+            return;
         cacheHits_ += record.kind.ends_with("hit") ? 1 : 0;
         if (const std::string_view key = textBetween(record.payload, "\"key\": \"", "\"");
             !key.empty() && lastCompiled_ != 0)
@@ -277,8 +313,8 @@ private:
                 continue;
             const std::string_view guard = line.substr(kind.data() + kind.size() + 2 - line.data());
             if (!isRoutineGuard(guard.substr(0, guard.find("  #"))) && ++count <= mostGuards)
-                program_.guards.add(
-                    {.plan = plan, .kind = std::string(kind), .expression = expressionIn(guard)});
+                ir::tidyGuard(program_.guards[program_.guards.add(
+                    {.plan = plan, .kind = std::string(kind), .expression = std::string(guard)})]);
         }
     }
 
@@ -302,7 +338,7 @@ private:
                             ? std::int64_t{toCount(metrics["duration_us"])} * 1000
                             : 0;
         row.error =
-            contains(lowerCase(failure), "recompile limit") || contains(text("fail_type"), "LimitExceeded")
+            contains(lowerCase(failure), "recompile limit") || contains(text("fail_type"), "RecompileLimit")
                 ? ir::recompileLimit
             : contains(text("fail_type"), "Unsupported") ? ir::frameSkipped
                                                          : std::string_view(failure).substr(0, 2000);
@@ -312,6 +348,10 @@ private:
     run::Run& run_;
     ir::Program& program_;
     ir::TextGraphs graphs_;
+    DynamoMessages messages_;
+    CacheEvents caches_;
+    std::map<std::string, std::vector<std::int64_t>> openTimers_; ///< Their starts, by name.
+    std::vector<std::pair<const Frame*, ir::CompileTimer>> endedTimers_;
     std::map<int, std::string> strings_;
     std::map<std::pair<int, int>, Frame> frames_; ///< By compile id.
     std::string lastGraph_;

@@ -15,7 +15,10 @@ LAUNCH = (
     '{"ph":"X","cat":"cpu_op","name":"aten::mm","pid":9,"tid":9,"ts":%(n)d0,"dur":8},\n'
 )
 RANGE = '{"ph":"X","cat":"user_annotation","name":"%s","pid":9,"tid":9,"ts":%d0,"dur":%d0},\n'
-MEMORY = '{"ph":"i","name":"[memory]","pid":9,"tid":9,"ts":%d0,"args":{"Device Type":1,"Device Id":0,"Bytes":1}},\n'
+MEMORY = (
+    '{"ph":"i","name":"[memory]","pid":9,"tid":9,"ts":%d0,'
+    '"args":{"Device Type":1,"Device Id":0,"Bytes":1}},\n'
+)
 LOADER = "enumerate(DataLoader)#_MultiProcessingDataLoaderIter.__next__"
 
 
@@ -152,3 +155,19 @@ class UnevenSteps(CommandTest):
             self.fusescope("report", "t.json").stdout,
             r"ProfilerStep#290 and 9 like it .* 2\.90 ms longer than usual",
         )
+
+    def test_guards_that_take_much_of_a_step(self):
+        host = {"ph": "X", "pid": 1, "tid": 1, "cat": "cpu_op"}
+        for guards, codes in ((400, ["guard-overhead"]), (15, [])):
+            events = []
+            for start in range(0, 12_000, 1000):
+                name = f"ProfilerStep#{start // 1000}"
+                events += [
+                    host | {"cat": "user_annotation", "name": name, "ts": start, "dur": 1000},
+                    host | {"name": "TorchDynamo Cache Lookup", "ts": start + 1, "dur": guards},
+                    host | {"name": "aten::add", "ts": start + 450, "dur": 500},
+                ]
+            (self.folder / "t.json").write_text(json.dumps(events))
+            report = self.report("t.json")
+            self.assertEqual([each["code"] for each in report["findings"]], codes)
+            self.assertEqual(report["steps"][3]["devices"][0]["parts_ns"]["guards"], guards * 1000)

@@ -64,6 +64,10 @@ class Logs(CompileTest):
         self.assertIn("size=[4, 8]", str(self.query("out.fscope", "SELECT expression FROM guards")))
         self.assertEqual(self.structure(self.logs / "warm"), logged)
         self.assertIn("cache_hits", self.report("out.fscope")["environment"])
+        for log, answer in (("cold", "miss"), ("warm", "hit")):
+            report = self.report(self.logs / log)
+            self.assertEqual({plan["cache"] for plan in report["plans"]}, {answer})
+            self.assertEqual(report["start_up"]["stages_ns"]["aot_autograd"] > 0, log == "cold")
 
         self.env.update(
             TORCH_TRACE=str(self.folder / "again"), TORCHINDUCTOR_CACHE_DIR=str(self.logs / "cache")
