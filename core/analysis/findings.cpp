@@ -18,13 +18,16 @@ namespace {
 using Link = std::pair<std::string_view, std::string_view>;
 
 /// A cause, and its symptom.
-constexpr std::array<Link, 9> causes{{
+constexpr std::array<Link, 12> causes{{
     {"hook-not-run", "output-mismatch"},
     {"wrong-fake-kernel", "output-mismatch"},
     {"graph-break", "launch-bound"},
     {"guard-failure", "specializations-exhausted"},
     {"guard-failure", "slow-warmup"},
     {"slow-kernel-build", "slow-warmup"},
+    {"graph-explosion", "slow-warmup"},
+    {"cache-miss", "slow-warmup"},
+    {"cache-bypass", "slow-warmup"},
     {"not-warmed-up", "launch-bound"},
     {"host-sync", "launch-bound"},
     {"dispatch-bound", "launch-bound"},
@@ -60,12 +63,13 @@ std::vector<rules::Rule*> rulesFor(run::Frontend frontend) {
         return {runsEagerly, worthCompiling, littleToFuse, dataLoading, copyBound, exposedCommunication,
                 layoutConversions, launchBound, hostSync, waitsInPreview, tensorCoresUnused};
     if (frontend != run::Frontend::None)
-        return {mismatch, defects, compiledInTraining, runsEagerly, worthCompiling, graphBreak, recompilation, cudaGraphsSkipped, fusionRefused,
+        return {mismatch, defects, compiledInTraining, runsEagerly, worthCompiling, graphBreak, recompilation,
+                graphExplosion, cacheMiss, cacheBypass, guardOverhead, cudaGraphsSkipped, fusionRefused,
                 slowCompilation, littleToFuse, dataLoading, copyBound,
                 exposedCommunication, layoutConversions, launchBound, hostSync, waitsInPreview, tensorCoresUnused};
     // clang-format on
-    return {littleToFuse,      dispatchBound, dataLoading, copyBound,        exposedCommunication,
-            layoutConversions, launchBound,   hostSync,    tensorCoresUnused};
+    return {littleToFuse,         dispatchBound,     guardOverhead, dataLoading, copyBound,
+            exposedCommunication, layoutConversions, launchBound,   hostSync,    tensorCoresUnused};
 }
 
 /// What only the steps of a lesser kind have, such as a wait in each evaluation.
@@ -102,8 +106,8 @@ void countTimeOnce(std::vector<Finding>& findings) {
 
 void rank(std::vector<Finding>& findings) {
     std::ranges::stable_sort(findings, std::greater(), [](const Finding& finding) {
-        return std::tuple(finding.isFailure, finding.code == "runs-eagerly", finding.stakeNs,
-                          finding.launches);
+        return std::tuple(finding.isFailure, finding.code == "runs-eagerly", finding.leavesMuchEager,
+                          finding.stakeNs, finding.launches);
     });
     for (const Link& link : causes)
         std::stable_partition(std::ranges::find(findings, link.second, &Finding::code), findings.end(),
@@ -134,7 +138,8 @@ std::vector<Finding> findingsOf(const run::Run& run, const Breakdown& breakdown)
         if (finding.call == 0 && finding.event != 0)
             finding.call = run.trace.events[finding.event].call;
         if (run.origin != run::Origin::Capture)
-            finding.setting = {};
+            finding.setting =
+                run.origin == run::Origin::Record ? run::settingForRecord(finding.setting) : run::Setting();
     }
     rank(findings);
     countTimeOnce(findings);

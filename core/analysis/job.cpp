@@ -18,6 +18,11 @@ namespace {
 /// Like ranks differ by less than this share of their time.
 constexpr double leastRankDifference = 0.1;
 
+/// Tries come after the runs that they are tries of.
+std::span<const run::Run> withoutTries(std::span<const run::Run> runs) {
+    return {runs.begin(), std::ranges::find_if(runs, [](const run::Run& run) { return run.setup.isTry; })};
+}
+
 bool areRanksOfOneJob(std::span<const run::Run> runs, const Collectives& collectives) {
     std::set<int> numbers;
     std::set<std::size_t> communicating;
@@ -104,8 +109,9 @@ void compareRankTraits(const run::Run& run, const Findings& findings, const Rank
 
 } // namespace
 
-Job::Job(std::span<const run::Run> all) : runs(all), collectives(all) {
-    for (const run::Run& run : areRanksOfOneJob(runs, collectives) ? runs : runs.first(0)) {
+Job::Job(std::span<const run::Run> all) : runs(all), collectives(withoutTries(all)) {
+    const std::span<const run::Run> first = withoutTries(all);
+    for (const run::Run& run : areRanksOfOneJob(first, collectives) ? first : first.first(0)) {
         const Breakdown breakdown(run);
         Rank& rank = ranks.emplace_back(Rank{&run});
         for (const Breakdown::Device& device : breakdown.devices)

@@ -4,7 +4,7 @@
 #include "core/analysis/facts/launches.h"
 #include "core/analysis/facts/step_work.h"
 #include "core/analysis/trial.h"
-#include "core/ir/compile/causes.h"
+#include "core/ir/compile/graph_breaks.h"
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"

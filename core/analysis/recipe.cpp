@@ -91,7 +91,8 @@ run::Settings settingsOf(const Run& run) {
     run::Settings settings{.method = setup.method,
                            .variant = setup.variant.empty() ? setup.applied : setup.variant,
                            .frontend = run.frontend == run::Frontend::TorchScript ? "" : "compile",
-                           .fullGraph = setup.fullGraph};
+                           .fullGraph = setup.fullGraph,
+                           .config = setup.config};
     for (const auto& [field, value] : {std::pair(&settings.backend, setup.backend),
                                        {&settings.mode, setup.mode},
                                        {&settings.dynamic, setup.dynamic}})

@@ -5,8 +5,8 @@
 #include "core/analysis/facts/estimate.h"
 #include "core/analysis/facts/recompilations.h"
 #include "core/analysis/time_changes.h"
-#include "core/ir/compile/causes.h"
 #include "core/ir/compile/failed_guard.h"
+#include "core/ir/compile/graph_breaks.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
@@ -179,6 +179,7 @@ SessionDiff diffRuns(const Run& a, const Run& b, int rivals) {
         diff.breaksGained = breaksOnlyIn(b.program, a.program);
         diff.breaksLost = breaksOnlyIn(a.program, b.program);
         diff.recompilations.emplace(recompilationsOf(a).size(), recompilationsOf(b).size());
+        diff.cacheMisses = cacheMissesBetween(a, b);
     }
     if (!a.isImported() && !b.isImported() && !a.trace.calls.empty() && !b.trace.calls.empty())
         diff.warmUps.emplace(a, b);

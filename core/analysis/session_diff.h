@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/analysis/facts/cache_keys.h"
 #include "core/analysis/facts/launches.h"
 #include "core/analysis/facts/slowdown.h"
 #include "core/analysis/facts/warm_up.h"
@@ -121,7 +122,8 @@ struct SessionDiff {
     std::vector<LoneBreak> breaksGained; ///< These three need Dynamo's plans on both sides.
     std::vector<LoneBreak> breaksLost;
     std::optional<std::pair<int, int>> recompilations; ///< In A and in B.
-    std::vector<GuardChange> guardFailures;            ///< From here on, largest change first.
+    std::vector<CacheMiss> cacheMisses;
+    std::vector<GuardChange> guardFailures; ///< From here on, largest change first.
     std::vector<TimeChange> nodes;
     std::vector<TimeChange> ops;
     std::vector<TimeChange> kernels;

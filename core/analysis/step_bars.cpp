@@ -9,24 +9,35 @@
 namespace fusescope::analysis {
 namespace {
 
+constexpr std::size_t mostStepsListed = 200;
+
+/// In a long run, some steps are always a little off. One that takes twice as long, or half, is news.
+bool standsOut(const Overview& overview, std::size_t step) {
+    const Breakdown& own = overview.breakdown;
+    const std::int64_t time = own.devices.front().steps[step].totalNs();
+    const std::int64_t usual = time - own.steps[step].oddity.moreNs;
+    return own.steps.size() <= mostStepsListed || std::max(time, usual) > 2 * std::min(time, usual);
+}
+
 /// The first and the last of each. A long run's steps would hide its few changes, so there like steps in a
 /// row are one.
 std::vector<std::pair<std::size_t, std::size_t>> stretchesOfLikeSteps(const Overview& overview) {
-    constexpr std::size_t mostStepsListed = 200;
+    if (overview.breakdown.devices.empty())
+        return {};
     const std::vector<Breakdown::Step>& steps = overview.breakdown.steps;
+    const Breakdown::Device& device = overview.breakdown.devices.front();
     const auto traitsOf = [&](std::size_t at) {
+        const Breakdown::Oddity oddity = standsOut(overview, at) ? steps[at].oddity : Breakdown::Oddity();
         return std::tuple(
-            steps[at].isWarmUp, steps[at].oddity.moreNs <=> 0, steps[at].oddity.cause,
+            steps[at].isWarmUp, oddity.moreNs <=> 0, oddity.cause,
             steps[at].step != 0 ? std::string_view(overview.run.trace.steps[steps[at].step].kind) : "");
     };
-    const auto timeOf = [&](std::size_t at) {
-        return overview.breakdown.devices.front().steps[at].totalNs();
-    };
+    const auto timeOf = [&](std::size_t at) { return device.steps[at].totalNs(); };
     std::vector<std::pair<std::size_t, std::size_t>> stretches;
     for (std::size_t at = 0; at < steps.size(); ++at) {
         const std::size_t first = stretches.empty() ? 0 : stretches.back().first;
         if (at > 0 && steps.size() > mostStepsListed && traitsOf(at) == traitsOf(first) &&
-            2 * std::abs(timeOf(at) - timeOf(first)) <= timeOf(first))
+            (!standsOut(overview, at) || 2 * std::abs(timeOf(at) - timeOf(first)) <= timeOf(first)))
             stretches.back().second = at;
         else
             stretches.emplace_back(at, at);
@@ -60,9 +71,9 @@ StepBars::Bar barOfSteps(const Overview& overview, const Breakdown::Device& devi
             step.start,
             own.steps[last].end,
             step.isWarmUp,
-            step.isWarmUp                   ? "warm-up"
-            : &device == own.devices.data() ? oddity.inWords()
-                                            : ""};
+            step.isWarmUp                                                 ? "warm-up"
+            : &device == own.devices.data() && standsOut(overview, first) ? oddity.inWords()
+                                                                          : ""};
 }
 
 } // namespace

@@ -31,6 +31,9 @@ std::vector<Setting> settingsChanged(const run::Run& before, const run::Run& aft
         if (const std::string& value = after.setup.*field;
             before.setup.*field != value && before.frontend == after.frontend)
             settings.emplace_back(flag, value.empty() ? "default" : value);
+    for (const std::string& config : after.setup.config)
+        if (std::ranges::count(before.setup.config, config) == 0)
+            settings.emplace_back("--set", config);
     return settings;
 }
 
@@ -43,6 +46,8 @@ std::string pythonFor(const Setting& setting, const run::Run& run) try {
             lines.push_back(concat("(\"", step.dynamic ? "DYNAMIC" : "STATIC", "\", ", step.depth, ')'));
         return concat(run::jitFunction("set_fusion_strategy", names), "([", join(lines, ", "), "])\n");
     }
+    if (flag == "--set")
+        return run::configInPython({value});
     if (flag != "--apply")
         return compileLine(run) + '\n';
     const run::Variant variant(value);
@@ -96,6 +101,8 @@ std::string changesInFigures(const run::Run& before, const run::Run& after) {
     if (earlier.compilations != later.compilations)
         changes.push_back(
             concat("compiles ", plural(later.compilations, "time"), ", not ", earlier.compilations));
+    if (const auto was = before.program.breaks.size(), is = after.program.breaks.size(); was != is)
+        changes.push_back(concat("has ", plural(is, "graph break"), ", not ", was));
     if (earlier.settledAt != later.settledAt)
         changes.push_back(later.settledAt == 0
                               ? "no longer settles"
@@ -103,12 +110,18 @@ std::string changesInFigures(const run::Run& before, const run::Run& after) {
                                        earlier.settledAt == 0 ? "" : concat(", not ", earlier.settledAt)));
     if (const auto was = settledLaunches(before), is = settledLaunches(after);
         was && is && was->kernels != is->kernels)
-        changes.push_back(concat("makes ", is->inWords(), " in a call, not ", formatCount(was->kernels)));
+        changes.push_back(concat("makes ", is->inWords(),
+                                 after.trace.steps.empty() ? " in a call, not " : " in a step, not ",
+                                 formatCount(was->kernels)));
     if (const SessionDiff diff = diffRuns(before, after);
         diff.isBeyondNoise && after.device != run::Device::Preview)
-        changes.push_back(concat("takes ", formatDuration(std::llround(diff.call.bNs)), " a call, not ",
-                                 formatDuration(std::llround(diff.call.aNs))));
+        changes.push_back(concat("takes ", formatDuration(std::llround(diff.call.bNs)), " a ", diff.unit(),
+                                 ", not ", formatDuration(std::llround(diff.call.aNs))));
     return changes.empty() ? "" : concat(" It ", join(changes, "; "), '.');
+}
+
+bool isSameProgram(const run::Run& a, const run::Run& b) {
+    return std::tie(a.origin, a.name, a.rank, a.frontend) == std::tie(b.origin, b.name, b.rank, b.frontend);
 }
 
 } // namespace
@@ -117,17 +130,44 @@ std::string settingInWords(const Setting& setting) {
     const auto& [flag, value] = setting;
     if (flag == "--dynamic")
         return value == "true" ? "dynamic shapes" : value == "false" ? "fixed shapes" : "automatic shapes";
+    if (flag == "--set")
+        return value.substr(value.rfind('.', value.find('=')) + 1);
     if (flag == "--apply")
         return value == "frozen" ? "a frozen model" : value == "default" ? "the model as it is" : value;
     return concat(flag == "--mode" ? "the mode " : "the fusion strategy ", value);
 }
 
 run::Request withSetting(run::Request request, const Setting& setting) {
+    if (setting.first == "--set") {
+        request.settings.config.push_back(run::readConfig(setting.second));
+        return request;
+    }
     const std::string& applied = request.settings.variant;
     run::captureOption(setting.first)
         .set(request, {setting.first == "--apply" && !applied.empty() ? concat(applied, '+', setting.second)
                                                                       : setting.second});
     return request;
+}
+
+std::vector<std::pair<Setting, std::size_t>> advisedSettings(std::span<const run::Run> runs) {
+    std::vector<std::pair<Setting, std::size_t>> advised;
+    for (std::size_t at = 0; at < runs.size(); ++at)
+        for (const Finding& finding : findingsOf(runs[at]))
+            if (!finding.setting.first.empty() &&
+                std::ranges::count(advised, finding.setting, &std::pair<Setting, std::size_t>::first) == 0)
+                advised.emplace_back(finding.setting, at);
+    return advised;
+}
+
+run::Run tryOf(const run::Run& before, std::vector<run::Run> again, const Setting& setting) {
+    const auto same =
+        std::ranges::find_if(again, [&](const run::Run& each) { return isSameProgram(before, each); });
+    if (same == again.end())
+        throw UserError(
+            concat("With ", settingInWords(setting), ", no process of ", before.name, " was recorded."));
+    same->setup.isTry = true;
+    same->label = "With " + settingInWords(setting);
+    return std::move(*same);
 }
 
 Trial::Trial(const run::Run& before, const run::Run& after) {
@@ -163,8 +203,10 @@ const run::Run* runBefore(std::span<const run::Run> runs, const run::Run& run) {
     if (std::ranges::none_of(runs, [&](const run::Run& each) { return &each == &run; }))
         return best;
     for (const run::Run* each = runs.data(); each != &run && each != runs.data() + runs.size(); ++each)
-        if (each->origin == run::Origin::Capture && run.origin == run::Origin::Capture &&
-            each->setup.variant.empty() && each->name == run.name && !each->trace.calls.empty() &&
+        if ((run.setup.isTry
+                 ? isSameProgram(*each, run)
+                 : each->origin == run::Origin::Capture && run.origin == run::Origin::Capture &&
+                       each->setup.variant.empty() && each->name == run.name && !each->trace.calls.empty()) &&
             (best == nullptr || settingsChanged(*each, run).size() <=
                                     std::max<std::size_t>(settingsChanged(*best, run).size(), 1)))
             best = each;

@@ -9,12 +9,18 @@
 
 namespace fusescope::analysis {
 
-using Setting = decltype(Finding::setting);
+using run::Setting;
 
 /// "the fusion strategy dynamic:20", "a frozen model"
 std::string settingInWords(const Setting& setting);
 /// The request with that setting too. Throws UserError if they do not combine.
 run::Request withSetting(run::Request request, const Setting& setting);
+
+/// Each different setting that the findings advise, with the position of the first run that does.
+std::vector<std::pair<Setting, std::size_t>> advisedSettings(std::span<const run::Run> runs);
+/// Of a second recording's runs, the one that is the same process as `before`, marked as a try. Throws
+/// UserError if it has none.
+run::Run tryOf(const run::Run& before, std::vector<run::Run> again, const Setting& setting);
 
 /// What came of running a model again, with another setting or after an edit.
 struct Trial {

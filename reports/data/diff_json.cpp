@@ -66,6 +66,13 @@ void printJsonDiff(const SessionDiff& diff, const std::vector<std::string>& regr
                     {"verdict", text(row.verdict)},
                     {"regressed", row.regressed}};
     };
+    const auto missed = [](const analysis::CacheMiss& miss) {
+        Json parts = Json::array();
+        for (const analysis::KeyChange& change : miss.changes)
+            parts.push_back(
+                {{"part", change.part}, {"label", change.label}, {"a", change.a}, {"b", change.b}});
+        return Json{{"plan", miss.plan}, {"name", miss.name}, {"parts", parts}};
+    };
     const Json all{
         {"call", perCall(diff.call)},
         {"gpu_busy", diff.gpuBusy ? perCall(*diff.gpuBusy) : Json()},
@@ -95,6 +102,7 @@ void printJsonDiff(const SessionDiff& diff, const std::vector<std::string>& regr
         {"recompilations", diff.recompilations
                                ? Json{{"a", diff.recompilations->first}, {"b", diff.recompilations->second}}
                                : Json()},
+        {"cache_misses", jsonOf(diff.cacheMisses, missed)},
         {"guard_failures", ifGraphs(jsonOf(diff.guardFailures, guard))},
         {"nodes", ifGraphs(jsonOf(diff.nodes, time))},
         {"ops", jsonOf(diff.ops, time)},

@@ -1,9 +1,12 @@
 #include "reports/data/export.h"
 
 #include "core/analysis/comparison.h"
+#include "core/analysis/facts/breaks.h"
 #include "core/analysis/facts/launches.h"
+#include "core/analysis/facts/start_up.h"
 #include "core/analysis/overview.h"
 #include "core/analysis/trial.h"
+#include "core/ir/compile/graph_breaks.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "core/support/error.h"
@@ -42,6 +45,42 @@ void forEachCall(const run::Run& run, const RowSink& sink) {
     }
 }
 
+Json cacheOf(const ir::Program& program, ir::PlanId plan) {
+    const std::optional<ir::CacheResult> result = analysis::cacheResultOf(program, plan);
+    return result ? Json(run::nameOf(*result)) : Json();
+}
+
+Json cacheLookupsOf(const ir::Program& program) {
+    Json lookups = Json::array();
+    for (const ir::CacheLookup& lookup : program.cacheLookups)
+        lookups.push_back({{"plan", lookup.plan},
+                           {"cache", run::nameOf(lookup.cache)},
+                           {"backward", lookup.backward},
+                           {"result", run::nameOf(lookup.result)},
+                           {"key", textOrNull(lookup.key)},
+                           {"reason", textOrNull(lookup.reason)}});
+    return lookups;
+}
+
+Json startUpOf(const run::Run& run) {
+    const analysis::StartUp startUp(run);
+    if (startUp.rows.empty())
+        return nullptr;
+    const auto stagesOf = [](const analysis::StartUp::Times& times) {
+        Json stages = Json::object();
+        for (std::size_t stage = 0; stage < analysis::stageCount; ++stage)
+            stages[run::nameOf(static_cast<ir::CompileStage>(stage))] = times.ns.at(stage);
+        return stages;
+    };
+    Json plans = Json::array();
+    for (const analysis::StartUp::Row& row : startUp.rows)
+        plans.push_back({{"plan", idOrNull(row.plan)}, {"later", row.isLater}, {"stages_ns", stagesOf(row)}});
+    return {{"until_steady_ns", startUp.untilSteadyNs > 0 ? Json(startUp.untilSteadyNs) : Json()},
+            {"compile_ns", startUp.whole.totalNs()},
+            {"stages_ns", stagesOf(startUp.whole)},
+            {"plans", plans}};
+}
+
 Json plansOf(const ir::Program& program, bool ofSteps) {
     Json plans = Json::array();
     for (ir::PlanId id = 1; id <= program.plans.size(); ++id)
@@ -56,6 +95,7 @@ Json plansOf(const ir::Program& program, bool ofSteps) {
                                                 : Json(concat(plan.frame, '/', plan.recompilation))},
                              {"call", idOrNull(plan.call)},
                              {"compile_ns", plan.compileNs},
+                             {"cache", cacheOf(program, id)},
                              {"error", textOrNull(plan.error)}});
     return plans;
 }
@@ -63,12 +103,22 @@ Json plansOf(const ir::Program& program, bool ofSteps) {
 Json breaksOf(const analysis::Overview& overview) {
     Json breaks = Json::array();
     for (Id id = 1; id <= overview.breaks.size(); ++id) {
-        const ir::GraphBreak& broken = overview.run.program.breaks[id];
-        breaks.push_back({{"reason", broken.kind},
-                          {"cause", overview.breaks[id].cause},
-                          {"source", textOrNull(overview.breaks[id].source)},
-                          {"plan", broken.plan},
-                          {"resumed", idOrNull(broken.resumed)}});
+        const ir::Program& program = overview.run.program;
+        const ir::GraphBreak& broken = program.breaks[id];
+        std::vector<std::string> stack;
+        for (const ir::LocationId frame : analysis::pathTo(program, broken))
+            stack.push_back(analysis::placeInPackage(program, frame));
+        breaks.push_back(
+            {{"reason", broken.kind},
+             {"cause", overview.breaks[id].cause},
+             {"source", textOrNull(overview.breaks[id].source)},
+             {"package",
+              textOrNull(std::string(ir::packageAt(program, ir::userFrameAt(program, broken.location))))},
+             {"stack", stack},
+             {"explanation", textOrNull(ir::explanationOf(broken))},
+             {"hints", ir::hintsOf(broken)},
+             {"plan", broken.plan},
+             {"resumed", idOrNull(broken.resumed)}});
     }
     return breaks;
 }
@@ -186,6 +236,8 @@ std::vector<ReportKey> reportKeys(const sessions::Session& session, const run::R
         {"plans", [&] { return plansOf(run.program, false); }},
         {"step_plans", [&] { return plansOf(run.program, true); }},
         {"graph_breaks", [&] { return breaksOf(overview()); }},
+        {"start_up", [&] { return startUpOf(run); }},
+        {"cache_lookups", [&] { return cacheLookupsOf(run.program); }},
         {"passes", [&] { return passesOf(run.program); }},
         {"groups", [&] { return groupsOf(overview()); }},
         {"gpu", [&, gpu] { return run.gpuMeasured ? totalsOf(gpu()) : Json(); }},

@@ -37,6 +37,11 @@ void printStructure(const SessionDiff& diff, std::ostream& out) {
                  [](const analysis::FactChange& row) {
                      return Cells{row.key, row.a, row.b};
                  });
+    if (!diff.cacheMisses.empty())
+        out << "\nWhy B missed the cache\n";
+    for (const analysis::CacheMiss& miss :
+         std::span(diff.cacheMisses).first(std::min(diff.cacheMisses.size(), mostDiffRows)))
+        printWrapped(concat(miss.name, ": ", miss.inWords(), '.'), out, 2);
     printSection(out, "Environment", {"", "A", "B"}, diff.environment, [](const analysis::FactChange& row) {
         return Cells{row.key, row.a.empty() ? "–" : row.a, row.b.empty() ? "–" : row.b};
     });

@@ -1,6 +1,7 @@
 #include "reports/text/plans.h"
 
 #include "core/analysis/facts/recompilations.h"
+#include "core/analysis/facts/start_up.h"
 #include "core/ir/compile/causes.h"
 #include "core/ir/node_names.h"
 #include "core/ir/passes.h"
@@ -29,9 +30,13 @@ std::vector<std::vector<std::string>> planRows(const analysis::Overview& overvie
             return each.parent == id && each.kind == ir::PlanKind::Forward;
         });
         std::vector<std::string> remarks{
-            ir::isOfStep(plan) ? plural(nodesIn(program, id), "node")
-            : parts > 0        ? "compiled in " + plural(parts, "part")
-            : plan.kind != ir::PlanKind::Eager
+            ir::isOfStep(plan)                             ? plural(nodesIn(program, id), "node")
+            : parts > 0                                    ? "compiled in " + plural(parts, "part")
+            : program.passes.empty() && plan.error.empty() ? "compiled"
+            : ir::passAt(program, id, ir::Stage::Optimized) == 0 &&
+                    analysis::cacheResultOf(program, id) == ir::CacheResult::Hit
+                ? "from the cache"
+            : plan.kind != ir::PlanKind::Eager && !program.passes.empty()
                 ? plural(std::ranges::count(program.groups, id, &ir::Group::plan), "group")
             : plan.error == ir::recompileLimit ? "over the recompile limit, so it runs as Python"
                                                : "no graph"};

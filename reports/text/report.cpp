@@ -67,7 +67,8 @@ void printFinding(const analysis::Finding& finding, std::ostream& out) {
     printWrapped(finding.message, out, 5);
     printWrapped("Try: " + finding.advice, out, 5);
     if (const auto& [flag, value] = finding.setting; !flag.empty())
-        out << "     Capture with " << flag << ' ' << value << ", or --try-advice, to see what that does.\n";
+        out << "     Run it with " << flag << ' ' << shellQuote(value)
+            << ", or --try-advice, to see what that does.\n";
 }
 
 void printFindings(const analysis::Findings& findings, std::ostream& out) {
@@ -288,6 +289,7 @@ void printReport(const Overview& overview, std::ostream& out) {
     printSteps(overview, out);
     printLaunchPlaces(run, out);
     printCalls(overview, out);
+    printStartUp(run, out);
     printPlans(overview, out);
     printPasses(run.program, out);
     printGroups(overview, out);

@@ -1,6 +1,7 @@
 #include "reports/text/time_spent.h"
 
 #include "core/analysis/facts/roofline.h"
+#include "core/analysis/facts/start_up.h"
 #include "core/analysis/step_bars.h"
 #include "core/support/text.h"
 #include "reports/text/text_table.h"
@@ -65,6 +66,34 @@ void printBreakdown(const analysis::Overview& overview, std::ostream& out) {
         table.add({"and " + plural(static_cast<std::int64_t>(steps.bars.size() - mostBars), "shorter row")});
     if (steps.bars.size() > 1)
         table.print(out << '\n');
+}
+
+void printStartUp(const run::Run& run, std::ostream& out) {
+    constexpr std::size_t mostRows = 10;
+    const analysis::StartUp startUp(run);
+    if (startUp.rows.empty())
+        return;
+    const std::vector<ir::CompileStage> stages = startUp.whole.stages();
+    std::vector<std::string> headings{"Plan", "Time>"};
+    for (const ir::CompileStage stage : stages)
+        headings.push_back(concat(analysis::wordsFor(stage).label, '>'));
+    headings.emplace_back(run.program.cacheLookups.empty() ? "" : "Caches");
+    TextTable table(headings);
+    const auto addRow = [&](std::string title, const analysis::StartUp::Times& times, std::string caches) {
+        std::vector<std::string> cells{std::move(title), formatDuration(times.totalNs())};
+        for (const ir::CompileStage stage : stages)
+            cells.push_back(times[stage] > 0 ? formatDuration(times[stage]) : "-");
+        cells.push_back(std::move(caches));
+        table.add(cells);
+    };
+    if (startUp.rows.size() > 1)
+        addRow("All", startUp.whole, "");
+    for (const auto& row : std::span(startUp.rows).first(std::min(startUp.rows.size(), mostRows)))
+        addRow(concat(row.title, row.isLater ? ", later" : ""), row, row.caches);
+    if (startUp.rows.size() > mostRows)
+        table.add({"and " + plural(static_cast<std::int64_t>(startUp.rows.size() - mostRows), "more row")});
+    printWrapped(startUp.headline, out << "\nStart-up\n", 2);
+    table.print(out);
 }
 
 void printSteps(const analysis::Overview& overview, std::ostream& out) {

@@ -1,5 +1,5 @@
 if(FUSESCOPE_CAPTURE)
-    foreach(name IN ITEMS cases advice capture compilers sharing gpu_plans)
+    foreach(name IN ITEMS cases advice causes start_up capture compilers sharing gpu_plans)
         fusescope_python_test(compile_${name} test_${name}.py)
     endforeach()
 endif()

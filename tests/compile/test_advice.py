@@ -1,41 +1,11 @@
 """Each finding appears, and goes once its advice is followed. These also test `fusescope.record`."""
 
 import os
-import sys
 import tempfile
 import unittest
 from pathlib import Path
 
-from command import FOR_INDUCTOR, PACKAGE
-
-os.environ.update(FOR_INDUCTOR)
-sys.path.insert(0, str(PACKAGE))
-
-import fusescope  # noqa: E402
-import torch
-from command import untimed  # noqa: E402
-
-X = torch.ones(4)
-
-
-def findings(function, *calls, **options):
-    torch._dynamo.reset()
-    compiled = torch.compile(function, backend="eager", **options)
-    with fusescope.record(device="cpu") as recording:
-        for arguments in calls or [(X,)]:
-            compiled(*arguments)
-    return untimed(recording.report()["findings"])
-
-
-class AdviceTest(unittest.TestCase):
-    def only(self, code, advice, *arguments, **options):
-        [finding] = findings(*arguments, **options)
-        self.assertEqual(finding["code"], code)
-        self.assertIn(advice, finding["advice"])
-        return finding
-
-    def none(self, *arguments, **options):
-        self.assertEqual(findings(*arguments, **options), [])
+from in_process import AdviceTest, X, findings, fusescope, torch
 
 
 class Breaks(AdviceTest):

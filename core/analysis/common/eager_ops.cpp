@@ -1,6 +1,6 @@
 #include "core/analysis/common/rules.h"
 
-#include "core/ir/compile/causes.h"
+#include "core/ir/compile/graph_breaks.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
 
@@ -76,53 +76,39 @@ struct EagerPart {
     std::vector<std::pair<double, ir::NodeId>> nodes; ///< The costliest first.
 };
 
-/// Of the places where Dynamo gave up, the one in whose function most of these ops ran.
-void explainWhyEager(const ir::Program& program, const EagerPart& part, Finding& finding) {
-    std::map<std::pair<ir::SourceId, std::string_view>, double> under;
-    const auto functionAt = [&](ir::LocationId frame) {
-        return std::pair(program.locations[frame].source,
-                         std::string_view(program.locations[frame].function));
-    };
-    for (const auto& [cost, node] : part.nodes) {
-        std::set<std::pair<ir::SourceId, std::string_view>> functions;
-        for (const ir::LocationId frame : ir::stackOf(program, node))
-            functions.insert(functionAt(frame));
-        for (const auto& function : functions)
-            under[function] += cost;
+/// Of the places where Dynamo gave up, the one because of which most of these ops ran.
+void explainWhyEager(const Evidence& evidence, const EagerPart& part, Finding& finding) {
+    const ir::Program& program = evidence.program;
+    std::map<std::pair<const BreakSite*, ir::PlanId>, double> costs;
+    for (const auto& [cost, node] : part.nodes)
+        costs[evidence.breaks.blame(ir::stackOf(program, node))] += cost;
+    const auto [site, overLimit] =
+        std::ranges::max_element(costs, {}, [](const auto& each) { return each.second; })->first;
+    if (overLimit != 0) {
+        finding.source = ir::locationLabel(program, program.plans[overLimit].location);
+        finding.message += concat(" The cause is that ", program.plans[overLimit].name,
+                                  " reached the recompile limit, and was left to Python.");
+        finding.advice = "Remove the cause of its recompilations, which is reported beside this.";
+    } else if (site != nullptr && !site->isPyTorchsOwn) {
+        const BreakAdvice advice = adviceOn(program, site->first());
+        finding.source = ir::locationLabel(program, site->line);
+        finding.message += concat(" The cause is the graph break at ", placeInPackage(program, site->line),
+                                  ". ", ir::causeOf(site->first()).words);
+        for (const ir::GraphBreak* broken : site->breaks)
+            if (const ir::Plan& plan = program.plans[broken->plan]; plan.error == ir::frameSkipped) {
+                finding.message +=
+                    concat(" Dynamo could not resume after it, and left all of ", plan.name, " to Python.");
+                break;
+            }
+        finding.advice = advice.words;
+        finding.setting = advice.config.empty() ? run::Setting() : run::Setting("--set", advice.config);
+    } else {
+        finding.message += " No graph break explains it, so it is under torch.compiler.disable or in code "
+                           "that Dynamo skips.";
+        finding.advice =
+            "Remove any torch.compiler.disable around it. A Sequential or another of PyTorch's own "
+            "modules is skipped by its .compile(), and needs torch.compile(module).";
     }
-    std::pair<double, bool> most{-1, false};
-    std::string cause =
-        " No graph break explains it, so it is under torch.compiler.disable or in code that Dynamo skips.";
-    finding.advice = "Remove any torch.compiler.disable around it. A Sequential or another of PyTorch's own "
-                     "modules is skipped by its .compile(), and needs torch.compile(module).";
-    const auto weigh = [&](ir::LocationId frame, bool isSkipped, const std::string& words,
-                           std::string_view remedy) {
-        if (const std::pair weight(frame != 0 ? under[functionAt(frame)] : 0, isSkipped); weight > most) {
-            most = weight;
-            finding.source = ir::locationLabel(program, frame);
-            cause = words;
-            finding.advice = remedy;
-        }
-    };
-    for (const ir::GraphBreak& broken : program.breaks) {
-        const ir::LocationId frame = ir::userFrameAt(program, broken.location);
-        const ir::Plan& plan = program.plans[broken.plan];
-        const bool isSkipped = plan.error == ir::frameSkipped;
-        weigh(frame, isSkipped,
-              concat(" The cause is the graph break at ", ir::locationLabel(program, frame), ". ",
-                     ir::causeOf(broken).words,
-                     isSkipped ? concat(" Dynamo could not resume after it, and left all of ", plan.name,
-                                        " to Python.")
-                               : ""),
-              ir::causeOf(broken).remedy);
-    }
-    for (const ir::Plan& plan : program.plans)
-        if (plan.error == ir::recompileLimit)
-            weigh(plan.location, true,
-                  concat(" The cause is that ", plan.name,
-                         " reached the recompile limit, and was left to Python."),
-                  "Remove the cause of its recompilations, which is reported beside this.");
-    finding.message += cause;
 }
 
 bool isUnusedCompilation(const run::Defect& defect) {
@@ -160,10 +146,15 @@ void unusedWrappers(const Evidence& evidence, Findings& findings) {
 
 void runsEagerly(const Evidence& evidence, Findings& findings) {
     unusedWrappers(evidence, findings);
-    const EagerPart part(evidence, [&](ir::NodeId node) { return evidence.stepNodes.isLeftOut(node); });
+    const ir::Program& program = evidence.program;
+    // DDP moves its buckets outside graphs by design.
+    const EagerPart part(evidence, [&](ir::NodeId node) {
+        const ir::ModuleId module = program.nodes[node].module;
+        return evidence.stepNodes.isLeftOut(node) &&
+               (module == 0 || program.modules[module].type != "DistributedDataParallel");
+    });
     if (!part.isMuch())
         return;
-    const ir::Program& program = evidence.program;
     const std::vector<ModuleWork>& work = evidence.work();
     const auto ranEagerly = [&](ir::ModuleId module) {
         return work[module].compiled.*measureOf(evidence.run) <
@@ -183,10 +174,10 @@ void runsEagerly(const Evidence& evidence, Findings& findings) {
                         concat(formatShare(part.share()), " of a step runs eagerly, under torch.compile")};
     finding.message = concat("Ops that torch.compile was asked for and left out of its graphs have ",
                              formatShare(part.share()), " of a step's ", measureInWords(evidence.run),
-                             ". They are in ", part.classes(ownerOf, finding), '.');
-    explainWhyEager(program, part, finding);
+                             ". They are in ", part.classes(ownerOf, finding), '.', evidence.aboutOpsOnCpu());
+    explainWhyEager(evidence, part, finding);
     if (const ir::ModuleId first = ownerOf(program.nodes[finding.nodes.front()].module);
-        first > 1 && program.modules[first].parent > 1)
+        first > 1 && program.modules[first].parent > 1 && !contains(finding.advice, "call .compile()"))
         finding.advice += " Or call .compile() on each of those modules by itself.";
     part.stake(evidence, finding);
     findings.push_back(std::move(finding));
@@ -219,6 +210,13 @@ void worthCompiling(const Evidence& evidence, Findings& findings) {
                             "function under torch.compile, or do it for more samples at once."
                           : "Call torch.compile(model) in the model's place. With .compile() on each of its "
                             "repeated layers instead, it compiles sooner and fuses nearly as much."};
+    ir::ModuleId holder = 0;
+    for (const auto& each : part.nodes)
+        holder = ir::commonModule(run.program, holder, run.program.nodes[each.second].module);
+    if (const std::string path = ir::modulePath(run.program, holder);
+        !isLoops && run.isCompiled() && contains(path, "."))
+        finding.advice = concat("The program calls ", path,
+                                " outside what it compiles. Call .compile() on that module too.");
     finding.message = concat("Elementwise ops, reductions and copies run one by one, most of all in ",
                              part.classes(std::identity(), finding), ". Fusing them could save at most ",
                              costInWords(run, part.cost), " of the ", costInWords(run, part.whole),

@@ -24,7 +24,7 @@ bool couldFuse(const ir::Refusal& refusal) {
 Evidence::Evidence(const run::Run& whole, const Breakdown& parts, Scope scope)
     : run(whole), program(whole.program), trace(whole.trace), breakdown(parts), saved(whole.program),
       steady(std::move(scope)), sums(sumsOver(whole, steady)), costs(nodeCosts(whole, steady)),
-      stepNodes(whole.program),
+      stepNodes(whole.program), breaks(whole),
       work_(whole.program.stepNodes.empty() ? std::vector<ModuleWork>(1) : workByModule(whole, steady)),
       versions_(whole.program.nodes.size() + 1) {
     for (const ir::Node& version : program.versions)
@@ -43,6 +43,28 @@ Evidence::Evidence(const run::Run& whole, const Breakdown& parts, Scope scope)
             ir::isView(kindOf(row.node)) ? std::nullopt : partOfOp(kindOf(row.node));
         if (part == Part::Elementwise || part == Part::Reduction || part == Part::Layout)
             fusible.insert(row.node);
+    }
+    if (whole.isVirtual() && whole.isCompiled())
+        countOpsOnCpu();
+}
+
+/// Of a program that keeps its tensors on the CPU, a preview launches only the compiled graphs. What
+/// torch.compile left out would cost nothing, though on a GPU it would.
+void Evidence::countOpsOnCpu() {
+    if (std::ranges::any_of(costs, [&](const auto& each) {
+            return stepNodes.isEager(each.first) && each.second.launches > 0;
+        }))
+        return;
+    for (auto& [node, cost] : costs) {
+        const std::string_view kind = kindOf(node);
+        if (!stepNodes.isLeftOut(node) || ir::isView(kind) || !partOfOp(kind) || contains(kind, "empty"))
+            continue;
+        countsOpsOnCpu_ = true;
+        cost.launches = 1;
+        ++work_.front().all.launches;
+        for (ir::ModuleId module = program.nodes[node].module; module != 0;
+             module = program.modules[module].parent)
+            ++work_[module].all.launches;
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/analysis/common/finding.h"
 #include "core/analysis/facts/breakdown.h"
+#include "core/analysis/facts/breaks.h"
 #include "core/analysis/facts/node_costs.h"
 #include "core/analysis/facts/saved_graph.h"
 #include "core/analysis/facts/step_work.h"
@@ -51,6 +52,12 @@ public:
     /// A sentence to end a time-based message with in preview; otherwise empty.
     std::string_view caveat() const;
 
+    /// A sentence to follow a count of launches with, where some of those are ops on the CPU. Otherwise
+    /// empty.
+    std::string_view aboutOpsOnCpu() const {
+        return countsOpsOnCpu_ ? " Each op that stayed on the CPU is counted as one launch." : "";
+    }
+
     /// The longest of a part's events in the steady calls, or 0.
     static run::EventId longestOf(const Breakdown::Device& device, Part part) {
         return device.longest.at(static_cast<std::size_t>(part));
@@ -69,6 +76,7 @@ public:
     const Sums& sums; ///< Over `steady`.
     NodeCosts costs;
     StepNodes stepNodes;
+    Breaks breaks;
     std::vector<UnfusedOp> unfused;
     /// Groups, their members, and ops that only circumstances keep out of one.
     std::unordered_set<ir::NodeId> fusible;
@@ -76,8 +84,10 @@ public:
 private:
     void findFused();
     void findUnfused();
+    void countOpsOnCpu();
 
     std::int64_t steadyNs_ = 0;
+    bool countsOpsOnCpu_ = false;
     std::vector<ModuleWork> work_;
     std::vector<const ir::Node*> versions_; ///< By NodeId: any one of its versions.
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/run/overrides.h"
 #include "core/run/run.h"
 
 namespace fusescope::analysis {
@@ -23,8 +24,9 @@ struct Finding {
     std::vector<ir::NodeId> nodes; ///< Its places, the most important first.
     run::CallId call = 0;
     run::EventId event = 0; ///< The clearest example on the timeline.
-    /// Where the advice is a setting: a capture's option and its value, such as {"--dynamic", "true"}.
-    std::pair<std::string, std::string> setting;
+    run::Setting setting;   ///< Where the advice is one.
+    /// Much of every step runs eagerly because of it, which matters more than a time that is spent once.
+    bool leavesMuchEager = false;
 };
 
 using Findings = std::vector<Finding>;

@@ -15,6 +15,7 @@ Rule littleToFuse;
 Rule dispatchBound;
 Rule launchBound;
 Rule dataLoading;
+Rule guardOverhead;
 Rule copyBound;
 Rule exposedCommunication;
 Rule layoutConversions;

@@ -7,6 +7,9 @@ namespace fusescope::analysis::rules {
 /// The rules for torch.compile.
 Rule graphBreak;
 Rule recompilation; ///< `guard-failure` and `specializations-exhausted`.
+Rule cacheMiss;
+Rule cacheBypass;
+Rule graphExplosion;
 Rule fusionRefused;
 Rule cudaGraphsSkipped;
 Rule slowCompilation;    ///< `slow-warmup`

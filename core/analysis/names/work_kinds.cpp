@@ -26,6 +26,7 @@ constexpr std::array<PartWords, partCount> partWords{{
     {"queued", "Idle: between kernels", "The next work is launched and has not started", 0xb4bac6},
     {"profiler", "Idle: profiler", "The profiler holds the host up, which it would not without one",
      0x5f6b7a},
+    {"guards", "Idle: checking guards", "Dynamo checks which compiled plan fits the call", 0xa3218f},
     {"optimizer", "Idle: optimizer", "The host is in the optimizer", 0xe07b1a},
     {"waiting", "Idle: waiting", "The host is blocked in a call to the GPU's driver", 0xb8767f},
     {"outside_ops", "Idle: outside ops", "No op runs for a millisecond or more", 0x858b96},
@@ -93,6 +94,8 @@ std::optional<Part> partOfHostRange(std::string_view name) {
         return Part::Compiling;
     if (name == "Activity Buffer Request" || name == "Buffer Flush" || name == "Instrumentation")
         return Part::Profiler;
+    if (name == "TorchDynamo Cache Lookup")
+        return Part::Guards;
     if (name.starts_with("Optimizer."))
         return Part::Optimizer;
     return std::nullopt;

@@ -18,6 +18,7 @@ enum class Part {
     Compiling,
     Queued, ///< The next work had been launched already.
     Profiler,
+    Guards,
     Optimizer,
     Waiting,
     OutsideOps,
