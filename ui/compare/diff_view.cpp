@@ -252,6 +252,10 @@ void DiffView::showStructure() {
         article.section("Guard failures");
         article.table({"", "A", "B"}, rows);
     }
+    if (!diff_.cacheMisses.empty())
+        article.section("Why B missed the cache");
+    for (const analysis::CacheMiss& miss : diff_.cacheMisses)
+        article.paragraph(html::strong(qs(miss.name + ": ")) + miss.inWords());
     article.section("Environment");
     if (diff_.environment.empty())
         article.paragraph("The same in both");

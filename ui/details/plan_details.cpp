@@ -1,5 +1,7 @@
+#include "core/analysis/facts/breaks.h"
 #include "core/analysis/facts/recompilations.h"
-#include "core/ir/compile/causes.h"
+#include "core/analysis/facts/start_up.h"
+#include "core/ir/compile/graph_breaks.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
@@ -38,12 +40,17 @@ void describeBreaks(Article& article, const Document& document, ir::PlanId plan)
         const ir::Cause cause = ir::causeOf(broken);
         article.section("Why the graph ends");
         article.paragraph(qs(cause.words));
-        article.paragraph(html::strong("Try: ") + qs(cause.remedy));
-        article.field("At", lineLink(program, ir::userFrameAt(program, broken.location)));
+        article.paragraph(html::strong("Try: ") + qs(analysis::adviceOn(program, broken).words));
+        std::vector<Html> path;
+        for (const ir::LocationId frame : analysis::pathTo(program, broken))
+            path.push_back(html::link(Target::Source, frame, analysis::placeInPackage(program, frame)));
+        article.field("At", path.empty() ? lineLink(program, broken.location) : html::list(path, " › ", 8));
         article.field("Ends", planLink(document, broken.plan));
         article.field("Goes on in", planLink(document, broken.resumed));
         article.field("Dynamo says", broken.kind);
-        article.paragraph(html::muted(qs(trim(broken.detail)).section("Developer debug", 0, 0).trimmed()));
+        article.paragraph(html::muted(ir::explanationOf(broken)));
+        for (const std::string& hint : ir::hintsOf(broken))
+            article.paragraph(html::muted("Hint: " + hint));
     }
 }
 
@@ -66,6 +73,10 @@ void describePlan(Article& article, const Document& document, ir::PlanId plan) {
     article.field("Compiled in",
                   row.call ? html::link(Target::Call, row.call, concat("call ", row.call)) : Html());
     article.field("Compiling took", row.compileNs > 0 ? formatDuration(row.compileNs) : "");
+    article.field("Caches", analysis::cachesInWords(program, plan));
+    for (const ir::CacheLookup& lookup : program.cacheLookups)
+        if (lookup.plan == plan && !lookup.reason.empty())
+            article.field("Bypassed", lookup.reason);
     for (const analysis::Recompilation& cause : analysis::recompilationsOf(document.run())) {
         if (cause.plan != plan)
             continue;

@@ -213,7 +213,8 @@ void describeFinding(Article& article, const Document& document, Id number, Exte
         if (!finding.advice.empty())
             article.paragraph(html::strong("Try: ") + finding.advice);
     }
-    if (namesModel(document) && !finding.setting.first.empty())
+    if ((namesModel(document) || document.run().origin == run::Origin::Record) &&
+        !finding.setting.first.empty())
         article.paragraph(html::button(Target::Try, number, "Try this") +
                           html::muted(" with " + analysis::settingInWords(finding.setting)));
     else if (namesModel(document) && whole && !finding.source.empty())

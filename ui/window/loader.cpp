@@ -115,10 +115,14 @@ capture::CaptureCallbacks Loader::callbacksFor(const Job& job) {
     return callbacks;
 }
 
-void Loader::record(const RecordedCommand& command) {
-    load("Starting the command", [this, command](const Job& job) {
-        return prepared(capture::recordShellCommand(command.text.toStdString(), toPath(command.folder),
-                                                    command.options, callbacksFor(job), *job));
+void Loader::record(const RecordedCommand& command, DocumentPtr earlier) {
+    load("Starting the command", [this, command, earlier = std::move(earlier)](const Job& job) {
+        sessions::Session session = capture::recordShellCommand(
+            command.text.toStdString(), toPath(command.folder), command.options, callbacksFor(job), *job);
+        if (!earlier)
+            return prepared(std::move(session));
+        return prepared(
+            earlier->with(analysis::tryOf(earlier->run(), std::move(session.runs), command.tried)));
     });
 }
 

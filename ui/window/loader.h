@@ -15,6 +15,8 @@ struct RecordedCommand {
     QString text; ///< As a shell reads it.
     QString folder;
     capture::RecordOptions options;
+    run::Setting
+        tried; ///< With one, the run is added to the open session, as a try of the one that is shown.
 };
 
 /// Captures, reads, imports and writes files on other threads. A new capture or read abandons the one before.
@@ -28,7 +30,7 @@ public:
 
     /// The run is added to those of `earlier`, if there is one.
     void capture(run::Request request, DocumentPtr earlier = nullptr);
-    void record(const RecordedCommand& command);
+    void record(const RecordedCommand& command, DocumentPtr earlier);
     void read(const QString& session);
     void import(const QStringList& traces);
     void importText(const QString& text);

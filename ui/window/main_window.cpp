@@ -1,5 +1,6 @@
 #include "ui/window/main_window.h"
 
+#include "core/support/error.h"
 #include "importers/output.h"
 #include "ui/model/notes.h"
 #include "ui/panels/kernel_panel.h"
@@ -217,11 +218,29 @@ void MainWindow::showDocument() {
     updateActions();
 }
 
-void MainWindow::askToRecord() {
+RecordDialog* MainWindow::makeRecordDialog() {
     auto* dialog = new RecordDialog(this);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     connect(dialog, &QDialog::accepted, this, [this, dialog] { opener_.record(dialog->command()); });
-    dialog->open();
+    return dialog;
+}
+
+void MainWindow::askToRecord() {
+    makeRecordDialog()->open();
+}
+
+void MainWindow::tryAdvice(const run::Setting& setting) {
+    const run::Run& run = selection_.document()->run();
+    if (run.origin != run::Origin::Record)
+        return opener_.tryWith(setting);
+    RecordDialog* dialog = makeRecordDialog();
+    try {
+        dialog->prepareTry(run, setting);
+        dialog->open();
+    } catch (const UserError& error) {
+        dialog->deleteLater();
+        banner_->tell(Banner::Tone::Error, error.what());
+    }
 }
 
 void MainWindow::browse() {
@@ -273,7 +292,7 @@ void MainWindow::verify() {
 
 void MainWindow::follow(Target target, Id id) {
     if (target == Target::Try)
-        opener_.tryWith(selection_.document()->overview().findings.at(id - 1).setting);
+        tryAdvice(selection_.document()->overview().findings.at(id - 1).setting);
     else if (target == Target::RunAgain)
         runAgain();
     else if (target == Target::RunBefore)

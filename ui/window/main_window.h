@@ -12,6 +12,7 @@ class QStackedWidget;
 
 namespace fusescope::ui {
 
+class RecordDialog;
 class RunBar;
 class SessionTabs;
 class Workspace;
@@ -57,7 +58,9 @@ private:
     void showDocument();
 
     void browse();
+    RecordDialog* makeRecordDialog();
     void askToRecord();
+    void tryAdvice(const run::Setting& setting);
     void browseForDiff();
     void paste();
     void openGiven(const QMimeData& given);

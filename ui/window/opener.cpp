@@ -164,10 +164,11 @@ void Opener::followRun() {
 }
 
 void Opener::record(const RecordedCommand& command) {
-    if (isHeldBack_([this, command] { record(command); }))
+    const DocumentPtr earlier = command.tried.first.empty() ? nullptr : selection_.document();
+    if (!earlier && isHeldBack_([this, command] { record(command); }))
         return;
     begin({}, std::nullopt);
-    loader_.record(command);
+    loader_.record(command, earlier);
     emit changed();
 }
 

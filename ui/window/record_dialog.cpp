@@ -1,5 +1,8 @@
 #include "ui/window/record_dialog.h"
 
+#include "core/analysis/trial.h"
+#include "core/support/text.h"
+#include "ui/model/plain_text.h"
 #include "ui/widgets/controls.h"
 #include "ui/widgets/theme.h"
 #include "ui/window/gpu_combo.h"
@@ -21,7 +24,8 @@ RecordDialog::RecordDialog(QWidget* parent)
       folder_(new QLineEdit(QSettings().value("record/folder", QDir::currentPath()).toString())),
       device_(narrowCombo("Plans")), gpu_(gpuCombo()),
       noValues_(new QCheckBox("Without values: any size runs, and what it writes is discarded")),
-      verify_(new QCheckBox("Check compiled calls against &eager PyTorch, and find the first NaN")) {
+      verify_(new QCheckBox("Check compiled calls against &eager PyTorch, and find the first NaN")),
+      keepCaches_(new QCheckBox("Let PyTorch's c&aches hit, to time its start-up")) {
     setWindowTitle("Record a command");
     text_->setObjectName("Command");
     text_->setPlaceholderText("python train.py --epochs 1");
@@ -55,9 +59,9 @@ RecordDialog::RecordDialog(QWidget* parent)
     buttons->addStretch();
     buttons->addWidget(cancel);
     buttons->addWidget(record);
-    QLabel* hint = mutedLabel("It runs unchanged, in a shell. Every torch.compile and TorchScript call in it "
-                              "is recorded, until it ends or you stop it.");
-    hint->setWordWrap(true);
+    hint_ = mutedLabel("It runs unchanged, in a shell. Every torch.compile and TorchScript call in it "
+                       "is recorded, until it ends or you stop it.");
+    hint_->setWordWrap(true);
     auto* form = new QFormLayout(this);
     form->setContentsMargins(16, 16, 16, 14);
     form->setSpacing(10);
@@ -67,7 +71,8 @@ RecordDialog::RecordDialog(QWidget* parent)
     form->addRow("&GPU", gpu_);
     form->addRow("", noValues_);
     form->addRow("", verify_);
-    form->addRow(hint);
+    form->addRow("", keepCaches_);
+    form->addRow(hint_);
     form->addRow(buttons);
     record->setDefault(true);
 
@@ -93,13 +98,37 @@ RecordDialog::RecordDialog(QWidget* parent)
     resizeWithinScreen(*this, {620, 320});
 }
 
+void RecordDialog::prepareTry(const run::Run& run, const run::Setting& setting) {
+    const run::Setup& setup = run.setup;
+    tried_ = setting;
+    for (const run::Setting& earlier : {run::Setting("--mode", setup.mode), {"--dynamic", setup.dynamic}})
+        if (!earlier.second.empty())
+            overrides_.add(earlier);
+    for (const std::string& config : setup.config)
+        overrides_.add({"--set", config});
+    overrides_.add(setting);
+    if (!text_->text().contains(qs(run.name)))
+        text_->setText(qs("python " + shellQuote(run.name)));
+    device_->setCurrentIndex(device_->findData(run.device == run::Device::Preview ? "preview" : "auto"));
+    gpu_->setCurrentIndex(std::max(gpu_->findData(qs(setup.virtualGpu)), 0));
+    noValues_->setChecked(setup.noValues);
+    verify_->setChecked(setup.asksToVerify);
+    setWindowTitle(qs("Record again with " + analysis::settingInWords(setting)));
+    hint_->setTextFormat(Qt::PlainText);
+    hint_->setText(
+        qs(concat("Give the command that ", run.name, " was recorded with. It runs again in full, with ",
+                  analysis::settingInWords(setting), " and no edit.")));
+}
+
 RecordedCommand RecordDialog::command() const {
     capture::RecordOptions options{device_->currentData().toString().toStdString()};
     if (options.device == "preview")
         options.gpu = {.name = gpu_->currentData().toString().toStdString(),
                        .noValues = noValues_->isChecked()};
     options.verify = verify_->isEnabled() && verify_->isChecked();
-    return {text_->text(), folder_->text(), options};
+    options.keepCaches = keepCaches_->isChecked();
+    options.overrides = overrides_;
+    return {text_->text(), folder_->text(), options, tried_};
 }
 
 } // namespace fusescope::ui

@@ -6,6 +6,7 @@
 
 class QCheckBox;
 class QComboBox;
+class QLabel;
 class QLineEdit;
 
 namespace fusescope::ui {
@@ -17,6 +18,9 @@ class RecordDialog : public QDialog {
 public:
     explicit RecordDialog(QWidget* parent);
 
+    /// To record that run's program again, with one more setting. A session does not keep its command, which
+    /// may hold secrets, and could be a stranger's.
+    void prepareTry(const run::Run& run, const run::Setting& setting);
     RecordedCommand command() const;
 
 private:
@@ -26,6 +30,10 @@ private:
     QComboBox* gpu_;
     QCheckBox* noValues_;
     QCheckBox* verify_;
+    QCheckBox* keepCaches_;
+    QLabel* hint_ = nullptr;
+    run::Overrides overrides_;
+    run::Setting tried_;
 };
 
 } // namespace fusescope::ui

@@ -67,7 +67,8 @@ Welcome::Welcome(const std::vector<capture::Example>& examples) : recent_(new QW
     QPushButton* open = primaryButton("Open a file…");
     connect(open, &QPushButton::clicked, this, &Welcome::browseRequested);
     auto* paste = new QPushButton("Paste IR");
-    paste->setToolTip("Open the printed graph or the JIT log that is on the clipboard (Ctrl+V)");
+    paste->setToolTip(
+        "Open the printed graph, or the text of TORCH_LOGS or a JIT log, that is on the clipboard (Ctrl+V)");
     connect(paste, &QPushButton::clicked, this, &Welcome::pasteRequested);
     QLabel* hint =
         mutedLabel("Or drop one here: a model (.py, .pt2 or .pt), a session, a profiler trace or a log.\n"

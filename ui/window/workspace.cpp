@@ -16,6 +16,7 @@
 #include "ui/panels/python_panel.h"
 #include "ui/panels/query_panel.h"
 #include "ui/panels/roofline_panel.h"
+#include "ui/panels/start_up_panel.h"
 #include "ui/panels/steps_panel.h"
 #include "ui/share/notes_panel.h"
 #include "ui/timeline/timeline_pane.h"
@@ -35,7 +36,7 @@
 namespace fusescope::ui {
 namespace {
 
-enum TimeTab { Timeline, Steps, Calls, Roofline, QueryTab, NotesTab };
+enum TimeTab { Timeline, Steps, Calls, StartUp, Roofline, QueryTab, NotesTab };
 
 /// A dock's tabs say what it is, so it has a title only while it can be moved.
 QWidget* noTitle() {
@@ -174,13 +175,14 @@ QWidget* Workspace::arrangeTime() {
          std::initializer_list<std::pair<const char*, QWidget*>>{{"Timeline", timeline_},
                                                                  {"Steps", makeSteps()},
                                                                  {"Calls", new CallsTable(selection_)},
+                                                                 {"Start-up", new StartUpPanel(selection_)},
                                                                  {"Roofline", new RooflinePanel(selection_)},
                                                                  {"Query", query_},
                                                                  {"Notes", notesPanel_}}) {
         timeTabs_->addTab(title);
         views->addWidget(view);
     }
-    for (const TimeTab tab : {Timeline, Calls, NotesTab, Steps, Roofline, QueryTab})
+    for (const TimeTab tab : {Timeline, Calls, NotesTab, Steps, Roofline, QueryTab, StartUp})
         addPanelAction(timeTabs_->tabText(tab), [this, tab, views] {
             timeDock_->setVisible(!graphless_);
             timeTabs_->setCurrentIndex(tab);
@@ -264,9 +266,16 @@ void Workspace::adaptToDocument() {
     const bool hasSteps = !document->overview().breakdown.devices.empty();
     stepsAbove_->setVisible(graphless_ && hasSteps);
     // In Qt 6.4, a call that changes nothing makes the bar forget that the one before did.
-    for (const auto& [tab, isShown] : {std::pair(Steps, !graphless_ && hasSteps), {Roofline, !graphless_}})
+    for (const auto& [tab, isShown] : {std::pair(Steps, !graphless_ && hasSteps),
+                                       {Roofline, !graphless_},
+                                       {StartUp, !program.compileTimes.empty()}})
         if (timeTabs_->isTabVisible(tab) != isShown)
             timeTabs_->setTabVisible(tab, isShown);
+    // A log has no timeline, but it has the times of compiling.
+    if (timeless_ && !program.compileTimes.empty()) {
+        timeTabs_->setCurrentIndex(StartUp);
+        timeDock_->setVisible(!graphless_);
+    }
     // The keys go to the picture, unless the user is typing.
     if (const auto* field = qobject_cast<QLineEdit*>(window()->focusWidget()); !field || !field->isModified())
         (graphless_ ? static_cast<QWidget*>(timeline_->tracks()) : &graphs_->after())->setFocus();

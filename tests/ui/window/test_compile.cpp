@@ -122,6 +122,30 @@ private slots:
         user.press(Qt::Key_R, Qt::ControlModifier | Qt::ShiftModifier);
         QCOMPARE(user.textOf("Command"), command);
     }
+
+    void triesAdviceOnARecordedProgramAndShowsItsStartUp() {
+        User user;
+        written(user, "loop.py",
+                "import torch\n"
+                "step = torch.compile(lambda x: x.sin(), backend='aot_eager')\n"
+                "for size in (2, 3, 3):\n"
+                "    step(torch.ones(size))\n");
+        user.press(Qt::Key_R, Qt::ControlModifier | Qt::ShiftModifier);
+        user.fill("Command", qEnvironmentVariable("FUSESCOPE_PYTHON") + " loop.py");
+        user.fill("Folder", user.path(""));
+        user.click("Record");
+        user.clickTab("Start-up");
+        VERIFY_CONTAINS(user.textOf("Start-up in all"), "until the first steady step");
+        user.clickRow("Start-up", "(0/1)");
+        QCOMPARE(user.document().program().plans[user.selection().plan()].recompilation, 1);
+        user.picture("start-up");
+
+        user.clickLink("Findings", "Try this");
+        user.click("Record");
+        QCOMPARE(user.document().runs().size(), 2U);
+        QCOMPARE(user.document().run().label, "With dynamic shapes");
+        QVERIFY(!user.textOf("Findings").contains("size 0 of x was 3"));
+    }
 };
 
 QTEST_MAIN(TestCompile)

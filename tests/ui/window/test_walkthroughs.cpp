@@ -22,12 +22,6 @@ using testing::User;
 
 namespace {
 
-void picture(User& user, const QString& name) {
-    QWidget* dialog = QApplication::activeModalWidget();
-    if (const QString folder = qEnvironmentVariable("FUSESCOPE_PICTURES"); !folder.isEmpty())
-        (dialog ? dialog : &user.window())->grab().save(folder + '/' + name + ".png");
-}
-
 /// The file holds several models, so the window asks which.
 void openModel(User& user, const QString& file, const QString& model, const QString& inputs) {
     user.window().resize(1366, 768);
@@ -79,7 +73,7 @@ private slots:
         openModel(user, "slow_models.py", "Post",
                   "f32[N,80], f32[N,1], f32[N,4], f32[N,4]:0..800, N=1000..3000");
         user.choose("Compiler", "TorchScript: script");
-        picture(user, "dialog");
+        user.picture("dialog");
         runIt(user);
         user.clickTab("Calls");
         auto& chart = user.see<ui::CallsChart>("Calls chart");
@@ -87,7 +81,7 @@ private slots:
         QCOMPARE(user.selection().call(), 3);
         VERIFY_CONTAINS(user.textOf("Details"), "a guard failed (shape");
         QVERIFY2(!user.textOf("Findings").contains(" --"), "The window speaks of a flag");
-        picture(user, "spikes");
+        user.picture("spikes");
 
         follow(user, "Try this");
         const QString answer = user.window().banner().message();
@@ -96,12 +90,12 @@ private slots:
         VERIFY_CONTAINS(answer, "results agree");
         VERIFY_CONTAINS(answer, "set_fusion_strategy");
         QCOMPARE(user.document().runs().size(), 2U);
-        picture(user, "tried");
+        user.picture("tried");
         const QString difference = exportProof(user);
         VERIFY_CONTAINS(difference, "Compilations");
         user.click("Compare runs");
         VERIFY_CONTAINS(user.textOf("Structure changes"), "Settles at");
-        picture(user, "diff");
+        user.picture("diff");
     }
 
     void aSlowLstmInTraining() {
@@ -112,7 +106,7 @@ private slots:
         runIt(user);
         user.clickLink("Findings", "requires_grad");
         VERIFY_CONTAINS(user.textOf("Findings"), ".requires_grad_()");
-        picture(user, "lstm");
+        user.picture("lstm");
         user.window().workspace().notes().setShown(
             {{.node = user.selection().node(), .text = "The first step differs"}});
         user.clickTab("Details");
@@ -128,7 +122,7 @@ private slots:
         follow(user, "Run again");
         VERIFY_CONTAINS(user.window().banner().message(), "After the edit, “");
         VERIFY_CONTAINS(user.window().banner().message(), " gone");
-        picture(user, "edited");
+        user.picture("edited");
         const QString difference = exportProof(user);
         VERIFY_CONTAINS(difference, "on requires_grad");
         user.choose("Run", "Lstm");
@@ -170,10 +164,10 @@ private slots:
         QTest::mouseClick(&plot, Qt::LeftButton, {}, plot.placeOf(costliest).toPoint());
         QVERIFY(user.document().index<analysis::Roofline>().find(user.selection().node()));
         VERIFY_CONTAINS(user.textOf("Details"), "Bound by");
-        picture(user, "roofline");
+        user.picture("roofline");
         user.clickTab("Steps");
         QCOMPARE(user.rowsOf("Steps").last(), "Call 2");
-        picture(user, "steps");
+        user.picture("steps");
     }
 
     void aRealTraceLeadsWithItsLimitAndAPartShowsItsEvents() {
@@ -196,7 +190,7 @@ private slots:
         auto& table = user.see<QTableView>("Timeline table");
         table.horizontalScrollBar()->setValue(100);
         QCOMPARE(user.see<QTableView>("Frozen column").columnAt(5), 0);
-        picture(user, "trace");
+        user.picture("trace");
     }
 };
 

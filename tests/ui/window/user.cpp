@@ -163,6 +163,12 @@ void User::chooseFile(const QString& path) {
     settle();
 }
 
+void User::picture(const QString& name) {
+    QWidget* dialog = QApplication::activeModalWidget();
+    if (const QString folder = qEnvironmentVariable("FUSESCOPE_PICTURES"); !folder.isEmpty())
+        (dialog ? dialog : &window())->grab().save(folder + '/' + name + ".png");
+}
+
 QString User::textOf(const QString& name) {
     const QWidget& widget = find(name, QWidget::staticMetaObject);
     const QVariant plain = widget.property("plainText");

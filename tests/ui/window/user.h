@@ -49,6 +49,9 @@ public:
     /// The lines that a code view marks as selected.
     QString markedLines(const QString& view);
 
+    /// Leaves a screenshot in the folder that FUSESCOPE_PICTURES names, if it names one.
+    void picture(const QString& name);
+
     ui::Selection& selection() { return window().selection(); }
     const ui::Document& document() { return *selection().document(); }
     ui::MainWindow& window() { return *window_; }
