@@ -24,7 +24,7 @@ def parse_arguments() -> argparse.Namespace:
         metavar="FOLDER",
         help="for the redacted sessions; default: tests/gpu_sessions",
     )
-    add("--seconds", type=float, default=300, help="stop after this long; default: 300")
+    add("--seconds", type=float, default=900, help="stop after this long; default: 900")
     add("--jobs", type=int, default=min(4, (os.cpu_count() or 1) // 4 or 1), help="untimed checks at once")
     add("--binaries", type=Path, default=ROOT / "build/gpu-check", help="the packed folder")
     add("--keep", type=Path, metavar="FOLDER", help="keep the whole sessions and the traces there")

@@ -9,7 +9,19 @@ from pathlib import Path
 
 import torch
 
-from gpu_check import ROOT, Skipped, compare, compiled, expect, limits, models, overhead, programs, variants
+from gpu_check import (
+    ROOT,
+    Skipped,
+    compare,
+    compiled,
+    expect,
+    kernel_times,
+    limits,
+    models,
+    overhead,
+    programs,
+    variants,
+)
 from gpu_check.bench import SCRIPTING, TORCH, Bench
 from gpu_check.runner import Check
 
@@ -66,6 +78,8 @@ def in_order(bench: Bench, own_models: list[Path]) -> list[Check]:
         ),
         Check("graph-speed", variants.graph_speed, is_timed=True),
         Check("overhead", recording_overhead, is_timed=True),
+        Check("times-of-ops", kernel_times.of_ops, is_timed=True),
+        Check("times-of-models", kernel_times.of_models, is_timed=True),
     ]
 
 

@@ -21,7 +21,15 @@ class EveryCheck(StandInTest):
         self.assertEqual(result.returncode, 0, result.stderr)
         verdicts = {name: verdict for verdict, name in re.findall(r"(?m)^(\w+) +([\w-]+) \(", result.stdout)}
         skipped = {name for name, verdict in verdicts.items() if verdict != "passed"}
-        timed = {"graph-speed", "overhead", "instructions", "counters", "roofline"}
+        timed = {
+            "graph-speed",
+            "overhead",
+            "instructions",
+            "counters",
+            "roofline",
+            "times-of-ops",
+            "times-of-models",
+        }
         self.assertEqual(skipped, {*timed, "torchvision", *(f"program-{name}" for name in PROGRAMS)})
         for example in json.loads((EXAMPLES / "examples.json").read_text()):
             names = {"compiled"} if "entry" in example else {example["name"], example["name"] + "-backward"}
