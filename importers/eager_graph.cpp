@@ -6,9 +6,9 @@
 #include "importers/eager_graph.h"
 
 #include "core/ir/kinds.h"
+#include "core/run/range_roles.h"
 #include "core/run/steps.h"
 #include "core/support/text.h"
-#include "sessions/log/range_roles.h"
 
 #include <nlohmann/json.hpp>
 
@@ -19,7 +19,7 @@
 namespace fusescope::importers {
 namespace {
 
-using sessions::RangeRole;
+using run::RangeRole;
 
 struct NotedOp {
     std::string name;
@@ -126,14 +126,14 @@ public:
 
 private:
     void add(NotedOp& op) {
-        const RangeRole role = sessions::roleOfRange(op.name);
+        const RangeRole role = run::roleOfRange(op.name);
         const NotedOp* forward = op.forward >= 0 ? &ops_.at(op.forward) : nullptr;
-        const bool isDerivative = forward != nullptr && (op.flags & sessions::Recomputes) == 0;
+        const bool isDerivative = forward != nullptr && (op.flags & run::Recomputes) == 0;
         if (isDerivative)
             std::tie(op.location, op.module) = std::pair(forward->location, forward->module);
-        else if ((op.flags & sessions::InBackward) != 0 && op.module == 0 && !op.inputs.empty())
+        else if ((op.flags & run::InBackward) != 0 && op.module == 0 && !op.inputs.empty())
             op.module = makers_.at(op.inputs.front());
-        op.flags |= forward != nullptr ? forward->flags & sessions::InCompiledCall : 0;
+        op.flags |= forward != nullptr ? forward->flags & run::InCompiledCall : 0;
         op.isGraph = role == RangeRole::Graph || op.name == "CompiledFunctionBackward" ||
                      (isDerivative && forward->isGraph);
         for (const int output : op.outputs)
@@ -149,11 +149,11 @@ private:
                                       program_.locations.has(op.location) ? op.location : 0,
                                       program_.modules.has(op.module) ? op.module : 1});
         lastGraph_ = op.isGraph && isDerivative ? op.node : lastGraph_;
-        program_.stepNodes.add({op.node, op.isGraph, (op.flags & sessions::InCompiledCall) != 0});
+        program_.stepNodes.add({op.node, op.isGraph, (op.flags & run::InCompiledCall) != 0});
         ir::Node node{.id = op.node, .kind = op.isGraph ? concat(ir::kind::compiledGraph) : op.name};
         if (role == RangeRole::Function && !op.isGraph)
             program_.versions.add(std::move(node));
-        else if ((op.flags & sessions::InBackward) != 0)
+        else if ((op.flags & run::InBackward) != 0)
             backward_.add(op, std::move(node), false);
         else
             forward_.add(op, std::move(node), !backward_.isWorthAPlan() && !op.isGraph);
@@ -177,14 +177,12 @@ std::map<run::StepId, std::vector<run::EventId>> listedEvents(const run::Trace& 
         const bool isGraph = event.kind == run::EventKind::Range && event.node != 0;
         const RangeRole role = isGraph                              ? RangeRole::Graph
                                : event.kind == run::EventKind::Node ? RangeRole::Own
-                               : event.kind == run::EventKind::Op
-                                   ? sessions::roleOfRange(trace.names[event.name])
-                                   : RangeRole::Other;
-        const run::StepId step =
-            !hides[event.parent] && sessions::isListed(role) ? run::stepOf(trace, event) : 0;
+                               : event.kind == run::EventKind::Op ? run::roleOfRange(trace.names[event.name])
+                                                                  : RangeRole::Other;
+        const run::StepId step = !hides[event.parent] && run::isListed(role) ? run::stepOf(trace, event) : 0;
         if (step != 0 && trace.steps[step].kind == kind)
             listed[step].push_back(static_cast<run::EventId>(hides.size()));
-        hides.push_back(hides[event.parent] || sessions::hidesOps(role));
+        hides.push_back(hides[event.parent] || run::hidesOps(role));
     }
     for (auto& entry : listed)
         std::ranges::stable_sort(entry.second, {}, [&](run::EventId id) { return trace.events[id].start; });
@@ -223,13 +221,12 @@ void putEventsOnNodes(run::Trace& trace, const std::string& kind, const std::vec
     std::vector<std::string_view> noted;
     noted.reserve(ops.size());
     for (const NotedOp& op : ops)
-        noted.push_back(op.name.starts_with(sessions::graphMark) ? sessions::graphMark
-                                                                 : std::string_view(op.name));
+        noted.push_back(op.name.starts_with(run::graphMark) ? run::graphMark : std::string_view(op.name));
     for (const auto& [step, events] : listedEvents(trace, kind)) {
         std::vector<std::string_view> names;
         for (const run::EventId id : events)
             names.push_back(trace.events[id].kind == run::EventKind::Range
-                                ? sessions::graphMark
+                                ? run::graphMark
                                 : std::string_view(trace.names[trace.events[id].name]));
         for (const auto& [op, event] : alignNames(noted, names))
             trace.events.change(events[event]).node = ops[op].node;

@@ -56,6 +56,9 @@ void dropUnusedPlans(run::Run& run, ir::PlanId lastEarlier) {
     keepRows(program.passes, follow);
     keepRows(program.refusals, follow);
     keepRows(program.cacheLookups, follow);
+    const std::vector<Id> tensors = keepRows(program.tensors, follow);
+    for (Id id = 1; id <= program.tensors.size(); ++id)
+        program.tensors[id].reuses = tensors[program.tensors[id].reuses];
     for (Id id = 1; id <= program.compileTimes.size(); ++id)
         follow(program.compileTimes[id]);
     keepRows(program.breaks, [&](ir::GraphBreak& broken) {

@@ -133,6 +133,13 @@ bool holdsIrText(std::string piece, ByteStream& stream) {
     return false;
 }
 
+/// A pickle whose first keys are the allocator's.
+bool isMemorySnapshot(std::string_view head) {
+    const auto hasKey = [&](std::string_view key) { return contains(head.substr(0, 200), key); };
+    return head.starts_with('\x80') &&
+           (hasKey("segments") || hasKey("device_traces") || hasKey("total_size"));
+}
+
 void refuseKnownFormats(const fs::path& path, std::string_view head) {
     if (hasAt(head, 2, "\x8a\x0a\x6c\xfc\x9c\x46") ||
         (head.starts_with('\x80') && hasAt(head, 11, "\x8a\x0a\x6c\xfc\x9c\x46")))
@@ -141,6 +148,9 @@ void refuseKnownFormats(const fs::path& path, std::string_view head) {
                "be run. "
                "Load it with torch.load, build the model if it holds only weights, then ",
                howToSave);
+    if (head.starts_with('\x80') && head.size() > 1 && head[1] >= 2 && head[1] <= 5)
+        refuse(path, "is a Python pickle, but not a memory snapshot. Write one with "
+                     "torch.cuda.memory._dump_snapshot().");
     if (hasAt(head, 5, "\0\0\0{"sv))
         refuse(path,
                "is a safetensors file: weights without the model's code. Build the model in Python, load the "
@@ -208,6 +218,8 @@ FileKind identify(const fs::path& path) {
     bytes.resize(stream.read(bytes.data(), bytes.size()));
     const std::string_view head = bytes;
 
+    if (isMemorySnapshot(head))
+        return FileKind::MemorySnapshot;
     if (!stream.isPacked()) {
         if (head.starts_with("PK\3\4"))
             return identifyZip(path);
@@ -234,14 +246,12 @@ FileKind identify(const fs::path& path) {
     if (stream.isPacked() && head.empty())
         refuse(path, "is a gzip file that is empty, damaged or cut short. Copy it again.");
     if (stream.isPacked())
-        refuse(
-            path,
-            "is gzipped, and only traces and logs are read that way. Unpack it with gunzip, or with tar if "
-            "it is an archive.");
+        refuse(path, "is gzipped, and only traces, snapshots and logs are read that way. Unpack it with "
+                     "gunzip, or with tar if "
+                     "it is an archive.");
     refuse(path,
-           "is not a model, a Fusescope session, a profiler trace, IR text or a log of recompiles or graph "
-           "breaks. To inspect a "
-           "PyTorch model, ",
+           "is not a model, a Fusescope session, a profiler trace, a memory snapshot, IR text or a log of "
+           "recompiles or graph breaks. To inspect a PyTorch model, ",
            howToSave);
 }
 
@@ -261,6 +271,7 @@ void requireKind(const fs::path& path, FileKind wanted) {
         Description{"IR text", "report", ""},
         Description{"a TORCH_TRACE log", "import", " -o OUT.fscope"},
         Description{"Nsight Compute's counters", "import", " -o OUT.fscope"},
+        Description{"a memory snapshot", "report", ""},
     };
     const FileKind kind = identify(path);
     if (kind == wanted)

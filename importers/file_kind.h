@@ -14,7 +14,8 @@ enum class FileKind {
     NsightExport,
     IrText,
     TorchTrace,
-    Counters
+    Counters,
+    MemorySnapshot
 };
 
 inline bool isModel(FileKind kind) {

@@ -2,9 +2,11 @@
 
 #include "core/support/error.h"
 #include "core/support/text.h"
+#include "importers/bundle.h"
 #include "importers/file_kind.h"
 #include "importers/importers.h"
 #include "importers/ir_text.h"
+#include "importers/joined_memory.h"
 #include "importers/nsight_counters.h"
 #include "importers/torch_trace.h"
 #include "importers/trace_event.h"
@@ -66,6 +68,28 @@ void joinLogs(std::vector<TorchTrace> logs, std::vector<run::Run>& runs) {
         runs.push_back(std::move(log.run));
 }
 
+/// A snapshot is of the one other run. Several are a job's ranks, and stay apart.
+void joinSnapshot(std::vector<run::Run>& runs) {
+    if (runs.size() != 2 || std::ranges::count(runs, run::Origin::Snapshot, &run::Run::origin) != 1)
+        return;
+    if (runs[0].origin == run::Origin::Snapshot)
+        std::swap(runs[0], runs[1]);
+    joinMemory(runs[1], runs[0]);
+    runs.pop_back();
+}
+
+sessions::Session withMemoryOf(const std::vector<run::Run>& imported, const fs::path& file) {
+    if (imported.size() != 1 || imported[0].trace.allocations.blocks.empty())
+        throw UserError(
+            concat("Only a memory snapshot, or a trace with profile_memory=True, can be joined to the "
+                   "session ",
+                   file.string(), '.'));
+    sessions::Session session = openSession(file);
+    const auto same = std::ranges::find(session.runs, imported[0].rank, &run::Run::rank);
+    joinMemory(imported[0], same != session.runs.end() ? *same : session.runs.front());
+    return session;
+}
+
 /// Refuses any file of the wrong kind or size before it reads the first.
 void forEachFile(const std::vector<fs::path>& files, const ImportProgress& progress,
                  const std::function<void(const fs::path&, FileKind, const ImportProgress&)>& read) {
@@ -76,7 +100,10 @@ void forEachFile(const std::vector<fs::path>& files, const ImportProgress& progr
         const FileKind kind = kinds.emplace_back(identify(file));
         if (kind == FileKind::IrText || kind == FileKind::TorchTrace || kind == FileKind::Counters)
             continue;
-        if (kind != FileKind::NsightExport && kind != FileKind::PytorchTrace)
+        if (kind == FileKind::Session && files.size() == 2)
+            continue;
+        if (kind != FileKind::NsightExport && kind != FileKind::PytorchTrace &&
+            kind != FileKind::MemorySnapshot)
             requireKind(file, FileKind::PytorchTrace);
         if (const auto bytes = static_cast<double>(fs::file_size(file)); bytes > maxTraceBytes)
             whileImporting(file, [&] { refuseTraceSize("is", bytes); });
@@ -105,6 +132,7 @@ void refuseTraceSize(const char* verb, double bytes) {
 sessions::Session importTraces(const std::vector<fs::path>& files, const ImportProgress& progress) {
     sessions::Session session;
     std::vector<TorchTrace> logs;
+    fs::path saved;
     std::int64_t rows = 0;
     std::shared_ptr<ScratchFile> scratch;
     const auto finish = [&](StreamedRun read) {
@@ -115,12 +143,18 @@ sessions::Session importTraces(const std::vector<fs::path>& files, const ImportP
     forEachFile(files, progress, [&](const fs::path& file, FileKind kind, const ImportProgress& report) {
         if (kind == FileKind::TorchTrace)
             return readLogs(file, report, logs);
-        session.runs.push_back(kind == FileKind::Counters       ? importCounters(file)
-                               : kind == FileKind::IrText       ? importIrText(file, report)
-                               : kind == FileKind::NsightExport ? finish(importNsightExport(file, report))
-                                                                : finish(importPytorchTrace(file, report)));
+        if (kind == FileKind::Session)
+            return void(saved = file);
+        session.runs.push_back(kind == FileKind::Counters         ? importCounters(file)
+                               : kind == FileKind::MemorySnapshot ? importMemorySnapshot(file, report)
+                               : kind == FileKind::IrText         ? importIrText(file, report)
+                               : kind == FileKind::NsightExport   ? finish(importNsightExport(file, report))
+                                                                  : finish(importPytorchTrace(file, report)));
     });
     joinLogs(std::move(logs), session.runs);
+    if (!saved.empty())
+        return withMemoryOf(session.runs, saved);
+    joinSnapshot(session.runs);
     std::ranges::stable_sort(session.runs, {}, rankOf);
     std::ranges::for_each(session.runs, run::showInEnvironment);
     return session;

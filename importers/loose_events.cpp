@@ -35,31 +35,46 @@ void LooseEvents::add(const LooseEvent& loose) {
     day = {day.events + 1, std::min(day.firstStart, loose.event.start)};
 }
 
-/// A sample is sorted as an event of no length, which carries its other fields.
-void LooseEvents::addMemory(const run::MemorySample& sample, bool isChange) {
+/// It is sorted as an event of no length, which has its row.
+void LooseEvents::addMemory(const MemoryEvent& event) {
     if (++memorySamples_ > maxEvents)
         throw UserError(concat("it has more than the limit of ", formatCount(maxEvents),
                                " memory samples. Profile fewer steps"));
-    LooseEvent loose{
-        {.start = sample.time, .end = sample.time, .node = sample.device, .call = isChange ? 1 : 0}};
-    loose.correlation =
-        static_cast<std::uint64_t>(std::clamp(sample.bytes, -maxTraceBytesInUse, maxTraceBytesInUse));
-    memory_.add(loose);
-    std::int64_t& first = days_[sample.time / dayNs].firstStart;
-    first = std::min(first, sample.time);
+    if (!memoryEvents_)
+        memoryEvents_.emplace(scratch_ = std::make_shared<ScratchFile>());
+    memoryEvents_->add(event);
+    memory_.add({{.start = event.time, .end = event.time, .launch = static_cast<Id>(memorySamples_)}});
+    std::int64_t& first = days_[event.time / dayNs].firstStart;
+    first = std::min(first, event.time);
 }
 
-void LooseEvents::pourMemory(std::int64_t origin, Spool<run::MemorySample>& sink) {
+profiler::MemoryLog LooseEvents::pourMemory(std::int64_t origin, Spool<run::MemorySample>& sink) {
+    constexpr std::size_t mostDevices = 128;
+    if (!memoryEvents_)
+        return {};
+    const run::LongTable<MemoryEvent> events = std::move(*memoryEvents_).finish();
     std::map<int, std::int64_t> totals;
+    std::map<int, MemoryReplay> replays;
     memory_.drain([&](const LooseEvent& loose) {
-        const run::Event& sample = loose.event;
-        if (isStray(sample.start, sample.end))
+        MemoryEvent event = events[loose.event.launch];
+        if (isStray(event.time, event.time))
             return;
-        std::int64_t& total = totals[sample.node];
-        total = std::clamp((sample.call != 0 ? total : 0) + static_cast<std::int64_t>(loose.correlation),
-                           -maxTraceBytesInUse, maxTraceBytesInUse);
-        sink.add({sample.start - origin, sample.node, total});
+        event.time -= origin;
+        const bool hasTotal = event.total != profiler::BlockTable::untold;
+        if (hasTotal && (replays.size() < mostDevices || replays.contains(event.device)))
+            replays.try_emplace(event.device, scratch_).first->second.add(event);
+        if (event.isRefusal)
+            return;
+        std::int64_t& total = totals[event.device];
+        total =
+            std::clamp(hasTotal ? event.total : total + event.bytes, -maxTraceBytesInUse, maxTraceBytesInUse);
+        sink.add({event.time, event.device, total});
     });
+    profiler::MemoryLog log;
+    for (auto& [device, replay] : replays)
+        if (device != run::hostDevice || replays.size() == 1)
+            std::move(replay).finish(device, std::nullopt, log);
+    return log;
 }
 
 std::int64_t LooseEvents::settleTimes() {

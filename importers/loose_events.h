@@ -3,6 +3,7 @@
 #include "core/run/run.h"
 #include "core/support/error.h"
 #include "importers/event_sorter.h"
+#include "importers/memory_replay.h"
 
 #include <map>
 
@@ -27,8 +28,7 @@ class LooseEvents {
 public:
     /// Throws UserError past the limit.
     void add(const profiler::LooseEvent& loose);
-    /// `isChange`: its bytes were allocated or freed, and are not the total.
-    void addMemory(const run::MemorySample& sample, bool isChange);
+    void addMemory(const MemoryEvent& event);
     std::int64_t size() const { return size_; }
     std::int64_t memorySamples() const { return memorySamples_; }
 
@@ -40,8 +40,8 @@ public:
     /// Gives every event its parent and its call, and `sink` takes them in the order of their ids. It adds to
     /// the run's launches and warnings. Call once, when the run has its calls.
     void pour(run::Run& run, std::int64_t origin, Spool<run::Event>& sink);
-    /// In order of time, each with the total in use.
-    void pourMemory(std::int64_t origin, Spool<run::MemorySample>& sink);
+    /// In order of time, each with the total in use. Returns the blocks of the GPUs, or else the host's.
+    profiler::MemoryLog pourMemory(std::int64_t origin, Spool<run::MemorySample>& sink);
 
 private:
     struct Day {
@@ -57,6 +57,8 @@ private:
     EventSorter host_{EventSorter::Order::Nesting};
     EventSorter correlated_{EventSorter::Order::Correlation};
     EventSorter memory_{EventSorter::Order::Nesting};
+    std::shared_ptr<ScratchFile> scratch_;
+    std::optional<Spool<MemoryEvent>> memoryEvents_;
     std::int64_t memorySamples_ = 0;
     std::map<std::int64_t, Day> days_;
     std::int64_t typicalDay_ = 0;

@@ -208,20 +208,34 @@ private:
     bool add(const TraceEvent& event) {
         if (event.phase == "M" && event.name == "thread_name")
             assembler_.nameThread(idOf(event.process), idOf(event.thread), event.label);
-        const bool isMemory = event.name == "[memory]" && (event.bytesAllocated || event.bytesChanged);
+        const bool isMemory = (event.name == "[memory]" || event.name == "[OutOfMemory]") &&
+                              (event.bytesAllocated || event.bytesChanged);
         if (!isMemory && event.phase != "X" && event.phase != "B" && event.phase != "E")
             return !event.phase.empty() || event.name.empty();
         if (!event.startNs)
             return false;
         if (isMemory)
-            assembler_.addMemory({*event.startNs, event.onHost ? -1 : toCount(event.device.value_or(0)),
-                                  event.bytesAllocated.value_or(event.bytesChanged.value_or(0))},
-                                 !event.bytesAllocated);
+            addMemory(event);
         else if (event.phase == "E")
             return endSpan(event);
         else if (const auto kind = kindOf(event))
             addSpan(event, *kind);
         return true;
+    }
+
+    void addMemory(const TraceEvent& given) {
+        const auto told = [](std::optional<std::int64_t> bytes) {
+            return bytes ? toBytes(*bytes) : BlockTable::untold;
+        };
+        assembler_.addMemory(
+            {{.time = given.startNs.value_or(0),
+              .address = given.address,
+              .bytes = std::clamp(given.bytesChanged.value_or(0), -maxTraceBytesInUse, maxTraceBytesInUse),
+              .total = told(given.bytesAllocated),
+              .reserved = given.onHost ? BlockTable::untold : told(given.bytesReserved),
+              .device = given.onHost ? hostDevice : toCount(given.device.value_or(0)),
+              .thread = static_cast<std::int32_t>(idOf(given.thread))},
+             given.name != "[memory]"});
     }
 
     void addSpan(const TraceEvent& given, EventKind kind) {

@@ -5,6 +5,7 @@
 #include "core/ir/compile/failed_guard.h"
 #include "core/ir/compile/graph_breaks.h"
 #include "core/ir/torchscript/nvfuser_dumps.h"
+#include "core/profiler/allocations.h"
 #include "core/run/spellings.h"
 #include "core/support/error.h"
 #include "core/support/installation.h"
@@ -79,6 +80,7 @@ struct AboutCalls {
     std::map<run::CallId, std::string> errors;
     std::vector<sessions::LoggedPhase> phases;
     std::vector<ir::CompileTimer> timers;
+    Table<profiler::BlockLabel> blockLabels;
     std::map<std::uint64_t, run::Defect> unusedWrappers; ///< By their modules' ids in Python.
     ir::PlanId lastEarlierPlan = 0;                      ///< Those up to it were made before the run began.
 };
@@ -113,6 +115,11 @@ void readRows(const std::filesystem::path& file, run::Run& run, AboutCalls& abou
     takers["timers"] = [&](const Json& line) {
         about.timers.push_back({line.at("name"), line.at("plan_id"), line.at("call_id"), line.at("thread"),
                                 line.at("start_ns"), line.at("end_ns"), line.at("recording_ns")});
+    };
+    takers["block_labels"] = [&](const Json& line) {
+        about.blockLabels = {};
+        for (const Json& label : line.at("labels"))
+            about.blockLabels.add({label.at(0), label.at(1)});
     };
     CacheEvents caches(run.program);
     takers["cache_events"] = [&](const Json& line) {
@@ -212,6 +219,21 @@ void explainRefusals(ir::Program& program) {
     }
 }
 
+/// A program may run out of memory before its first step, and then has no other time to count from.
+void addRecordedMemory(run::Run& run, profiler::LabelledLog heard, std::optional<std::int64_t> origin) {
+    // Those are rows of the Python recorder's log, and a run of TorchScript has its own.
+    if (run.frontend == run::Frontend::TorchScript)
+        for (profiler::Block& block : heard.log.blocks)
+            block.module = 0;
+    if (!origin && heard.log.refusals.empty())
+        return;
+    const std::int64_t zero = origin ? *origin : heard.log.refusals.front().asked.start;
+    profiler::addAllocations(run, std::move(heard), zero);
+    profiler::addMemorySamples(run.trace);
+    if (run.device == run::Device::Cpu && !run.trace.allocations.failures.empty())
+        run.device = run::Device::Cuda;
+}
+
 } // namespace
 
 std::optional<run::Run> readRecordedLog(const std::filesystem::path& folder,
@@ -234,8 +256,10 @@ std::optional<run::Run> readRecordedLog(const std::filesystem::path& folder,
     explainGuards(run);
     explainRefusals(run.program);
     ir::placeBreaks(run.program);
-    const RecordedSteps steps(leader.empty() ? folder : leader);
-    addRecordedTimeline(run, about.phases, folder, steps);
+    const std::filesystem::path& ofProgram = leader.empty() ? folder : leader;
+    profiler::MemoryLog memory = profiler::MemoryLog::read(ofProgram / "memory.bin");
+    const RecordedSteps steps(ofProgram, memory.refusals.empty() ? 0 : memory.refusals.back().asked.start);
+    const std::optional<std::int64_t> origin = addRecordedTimeline(run, about.phases, folder, steps);
     if (run.frontend != run::Frontend::TorchScript && about.lastEarlierPlan != 0)
         dropUnusedPlans(run, about.lastEarlierPlan);
     for (const auto& entry : about.unusedWrappers)
@@ -245,6 +269,7 @@ std::optional<run::Run> readRecordedLog(const std::filesystem::path& folder,
             addEagerGraph(run, kind, file);
     if (run.setup.printed)
         linkPrintedGroups(run, dumps);
+    addRecordedMemory(run, {std::move(memory), std::move(about.blockLabels)}, origin);
     return run;
 }
 

@@ -1,8 +1,8 @@
 #include "importers/recorded_steps.h"
 
+#include "core/run/range_roles.h"
 #include "core/run/steps.h"
 #include "core/support/text.h"
-#include "sessions/log/range_roles.h"
 #include "sessions/log/read_records.h"
 
 #include <nlohmann/json.hpp>
@@ -20,12 +20,15 @@ bool has(const StepRecord& record, int flags) {
 }
 
 /// Nothing marks the end of a program's last step, so it lasts as long as its calls and their backward pass.
-std::int64_t endOfLastStep(const run::Trace& trace, const run::Step& step) {
+/// One that an exception ended lasts to its last op.
+std::int64_t endOfLastStep(const run::Trace& trace, const run::Step& step, bool isCutShort) {
     std::int64_t end = step.end;
     for (run::CallId call = trace.calls.size(); call > 0 && trace.calls[call].start >= step.start; --call)
         end = std::max(end, trace.calls[call].end);
     for (const run::Event& event : trace.events)
-        if (event.end > end && sessions::roleOfRange(trace.names[event.name]) == sessions::RangeRole::Engine)
+        if (event.end > end &&
+            (isCutShort ? event.kind == run::EventKind::Op
+                        : run::roleOfRange(trace.names[event.name]) == run::RangeRole::Engine))
             end = event.end;
     return end;
 }
@@ -72,8 +75,9 @@ void finishSteps(run::Trace& trace) {
 
 } // namespace
 
-RecordedSteps::RecordedSteps(std::filesystem::path folder)
-    : folder_(std::move(folder)), records_(sessions::readRecords<StepRecord>(folder_ / "steps.bin")) {
+RecordedSteps::RecordedSteps(std::filesystem::path folder, std::int64_t ranOutOfMemoryAt)
+    : folder_(std::move(folder)), ranOutOfMemoryAt_(ranOutOfMemoryAt),
+      records_(sessions::readRecords<StepRecord>(folder_ / "steps.bin")) {
     std::ifstream log(folder_ / "steps.jsonl");
     for (std::string text; std::getline(log, text) && !log.eof();) {
         const nlohmann::json line = nlohmann::json::parse(text);
@@ -101,6 +105,10 @@ RecordedSteps::RecordedSteps(std::filesystem::path folder)
     if (parts_.size() > 1 && parts_[0].whole.callee == 0 && !has(parts_[0].whole, StepRecord::Optimizer) &&
         parts_[1].whole.callee != 0)
         parts_.erase(parts_.begin());
+}
+
+bool RecordedSteps::isCutShort(const StepRecord& step) const {
+    return step.end == 0 && (step.returned == 0 || ranOutOfMemoryAt_ > step.start);
 }
 
 bool RecordedSteps::hasEagerModel() const {
@@ -136,7 +144,7 @@ std::vector<std::string> RecordedSteps::kinds() const {
         const std::size_t next = kinds.size() + 1;
         const bool isPrefill = next < parts_.size() && has(parts_[next].whole, StepRecord::OneToken) &&
                                nameOf(parts_[next].whole) == name;
-        if (has(step, StepRecord::Optimizer))
+        if (has(step, StepRecord::Optimizer) || (trains && has(step, StepRecord::Grad) && isCutShort(step)))
             kinds.emplace_back("training");
         else if (has(step, StepRecord::Grad) || step.callee == 0)
             kinds.emplace_back(name);
@@ -170,7 +178,7 @@ void RecordedSteps::addTo(run::Run& run, std::int64_t origin, std::map<int, Cove
                        .unfinished = whole.end == 0,
                        .timelineLeftOut = has(whole, StepRecord::EndsWithCall) && isMarked};
         if (step.unfinished && !has(whole, StepRecord::EndsWithCall))
-            step.end = endOfLastStep(trace, step);
+            step.end = endOfLastStep(trace, step, isCutShort(whole));
         for (std::size_t at = parts.first; at <= parts.last; ++at) {
             const auto coverage = read.find(records_[at].timeline);
             const std::int64_t end = at == parts.last ? step.end : records_[at].end - origin;
@@ -212,7 +220,7 @@ void RecordedSteps::warn(run::Run& run, const std::map<int, Coverage>& read) con
         else if (coverage->second.isFull && steps[id].timelineLeftOut &&
                  steps[id].start <= coverage->second.until)
             run.warnings.add(concat("The timeline of step ", id, " was cut short at its limit of ",
-                                    formatCount(sessions::mostRangesInTimeline), " ops."));
+                                    formatCount(run::mostRangesInTimeline), " ops."));
     }
     for (const auto& [number, range] : lost)
         run.warnings.add(
@@ -230,7 +238,7 @@ std::map<std::string, std::filesystem::path> RecordedSteps::graphs(const run::Tr
     for (run::StepId id = 0; const Parts& parts : parts_) {
         const run::Step& step = trace.steps[++id];
         const std::filesystem::path file = folder_ / concat("ops-", parts.first + 1, ".json");
-        const bool isWhole = parts.first == parts.last && !step.timelineLeftOut;
+        const bool isWhole = parts.first == parts.last && !step.timelineLeftOut && !isCutShort(parts.whole);
         if (has(parts.whole, StepRecord::Graph) && (isWhole || !files.contains(step.kind)) && exists(file))
             files[step.kind] = file;
     }

@@ -21,7 +21,8 @@ public:
         bool isFull = false;            ///< It reached the limit of events.
     };
 
-    explicit RecordedSteps(std::filesystem::path folder);
+    /// The time is on the Unix clock, or 0.
+    explicit RecordedSteps(std::filesystem::path folder, std::int64_t ranOutOfMemoryAt = 0);
 
     bool empty() const { return parts_.empty(); }
     /// On the Unix clock.
@@ -48,11 +49,13 @@ private:
         sessions::StepRecord whole;
     };
 
+    bool isCutShort(const sessions::StepRecord& step) const;
     std::vector<std::string> kinds() const;
     run::StepId stepOfRecord(std::size_t record) const;
     void warn(run::Run& run, const std::map<int, Coverage>& read) const;
 
     std::filesystem::path folder_;
+    std::int64_t ranOutOfMemoryAt_;
     std::vector<sessions::StepRecord> records_;
     std::vector<Parts> parts_;
     Table<Callee> callees_;

@@ -4,6 +4,7 @@
 #include "core/ir/passes.h"
 #include "core/profiler/join.h"
 #include "core/profiler/trace_builder.h"
+#include "core/run/range_roles.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "core/support/whole_number.h"
@@ -13,7 +14,6 @@
 #include "importers/profiler_checks.h"
 #include "importers/run_assembler.h"
 #include "importers/trace_event.h"
-#include "sessions/log/range_roles.h"
 
 #include <algorithm>
 #include <fstream>
@@ -74,7 +74,7 @@ public:
         trace_.calls[id].timelineLeftOut = !coverage;
         if (coverage && coverage->isFull)
             run_.warnings.add(concat("The timeline of call ", id, " was cut short at its limit of ",
-                                     formatCount(sessions::mostRangesInTimeline), " ops."));
+                                     formatCount(run::mostRangesInTimeline), " ops."));
     }
 
     void warn() const {
@@ -127,7 +127,7 @@ private:
             const std::string& name = part.trace.names[event.name];
             event.parent = merged[event.parent];
             const bool isOnHost = part.trace.tracks[event.track].kind == run::TrackKind::Thread;
-            const bool isGraph = name.starts_with(sessions::graphMark);
+            const bool isGraph = name.starts_with(run::graphMark);
             const ir::NodeId marked = markedBy(name);
             const bool isMark = marked != 0;
             // A process that used both compilers has the marks of both in one timeline.
@@ -184,10 +184,9 @@ private:
 
     /// 0 unless it is one of this run's marks.
     ir::NodeId markedBy(std::string_view name) const {
-        const bool isOurs =
-            run_.frontend == run::Frontend::TorchScript
-                ? name.starts_with(sessions::scriptMark)
-                : name.starts_with(sessions::nodeMark) || name.starts_with(sessions::graphMark);
+        const bool isOurs = run_.frontend == run::Frontend::TorchScript
+                                ? name.starts_with(run::scriptMark)
+                                : name.starts_with(run::nodeMark) || name.starts_with(run::graphMark);
         const auto node =
             static_cast<ir::NodeId>(isOurs ? wholeNumber(name.substr(name.rfind(' ') + 1)).value_or(0) : 0);
         return run_.program.nodes.has(node) ? node : 0;
@@ -244,10 +243,12 @@ void tallyCompilations(run::Run& run, const std::vector<sessions::LoggedPhase>& 
 
 } // namespace
 
-void addRecordedTimeline(run::Run& run, const std::vector<sessions::LoggedPhase>& phases,
-                         const std::filesystem::path& folder, const RecordedSteps& steps) {
+std::optional<std::int64_t> addRecordedTimeline(run::Run& run,
+                                                const std::vector<sessions::LoggedPhase>& phases,
+                                                const std::filesystem::path& folder,
+                                                const RecordedSteps& steps) {
     if (run.trace.calls.empty() && steps.empty())
-        return;
+        return std::nullopt;
     const std::int64_t origin = std::min(run.trace.calls.empty() ? INT64_MAX : run.trace.calls[1].start,
                                          steps.empty() ? INT64_MAX : steps.start());
     CallMerger merger(run, origin);
@@ -269,6 +270,7 @@ void addRecordedTimeline(run::Run& run, const std::vector<sessions::LoggedPhase>
     steps.addTo(run, origin, std::move(read));
     merger.warn();
     linkGraphReplays(run);
+    return origin;
 }
 
 } // namespace fusescope::importers

@@ -93,7 +93,7 @@ StreamedRun RunAssembler::finish(std::int64_t clockStartNs) {
     return {std::move(run_), events_->size() + events_->memorySamples(),
             [events = events_, origin](Run& run, Spool<Event>& sink, Spool<MemorySample>& memory) {
                 events->pour(run, origin, sink);
-                events->pourMemory(origin, memory);
+                return events->pourMemory(origin, memory);
             }};
 }
 

@@ -23,8 +23,7 @@ public:
     void add(const profiler::LooseEvent& loose);
     /// A training step or a call, which is also added as an event.
     void addCall(run::Call call) { calls_.push_back(std::move(call)); }
-    /// `isChange`: its bytes were allocated or freed, and are not the total.
-    void addMemory(const run::MemorySample& sample, bool isChange) { events_->addMemory(sample, isChange); }
+    void addMemory(const MemoryEvent& event) { events_->addMemory(event); }
     /// Kept only if it did any work.
     void addGpu(run::Gpu gpu) { gpus_.push_back(std::move(gpu)); }
     bool empty() const { return events_->size() == 0; }

@@ -1,5 +1,6 @@
 #include "importers/spool.h"
 
+#include "core/profiler/allocations.h"
 #include "core/support/error.h"
 #include "core/support/temporary_folder.h"
 #include "core/support/text.h"
@@ -36,9 +37,10 @@ void ScratchFile::read(std::int64_t at, void* bytes, std::size_t size) const {
 run::Run StreamedRun::finish(const std::shared_ptr<ScratchFile>& file) && {
     Spool<run::Event> events(file);
     Spool<run::MemorySample> memory(file);
-    pour(run, events, memory);
+    profiler::MemoryLog blocks = pour(run, events, memory);
     run.trace.events = std::move(events).finish();
     run.trace.memory = std::move(memory).finish();
+    profiler::addAllocations(run, {std::move(blocks)}, 0);
     if (file)
         run.trace.sums = run::SumsCache(nullptr);
     return std::move(run);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/profiler/memory_log.h"
 #include "core/run/run.h"
 
 #include <cstdio>
@@ -68,8 +69,9 @@ private:
 struct StreamedRun {
     run::Run run;
     std::int64_t mostRows = 0;
-    /// Gives the rows in the order of their ids, once, and may add to the run's other tables.
-    std::function<void(run::Run&, Spool<run::Event>&, Spool<run::MemorySample>&)> pour;
+    /// Gives the rows in the order of their ids, once, and may add to the run's other tables. Returns its
+    /// blocks of memory.
+    std::function<profiler::MemoryLog(run::Run&, Spool<run::Event>&, Spool<run::MemorySample>&)> pour;
 
     /// With its rows, which stay in `file` if there is one.
     run::Run finish(const std::shared_ptr<ScratchFile>& file = nullptr) &&;

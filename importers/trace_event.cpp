@@ -74,6 +74,10 @@ void readArgument(std::string_view key, json::value value, TraceEvent& event) {
         event.bytesChanged = number();
     else if (key == "Total Allocated")
         event.bytesAllocated = number();
+    else if (key == "Total Reserved")
+        event.bytesReserved = number();
+    else if (key == "Addr")
+        event.address = static_cast<std::uint64_t>(number().value_or(0));
     else if (key == "name" || key == "inputs")
         event.label = value.type() == json::json_type::string ? scalar(value) : "";
 }

@@ -24,9 +24,11 @@ struct TraceEvent {
     std::optional<std::int64_t> device;
     std::optional<std::int64_t> stream;
     run::Launch launch;
-    bool onHost = false; ///< These three describe memory.
+    bool onHost = false; ///< From here on, they describe memory.
     std::optional<std::int64_t> bytesChanged;
     std::optional<std::int64_t> bytesAllocated;
+    std::optional<std::int64_t> bytesReserved;
+    std::uint64_t address = 0;
 };
 
 class TraceEventParser {

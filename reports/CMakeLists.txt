@@ -13,7 +13,7 @@ set(checks python/fusescope/checks)
 list(APPEND embedded pythonRule=${checks}/differences.py pythonRule=${checks}/results.py
     pythonReference=python/fusescope/precision.py pythonReference=${checks}/modes.py
     pythonReference=${checks}/reference.py pythonModel=${checks}/state.py pythonModel=python/fusescope/model.py)
-foreach(script IN ITEMS elements selection graphs timeline panels main)
+foreach(script IN ITEMS elements selection graphs timeline memory panels main)
     list(APPEND embedded pageScript=${page}/${script}.js)
 endforeach()
 list(TRANSFORM embedded REPLACE "^.*=" "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE embedded_files)

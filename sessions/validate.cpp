@@ -138,6 +138,12 @@ void checkEvent(Id id, const run::Event& event) {
 void checkTrace(const run::Trace& trace, const ir::Program& program) {
     checkTimes("calls", trace.calls);
     checkTimes("steps", trace.steps);
+    checkTimes("allocations", trace.allocations.blocks);
+    checkTimes("memory_spans", trace.allocations.spans);
+    std::int64_t allBytes = 0; // Any sum of them must fit.
+    for (Id id = 1; id <= trace.allocations.blocks.size(); ++id)
+        if ((allBytes += std::abs(trace.allocations.blocks[id].bytes)) > 32 * maxMagnitude)
+            refuse("allocations", id, "bytes is out of range");
     if (trace.events.isHeld()) {
         for (Id id = 0; const run::Event& event : trace.events)
             checkEvent(++id, event);

@@ -16,6 +16,7 @@ int cannotRun(const std::string& program, std::error_code why);
 ExitStatus buildValues(const CommandLine& line);
 ExitStatus printPreviewEnvironment(const CommandLine& line);
 int runWithWritesDiscarded(const CommandLine& line);
+ExitStatus fit(const CommandLine& line);
 ExitStatus finishRecord(const CommandLine& line);
 ExitStatus report(const CommandLine& line);
 ExitStatus query(const CommandLine& line);

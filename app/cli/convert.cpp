@@ -103,8 +103,10 @@ ExitStatus importFiles(const CommandLine& line) {
         importers::importCountersInto(line.counters, session);
     std::int64_t events = 0;
     std::int64_t passes = 0;
+    std::int64_t blocks = 0;
     for (const run::Run& run : session.runs) {
         events += run.trace.events.size();
+        blocks += run.trace.allocations.blocks.size();
         passes += run.program.passes.size();
     }
     std::ranges::for_each(session.runs, printWarnings);
@@ -112,7 +114,10 @@ ExitStatus importFiles(const CommandLine& line) {
     importers::saveSession(session, line.output);
     std::cerr << "Wrote " << printable(line.output.string()) << ": "
               << plural(std::ssize(session.runs), "run") << ", "
-              << (events == 0 ? plural(passes, "pass", "passes") : plural(events, "event")) << ".\n";
+              << (events > 0   ? plural(events, "event")
+                  : blocks > 0 ? plural(blocks, "allocation")
+                               : plural(passes, "pass", "passes"))
+              << ".\n";
     return Done;
 }
 

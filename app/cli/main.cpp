@@ -17,6 +17,8 @@ int run(const CommandLine& line, char** argv) {
         return capture(line);
     case Command::Record:
         return record(line);
+    case Command::Fit:
+        return fit(line);
     case Command::FinishRecord:
         return finishRecord(line);
     case Command::Report:

@@ -11,6 +11,10 @@ std::span<PyMethodDef> hookFunctions();
 std::span<PyMethodDef> recorderFunctions();
 std::span<PyMethodDef> rangeFunctions();
 std::span<PyMethodDef> tracerFunctions();
+std::span<PyMethodDef> memoryFunctions();
+
+/// Steps of one kind give the same number.
+void beginMemoryStep(std::uintptr_t kind);
 
 // What the tracer asks of the recorder.
 

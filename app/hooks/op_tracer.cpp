@@ -9,8 +9,9 @@
 // for those that autograd unpacks: inside a backward function only its own gradients and results are trusted.
 
 #include "app/hooks/functions.h"
+#include "app/hooks/stacks.h"
 #include "app/record/libtorch_layouts.h"
-#include "sessions/log/range_roles.h"
+#include "core/run/range_roles.h"
 
 #include <map>
 #include <mutex>
@@ -22,17 +23,9 @@
 namespace fusescope::hooks {
 namespace {
 
-using sessions::RangeRole;
+using run::RangeRole;
 
 constexpr std::size_t mostOps = 100'000;
-
-struct Frame {
-    int caller = -1;
-    PyObject* code = nullptr;
-    long line = 0;
-    PyObject* owner = nullptr;
-    auto operator<=>(const Frame&) const = default; // NOLINT(modernize-use-nullptr): a false alarm.
-};
 
 struct Tensor {
     const void* address = nullptr;
@@ -51,8 +44,7 @@ struct Op {
 struct Tracer {
     std::mutex mutex; ///< The interpreter's lock is never waited for under it.
     std::int64_t generation = 0;
-    std::map<Frame, int>
-        frames; ///< With a reference to each code and owner. The interpreter's lock guards it.
+    Stacks stacks{true};
     std::vector<Op> ops;
     std::vector<Tensor> values;
     std::unordered_map<const void*, int> latest; ///< The value that each address last had.
@@ -84,8 +76,6 @@ struct Torch {
         return libtorch::symbol<Function>(name);
     }
 
-    const char* (*nameOf)(const libtorch::Range*) =
-        named<const char*(const libtorch::Range*)>("_ZNK2at14RecordFunction4nameEv");
     std::uint64_t (*thread)() = named<std::uint64_t()>("_ZN2at14RecordFunction15currentThreadIdEv");
     std::int64_t (*sequence)() = named<std::int64_t()>("_ZN2at15sequence_number4peekEv");
     bool (*hasGrad)() = named<bool()>("_ZN3c108GradMode10is_enabledEv");
@@ -123,39 +113,6 @@ void addTensors(std::span<const libtorch::Value> values, std::vector<Tensor>& te
             addTensors(static_cast<const libtorch::List*>(value.payload)->items, tensors);
 }
 
-int rowOf(const Frame& frame) {
-    const auto [row, isNew] = tracer.frames.try_emplace(frame, static_cast<int>(tracer.frames.size()));
-    if (isNew) {
-        Py_IncRef(frame.code);
-        Py_IncRef(frame.owner);
-    }
-    return row->second;
-}
-
-int innermostFrame() {
-    if (PyGILState_GetThisThreadState() == nullptr)
-        return -1;
-    const PyGILState_STATE state = PyGILState_Ensure();
-    int row = -1;
-    {
-        const ExceptionAside aside;
-        std::vector<Frame> stack;
-        for (Owned frame = shared(currentFrame()); frame; frame = callerOf(frame.get())) {
-            const Owned code = attribute(frame.get(), words.code);
-            const Owned line = attribute(frame.get(), words.line);
-            const Owned owner =
-                hasOwner(code.get()) ? item(attribute(frame.get(), words.locals).get(), words.self) : nullptr;
-            stack.push_back(
-                {-1, code.get(), line.get() == Py_None ? 0 : PyLong_AsLong(line.get()), owner.get()});
-            PyErr_Clear();
-        }
-        for (auto frame = stack.rbegin(); frame != stack.rend(); ++frame)
-            row = rowOf({row, frame->code, frame->line, frame->owner});
-    }
-    PyGILState_Release(state);
-    return row;
-}
-
 int addValue(Tensor tensor) {
     const int row = tracer.latest[tensor.address] = static_cast<int>(tracer.values.size());
     tracer.values.push_back(std::move(tensor));
@@ -164,7 +121,7 @@ int addValue(Tensor tensor) {
 
 void addInputs(const Listener& own, std::vector<Tensor> tensors, Op& op) {
     for (Tensor& tensor : tensors) {
-        if (own.backwardFunction != nullptr && (op.flags & sessions::Recomputes) == 0 &&
+        if (own.backwardFunction != nullptr && (op.flags & run::Recomputes) == 0 &&
             !own.trusted.contains(tensor.address))
             continue;
         const auto known = tracer.latest.find(tensor.address);
@@ -197,22 +154,22 @@ std::unique_ptr<libtorch::Context> begun(const libtorch::Range& range) {
     Listener& own = listener();
     if (own.inside != nullptr)
         return nullptr;
-    const char* name = torch().nameOf(&range);
-    const RangeRole role = sessions::roleOfRange(name);
+    const char* name = libtorch::nameOf(range);
+    const RangeRole role = run::roleOfRange(name);
     own.engines += role == RangeRole::Engine ? 1 : 0;
     if (IsBackwardFunction)
         beginBackwardFunction(own, range);
-    if (sessions::hidesOps(role)) {
+    if (run::hidesOps(role)) {
         own.inside = &range;
         own.op = -1;
         own.firstSequence = torch().sequence();
     }
-    if (!sessions::isListed(role) || tracer.ops.size() >= mostOps)
+    if (!run::isListed(role) || tracer.ops.size() >= mostOps)
         return nullptr;
     const bool recomputes = own.engines > 0 && !IsBackwardFunction && torch().hasGrad();
-    Op op{name, own.forward < 0 || recomputes ? innermostFrame() : -1, own.forward,
-          (own.engines > 0 ? sessions::InBackward : 0) | (recomputes ? sessions::Recomputes : 0) |
-              (own.engines == 0 && isInCompiledCall() ? sessions::InCompiledCall : 0)};
+    Op op{name, own.forward < 0 || recomputes ? tracer.stacks.innermostFrame() : -1, own.forward,
+          (own.engines > 0 ? run::InBackward : 0) | (recomputes ? run::Recomputes : 0) |
+              (own.engines == 0 && isInCompiledCall() ? run::InCompiledCall : 0)};
     std::vector<Tensor> inputs;
     if (role == RangeRole::Op)
         addTensors({range.firstInput, range.inputs}, inputs);
@@ -231,7 +188,7 @@ void ended(const libtorch::Range& range, libtorch::Context* /*context*/) {
     if (own.backwardFunction == &range)
         own.backwardFunction = nullptr;
     if (own.inside == nullptr && own.engines > 0 &&
-        sessions::roleOfRange(torch().nameOf(&range)) == RangeRole::Engine) {
+        run::roleOfRange(libtorch::nameOf(range)) == RangeRole::Engine) {
         --own.engines;
         own.forward = -1;
     }
@@ -285,14 +242,6 @@ PyObject* startTracing(PyObject*, PyObject*) {
     return none();
 }
 
-template <class Rows, class Convert>
-PyObject* listOf(const Rows& rows, Convert convert) {
-    PyObject* list = PyList_New(0);
-    for (const auto& row : rows)
-        PyList_Append(list, Owned(convert(row)).get());
-    return list;
-}
-
 /// On the thread that started it. Returns the frames, the ops and the values.
 PyObject* stopTracing(PyObject*, PyObject*) {
     for (const std::uint64_t callback : std::exchange(callbacks, {}))
@@ -304,15 +253,9 @@ PyObject* stopTracing(PyObject*, PyObject*) {
     tracer.latest.clear();
     tracer.forwardOps.clear();
     lock.unlock();
-    std::vector<Frame> frames(tracer.frames.size());
-    for (const auto& [frame, row] : std::exchange(tracer.frames, {}))
-        frames[row] = frame;
-    return Py_BuildValue("(NNN)",
-                         listOf(frames,
-                                [](const Frame& frame) {
-                                    return Py_BuildValue("(iNlN)", frame.caller, frame.code, frame.line,
-                                                         frame.owner != nullptr ? frame.owner : none());
-                                }),
+    PyObject* frames = tracer.stacks.list();
+    tracer.stacks.clear();
+    return Py_BuildValue("(NNN)", frames,
                          listOf(ops,
                                 [](const Op& op) {
                                     return Py_BuildValue("(siiiNN)", op.name.c_str(), op.frame, op.forward,

@@ -62,9 +62,10 @@ std::shared_ptr<CallLog>& callLogIn(PyObject* capsule) {
 PyObject* beginRun(PyObject*, PyObject* arguments) {
     PyObject* calls = nullptr;
     const char* path = nullptr;
-    StepFinder::Settings settings;
-    if (PyArg_ParseTuple(arguments, "Oykllll", &calls, &path, &recorder.mainThread, &settings.beganAt,
-                         &settings.firstAsked, &settings.lastAsked, &settings.mostSteps) == 0)
+    StepFinder::Settings settings{.onStep = beginMemoryStep};
+    if (PyArg_ParseTuple(arguments, "Oyklllll", &calls, &path, &recorder.mainThread, &settings.beganAt,
+                         &settings.firstAsked, &settings.lastAsked, &settings.mostSteps,
+                         &settings.mostOptimizerSteps) == 0)
         return nullptr;
     recorder.calls = callLogIn(calls);
     recorder.steps = std::make_shared<StepFinder>(path, settings, [](const StepFinder::Wish& wish) {

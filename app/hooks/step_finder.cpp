@@ -159,6 +159,8 @@ void StepFinder::close() {
 }
 
 bool StepFinder::isOver() const {
+    if (settings_.mostOptimizerSteps != 0 && optimizerEdges_ >= settings_.mostOptimizerSteps)
+        return true;
     const bool mayBeMicroBatches = hasOptimizer_ && lead_ == Lead::Calls && firstWithGrad_ != 0 &&
                                    records_ - firstWithGrad_ <= mostAbsorbed;
     const bool awaitsMark = expectsMarks_ && lead_ != Lead::Hand && records_ <= mostAbsorbed;
@@ -190,6 +192,7 @@ void StepFinder::open(Kind& kind) {
     addRecord(sessions::unixNs(),
               (wish.timeline ? StepRecord::Wanted : 0) | (isGranted && wish.graph ? StepRecord::Graph : 0),
               isGranted ? timeline : 0);
+    settings_.onStep(reinterpret_cast<std::uintptr_t>(&kind));
 }
 
 void StepFinder::noteLoss() {

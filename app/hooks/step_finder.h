@@ -18,6 +18,8 @@ public:
         std::int64_t firstAsked = 0; ///< Calls whose timelines are wanted too.
         std::int64_t lastAsked = 0;
         std::int64_t mostSteps = 0; ///< 0: any number.
+        std::int64_t mostOptimizerSteps = 0;
+        void (*onStep)(std::uintptr_t kind) = [](std::uintptr_t) {};
     };
     /// What an outermost call is of.
     struct Callee {

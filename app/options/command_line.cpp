@@ -111,6 +111,30 @@ void addRecordOptions(CLI::App& command, CommandLine& line) {
         });
 }
 
+void addFitOptions(CLI::App& command, CommandLine& line) {
+    Options add(command);
+    add.value("--range", "FIRST..LAST", "The values to search among, for each {} in the command",
+              [&line](const std::string& given) {
+                  const std::size_t dots = given.find("..");
+                  line.fitFrom = readNumber(given.substr(0, dots), 1, maxCount);
+                  line.fitTo = dots == given.npos
+                                   ? line.fitFrom
+                                   : readNumber(given.substr(dots + 2), line.fitFrom, maxCount);
+              })
+        ->required();
+    addGpuOption(add, line.recording.gpu);
+    add.number("--world-size", "N", "Run the program alone, as one of N ranks", line.recording.gpu.worldSize,
+               1, 1'000'000);
+    add.number("--steps", "N", "End each try after N steps. Default: after three of an optimizer's",
+               line.recording.mostSteps, 1, maxCount);
+    add.value("--set", "NAME=VALUE", run::captureOption("--set").help,
+              [&line](const std::string& given) {
+                  line.recording.overrides.add({"--set", given});
+              })
+        ->take_all();
+    add.flag("--json", "Print JSON", line.json);
+}
+
 void addReportOptions(Options add, CommandLine& line) {
     CLI::Option* json = add.flag("--json", "Print JSON", line.json);
     add.value("--only", "KEY,...", "Only these keys of the JSON, such as findings,diagnosis",
@@ -181,6 +205,10 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
     addRecordOptions(*command(Command::Record, "record",
                               "Record a program of your own: record -o OUT.fscope -- COMMAND..."),
                      line);
+    addFitOptions(
+        *command(Command::Fit, "fit",
+                 "Find the largest batch or length that fits a GPU: fit --range 1..512 -- COMMAND {}"),
+        line);
     Options finishing(*command(Command::FinishRecord, "finish-record",
                                "Make a session of a recording that could not be saved"));
     finishing.files("FOLDER", "The one that `record` named", line);
@@ -295,8 +323,8 @@ void useExample(const std::string& name, CommandLine& line) {
 std::optional<CommandLine> parseCommandLine(int argc, const char* const* argv) {
     CommandLine line;
     // The recorded command's words are its own, whatever they look like.
-    if (argc > 1 &&
-        (argv[1] == std::string_view("record") || argv[1] == std::string_view("discard-writes"))) {
+    if (const std::string_view first = argc > 1 ? argv[1] : "";
+        first == "record" || first == "fit" || first == "discard-writes") {
         const auto* dashes = std::find(argv, argv + argc, std::string_view("--"));
         line.recorded.assign(std::min(dashes + 1, argv + argc), argv + argc);
         argc = static_cast<int>(dashes - argv);
@@ -342,6 +370,11 @@ std::optional<CommandLine> parseCommandLine(int argc, const char* const* argv) {
     if ((line.command == Command::Record || line.command == Command::DiscardWrites) && line.recorded.empty())
         throw UserError(
             "record needs a command after --, as in: fusescope record -o run.fscope -- python train.py");
+    if (line.command == Command::Fit &&
+        std::ranges::none_of(line.recorded, [](const std::string& word) { return contains(word, "{}"); }))
+        throw UserError("fit needs a command after --, with {} for the value, as in: fusescope fit --range "
+                        "1..512 -- python train.py --batch-size {}");
+    line.recording.gpu.noValues = line.recording.gpu.noValues || line.command == Command::Fit;
     settleRecordOptions(line.recording);
     if (example)
         useExample(*example, line);

@@ -13,6 +13,7 @@ enum class Command {
     Window,
     Capture,
     Record,
+    Fit,
     FinishRecord,
     Report,
     Query,
@@ -58,8 +59,10 @@ struct CommandLine {
     analysis::Gate gate;
     bool force = false;
 
-    std::vector<std::string> recorded; ///< The command after `record ... --`.
+    std::vector<std::string> recorded; ///< The command after the `--` of `record` or `fit`.
     capture::RecordOptions recording;
+    int fitFrom = 0; ///< The range of `fit`.
+    int fitTo = 0;
     int finishAfter = 0; ///< The process whose death `finish-record` waits for.
     std::string raised;
 };

@@ -15,6 +15,8 @@ static_assert(sizeof(Value) == sizeof(c10::IValue));
 static_assert(sizeof(Callback) == sizeof(at::RecordFunctionCallback));
 static_assert(Callback::Scopes == static_cast<int>(at::RecordScope::NUM_SCOPES));
 static_assert(Callback::BackwardFunction == static_cast<int>(at::RecordScope::BACKWARD_FUNCTION));
+static_assert(sizeof(Device) == sizeof(c10::Device));
+static_assert(sizeof(Storage) == sizeof(c10::intrusive_ptr_target) + sizeof(c10::DataPtr));
 static_assert(sizeof(Range) <= sizeof(at::RecordFunction));
 #endif
 

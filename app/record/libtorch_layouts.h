@@ -26,6 +26,29 @@ struct List {
     std::vector<Value> items;
 };
 
+/// c10::Device
+struct Device {
+    std::int8_t type;
+    std::int8_t index; ///< -1 for the CPU.
+};
+
+/// The start of c10::StorageImpl.
+struct Storage {
+    std::array<void*, 2> counts;
+    void* data;
+    std::array<void*, 2> deleterAndContext;
+    Device device;
+};
+
+/// at::Tensor, with the start of its c10::TensorImpl.
+struct Tensor {
+    struct Contents {
+        std::array<void*, 2> counts;
+        const Storage* storage;
+    };
+    const Contents* contents;
+};
+
 /// at::RecordFunction
 struct Range {
     std::array<char, 200> callbacksAndName;
@@ -63,6 +86,16 @@ Function* symbol(const char* name) {
 inline std::uint64_t addCallback(const Callback& callback) {
     return symbol<std::uint64_t(Callback)>("_ZN2at22addThreadLocalCallbackENS_22RecordFunctionCallbackE")(
         callback);
+}
+
+inline std::uint64_t addGlobalCallback(const Callback& callback) {
+    return symbol<std::uint64_t(Callback)>("_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE")(
+        callback);
+}
+
+inline const char* nameOf(const Range& range) {
+    static auto* const ask = symbol<const char*(const Range*)>("_ZNK2at14RecordFunction4nameEv");
+    return ask(&range);
 }
 
 inline void removeCallback(std::uint64_t handle) {

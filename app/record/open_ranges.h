@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/run/range_roles.h"
 #include "sessions/log/mapped_records.h"
-#include "sessions/log/range_roles.h"
 
 #include <algorithm>
 #include <chrono>
@@ -30,7 +30,7 @@ public:
     /// This and ended() make an at::RecordFunctionCallback, which must be added before the profiler's own.
     static std::unique_ptr<Context> begun(const Range& range) {
         std::unique_lock lock(all().mutex);
-        if (all().enable != nullptr && ++all().begun > sessions::mostRangesInTimeline) {
+        if (all().enable != nullptr && ++all().begun > run::mostRangesInTimeline) {
             all().cutAt = all().cutAt != 0 ? all().cutAt : sessions::unixNs();
             all().enable(false);
         }
@@ -58,7 +58,7 @@ public:
     /// When the limit was reached, or 0.
     static std::int64_t cutAt() { return all().cutAt; }
     /// Another step might not fit.
-    static bool isFillingUp() { return all().begun > sessions::mostRangesInTimeline / 8; }
+    static bool isFillingUp() { return all().begun > run::mostRangesInTimeline / 8; }
 
     static void beforeAnyProfilerStarts(End end) {
         here.hasOwnProfiler = true;

@@ -1,9 +1,9 @@
 #include "app/record/timeline.h"
 
 #include "app/record/open_ranges.h"
+#include "core/run/range_roles.h"
 #include "core/support/thread_id.h"
 #include "sessions/log/mapped_records.h"
-#include "sessions/log/range_roles.h"
 
 #include <ATen/detail/CUDAHooksInterface.h>
 #include <ATen/record_function.h>
@@ -208,7 +208,7 @@ void mark(ir::NodeId node, int depth) {
     if (node == 0)
         return;
     if (at::RecordFunction& range = marks.at(depth).emplace(at::RecordScope::USER_SCOPE); range.isActive())
-        range.before(std::string(sessions::scriptMark) + std::to_string(node));
+        range.before(std::string(run::scriptMark) + std::to_string(node));
 }
 
 } // namespace fusescope::record::timeline

@@ -59,14 +59,16 @@ struct VirtualGpu {
     bool noValues = false;
     int worldSize = 0; ///< The program runs alone, as one of so many ranks. 0: as it is started.
     int rank = 0;
+    int withheldMebibytes = 0; ///< As if something else on the GPU had taken them.
 };
 
 struct RecordOptions {
     std::string device = "auto";
     run::CallId firstCall = 0; ///< Calls whose timelines are wanted too. 0: none.
     run::CallId lastCall = 0;
-    int mostSteps = 0; ///< The program is ended after so many. 0: never.
-    VirtualGpu gpu;    ///< For the device "preview".
+    int mostSteps = 0;          ///< The program is ended after so many. 0: never.
+    int mostOptimizerSteps = 0; ///< Likewise.
+    VirtualGpu gpu;             ///< For the device "preview".
     bool verify = false;
     std::filesystem::path reproducers; ///< A folder, or empty.
     bool keepCaches = false;

@@ -95,6 +95,7 @@ void addVirtualGpu(const VirtualGpu& gpu, const fs::path& scratch,
         (capability != 0 ? run::gpuModelFor(capability) : run::gpuModels[0]).name;
     environment.insert({{"FUSESCOPE_GPU", gpu.name.empty() ? std::string(byArchitecture) : gpu.name},
                         {"FUSESCOPE_GPU_CAPABILITY", capability != 0 ? concat(capability) : ""},
+                        {"FUSESCOPE_GPU_WITHHELD", concat(gpu.withheldMebibytes)},
                         {"FUSESCOPE_GPU_LIBRARIES", libraries},
                         {"FUSESCOPE_GPU_CACHE", lastingCache(scratch)},
                         {"FUSESCOPE_GPU_NOTICES", scratch},
@@ -141,8 +142,8 @@ fs::path buildValuesLibrary(const TorchPackage& torch) {
     if (!ChildProcess::succeeds({compiler, "--version"}))
         throw UserError(concat("Preview must be built once for PyTorch ", torch.version,
                                ", which needs GCC 11 or later, and ", compiler,
-                               " was not found. Run `apt "
-                               "install g++` as root, or `conda install -c conda-forge gxx`."));
+                               " was not found. Run `apt install g++` as root, "
+                               "or `conda install -c conda-forge gxx`."));
     std::cerr << "fusescope: Building preview for PyTorch " << torch.version
               << ", once, in under a minute.\n";
     const TemporaryFolder work;

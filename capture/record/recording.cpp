@@ -78,7 +78,8 @@ std::optional<run::Run> readRun(const fs::path& log, const CaptureResult& result
     if (!fs::is_directory(log) || onlyLeads(log))
         return std::nullopt;
     std::optional<run::Run> run = importers::readRecordedLog(log, leaderOf(log));
-    if (!run || !run->hasRun() || (!hasSteps(log) && run->trace.calls.empty()))
+    if (!run || ((!run->hasRun() || (!hasSteps(log) && run->trace.calls.empty())) &&
+                 run->trace.allocations.failures.empty()))
         return std::nullopt;
     if (result.outcome != run::Outcome::Cancelled &&
         std::ranges::count(run->program.groups, ir::Language::Triton, &ir::Group::language) > 0) {
@@ -152,7 +153,8 @@ std::map<std::string, std::string> recordingEnvironment(const fs::path& folder,
     std::map<std::string, std::string> environment{
         {"FUSESCOPE_RECORD", folder},
         {"FUSESCOPE_RECORD_DEVICE", options.device},
-        {"FUSESCOPE_RECORD_CALLS", concat(options.firstCall, ' ', options.lastCall, ' ', options.mostSteps)},
+        {"FUSESCOPE_RECORD_CALLS", concat(options.firstCall, ' ', options.lastCall, ' ', options.mostSteps,
+                                          ' ', options.mostOptimizerSteps)},
         {"FUSESCOPE_RECORD_VERIFY", options.verify ? "1" : ""},
         {"FUSESCOPE_RECORD_REPRODUCERS",
          options.reproducers.empty() ? "" : fs::absolute(options.reproducers)},

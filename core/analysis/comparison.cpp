@@ -2,6 +2,8 @@
 
 #include "core/analysis/facts/tensor_cores.h"
 #include "core/analysis/gains.h"
+#include "core/analysis/memory/memory_change.h"
+#include "core/analysis/memory/memory_use.h"
 #include "core/analysis/recipe.h"
 #include "core/analysis/sums/cache.h"
 #include "core/support/text.h"
@@ -46,8 +48,11 @@ void addRecordedFigures(const Run& run, VariantSummary& summary) {
         return;
     const run::Call& last = trace.calls[steady.calls.back()];
     summary.groups = last.groupsRun;
+    if (const std::optional<MemoryUse> use = memoryUseOf(run))
+        summary.peakBytes = use->peak.bytes;
+    // Sessions of formats 1 and 2 have only the totals.
     for (const run::MemorySample& sample : trace.memory)
-        if (sample.time >= last.start && sample.time <= last.end &&
+        if (trace.allocations.blocks.empty() && sample.time >= last.start && sample.time <= last.end &&
             (sample.device >= 0) == (run.device == run::Device::Cuda || run.isVirtual()))
             summary.peakBytes = std::max(summary.peakBytes.value_or(0), sample.bytes);
     summary.launches = settledLaunches(run);
@@ -93,6 +98,8 @@ VariantSummary summarize(const Run& run, const Run& baseline) {
     if (run.outcome != run::Outcome::Completed || run.measurements.empty())
         return summary;
     addRecordedFigures(run, summary);
+    if (const auto change = memoryChangeBetween(baseline, run); change && change->isMarked())
+        summary.memoryChange = change->inWords("It");
     const run::Measurement& measured = run.measurements[1];
     if (measured.largestError >= 0)
         summary.largestError = measured.largestError;

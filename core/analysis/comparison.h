@@ -27,6 +27,7 @@ struct VariantSummary {
     std::optional<std::int64_t> paysAfter; ///< Calls, until what it gains has made up for its longer warm-up.
     std::string explanation;               ///< Where it gains or loses against the baseline.
     std::optional<std::int64_t> peakBytes;
+    std::string memoryChange; ///< The tensors that make its peak differ from the baseline's, if it does.
     std::optional<double> tensorCoreShare; ///< Of the time of the kernels for which that is known.
     double tensorCoresUnknown = 0;         ///< The share of kernel time for which it is not.
     std::optional<double> largestError;

@@ -1,6 +1,7 @@
 #include "core/analysis/findings.h"
 
 #include "core/analysis/compile/rules.h"
+#include "core/analysis/memory/memory_rules.h"
 #include "core/analysis/torchscript/rules.h"
 #include "core/ir/passes.h"
 #include "core/ir/source.h"
@@ -106,8 +107,8 @@ void countTimeOnce(std::vector<Finding>& findings) {
 
 void rank(std::vector<Finding>& findings) {
     std::ranges::stable_sort(findings, std::greater(), [](const Finding& finding) {
-        return std::tuple(finding.isFailure, finding.code == "runs-eagerly", finding.leavesMuchEager,
-                          finding.stakeNs, finding.launches);
+        return std::tuple(finding.isFailure, finding.code == "memory-growth", finding.code == "runs-eagerly",
+                          finding.leavesMuchEager, finding.stakeNs, finding.launches);
     });
     for (const Link& link : causes)
         std::stable_partition(std::ranges::find(findings, link.second, &Finding::code), findings.end(),
@@ -126,6 +127,7 @@ std::vector<Finding> findingsOf(const run::Run& run, const Breakdown& breakdown)
     for (rules::Rule* rule : rulesFor(run.frontend))
         rule(evidence, findings);
     addForOtherKinds(run, breakdown, findings);
+    rules::addMemoryFindings(run, findings);
     // It would speak of the few ops that were compiled.
     if (std::ranges::count(findings, "runs-eagerly", &Finding::code) > 0)
         std::erase_if(findings, [](const Finding& each) { return each.code == "little-to-fuse"; });

@@ -185,6 +185,7 @@ SessionDiff diffRuns(const Run& a, const Run& b, int rivals) {
         diff.warmUps.emplace(a, b);
     if (const auto before = settledLaunches(a), after = settledLaunches(b); before && after)
         diff.launches.emplace(*before, *after);
+    diff.memory = memoryChangeBetween(a, b);
     diffTimeSpent(a, b, diff);
     return diff;
 }
@@ -230,6 +231,8 @@ std::vector<FactChange> SessionDiff::figuresInWords() const {
     if (launches)
         rows.push_back({bySteps ? "A steady step" : "A settled call", launches->first.inWords(),
                         launches->second.inWords()});
+    if (memory)
+        rows.push_back({"Peak memory", formatMemory(memory->peakA), formatMemory(memory->peakB)});
     return rows;
 }
 
@@ -256,6 +259,8 @@ std::string SessionDiff::remarks() const {
         sentences.insert(sentences.begin(), compileRegression());
     if (gpuBusy)
         sentences.push_back(inWords(judgedByGpu ? call : *gpuBusy, !judgedByGpu, unit()));
+    if (memory && memory->isMarked())
+        sentences.push_back(memory->inWords("B"));
     return join(sentences, " ");
 }
 

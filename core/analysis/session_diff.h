@@ -4,6 +4,7 @@
 #include "core/analysis/facts/launches.h"
 #include "core/analysis/facts/slowdown.h"
 #include "core/analysis/facts/warm_up.h"
+#include "core/analysis/memory/memory_change.h"
 #include "core/run/run.h"
 
 #include <optional>
@@ -117,6 +118,7 @@ struct SessionDiff {
     std::vector<FactChange> environment;
     std::optional<std::pair<WarmUp, WarmUp>> warmUps; ///< Unless a run is imported, or has no call.
     std::optional<std::pair<Launches, Launches>> launches;
+    std::optional<MemoryChange> memory;
     std::vector<LoneGroup> groupsGained;
     std::vector<LoneGroup> groupsLost;
     std::vector<LoneBreak> breaksGained; ///< These three need Dynamo's plans on both sides.

@@ -3,6 +3,7 @@
 #include "core/analysis/facts/launches.h"
 #include "core/analysis/facts/warm_up.h"
 #include "core/analysis/findings.h"
+#include "core/analysis/memory/memory_use.h"
 #include "core/analysis/recipe.h"
 #include "core/analysis/session_diff.h"
 #include "core/run/options.h"
@@ -117,6 +118,14 @@ std::string changesInFigures(const run::Run& before, const run::Run& after) {
         diff.isBeyondNoise && after.device != run::Device::Preview)
         changes.push_back(concat("takes ", formatDuration(std::llround(diff.call.bNs)), " a ", diff.unit(),
                                  ", not ", formatDuration(std::llround(diff.call.aNs))));
+    if (const auto was = memoryUseOf(before), is = memoryUseOf(after); was && is) {
+        for (const auto& [verb, from, to] : {std::tuple("peaks at ", was->peak.bytes, is->peak.bytes),
+                                             {"reserves ", was->peakReservedBytes, is->peakReservedBytes}})
+            if (std::abs(to - from) > from / 20 && fatalRefusalOf(before) == nullptr)
+                changes.push_back(concat(verb, formatMemory(to), ", not ", formatMemory(from)));
+        if (fatalRefusalOf(before) != nullptr)
+            changes.push_back(concat("fits, and peaks at ", formatMemory(is->peak.bytes)));
+    }
     return changes.empty() ? "" : concat(" It ", join(changes, "; "), '.');
 }
 
@@ -131,7 +140,8 @@ std::string settingInWords(const Setting& setting) {
     if (flag == "--dynamic")
         return value == "true" ? "dynamic shapes" : value == "false" ? "fixed shapes" : "automatic shapes";
     if (flag == "--set")
-        return value.substr(value.rfind('.', value.find('=')) + 1);
+        return value.substr(value.starts_with("torch") ? value.rfind('.', value.find('=')) + 1
+                                                       : value.find('=') + 1);
     if (flag == "--apply")
         return value == "frozen" ? "a frozen model" : value == "default" ? "the model as it is" : value;
     return concat(flag == "--mode" ? "the mode " : "the fusion strategy ", value);

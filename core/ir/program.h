@@ -240,6 +240,20 @@ struct Refusal {
     bool operator==(const Refusal&) const = default;
 };
 
+/// Saved for backward by a forward graph, computed again by its backward graph, or a buffer of Inductor's.
+enum class TensorRole { Saved, Recomputed, Buffer };
+
+struct PlanTensor {
+    PlanId plan = 0;
+    TensorRole role = TensorRole::Buffer;
+    std::string name;
+    std::int64_t bytes = 0; ///< With the sizes that the plan was compiled for.
+    NodeId node = 0;        ///< The op whose result it is.
+    NodeId writer = 0;      ///< A buffer's kernel or library call.
+    Id reuses = 0;          ///< The buffer whose memory this one takes over.
+    bool operator==(const PlanTensor&) const = default;
+};
+
 /// A node that stands for something that a step ran outside every other plan.
 struct StepNode {
     NodeId node = 0;
@@ -298,6 +312,7 @@ struct Program {
     Table<Group> groups;
     Table<KernelBuild> builds;
     Table<Refusal> refusals;
+    Table<PlanTensor> tensors;
     Table<StepNode> stepNodes;
     Table<Module> modules;
     Table<Source> sources;

@@ -1,6 +1,7 @@
 #include "core/optimizer/capture.h"
 
 #include "core/codegen/nvrtc_compiler.h"
+#include "core/ir/source.h"
 #include "core/optimizer/check/checker.h"
 #include "core/optimizer/executor/bailout_executor.h"
 #include "core/optimizer/executor/settings.h"
@@ -30,6 +31,7 @@ struct Capture::State {
     void describeEnvironment();
     void startCollector();
     void forward(jit::Stack& stack);
+    void claimWeights();
     Checker::Subject subject();
 
     run::Settings settings;
@@ -121,6 +123,24 @@ void Capture::State::forward(jit::Stack& stack) {
     jit::InterpreterState(unoptimized).run(stack);
 }
 
+void Capture::State::claimWeights() {
+    std::map<std::string, ir::ModuleId> modules;
+    for (ir::ModuleId id = 1; id <= run.program.modules.size(); ++id)
+        modules[ir::modulePath(run.program, id)] = id;
+    std::deque<at::Tensor> held;
+    std::vector<profiler::CapturedBlocks::Owned> owned;
+    for (const auto& [path, module] : model.module().named_modules()) {
+        for (const at::Tensor& buffer : module.buffers(false))
+            owned.push_back({held.emplace_back(buffer), run::MemoryKind::Other, modules[path]});
+        for (const at::Tensor& weight : module.parameters(false)) {
+            owned.push_back({held.emplace_back(weight), run::MemoryKind::Parameter, modules[path]});
+            if (weight.defined() && weight.is_leaf())
+                owned.push_back({held.emplace_back(weight.grad()), run::MemoryKind::Gradient, modules[path]});
+        }
+    }
+    host.blocks().claim(owned);
+}
+
 Checker::Subject Capture::State::subject() {
     const auto observed = [this](jit::Stack& stack) {
         observeExecutors(&*plans);
@@ -185,7 +205,10 @@ const run::Call& Capture::call(const std::string& spec, int inFullEvery) {
         run.failedNode = state.plans->raisedAt();
         run.error = concat("Call ", id, " raised ", call.error, tracebackText(run.program, run.failedNode));
     }
+    const bool hasBlocks = state.settings.recordOps && !call.opsLeftOut;
     state.host.endCall(std::move(call));
+    if (hasBlocks && (id == 1 || state.settings.backward))
+        state.claimWeights();
     observeExecutors(nullptr);
     state.tally.settle(id, run.trace.calls[id], run.trace.guardOutcomes);
     state.listener.commit(run);

@@ -9,6 +9,12 @@
 
 namespace fusescope::run {
 
+namespace {
+
+constexpr std::string_view allocatorVariable = "PYTORCH_CUDA_ALLOC_CONF";
+
+} // namespace
+
 std::string readConfig(const std::string& given) {
     constexpr std::size_t longest = 300;
     static const std::regex name(R"(torch(\.\w+)*\._?config(\.[A-Za-z]\w*)+|torch\.backends(\.[a-z]\w*)+)");
@@ -16,6 +22,13 @@ std::string readConfig(const std::string& given) {
     static const std::regex word(R"([\w./:-]+)");
     const std::size_t equals = given.find('=');
     const std::string setting(trim(std::string_view(given).substr(0, equals)));
+    if (setting == allocatorVariable && equals != given.npos && given.size() <= longest) {
+        static const std::regex options(R"(\w+:[\w.]+(,\w+:[\w.]+)*)");
+        const std::string value(trim(std::string_view(given).substr(equals + 1)));
+        if (!std::regex_match(value, options))
+            throw UserError(concat(setting, " takes options such as expandable_segments:True."));
+        return concat(setting, '=', value);
+    }
     if (equals == given.npos || given.size() > longest || !std::regex_match(setting, name))
         throw UserError(concat("'", given.substr(0, longest),
                                "' is not one of PyTorch's settings with a value, such as "
@@ -38,6 +51,11 @@ std::string configInPython(const std::vector<std::string>& config) {
     for (const std::string& given : config) {
         const std::string checked = readConfig(given);
         const std::string name = checked.substr(0, checked.find('='));
+        if (name == allocatorVariable) {
+            lines +=
+                concat("import os\nos.environ[\"", name, "\"] = \"", checked.substr(name.size() + 1), "\"\n");
+            continue;
+        }
         if (const std::size_t at = name.find(concat(module, '.')); at != name.npos)
             lines += concat("import ", name.substr(0, at + module.size()), '\n');
         lines += concat(name, " = ", checked.substr(name.size() + 1), '\n');

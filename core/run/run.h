@@ -11,8 +11,9 @@ namespace fusescope::run {
 
 /// The compiler that was watched. A bare trace has none, and Eager is a program that used none.
 enum class Frontend { None, TorchScript, Compile, Export, Eager };
-/// Fusescope ran the model, watched someone's program, or read printed graphs, a log or a profiler's trace.
-enum class Origin { Capture, Record, Text, Log, Trace };
+/// Fusescope ran the model, watched someone's program, or read printed graphs, a log, a profiler's trace or a
+/// memory snapshot.
+enum class Origin { Capture, Record, Text, Log, Trace, Snapshot };
 /// Imported: Fusescope did not choose it.
 enum class Device { Cuda, Preview, Cpu, Imported };
 enum class Outcome { Running, Completed, Raised, Crashed, TimedOut, Cancelled };

@@ -12,7 +12,7 @@ constexpr auto spellings(Frontend) {
     return std::array{"", "torchscript", "compile", "export", "eager"};
 }
 constexpr auto spellings(Origin) {
-    return std::array{"capture", "record", "text", "log", "trace"};
+    return std::array{"capture", "record", "text", "log", "trace", "snapshot"};
 }
 constexpr auto spellings(Device) {
     return std::array{"cuda", "preview", "cpu", "imported"};
@@ -25,6 +25,12 @@ constexpr auto spellings(Check::Against) {
 }
 constexpr auto spellings(TrackKind) {
     return std::array{"thread", "stream"};
+}
+constexpr auto spellings(MemoryKind) {
+    return std::array{"parameters", "optimizer", "other", "gradients", "activations", "temporaries"};
+}
+constexpr auto spellings(ir::TensorRole) {
+    return std::array{"saved", "recomputed", "buffer"};
 }
 constexpr auto spellings(ir::PlanKind) {
     return std::array{"top",      "fallback", "forward", "backward", "fork",

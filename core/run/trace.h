@@ -2,6 +2,7 @@
 
 #include "core/ir/program.h"
 #include "core/run/long_table.h"
+#include "core/run/memory.h"
 #include "core/run/sums_cache.h"
 
 #include <array>
@@ -204,6 +205,7 @@ struct Trace {
     Table<KernelFacts> kernels;
     Table<Peak> peaks;
     LongTable<MemorySample> memory; ///< In no particular order of time.
+    Allocations allocations;
     SumsCache sums;
 
     std::int64_t longRows() const { return std::int64_t{events.size()} + memory.size(); }

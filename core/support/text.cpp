@@ -15,11 +15,11 @@ std::string fixed(double value, int decimals) {
             std::to_chars(digits.begin(), digits.end(), value, std::chars_format::fixed, decimals).ptr};
 }
 
-std::string scaled(std::int64_t amount, std::span<const char* const> units) {
+std::string scaled(std::int64_t amount, std::span<const char* const> units, double base = 1000) {
     auto value = static_cast<double>(amount);
     std::size_t unit = 0;
     for (; std::abs(value) >= 999.5 && unit + 1 < units.size(); ++unit)
-        value /= 1000;
+        value /= base;
     const double size = std::abs(value);
     const int decimals = unit == 0 || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
     return fixed(value, decimals) + ' ' + units[unit];
@@ -72,6 +72,10 @@ std::string formatDuration(std::int64_t nanoseconds) {
 
 std::string formatBytes(std::int64_t bytes) {
     return scaled(bytes, std::array{"B", "kB", "MB", "GB", "TB", "PB", "EB"});
+}
+
+std::string formatMemory(std::int64_t bytes) {
+    return scaled(bytes, std::array{"B", "KiB", "MiB", "GiB", "TiB"}, 1024);
 }
 
 std::string formatBandwidth(std::int64_t bytes, double nanoseconds) {

@@ -48,6 +48,8 @@ std::string formatCount(std::int64_t count);
 std::string formatDuration(std::int64_t nanoseconds);
 /// Three significant digits, in powers of 1000: "512 B", "1.50 MB".
 std::string formatBytes(std::int64_t bytes);
+/// In powers of 1024, as PyTorch's allocator speaks: "1.50 GiB".
+std::string formatMemory(std::int64_t bytes);
 /// "1.50 GB/s"
 std::string formatBandwidth(std::int64_t bytes, double nanoseconds);
 /// 0.123 gives "12%", 0.0123 "1.2%".

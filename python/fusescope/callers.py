@@ -4,15 +4,11 @@ from __future__ import annotations
 
 import linecache
 import traceback
-from pathlib import Path
 from typing import Any
 
 import torch
 
-from fusescope.places import unwrapped
-
-#: The frames of these files only lead from one of the program's lines to the next.
-PLUMBING = (*(f"{Path(each).parent}/" for each in (torch.__file__, __file__)), "<")
+from fusescope.places import PLUMBING, unwrapped
 
 
 def programs_frames() -> list[Any]:

@@ -26,6 +26,7 @@ class Settings:
     reproducers: Path | None = None
     most_steps: int = 0
     keep_caches: bool = False
+    most_optimizer_steps: int = 0
 
     def new_run(self) -> Path:
         return Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=self.folder))

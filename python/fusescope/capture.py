@@ -25,6 +25,7 @@ from fusescope.checks.verifier import Calls, Verifier, largest_error
 from fusescope.graphs import Plan
 from fusescope.guesses import choose_inputs, signature_of
 from fusescope.log import OPTIMIZED, Log
+from fusescope.memory import memory
 from fusescope.model import Model, Recipe, UserError
 from fusescope.peaks import measure_peaks
 from fusescope.sizing import TooLarge, within_memory
@@ -210,6 +211,8 @@ class Capture:
         if watchers.relabel:
             watchers.relabel.is_on = self.device == "preview" and self.place == "cpu"
         self.watch.places.add_model(self.model.root)
+        memory().start(with_stacks=False)
+        memory().places = self.watch.places
         self.describe_method()
         marks.after_plan = self.count_groups
         if self.device == "cpu" and (mode := self.settings["mode"]) in MODES_WITH_GRAPHS:
@@ -306,8 +309,11 @@ class Capture:
                 failure = error
             call.end = time.time_ns()
         with self.watch.recording("The timeline"):
+            if is_in_full:
+                memory().count()
             timeline().stop()
         if failure:
+            self.end_tracking()
             self.log.write("call_errors", call_id=number, error=describe(failure).splitlines()[0])
             if self.forms and self.compiler == "compile":
                 with contextlib.suppress(Exception):
@@ -320,7 +326,15 @@ class Capture:
             "duration_ns": call.end - call.start,
         }
 
+    def end_tracking(self) -> None:
+        """What follows the calls takes memory that the model does not."""
+        if memory().is_on:
+            with self.watch.recording("Memory"):
+                memory().save()
+            memory().stop()
+
     def finish(self) -> None:
+        self.end_tracking()
         if self.has_raised:
             return
         assemble(self.log, list(self.schedule.kernels.values()), self.capability, self.progress)
@@ -339,6 +353,7 @@ class Capture:
 
     def verifier(self) -> Verifier:
         assert self.forms
+        self.end_tracking()
         return Verifier(self.calls(), self.compiled, self.forms)
 
     def largest_error(self, inputs: dict[str, Any]) -> dict[str, Any]:

@@ -11,9 +11,8 @@ from typing import Any
 
 import torch
 
-from fusescope.callers import PLUMBING
 from fusescope.native import KNOWS_RANGES, native
-from fusescope.places import Places, unwrapped
+from fusescope.places import Places
 
 
 class EagerOps:
@@ -41,7 +40,7 @@ class EagerOps:
         if not (heard := self.discard()):
             return
         frames, ops, values = heard
-        places, weights = self._places_of(frames), {}
+        places, weights = self._places.of_frames(frames), {}
         with torch._C.DisableTorchFunction():
             for owner in {id(owner): owner for *_, owner in frames}.values():
                 held = {**getattr(owner, "_parameters", {}), **getattr(owner, "_buffers", {})}
@@ -54,16 +53,3 @@ class EagerOps:
         written = folder / "ops.part"
         written.write_text(json.dumps(rows), encoding="utf-8")
         written.rename(folder / f"ops-{self._step}.json")
-
-    def _places_of(self, frames: list[Any]) -> dict[int, tuple[int, int]]:
-        """The location and the module of each. A caller comes before what it calls."""
-        places = {-1: (0, 0)}
-        for row, (caller, code, line, owner) in enumerate(frames):
-            location, module = places[caller]
-            if not code.co_filename.startswith(PLUMBING):
-                location = self._places.location([(code.co_filename, line, code.co_name)], location)
-            if owner is not None:
-                owner = unwrapped(owner)
-                module = self._places.module(owner) or module or self._places.add_outermost(owner)
-            places[row] = location, module
-        return places

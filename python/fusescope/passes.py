@@ -12,6 +12,7 @@ import torch
 
 from fusescope import marks, virtual_gpu
 from fusescope.graphs import TAG, Plan
+from fusescope.plan_tensors import record_partition
 from fusescope.schedule import Schedule
 from fusescope.watch import Watch
 
@@ -48,6 +49,7 @@ class Passes(logging.Handler):
         watch.wrap("FX passes", self.leave_pass, f"{OBSERVER}.__exit__")
         watch.wrap("Inductor's plans", self.take_graph, f"{COMPILE_FX}:compile_fx")
         watch.wrap("Inductor's plans", self.compile_graph, f"{COMPILE_FX}:fx_codegen_and_compile")
+        watch.wrap("Saved tensors", self.partition, f"{COMPILE_FX}:min_cut_rematerialization_partition")
         watch.replace(
             "Runs of compiled graphs", self.marking, "torch._inductor.output_code:CompiledFxGraph.__call__"
         )
@@ -69,6 +71,13 @@ class Passes(logging.Handler):
             return original(*args, **kwargs)
         finally:
             self.compiling = None
+
+    def partition(self, original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        halves = original(*args, **kwargs)
+        if self.compiling:
+            with self.watch.recording("Saved tensors"):
+                record_partition(self.watch.graphs, self.compiling, *halves)
+        return halves
 
     def plan_for(self, module: Any, frame: Plan) -> Plan:
         """DDP cuts Dynamo's graph at each bucket of gradients, and other backends cut it elsewhere. Inductor

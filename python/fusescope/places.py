@@ -6,6 +6,7 @@ import functools
 import linecache
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,6 +14,8 @@ import torch
 from fusescope.log import Log
 
 LONGEST_SOURCE = 1_000_000
+#: The frames of these files only lead from one of the program's lines to the next.
+PLUMBING = (*(f"{Path(each).parent}/" for each in (torch.__file__, __file__)), "<")
 FRAME = re.compile(r'File "(.+?)", line (\d+), in (\S+)')
 RESUMED = re.compile(r"^(?:torch_dynamo_resume_in_)+(.*?)(?:_at_\d+)+$")
 
@@ -57,6 +60,19 @@ class Places:
                 "locations", caller_id=caller, source_id=source, line=int(line), function=name
             )
         return caller
+
+    def of_frames(self, frames: list[Any]) -> dict[int, tuple[int, int]]:
+        """The location and the module of each frame of app/hooks/stacks.h."""
+        places = {-1: (0, 0)}
+        for row, (caller, code, line, owner) in enumerate(frames):
+            location, module = places[caller]
+            if not code.co_filename.startswith(PLUMBING):
+                location = self.location([(code.co_filename, line, code.co_name)], location)
+            if owner is not None:
+                owner = unwrapped(owner)
+                module = self.module(owner) or module or self.add_outermost(owner)
+            places[row] = location, module
+        return places
 
     def add_program(self) -> None:
         """A program has many models, each of which will be a child of this."""

@@ -52,7 +52,7 @@ def when_imported(name: str, act: Callable[[], None]) -> None:
 def settings_from_environment() -> Any:
     from fusescope.calls import Settings
 
-    first, last, most_steps = map(int, os.environ["FUSESCOPE_RECORD_CALLS"].split())
+    first, last, most_steps, most_optimizer_steps = map(int, os.environ["FUSESCOPE_RECORD_CALLS"].split())
     reproducers = os.environ["FUSESCOPE_RECORD_REPRODUCERS"]
     return Settings(
         Path(os.environ["FUSESCOPE_RECORD"]),
@@ -62,6 +62,7 @@ def settings_from_environment() -> Any:
         Path(reproducers) if reproducers else None,
         most_steps,
         bool(os.environ["FUSESCOPE_RECORD_KEEP_CACHES"]),
+        most_optimizer_steps,
     )
 
 

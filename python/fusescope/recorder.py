@@ -24,6 +24,7 @@ from fusescope.calls import Settings, add_error, add_inputs, describe_run
 from fusescope.eager_ops import EagerOps
 from fusescope.faults import harmless, ignoring, pass_on_if_the_programs
 from fusescope.log import Log
+from fusescope.memory import memory
 from fusescope.native import native
 from fusescope.places import Places, has_parameters, unwrapped
 from fusescope.step_timelines import StepTimelines
@@ -80,7 +81,7 @@ class Recorder:
         self._left_in: bytes | None = None
         self._callees: dict[Any, Callee | None] = {}
         self._inputs: dict[Any, int] = {}
-        self._has_optimizer = False
+        self._has_optimizer = self._is_forked = False
         self._starting = threading.RLock()
         self._listen()
         self.switch(settings)
@@ -109,6 +110,7 @@ class Recorder:
         timeline().guard_ranges()  # It must hear of the program's own profiler from the start.
         atexit.register(harmless()(timeline().clear))
         timeline().on_change.append(native.tell_script_recorder)
+        memory().before_refusal = self.start
         self._listen_to_methods()
 
     def _listen_to_methods(self) -> None:
@@ -118,6 +120,7 @@ class Recorder:
             def prepare_optimizer(optimizer: Any) -> None:
                 prepare(optimizer)
                 self._has_optimizer = True
+                memory().meet(optimizer)
                 native.note_new_optimizer()
 
             torch.optim.Optimizer._patch_step_function = prepare_optimizer  # type: ignore[method-assign, assignment]
@@ -140,14 +143,23 @@ class Recorder:
         native.restart(settings is not None)
         self._began_at = time.time_ns()
         self._callees.clear()
-        if timelines and self.log:
-            if self.compiling:
-                self.compiling.end_run()
-            try:
-                timelines.stop()
-            finally:
-                timelines.log.flush()
-                self._left_in = self.log.contents() if self.log.folder.is_dir() else b""
+        try:
+            if timelines and self.log:
+                self._end_run(timelines, self.log)
+        finally:
+            memory().stop()
+        # Checking a call takes memory that the program does not.
+        if settings and not settings.verify and not self._is_forked:
+            memory().start(with_stacks=True)
+
+    def _end_run(self, timelines: StepTimelines, log: Log) -> None:
+        if self.compiling:
+            self.compiling.end_run()
+        try:
+            timelines.finish() if log.folder.is_dir() else timelines.stop()
+        finally:
+            timelines.log.flush()
+            self._left_in = log.contents() if log.folder.is_dir() else b""
 
     def before_fork(self) -> None:
         if self.log and self._timelines:
@@ -160,12 +172,14 @@ class Recorder:
             self.log.lock = threading.RLock()  # The thread that held it is gone.
             self._eager_ops.discard()
         timeline().abandon()
+        memory().stop()
+        self._is_forked = True  # Most children are a loader's workers, so they are tracked from a first step.
         self.switch(self.settings)
 
     @asked_natively
     def before_exit(self) -> None:
         if self._timelines and self.log:
-            self._timelines.stop()
+            self._timelines.finish()
             self.log.flush()
 
     @asked_natively
@@ -189,10 +203,14 @@ class Recorder:
                 self.log.write("runs", device="cpu")
                 self.log.warn("This Fusescope has no virtual GPU, so this ran on the CPU.")
             self.log.flush()
+            if self._is_forked and not settings.verify:
+                memory().start(with_stacks=True)
+            memory().places = self._places
             self._is_compiled = False
             timelines = StepTimelines(self.log.folder, settings.device, self._eager_ops)
             steps, asked = os.fsencode(self.log.folder / "steps.bin"), settings.asked or range(0)
-            limits = self._began_at, asked.start, asked.stop - 1, settings.most_steps
+            most = settings.most_steps, settings.most_optimizer_steps
+            limits = self._began_at, asked.start, asked.stop - 1, *most
             native.begin_run(self.log.calls, steps, threading.main_thread().ident, *limits)
             if settings.most_steps and marks_its_steps():
                 native.note_marks_to_come()
@@ -210,6 +228,11 @@ class Recorder:
         callee = self._callees[key] = Callee(name, row, identity, part, is_script, [])
         return callee
 
+    def _add_model(self, model: Any) -> None:
+        if not self._places.module(model):
+            self._places.add_model(model)
+            memory().meet(*model.modules())
+
     @asked_natively
     def meet_module(self, module: Any) -> Callee | None:
         """One with no parameters, such as a loss or a transform of the data, is no model."""
@@ -225,8 +248,7 @@ class Recorder:
         part = 0 if holder is None else id(module)
         callee = self._meet(id(module), name or type(model).__name__, model, is_script, part)
         if callee and self.log and not is_script:
-            if not self._places.module(model):
-                self._places.add_model(model)
+            self._add_model(model)
             self.wrappers.note_eager_call(module, self._places)
             if holder is not None:
                 self.wrappers.note_bypass(holder, self._places)
@@ -246,8 +268,7 @@ class Recorder:
         if not callee or not self.log or not self.settings:
             return None
         if is_module:
-            if not self._places.module(owner):
-                self._places.add_model(owner)
+            self._add_model(owner)
             self.wrappers.note_compiled_call(owner, self._places)
         with self._starting:
             if not self._is_compiled:

@@ -20,6 +20,7 @@ from fusescope.graphs import Plan
 from fusescope.hooks import resolve
 from fusescope.lowered import Lowered, Values
 from fusescope.marked_code import LEAVE_LINE, MarkedCode, enter_line
+from fusescope.plan_tensors import record_buffers
 from fusescope.traffic import bytes_of, traffic_of
 from fusescope.units import Unit, Units, does_nothing
 from fusescope.watch import Watch
@@ -257,6 +258,8 @@ class Schedule:
                 work.units.record(list(work.launches), "fusion", "optimized", duration_ns=work.fusing_ns)
                 self.record_kernels(work, lowering.scheduler)
                 self.record_cuts(work)
+            with self.watch.recording("Inductor's buffers"):
+                record_buffers(work.units, list(work.launches), lowering.wrapper_code.lines)
         return code
 
     def record_cuts(self, work: Work) -> None:

@@ -14,6 +14,7 @@ from fusescope import gpu_profiling, virtual_gpu
 from fusescope.eager_ops import EagerOps
 from fusescope.faults import harmless
 from fusescope.log import Log
+from fusescope.memory import memory
 from fusescope.native import native
 from fusescope.timeline import timeline
 
@@ -45,6 +46,8 @@ class StepTimelines:
     def at_edge(self, step: int, is_wanted: bool, wants_graph: bool) -> int:
         """Before that step. Returns the number of the timeline that runs on this thread then, or 0."""
         self._eager_ops.end(self.log.folder)
+        if self._timeline.is_running_here:
+            memory().count()
         with_gpu = self._device != "cpu" and (virtual_gpu.is_preview() or torch.cuda.is_initialized())
         is_spent = native.is_filling_up() or with_gpu != self._with_gpu
         if (is_spent or not is_wanted) and not gpu_profiling.is_capturing():
@@ -66,7 +69,17 @@ class StepTimelines:
     def stop(self, is_last: bool = True) -> None:
         self._eager_ops.end(self.log.folder)
         if not self._timeline.is_inherited:
+            was_running = self._timeline.is_running_here
             self._timeline.stop(is_last)
+            if was_running:
+                memory().save()
+
+    def finish(self) -> None:
+        try:
+            self.stop()
+        finally:
+            memory().count()
+            memory().save()
 
     def _lose(self, why: str) -> None:
         self._eager_ops.end(self.log.folder)

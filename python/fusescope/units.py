@@ -55,7 +55,7 @@ class Units:
         self.library_calls = {part: self._library_call(part) for part in parts if is_library_call(part)}
         self._place = {part: at for at, part in enumerate(parts)}
         self._called = {
-            self._main_op(part): self._place[part]
+            self.main_op(part): self._place[part]
             for part in parts
             if is_library_call(part) or part.is_template()
         }
@@ -80,7 +80,7 @@ class Units:
             self._taken.add(member)
         return self._ids[key]
 
-    def _main_op(self, part: Any) -> Any:
+    def main_op(self, part: Any) -> Any:
         main = part.node.origin_node
         main = (
             main
@@ -92,7 +92,7 @@ class Units:
         return main
 
     def _library_call(self, part: Any) -> Unit:
-        if (main := self._main_op(part)) is None:
+        if (main := self.main_op(part)) is None:
             return Unit(self.graphs.log.add("nodes"), [part], {})
         return Unit(self._id(main, part), [part], {main: self._id(main, part)})
 

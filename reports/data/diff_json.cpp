@@ -1,5 +1,5 @@
 #include "reports/data/export.h"
-#include "reports/data/figures.h"
+#include "reports/data/memory_json.h"
 
 #include <cmath>
 #include <optional>
@@ -95,6 +95,7 @@ void printJsonDiff(const SessionDiff& diff, const std::vector<std::string>& regr
                          : Json()},
         {"waits", diff.launches ? Json{{"a", diff.launches->first.waits}, {"b", diff.launches->second.waits}}
                                 : Json()},
+        {"memory", diff.memory ? figuresOf(*diff.memory) : Json()},
         {"groups_gained", ifGraphs(jsonOf(diff.groupsGained, group))},
         {"groups_lost", ifGraphs(jsonOf(diff.groupsLost, group))},
         {"breaks_gained", jsonOf(diff.breaksGained, broken)},

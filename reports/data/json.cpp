@@ -11,7 +11,7 @@
 #include "core/ir/source.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
-#include "reports/data/figures.h"
+#include "reports/data/memory_json.h"
 
 #include <cmath>
 
@@ -96,6 +96,7 @@ Json plansOf(const ir::Program& program, bool ofSteps) {
                              {"call", idOrNull(plan.call)},
                              {"compile_ns", plan.compileNs},
                              {"cache", cacheOf(program, id)},
+                             {"memory", planMemoryOf(program, id)},
                              {"error", textOrNull(plan.error)}});
     return plans;
 }
@@ -192,6 +193,7 @@ Json comparisonOf(const sessions::Session& session) {
              {"pays_after", numberOrNull(each.paysAfter)},
              {"explanation", textOrNull(each.explanation)},
              {"peak_bytes", numberOrNull(each.peakBytes)},
+             {"memory_change", textOrNull(each.memoryChange)},
              {"tensor_core_share", numberOrNull(each.tensorCoreShare)},
              {"tensor_core_unknown_share", each.tensorCoresUnknown},
              {"results_differ", each.isWrong},
@@ -248,6 +250,7 @@ std::vector<ReportKey> reportKeys(const sessions::Session& session, const run::R
         {"ranks", [&] { return ranksOf(overview().collectives); }},
         {"kernels", [&] { return kernelsOf(run); }},
         {"roofline", [&] { return rooflineOf(run); }},
+        {"memory", [&] { return memoryOf(run); }},
         {"trial", [&] { return trialOf(overview()); }},
         {"findings", [&] { return findingsOf(overview()); }},
         {"comparison", [&] { return comparisonOf(session); }}};

@@ -8,6 +8,10 @@
 
 namespace fusescope::reports::page {
 
+std::string cssColor(std::uint32_t color) {
+    return concat('#', std::hex, std::setw(6), std::setfill('0'), color);
+}
+
 void addBreakdown(RunPage& page, Json& data) {
     constexpr std::size_t mostSteps = 64;
     Json& headlines = data["headlines"] = Json::array();
@@ -17,9 +21,8 @@ void addBreakdown(RunPage& page, Json& data) {
     Json& parts = data["parts"] = Json::array();
     for (const analysis::Part part : steps.parts) {
         const analysis::PartWords& words = wordsFor(part);
-        parts.push_back({{"label", words.label},
-                         {"meaning", words.meaning},
-                         {"color", concat('#', std::hex, std::setw(6), std::setfill('0'), words.color)}});
+        parts.push_back(
+            {{"label", words.label}, {"meaning", words.meaning}, {"color", cssColor(words.color)}});
     }
     Json& bars = data["steps"] = Json::array();
     for (const auto& bar :

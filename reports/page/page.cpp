@@ -64,6 +64,7 @@ Json describe(const run::Run& run, const std::shared_ptr<const analysis::Job>& j
     addGroups(page, data);
     addFindings(page, data);
     addBreakdown(page, data);
+    addMemory(page, data);
     addTimeline(page, data);
     addGraphs(page, gallery, data);
     data["leftOut"] = page.leftOut;

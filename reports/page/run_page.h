@@ -60,10 +60,14 @@ struct RunPage {
     std::vector<std::string> leftOut; ///< Whole sentences.
 };
 
+/// "#3b82f6"
+std::string cssColor(std::uint32_t color);
+
 /// Each adds its keys to a run's data, which resources/page reads.
 void addFindings(RunPage& page, Json& data);
 void addGroups(RunPage& page, Json& data);
 void addBreakdown(RunPage& page, Json& data);
+void addMemory(RunPage& page, Json& data);
 void addTimeline(RunPage& page, Json& data);
 /// The graphs, and every node mentioned until then; so it comes last.
 void addGraphs(RunPage& page, Gallery& gallery, Json& data);

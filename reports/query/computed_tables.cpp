@@ -1,7 +1,7 @@
 #include "reports/query/computed_tables.h"
 
 #include "core/support/text.h"
-#include "reports/data/figures.h"
+#include "reports/data/memory_json.h"
 #include "sessions/database.h"
 
 #include <SQLiteCpp/Statement.h>
@@ -82,6 +82,9 @@ const std::vector<ComputedTable>& computedTables() {
         {"modules",
          {"path=name", "launches", "compiled_launches", "compiled_share", "gpu_ns", "host_ns"},
          rowsIn(modulesOf)},
+        {"memory_holders",
+         {"bytes", "tensors", "kind", "module", "source", "op", "kept_by", "node_id"},
+         rowsIn([](const Overview& overview) { return memoryHoldersOf(overview.run); })},
         {"findings",
          {"code", "title", "message", "advice", "source", "stake_ns", "node_id", "call_id", "event_id"},
          forEachFinding},

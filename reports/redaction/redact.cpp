@@ -143,6 +143,7 @@ const Rule& ruleFor(Text table, Text column) {
         {{"kernel_builds", "architecture"}, keep},
         {{"kernel_builds", "ptx"}, removed}, // Its constants are folded, and in hexadecimal.
         {{"kernel_builds", "error"}, message},
+        {{"plan_tensors", "name"}, &Disguise::variableName},
         {{"refusals", "reason"}, keep},
         {{"refusals", "detail"}, &Disguise::sentenceAboutOps},
         {{"steps", "kind"}, kindOfStep},
@@ -340,6 +341,11 @@ void redactByRow(Run& run, Disguise& disguise, NoteText notes) {
     std::vector<EventKind> kinds(trace.names.size() + 1, EventKind::Range);
     for (const run::Event& event : trace.events)
         kinds[event.name] = std::min(kinds[event.name], event.kind);
+    const auto isOfOp = [&](run::NameId name) { kinds[name] = std::min(kinds[name], EventKind::Op); };
+    for (const run::Allocation& block : trace.allocations.blocks)
+        std::ranges::for_each(std::array{block.op, block.freedIn}, isOfOp);
+    for (const run::OutOfMemory& failure : trace.allocations.failures)
+        isOfOp(failure.op);
     for (Id id = 1; id <= trace.names.size(); ++id)
         trace.names[id] = eventName(disguise, kinds[id], trace.names[id]);
     // The sums go by what names say, and some names say less now.

@@ -64,7 +64,7 @@ void printVariants(const analysis::Comparison& comparison, std::ostream& out) {
              each.launches ? concat(each.launches->isEstimate ? "~" : "", formatCount(each.launches->kernels))
                            : "-",
              each.launches && each.launches->waits > 0 ? formatCount(each.launches->waits) : "-",
-             tensorCoresText(each), each.peakBytes ? formatBytes(*each.peakBytes) : "-",
+             tensorCoresText(each), each.peakBytes ? formatMemory(*each.peakBytes) : "-",
              each.largestError ? concat(std::setprecision(2), *each.largestError) : "-"});
     }
     printColumns({"Run>", "Variant", "Warm-up>", "Steady>", "95% interval>", "Speed-up", "Groups>",
@@ -103,8 +103,9 @@ void printComparison(const sessions::Session& session, std::ostream& out) {
         const run::Run& run = session.runs[at++];
         if (!each.problem.empty())
             out << '\n' << printable(concat(each.name, " did not run: ", trim(each.problem))) << '\n';
-        if (!each.explanation.empty())
-            printWrapped(concat(each.name, ": ", each.explanation), out << '\n', 0);
+        for (const std::string& words : {each.explanation, each.memoryChange})
+            if (!words.empty())
+                printWrapped(concat(each.name, ": ", words), out << '\n', 0);
         for (const analysis::Finding& finding :
              each.isWrong ? analysis::findingsOf(run) : analysis::Findings())
             if (finding.code.ends_with("-mismatch"))

@@ -1,3 +1,4 @@
+#include "core/run/spellings.h"
 #include "core/support/text.h"
 #include "reports/text/report.h"
 #include "reports/text/text_table.h"
@@ -93,6 +94,12 @@ void printDiff(const SessionDiff& diff, std::ostream& out) {
                          row.percent ? analysis::formatFactor(1 + *row.percent / 100) : "–", row.verdict};
         });
     printStructure(diff, out);
+    if (diff.memory && diff.memory->isMarked())
+        printSection(out, "Memory at the peak", {"A>", "B>", "Kind", "From", "Module"}, diff.memory->rows,
+                     [](const analysis::MemoryChange::Row& row) {
+                         return Cells{formatMemory(row.a), formatMemory(row.b), run::nameOf(row.kind),
+                                      row.source, row.module};
+                     });
     const std::string clock = diff.gpuBusy ? "GPU" : "Host";
     printTimeChanges(out, clock + " time per call, by node", diff.nodes);
     printTimeChanges(out, clock + " time per call, by op", diff.ops);

@@ -8,6 +8,7 @@
 #include "core/ir/passes.h"
 #include "core/ir/tensor_type.h"
 #include "core/support/text.h"
+#include "reports/text/memory.h"
 #include "reports/text/plans.h"
 #include "reports/text/text_table.h"
 #include "reports/text/time_spent.h"
@@ -36,6 +37,8 @@ void printHeading(const Overview& overview, std::ostream& out) {
                          "; kernels are not timed, and other times are this CPU's)");
     else if (run.device == Device::Preview)
         device += " (the GPU's plan; all times are CPU times)";
+    else if (run.origin == run::Origin::Snapshot)
+        device += " (a memory snapshot)";
     else if (run.isText())
         device += concat(" (", fact(run, "source"), "; nothing was run or timed)");
     else if (run.device != Device::Cpu && !gpu.empty())
@@ -261,7 +264,7 @@ void printTimes(const Overview& overview, const Overview::TimeTable& times, std:
 
 void printFailures(const Run& run, std::ostream& out) {
     for (const analysis::Finding& finding : analysis::findingsOf(run))
-        if (finding.isFailure && finding.call == run.trace.calls.size())
+        if (finding.isFailure && (finding.call == run.trace.calls.size() || finding.code == "out-of-memory"))
             printFinding(finding, out);
 }
 
@@ -285,8 +288,11 @@ void printReport(const Overview& overview, std::ostream& out) {
     if (const std::vector<std::string> headlines = overview.headlines(); !headlines.empty())
         printWrapped(join(headlines, " "), out << '\n', 0);
     printFindings(overview.findings, out);
+    if (run.origin == run::Origin::Snapshot)
+        return printMemory(run, out);
     printBreakdown(overview, out);
     printSteps(overview, out);
+    printMemory(run, out);
     printLaunchPlaces(run, out);
     printCalls(overview, out);
     printStartUp(run, out);

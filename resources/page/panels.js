@@ -98,6 +98,7 @@ function findingsPane(run, chosen, timeline, conclusion) {
       section("Where each step's time goes", run.steps.filter((step) => step.range).map((step) => stepOf(step, run, chosen)), shortList),
       run.steps.length > 0 && legendOf(run),
       run.gpu && element("p.muted", run.gpu),
+      memoryOf(run, chosen),
       section("Plans", run.planRows.map(([number, title, time, remark]) => [
         mark(number ? "node" : "break"), title, muted(` · ${[remark, time].filter(Boolean).join(" · ")}`),
       ]), (rows) => shortList(rows, 12)),

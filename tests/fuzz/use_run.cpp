@@ -3,6 +3,7 @@
 #include "core/analysis/facts/node_costs.h"
 #include "core/analysis/facts/traffic.h"
 #include "core/analysis/findings.h"
+#include "core/analysis/memory/memory_chart.h"
 #include "core/analysis/names/kernels.h"
 #include "core/analysis/sums/cache.h"
 #include "core/ir/diff.h"
@@ -87,6 +88,11 @@ void useRun(const run::Run& run) {
     analysis::findingsOf(run);
     useGraphs(run.program);
     useTrace(run);
+    for (const int device : analysis::memoryDevicesOf(run))
+        for (const analysis::StackedBy by : {analysis::StackedBy::Kind, analysis::StackedBy::Line})
+            require(!analysis::MemoryChart(run, device, analysis::memoryPeriodsOf(run).back(), by, 50)
+                         .columns.empty(),
+                    "a chart of memory has a column");
     std::ostringstream exports;
     reports::exportChromeTrace(run, exports);
     reports::exportCsv({{run}}, exports);

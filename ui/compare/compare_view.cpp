@@ -265,6 +265,8 @@ void CompareView::showRecipe() {
     std::vector<std::string> sentences;
     if (!variant.explanation.empty())
         sentences.push_back(variant.explanation);
+    if (!variant.memoryChange.empty())
+        sentences.push_back(variant.memoryChange);
     for (const analysis::Finding& finding :
          variant.isWrong ? analysis::findingsOf(document().runs()[position]) : analysis::Findings())
         if (finding.code.ends_with("-mismatch"))

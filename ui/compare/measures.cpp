@@ -62,7 +62,7 @@ constexpr std::array<Measure, 14> measures{{
      [](const Variant& each) { return figureOf(each.launches, &analysis::Launches::waits); }, count},
     {"Peak memory", "The most that was in use during a settled call",
      [](const Variant& each) { return exactly(each.peakBytes); },
-     [](double bytes) { return qs(formatBytes(std::llround(bytes))); }},
+     [](double bytes) { return qs(formatMemory(std::llround(bytes))); }},
     {"Tensor cores", "Their share of the time of the kernels for which that is known",
      [](const Variant& each) { return exactly(each.tensorCoreShare); },
      [](double share) { return qs(formatShare(share)); }},

@@ -18,6 +18,8 @@ void describeNode(Article& article, const Document& document, ir::NodeId node, i
 
 /// These three are for Dynamo's plans.
 void describePlan(Article& article, const Document& document, ir::PlanId plan);
+void describePlanMemory(Article& article, const ir::Program& program, ir::PlanId plan);
+void describeHeldMemory(Article& article, const Document& document, ir::NodeId node);
 void describeBreaks(Article& article, const Document& document, ir::PlanId plan);
 /// Why a group is apart from each that it feeds or feeds on.
 void describeNeighbours(Article& article, const Document& document, ir::NodeId group);

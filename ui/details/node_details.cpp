@@ -271,6 +271,7 @@ void describeNode(Article& article, const Document& document, ir::NodeId node, i
         subtitle.emplace_back("in " + module);
     article.title(html::icon(nodeRole(document, node)) + title, html::list(subtitle, " "));
     describeSource(article, document, node);
+    describeHeldMemory(article, document, node);
     if (node == document.run().failedNode) {
         article.section("The run ended here");
         article.codeBlock(html::colored(document.run().error, theme().colors().removed));

@@ -84,6 +84,7 @@ void describePlan(Article& article, const Document& document, ir::PlanId plan) {
         describeFailure(article, document, cause.failure);
     }
     describeBreaks(article, document, plan);
+    describePlanMemory(article, program, plan);
     describeAssumptions(article, program, plan);
 }
 

@@ -67,6 +67,7 @@ void GraphActions::update() {
     const DocumentPtr& document = pane_.selection_.document();
     const QString cost = metric == CostMetric::GpuTime             ? tr("GPU time")
                          : metric == CostMetric::Launches          ? tr("Launches")
+                         : metric == CostMetric::Memory            ? tr("Held at the peak")
                          : document && document->run().gpuMeasured ? tr("Host time")
                                                                    : tr("CPU time");
     pane_.bar_->describe(cost, settings().fold.focus.reach != Reach::Everything);
@@ -203,6 +204,7 @@ void GraphActions::addCosts() {
             return document && pane_.pass_ != 0 &&
                    (metric == CostMetric::HostTime   ? !document->trace().events.empty()
                     : metric == CostMetric::Launches ? document->run().hasLaunches()
+                    : metric == CostMetric::Memory   ? !document->trace().allocations.blocks.empty()
                                                      : document->run().gpuMeasured);
         };
         add(
@@ -216,6 +218,7 @@ void GraphActions::addCosts() {
     addMetric("hostTime", tr("Colour by Host Time"), Qt::Key_C, CostMetric::HostTime);
     addMetric("gpuTime", tr("Colour by GPU Time"), Qt::Key_G, CostMetric::GpuTime);
     addMetric("launches", tr("Colour by Launches"), Qt::Key_K, CostMetric::Launches);
+    addMetric("memory", tr("Colour by Memory Held at the Peak"), Qt::Key_B, CostMetric::Memory);
 }
 
 void GraphActions::addExports() {

@@ -71,11 +71,20 @@ layout::NodeAmounts amountsOf(const analysis::NodeCosts& costs, CostMetric metri
     return amounts;
 }
 
+layout::NodeAmounts amountsFor(const GraphRequest& request) {
+    const Document& document = *request.document;
+    if (request.metric == CostMetric::Memory) {
+        const auto& held = document.index<PeakBytes>().byNode;
+        return {held.begin(), held.end()};
+    }
+    return request.call == 0
+               ? amountsOf(document.index<SteadyCosts>().nodes(), request.metric)
+               : amountsOf(analysis::nodeCosts(document.run(), {{request.call}}), request.metric);
+}
+
 void markCosts(const GraphRequest& request, const layout::Scene& scene, layout::Marks& marks) {
     const Document& document = *request.document;
-    const layout::NodeAmounts amounts =
-        request.call == 0 ? amountsOf(document.index<SteadyCosts>().nodes(), request.metric)
-                          : amountsOf(analysis::nodeCosts(document.run(), {{request.call}}), request.metric);
+    const layout::NodeAmounts amounts = amountsFor(request);
     marks.costs = layout::sumAmounts(scene.outline(), document.index<ir::Lineage>(), amounts);
     for (const layout::Frame& frame : scene.frames())
         for (const layout::Box& box : frame.boxes)
@@ -83,6 +92,8 @@ void markCosts(const GraphRequest& request, const layout::Scene& scene, layout::
                 marks.costliest = std::max(marks.costliest, marks.costs[box.item]);
     if (request.metric == CostMetric::Launches)
         marks.formatCost = [](double launches) { return formatCount(std::llround(std::ceil(launches))); };
+    else if (request.metric == CostMetric::Memory)
+        marks.formatCost = [](double bytes) { return formatMemory(std::llround(bytes)); };
     else
         marks.formatCost = [](double time) { return formatDuration(std::llround(time)); };
 }

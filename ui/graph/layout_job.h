@@ -8,7 +8,7 @@
 
 namespace fusescope::ui {
 
-enum class CostMetric { None, GpuTime, HostTime, Launches };
+enum class CostMetric { None, GpuTime, HostTime, Launches, Memory };
 
 /// Everything that decides what a pane shows.
 struct GraphRequest {

@@ -2,6 +2,7 @@
 
 #include "core/analysis/facts/fusion_summary.h"
 #include "core/analysis/facts/step_work.h"
+#include "core/analysis/memory/memory_use.h"
 #include "core/support/text.h"
 
 #include <cmath>
@@ -37,6 +38,13 @@ QString SteadyCosts::inWords(double cost) const {
     return inFigures(cost) + (measure_ != &NodeCost::launches ? " of " + name()
                               : cost == 1                     ? " launch"
                                                               : " launches");
+}
+
+PeakBytes::PeakBytes(const run::Run& run) {
+    if (const std::optional<analysis::MemoryUse> use = analysis::memoryUseOf(run))
+        for (const run::Allocation* block : use->peak.alive)
+            byNode[block->node] += block->bytes;
+    byNode.erase(0);
 }
 
 } // namespace fusescope::ui

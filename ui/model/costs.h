@@ -27,4 +27,11 @@ private:
     double analysis::NodeCost::*measure_;
 };
 
+/// What each node has made that is alive at the peak of memory. A Document's index.
+struct PeakBytes {
+    explicit PeakBytes(const run::Run& run);
+
+    std::map<ir::NodeId, std::int64_t> byNode;
+};
+
 } // namespace fusescope::ui

@@ -249,6 +249,7 @@ void MainWindow::browse() {
     dialog->setFileMode(QFileDialog::ExistingFiles);
     dialog->setNameFilters({"All files (*)", "Models (*.py *.pt2 *.pt *.pth *.ptl *.ts *.jit)",
                             "Sessions and bundles (*.fscope *.zip)", "Traces (*.json *.json.gz *.sqlite)",
+                            "Memory snapshots (*.pickle *.pickle.gz *.pkl)",
                             "IR text and logs (*.txt *.log)"});
     connect(dialog, &QFileDialog::filesSelected, this,
             [this](const QStringList& paths) { opener_.open(paths); });

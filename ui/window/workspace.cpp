@@ -11,6 +11,7 @@
 #include "ui/panels/graph_pair.h"
 #include "ui/panels/ir_panel.h"
 #include "ui/panels/kernel_panel.h"
+#include "ui/panels/memory_panel.h"
 #include "ui/panels/modules_panel.h"
 #include "ui/panels/passes_panel.h"
 #include "ui/panels/python_panel.h"
@@ -36,7 +37,7 @@
 namespace fusescope::ui {
 namespace {
 
-enum TimeTab { Timeline, Steps, Calls, StartUp, Roofline, QueryTab, NotesTab };
+enum TimeTab { Timeline, Steps, Calls, Memory, StartUp, Roofline, QueryTab, NotesTab };
 
 /// A dock's tabs say what it is, so it has a title only while it can be moved.
 QWidget* noTitle() {
@@ -175,6 +176,7 @@ QWidget* Workspace::arrangeTime() {
          std::initializer_list<std::pair<const char*, QWidget*>>{{"Timeline", timeline_},
                                                                  {"Steps", makeSteps()},
                                                                  {"Calls", new CallsTable(selection_)},
+                                                                 {"Memory", new MemoryPanel(selection_)},
                                                                  {"Start-up", new StartUpPanel(selection_)},
                                                                  {"Roofline", new RooflinePanel(selection_)},
                                                                  {"Query", query_},
@@ -182,7 +184,7 @@ QWidget* Workspace::arrangeTime() {
         timeTabs_->addTab(title);
         views->addWidget(view);
     }
-    for (const TimeTab tab : {Timeline, Calls, NotesTab, Steps, Roofline, QueryTab, StartUp})
+    for (const TimeTab tab : {Timeline, Calls, NotesTab, Steps, Roofline, QueryTab, StartUp, Memory})
         addPanelAction(timeTabs_->tabText(tab), [this, tab, views] {
             timeDock_->setVisible(!graphless_);
             timeTabs_->setCurrentIndex(tab);
@@ -265,8 +267,13 @@ void Workspace::adaptToDocument() {
     setTimeless(document->run().isText());
     const bool hasSteps = !document->overview().breakdown.devices.empty();
     stepsAbove_->setVisible(graphless_ && hasSteps);
+    const bool isSnapshot = document->run().origin == run::Origin::Snapshot;
+    const bool hasMemory = !document->trace().allocations.spans.empty();
     // In Qt 6.4, a call that changes nothing makes the bar forget that the one before did.
     for (const auto& [tab, isShown] : {std::pair(Steps, !graphless_ && hasSteps),
+                                       {Timeline, !isSnapshot},
+                                       {Calls, !isSnapshot},
+                                       {Memory, hasMemory},
                                        {Roofline, !graphless_},
                                        {StartUp, !program.compileTimes.empty()}})
         if (timeTabs_->isTabVisible(tab) != isShown)
@@ -274,6 +281,11 @@ void Workspace::adaptToDocument() {
     // A log has no timeline, but it has the times of compiling.
     if (timeless_ && !program.compileTimes.empty()) {
         timeTabs_->setCurrentIndex(StartUp);
+        timeDock_->setVisible(!graphless_);
+    }
+    if (hasMemory &&
+        (document->trace().events.empty() || analysis::fatalRefusalOf(document->run()) != nullptr)) {
+        timeTabs_->setCurrentIndex(Memory);
         timeDock_->setVisible(!graphless_);
     }
     // The keys go to the picture, unless the user is typing.

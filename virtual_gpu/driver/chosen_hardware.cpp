@@ -12,6 +12,7 @@ Hardware chosenHardware() {
             .name = "Virtual " + std::string(model.title),
             // Each of torchrun's processes selects the device of its local rank.
             .devices = std::clamp(numberIn("LOCAL_WORLD_SIZE", 1), 1, mostDevices),
+            .withheldMebibytes = numberIn("FUSESCOPE_GPU_WITHHELD", 0),
             .nameOfLibraryCall = [](const char* function, bool) {
                 return interned(std::string(function).append(run::libraryCallSuffix));
             }};

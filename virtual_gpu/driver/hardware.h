@@ -13,6 +13,7 @@ struct Hardware {
     run::GpuModel model;
     std::string name;
     int devices = 1;
+    int withheldMebibytes = 0; ///< Of each device, as a real one loses some to its context.
     /// The length of every kernel and copy. Preview measures nothing, so there it is 0.
     std::uint64_t workNs = 0;
     /// The name that a library's kernel is shown under.

@@ -61,7 +61,8 @@ std::size_t capacityBytes() {
 
 std::size_t freeBytes(int device) {
     const std::lock_guard lock(driverLock());
-    return capacityBytes() - memory().takenBytes[device];
+    return capacityBytes() - (static_cast<std::size_t>(hardware().withheldMebibytes) << 20) -
+           memory().takenBytes[device];
 }
 
 void* reserveAddresses(int device, std::size_t bytes) {

@@ -3,50 +3,13 @@
 #include "core/analysis/facts/fusion_summary.h"
 #include "core/analysis/sums/cache.h"
 #include "core/ir/passes.h"
-#include "core/ir/source.h"
+#include "core/ir/running_modules.h"
 #include "core/support/text.h"
 
 #include <algorithm>
 #include <cmath>
 
 namespace fusescope::analysis {
-namespace {
-
-/// A plan has the modules of the layer that it was traced in, and runs for any layer of that class.
-class Modules {
-public:
-    explicit Modules(const ir::Program& program) : program_(program) {
-        for (ir::ModuleId id = 1; id <= program.modules.size(); ++id)
-            children_[{program.modules[id].parent, program.modules[id].name}] = id;
-    }
-
-    ir::ModuleId of(ir::NodeId node, ir::NodeId graph) {
-        const auto [known, isNew] = known_.try_emplace({node, graph});
-        if (isNew) {
-            const ir::ModuleId traced = ir::moduleOf(program_, node);
-            const ir::ModuleId running = graph != 0 ? program_.nodes[graph].module : 0;
-            const bool isOwn =
-                running == 0 || (traced != 0 && ir::commonModule(program_, running, traced) == running);
-            known->second = std::max(isOwn ? traced : counterpart(traced, running), 1);
-        }
-        return known->second;
-    }
-
-private:
-    ir::ModuleId counterpart(ir::ModuleId traced, ir::ModuleId running) const {
-        if (traced == 0 || program_.modules[traced].type == program_.modules[running].type)
-            return running;
-        const ir::ModuleId parent = counterpart(program_.modules[traced].parent, running);
-        const auto child = children_.find({parent, program_.modules[traced].name});
-        return child != children_.end() ? child->second : parent;
-    }
-
-    const ir::Program& program_;
-    std::map<std::pair<ir::ModuleId, std::string_view>, ir::ModuleId> children_;
-    std::map<std::pair<ir::NodeId, ir::NodeId>, ir::ModuleId> known_;
-};
-
-} // namespace
 
 StepNodes::StepNodes(const ir::Program& program)
     : program_(program), rows_(program.nodes.size() + 1), isInModel_(program.modules.size() + 2) {
@@ -81,7 +44,7 @@ std::vector<ModuleWork> workByModule(const run::Run& run, const Scope& scope) {
     const run::Trace& trace = run.trace;
     const ir::Program& program = run.program;
     const StepNodes nodes(program);
-    Modules modules(program);
+    ir::RunningModules modules(program);
     std::vector<ModuleWork> work(std::max(program.modules.size(), 1) + 1);
     for (const Sums::Row& row : sumsOver(run, scope).rows) {
         const NodeCost cost{static_cast<double>(row.ownNs), row.onGpu() ? static_cast<double>(row.ns) : 0,

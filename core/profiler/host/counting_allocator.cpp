@@ -10,11 +10,11 @@ namespace fusescope::profiler {
 namespace {
 
 std::atomic<std::int64_t> bytesInUse = 0;
-std::atomic<void (*)(std::int64_t)> listener = nullptr;
+std::atomic<void (*)(const void*, std::int64_t, std::int64_t)> listener = nullptr;
 
-void count(std::int64_t change) {
-    listener.load(std::memory_order_relaxed)(bytesInUse.fetch_add(change, std::memory_order_relaxed) +
-                                             change);
+void count(const void* data, std::int64_t change) {
+    listener.load(std::memory_order_relaxed)(
+        data, change, bytesInUse.fetch_add(change, std::memory_order_relaxed) + change);
 }
 
 /// Each block's size is kept in front of it.
@@ -24,8 +24,8 @@ public:
         char* data = nullptr;
         if (bytes > 0) {
             void* block = c10::alloc_cpu(bytes + c10::gAlignment);
-            count(*static_cast<std::int64_t*>(block) = static_cast<std::int64_t>(bytes));
             data = static_cast<char*>(block) + c10::gAlignment;
+            count(data, *static_cast<std::int64_t*>(block) = static_cast<std::int64_t>(bytes));
         }
         return {data, data, release, c10::Device(c10::kCPU)};
     }
@@ -41,14 +41,14 @@ private:
         if (data == nullptr)
             return;
         void* block = static_cast<char*>(data) - c10::gAlignment;
-        count(-*static_cast<std::int64_t*>(block));
+        count(data, -*static_cast<std::int64_t*>(block));
         c10::free_cpu(block);
     }
 };
 
 } // namespace
 
-void countCpuMemory(void (*changed)(std::int64_t)) {
+void countCpuMemory(void (*changed)(const void*, std::int64_t, std::int64_t)) {
     static CountingAllocator allocator;
     listener = changed;
     c10::SetCPUAllocator(&allocator);

@@ -32,6 +32,7 @@ struct HostRecorder::State {
     TraceBuilder builder;
     Options options;
     std::unique_ptr<GpuCollector> collector;
+    CapturedBlocks blocks;
     at::CallbackHandle callback = 0;
     std::int64_t origin = 0;
     Moment callStart;
@@ -95,14 +96,17 @@ void onOpEnd(const at::RecordFunction& /*function*/, at::ObserverContext* /*cont
         state.collector->leaveOp();
 }
 
-void sampleMemory(int device, std::int64_t bytes) {
+void noteMemory(const BlockTable::Change& change) {
     HostRecorder::State* state = active.load(std::memory_order_relaxed);
-    if (state == nullptr || !state->options.ops || !state->withOps || !state->inCall)
+    if (state == nullptr || !state->options.ops)
+        return;
+    state->blocks.add(change);
+    if (!state->withOps || !state->inCall)
         return;
     ThreadLog& log = state->threadLog();
     const std::lock_guard lock(log);
     if (log.phases == 0 && log.memory.size() < HostRecorder::maxEventsPerCall)
-        log.memory.push_back({nowTicks(), device, bytes});
+        log.memory.push_back({nowTicks(), change.device, change.total});
 }
 
 } // namespace
@@ -206,7 +210,9 @@ HostRecorder::HostRecorder(Run& run, Options options) : state_(std::make_unique<
     if (!options.ops)
         return;
     if (options.hostMemory)
-        countCpuMemory([](std::int64_t bytes) { sampleMemory(-1, bytes); });
+        countCpuMemory([](const void* address, std::int64_t change, std::int64_t total) {
+            noteMemory({0, reinterpret_cast<std::uintptr_t>(address), change, total});
+        });
     state_->callback =
         at::addGlobalCallback(at::RecordFunctionCallback(onOpStart, onOpEnd)
                                   .scopes({at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION}));
@@ -243,6 +249,8 @@ void HostRecorder::beginCall(bool withOps) {
     if (state_->options.ops && state_->withOps.exchange(withOps) != withOps)
         withOps ? at::reenableCallback(state_->callback) : at::disableCallback(state_->callback);
     state_->threadLog();
+    if (state_->options.ops && withOps)
+        state_->blocks.keepAll(true);
     state_->inCall = true;
     state_->callStart = Moment::now();
     if (state_->origin == 0)
@@ -254,6 +262,7 @@ void HostRecorder::endCall(Call call) {
     state.inCall = false;
     lastNode = 0;
     state.callEnd = Moment::now();
+    state.blocks.keepAll(false);
     call.start = state.callStart.ns - state.origin;
     call.end = state.callEnd.ns - state.origin;
     const CallId id = state.run.trace.calls.size() + 1;
@@ -280,6 +289,12 @@ void HostRecorder::endCall(Call call) {
 void HostRecorder::finish() {
     if (state_->collector)
         state_->collector->finish(state_->destination());
+    if (!state_->run.trace.calls.empty())
+        state_->blocks.addTo(state_->run, state_->origin);
+}
+
+CapturedBlocks& HostRecorder::blocks() {
+    return state_->blocks;
 }
 
 CallId HostRecorder::currentCall() const {
@@ -311,9 +326,19 @@ void HostRecorder::endPhase(Interruption interruption) {
 
 } // namespace fusescope::profiler
 
-// This takes the place of LibTorch's own, which serves only torch.profiler. The GPU's allocator calls it.
-void c10::reportMemoryUsageToProfiler(void* /*pointer*/, std::int64_t /*change*/, std::size_t allocated,
-                                      std::size_t /*reserved*/, c10::Device device) {
+// These two take the place of LibTorch's own, which serve only torch.profiler. The GPU's allocator calls
+// them.
+void c10::reportMemoryUsageToProfiler(void* pointer, std::int64_t change, std::size_t allocated,
+                                      std::size_t reserved, c10::Device device) {
     if (!device.is_cpu())
-        fusescope::profiler::sampleMemory(device.index(), static_cast<std::int64_t>(allocated));
+        fusescope::profiler::noteMemory({0, reinterpret_cast<std::uintptr_t>(pointer), change,
+                                         static_cast<std::int64_t>(allocated),
+                                         static_cast<std::int64_t>(reserved), device.index()});
+}
+
+void c10::reportOutOfMemoryToProfiler(std::int64_t asked, std::size_t allocated, std::size_t reserved,
+                                      c10::Device device) {
+    if (auto* state = fusescope::profiler::active.load(); state != nullptr && !device.is_cpu())
+        state->blocks.refuse({0, 0, asked, static_cast<std::int64_t>(allocated),
+                              static_cast<std::int64_t>(reserved), device.index()});
 }

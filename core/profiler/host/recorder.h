@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/profiler/gpu_collector.h"
+#include "core/profiler/host/blocks.h"
 #include "core/profiler/watcher.h"
 
 #include <memory>
@@ -35,6 +36,7 @@ public:
     /// Fills in the call's times, and adds it and its events to the trace.
     void endCall(run::Call call);
     void finish();
+    CapturedBlocks& blocks();
 
     struct State;
 

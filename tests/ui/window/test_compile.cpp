@@ -1,10 +1,12 @@
 // The window on torch.compile: a dropped Python file, and a recorded command.
 
+#include "core/ir/lineage.h"
 #include "tests/ui/window/user.h"
 #include "ui/panels/graph_pair.h"
 #include "ui/window/workspace.h"
 
 #include <QFile>
+#include <QProcess>
 #include <QTest>
 #include <QTreeWidget>
 
@@ -121,6 +123,37 @@ private slots:
         VERIFY_CONTAINS(user.textOf("Findings"), "size 0 of x was 3, not 2");
         user.press(Qt::Key_R, Qt::ControlModifier | Qt::ShiftModifier);
         QCOMPARE(user.textOf("Command"), command);
+    }
+
+    void opensOnTheMemoryOfAProgramThatRanOutOfIt() {
+        User user;
+        written(
+            user, "large.py",
+            "import torch\n"
+            "layers = [torch.nn.Sequential(torch.nn.Linear(4096, 4096), torch.nn.GELU()) for _ in range(8)]\n"
+            "model = torch.nn.Sequential(*layers).cuda()\n"
+            "for rows in (1, 2**17):\n"
+            "    model(torch.ones(rows, 4096, device='cuda')).sum().backward()\n");
+        QProcess::execute(qEnvironmentVariable("FUSESCOPE_BUILD_DIR") + "/bin/fusescope",
+                          {"record", "-o", user.path("large.fscope"), "--gpu", "t4", "--no-values", "--",
+                           qEnvironmentVariable("FUSESCOPE_PYTHON"), user.path("large.py")});
+        user.drop(user.path("large.fscope"));
+        user.settle();
+        VERIFY_CONTAINS(user.textOf("Findings"), "Out of memory: 2.00 GiB more did not fit");
+        VERIFY_CONTAINS(user.textOf("Memory at the chosen moment"), "Out of memory with 14.");
+        user.clickRow("Tensors that are alive", "aten::gelu");
+        QCOMPARE(user.document().index<ir::Lineage>().latest(user.selection().node())->kind, "aten::gelu");
+        user.choose("Stack memory by", "By module");
+        user.picture("memory");
+
+        auto& plot = user.see<QWidget>("Memory in use");
+        QTest::mouseClick(&plot, Qt::LeftButton, {}, {plot.width() / 2, plot.height() / 2});
+        const QString clicked = user.textOf("Memory at the chosen moment");
+        QVERIFY2(!clicked.startsWith("Out of memory"), qPrintable(clicked));
+        user.press(Qt::Key_Right);
+        QVERIFY(user.textOf("Memory at the chosen moment") != clicked);
+        user.click("Peak");
+        VERIFY_CONTAINS(user.textOf("Memory at the chosen moment"), "The peak, 14.");
     }
 
     void triesAdviceOnARecordedProgramAndShowsItsStartUp() {

@@ -4,7 +4,7 @@
 
 /// What the profiler's ranges mean to the graph of an eager step. The tracer in the program and the importer
 /// of its timeline must list the same ones.
-namespace fusescope::sessions {
+namespace fusescope::run {
 
 /// Each takes memory until its timeline is written.
 inline constexpr int mostRangesInTimeline = 300'000;
@@ -43,4 +43,4 @@ inline bool hidesOps(RangeRole role) {
 
 enum OpFlag { InBackward = 1, Recomputes = 2, InCompiledCall = 4 };
 
-} // namespace fusescope::sessions
+} // namespace fusescope::run

@@ -1,0 +1,57 @@
+#include "core/profiler/host/blocks.h"
+
+#include "core/profiler/allocations.h"
+#include "core/profiler/clock.h"
+#include "core/support/thread_id.h"
+
+#include <ATen/core/Tensor.h>
+
+#include <utility>
+
+namespace fusescope::profiler {
+
+void CapturedBlocks::add(BlockTable::Change change) {
+    thread_local const std::int32_t thread = systemThreadId();
+    const std::lock_guard lock(mutex_);
+    if (change.device != run::hostDevice && !std::exchange(hasGpu_, true))
+        table_.forget(run::hostDevice);
+    // Outside a span only the order matters.
+    change.time = table_.isInSpan() ? nowNs() : 0;
+    change.thread = thread;
+    if (change.device != run::hostDevice || !hasGpu_)
+        table_.add(change);
+}
+
+void CapturedBlocks::refuse(BlockTable::Change asked) {
+    const std::lock_guard lock(mutex_);
+    asked.time = nowNs();
+    asked.thread = systemThreadId();
+    table_.refuse(asked, BlockTable::untold, 0);
+}
+
+void CapturedBlocks::keepAll(bool isOn) {
+    const std::lock_guard lock(mutex_);
+    table_.beginStep(nowNs(), isOn ? 1 : 0);
+    isOn ? table_.openSpan(nowNs()) : table_.closeSpan(nowNs());
+}
+
+void CapturedBlocks::claim(std::span<const Owned> tensors) {
+    const std::lock_guard lock(mutex_);
+    table_.beginCount();
+    for (const auto& [tensor, kind, module] : tensors) {
+        if (!tensor.defined() || !tensor.has_storage())
+            continue;
+        const auto address = reinterpret_cast<std::uintptr_t>(tensor.storage().data());
+        if (table_.find(tensor.device().index(), address) != nullptr)
+            table_.claim({.address = address, .device = tensor.device().index()}, kind, module);
+    }
+}
+
+void CapturedBlocks::addTo(run::Run& run, std::int64_t origin) {
+    std::unique_lock lock(mutex_);
+    MemoryLog log = table_.log();
+    lock.unlock();
+    addAllocations(run, {std::move(log)}, origin);
+}
+
+} // namespace fusescope::profiler

@@ -1,0 +1,8 @@
+fusescope_test(block_table SOURCES test_block_table.cpp LINKS fusescope_analysis)
+fusescope_test(fit_search SOURCES test_fit_search.cpp LINKS fusescope_capture)
+fusescope_python_test(memory_files test_files.py)
+if(TARGET fusescope-driver)
+    foreach(name IN ITEMS recorded captured fit)
+        fusescope_python_test(memory_${name} test_${name}.py)
+    endforeach()
+endif()
