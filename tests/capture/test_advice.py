@@ -55,6 +55,7 @@ class Coverage(AdviceTest):
         tests += (
             text("tests/analysis/test_*.py") + text("tests/checks/test_*.py") + text("tests/record/test_*.py")
         )
+        tests += text("tests/cli/test_long_traces.py") + text("tests/memory/test_*.py")
         self.assertEqual({code for code in made if f"`{code}`" not in text("docs/findings.md")}, set())
         self.assertEqual({code for code in made if f'"{code}"' not in tests}, set())
 

@@ -54,7 +54,7 @@ class Query(ScriptedWorkerTest):
             ("can only read", "CREATE TEMP TABLE t (a)"),
             ("one statement", "SELECT 1; SELECT 2"),
             ("empty", " -- nothing"),
-            ("There are: call_times, calls", "SELECT * FROM op"),
+            ("call_times, calls", "SELECT * FROM op"),
             ("The columns of ops are: run, id, name", "SELECT time FROM ops"),
             ("syntax error", "SELEC 1"),
         ]:

@@ -221,16 +221,14 @@ class Failing(CaptureTest):
             "moved.py",
             """
             import torch._dynamo.guards
-            del torch._dynamo.guards.get_guard_fail_reason_helper
+            del torch._dynamo.guards.get_guard_fail_reason
             def model(x):
                 return x.sin()
             """,
         )
         report = self.capture("moved.py", "--inputs", "f32[4]", "--backend", "eager")
         self.assertEqual(len(report["plans"]), 1)
-        self.assertRegex(
-            report["warnings"][0], "Failed guards could not be recorded.*get_guard_fail_reason_helper"
-        )
+        self.assertRegex(report["warnings"][0], "Failed guards could not be recorded.*get_guard_fail_reason")
 
     def test_refusals_name_the_cause(self):
         def refused(words, *arguments):

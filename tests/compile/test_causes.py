@@ -280,7 +280,8 @@ class Breaks(AdviceTest, CompileTest):
             if "cannot trace this" not in each["cause"]
         }
         self.assertEqual(ours, {kind: words for words, kinds in KNOWN_BREAKS.items() for kind in kinds})
-        self.assertEqual(len(report["findings"]), len(entries))
+        # Two kinds only say what became of the break before them.
+        self.assertEqual(len(report["findings"]), len(entries) - 2)
         for finding in report["findings"]:
             kind = entries[int(finding["source"].partition(":")[2]) - 1]["Gb_type"].strip()
             self.assertIn(ours.get(kind, kind), finding["message"])

@@ -95,6 +95,7 @@ class StartUp(CompileTest):
 
     def test_a_diff_names_each_planted_cause(self):
         functorch, matmul = torch._functorch.config, torch.set_float32_matmul_precision
+        matmul("highest")  # PyTorch's key tells this from the default, to which there is no way back.
         nothing = contextlib.nullcontext
         causes = [
             (
