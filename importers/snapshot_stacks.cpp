@@ -23,7 +23,11 @@ std::string_view between(std::string_view text, std::string_view before, std::st
 std::string opOfClass(std::string_view name) {
     const auto overload = std::ranges::adjacent_find(
         name, [](char first, char second) { return first == '_' && second >= 'A' && second <= 'Z'; });
-    return concat("aten::", std::string_view(name.begin(), overload));
+    name = {name.begin(), overload};
+    for (const std::string_view ending :
+         {"_dim", "_self", "_int", "_dtype", "_dtype_layout", "_device", "_memory_format"})
+        name.remove_suffix(name.ends_with(ending) ? ending.size() : 0);
+    return concat("aten::", name);
 }
 
 Doing doingIn(std::string_view file, std::string_view function) {

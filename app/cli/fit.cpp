@@ -28,9 +28,10 @@ void printFitAsJson(const capture::Fit& found, const CommandLine& line) {
     for (const capture::Allowance& allowance : capture::allowancesFor(line.recording.gpu))
         allowances[allowance.key] = std::int64_t{allowance.mebibytes} << 20;
     Json tried = Json::array();
-    for (const auto& [value, peak] : found.search.tried())
-        tried.push_back(
-            {{"value", value}, {"fits", peak.has_value()}, {"peak_allocated_bytes", numberOrNull(peak)}});
+    for (const auto& [value, result] : found.search.tried())
+        tried.push_back({{"value", value},
+                         {"fits", result.fits},
+                         {"peak_allocated_bytes", numberOrNull(result.peakBytes)}});
     const Json all{{"largest", numberOrNull(found.search.largestFitting())},
                    {"smallest_failing", numberOrNull(found.search.smallestFailing())},
                    {"gpu", gpuOf(line).name},

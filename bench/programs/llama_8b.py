@@ -1,4 +1,6 @@
-"""Three training steps of Llama 3 8B in bfloat16, written for one GPU: llama_8b.py [LENGTH] [compile]
+"""Three training steps of Llama 3 8B in bfloat16, written for one GPU.
+
+    llama_8b.py [LENGTH] [compile] [checkpoint]
 
 On a virtual H100 it peaks at about 60 GiB with the default length, and runs out of memory at 8192.
 """
@@ -23,6 +25,8 @@ with torch.device("cuda"):
     model = LlamaForCausalLM(config)
 torch.set_default_dtype(torch.float32)
 optimizer = torch.optim.AdamW(model.parameters(), fused=True)
+if "checkpoint" in sys.argv:
+    model.gradient_checkpointing_enable()
 if "compile" in sys.argv:
     for layer in model.model.layers:
         layer.compile()

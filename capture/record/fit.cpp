@@ -22,6 +22,7 @@ struct Try {
     std::shared_ptr<TemporaryFolder> folder = std::make_shared<TemporaryFolder>();
     std::filesystem::path log; ///< Of the process that ran out of memory, or else that took the most.
     std::int64_t peakBytes = 0;
+    std::int64_t reservedBytes = 0;
     bool ranOut = false;
 };
 
@@ -66,6 +67,8 @@ Try tryValue(const std::vector<std::string>& command, std::int64_t value, const 
             std::tie(result.ranOut, result.peakBytes) = own;
             result.log = entry.path();
         }
+        for (const run::Reservation& reservation : log.reservations)
+            result.reservedBytes = std::max(result.reservedBytes, reservation.bytes);
     }
     const CaptureResult ending = resultOf(program.exit().value_or(ChildProcess::Exit()));
     if (!result.ranOut && ending.outcome != run::Outcome::Completed)
@@ -106,17 +109,24 @@ Fit findLargestFit(const std::vector<std::string>& command, std::int64_t first, 
     const int room =
         (named != nullptr ? *named : run::gpuModels.front()).memoryMebibytes - options.gpu.withheldMebibytes;
     FitSearch search(first, last, std::int64_t{room} << 20);
+    RecordOptions unlimited = options;
+    unlimited.gpu.withheldMebibytes = -1'000'000;
     std::map<std::int64_t, Try> tries;
     for (std::vector<std::int64_t> values; !(values = search.next(triesAtOnce())).empty();) {
         callbacks.progress(concat("Trying ", join(values, ", ")));
+        const bool isScouting = search.isScouting();
         std::vector<std::future<Try>> running;
         running.reserve(values.size());
         for (const std::int64_t value : values)
-            running.push_back(std::async(std::launch::async,
-                                         [&, value] { return tryValue(command, value, options, cancel); }));
+            running.push_back(std::async(std::launch::async, [&, value] {
+                return tryValue(command, value, isScouting ? unlimited : options, cancel);
+            }));
         for (std::size_t at = 0; at < values.size(); ++at) {
             const Try& done = tries[values[at]] = running[at].get();
-            search.note(values[at], done.ranOut ? std::nullopt : std::optional(done.peakBytes));
+            const std::optional<std::int64_t> peak =
+                done.ranOut ? std::nullopt : std::optional(done.peakBytes);
+            isScouting ? search.noteScout(values[at], peak, done.reservedBytes)
+                       : search.note(values[at], peak);
         }
     }
     const Try& shown = tries.at(search.largestFitting().value_or(first));

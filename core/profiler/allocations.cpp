@@ -215,7 +215,7 @@ private:
     void markUnfinishedActivations() {
         std::set<Id> labels;
         for (std::size_t at = 0; at < rows_.size() && !heard_.backwardPasses.empty(); ++at) {
-            const bool isUnfinished = rows_[at].end > passes_.back().end && !isLongLived(blocks_[at]);
+            const bool isUnfinished = rows_[at].start > passes_.back().end;
             if (rows_[at].kind == MemoryKind::Activation)
                 labels.insert(blocks_[at].label);
             else if (isUnfinished && blocks_[at].label != 0 && labels.contains(blocks_[at].label) &&

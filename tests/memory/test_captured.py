@@ -42,13 +42,13 @@ class Captures(MemoryTest):
         )
 
     def test_torchscript_on_either_device_and_its_advice(self):
-        layers = (torch.nn.Linear(256, 256), torch.nn.Tanh(), torch.nn.Linear(256, 256), torch.nn.Tanh())
+        layers = [each for _ in range(6) for each in (torch.nn.Linear(256, 256), torch.nn.Tanh())]
         torch.jit.script(torch.nn.Sequential(*layers)).save(self.folder / "model.pt")
         for rows, *options in ((2**20, "--no-values", "--try-advice"), (1024, "--device=cpu", "--no-verify")):
             inputs = "--inputs", f"f32[{rows},256]", "--backward"
             self.fusescope("capture", "model.pt", *inputs, *options, "-o", f"{rows}.fscope")
             memory = self.memory_of(self.report(f"{rows}.fscope"))
-            self.assertEqual(memory["kinds"]["parameters"], 2 * 4 * 257 * 256)
+            self.assertEqual(memory["kinds"]["parameters"], 6 * 4 * 257 * 256)
             self.assertGreaterEqual(memory["kinds"]["activations"], rows * 256 * 4)
             self.assertTrue(all(each["node"] for each in memory["holders"] if each["kind"] == "activations"))
         self.assertRegex(

@@ -23,26 +23,31 @@ private slots:
             const double slope = room / std::exp(upTo(12));
             const double curve = program % 2 == 0 ? 0 : slope / std::exp(upTo(10));
             const double usable = room * (1 - upTo(program % 5 == 0 ? 0.2 : 0.05));
-            const auto peakOf = [&](std::int64_t value) -> std::optional<std::int64_t> {
+            const auto neededBy = [&](std::int64_t value) {
                 const auto size = static_cast<double>(value);
-                const double peak = std::max(floor, 0.7 * floor + slope * size + curve * size * size);
-                return peak <= usable ? std::optional(static_cast<std::int64_t>(peak)) : std::nullopt;
+                return std::min(std::max(floor, 0.7 * floor + slope * size + curve * size * size), 1e17);
+            };
+            const auto peakOf = [&](std::int64_t value) {
+                return neededBy(value) <= usable ? std::optional(std::llround(neededBy(value)))
+                                                 : std::nullopt;
             };
             FitSearch search(first, last, room);
             const int atOnce = 1 + program % 4;
             int rounds = 0;
             for (std::vector<std::int64_t> values; !(values = search.next(atOnce)).empty(); ++rounds) {
                 QVERIFY(rounds < 30 && std::ssize(values) <= atOnce);
-                for (const std::int64_t value : values) {
+                for (const bool isScouting = search.isScouting(); const std::int64_t value : values) {
                     QVERIFY(value >= first && value <= last && !search.tried().contains(value));
-                    search.note(value, peakOf(value));
+                    isScouting ? search.noteScout(value, std::llround(neededBy(value)),
+                                                  std::llround(neededBy(value) * room / usable))
+                               : search.note(value, peakOf(value));
                 }
             }
             allRounds += rounds;
             const std::int64_t largest = search.largestFitting().value_or(0);
             QCOMPARE(largest != 0, peakOf(first).has_value());
             QCOMPARE(largest == last, peakOf(last).has_value());
-            const std::int64_t beyond = largest + (largest < FitSearch::largestExact ? 1 : largest / 100);
+            const std::int64_t beyond = largest + (largest < FitSearch::largestExact ? 1 : largest / 50);
             QVERIFY(largest == 0 || largest == last || (peakOf(largest) && !peakOf(beyond)));
         }
         QVERIFY2(allRounds < 2000 * 4, qPrintable(QString::number(allRounds)));

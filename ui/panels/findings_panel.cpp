@@ -1,6 +1,7 @@
 #include "ui/panels/findings_panel.h"
 
 #include "core/analysis/facts/fusion_summary.h"
+#include "core/analysis/memory/memory_use.h"
 #include "core/analysis/summary.h"
 #include "core/analysis/trial.h"
 #include "core/ir/kinds.h"
@@ -241,7 +242,9 @@ FindingsPanel::FindingsPanel(Selection& selection) : Panel(selection), view_(new
 
 void FindingsPanel::rebuild() {
     if (std::exchange(shown_, selection().document()).lock() != selection().document())
-        open_ = document().run().mismatches.empty() ? 0 : 1;
+        open_ = document().run().mismatches.empty() && analysis::fatalRefusalOf(document().run()) == nullptr
+                    ? 0
+                    : 1;
     const auto count = static_cast<Id>(document().overview().findings.size());
     const bool graphless = program().passes.empty();
     const Id whole = open_ ? 0 : roomFor();

@@ -9,8 +9,8 @@
 
 #include <QComboBox>
 #include <QHeaderView>
+#include <QPushButton>
 #include <QSplitter>
-#include <QToolButton>
 #include <QTreeWidget>
 
 namespace fusescope::ui {
@@ -20,13 +20,6 @@ enum HolderColumn { SizeColumn, CountColumn, LineColumn, OpColumn, ModuleColumn,
 
 constexpr std::size_t mostChartColumns = 1200;
 constexpr std::size_t mostRowsListed = 300;
-
-QToolButton* textButton(const QString& text) {
-    auto* button = new QToolButton;
-    button->setText(text);
-    button->setAccessibleName(text);
-    return button;
-}
 
 QIcon swatchOf(run::MemoryKind kind) {
     QPixmap square(9, 9);
@@ -46,6 +39,9 @@ void fillRow(QTreeWidgetItem& row, const run::Run& run, const analysis::Holder& 
         row.setText(column, qs(text));
         row.setToolTip(column++, plainTooltip(qs(text)));
     }
+    // In a recording each path starts with its model's class, which would take the room of the rest.
+    if (run.origin == run::Origin::Record)
+        row.setText(ModuleColumn, qs(holder.module.substr(holder.module.find('.') + 1)));
     row.setIcon(SizeColumn, swatchOf(holder.kind));
     row.setToolTip(SizeColumn, analysis::wordsFor(holder.kind).label);
     if (const std::string_view code =
@@ -61,14 +57,15 @@ void fillRow(QTreeWidgetItem& row, const run::Run& run, const analysis::Holder& 
 
 MemoryPanel::MemoryPanel(Selection& selection)
     : Panel(selection), devices_(narrowCombo("Device")), steps_(narrowCombo("Step whose memory is shown")),
-      stacking_(narrowCombo("Stack memory by")), toPeak_(textButton("Peak")),
-      toFailure_(textButton("Out of memory")), summary_(new ElidedLabel), legend_(bars::makeLegend()),
+      stacking_(narrowCombo("Stack memory by")), toPeak_(new QPushButton("Peak")),
+      toFailure_(new QPushButton("Out of memory")), summary_(new ElidedLabel), legend_(bars::makeLegend()),
       plot_(new MemoryPlot),
       list_(columnTree("Tensors that are alive", {"Size", "Tensors", "Line", "Op", "Module", "Kept by"})) {
     stacking_->addItems({"By kind", "By module", "By line"});
     summary_->setAccessibleName("Memory at the chosen moment");
     list_->setRootIsDecorated(true);
-    list_->setTextElideMode(Qt::ElideMiddle);
+    for (const int column : {LineColumn, OpColumn, ModuleColumn, KeeperColumn})
+        list_->headerItem()->setTextAlignment(column, Qt::AlignLeft | Qt::AlignVCenter);
     list_->header()->setSectionResizeMode(QHeaderView::Interactive);
     list_->header()->setStretchLastSection(true);
     auto* chart = new QWidget;
@@ -88,8 +85,8 @@ MemoryPanel::MemoryPanel(Selection& selection)
                                           analysis::StackedBy::Kind, 1);
         goTo(whole.columns.front().time);
     });
-    connect(toPeak_, &QToolButton::clicked, this, [this] { goTo(use_ ? use_->peak.time : 0); });
-    connect(toFailure_, &QToolButton::clicked, this, [this] { goTo(failedAt_.value_or(0)); });
+    connect(toPeak_, &QPushButton::clicked, this, [this] { goTo(use_ ? use_->peak.time : 0); });
+    connect(toFailure_, &QPushButton::clicked, this, [this] { goTo(failedAt_.value_or(0)); });
     connect(plot_, &MemoryPlot::momentChosen, this, &MemoryPanel::showMoment);
     connect(list_, &QTreeWidget::itemExpanded, this, &MemoryPanel::listBlocks);
     connect(list_, &QTreeWidget::currentItemChanged, this, &MemoryPanel::chooseRow);
@@ -122,10 +119,11 @@ void MemoryPanel::showDevice() {
     toFailure_->setVisible(failedAt_.has_value());
     toPeak_->setToolTip(plainTooltip(qs(use_->headline(run))));
     goTo(failedAt_ && analysis::fatalRefusalOf(run) != nullptr ? *failedAt_ : use_->peak.time);
-    constexpr int widestColumn = 190;
+    constexpr int widestColumn = 220;
     for (int column = SizeColumn; column < KeeperColumn; ++column) {
         list_->resizeColumnToContents(column);
-        list_->setColumnWidth(column, std::min(list_->columnWidth(column) + 6, widestColumn));
+        list_->setColumnWidth(
+            column, std::min(list_->columnWidth(column) + 6, column == OpColumn ? 130 : widestColumn));
     }
     list_->setColumnHidden(ModuleColumn, run.program.modules.empty());
 }

@@ -5,7 +5,7 @@
 
 class QComboBox;
 class QLabel;
-class QToolButton;
+class QPushButton;
 class QTreeWidget;
 class QTreeWidgetItem;
 
@@ -35,8 +35,8 @@ private:
     QComboBox* devices_;
     QComboBox* steps_;
     QComboBox* stacking_;
-    QToolButton* toPeak_;
-    QToolButton* toFailure_;
+    QPushButton* toPeak_;
+    QPushButton* toFailure_;
     QLabel* summary_;
     QLabel* legend_;
     MemoryPlot* plot_;

@@ -287,6 +287,7 @@ void Workspace::adaptToDocument() {
         (document->trace().events.empty() || analysis::fatalRefusalOf(document->run()) != nullptr)) {
         timeTabs_->setCurrentIndex(Memory);
         timeDock_->setVisible(!graphless_);
+        resizeDocks({timeDock_}, {std::max(timeDock_->height(), height() * 36 / 100)}, Qt::Vertical);
     }
     // The keys go to the picture, unless the user is typing.
     if (const auto* field = qobject_cast<QLineEdit*>(window()->focusWidget()); !field || !field->isModified())

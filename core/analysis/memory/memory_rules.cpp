@@ -11,6 +11,7 @@ namespace {
 using run::MemoryKind;
 
 constexpr std::size_t mostNamed = 3;
+constexpr std::size_t mostMerged = 100;
 constexpr std::int64_t mebibyte = 1 << 20;
 const run::Setting expandableSegments{"--set", "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True"};
 constexpr auto aboutExpandableSegments =
@@ -174,9 +175,23 @@ void placeAt(std::span<const Holder> holders, Finding& finding) {
 }
 
 std::string largestInWords(std::span<const Holder> holders) {
+    // A sentence names no modules, so those that differ only in theirs are one.
+    std::vector<Holder> merged;
+    for (const Holder& holder : holders) {
+        const auto same = std::ranges::find_if(merged, [&](const Holder& each) {
+            return std::tie(each.kind, each.source, each.op) ==
+                       std::tie(holder.kind, holder.source, holder.op) &&
+                   (!each.source.empty() || each.module == holder.module);
+        });
+        if (same != merged.end())
+            same->bytes += holder.bytes;
+        else if (merged.size() < mostMerged)
+            merged.push_back({holder.bytes, holder.kind, holder.module, holder.source, holder.op});
+    }
+    std::ranges::stable_sort(merged, std::greater(), &Holder::bytes);
     std::vector<std::string> parts;
-    for (const Holder& holder : holders.first(std::min(holders.size(), mostNamed)))
-        if (holder.bytes >= holders.front().bytes / 20)
+    for (const Holder& holder : merged)
+        if (parts.size() < mostNamed && holder.bytes >= merged.front().bytes / 20)
             parts.push_back(holder.inWords());
     return join(parts, "; ");
 }

@@ -24,9 +24,11 @@ std::string withoutIndexes(const std::string& path) {
 }
 
 std::string opName(const run::Trace& trace, run::NameId name) {
-    constexpr std::string_view engine = "autograd::engine::evaluate_function: ";
-    return name == 0 ? ""
-                     : trace.names[name].substr(trace.names[name].starts_with(engine) ? engine.size() : 0);
+    std::string_view text = name != 0 ? trace.names[name] : std::string_view();
+    for (const std::string_view start : {"autograd::engine::evaluate_function: ",
+                                         "torch::jit::(anonymous namespace)::", "torch::autograd::"})
+        text.remove_prefix(text.starts_with(start) ? start.size() : 0);
+    return std::string(text);
 }
 
 template <class Key, class Make>
@@ -132,8 +134,8 @@ std::string keeperOf(const run::Run& run, const Allocation& block) {
     default:
         return block.isRest                   ? "from before the recording"
                : block.end == run::neverFreed ? "never freed"
-               : until.empty()                ? "a variable, until it is dropped"
-                                              : "needed until " + until;
+               : until.empty() ? block.kind == MemoryKind::Other ? "a variable" : "until its last use"
+                               : "needed until " + until;
     }
 }
 

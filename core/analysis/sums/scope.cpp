@@ -106,12 +106,18 @@ std::vector<std::string_view> kindsOfSteps(const run::Trace& trace) {
 
 Scope steadySteps(const run::Run& run, std::string_view kind) {
     const run::Trace& trace = run.trace;
-    constexpr int best = 3;
+    constexpr int best = 4;
     Scope scope;
     int reached = -1;
     for (run::StepId id = 1; id <= trace.steps.size(); ++id) {
         const run::Step& step = trace.steps[id];
-        const int merit = step.timelineLeftOut ? 0 : step.warmUp ? 1 : step.unfinished ? 2 : best;
+        const bool isCutShort =
+            step.unfinished && run.outcome == run::Outcome::Raised && !trace.allocations.failures.empty();
+        const int merit = step.timelineLeftOut ? 0
+                          : isCutShort         ? 1
+                          : step.warmUp        ? 2
+                          : step.unfinished    ? 3
+                                               : best;
         if (step.kind != kind || merit < reached)
             continue;
         if (std::exchange(reached, merit) != best)
