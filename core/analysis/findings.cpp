@@ -69,8 +69,9 @@ std::vector<rules::Rule*> rulesFor(run::Frontend frontend) {
                 slowCompilation, littleToFuse, dataLoading, copyBound,
                 exposedCommunication, layoutConversions, launchBound, hostSync, waitsInPreview, tensorCoresUnused};
     // clang-format on
-    return {littleToFuse,         dispatchBound,     guardOverhead, dataLoading, copyBound,
-            exposedCommunication, layoutConversions, launchBound,   hostSync,    tensorCoresUnused};
+    return {worthCompilingInTrace, littleToFuse, dispatchBound,        guardOverhead,
+            dataLoading,           copyBound,    exposedCommunication, layoutConversions,
+            launchBound,           hostSync,     tensorCoresUnused};
 }
 
 /// What only the steps of a lesser kind have, such as a wait in each evaluation.

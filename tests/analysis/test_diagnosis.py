@@ -126,6 +126,41 @@ class MadeUp(CommandTest):
         copying("Pinned", hidden=False)
         self.assertNotIn("pin_memory", self.found["copy-bound"]["advice"])
 
+    def test_a_kernel_is_known_by_its_op_first_and_by_its_name_second(self):
+        for op, kernel, part in (
+            ("aten::_grouped_mm", "unheard_of", "matrix"),
+            ("_C::cutlass_scaled_mm_azp", "unheard_of_reduce", "matrix"),
+            ("_C::paged_attention_v2", "unheard_of", "matrix"),
+            ("_C_custom_ar::all_reduce", "unheard_of", "communication"),
+            ("te::layernorm_fwd", "ln_tuned", "reduction"),
+            ("mine::rope", "unheard_of", "elementwise"),
+            ("aten::cudnn_convolution", "void nchwToNhwcKernel<float>(int)", "layout"),
+            ("mine::attention", "triton_poi_fused_softmax_0", "elementwise"),
+            ("mine::op", "fused_moe_kernel", "matrix"),
+            ("mine::op", "void marlin::Marlin<4>(int)", "matrix"),
+            ("mine::op", "void deep_ep::intranode::dispatch<8>(int)", "communication"),
+            ("mine::op", "void vllm::cross_device_reduce_1stage<half>(int)", "communication"),
+            ("mine::op", "void vllm::reshape_and_cache_flash_kernel<half>(int)", "elementwise"),
+            ("mine::op", "fused_mul_add", "elementwise"),
+            ("aten::_fft_c2c", "regular_fft", "other_compute"),
+        ):
+            trace = Trace()
+            trace.launch(op, kernel, 0, 100)
+            parts = self.diagnose(trace)["gpu_devices"][0]["parts_ns"]
+            self.assertEqual([key for key, time in parts.items() if time], [part], (op, kernel))
+
+    def test_eager_ops_that_would_fuse_have_their_function_and_module(self):
+        trace = Trace()
+        for at in range(0, 6000, 100):
+            trace.host("nn.Module: RMS_Norm_3", at, 30, "python_function")
+            trace.host("/a/net.py(14): forward", at + 1, 20, "python_function")
+            trace.launch("aten::mul", "void at::native::elementwise_kernel<4>(int)", at + 2, 30)
+            trace.launch("aten::mm", GEMM, at + 31, 70, start=at + 37)
+        self.diagnose(trace)
+        finding = self.found["worth-compiling"]
+        self.assertEqual((finding["source"], finding["stake_ns"]), ("net.py:14", 60 * 30_000))
+        self.assertIn("in forward at net.py:14 of a RMS_Norm", finding["message"])
+
     def test_layout_conversions(self):
         trace = Trace()
         for start in range(0, 12_000, 1000):
@@ -187,6 +222,18 @@ class Real(CommandTest):
         self.fusescope("export", TRACES / name, "--format", "html", "-o", "page.html")
         self.assertIn(report["diagnosis"], (self.folder / "page.html").read_text())
         return {finding["code"]: finding for finding in report["findings"]}
+
+    def test_little_computing_stays_unknown(self):
+        for path in TRACES.rglob("*.json.gz"):
+            for device in self.report(path, "--only", "gpu_devices")["gpu_devices"]:
+                self.assertLess(device["parts_ns"]["other_compute"], 0.05 * device["compute_ns"], path)
+
+    def test_vllms_own_all_reduce_is_communication(self):
+        device = self.report(TRACES / "b200_vllm.json.gz")["gpu_devices"][0]
+        self.assertAlmostEqual(device["communication_ns"], 2_142_000, delta=5000)
+
+    def test_an_eager_qwen_is_worth_compiling(self):
+        self.assertEqual(self.report(TRACES / "h100_qwen.json.gz")["findings"][0]["code"], "worth-compiling")
 
     def test_copies_hold_up_the_h100(self):
         found = self.diagnose("h100_nsys.sqlite", (22385163, 0, 940505084), 0, "copy-bound")

@@ -11,6 +11,7 @@ Rule mismatch; ///< `output-mismatch` and `gradient-mismatch`.
 Rule defects;  ///< `non-finite`, `hook-not-run` and `wrong-fake-kernel`.
 Rule runsEagerly;
 Rule worthCompiling;
+Rule worthCompilingInTrace;
 Rule littleToFuse;
 Rule dispatchBound;
 Rule launchBound;

@@ -1,5 +1,6 @@
 #include "core/analysis/names/work_kinds.h"
 
+#include "core/analysis/names/kernel_words.h"
 #include "core/analysis/names/kernels.h"
 #include "core/ir/kinds.h"
 #include "core/support/text.h"
@@ -18,7 +19,7 @@ constexpr std::array<PartWords, partCount> partWords{{
     {"elementwise", "Elementwise", "Work on each element by itself", 0x38a8e0},
     {"reduction", "Reduction", "Sums, norms, softmax and pooling", 0x0f9d8a},
     {"layout", "Layout", "Work that only changes a tensor's layout", 0x8b5cf6},
-    {"other_compute", "Other kernels", "Kernels whose names do not tell what they do", 0x6b84b0},
+    {"other_compute", "Other kernels", "Kernels of which neither the op nor the name tells", 0x6b84b0},
     {"communication", "Communication", "Collectives, while nothing is computed", 0x5b9a2f},
     {"copies", "Copies", "Copies and memsets, while nothing else runs", 0xd667b8},
     {"data_loading", "Idle: loading data", "The host is in a DataLoader", 0xdc4a3e},
@@ -37,33 +38,47 @@ bool hasAnyOf(std::string_view name, std::initializer_list<std::string_view> wor
     return std::ranges::any_of(words, [&](std::string_view word) { return contains(name, word); });
 }
 
+const KernelWords* rowFor(std::string_view name) {
+    const std::string lower = lowerCase(name);
+    const auto* found = std::ranges::find_if(kernelWords, [&](const KernelWords& row) {
+        return std::ranges::any_of(split(row.words, ' '),
+                                   [&](std::string_view word) { return contains(lower, word); });
+    });
+    return found != kernelWords.end() ? found : nullptr;
+}
+
+Part partByName(std::string_view name) {
+    // A mangled name has its function near its start, and then the names of its arguments' types.
+    constexpr std::size_t tellingLetters = 120;
+    const std::string brief = shortKernelName(name).substr(0, tellingLetters);
+    if (brief.starts_with("fused_") && brief == name && !hasAnyOf(brief, {"kernel", "moe", "norm"}))
+        return Part::Elementwise; // NNC's.
+    const KernelWords* row = rowFor(brief.starts_with("triton_") ? brief.substr(0, 10) : brief);
+    if (row != nullptr && (row->part == Part::Communication || row->part == Part::Layout))
+        return row->part;
+    if (isMatrixKernel(name) && !contains(brief, "elementwise_"))
+        return Part::Matrix;
+    // Failing the function's own name, that of its namespace may tell.
+    row = row != nullptr ? row : rowFor(name.substr(0, std::min(name.find('<'), tellingLetters)));
+    return row != nullptr ? row->part : Part::OtherKernels;
+}
+
 } // namespace
 
 const PartWords& wordsFor(Part part) {
     return partWords.at(static_cast<std::size_t>(part));
 }
 
-Part partOfKernel(std::string_view name) {
-    const std::string brief = lowerCase(shortKernelName(name));
-    if (hasAnyOf(lowerCase(name.substr(0, 40)), {"nccl", "rccl"}))
-        return Part::Communication;
-    // A generated kernel is named after the ops in it, so only its prefix says what it is.
-    if (brief.starts_with("triton_") && !brief.starts_with("triton_tem"))
-        return brief.starts_with("triton_red") || brief.starts_with("triton_per") ? Part::Reduction
-                                                                                  : Part::Elementwise;
-    if (brief.starts_with("fused_") || contains(brief, "elementwise_"))
-        return Part::Elementwise;
-    if (hasAnyOf(brief, {"nchwtonhwc", "nhwctonchw", "ncdhwtondhwc", "ndhwctoncdhw", "tensortransform",
-                         "transpose_"}))
-        return Part::Layout;
-    if (isMatrixKernel(name) || hasAnyOf(brief, {"gemv", "winograd", "triton_tem", "splitkreduce"}))
+Part partOfKernel(std::string_view name, std::string_view op) {
+    const Part byName = partByName(name);
+    // These are what they are under any op, as when a convolution first converts its input.
+    if (op.empty() || byName == Part::Layout || byName == Part::Communication ||
+        name.starts_with("triton_") || contains(name.substr(0, 60), "elementwise_"))
+        return byName;
+    if (partOfOp(op) == Part::Matrix)
         return Part::Matrix;
-    if (hasAnyOf(brief,
-                 {"reduce", "softmax", "norm", "bn_fw_tr", "bn_bw", "pool", "scan", "moments", "nll_loss"}))
-        return Part::Reduction;
-    if (hasAnyOf(brief, {"bn_fw_inf", "multi_tensor_apply", "catarray", "gather", "index"}))
-        return Part::Elementwise;
-    return Part::OtherKernels;
+    const KernelWords* row = rowFor(op);
+    return row != nullptr && (row->settleOps || byName == Part::OtherKernels) ? row->part : byName;
 }
 
 std::optional<Part> partOfOp(std::string_view name) {

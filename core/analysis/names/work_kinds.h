@@ -41,8 +41,8 @@ struct PartWords {
 };
 const PartWords& wordsFor(Part part);
 
-/// By its name.
-Part partOfKernel(std::string_view name);
+/// By the innermost op that launched it, if that is known and tells, and otherwise by its own name.
+Part partOfKernel(std::string_view name, std::string_view op = {});
 /// For an op that runs on the CPU. Nothing for what only wraps other ops.
 std::optional<Part> partOfOp(std::string_view name);
 /// What the host is doing inside an event of this name, if that is one of the idle parts.

@@ -29,8 +29,6 @@ Partition::Partition(const run::Run& run, std::int64_t device, std::function<voi
 
 std::optional<Part> Partition::claimByName(const run::Event& event) const {
     const std::string& name = trace_.names[event.name];
-    if (event.onGpu())
-        return partOfKernel(name);
     if (const auto part = partOfHostRange(name))
         return part;
     if (device_ == cpuDevice)
@@ -39,14 +37,24 @@ std::optional<Part> Partition::claimByName(const run::Event& event) const {
                                                                    : std::nullopt;
 }
 
-std::optional<Part> Partition::claimOf(const run::Event& event) {
-    if (event.onGpu() && event.kind != run::EventKind::Kernel)
+std::optional<Part> Partition::claimOf(const Seen& seen) {
+    const run::Event& event = seen.event;
+    if (event.kind == run::EventKind::Kernel) {
+        const run::NameId op =
+            seen.op != nullptr && seen.op->event.kind == run::EventKind::Op ? seen.op->event.name : 0;
+        const auto [known, isNew] = byKernelAndOp_.try_emplace(std::int64_t{event.name} << 32 | op);
+        if (isNew)
+            known->second =
+                partOfKernel(trace_.names[event.name], op != 0 ? trace_.names[op] : std::string_view());
+        return known->second;
+    }
+    if (event.onGpu())
         return Part::Copies;
     if (event.kind == run::EventKind::Phase)
         return Part::Compiling;
     if (event.kind == run::EventKind::Node)
         return std::nullopt;
-    std::optional<std::optional<Part>>& known = byName_[event.name][event.onGpu() ? 0 : 1];
+    std::optional<std::optional<Part>>& known = byName_[event.name];
     if (!known)
         known = claimByName(event);
     return !*known && event.kind == run::EventKind::Api && event.durationNs() >= longPauseNs ? Part::Waiting
@@ -57,7 +65,7 @@ std::optional<Part> Partition::claimOf(const run::Event& event) {
 bool Partition::isInsideWork(const Seen& seen) {
     for (const Seen* outer = device_ == cpuDevice ? seen.parent : nullptr; outer != nullptr;
          outer = outer->parent)
-        if (const std::optional<Part> part = claimOf(outer->event); part && part != Part::Optimizer)
+        if (const std::optional<Part> part = claimOf(*outer); part && part != Part::Optimizer)
             return true;
     return false;
 }
@@ -72,7 +80,7 @@ void Partition::add(const Seen& seen) {
     if (event.onGpu() ? run::ownerOf(trace_, event.track) != device_ : !isItsHost_[event.track])
         return;
     const Seen* launch = event.onGpu() ? seen.launch() : nullptr;
-    if (const std::optional<Part> part = claimOf(event); part && !isInsideWork(seen)) {
+    if (const std::optional<Part> part = claimOf(seen); part && !isInsideWork(seen)) {
         const Example own{*part, seen.id, event, seen.step};
         claimsOf(*part).emplace_back(event.start, event.end);
         onExample_(own);

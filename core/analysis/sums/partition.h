@@ -4,6 +4,8 @@
 #include "core/analysis/sums/division.h"
 #include "core/analysis/sums/time_spans.h"
 
+#include <unordered_map>
+
 namespace fusescope::analysis {
 
 /// One device's time, part by part, made as the events go by. The caller cuts it into pieces, so that only
@@ -48,7 +50,7 @@ private:
     };
 
     std::vector<TimeSpans::Span>& claimsOf(Part part) { return claimed_.at(static_cast<std::size_t>(part)); }
-    std::optional<Part> claimOf(const run::Event& event);
+    std::optional<Part> claimOf(const Seen& seen);
     std::optional<Part> claimByName(const run::Event& event) const;
     bool isInsideWork(const Seen& seen);
     void claimPauseUntil(std::int64_t now);
@@ -58,8 +60,8 @@ private:
     std::int64_t device_;
     std::function<void(const Example&)> onExample_;
     std::vector<bool> isItsHost_; ///< By TrackId: of a process that launches on the device.
-    /// By NameId: as a kernel's, and as a host event's.
-    std::vector<std::array<std::optional<std::optional<Part>>, 2>> byName_;
+    std::vector<std::optional<std::optional<Part>>> byName_; ///< Of host events.
+    std::unordered_map<std::int64_t, Part> byKernelAndOp_;
     std::array<std::vector<TimeSpans::Span>, partCount> claimed_;
     std::vector<Started> started_;
     std::int64_t inOpsUntil_ = -farTime;
