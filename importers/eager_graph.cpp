@@ -213,6 +213,9 @@ std::vector<std::pair<std::size_t, std::size_t>> alignNames(std::span<const std:
             pairs.emplace_back(a, b);
         a += skipA;
         b += skipB;
+        // Of a first step that accumulates gradients, only the first pass was noted.
+        if (a >= first.size() && b + first.size() * 9 / 10 <= second.size())
+            a = 0;
     }
     return pairs;
 }

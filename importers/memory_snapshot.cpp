@@ -209,7 +209,7 @@ private:
             passes.push_back({event.time, event.time});
         if (doing == Doing::Backward || (history.isInBackward && !hasStack))
             passes.back().end = event.time;
-        if (doing == Doing::Backward || (!isFree && doing != Doing::Weights))
+        if (doing == Doing::Backward || (!isFree && doing < Doing::Weights))
             history.isInBackward = doing == Doing::Backward;
         event.beginsStep = !isFree && doing == Doing::Forward && history.stepStarts.size() <= passes.size();
         if (event.beginsStep)

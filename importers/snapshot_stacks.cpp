@@ -36,6 +36,9 @@ Doing doingIn(std::string_view file, std::string_view function) {
         (file.ends_with("torch/utils/checkpoint.py") &&
          (function == "unpack_hook" || function == "backward")))
         return Doing::Backward;
+    if (function.starts_with("at::cuda::") &&
+        (contains(function, "Workspace") || contains(function, "BlasHandle")))
+        return Doing::Workspace;
     if (contains(file, "torch/optim/"))
         return Doing::Optimizing;
     const bool makesWeights =

@@ -1,6 +1,7 @@
 #include "capture/record/recording.h"
 
 #include "capture/local/worker_program.h"
+#include "core/analysis/memory/memory_use.h"
 #include "core/support/error.h"
 #include "core/support/installation.h"
 #include "core/support/temporary_folder.h"
@@ -235,6 +236,8 @@ sessions::Session collectRecording(const fs::path& folder, const CaptureResult& 
     for (run::Run& run : runs) {
         run.outcome = result.outcome;
         run.error = result.error;
+        if (analysis::fatalRefusalOf(run) != nullptr)
+            run.error.insert(0, "The GPU ran out of memory. ");
         addNotices(folder, run);
         addOverrides(folder, run.setup);
     }

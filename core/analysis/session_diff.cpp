@@ -169,7 +169,12 @@ SessionDiff diffRuns(const Run& a, const Run& b, int rivals) {
     SessionDiff diff;
     diff.environment = diffFacts(a, b);
     diffCalls(a, b, rivals, diff);
-    diff.graphs = !a.program.passes.empty() && !b.program.passes.empty();
+    // A plan that came from a cache has none of Inductor's graphs.
+    const auto hasGraphs = [](const ir::Program& program) {
+        return !program.passes.empty() &&
+               std::ranges::count(program.cacheLookups, ir::CacheResult::Hit, &ir::CacheLookup::result) == 0;
+    };
+    diff.graphs = hasGraphs(a.program) && hasGraphs(b.program);
     if (diff.graphs) {
         diff.groupsGained = groupsOnlyIn(b.program, a.program);
         diff.groupsLost = groupsOnlyIn(a.program, b.program);

@@ -84,7 +84,7 @@ std::string fateOfFindings(const run::Run& before, const run::Run& after,
             list.push_back(title);
     }
     for (const Finding& finding : later)
-        if (countIn(earlier, finding) == 0)
+        if (countIn(earlier, finding) == 0 && before.outcome == run::Outcome::Completed)
             added.push_back(concat("“", finding.title, "”"));
     std::vector<std::string> clauses;
     for (const auto& [titles, words] : {std::pair(&gone, "gone"), {&kept, "still there"}, {&added, "new"}})
@@ -96,6 +96,9 @@ std::string fateOfFindings(const run::Run& before, const run::Run& after,
 }
 
 std::string changesInFigures(const run::Run& before, const run::Run& after) {
+    // A run that stopped midway has no figures to set beside.
+    if (const std::optional<MemoryUse> use = memoryUseOf(after); use && fatalRefusalOf(before) != nullptr)
+        return concat(" It fits, and peaks at ", formatMemory(use->peak.bytes), '.');
     const WarmUp earlier(before);
     const WarmUp later(after);
     std::vector<std::string> changes;
@@ -121,10 +124,8 @@ std::string changesInFigures(const run::Run& before, const run::Run& after) {
     if (const auto was = memoryUseOf(before), is = memoryUseOf(after); was && is) {
         for (const auto& [verb, from, to] : {std::tuple("peaks at ", was->peak.bytes, is->peak.bytes),
                                              {"reserves ", was->peakReservedBytes, is->peakReservedBytes}})
-            if (std::abs(to - from) > from / 20 && fatalRefusalOf(before) == nullptr)
+            if (std::abs(to - from) > from / 20)
                 changes.push_back(concat(verb, formatMemory(to), ", not ", formatMemory(from)));
-        if (fatalRefusalOf(before) != nullptr)
-            changes.push_back(concat("fits, and peaks at ", formatMemory(is->peak.bytes)));
     }
     return changes.empty() ? "" : concat(" It ", join(changes, "; "), '.');
 }

@@ -165,8 +165,8 @@ private:
     MemoryKind kindOf(const Block& block, Doing doing) const {
         if (block.is(Block::Claimed))
             return block.kind;
-        if (doing == Doing::Weights)
-            return MemoryKind::Parameter;
+        if (doing == Doing::Weights || doing == Doing::Workspace)
+            return doing == Doing::Weights ? MemoryKind::Parameter : MemoryKind::Other;
         const MemorySpan* madeIn = spanAround(passes_, block.start);
         if (madeIn == nullptr && doing == Doing::Forward &&
             (block.is(Block::Saved) || spanAround(passes_, block.end) != nullptr))
@@ -182,12 +182,11 @@ private:
 
     bool isInStep(std::int64_t time) const { return steps_.empty() || spanAround(steps_, time) != nullptr; }
 
-    /// It is there for the whole of some step.
+    /// It outlives its step. Nothing can tell that in the last one.
     bool isLongLived(const Block& block) const {
         const auto next = std::ranges::upper_bound(steps_, block.start, {}, &MemorySpan::start);
-        if (steps_.empty() || (next != steps_.end() && next + 1 == steps_.end()))
-            return block.end == run::neverFreed;
-        return next != steps_.end() && block.end > next[1].start;
+        return steps_.empty() ? block.end == run::neverFreed
+                              : next != steps_.end() && block.end > next->start;
     }
 
     void copyFromTwins() {

@@ -5,8 +5,9 @@
 
 namespace fusescope::profiler {
 
-/// What the program was doing. Weights are those being made, moved or gathered from other ranks.
-enum class Doing : std::uint8_t { Forward, Backward, Optimizing, Weights };
+/// What the program was doing. Weights are those being made, moved or gathered from other ranks, and the
+/// workspace is cuBLAS's.
+enum class Doing : std::uint8_t { Forward, Backward, Optimizing, Weights, Workspace };
 
 /// Where a block was made or freed, by a stack that was taken then.
 struct BlockLabel {

@@ -91,6 +91,17 @@ class Snapshots(MemoryTest):
             peak = self.memory_of(self.open(snapshot))["peak_allocated_bytes"]
             self.assertEqual(peak, max(levels[length // 10 - 1 :]))
 
+    def test_the_workspace_of_cublas_is_no_gradient(self):
+        snapshot, stack = (
+            training(2),
+            frames(9, "at::cuda::getNewWorkspace()", "torch::autograd::Engine::run()"),
+        )
+        more = snapshot_of([("alloc", 9, 4096, stack)], [(9, 4096, stack)])
+        snapshot["device_traces"][0][2:2] = more["device_traces"][0]
+        snapshot["segments"] += more["segments"]
+        kinds = self.open(snapshot)["memory"]["kinds"]
+        self.assertEqual((kinds["gradients"], kinds["other"]), (200, 4146))
+
     def test_running_out(self):
         snapshot = training(3)
         more = snapshot_of(

@@ -50,6 +50,19 @@ class Peaks(MemoryTest):
         self.assertIn("Checkpoint each Block", advice["advice"])
         self.assertIn("activation_memory_budget", advice["setting"][1])
 
+    def test_a_first_step_of_many_passes_has_lines_in_each(self):
+        report = self.record(
+            """
+            model = nn.Sequential(*(Block(64) for _ in range(3))).cuda()
+            optimizer = torch.optim.SGD(model.parameters())
+            for rows in (8, 8, 8, 4096, 8):
+                model(torch.ones(rows, 64, device="cuda")).sum().backward()
+            optimizer.step()
+            """
+        )
+        saved = [each for each in report["memory"]["holders"] if each["kind"] == "activations"]
+        self.assertEqual(saved[0]["source"], self.line("block"))
+
     def test_on_the_cpu_and_redacted(self):
         report = self.record(TRAINING, "--device", "cpu", arguments=("cpu", "512,512,512"))
         memory = self.memory_of(report)
@@ -135,19 +148,22 @@ class RunningOut(MemoryTest):
         self.assertIn("expandable_segments", findings["fragmentation"]["setting"][1])
         again = self.report("out.fscope", "--run", 2)
         self.assertEqual((again["outcome"], self.findings(again)), ("completed", {}))
+        self.assertNotIn("is new", again["trial"]["sentence"])
         self.assertIn("It fits", again["trial"]["sentence"])
 
-    def test_logits_in_float32(self):
-        report = self.record(
-            """
+    def test_logits_in_float32_whether_they_fit_or_not(self):
+        source = """
             head = nn.Linear(64, 128_000, dtype=torch.bfloat16, device="cuda")
-            x, labels = head.weight.new_ones(8192, 64), torch.zeros(8192, dtype=torch.long, device="cuda")
+            rows = int(sys.argv[1])
+            x, labels = head.weight.new_ones(rows, 64), torch.zeros(rows, dtype=torch.long, device="cuda")
             for _ in range(3):
                 nn.functional.cross_entropy(head(x).float(), labels).backward()  # loss
-            """
-        )
-        finding = self.findings(report)["large-activations"]
-        self.assertEqual((finding["title"][:15], finding["source"]), ("The logits take", self.line("loss")))
+        """
+        for rows, status in (("8192", 0), ("100000", 1)):
+            finding = self.findings(self.record(source, status=status, arguments=[rows]))["large-activations"]
+            self.assertEqual(
+                (finding["title"][:15], finding["source"]), ("The logits take", self.line("loss"))
+            )
 
 
 class Growth(MemoryTest):

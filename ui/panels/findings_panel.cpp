@@ -56,6 +56,8 @@ bool namesModel(const Document& document) {
 
 /// The banner and Details have the whole of a trial, which is too long for here.
 void describeHeadlines(Article& article, const Document& document) {
+    if (analysis::fatalRefusalOf(document.run()) != nullptr) // Its finding needs the room.
+        return;
     const bool isTry = analysis::runBefore(document.runs(), document.run()) != nullptr;
     const std::vector<std::string>& sentences = document.index<Headlines>().sentences;
     for (std::size_t at = isTry ? 1 : 0; at < sentences.size(); ++at)
@@ -66,7 +68,8 @@ void describeHeadlines(Article& article, const Document& document) {
 
 void describeLaunches(Article& article, const Document& document, bool isOpen) {
     const std::optional<analysis::Launches>& launches = document.index<Headlines>().launches;
-    if (!launches || launches->kernels + launches->waits == 0)
+    if (!launches || launches->kernels + launches->waits == 0 ||
+        analysis::fatalRefusalOf(document.run()) != nullptr)
         return;
     article.paragraph(html::link(Target::Launches, 0, isOpen ? "Hide the lines" : "Where each one is"));
     if (!isOpen)

@@ -5,6 +5,7 @@
 #include "core/support/text.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 namespace fusescope::analysis::rules {
@@ -59,8 +60,10 @@ Finding describeCause(const Evidence& evidence, const SameCause& cause) {
         .setting = cause.advice.setting,
     };
     std::vector<std::string> told;
+    std::set<int> frames;
     for (run::CallId lastCall = 0; const Recompilation& each : cause.members) {
         finding.stakeNs += each.costNs;
+        frames.insert(program.plans[each.plan].frame);
         if (told.size() < mostTold &&
             (std::exchange(lastCall, each.failure.call) != each.failure.call || lastCall == 0))
             told.push_back(concat(when(program, each), ", ",
@@ -76,11 +79,13 @@ Finding describeCause(const Evidence& evidence, const SameCause& cause) {
             concat(guard.cause == ir::GuardCause::Specialized ? " It is made exact at " : " It is used at ",
                    placeInPackage(program, line), code.empty() ? "" : concat(", `", code, '`'), '.');
     if (finding.stakeNs > 0)
-        finding.message += concat(" Compiling ", program.plans[first.plan].name, " again took ",
-                                  formatDuration(finding.stakeNs), '.',
-                                  evidence.run.device == run::Device::Preview
-                                      ? " A GPU adds the time to build and tune its kernels."
-                                      : "");
+        finding.message +=
+            concat(" Compiling ", program.plans[first.plan].name,
+                   frames.size() > 1 ? " and " + plural(std::ssize(frames) - 1, "other function") : "",
+                   " again took ", formatDuration(finding.stakeNs), '.',
+                   evidence.run.device == run::Device::Preview
+                       ? " A GPU adds the time to build and tune its kernels."
+                       : "");
     return finding;
 }
 
@@ -124,13 +129,15 @@ void recompilation(const Evidence& evidence, Findings& findings) {
         const GuardAdvice advice = adviceOn(evidence, each);
         // After a graph break the same change reaches the next plan under another name.
         auto same = std::ranges::find_if(causes, [&](const SameCause& cause) {
-            return cause.advice == advice &&
-                   std::ranges::any_of(cause.members, [&](const Recompilation& other) {
-                       return other.guard.subject == each.guard.subject ||
-                              (other.failure.call == each.failure.call &&
-                               other.failure.expected == each.failure.expected &&
-                               other.failure.actual == each.failure.actual);
-                   });
+            return std::ranges::any_of(cause.members, [&](const Recompilation& other) {
+                const bool isSameChange =
+                    std::tie(other.failure.call, other.failure.expected, other.failure.actual) ==
+                    std::tie(each.failure.call, each.failure.expected, each.failure.actual);
+                return cause.advice == advice
+                           ? isSameChange || other.guard.subject == each.guard.subject
+                           : isSameChange && other.guard.subject == each.guard.subject &&
+                                 each.failure.call != 0 && each.guard.differs == ir::Differs::Size;
+            });
         });
         (same == causes.end() ? causes.emplace_back(SameCause{advice}) : *same).members.push_back(each);
     }

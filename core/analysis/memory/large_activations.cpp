@@ -61,8 +61,8 @@ Layers layersWorthCheckpointing(const ir::Program& program, const Blocks& activa
 }
 
 /// The blocks of a cross-entropy's size: the logits, their copy in float32, their log-softmax and gradients.
-Blocks logitsAt(const run::Run& run, const MemoryMoment& moment) {
-    const auto isOfLoss = [&](const Allocation* block) {
+Blocks logitsAt(const run::Run& run, const MemoryMoment& moment, const run::OutOfMemory* failure) {
+    const auto isOfLoss = [&](const auto* block) {
         const std::string op = block->op != 0 ? lowerCase(run.trace.names[block->op]) : "";
         const ir::LocationId frame = ir::userFrameAt(run.program, block->location);
         return contains(op, "cross_entropy") || contains(op, "log_softmax") || contains(op, "logsoftmax") ||
@@ -75,7 +75,13 @@ Blocks logitsAt(const run::Run& run, const MemoryMoment& moment) {
             block->kind != MemoryKind::Optimizer && block->kind != MemoryKind::Gradient)
             large.push_back(block);
     const auto loss = std::ranges::find_if(large, isOfLoss);
-    const std::int64_t size = loss != large.end() ? (*loss)->bytes : 0;
+    // Transformers' loss first copies the logits to float32, on a line that names no loss.
+    const bool failedInLoss =
+        failure != nullptr &&
+        (isOfLoss(failure) ||
+         contains(ir::sourceLine(run.program, ir::userFrameAt(run.program, failure->location)),
+                  "logits.float()"));
+    const std::int64_t size = failedInLoss ? failure->bytes : loss != large.end() ? (*loss)->bytes : 0;
     // The allocator may round a block up by as much as a mebibyte.
     std::erase_if(large, [&](const Allocation* block) {
         return std::ranges::none_of(std::array{size / 2, size, 2 * size}, [&](std::int64_t like) {
@@ -115,9 +121,14 @@ std::pair<run::Setting, std::string> settingFor(const run::Run& run, const Block
 
 } // namespace
 
-std::optional<Finding> largeActivations(const run::Run& run, const MemoryMoment& moment, bool isTight) {
+std::optional<Finding> largeActivations(const run::Run& run, const MemoryUse& use,
+                                        const run::OutOfMemory* failure) {
+    const MemoryMoment moment =
+        failure != nullptr ? MemoryMoment(run, failure->device, failure->time) : use.peak;
+    const bool isTight =
+        failure != nullptr || (use.capacityBytes > 0 && moment.bytes >= use.capacityBytes / 4 * 3);
     const Blocks activations = moment.of(MemoryKind::Activation);
-    const Blocks logits = logitsAt(run, moment);
+    const Blocks logits = logitsAt(run, moment, failure);
     const auto shareOf = [&](std::int64_t bytes) {
         return static_cast<double>(bytes) / static_cast<double>(std::max<std::int64_t>(moment.bytes, 1));
     };

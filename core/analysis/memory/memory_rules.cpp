@@ -34,16 +34,24 @@ bool isCudnnsOwn(const run::Run& run, const run::OutOfMemory& failure) {
     return failure.op != 0 && contains(lowerCase(run.trace.names[failure.op]), "conv");
 }
 
-std::string adviceOnKinds(const MemoryMoment& moment, std::int64_t asked) {
+std::string adviceOnKinds(const run::Run& run, const run::OutOfMemory& failure) {
+    const MemoryMoment moment(run, failure.device, failure.time);
+    std::int64_t ofCache = 0;
+    for (const Holder& holder : holdersOf(run, moment.alive))
+        ofCache += holder.source.starts_with("cache_utils.py:") ? holder.bytes : 0;
+    if (ofCache >= moment.bytes / 4)
+        return concat(
+            "The KV cache takes ", formatMemory(ofCache),
+            ", and grows with the batch and the length. Generate "
+            "fewer sequences at once, or give generate cache_implementation=\"offloaded\" or \"quantized\".");
     const std::int64_t ofModel =
         moment[MemoryKind::Parameter] + moment[MemoryKind::Gradient] + moment[MemoryKind::Optimizer];
-    if (asked > moment.bytes)
+    if (failure.bytes > moment.bytes)
         return "This one tensor is larger than all the others together. Compute it in pieces, or make the "
                "batch or "
                "the length smaller.";
     if (ofModel < moment.bytes / 2)
-        return "Make the batch or the length smaller: `fusescope fit` finds the largest that fits. Under "
-               "torch.no_grad() nothing is saved for backward.";
+        return "Make the batch or the length smaller: `fusescope fit` finds the largest that fits.";
     return moment[MemoryKind::Optimizer] + moment[MemoryKind::Gradient] > 0
                ? "The model's own state takes most of it, which no batch size changes. Shard it with FSDP, "
                  "train "
@@ -144,17 +152,14 @@ const run::OutOfMemory* refusalOn(const run::Run& run, int device) {
 void addForDevice(const run::Run& run, int device, Findings& findings) {
     const MemoryUse use = memoryUseOf(run, device);
     const run::OutOfMemory* failure = refusalOn(run, device);
-    const MemoryMoment moment = failure != nullptr ? MemoryMoment(run, device, failure->time) : use.peak;
-    const bool isTight =
-        failure != nullptr || (use.capacityBytes > 0 && moment.bytes >= use.capacityBytes / 4 * 3);
     const std::optional<Finding> growth = memoryGrowth(run, use);
-    const std::optional<Finding> activations = growth ? std::nullopt : largeActivations(run, moment, isTight);
+    const std::optional<Finding> activations = growth ? std::nullopt : largeActivations(run, use, failure);
     if (failure != nullptr) {
         Finding finding = outOfMemory(run, *failure, use, failure == fatalRefusalOf(run));
         const std::optional<Finding>& cause = growth ? growth : activations;
         finding.advice +=
             concat(finding.advice.empty() ? "" : " Failing that: ",
-                   cause ? concat(cause->title, ". ", cause->advice) : adviceOnKinds(moment, failure->bytes));
+                   cause ? concat(cause->title, ". ", cause->advice) : adviceOnKinds(run, *failure));
         finding.setting = finding.setting.first.empty() && cause ? cause->setting : finding.setting;
         findings.push_back(std::move(finding));
     }

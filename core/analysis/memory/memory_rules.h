@@ -10,8 +10,9 @@ namespace fusescope::analysis::rules {
 void addMemoryFindings(const run::Run& run, Findings& findings);
 
 std::optional<Finding> memoryGrowth(const run::Run& run, const MemoryUse& use);
-/// `isTight`: the memory ran out, or nearly did.
-std::optional<Finding> largeActivations(const run::Run& run, const MemoryMoment& moment, bool isTight);
+/// At the refused request if there is one, and otherwise at the peak.
+std::optional<Finding> largeActivations(const run::Run& run, const MemoryUse& use,
+                                        const run::OutOfMemory* failure);
 
 /// Gives the finding the line and the nodes of the first few holders.
 void placeAt(std::span<const Holder> holders, Finding& finding);

@@ -132,8 +132,9 @@ std::string keeperOf(const run::Run& run, const Allocation& block) {
     case MemoryKind::Activation:
         return until.empty() ? "saved for backward" : "saved for backward, until " + until;
     default:
-        return block.isRest                   ? "from before the recording"
-               : block.end == run::neverFreed ? "never freed"
+        return block.isRest ? "from before the recording"
+               : block.end == run::neverFreed
+                   ? (block.kind == MemoryKind::Other ? "never freed" : "in use when the run ended")
                : until.empty() ? block.kind == MemoryKind::Other ? "a variable" : "until its last use"
                                : "needed until " + until;
     }
