@@ -40,7 +40,7 @@ class FileKinds(CommandTest):
             ("is gzipped", gzip.compress(b"PK\3\4")),
             ("gzip file that is empty, damaged or cut short", gzip.compress(b"{}")[:11]),
             ("nsys export --type sqlite", b"NVIDIA Tegra Profiler Report 2024"),
-            ("is not a model, a Fusescope session, a profiler trace, IR text or a log", b"hello"),
+            ("is not a model, a Fusescope session, a profiler trace, a memory snapshot, IR text", b"hello"),
         ]:
             (self.folder / "file.pt").write_bytes(content)
             self.assert_told(words)

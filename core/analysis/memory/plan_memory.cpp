@@ -1,5 +1,6 @@
 #include "core/analysis/memory/plan_memory.h"
 
+#include "core/ir/kinds.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
 
@@ -46,8 +47,7 @@ std::string originOf(const ir::Program& program, const ir::PlanTensor& tensor) {
     const std::string line = ir::sourceLabel(program, tensor.node);
     if (version == program.versions.end())
         return line.empty() ? "an input" : line;
-    return concat(version->kind.starts_with("prim::") ? "an input" : version->kind,
-                  line.empty() ? "" : " at ", line);
+    return concat(ir::isPrim(version->kind) ? "an input" : version->kind, line.empty() ? "" : " at ", line);
 }
 
 } // namespace fusescope::analysis
