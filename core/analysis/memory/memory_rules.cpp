@@ -4,6 +4,7 @@
 #include "core/support/text.h"
 
 #include <algorithm>
+#include <set>
 
 namespace fusescope::analysis::rules {
 namespace {
@@ -171,9 +172,12 @@ void addForDevice(const run::Run& run, int device, Findings& findings) {
 } // namespace
 
 void placeAt(std::span<const Holder> holders, Finding& finding) {
+    // Links to the same op on the same line would read alike.
+    std::set<std::pair<std::string_view, std::string_view>> linked;
     for (const Holder& holder : holders.first(std::min(holders.size(), mostNamed))) {
         const ir::NodeId node = holder.blocks.front()->node;
-        if (node != 0 && std::ranges::count(finding.nodes, node) == 0)
+        if (node != 0 && std::ranges::count(finding.nodes, node) == 0 &&
+            linked.emplace(holder.op, holder.source).second)
             finding.nodes.push_back(node);
         finding.source = finding.source.empty() ? holder.source : finding.source;
     }
