@@ -139,7 +139,8 @@ int choosePlan(sqlite3_vtab*, sqlite3_index_info* plan) {
                  (condition.op == SQLITE_INDEX_CONSTRAINT_LE || condition.op == SQLITE_INDEX_CONSTRAINT_LT))
             bound = ToTime;
         if (bound != NoBound && bounds.find(bound) == std::string::npos)
-            plan->aConstraintUsage[at].argvIndex = static_cast<int>((bounds += bound).size());
+            plan->aConstraintUsage[at].argvIndex =
+                static_cast<int>((bounds += static_cast<char>(bound)).size());
     }
     // The cost of a scan is put high, so that a join scans these rows once and looks the other side up.
     const auto has = [&](char bound) { return bounds.find(bound) != std::string::npos; };

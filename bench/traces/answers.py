@@ -46,7 +46,9 @@ def many_ranks(folder: Path) -> None:
         trace.write_text(json.dumps({"distributedInfo": {"rank": rank}, "traceEvents": events}))
     measure(FUSESCOPE, "import", *traces[:32], "-o", folder / "32.fscope")
     measure(FUSESCOPE, "import", *traces, "-o", folder / "320.fscope")
-    few, many = best_in_turns(3, *([FUSESCOPE, "report", folder / f"{ranks}.fscope"] for ranks in (32, 320)))
+    few, many = best_in_turns(
+        3, [FUSESCOPE, "report", folder / "32.fscope"], [FUSESCOPE, "report", folder / "320.fscope"]
+    )
     report("report of 320 ranks, in seconds", many, f"{few} for 32", many.seconds, 1)
 
 

@@ -42,7 +42,7 @@ std::string jsonValue(const Spec& spec) {
     std::vector<std::string> items;
     for (const Spec& item : spec.items)
         items.push_back(jsonValue(item));
-    const std::string list = concat('[', join(items, ", "), ']');
+    std::string list = concat('[', join(items, ", "), ']');
     switch (spec.kind) {
         using enum Spec::Kind;
     case None:

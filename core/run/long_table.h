@@ -134,7 +134,7 @@ public:
     }
     /// Visits `(id, row)` for the rows of each page whose stretch is wanted, in the order of their ids.
     template <class Wanted, class Visit>
-    void forEachOnPages(Wanted isWanted, Visit visit) const {
+    void forEachOnPages(const Wanted& isWanted, Visit visit) const {
         for (Id number = 0; const Stretch& stretch : stretches()) {
             const Rows rows = isWanted(stretch) ? page(number) : nullptr;
             for (Id at = 0; rows && at < rowsOn(number); ++at)

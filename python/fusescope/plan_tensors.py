@@ -47,7 +47,8 @@ def record_partition(graphs: Graphs, plan: Plan, forward: Any, backward: Any) ->
 
 def record_buffers(units: Units, launches: list[Unit], lines: list[Any]) -> None:
     """From the lines of the generated code, once Inductor has planned its memory."""
-    writers, rows = units.writers(launches), {}
+    writers = units.writers(launches)
+    rows: dict[str, int] = {}
     for line in lines:
         is_reuse = type(line).__name__ == "ReuseLine"
         if not is_reuse and type(line).__name__ != "AllocateLine":

@@ -2,6 +2,7 @@
 
 #include "core/ir/source.h"
 #include "core/support/text.h"
+#include "core/support/whole_number.h"
 
 namespace fusescope::analysis::rules {
 namespace {
@@ -14,14 +15,16 @@ constexpr auto onePlanEach =
 /// The older plan's guard on the tensor has its sizes: "check_tensor(x, ..., size=[1, 1], stride=[3, 1])".
 bool isStrideOfSizeOne(const ir::Program& program, const Recompilation& cause) {
     const std::string start = concat("check_tensor(", cause.guard.variable, ',');
-    const auto dimension =
-        static_cast<std::size_t>(std::atoi(cause.guard.subject.c_str() + cause.guard.subject.find(' ')));
+    const std::vector<std::string_view> words = split(cause.guard.subject, ' '); // "stride 1 of x"
+    const auto dimension = words.size() > 1 ? wholeNumber(words[1]) : std::nullopt;
+    if (!dimension || *dimension < 0)
+        return false;
     for (const ir::Guard& guard : program.guards)
         if (guard.plan == program.guards[cause.failure.guard].plan && guard.expression.starts_with(start)) {
             const std::string_view text =
                 std::string_view(guard.expression).substr(guard.expression.find("size=[") + 6);
             const std::vector<std::string_view> sizes = split(text.substr(0, text.find(']')), ',');
-            return dimension < sizes.size() && trim(sizes[dimension]) == "1";
+            return *dimension < std::ssize(sizes) && trim(sizes[*dimension]) == "1";
         }
     return false;
 }

@@ -55,6 +55,6 @@ def exchange(calls: Calls, compiled: Any, call: Call, expected: str, folder: str
             coarsest([actual.dtype, wanted.dtype]),
             torch.promote_types(actual.dtype, wanted.dtype),
         )
-        if (found := judge_leaf(actual.to(common), wanted.to(common), "expected", precision)).words:
-            log.add("mismatches", call_id=1, value=name, stage="expected", **found.columns())
+        if (verdict := judge_leaf(actual.to(common), wanted.to(common), "expected", precision)).words:
+            log.add("mismatches", call_id=1, value=name, stage="expected", **verdict.columns())
             break
