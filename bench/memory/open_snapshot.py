@@ -6,6 +6,7 @@ The snapshots are of a small Llama's training on the virtual GPU, with its steps
 import pickle
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from measuring import FUSESCOPE, ROOT, best_in_turns, measure, report
@@ -60,7 +61,9 @@ def main() -> None:
             report(
                 f"{snapshot.stat().st_size / 1e6:.0f} MB", ours, theirs, ours.seconds / theirs.seconds, 0.2
             )
-        repeat(small, large, 10**9)
+        # A command's peak memory counts that of the process it was forked from, so this one stays small.
+        with ProcessPoolExecutor(1) as apart:
+            apart.submit(repeat, small, large, 10**9).result()
         print(f"{large.stat().st_size / 1e6:,.0f} MB: {measure(FUSESCOPE, 'report', large)}")
         llama = sys.executable, ROOT / "bench/programs/llama_8b.py", "{}"
         fitting = measure(FUSESCOPE, "fit", "--range", "1..32768", "--gpu", "h100", "--", *llama)
