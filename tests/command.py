@@ -17,7 +17,7 @@ SOURCE = Path(os.environ.get("FUSESCOPE_SOURCE_DIR", Path(__file__).resolve().pa
 BUILD = Path(os.environ.get("FUSESCOPE_BUILD_DIR", SOURCE / "build"))
 FUSESCOPE = BUILD / "bin/fusescope"
 #: Whether a real run has these findings depends on how busy the machine is.
-TIMED = {"guard-overhead", "slow-warmup", "little-to-fuse", "dispatch-bound"}
+TIMED = {"guard-overhead", "slow-warmup", "little-to-fuse", "dispatch-bound", "exposed-communication"}
 
 
 def untimed(findings):

@@ -99,6 +99,12 @@ private slots:
         withSteps.program.cacheParts.add({"gm", "abc", "def forward"});
         withSteps.program.cacheLookups.add(
             {1, ir::Cache::Inductor, true, ir::CacheResult::Bypass, "f1", "why", {1}, {1}});
+        withSteps.program.tensors.add({1, ir::TensorRole::Saved, "buf0", 512, 1, 1});
+        run::Allocations& memory = withSteps.trace.allocations;
+        memory.blocks.add({1100, 1900, 512, 0, run::MemoryKind::Activation, false, 1, 1, 1, 1, 1});
+        memory.spans.add({1000, 8200});
+        memory.reservations.add({1050, 0, 2048});
+        memory.failures.add({1800, 0, 4096, 1024, 3072, 1, 1, 1, 1});
         withSteps.rank = 0;
         withSteps.setup.traffic = {"f32[1..4]"};
         withSteps.setup.seed = -1;

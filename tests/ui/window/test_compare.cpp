@@ -99,7 +99,7 @@ private slots:
             "Variant|Steady median|95% interval|Speed-up|Warm-up|Compiling|Pays after|Compilations|Settles "
             "at|Worst call|Groups|Launches|Waits|Peak memory|Tensor cores|Largest error|Result");
         VERIFY_CONTAINS(cells(user, "Variants", 2), "frozen|50.0 µs|48.0 µs to 52.0 µs|2.00×|450 µs|");
-        VERIFY_CONTAINS(cells(user, "Variants", 2), "|1|1|0|4.00 kB|100%|1e-06|faster: the winner");
+        VERIFY_CONTAINS(cells(user, "Variants", 2), "|1|1|0|3.91 KiB|100%|1e-06|faster: the winner");
         VERIFY_CONTAINS(cells(user, "Variants", 1), "|within noise");
         user.click("Copy Python");
         VERIFY_CONTAINS(QApplication::clipboard()->text(), "model = torch.jit.freeze(model.eval())\n");

@@ -140,7 +140,8 @@ private slots:
         user.drop(user.path("large.fscope"));
         user.settle();
         VERIFY_CONTAINS(user.textOf("Findings"), "Out of memory: 2.00 GiB more did not fit");
-        VERIFY_CONTAINS(user.textOf("Memory at the chosen moment"), "Out of memory with 14.");
+        // Six tensors of 2 GiB, the weights and their gradients fit in its 14.6 GiB, and a seventh does not.
+        VERIFY_CONTAINS(user.textOf("Memory at the chosen moment"), "Out of memory with 13.0 GiB");
         user.clickRow("Tensors that are alive", "aten::gelu");
         QCOMPARE(user.document().index<ir::Lineage>().latest(user.selection().node())->kind, "aten::gelu");
         user.choose("Stack memory by", "By module");
@@ -153,7 +154,7 @@ private slots:
         user.press(Qt::Key_Right);
         QVERIFY(user.textOf("Memory at the chosen moment") != clicked);
         user.click("Peak");
-        VERIFY_CONTAINS(user.textOf("Memory at the chosen moment"), "The peak, 14.");
+        VERIFY_CONTAINS(user.textOf("Memory at the chosen moment"), "The peak, 13.0 GiB");
     }
 
     void triesAdviceOnARecordedProgramAndShowsItsStartUp() {
