@@ -185,7 +185,8 @@ void requireRegularFile(const fs::path& path) {
     if (error)
         refuse(path, "cannot be read: ", error.message(), '.');
     if (fs::is_directory(status))
-        refuse(path, "is a folder, with no TORCH_TRACE log in it. Name a model, session or trace file.");
+        refuse(path,
+               "is a folder, with no trace or TORCH_TRACE log in it. Name a model, session or trace file.");
     if (!fs::is_regular_file(status))
         refuse(path, "is a pipe or a device. Save it as a file first.");
     if (fs::file_size(path, error) == 0)
@@ -193,6 +194,20 @@ void requireRegularFile(const fs::path& path) {
 }
 
 } // namespace
+
+std::vector<fs::path> tracesIn(const fs::path& folder) {
+    std::vector<fs::path> traces;
+    std::error_code ignored;
+    if (!fs::is_directory(folder, ignored) || !torchTraceLogsAt(folder).empty())
+        return traces;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored))
+        if (const std::string name = entry.path().filename();
+            entry.is_regular_file(ignored) && !name.starts_with('.') &&
+            (name.ends_with(".json") || name.ends_with(".json.gz")))
+            traces.push_back(entry.path());
+    std::ranges::sort(traces);
+    return traces;
+}
 
 bool startsAsTrace(std::string_view text) {
     return text.starts_with('{')
@@ -205,6 +220,8 @@ FileKind identify(const fs::path& path) {
         return FileKind::IrText;
     if (std::error_code ignored; fs::is_directory(path, ignored) && !torchTraceLogsAt(path).empty())
         return FileKind::TorchTrace;
+    if (!tracesIn(path).empty())
+        return FileKind::PytorchTrace;
     const run::Target target = run::Target::parse(path);
     if (std::error_code ignored; target.isModule() && fs::is_regular_file(target.path, ignored))
         refuse(target.path, "is not a .py file, so it takes no :", target.entry,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <vector>
 
 namespace fusescope::importers {
 
@@ -33,5 +34,8 @@ bool startsAsTrace(std::string_view text);
 /// Also throws for a file of another kind, naming the command that takes it.
 void requireKind(const std::filesystem::path& path, FileKind wanted);
 FileKind requireModel(const std::filesystem::path& path);
+
+/// The files named `*.json` or `*.json.gz` in a folder. None for a file, or a folder with a TORCH_TRACE log.
+std::vector<std::filesystem::path> tracesIn(const std::filesystem::path& folder);
 
 } // namespace fusescope::importers

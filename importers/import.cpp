@@ -10,6 +10,7 @@
 #include "importers/nsight_counters.h"
 #include "importers/torch_trace.h"
 #include "importers/trace_event.h"
+#include "importers/trace_set.h"
 
 #include <algorithm>
 
@@ -129,28 +130,35 @@ void refuseTraceSize(const char* verb, double bytes) {
                            ", and the limit is ", formatBytes(maxTraceBytes), ". Profile fewer steps"));
 }
 
-sessions::Session importTraces(const std::vector<fs::path>& files, const ImportProgress& progress) {
+sessions::Session importTraces(const std::vector<fs::path>& paths, const ImportProgress& progress) {
+    std::vector<fs::path> files;
+    for (const fs::path& path : paths) {
+        const std::vector<fs::path> inside = tracesIn(path);
+        files.insert(files.end(), inside.begin(), inside.end());
+        if (inside.empty())
+            files.push_back(path);
+    }
     sessions::Session session;
     std::vector<TorchTrace> logs;
     fs::path saved;
-    std::int64_t rows = 0;
-    std::shared_ptr<ScratchFile> scratch;
-    const auto finish = [&](StreamedRun read) {
-        if ((rows += read.mostRows) > run::mostRowsHeld && !scratch)
-            scratch = std::make_shared<ScratchFile>();
-        return std::move(read).finish(scratch);
-    };
+    TraceSet traces(files.size(), files.size() > 1 && std::ranges::any_of(files, [](const fs::path& file) {
+                                      return identify(file) == FileKind::TorchTrace;
+                                  }));
     forEachFile(files, progress, [&](const fs::path& file, FileKind kind, const ImportProgress& report) {
         if (kind == FileKind::TorchTrace)
             return readLogs(file, report, logs);
         if (kind == FileKind::Session)
             return void(saved = file);
+        if (kind == FileKind::NsightExport || kind == FileKind::PytorchTrace)
+            return traces.add(kind == FileKind::NsightExport ? importNsightExport(file, report)
+                                                             : importPytorchTrace(file, report));
         session.runs.push_back(kind == FileKind::Counters         ? importCounters(file)
                                : kind == FileKind::MemorySnapshot ? importMemorySnapshot(file, report)
-                               : kind == FileKind::IrText         ? importIrText(file, report)
-                               : kind == FileKind::NsightExport   ? finish(importNsightExport(file, report))
-                                                                  : finish(importPytorchTrace(file, report)));
+                                                                  : importIrText(file, report));
     });
+    std::vector<run::Run> traced = whileImporting(files.front(), [&] { return std::move(traces).finish(); });
+    session.runs.insert(session.runs.begin(), std::move_iterator(traced.begin()),
+                        std::move_iterator(traced.end()));
     joinLogs(std::move(logs), session.runs);
     if (!saved.empty())
         return withMemoryOf(session.runs, saved);

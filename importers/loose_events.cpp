@@ -24,11 +24,11 @@ struct OpenEvent {
 
 } // namespace
 
-void LooseEvents::add(const LooseEvent& loose) {
+void LooseEvents::add(const LooseEvent& loose, bool onAutogradThread) {
     if (++size_ > maxEvents)
         throw UserError(
             concat("it has more than the limit of ", formatCount(maxEvents), " events. Profile fewer steps"));
-    (loose.event.onGpu() ? correlated_ : host_).add(loose);
+    (loose.event.onGpu() ? correlated_ : onAutogradThread ? backward_ : host_).add(loose);
     if (loose.event.durationNs() > daysInWeek * dayNs)
         return;
     Day& day = days_[loose.event.start / dayNs];
@@ -103,7 +103,7 @@ void LooseEvents::pourHostEvents(run::Run& run, std::int64_t origin, Spool<run::
     std::vector<OpenEvent> open(1); // The first stands for no parent.
     run::EventId id = 0;
     bool flattened = false;
-    host_.drain([&](LooseEvent& loose) {
+    const auto pourOne = [&](LooseEvent& loose) {
         run::Event& event = loose.event;
         if (!rebase(event, origin))
             return;
@@ -116,18 +116,31 @@ void LooseEvents::pourHostEvents(run::Run& run, std::int64_t origin, Spool<run::
         // A driver call can repeat the runtime call around it.
         if (loose.correlation != 0 && loose.correlation == around.correlation)
             return;
-        event.call = around.event.call != 0 ? around.event.call : profiler::callAt(run.trace, event.start);
+        // A range may go on for many steps after the one that it began in.
+        const bool inherits =
+            around.event.call != 0 && (around.event.kind != run::EventKind::Range ||
+                                       event.start < run.trace.calls[around.event.call].end);
+        event.call = inherits ? around.event.call : profiler::callAt(run.trace, event.start);
         // The last levels are kept for a launch and its work.
         std::size_t outer = open.size() - 1;
         for (; open[outer].depth >= run::maxNesting - (isApi ? 1 : 2); flattened = true)
             outer = open[outer].outer;
         event.parent = open[outer].id;
-        sink.add(event);
+        if (tracer_) {
+            event.node = tracer_->add(event);
+        } else {
+            event.node = event.launch = 0;
+            sink.add(event);
+        }
         open.push_back({loose, ++id, outer, open[outer].depth + 1});
         event.parent = id; // As its work will have it.
         if (loose.correlation != 0)
             correlated_.add(loose);
-    });
+    };
+    host_.drain(pourOne);
+    backward_.drain(pourOne);
+    if (tracer_)
+        tracer_->finishHost();
     if (flattened)
         run.warnings.add(concat("Events nested more than ", formatCount(run::maxNesting),
                                 " deep are shown at that depth."));
@@ -138,9 +151,18 @@ void LooseEvents::pourGpuWork(run::Trace& trace, std::int64_t origin, Spool<run:
     LooseEvent call;
     bool launchesGraph = false;
     std::map<Id, Id> inGraph;
+    std::vector<run::Event> replayed;
+    const auto endReplay = [&] {
+        std::ranges::stable_sort(replayed, {}, &run::Event::start);
+        if (tracer_ && !replayed.empty())
+            tracer_->linkReplay(call.event, replayed);
+        for (const run::Event& event : std::exchange(replayed, {}))
+            work.add({event});
+    };
     correlated_.drain([&](LooseEvent& loose) {
         run::Event& event = loose.event;
         if (!event.onGpu() && loose.correlation != call.correlation) {
+            endReplay();
             call = loose;
             launchesGraph = contains(trace.names[event.name], "GraphLaunch");
         }
@@ -149,6 +171,7 @@ void LooseEvents::pourGpuWork(run::Trace& trace, std::int64_t origin, Spool<run:
         if (loose.correlation == call.correlation) {
             event.parent = call.event.parent;
             event.call = call.event.call;
+            event.node = call.event.node;
         }
         // The GPU lags behind the host, so a trace begins with work that an earlier step launched.
         const bool isLeftOver = hasApiCalls_ && call.correlation == 0 && loose.correlation != 0;
@@ -163,14 +186,20 @@ void LooseEvents::pourGpuWork(run::Trace& trace, std::int64_t origin, Spool<run:
             }
             event.launch = marked;
         }
-        work.add(loose);
+        event.parent != 0 && launchesGraph ? replayed.push_back(event) : work.add(loose);
     });
+    endReplay();
     work.drain([&](const LooseEvent& loose) { sink.add(loose.event); });
 }
 
-void LooseEvents::pour(run::Run& run, std::int64_t origin, Spool<run::Event>& sink) {
+void LooseEvents::pour(run::Run& run, std::int64_t origin, OpRecords* ops, Spool<run::Event>& sink) {
+    if (ops != nullptr && (ops->makesNodes || !ops->capturedElsewhere.empty()))
+        tracer_.emplace(run, *ops, sink);
     pourHostEvents(run, origin, sink);
     pourGpuWork(run.trace, origin, sink);
+    if (tracer_)
+        tracer_->finish();
+    tracer_.reset();
     if (strays_ > 0)
         run.warnings.add(
             concat("Left out ", plural(strays_, "event"), " dated more than a week from the rest."));

@@ -4,6 +4,7 @@
 #include "core/support/error.h"
 #include "importers/event_sorter.h"
 #include "importers/memory_replay.h"
+#include "importers/op_tracer.h"
 
 #include <map>
 
@@ -26,8 +27,8 @@ inline constexpr std::int64_t maxTraceBytesInUse = std::int64_t{1} << 50;
 /// Last, the work is sorted by stream and time.
 class LooseEvents {
 public:
-    /// Throws UserError past the limit.
-    void add(const profiler::LooseEvent& loose);
+    /// Throws UserError past the limit. All events of a thread must say the same of whether it is autograd's.
+    void add(const profiler::LooseEvent& loose, bool onAutogradThread);
     void addMemory(const MemoryEvent& event);
     std::int64_t size() const { return size_; }
     std::int64_t memorySamples() const { return memorySamples_; }
@@ -39,7 +40,7 @@ public:
 
     /// Gives every event its parent and its call, and `sink` takes them in the order of their ids. It adds to
     /// the run's launches and warnings. Call once, when the run has its calls.
-    void pour(run::Run& run, std::int64_t origin, Spool<run::Event>& sink);
+    void pour(run::Run& run, std::int64_t origin, OpRecords* ops, Spool<run::Event>& sink);
     /// In order of time, each with the total in use. Returns the blocks of the GPUs, or else the host's.
     profiler::MemoryLog pourMemory(std::int64_t origin, Spool<run::MemorySample>& sink);
 
@@ -55,10 +56,12 @@ private:
     void pourGpuWork(run::Trace& trace, std::int64_t origin, Spool<run::Event>& sink);
 
     EventSorter host_{EventSorter::Order::Nesting};
+    EventSorter backward_{EventSorter::Order::Nesting}; ///< Autograd's threads, which are poured last.
     EventSorter correlated_{EventSorter::Order::Correlation};
     EventSorter memory_{EventSorter::Order::Nesting};
     std::shared_ptr<ScratchFile> scratch_;
     std::optional<Spool<MemoryEvent>> memoryEvents_;
+    std::optional<OpTracer> tracer_; ///< Only while it pours.
     std::int64_t memorySamples_ = 0;
     std::map<std::int64_t, Day> days_;
     std::int64_t typicalDay_ = 0;

@@ -1,9 +1,11 @@
+#include "core/run/trace_steps.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "core/support/whole_number.h"
 #include "importers/importers.h"
 #include "importers/json_splitter.h"
 #include "importers/run_assembler.h"
+#include "importers/step_finder.h"
 #include "importers/trace_event.h"
 
 #include <nlohmann/json.hpp>
@@ -101,10 +103,28 @@ public:
             malformed_ += std::ssize(open.second);
         if (malformed_ > 0)
             warnings.add(concat("Left out ", plural(malformed_, "event"), " that could not be read."));
-        return assembler_.finish(clockStartNs_);
+        for (Call& step : !served_.empty()   ? served_
+                          : !marked_.empty() ? marked_
+                                             : (marked_ = finder_.steps(ops_->arguments)))
+            assembler_.addCall(std::move(step));
+        noteOptions();
+        return assembler_.finish(clockStartNs_, ops_);
     }
 
 private:
+    void noteOptions() {
+        const bool hasShapes = ops_->arguments.hasShapes();
+        hasStacks_ = hasStacks_ || ops_->arguments.hasCallStacks();
+        ops_->makesNodes = hasShapes || hasStacks_;
+        std::vector<std::string_view> lacking;
+        for (const auto& [has, what] :
+             {std::pair(hasOps_, "ops"), {hasShapes, "shapes"}, {hasStacks_, "stacks"}})
+            if (!has)
+                lacking.emplace_back(what);
+        if (!lacking.empty())
+            assembler_.run().environment["lacks"] = join(lacking, ", ");
+    }
+
     void onRead(std::int64_t bytes) const {
         const double done = std::min(1.0, static_cast<double>(stream_.position()) / fileBytes_);
         if (bytes > maxTraceBytes)
@@ -250,14 +270,39 @@ private:
         } else {
             event.track = threadOf(given);
         }
+        if (kind == EventKind::Op)
+            describeOp(given, event);
         if (given.phase == "B") {
             begun_[{idOf(given.process), idOf(given.thread)}].push_back(loose);
             return;
         }
         assembler_.add(loose);
-        if (kind == EventKind::Range && given.name.starts_with(stepPrefix))
-            assembler_.addCall(
-                {std::string(given.label.empty() ? given.name : given.label), event.start, event.end});
+        if (kind == EventKind::Range)
+            noteRange(given, event);
+        if (marked_.empty() && (kind == EventKind::Range || kind == EventKind::Op))
+            finder_.add(event, given.name);
+    }
+
+    /// See OpTracer::add() for these two fields.
+    void describeOp(const TraceEvent& given, Event& op) {
+        hasOps_ = true;
+        op.launch = ops_->arguments.add(given);
+        // Each thread counts for itself, and what a checkpoint computes again is on another.
+        forwardThread_ = forwardThread_ != 0 ? forwardThread_ : given.forwardThread;
+        const std::int64_t sequence = given.sequence.value_or(-1);
+        if (sequence >= 0 && sequence < INT32_MAX &&
+            (given.forwardThread == 0 || given.forwardThread == forwardThread_))
+            op.node = static_cast<Id>(sequence + 1) * (given.forwardThread != 0 ? -1 : 1);
+    }
+
+    void noteRange(const TraceEvent& given, const Event& range) {
+        if (given.category == "python_function")
+            hasStacks_ = true;
+        else if (given.name.starts_with(stepPrefix))
+            marked_.push_back(
+                {std::string(given.label.empty() ? given.name : given.label), range.start, range.end});
+        else if (const auto batch = run::Batch::ofRange(given.name))
+            served_.push_back({batch->inWords(), range.start, range.end});
     }
 
     bool endSpan(const TraceEvent& given) {
@@ -279,6 +324,13 @@ private:
     TraceEventParser parser_;
     std::map<std::string, std::int64_t> madeUpIds_;
     std::map<std::pair<std::int64_t, std::int64_t>, std::vector<LooseEvent>> begun_;
+    std::shared_ptr<OpRecords> ops_ = std::make_shared<OpRecords>();
+    std::vector<Call> marked_;
+    std::vector<Call> served_;
+    StepFinder finder_;
+    std::int64_t forwardThread_ = 0;
+    bool hasOps_ = false;
+    bool hasStacks_ = false;
     std::int64_t malformed_ = 0;
     std::int64_t clockStartNs_ = 0;
 };

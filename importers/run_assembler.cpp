@@ -1,5 +1,6 @@
 #include "importers/run_assembler.h"
 
+#include "core/run/range_roles.h"
 #include "core/support/installation.h"
 #include "core/support/text.h"
 
@@ -43,7 +44,13 @@ void RunAssembler::nameThread(std::int64_t process, std::int64_t number, std::st
 }
 
 void RunAssembler::add(const LooseEvent& loose) {
-    events_->add(loose);
+    const Event& event = loose.event;
+    if (event.track >= std::ssize(isAutograds_)) {
+        isAutograds_.resize(event.track + 1);
+        isAutograds_.back() =
+            event.node < 0 || roleOfRange(run_.trace.names[event.name]) == RangeRole::Engine;
+    }
+    events_->add(loose, isAutograds_[event.track]);
     run_.gpuMeasured = run_.gpuMeasured || loose.event.onGpu() || loose.event.kind == EventKind::Api;
 }
 
@@ -75,6 +82,13 @@ void RunAssembler::finishTracks() {
             track.name = given.empty() ? concat("Thread ", track.number) : given;
         }
     }
+    // ROCm numbers a kernel's device among the CPUs too. Where all GPUs are alike, it cannot matter which it
+    // is.
+    const bool areAlike =
+        !gpus_.empty() && std::ranges::count(gpus_, gpus_.front().name, &Gpu::name) == std::ssize(gpus_);
+    for (const std::int64_t device : devices)
+        if (areAlike && std::ranges::count(gpus_, device, &Gpu::index) == 0)
+            gpus_.emplace_back(Gpu(gpus_.front())).index = toCount(device);
     for (Gpu& gpu : gpus_) {
         if (devices.erase(gpu.index) == 0)
             continue;
@@ -83,7 +97,7 @@ void RunAssembler::finishTracks() {
     }
 }
 
-StreamedRun RunAssembler::finish(std::int64_t clockStartNs) {
+StreamedRun RunAssembler::finish(std::int64_t clockStartNs, const std::shared_ptr<OpRecords>& ops) {
     const std::int64_t origin = events_->settleTimes();
     std::erase_if(calls_, [&](const Call& call) { return events_->isStray(call.start, call.end); });
     run_.clockStartNs = std::clamp<std::int64_t>(clockStartNs, 0, maxTraceTimeNs) + origin;
@@ -91,10 +105,11 @@ StreamedRun RunAssembler::finish(std::int64_t clockStartNs) {
     finishCalls(origin);
     finishTracks();
     return {std::move(run_), events_->size() + events_->memorySamples(),
-            [events = events_, origin](Run& run, Spool<Event>& sink, Spool<MemorySample>& memory) {
-                events->pour(run, origin, sink);
+            [events = events_, origin, ops](Run& run, Spool<Event>& sink, Spool<MemorySample>& memory) {
+                events->pour(run, origin, ops.get(), sink);
                 return events->pourMemory(origin, memory);
-            }};
+            },
+            ops};
 }
 
 } // namespace fusescope::importers

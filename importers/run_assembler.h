@@ -29,7 +29,7 @@ public:
     bool empty() const { return events_->size() == 0; }
 
     /// Call once. `clockStartNs` is the moment that the trace's times count from, if known.
-    StreamedRun finish(std::int64_t clockStartNs);
+    StreamedRun finish(std::int64_t clockStartNs, const std::shared_ptr<OpRecords>& ops = nullptr);
 
 private:
     void finishCalls(std::int64_t origin);
@@ -40,6 +40,7 @@ private:
     std::shared_ptr<LooseEvents> events_ = std::make_shared<LooseEvents>();
     std::vector<run::Call> calls_;
     std::vector<run::Gpu> gpus_;
+    std::vector<bool> isAutograds_; ///< By TrackId, as each one's first event tells.
     std::map<std::pair<std::int64_t, std::int64_t>, std::string> threadNames_;
 };
 

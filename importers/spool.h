@@ -65,6 +65,8 @@ private:
     Id rows_ = 0;
 };
 
+struct OpRecords;
+
 /// A run whose events and memory samples are not in its trace yet, since they may be too many to hold.
 struct StreamedRun {
     run::Run run;
@@ -72,6 +74,7 @@ struct StreamedRun {
     /// Gives the rows in the order of their ids, once, and may add to the run's other tables. Returns its
     /// blocks of memory.
     std::function<profiler::MemoryLog(run::Run&, Spool<run::Event>&, Spool<run::MemorySample>&)> pour;
+    std::shared_ptr<OpRecords> ops; ///< Only PyTorch's profiler has them.
 
     /// With its rows, which stay in `file` if there is one.
     run::Run finish(const std::shared_ptr<ScratchFile>& file = nullptr) &&;

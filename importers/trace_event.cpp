@@ -50,6 +50,9 @@ std::array<int, 3> extents(json::value value) {
 
 void readArgument(std::string_view key, json::value value, TraceEvent& event) {
     const auto number = [&] { return wholeNumber(scalar(value)); };
+    const auto list = [&]() -> std::string_view {
+        return value.type() == json::json_type::array ? json::array(value).raw_json().value() : "";
+    };
     if (key == "correlation")
         event.correlation = static_cast<std::uint64_t>(number().value_or(0));
     else if (key == "device" || key == "Device Id")
@@ -68,6 +71,20 @@ void readArgument(std::string_view key, json::value value, TraceEvent& event) {
         event.launch.bytes = toBytes(number().value_or(0));
     else if (key == "graph id")
         event.launch.inGraph = number().value_or(0) != 0;
+    else if (key == "Input Dims" || key == "Input dims")
+        event.inputSizes = list();
+    else if (key == "Input type")
+        event.inputTypes = list();
+    else if (key == "Input Strides")
+        event.inputStrides = list();
+    else if (key == "Concrete Inputs")
+        event.inputValues = list();
+    else if (key == "Call stack")
+        event.callStack = value.type() == json::json_type::string ? scalar(value) : "";
+    else if (key == "Sequence number")
+        event.sequence = number();
+    else if (key == "Fwd thread id")
+        event.forwardThread = number().value_or(0);
     else if (key == "Device Type")
         event.onHost = number() == 0;
     else if (key == "Bytes")

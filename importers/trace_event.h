@@ -24,7 +24,14 @@ struct TraceEvent {
     std::optional<std::int64_t> device;
     std::optional<std::int64_t> stream;
     run::Launch launch;
-    bool onHost = false; ///< From here on, they describe memory.
+    std::string_view inputSizes; ///< These four are lists in JSON, with an entry for each argument of an op.
+    std::string_view inputTypes;
+    std::string_view inputStrides;
+    std::string_view inputValues;
+    std::string_view callStack;           ///< Before PyTorch 1.11 or so, an op had its Python frames.
+    std::optional<std::int64_t> sequence; ///< Autograd's number for an op, and for its derivative.
+    std::int64_t forwardThread = 0;       ///< Only a derivative has one.
+    bool onHost = false;                  ///< From here on, they describe memory.
     std::optional<std::int64_t> bytesChanged;
     std::optional<std::int64_t> bytesAllocated;
     std::optional<std::int64_t> bytesReserved;

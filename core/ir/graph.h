@@ -66,6 +66,9 @@ private:
     std::vector<int> userStarts_;
 };
 
+/// An attribute of a node in a captured CUDA graph: the pieces of work in one run of it, if more than one.
+inline constexpr std::string_view launchesInRun = "launches";
+
 /// An attribute's value, without the quotes of a string. Empty when the node has no such attribute.
 std::string_view attribute(const Node& node, std::string_view name);
 

@@ -7,9 +7,7 @@
 #include <unordered_map>
 
 namespace fusescope::ir {
-namespace {
 
-/// `names` has a space between each two, and no namespaces.
 bool isAmong(std::string_view kind, std::string_view names) {
     const std::string_view name = unqualified(kind);
     for (auto at = names.find(name); !name.empty() && at != std::string_view::npos;
@@ -19,8 +17,6 @@ bool isAmong(std::string_view kind, std::string_view names) {
             return true;
     return false;
 }
-
-} // namespace
 
 Role roleOf(std::string_view name) {
     static const std::unordered_map<std::string_view, Role> roles = {
@@ -81,6 +77,23 @@ bool computes(std::string_view name) {
         "prim::AutogradZero", "prim::GradOf",        "prim::BroadcastingChunk",
         "aten::__getitem__",  "aten::append"};
     return roleOf(name) == Role::Op && std::ranges::count(others, name) == 0;
+}
+
+bool isProduct(std::string_view name) {
+    return isAten(name) && isAmong(name, "mm addmm addmm_ bmm baddbmm baddbmm_ _int_mm _scaled_mm "
+                                         "_addmm_activation");
+}
+
+bool isPointwise(std::string_view name) {
+    name.remove_suffix(mutatesFirstInput(name) ? 1 : 0);
+    name.remove_suffix(name.ends_with("_backward") ? std::string_view("_backward").size() : 0);
+    return isAten(name) &&
+           isAmong(name, "add sub rsub mul div neg abs pow exp log log1p sqrt rsqrt reciprocal sin cos erf "
+                         "tanh sigmoid relu leaky_relu elu gelu silu mish softplus hardtanh hardswish "
+                         "hardsigmoid threshold clamp clamp_min clamp_max maximum minimum where masked_fill "
+                         "addcmul addcdiv lerp sign floor round eq ne lt le gt ge logical_not logical_and "
+                         "logical_or bitwise_and bitwise_or bitwise_not copy fill zero native_dropout tril "
+                         "triu");
 }
 
 bool isView(std::string_view name) {

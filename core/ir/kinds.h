@@ -104,6 +104,12 @@ inline bool handlesGradients(std::string_view kind) {
     return kind == "prim::GradOf" || kind.starts_with("prim::Autograd");
 }
 
+/// `names` has a space between each two, and no namespaces.
+bool isAmong(std::string_view kind, std::string_view names);
+/// mm and its relatives, in which every other product of matrices ends.
+bool isProduct(std::string_view kind);
+/// Each element of its result is made of the same element of each input. It may work in place.
+bool isPointwise(std::string_view kind);
 /// Its result is, or may be, another view of its first input's memory.
 bool isView(std::string_view kind);
 /// It reads what a tensor is, never what it holds.

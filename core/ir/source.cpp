@@ -68,7 +68,8 @@ std::vector<LocationId> stackOf(const Program& program, NodeId node) {
 bool isUserSource(const Source& source) {
     const auto under = [&](std::string_view folder) { return source.path.find(folder) != std::string::npos; };
     return isFile(source) && source.kind != SourceKind::Serialized && !under("-packages/torch/") &&
-           !under("-packages\\torch\\") && !under("/torch/nn/") && packageOf(source) != pythonItself;
+           !under("-packages\\torch\\") && !under("/torchinductor_") && !under("/inductor_cache/") &&
+           packageOf(source) != "torch" && packageOf(source) != pythonItself;
 }
 
 std::string_view packageOf(const Source& source) {
@@ -80,7 +81,10 @@ std::string_view packageOf(const Source& source) {
         if (path.substr(0, at).ends_with("site") || path.substr(0, at).ends_with("dist"))
             return rest.substr(0, rest.find_first_of("/\\."));
     }
-    return contains(path, "/torch/nn/") ? "torch" : contains(path, "/lib/python3.") ? pythonItself : "";
+    // The profiler writes a path from where Python found its package.
+    if (contains(path, "/torch/nn/") || path.starts_with("torch/") || path.starts_with("torch\\"))
+        return "torch";
+    return contains(path, "/lib/python3.") ? pythonItself : "";
 }
 
 std::string_view packageAt(const Program& program, LocationId location) {

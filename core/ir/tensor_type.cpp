@@ -18,7 +18,7 @@ struct Dtype {
 };
 
 const Dtype* findDtype(std::string_view name) {
-    static constexpr std::array<Dtype, 21> dtypes = {{
+    static constexpr std::array<Dtype, 23> dtypes = {{
         {"Float", "f32", 4},
         {"Half", "f16", 2},
         {"BFloat16", "bf16", 2},
@@ -40,6 +40,8 @@ const Dtype* findDtype(std::string_view name) {
         {"ComplexDouble", "c128", 16},
         {"Float8_e4m3fn", "f8e4m3", 1},
         {"Float8_e5m2", "f8e5m2", 1},
+        {"Float8_e4m3fnuz", "f8e4m3uz", 1},
+        {"Float8_e5m2fnuz", "f8e5m2uz", 1},
     }};
     const auto* found =
         std::find_if(dtypes.begin(), dtypes.end(), [name](const Dtype& each) { return each.name == name; });
@@ -152,6 +154,24 @@ std::optional<TensorType> parseTensorType(std::string_view text) {
     if (type.dtype.empty() && type.sizes->empty())
         type.sizes.reset();
     return type;
+}
+
+std::string printTensorType(const TensorType& type) {
+    const std::string name = findDtype(type.dtype) != nullptr ? type.dtype : "Tensor";
+    if (!type.sizes)
+        return name;
+    std::vector<std::string> fields = *type.sizes;
+    if (type.strides && !fields.empty())
+        fields.push_back(concat("strides=[", join(*type.strides, ", "), ']'));
+    return concat(name, '(', join(fields, ", "), ')');
+}
+
+std::vector<TensorType> recordedInputs(const Node& node) {
+    const std::string_view tuple = attribute(node, inputTypes);
+    std::vector<TensorType> types;
+    for (const std::string_view member : fieldsOf(tuple.size() < 2 ? "" : tuple.substr(1, tuple.size() - 2)))
+        types.push_back(parseTensorType(member).value_or(TensorType()));
+    return types;
 }
 
 std::string shortDtype(std::string_view dtype) {

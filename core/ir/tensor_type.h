@@ -30,6 +30,14 @@ std::optional<std::int64_t> fixedSize(std::string_view size);
 /// Empty for any type that is not a tensor: "int", "Tensor[]", "Tensor?".
 std::optional<TensorType> parseTensorType(std::string_view text);
 
+/// Its dtype, sizes and strides, as PyTorch prints them.
+std::string printTensorType(const TensorType& type);
+
+/// An attribute of a node that was read from a trace: the tuple of the tensors that its op was given. They
+/// may be views of what its edges carry.
+inline constexpr std::string_view inputTypes = "input_types";
+std::vector<TensorType> recordedInputs(const Node& node);
+
 /// "Float" gives "f32", as input specs write it.
 std::string shortDtype(std::string_view dtype);
 /// "f32[2,4]", "f32[*,s2]", "Tensor"; a class without its path; a tuple of those; any other type as it is.
