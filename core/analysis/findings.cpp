@@ -61,17 +61,18 @@ std::vector<rules::Rule*> rulesFor(run::Frontend frontend) {
                 exposedCommunication, layoutConversions, launchBound, hostSync,
                 waitsInPreview, tensorCoresUnused};
     if (frontend == run::Frontend::Eager)
-        return {runsEagerly, worthCompiling, littleToFuse, dataLoading, copyBound, exposedCommunication,
+        return {runsEagerly, worthCompiling, handwrittenAttention, littleToFuse, dataLoading, copyBound,
+                exposedCommunication,
                 layoutConversions, launchBound, hostSync, waitsInPreview, tensorCoresUnused};
     if (frontend != run::Frontend::None)
         return {mismatch, defects, compiledInTraining, runsEagerly, worthCompiling, graphBreak, recompilation,
                 graphExplosion, cacheMiss, cacheBypass, guardOverhead, cudaGraphsSkipped, fusionRefused,
                 slowCompilation, littleToFuse, dataLoading, copyBound,
                 exposedCommunication, layoutConversions, launchBound, hostSync, waitsInPreview, tensorCoresUnused};
+    return {worthCompilingInTrace, handwrittenAttention, needlessCopies, misalignedSizes, farFromRoof,
+            littleToFuse, dispatchBound, guardOverhead, dataLoading, copyBound, exposedCommunication,
+            layoutConversions, launchBound, hostSync, tensorCoresUnused, profilerOverhead};
     // clang-format on
-    return {worthCompilingInTrace, littleToFuse, dispatchBound,        guardOverhead,
-            dataLoading,           copyBound,    exposedCommunication, layoutConversions,
-            launchBound,           hostSync,     tensorCoresUnused};
 }
 
 /// What only the steps of a lesser kind have, such as a wait in each evaluation.
@@ -96,6 +97,17 @@ void addForOtherKinds(const run::Run& run, const Breakdown& breakdown, Findings&
                 findings.push_back(std::move(finding));
             }
     }
+}
+
+void replayStake(const rules::Evidence& evidence, Finding& finding) {
+    const WhatIf* whatIf = finding.remedy.device ? evidence.whatIf(*finding.remedy.device) : nullptr;
+    if (whatIf == nullptr)
+        return;
+    const std::int64_t gainNs = whatIf->gainNs(finding.remedy);
+    if (gainNs < finding.stakeNs / 4)
+        finding.message +=
+            " Removing this alone would gain little, since the step would then wait for something else.";
+    finding.stakeNs = gainNs;
 }
 
 void countTimeOnce(std::vector<Finding>& findings) {
@@ -138,12 +150,24 @@ std::vector<Finding> findingsOf(const run::Run& run, const Breakdown& breakdown)
         if ((run.isCompiled() || (run.origin == run::Origin::Record && finding.plan == ir::topPlan)) &&
             !finding.nodes.empty())
             finding.plan = ir::planOf(run.program, finding.nodes.front());
+        if (run.origin == run::Origin::Trace) {
+            finding.plan = finding.nodes.empty() ? 0 : ir::planOf(run.program, finding.nodes.front());
+            finding.nodes.resize(finding.plan != 0 ? finding.nodes.size() : 0);
+        }
+        replayStake(evidence, finding);
         if (finding.call == 0 && finding.event != 0)
             finding.call = run.trace.events[finding.event].call;
         if (run.origin != run::Origin::Capture)
             finding.setting =
                 run.origin == run::Origin::Record ? run::settingForRecord(finding.setting) : run::Setting();
     }
+    // A wait for work that the step needs anyway costs it nothing.
+    std::erase_if(findings, [&](const Finding& each) {
+        constexpr double leastShare = 0.005;
+        return each.remedy.waitsIn != 0 && evidence.whatIf(each.remedy.device.value_or(0)) != nullptr &&
+               evidence.mainGpu()->judged.shareOf(each.stakeNs) < leastShare &&
+               std::ranges::count(findings, "launch-bound", &Finding::code) == 0;
+    });
     rank(findings);
     countTimeOnce(findings);
     return findings;

@@ -3,6 +3,7 @@
 #include "core/analysis/facts/kernel_labels.h"
 #include "core/analysis/facts/launches.h"
 #include "core/analysis/facts/step_work.h"
+#include "core/analysis/facts/trace_summary.h"
 #include "core/analysis/trial.h"
 #include "core/ir/compile/graph_breaks.h"
 #include "core/ir/kinds.h"
@@ -159,6 +160,8 @@ std::vector<std::string> Overview::headlines() const {
         sentences.push_back(Trial(*before, run).sentence);
     sentences.push_back(breakdown.headline());
     sentences.push_back(collectives.inWords());
+    if (run.origin == run::Origin::Trace)
+        std::ranges::move(summarizeTrace(run, breakdown, !findings.empty()), std::back_inserter(sentences));
     const char* verb = run.gpuMeasured ? "makes " : "would make ";
     if (!run.trace.steps.empty()) {
         std::ranges::move(steps.headlines(run), std::back_inserter(sentences));
@@ -177,7 +180,8 @@ std::vector<std::string> Overview::headlines() const {
 }
 
 std::vector<std::string> Overview::checks() const {
-    std::vector<std::string> lines;
+    std::vector<std::string> lines =
+        run.origin == run::Origin::Trace ? whatTraceLacks(run) : std::vector<std::string>();
     for (const run::Check& check : run.checks)
         lines.push_back("Checked: " + check.inWords());
     const bool couldBe = run.origin == run::Origin::Record && run.isCompiled() && !run.setup.noValues &&

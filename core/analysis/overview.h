@@ -77,7 +77,7 @@ struct Overview {
     /// which rank is waited for, and how many launches a call makes.
     std::vector<std::string> headlines() const;
 
-    /// "Checked: ...", or that nothing was. Empty for a run that Fusescope did not see run.
+    /// "Checked: ...", or that nothing was. For a trace, what it lacks.
     std::vector<std::string> checks() const;
 
     const run::Run& run;

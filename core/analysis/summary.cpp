@@ -67,7 +67,8 @@ std::vector<SummaryLine> summaryOf(const Overview& overview) {
     std::vector<SummaryLine> lines;
     if (!overview.steps.kinds.empty())
         lines.push_back(stepsLine(overview));
-    if (run.frontend == run::Frontend::Eager || run.program.passes.empty())
+    if (run.frontend == run::Frontend::Eager || run.origin == run::Origin::Trace ||
+        run.program.passes.empty())
         return lines;
     if (!run.hasRun() && !run.isImported())
         return {{Topic::Remark, "This is the model as it was saved. No call has finished."}};

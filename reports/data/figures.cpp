@@ -6,6 +6,7 @@
 #include "core/analysis/sums/cache.h"
 #include "core/ir/graph.h"
 #include "core/ir/source.h"
+#include "core/run/trace_steps.h"
 
 #include <algorithm>
 #include <cmath>
@@ -80,9 +81,15 @@ void forEachStep(const analysis::Overview& overview, const RowSink& sink) {
                                             .calls = 1,
                                             .launches = byCall[id]};
         const std::optional<analysis::Launches>& made = step.launches;
+        const auto batch =
+            !bySteps && overview.run.isImported() ? run::Batch::parse(trace.calls[id].inputs) : std::nullopt;
         Json row = objectOf(
             {{"name", bySteps ? analysis::stepTitle(trace, id, false) : analysis::stepName(overview.run, id)},
-             {"kind", bySteps ? Json(trace.steps[id].kind) : Json()},
+             {"kind", bySteps ? Json(trace.steps[id].kind)
+                      : batch ? Json(batch->kind)
+                              : Json()},
+             {"requests", batch ? Json(batch->requests) : Json()},
+             {"tokens", batch && batch->tokens > 0 ? Json(batch->tokens) : Json()},
              {"start_ns", bySteps ? trace.steps[id].start : trace.calls[id].start},
              {"end_ns", bySteps ? trace.steps[id].end : trace.calls[id].end},
              {"duration_ns", step.durationNs},

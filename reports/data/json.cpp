@@ -12,6 +12,7 @@
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "reports/data/memory_json.h"
+#include "reports/data/ops_json.h"
 
 #include <cmath>
 
@@ -247,6 +248,9 @@ std::vector<ReportKey> reportKeys(const sessions::Session& session, const run::R
         {"diagnosis", [&] { return textOrNull(overview().breakdown.headline()); }},
         {"steps", nullptr, [&](const RowSink& sink) { forEachStep(overview(), sink); }},
         {"modules", [&] { return modulesOf(overview()); }},
+        {"ops", nullptr, [&](const RowSink& sink) { forEachOp(run, sink); }},
+        {"utilization", [&] { return utilizationOf(overview()); }},
+        {"critical_path", [&] { return criticalPathOf(overview()); }},
         {"ranks", [&] { return ranksOf(overview().collectives); }},
         {"kernels", [&] { return kernelsOf(run); }},
         {"roofline", [&] { return rooflineOf(run); }},

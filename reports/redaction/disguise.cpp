@@ -116,7 +116,7 @@ bool isNamedAfter(const std::vector<std::string>& ops, Text kernel) {
 std::size_t startOfTorchPath(Text path) {
     constexpr Text packages = "-packages/";
     const std::size_t at = path.rfind("-packages/torch/");
-    return at == Text::npos ? at : at + packages.size();
+    return at != Text::npos ? at + packages.size() : path.starts_with("torch/") ? 0 : at;
 }
 
 Disguise::Disguise(const sessions::Session& session)

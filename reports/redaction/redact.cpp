@@ -3,8 +3,11 @@
 #include "core/analysis/names/work_kinds.h"
 #include "core/ir/compile/causes.h"
 #include "core/ir/compile/graph_breaks.h"
+#include "core/ir/graph.h"
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
+#include "core/ir/tensor_type.h"
+#include "core/run/trace_steps.h"
 #include "core/support/text.h"
 #include "reports/redaction/disguise.h"
 #include "reports/redaction/public_words.h"
@@ -62,6 +65,13 @@ std::string kindOfStep(Disguise& disguise, Text kind) {
     for (const Text word : split(kind, ' '))
         words.push_back(ours.contains(word) ? std::string(word) : disguise.className(word));
     return join(words, " ");
+}
+
+std::string inputsOfCall(Disguise& disguise, Text inputs) {
+    const std::optional<run::Batch> batch = run::Batch::parse(inputs);
+    return batch                      ? batch->inWords()
+           : inputs == run::foundStep ? std::string(inputs)
+                                      : disguise.inputSpec(inputs);
 }
 
 /// Every column that holds text must be here. `keep` is for words that only Fusescope, PyTorch or a driver
@@ -147,7 +157,7 @@ const Rule& ruleFor(Text table, Text column) {
         {{"refusals", "reason"}, keep},
         {{"refusals", "detail"}, &Disguise::sentenceAboutOps},
         {{"steps", "kind"}, kindOfStep},
-        {{"calls", "inputs"}, &Disguise::inputSpec},
+        {{"calls", "inputs"}, inputsOfCall},
         {{"calls", "error"}, message},
         {{"guard_outcomes", "property"}, keep},
         {{"guard_outcomes", "expected"}, byRow},
@@ -196,6 +206,7 @@ struct Columns {
     Text table;
     /// The row is a node of TorchScript's own. Any other's attributes are the model's arguments, by any name.
     bool isExecutors = false;
+    bool isOfTrace = false; ///< Fusescope chose the names of its nodes' attributes.
 
     void operator()(Text column, std::string& text) const { text = ruleFor(table, column)(disguise, text); }
 
@@ -221,6 +232,12 @@ struct Columns {
         for (ir::Attribute& each : attributes) {
             const bool isKept = isExecutors && isStructural(each.name);
             const bool isType = isExecutors && (each.name == "profiled_type" || each.name == "types");
+            if (isOfTrace) {
+                each.value = each.name == ir::inputTypes      ? disguise.type(each.value)
+                             : each.name == ir::launchesInRun ? each.value
+                                                              : disguise.constant(each.value);
+                continue;
+            }
             if (!isStructural(each.name) && !public_words::isCompilersName(each.name))
                 each.name = disguise.variableName(each.name);
             if (isType)
@@ -241,8 +258,8 @@ struct Columns {
 };
 
 void redactEnvironment(Run& run) {
-    static const std::set<Text> kept = {"fusescope", "cuda",   "driver",   "gpu",
-                                        "cpu",       "source", "start_ns", "startup_ns"};
+    static const std::set<Text> kept = {"fusescope", "cuda",     "driver",     "gpu",  "cpu",
+                                        "source",    "start_ns", "startup_ns", "lacks"};
     std::erase_if(run.environment, [](const auto& entry) { return !kept.contains(entry.first); });
     run.environment["redacted"] = "true";
     run.setup.libraries.clear();
@@ -367,7 +384,8 @@ void redact(sessions::Session& session, NoteText notes) {
         sessions::format::describeRun(fields, run);
         sessions::format::forEachTable(run, [&]<class Rows>(Text table, Rows& rows, auto describe) {
             using Row = typename Rows::value_type;
-            Columns columns{disguise, table};
+            Columns columns{
+                .disguise = disguise, .table = table, .isOfTrace = run.origin == run::Origin::Trace};
             Row blank{}; // So that a column with no rule is found even where its table is empty.
             describe(columns, blank);
             // The long tables have no text, and stay where they are.

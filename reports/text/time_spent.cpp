@@ -2,6 +2,7 @@
 
 #include "core/analysis/facts/roofline.h"
 #include "core/analysis/facts/start_up.h"
+#include "core/analysis/facts/what_if.h"
 #include "core/analysis/step_bars.h"
 #include "core/support/text.h"
 #include "reports/text/text_table.h"
@@ -30,6 +31,33 @@ std::vector<Bar> longestBars(const std::vector<Bar>& bars, std::size_t most) {
     return kept;
 }
 
+void printOps(const analysis::Roofline& roofline, std::span<const analysis::Roofline::Point> points,
+              std::ostream& out) {
+    const bool isTimed = roofline.isTimed();
+    TextTable table({isTimed ? "Lost>" : "Arithmetic>", "Each>", isTimed ? "Of roof>" : "Traffic>",
+                     isTimed ? "Bound by" : "", "Line", "Op"});
+    for (const analysis::Roofline::Point& point : points)
+        table.add({isTimed ? formatDuration(point.lostNs) : analysis::formatOperations(point.operations),
+                   formatDuration(std::llround(point.ns)),
+                   isTimed ? formatShare(point.shareOfRoof) : formatBytes(std::llround(point.bytes)),
+                   nameOf(point.bound), point.source, point.label},
+                  TextTable::kernelWidth);
+    table.print(out << (isTimed ? "\nOps that lose most time against their roof\n"
+                                : "\nWhat the costliest ops must do\n"));
+    if (!roofline.summary.empty())
+        printWrapped(roofline.summary, out, 2);
+}
+
+void printCriticalPath(const analysis::Overview& overview, std::ostream& out) {
+    const std::size_t step = analysis::usualStepIn(overview.run, overview.breakdown);
+    if (!analysis::hasCriticalPath(overview.run, overview.breakdown, step))
+        return;
+    const analysis::StepPath path(overview.run, overview.breakdown, step);
+    printWrapped(concat("The critical path of ", step != 0 ? "a usual step" : "the trace", " is ",
+                        formatDuration(path.lengthNs()), " long: ", path.inWords(), '.'),
+                 out, 2);
+}
+
 } // namespace
 
 void printBreakdown(const analysis::Overview& overview, std::ostream& out) {
@@ -49,6 +77,7 @@ void printBreakdown(const analysis::Overview& overview, std::ostream& out) {
     out << "\nWhere the time goes: " << printable(own->label) << ", " << formatDuration(first.totalNs())
         << (overview.breakdown.isAllWarmUp ? " of warm-up\n" : " without warm-up\n");
     parts.print(out);
+    printCriticalPath(overview, out);
 
     TextTable table({"", "Time>", "Computing>", "Communication>", "Copies>", "Idle>", ""});
     for (const auto& bar : longestBars(steps.bars, mostBars)) {
@@ -138,6 +167,9 @@ void printRoofline(const run::Run& run, std::ostream& out) {
     const analysis::Roofline roofline(run);
     if (roofline.points.empty())
         return;
+    if (roofline.isOfOps)
+        return printOps(roofline,
+                        std::span(roofline.points).first(std::min(roofline.points.size(), mostPoints)), out);
     const bool isTimed = roofline.isTimed();
     TextTable table({"Arithmetic>", "Traffic>", isTimed ? "Time>" : "Op by op>", "Node", ""});
     for (const auto& point : std::span(roofline.points).first(std::min(roofline.points.size(), mostPoints)))

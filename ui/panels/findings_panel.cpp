@@ -250,6 +250,7 @@ void FindingsPanel::rebuild() {
                     : 1;
     const auto count = static_cast<Id>(document().overview().findings.size());
     const bool graphless = program().passes.empty();
+    const bool isTrace = document().run().origin == run::Origin::Trace;
     const Id whole = open_ ? 0 : roomFor();
     Article article;
     if (graphless)
@@ -272,6 +273,8 @@ void FindingsPanel::rebuild() {
         article.rule();
         article.paragraph(html::muted("No findings."));
     }
+    for (const std::string& line : isTrace ? document().overview().checks() : std::vector<std::string>())
+        article.paragraph(html::icon("info") + line);
     listGroups(article, document());
     listRefusals(article, document());
     if (document().run().isText() && !document().run().isCompiled())

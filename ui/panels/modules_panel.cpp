@@ -88,8 +88,10 @@ void ModulesPanel::rebuild() {
     items_.assign(1, tree_->invisibleRootItem());
     for (ir::ModuleId module = 1; module <= program().modules.size(); ++module) {
         const ir::Module& row = program().modules[module];
-        auto* item = new QTreeWidgetItem(items_[row.parent],
-                                         {qs(row.name.empty() ? row.type : row.name + " · " + row.type)});
+        auto* item = new QTreeWidgetItem(
+            items_[row.parent], {qs(row.name.empty()                       ? row.type
+                                    : row.name.starts_with(row.type + '_') ? row.name
+                                                                           : row.name + " · " + row.type)});
         const double time = costs.of(totals[module].cost);
         if (time > 0) {
             item->setText(1, costs.inFigures(time));
@@ -107,9 +109,8 @@ void ModulesPanel::rebuild() {
         items_.push_back(item);
     }
     constexpr int fewModules = 24;
-    tree_->expandToDepth(program().modules.size() > fewModules
-                             ? (document().run().origin == run::Origin::Record ? 1 : 0)
-                             : fewModules);
+    tree_->expandToDepth(program().modules.size() > fewModules ? (program().stepNodes.empty() ? 0 : 1)
+                                                               : fewModules);
 }
 
 void ModulesPanel::follow() {

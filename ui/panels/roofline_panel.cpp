@@ -15,8 +15,8 @@ namespace fusescope::ui {
 
 RooflinePanel::RooflinePanel(Selection& selection)
     : Panel(selection), plot_(new RooflinePlot(selection)), summary_(plainLabel()),
-      table_(columnTree("Roofline table",
-                        {"Node", "Arithmetic", "Traffic", "Op by op", "Time", "Bound by", "Of the roof"})) {
+      table_(columnTree("Roofline table", {"Node", "Arithmetic", "Traffic", "Op by op", "Time", "Bound by",
+                                           "Of the roof", "Lost", "Line"})) {
     summary_->setObjectName("What fusion could gain");
     summary_->setWordWrap(true);
     summary_->setContentsMargins(8, 5, 8, 5);
@@ -35,13 +35,16 @@ RooflinePanel::RooflinePanel(Selection& selection)
 }
 
 void RooflinePanel::rebuild() {
+    constexpr int unfusedColumn = 3;
     constexpr int firstTimed = 4;
     constexpr int boundColumn = 5;
+    constexpr int lostColumn = 7;
     const QSignalBlocker quiet(table_);
     const auto& roofline = document().index<analysis::Roofline>();
     plot_->setVisible(roofline.isTimed());
-    summary_->setText(!roofline.summary.empty()
-                          ? qs(roofline.summary)
+    summary_->setText(!roofline.summary.empty() ? qs(roofline.summary)
+                      : !roofline.points.empty()
+                          ? "What one run of each op must do, by its shapes."
                           : "No group, matrix product or convolution ran with shapes that are known.");
     table_->clear();
     const auto bytes = [](double count) {
@@ -51,22 +54,31 @@ void RooflinePanel::rebuild() {
         auto* row = new QTreeWidgetItem(
             table_, {qs(point.label).left(200), qs(analysis::formatOperations(point.operations)),
                      bytes(point.bytes), bytes(point.unfusedBytes), duration(point.ns), nameOf(point.bound),
-                     qs(formatShare(point.shareOfRoof))});
+                     qs(formatShare(point.shareOfRoof)), duration(static_cast<double>(point.lostNs)),
+                     qs(point.source)});
         row->setData(0, Qt::UserRole, point.node);
+        row->setToolTip(0, plainTooltip(qs(point.label)));
         row->setForeground(boundColumn, colorOf(point.bound));
         for (int column = 1; column < table_->columnCount(); ++column)
             row->setTextAlignment(column, Qt::AlignRight | Qt::AlignVCenter);
     }
     for (int column = firstTimed; column < table_->columnCount(); ++column)
         table_->setColumnHidden(column, !roofline.isTimed());
+    table_->headerItem()->setText(0, roofline.isOfOps ? "Op" : "Node");
+    table_->setColumnHidden(unfusedColumn, roofline.isOfOps);
+    table_->setColumnHidden(firstTimed, !roofline.isTimed() && !roofline.isOfOps);
+    table_->setColumnHidden(lostColumn, !roofline.isTimed() || !roofline.isOfOps);
+    table_->setColumnHidden(lostColumn + 1, !roofline.isOfOps || program().locations.empty());
 }
 
 void RooflinePanel::follow() {
     const QSignalBlocker quiet(table_);
     table_->clearSelection();
+    const analysis::Roofline::Point* point = document().index<analysis::Roofline>().find(selection().node());
     for (int row = 0; row < table_->topLevelItemCount(); ++row)
         if (QTreeWidgetItem* item = table_->topLevelItem(row);
-            selection().isRelated(item->data(0, Qt::UserRole).toInt()))
+            point != nullptr ? item->data(0, Qt::UserRole).toInt() == point->node
+                             : selection().isRelated(item->data(0, Qt::UserRole).toInt()))
             return table_->setCurrentItem(item);
 }
 

@@ -1,6 +1,8 @@
 #include "ui/timeline/queries.h"
 
+#include "core/analysis/facts/what_if.h"
 #include "core/analysis/sums/scope.h"
+#include "core/support/text.h"
 #include "ui/model/plain_text.h"
 
 namespace fusescope::ui::tracks {
@@ -72,6 +74,13 @@ Matches findMatches(const Document& document, const TrackIndex& index, const Par
                                                                std::max(part.from, index.detail().from),
                                                                std::min(part.to, index.detail().to));
     return {{index, [&](EventId id) { return std::ranges::binary_search(events, id); }}};
+}
+
+Matches findMatches(const Document& document, const TrackIndex& index, PathOfStep path) {
+    const analysis::StepPath found(document.run(), document.overview().breakdown, path.step);
+    return {{index, [&](EventId id) { return std::ranges::binary_search(found.events, id); }},
+            std::nullopt,
+            concat(formatDuration(found.lengthNs()), ": ", found.inWords())};
 }
 
 EventId findNextMatch(const Document& document, const QString& text, std::int64_t time, EventId event,

@@ -30,13 +30,20 @@ struct PartOfTime {
     std::int64_t to = 0;
 };
 
+/// A place in Breakdown::steps, from 1, or 0 for all of a trace that has none.
+struct PathOfStep {
+    std::size_t step = 0;
+};
+
 struct Matches {
     Marks marks;
     std::optional<std::int64_t> inWholeRun; ///< Only for a long one.
+    std::string summary;                    ///< Of a critical path.
 };
 /// The events whose names contain the text.
 Matches findMatches(const Document& document, const TrackIndex& index, const QString& text);
 Matches findMatches(const Document& document, const TrackIndex& index, const PartOfTime& part);
+Matches findMatches(const Document& document, const TrackIndex& index, PathOfStep path);
 /// Anywhere in the run: the next such event after `event`, which starts at `time`, or else the first. 0 if
 /// none is.
 run::EventId findNextMatch(const Document& document, const QString& text, std::int64_t time,

@@ -65,6 +65,13 @@ QWidget* TimelinePane::makeBar() {
     connect(search_, &QLineEdit::returnPressed, this, next);
     connect(search_, &QLineEdit::textChanged, tracks_, &TrackView::search);
 
+    path_ = command("Critical path", {}, Qt::Key_C);
+    path_->setCheckable(true);
+    path_->setToolTip("Show what decides the length of the selected step (C)");
+    connect(path_, &QAction::triggered, tracks_, &TrackView::showCriticalPath);
+    pathButton_ = toolButton(path_, Qt::ToolButtonTextOnly);
+
+    matches_->setObjectName("Timeline matches");
     search_->setPlaceholderText("Search events");
     search_->setAccessibleName("Search events");
     search_->setToolTip("Enter or F3 goes to the next match, Shift+F3 to the previous one");
@@ -72,8 +79,9 @@ QWidget* TimelinePane::makeBar() {
     search_->setFixedWidth(140);
     times_->setFixedWidth(timeline::gutterWidth - 12);
     auto* overview = new tracks::ActivityStrip(*tracks_);
-    return headerBar({times_, overview, toolButton(fitSelection), toolButton(fitAll), matches_, search_},
-                     overview);
+    return headerBar(
+        {times_, overview, toolButton(fitSelection), toolButton(fitAll), pathButton_, matches_, search_},
+        overview);
 }
 
 QAction* TimelinePane::command(const QString& text, const QString& icon, const QKeySequence& keys) {
@@ -86,6 +94,11 @@ QAction* TimelinePane::command(const QString& text, const QString& icon, const Q
 void TimelinePane::showMatchCount() {
     const tracks::Scene& scene = tracks_->scene();
     matches_->setVisible(scene.searching);
+    path_->setChecked(!tracks_->pathSummary().isEmpty());
+    path_->setEnabled(tracks_->pathInView().has_value());
+    pathButton_->setVisible(path_->isEnabled());
+    if (path_->isChecked())
+        return matches_->setText(tracks_->pathSummary());
     matches_->setText(
         qs(plural(scene.allMatches.value_or(scene.matches.count()), "match", "matches") +
            (!scene.allMatches && scene.index && scene.index->activity() != nullptr ? " near here" : "")));

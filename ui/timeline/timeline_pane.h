@@ -7,6 +7,7 @@
 
 class QLabel;
 class QLineEdit;
+class QToolButton;
 
 namespace fusescope::ui {
 
@@ -40,6 +41,8 @@ private:
     QLabel* times_;
     QLineEdit* search_;
     QLabel* matches_;
+    QAction* path_ = nullptr;
+    QToolButton* pathButton_ = nullptr;
 };
 
 } // namespace fusescope::ui

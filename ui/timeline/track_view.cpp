@@ -1,5 +1,6 @@
 #include "ui/timeline/track_view.h"
 
+#include "core/analysis/facts/what_if.h"
 #include "ui/model/plain_text.h"
 #include "ui/timeline/queries.h"
 #include "ui/widgets/theme.h"
@@ -107,11 +108,44 @@ void TrackView::fitSelection() {
 void TrackView::search(const QString& text) {
     query_ = text.trimmed();
     part_.reset();
+    path_.reset();
     markMatches();
+}
+
+std::optional<PathOfStep> TrackView::pathInView() const {
+    if (!scene_.document)
+        return std::nullopt;
+    const analysis::Breakdown& breakdown = scene_.document->overview().breakdown;
+    const std::optional<TimeRange>& range = selection_.range();
+    const auto chosen = std::ranges::find_if(breakdown.steps, [&](const analysis::Breakdown::Step& step) {
+        return step.step != 0 ? range && std::midpoint(range->start, range->end) < step.end
+                              : step.call == selection_.call();
+    });
+    const std::size_t step = chosen != breakdown.steps.end()
+                                 ? chosen - breakdown.steps.begin() + 1
+                                 : analysis::usualStepIn(scene_.document->run(), breakdown);
+    return analysis::hasCriticalPath(scene_.document->run(), breakdown, step)
+               ? std::optional(PathOfStep{step})
+               : std::nullopt;
+}
+
+void TrackView::showCriticalPath(bool isShown) {
+    part_.reset();
+    path_ = isShown ? pathInView() : std::nullopt;
+    markMatches();
+    if (path_ && path_->step == 0) {
+        fitAll();
+    } else if (path_) {
+        const analysis::Breakdown::Step& step = scene_.document->overview().breakdown.steps[path_->step - 1];
+        const std::int64_t end = step.step != 0 ? step.end : extentOf(*scene_.document, step.call).end;
+        const auto span = static_cast<double>(end - step.start);
+        showTime(static_cast<double>(step.start) - span / 50, span * 1.04);
+    }
 }
 
 void TrackView::highlight(const PartOfTime& part) {
     part_ = part;
+    path_.reset();
     markMatches();
     if (!scene_.index || selection_.call() != 0)
         return;
@@ -128,17 +162,20 @@ void TrackView::markMatches() {
     const auto show = [this](Matches matches) {
         scene_.matches = std::move(matches.marks);
         scene_.allMatches = matches.inWholeRun;
-        scene_.searching = scene_.index && (part_ || !query_.isEmpty());
+        scene_.searching = scene_.index && (part_ || path_ || !query_.isEmpty());
+        pathSummary_ = qs(matches.summary);
         viewport()->update();
         emit matchesChanged();
     };
     searching_.cancel();
-    if (!scene_.index || (query_.isEmpty() && !part_))
+    if (!scene_.index || (query_.isEmpty() && !part_ && !path_))
         return show({});
     searching_.start(
         isSmall(*scene_.document),
-        [document = scene_.document, index = scene_.index, query = query_, part = part_] {
-            return part ? findMatches(*document, *index, *part) : findMatches(*document, *index, query);
+        [document = scene_.document, index = scene_.index, query = query_, part = part_, path = path_] {
+            return path   ? findMatches(*document, *index, *path)
+                   : part ? findMatches(*document, *index, *part)
+                          : findMatches(*document, *index, query);
         },
         show);
 }

@@ -39,6 +39,11 @@ public:
     void search(const QString& text);
     /// The same for a part's events, until the next search.
     void highlight(const PartOfTime& part);
+    /// That of the selected step, or else of a usual one. Nothing for a run that was not timed on a GPU.
+    std::optional<PathOfStep> pathInView() const;
+    void showCriticalPath(bool isShown);
+    /// Empty unless a critical path is shown.
+    const QString& pathSummary() const { return pathSummary_; }
     void selectNextMatch(bool forwards);
 
 signals:
@@ -94,6 +99,8 @@ private:
     Detail loading_;
     run::EventId toReveal_ = 0; ///< Once its detail has been read.
     std::optional<PartOfTime> part_;
+    std::optional<PathOfStep> path_;
+    QString pathSummary_;
     QString query_;
     bool clicking_ = false; ///< What is clicked is in sight, so the view stays still.
     Drag drag_ = Drag::None;

@@ -82,6 +82,7 @@ void copyBound(const Evidence& evidence, Findings& findings) {
         .advice = adviceOnCopies(trace.names[name], device->judged),
         .stakeNs = exposedNs,
         .event = copies.longest,
+        .remedy = {.device = device->index, .parts = {Part::Copies}},
     });
 }
 

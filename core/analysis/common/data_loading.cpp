@@ -76,6 +76,8 @@ void dataLoading(const Evidence& evidence, Findings& findings) {
         .stakeNs = loading->ns,
         .event = longest,
     });
+    if (const Breakdown::Device* device = evidence.breakdown.worstIn({Part::Loading}))
+        findings.back().remedy = {.device = device->index, .parts = {Part::Loading}};
 }
 
 } // namespace fusescope::analysis::rules

@@ -123,6 +123,22 @@ void Evidence::findUnfused() {
     }
 }
 
+const OpCosts& Evidence::opCosts() const {
+    return opCosts_ ? *opCosts_ : opCosts_.emplace(run, steady);
+}
+
+const WhatIf* Evidence::whatIf(std::int64_t device) const {
+    const auto found = std::ranges::find(breakdown.devices, device, &Breakdown::Device::index);
+    if (!WhatIf::appliesTo(run, steady) || device == Breakdown::cpu || found == breakdown.devices.end())
+        return nullptr;
+    return &whatIfs_.try_emplace(device, run, breakdown, *found, steady).first->second;
+}
+
+const Breakdown::Device* Evidence::mainGpu() const {
+    const Breakdown::Device* device = breakdown.worstIn({Part::Matrix, Part::Elementwise, Part::Reduction});
+    return device != nullptr && device->index != Breakdown::cpu ? device : nullptr;
+}
+
 std::int64_t Evidence::timeOf(ir::NodeId node) const {
     const auto cost = costs.find(node);
     if (cost == costs.end())

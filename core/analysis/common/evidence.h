@@ -4,8 +4,10 @@
 #include "core/analysis/facts/breakdown.h"
 #include "core/analysis/facts/breaks.h"
 #include "core/analysis/facts/node_costs.h"
+#include "core/analysis/facts/op_costs.h"
 #include "core/analysis/facts/saved_graph.h"
 #include "core/analysis/facts/step_work.h"
+#include "core/analysis/facts/what_if.h"
 #include "core/analysis/names/kernels.h"
 #include "core/analysis/sums/cache.h"
 
@@ -39,6 +41,12 @@ public:
     std::int64_t callCount() const { return steady.count(trace); }
     /// By module.
     const std::vector<ModuleWork>& work() const { return work_; }
+
+    const OpCosts& opCosts() const;
+    /// Null unless the run can be replayed on that GPU.
+    const WhatIf* whatIf(std::int64_t device) const;
+    /// The GPU that rules about ops speak of, or null.
+    const Breakdown::Device* mainGpu() const;
 
     /// Any one of them, or null.
     const ir::Node* versionOf(ir::NodeId node) const { return versions_[node]; }
@@ -89,6 +97,8 @@ private:
     std::int64_t steadyNs_ = 0;
     bool countsOpsOnCpu_ = false;
     std::vector<ModuleWork> work_;
+    mutable std::optional<OpCosts> opCosts_;
+    mutable std::map<std::int64_t, WhatIf> whatIfs_;
     std::vector<const ir::Node*> versions_; ///< By NodeId: any one of its versions.
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/analysis/facts/remedy.h"
 #include "core/run/overrides.h"
 #include "core/run/run.h"
 
@@ -27,6 +28,7 @@ struct Finding {
     run::Setting setting;   ///< Where the advice is one.
     /// Much of every step runs eagerly because of it, which matters more than a time that is spent once.
     bool leavesMuchEager = false;
+    Remedy remedy; ///< Where the run can be replayed with it, that gives the stake.
 };
 
 using Findings = std::vector<Finding>;

@@ -79,6 +79,8 @@ void hostSync(const Evidence& evidence, Findings& findings) {
             .call = trace.events[waits.longest].call,
             .event = waits.longest,
         });
+        if (const Breakdown::Device* device = evidence.mainGpu())
+            findings.back().remedy = {.device = device->index, .waitsIn = name};
     }
 }
 

@@ -63,8 +63,14 @@ void launchBound(const Evidence& evidence, Findings& findings) {
     std::int64_t idleNs = 0;
     for (const Part part : causes)
         idleNs += shares[part];
-    const Habits habits =
-        shares.shareOf(idleNs) < waitingShare ? Habits() : habitsOn(evidence, device->index);
+    if (shares.shareOf(idleNs) < waitingShare)
+        return;
+    const WhatIf* whatIf = evidence.whatIf(device->index);
+    const std::int64_t profilerNs = whatIf != nullptr ? std::min(whatIf->profilerNs(), idleNs) : 0;
+    if (static_cast<double>(idleNs - profilerNs) <
+        waitingShare * static_cast<double>(shares.totalNs() - profilerNs))
+        return;
+    const Habits habits = habitsOn(evidence, device->index);
     const std::int64_t kernels = habits.kernels;
     if (kernels < leastKernels)
         return;
@@ -78,6 +84,7 @@ void launchBound(const Evidence& evidence, Findings& findings) {
         .advice = adviceOnLaunching(evidence, habits, shares),
         .stakeNs = idleNs,
         .event = Evidence::longestOf(*device, cause),
+        .remedy = {.device = device->index, .parts = {Part::Dispatching}},
     };
     if (cause == Part::Waiting && finding.event != 0) {
         finding.message +=
@@ -88,8 +95,11 @@ void launchBound(const Evidence& evidence, Findings& findings) {
             "If these calls go on, look for torch.cuda.empty_cache(), or memory that keeps growing.";
     } else if (cause == Part::OutsideOps) {
         finding.message += concat("For ", formatDuration(shares[cause]), " of that no op ran at all.");
-        finding.advice = "The time goes to Python or to other libraries. Profile with with_stack=True to see "
-                         "which functions.";
+        finding.advice =
+            concat("The time goes to Python or to other libraries. ",
+                   evidence.run.origin == run::Origin::Trace && !evidence.program.locations.empty()
+                       ? "The timeline shows which functions."
+                       : "Profile with with_stack=True to see which functions.");
     } else {
         finding.message +=
             concat("The host's cost for each op is the limit: it takes ",
@@ -99,7 +109,32 @@ void launchBound(const Evidence& evidence, Findings& findings) {
         if (evidence.run.isCompiled() && habits.inGraphs == 0)
             finding.setting = {"--mode", "reduce-overhead"};
     }
+    if (shares.shareOf(profilerNs) >= 0.05)
+        finding.message += concat(" About ", formatDuration(profilerNs),
+                                  " of the waiting is the profiler's own, and the stake leaves that out.");
     findings.push_back(std::move(finding));
+}
+
+void profilerOverhead(const Evidence& evidence, Findings& findings) {
+    constexpr double leastShare = 0.1;
+    const Breakdown::Device* device = evidence.mainGpu();
+    const WhatIf* whatIf = device != nullptr ? evidence.whatIf(device->index) : nullptr;
+    if (whatIf == nullptr || device->judged.shareOf(whatIf->profilerNs()) < leastShare)
+        return;
+    const Replay::HostWork& host = whatIf->replay.hostWork();
+    findings.push_back(
+        {.code = "profiler-overhead",
+         .title = concat("About ", formatShare(device->judged.shareOf(whatIf->profilerNs())),
+                         " of the time is the profiler's own"),
+         .message =
+             concat("Recording ", host.pythonCalls > 0 ? "each call in Python and " : "",
+                    "each op takes an estimated ", formatShare(whatIf->profilerShare),
+                    " of the host's time, and the GPU waits for it. Without the profiler the "
+                    "program would take about ",
+                    formatDuration(whatIf->profilerNs()), " less. The kernels' own times are not affected."),
+         .advice = host.pythonCalls > 0 ? "To judge the host, profile again without with_stack=True."
+                                        : "To judge the host, profile again with ProfilerActivity.CUDA "
+                                          "alone, or time steps without the profiler."});
 }
 
 } // namespace fusescope::analysis::rules

@@ -38,6 +38,7 @@ void layoutConversions(const Evidence& evidence, Findings& findings) {
                              "them each time.",
         .stakeNs = time,
         .event = longest,
+        .remedy = {.device = device->index, .parts = {Part::Layout}},
     });
     if (isCudnns)
         findings.back().setting = {"--apply", "channels-last"};

@@ -34,7 +34,7 @@ Split splitByNode(const Evidence& evidence) {
     return split;
 }
 
-/// A trace has no graph, but its kernels' names say which are elementwise.
+/// In a trace, the kernels' names say which are elementwise.
 bool isElementwise(const std::string& kernel) {
     constexpr std::array words{"elementwise", "fused_", "triton_poi", "bn_fw_inf"};
     return std::ranges::any_of(words,
@@ -42,12 +42,14 @@ bool isElementwise(const std::string& kernel) {
 }
 
 Split splitByKernel(const Evidence& evidence) {
+    constexpr std::size_t longestName = 60;
     Split split;
     for (const Statistics& row : evidence.sums.of(Subject::Kernels)) {
         const std::string& name = evidence.trace.names[row.name];
         split.totalNs += row.totalNs;
         split.libraryNs += isMatrixKernel(name) ? row.totalNs : 0;
-        (isElementwise(name) ? split.fusibleNs : split.others[shortKernelName(name)]) += row.totalNs;
+        (isElementwise(name) ? split.fusibleNs
+                             : split.others[shortKernelName(name).substr(0, longestName)]) += row.totalNs;
     }
     return split;
 }
@@ -56,8 +58,9 @@ Split splitByKernel(const Evidence& evidence) {
 std::int64_t fusibleLaunchesNs(const Evidence& evidence) {
     std::int64_t idle = 0;
     for (const Sums::Row& row : evidence.sums.rows)
-        if (row.node == 0 ? isElementwise(evidence.trace.names[row.name])
-                          : evidence.fusible.contains(row.node))
+        if (row.node == 0 || evidence.run.origin == run::Origin::Trace
+                ? isElementwise(evidence.trace.names[row.name])
+                : evidence.fusible.contains(row.node))
             idle += row.idleBeforeNs;
     return idle;
 }

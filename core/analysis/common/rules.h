@@ -12,6 +12,11 @@ Rule defects;  ///< `non-finite`, `hook-not-run` and `wrong-fake-kernel`.
 Rule runsEagerly;
 Rule worthCompiling;
 Rule worthCompilingInTrace;
+Rule needlessCopies;
+Rule handwrittenAttention;
+Rule misalignedSizes;
+Rule farFromRoof;
+Rule profilerOverhead;
 Rule littleToFuse;
 Rule dispatchBound;
 Rule launchBound;

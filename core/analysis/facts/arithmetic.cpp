@@ -1,6 +1,7 @@
 #include "core/analysis/facts/arithmetic.h"
 
 #include "core/analysis/names/kernels.h"
+#include "core/analysis/names/work_kinds.h"
 #include "core/ir/kinds.h"
 #include "core/ir/source.h"
 #include "core/support/text.h"
@@ -22,6 +23,7 @@ struct Operand {
     ir::TensorType type;
 
     double last() const { return sizes.empty() ? 1 : sizes.back(); }
+    double bytes() const { return elements * type.elementBytes(); }
 };
 
 /// A node's tensors, in order.
@@ -34,6 +36,15 @@ struct Operands {
             add(outputs, types.of(output));
     }
 
+    /// Of a node that was read from a trace.
+    Operands(const ir::Node& node, const ir::Program& program) {
+        for (const ir::TensorType& tensor : ir::recordedInputs(node))
+            add(inputs, tensor);
+        for (const ir::Output& output : node.outputs)
+            if (program.types.has(output.type))
+                add(outputs, program.types[output.type]);
+    }
+
     void add(std::vector<Operand>& operands, std::string_view text) {
         // Several results are one tuple to FX, whose first is the one that counts.
         text.remove_prefix(text.starts_with('(') ? 1 : 0);
@@ -41,15 +52,18 @@ struct Operands {
             text.remove_prefix(text.find(' ') + 1);
         const auto tensor =
             ir::parseTensorType(text.substr(0, text.find(')') == text.npos ? text.npos : text.find(')') + 1));
-        if (!tensor)
-            return;
-        const auto elements = tensor->elements();
-        areKnown = areKnown && elements && tensor->elementBytes() > 0;
+        if (tensor)
+            add(operands, *tensor);
+    }
+
+    void add(std::vector<Operand>& operands, const ir::TensorType& tensor) {
+        const auto elements = tensor.elements();
+        areKnown = areKnown && elements && tensor.elementBytes() > 0;
         Operand& operand =
-            operands.emplace_back(Operand{{}, static_cast<double>(elements.value_or(0)), *tensor});
-        for (const std::string& size : tensor->sizes.value_or(ir::TensorType::Sizes()))
+            operands.emplace_back(Operand{{}, static_cast<double>(elements.value_or(0)), tensor});
+        for (const std::string& size : tensor.sizes.value_or(ir::TensorType::Sizes()))
             operand.sizes.push_back(static_cast<double>(ir::fixedSize(size).value_or(0)));
-        bytes += operand.elements * tensor->elementBytes();
+        bytes += operand.bytes();
     }
 
     /// FX lists a tensor once, however often it is passed.
@@ -70,16 +84,16 @@ bool isTransposed(const ir::Graph& graph, ir::Graph::Index node) {
             ir::attribute(graph[sources[flag].node], "value") == "1");
 }
 
-double convolutionOperations(const ir::Graph& graph, ir::Graph::Index node, const Operands& tensors) {
-    const bool isBackward = graph[node].kind.ends_with("backward");
+double convolutionOperations(const ir::Node& node, bool transposed, const Operands& tensors) {
+    const bool isBackward = node.kind.ends_with("backward");
     const Operand& input = tensors.input(isBackward ? 1 : 0);
     const Operand& output = isBackward ? tensors.input(0) : tensors.outputs.front();
     const Operand& weight = tensors.input(isBackward ? 2 : 1);
-    const double forward = 2 * (isTransposed(graph, node) ? input : output).elements * weight.elements /
+    const double forward = 2 * (transposed ? input : output).elements * weight.elements /
                            std::max(weight.sizes.empty() ? 1 : weight.sizes.front(), 1.0);
     // The gradients of the input and of the weight each take as much as the forward pass, and the bias's next
     // to nothing.
-    const std::string_view mask = ir::attribute(graph[node], "output_mask");
+    const std::string_view mask = ir::attribute(node, "output_mask");
     return !isBackward ? forward
            : mask.empty()
                ? 2 * forward
@@ -135,7 +149,75 @@ std::optional<Arithmetic> productArithmetic(const ir::Graph& shaped, ir::NodeId 
     return matrixArithmetic(shaped, op, types);
 }
 
+/// A product or attention with what it reads, less any tensors that it was given to fill or to use as scales.
+std::optional<Arithmetic> tracedMatrixOp(const ir::Node& node, Operands tensors) {
+    const std::string_view name = ir::unqualified(node.kind);
+    const bool isBackward = name.ends_with("backward");
+    const bool isProduct = ir::isProduct(node.kind);
+    const std::size_t operands = isProduct ? (contains(name, "add") ? 3 : 2) : isBackward ? 4 : 3;
+    tensors.inputs.resize(std::min(tensors.inputs.size(), operands));
+    const Operand& result = tensors.outputs.front();
+    const Operand& left = tensors.input(isProduct ? operands - 2 : 0);
+    Arithmetic work{0, result.bytes(), ir::shortDtype(left.type.dtype)};
+    for (const Operand& input : tensors.inputs)
+        work.bytes += input.bytes();
+    if (isProduct) {
+        work.operations = 2 * result.elements * left.last();
+    } else if (isConvolution(name)) {
+        work.operations = convolutionOperations(node, ir::attribute(node, "transposed") == "True", tensors);
+    } else {
+        // Sequences of several lengths that are packed into one tensor do not say how long each is.
+        if (std::ranges::any_of(tensors.inputs, [](const Operand& each) { return each.sizes.size() != 4; }))
+            return std::nullopt;
+        // These two take the heads after the tokens.
+        if (name.starts_with("_flash_attention") || name.starts_with("_efficient_attention"))
+            for (Operand& input : tensors.inputs)
+                std::swap(input.sizes[1], input.sizes[2]);
+        const bool skipsHalf = ir::attribute(node, "is_causal") == "True" &&
+                               tensors.input(0).sizes[2] == tensors.input(2).sizes[2];
+        work.operations = attentionOperations(isBackward, tensors) / (skipsHalf ? 2 : 1);
+    }
+    return work;
+}
+
+/// It goes through all of each tensor that it is given, and it is given those that it fills.
+bool touchesAllArguments(std::string_view kind) {
+    constexpr std::array words{"norm", "silu", "gelu", "_quant"};
+    return ir::isAten(kind)
+               ? partOfOp(kind) == Part::Reduction
+               : kind.starts_with("triton_") ||
+                     std::ranges::any_of(words, [&](const char* word) { return contains(kind, word); });
+}
+
 } // namespace
+
+std::optional<Arithmetic> tracedArithmetic(const ir::Node& node, const ir::Program& program) {
+    const Operands tensors(node, program);
+    if (tensors.inputs.empty() || tensors.outputs.empty())
+        return std::nullopt;
+    const bool hasResult = tensors.outputs.front().type.sizes.has_value();
+    if (ir::isProduct(node.kind) || partOfOp(node.kind) == Part::Matrix)
+        return hasResult ? tracedMatrixOp(node, tensors) : std::nullopt;
+    const auto lacksDtype = [](const Operand& each) { return each.type.elementBytes() == 0; };
+    if (std::ranges::any_of(tensors.inputs, lacksDtype) || node.kind.starts_with("triton_tem") ||
+        (!hasResult && !touchesAllArguments(node.kind)))
+        return std::nullopt;
+    if (looksUp(node.kind))
+        return Arithmetic{0, 2 * tensors.outputs.front().bytes(), "f32"};
+    const bool onlyWrites = ir::isAmong(node.kind, "copy_ fill_ zero_");
+    return Arithmetic{onlyWrites ? 0 : elementsGoneThrough(node.kind, tensors),
+                      tensors.bytes - (onlyWrites ? tensors.inputs.front().bytes() : 0), "f32"};
+}
+
+std::optional<Arithmetic> plainArithmetic(const ir::Graph& graph, ir::Graph::Index node,
+                                          const ir::ValueTypes& types) {
+    const std::string& kind = graph[node].kind;
+    const Operands tensors(graph, node, types);
+    if (!tensors.areKnown || tensors.inputs.empty() || tensors.outputs.empty() ||
+        (!ir::isPointwise(kind) && partOfOp(kind) != Part::Reduction))
+        return std::nullopt;
+    return Arithmetic{elementsGoneThrough(kind, tensors), tensors.bytes, "f32"};
+}
 
 bool looksUp(std::string_view kind) {
     constexpr std::array names{"embedding",    "index",  "_unsafe_index", "_unsafe_masked_index",
@@ -169,10 +251,10 @@ std::optional<Arithmetic> matrixArithmetic(const ir::Graph& graph, ir::NodeId id
     if (!tensors.areKnown)
         return isConvolution(kind) ? convolutionOfModule(graph, node, tensors) : std::nullopt;
     const Operand& first = tensors.input(contains(kind, "add") ? 1 : 0);
-    const double operations = isConvolution(kind) ? convolutionOperations(graph, node, tensors)
-                              : contains(kind, "scaled_dot_product")
-                                  ? attentionOperations(kind.ends_with("backward"), tensors)
-                                  : 2 * tensors.outputs.front().elements * first.last();
+    const double operations =
+        isConvolution(kind) ? convolutionOperations(graph[node], isTransposed(graph, node), tensors)
+        : contains(kind, "scaled_dot_product") ? attentionOperations(kind.ends_with("backward"), tensors)
+                                               : 2 * tensors.outputs.front().elements * first.last();
     return Arithmetic{operations, tensors.bytes, ir::shortDtype(tensors.outputs.front().type.dtype)};
 }
 

@@ -26,6 +26,11 @@ bool multipliesMatrices(std::string_view kind);
 /// For such a node. Nothing where the graph lacks it, or a shape is unknown or symbolic.
 std::optional<Arithmetic> matrixArithmetic(const ir::Graph& graph, ir::NodeId id,
                                            const ir::ValueTypes& types);
+/// For an elementwise op or a reduction that runs by itself.
+std::optional<Arithmetic> plainArithmetic(const ir::Graph& graph, ir::Graph::Index node,
+                                          const ir::ValueTypes& types);
+/// For a node that was read from a trace. Nothing where its arguments do not tell.
+std::optional<Arithmetic> tracedArithmetic(const ir::Node& node, const ir::Program& program);
 /// One operation for each element that each of a group's ops goes through, and the products of one of
 /// Inductor's templates, by their shapes in `shaped`. Its bytes are left to the caller.
 std::optional<Arithmetic> groupArithmetic(const ir::Graph& graph, const ir::Graph& shaped,

@@ -1,6 +1,7 @@
 #include "core/analysis/facts/breakdown.h"
 
 #include "core/analysis/sums/cache.h"
+#include "core/run/trace_steps.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -22,7 +23,8 @@ void findOddities(const run::Run& run, Breakdown& breakdown) {
     for (std::size_t at = 0; at < shares.size(); ++at)
         if (const Breakdown::Step& step = breakdown.steps[at];
             !step.isWarmUp && (step.step == 0 || !run.trace.steps[step.step].unfinished))
-            alike[run.isImported() ? std::string_view()
+            alike[run.isImported() && !run::Batch::parse(run.trace.calls[step.call].inputs)
+                      ? std::string_view()
                   : step.step != 0 ? std::string_view(run.trace.steps[step.step].kind)
                                    : std::string_view(run.trace.calls[step.call].inputs)]
                 .push_back(at);
@@ -92,6 +94,7 @@ Breakdown::Breakdown(const run::Run& run) {
         works += divided.works;
         Device& device = devices.emplace_back(Device{divided});
         device.judged = judgedPart(run, *this, device);
+        device.judged[Part::Untraced] = 0;
     }
     // With no whole step of the main kind, there is nothing to take shares of.
     std::erase_if(devices,
@@ -139,6 +142,7 @@ std::string Breakdown::headline() const {
         if (!isComputing(part) && others.size() < 3 && shares.shareOf(shares[part]) >= 0.03)
             others.push_back(concat(label, ' ', formatShare(shares.shareOf(shares[part]))));
     }
+    const std::int64_t untracedNs = device.afterWarmUp[Part::Untraced];
     const std::string name = devices.size() > 1
                                  ? device.name()
                                  : concat(isAllWarmUp ? "the " : "The ", device.index == cpu ? "CPU" : "GPU");
@@ -146,11 +150,16 @@ std::string Breakdown::headline() const {
                                        steps.back().step != 0 ? "step " : "call ")
                               : "",
                   name, " computes for ", formatShare(shares.shareOf(shares.computingNs())), " of the time",
-                  others.empty() ? "" : ". The rest: ", join(others, ", "), '.');
+                  others.empty() ? "" : ". The rest: ", join(others, ", "), '.',
+                  untracedNs > 0 ? concat(" That leaves out ", formatDuration(untracedNs),
+                                          " at the start, while it ran work from before the profiler was on.")
+                                 : "");
 }
 
 std::string stepName(const run::Run& run, run::CallId call) {
     const std::string& inputs = run.trace.calls[call].inputs;
+    if (run.isImported() && run::isFoundStep(inputs))
+        return concat("Step ", call, inputs == run::foundStep ? "" : ", " + inputs);
     return run.isImported() && inputs.starts_with("ProfilerStep") ? inputs : concat("Call ", call);
 }
 

@@ -1,6 +1,7 @@
 #include "core/analysis/facts/roofline.h"
 
 #include "core/analysis/facts/fusion_summary.h"
+#include "core/analysis/facts/op_costs.h"
 #include "core/analysis/facts/step_work.h"
 #include "core/analysis/facts/tensor_cores.h"
 #include "core/analysis/facts/traffic.h"
@@ -146,7 +147,50 @@ std::string gainLeft(const run::Run& run, const Scope& steady) {
 
 } // namespace
 
-Roofline::Roofline(const run::Run& run) {
+Roofline::Roofline(const run::Run& run)
+    : isOfOps(run.origin == run::Origin::Trace || (run.frontend == run::Frontend::Eager && run.gpuMeasured)) {
+    isOfOps ? addOps(run) : addPlans(run);
+}
+
+Roofline Roofline::ofPlans(const run::Run& run) {
+    Roofline roofline;
+    roofline.addPlans(run);
+    return roofline;
+}
+
+void Roofline::addOps(const run::Run& run) {
+    const Scope scope = usualScope(run);
+    const OpCosts costs(run, scope);
+    for (const OpCosts::Op& op : costs.ops) {
+        if (!op.work || op.nodes.empty() || op.work->bytes <= 0 || op.part == Part::Communication ||
+            op.part == Part::Copies)
+            continue;
+        const auto runs = static_cast<double>(op.runs);
+        Point& point = points.emplace_back(Point{
+            *op.work, op.nodes.front(), 0, concat(ir::unqualified(op.name), '(', op.inputsInWords(), ')')});
+        point.runsPerCall = runs / static_cast<double>(scope.count(run.trace));
+        point.ns = static_cast<double>(op.ns) / runs;
+        point.alike = op.nodes;
+        point.source = ir::sourceLabel(run.program, point.node);
+        point.lostNs = op.lostNs();
+        if (op.floorNs == 0 || op.ns == 0)
+            continue;
+        point.shareOfRoof = static_cast<double>(op.floorNs) / static_cast<double>(op.ns);
+        point.bound = static_cast<double>(op.floorNs) / runs < launchNs ? Bound::Launching
+                      : op.isBoundByMemory                              ? Bound::Memory
+                                                                        : Bound::Arithmetic;
+        bytesPerSecond = costs.peaks->bytesPerSecond();
+        operationsPerSecond[point.dtype] = costs.peaks->operationsPerSecond(point.dtype);
+    }
+    if (!points.empty() && costs.gpu != nullptr)
+        summary = costs.peaks != nullptr ? concat("The roofs are those of the ", costs.gpu->name,
+                                                  "'s data sheet, and traffic counts each tensor once. "
+                                                  "Good kernels reach 60% to 90% of a roof.")
+                                         : concat("The peaks of the ", costs.gpu->name,
+                                                  " are not known, so its ops have no roof.");
+}
+
+void Roofline::addPlans(const run::Run& run) {
     const ir::Program& program = run.program;
     const Scope steady = steadyCalls(run.trace);
     if (steady.calls.empty() || program.passes.empty())
@@ -204,7 +248,9 @@ Roofline::Roofline(const run::Run& run) {
 }
 
 const Roofline::Point* Roofline::find(ir::NodeId node) const {
-    const auto found = std::ranges::find(points, node, &Point::node);
+    const auto found = std::ranges::find_if(points, [node](const Point& point) {
+        return point.node == node || std::ranges::count(point.alike, node) > 0;
+    });
     return found == points.end() ? nullptr : &*found;
 }
 

@@ -22,19 +22,30 @@ struct Roofline {
         double ns = 0; ///< Of one run.
         Bound bound = Bound::Untimed;
         double shareOfRoof = 0;
+        std::vector<ir::NodeId> alike; ///< In a trace, all the nodes of this op with these inputs.
+        std::string source;            ///< "model.py:14"
+        std::int64_t lostNs = 0;       ///< Over all its runs, against the roof.
 
         /// "Bound by memory, at 62% of what the device can do."
         std::string verdict() const;
     };
 
+    /// Of the ops in a trace, or in an eager program that ran on a GPU. Otherwise ofPlans().
     explicit Roofline(const run::Run& run);
+    static Roofline ofPlans(const run::Run& run);
     const Point* find(ir::NodeId node) const;
     bool isTimed() const { return bytesPerSecond > 0 && !points.empty(); }
 
-    std::vector<Point> points; ///< The costliest first.
+    bool isOfOps = false;
+    std::vector<Point> points; ///< The costliest first, or of ops the one that loses most.
     double bytesPerSecond = 0;
     std::map<std::string, double> operationsPerSecond; ///< By dtype.
     std::string summary; ///< What perfect fusion could still gain; in preview, the traffic that fusion saves.
+
+private:
+    Roofline() = default;
+    void addPlans(const run::Run& run);
+    void addOps(const run::Run& run);
 };
 
 /// "memory", "arithmetic", "launching", or empty.

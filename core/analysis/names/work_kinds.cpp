@@ -22,6 +22,8 @@ constexpr std::array<PartWords, partCount> partWords{{
     {"other_compute", "Other kernels", "Kernels of which neither the op nor the name tells", 0x6b84b0},
     {"communication", "Communication", "Collectives, while nothing is computed", 0x5b9a2f},
     {"copies", "Copies", "Copies and memsets, while nothing else runs", 0xd667b8},
+    {"untraced", "Untraced work", "The GPU runs work that was launched before the profiler started",
+     0xd5d9e0},
     {"data_loading", "Idle: loading data", "The host is in a DataLoader", 0xdc4a3e},
     {"compiling", "Idle: compiling", "The host is compiling or loading kernels", 0x9a5b2e},
     {"queued", "Idle: between kernels", "The next work is launched and has not started", 0xb4bac6},

@@ -14,7 +14,8 @@ enum class Part {
     OtherKernels,
     Communication, ///< This and the next count only where nothing is computed meanwhile.
     Copies,
-    Loading, ///< From here on the device is idle, and the part is what the host was doing.
+    Untraced, ///< From here on the trace shows no work.
+    Loading,  ///< From here on the device is idle, and the part is what the host was doing.
     Compiling,
     Queued, ///< The next work had been launched already.
     Profiler,

@@ -3,6 +3,7 @@
 #include "core/analysis/sums/cache.h"
 #include "core/analysis/sums/partition.h"
 #include "core/run/steps.h"
+#include "core/run/trace_steps.h"
 #include "core/support/median.h"
 
 #include <list>
@@ -148,7 +149,11 @@ std::vector<DividedStep> stepsToDivide(const run::Run& run) {
     for (run::CallId id = 1; id <= calls.size() && run.trace.steps.empty(); ++id) {
         const std::int64_t after = run.origin == run::Origin::Record ? census.calls[id].end : INT64_MIN;
         const std::int64_t next = calls.has(id + 1) ? calls[id + 1].start : INT64_MAX;
-        if (const run::Call& call = calls[id]; call.isInFull())
+        // These ranges are the host's, which may be a whole step ahead of the GPU.
+        if (const run::Call& call = calls[id]; run.isImported() && run::isFoundStep(call.inputs)) {
+            const std::int64_t start = std::max(call.start, steps.empty() ? call.start : steps.back().end);
+            steps.push_back({id, start, std::max({start, call.end, census.calls[id].gpuEnd})});
+        } else if (call.isInFull())
             steps.push_back({id, call.start, std::max(call.end, std::min(after, next)), !isSteady(call), 0,
                              call.recordingNs});
     }
@@ -188,7 +193,10 @@ Division Divider::finish() {
         device.add(device.partition.cutRest());
         if (device.partition.works == 0)
             continue;
-        if (division.devices.empty() && state_->run.isImported())
+        // A prefill is longer than the steps after it, and no warm-up.
+        const Table<run::Call>& calls = state_->run.trace.calls;
+        if (division.devices.empty() && state_->run.isImported() &&
+            (calls.empty() || !run::Batch::parse(calls[1].inputs)))
             division.warmUpSteps = device.countWarmUp();
         division.devices.push_back(device.finish(division.warmUpSteps));
     }

@@ -17,8 +17,8 @@ Shares Partition::Piece::within(std::int64_t start, std::int64_t end) const {
 }
 
 Partition::Partition(const run::Run& run, std::int64_t device, std::function<void(const Example&)> onExample)
-    : trace_(run.trace), device_(device), onExample_(std::move(onExample)), isItsHost_{true},
-      byName_(trace_.names.size() + 1) {
+    : trace_(run.trace), device_(device), isImported_(run.isImported()),
+      onExample_(std::move(onExample)), isItsHost_{true}, byName_(trace_.names.size() + 1) {
     constexpr std::int64_t profilersProcess = -1; // Kineto puts its own overhead there.
     const auto& launchers = censusOf(run).launchers;
     const auto processes = launchers.find(device);
@@ -80,6 +80,11 @@ void Partition::add(const Seen& seen) {
     if (event.onGpu() ? run::ownerOf(trace_, event.track) != device_ : !isItsHost_[event.track])
         return;
     const Seen* launch = event.onGpu() ? seen.launch() : nullptr;
+    // Nothing that the trace shows can have held up a stream's first work on an idle GPU for so long.
+    if (event.onGpu() && streamsUsed_.insert(event.track).second && launch != nullptr && isImported_)
+        if (const std::int64_t since = std::max(launch->event.end, lastWork);
+            event.start - since >= leastUntracedNs)
+            claimsOf(Part::Untraced).emplace_back(since, event.start);
     if (const std::optional<Part> part = claimOf(seen); part && !isInsideWork(seen)) {
         const Example own{*part, seen.id, event, seen.step};
         claimsOf(*part).emplace_back(event.start, event.end);

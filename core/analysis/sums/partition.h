@@ -4,6 +4,7 @@
 #include "core/analysis/sums/division.h"
 #include "core/analysis/sums/time_spans.h"
 
+#include <set>
 #include <unordered_map>
 
 namespace fusescope::analysis {
@@ -42,6 +43,7 @@ public:
 
 private:
     static constexpr std::int64_t longPauseNs = 1'000'000;
+    static constexpr std::int64_t leastUntracedNs = 2'000'000;
     static constexpr std::int64_t farTime = INT64_MAX / 4;
     /// Work, and the launch that made it or else itself again.
     struct Started {
@@ -58,12 +60,14 @@ private:
 
     const run::Trace& trace_;
     std::int64_t device_;
+    bool isImported_;
     std::function<void(const Example&)> onExample_;
     std::vector<bool> isItsHost_; ///< By TrackId: of a process that launches on the device.
     std::vector<std::optional<std::optional<Part>>> byName_; ///< Of host events.
     std::unordered_map<std::int64_t, Part> byKernelAndOp_;
     std::array<std::vector<TimeSpans::Span>, partCount> claimed_;
     std::vector<Started> started_;
+    std::set<run::TrackId> streamsUsed_;
     std::int64_t inOpsUntil_ = -farTime;
     std::int64_t done_ = -farTime;
 };
