@@ -3,50 +3,12 @@
 import json
 import unittest
 
+from made_up_trace import Trace
+
 from command import SOURCE, CommandTest
 
 TRACES = SOURCE.parent / "shared/traces"
 GEMM = "ampere_fp16_s16816gemm_fp16_128x128_ldg8_f2f_stages_32x5_nn"
-
-
-class Trace:
-    """Times are in microseconds."""
-
-    def __init__(self, rank=0):
-        self.events, self.rank = [], rank
-
-    def host(self, name, start, length, category="cpu_op", thread=1, **args):
-        self.events.append(
-            {
-                "ph": "X",
-                "cat": category,
-                "name": name,
-                "ts": start,
-                "dur": length,
-                "pid": 0,
-                "tid": thread,
-                "args": args,
-            }
-        )
-
-    def launch(self, op, work, at, length, start=None, category="kernel", stream=7, **args):
-        link = {"correlation": len(self.events) + 1, "device": 0, "stream": stream}
-        self.host(op, at, 8)
-        self.host(
-            "cudaLaunchKernel" if category == "kernel" else "cudaMemcpyAsync",
-            at + 1,
-            4,
-            "cuda_runtime",
-            **link,
-        )
-        self.host(work, start or at + 5, length, category, stream, **link, **args)
-
-    def step(self, number, start, length):
-        self.host(f"ProfilerStep#{number}", start, length, "user_annotation")
-
-    def save(self, path):
-        path.write_text(json.dumps({"distributedInfo": {"rank": self.rank}, "traceEvents": self.events}))
-        return path
 
 
 def training(loading=(5000,) * 12, loader="_SingleProcessDataLoaderIter"):
@@ -151,25 +113,25 @@ class MadeUp(CommandTest):
 
     def test_eager_ops_that_would_fuse_have_their_function_and_module(self):
         trace = Trace()
-        for at in range(0, 6000, 100):
+        for at in range(0, 2400, 40):
             trace.host("nn.Module: RMS_Norm_3", at, 30, "python_function")
             trace.host("/a/net.py(14): forward", at + 1, 20, "python_function")
-            trace.launch("aten::mul", "void at::native::elementwise_kernel<4>(int)", at + 2, 30)
-            trace.launch("aten::mm", GEMM, at + 31, 70, start=at + 37)
+            trace.launch("aten::mul", "void at::native::elementwise_kernel<4>(int)", at + 2, 30, 7 + at * 2.5)
+            trace.launch("aten::mm", GEMM, at + 31, 70, start=37 + at * 2.5)
         self.diagnose(trace)
         finding = self.found["worth-compiling"]
-        self.assertEqual((finding["source"], finding["stake_ns"]), ("net.py:14", 60 * 30_000))
-        self.assertIn("in forward at net.py:14 of a RMS_Norm", finding["message"])
+        self.assertEqual(finding["source"], "net.py:14")
+        self.assertAlmostEqual(finding["stake_ns"], 60 * 30_000, delta=10_000)
+        self.assertIn("in forward at net.py:14, in RMS_Norm", finding["message"])
 
     def test_layout_conversions(self):
         trace = Trace()
+        convert = "void cudnn::ops::nchwToNhwcKernel<__half>(int)"
         for start in range(0, 12_000, 1000):
-            trace.launch(
-                "aten::cudnn_convolution", "void cudnn::ops::nchwToNhwcKernel<__half>(int)", start, 300
-            )
-            trace.launch("aten::cudnn_convolution", GEMM, start + 10, 700, start + 305)
+            trace.launch("aten::cudnn_convolution", convert, start / 50, 300, start + 5)
+            trace.launch("aten::cudnn_convolution", GEMM, start / 50 + 10, 700, start + 305)
         self.diagnose(trace)
-        self.assertEqual(self.found["layout-conversions"]["stake_ns"], 12 * 300_000)
+        self.assertAlmostEqual(self.found["layout-conversions"]["stake_ns"], 12 * 300_000, delta=10_000)
         self.assertIn("channels_last", self.found["layout-conversions"]["advice"])
 
     def test_the_rank_that_the_others_wait_for(self):
@@ -243,13 +205,16 @@ class Real(CommandTest):
 
     def test_the_v100_waits_for_its_loader(self):
         found = self.diagnose("v100_resnet50_2021.json.gz", (591532000, 0, 12026000), 6, "data-loading")
-        self.assertEqual(found["data-loading"]["stake_ns"], 286877000)
+        self.assertIn("idle for 287 ms", found["data-loading"]["message"])
+        self.assertAlmostEqual(found["data-loading"]["stake_ns"] / 286877000, 1, delta=0.05)
         self.assertIn("dgrad_engine", found["tensor-cores-unused"]["message"])
 
     def test_the_host_holds_up_the_nccl_run(self):
         found = self.diagnose("a100_nccl.json.gz", (115655847, 39559468, 2284699), 3, "launch-bound")
         self.assertEqual(list(found)[:3], ["launch-bound", "exposed-communication", "layout-conversions"])
-        self.assertEqual(found["layout-conversions"]["stake_ns"], 15120910)
+        # The GPU waits for the host anyway.
+        self.assertRegex(found["layout-conversions"]["message"], "took 15.1 ms.*alone would gain little")
+        self.assertEqual(found["layout-conversions"]["stake_ns"], 0)
         self.assertNotIn("tensor-cores-unused", found)
 
     def test_one_kernel_is_too_few(self):

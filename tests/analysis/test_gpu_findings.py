@@ -95,9 +95,12 @@ class GpuFindingsTest(CommandTest):
     def test_idle_time_is_at_stake_in_its_cause_alone(self):
         found = self.trace([("aten::item", "reduce_kernel")], 100, 40, wait=40)
         self.assertEqual(list(found), ["host-sync", "launch-bound"])
-        self.assertEqual([each["stake_ns"] for each in found.values()], [39 * 60_000, 0])
+        # With no wait the host goes on beside the kernel, and a faster one would gain the rest of the 60 µs.
+        self.assertAlmostEqual(found["host-sync"]["stake_ns"], 39 * 39_000, delta=40_000)
+        self.assertAlmostEqual(found["launch-bound"]["stake_ns"], 39 * 16_000, delta=40_000)
 
     def test_waits_inside_ops(self):
         found = self.trace([("aten::item", "reduce_kernel")], 100, 90, wait=90)
         self.assertIn("40 times, for 3.60 ms in all. After", found["host-sync"]["message"])
-        self.assertEqual(found["host-sync"]["stake_ns"], 39 * 10_000)
+        # The profiler's own time, and the usual gap between kernels, would stay.
+        self.assertAlmostEqual(found["host-sync"]["stake_ns"], 39 * 8_000, delta=39 * 1_000)

@@ -294,6 +294,44 @@ private slots:
         VERIFY_CONTAINS(user.textOf("Kernel source"), "fused_sin_add");
     }
 
+    void explainsATraceWithShapesAndStacks() {
+        QString events =
+            R"({"ph": "X", "cat": "python_function", "name": "nn.Module: Gate_0", "pid": 1, "tid": 1, "ts": 0, "dur": 130},
+            {"ph": "X", "cat": "python_function", "name": "net.py(14): forward", "pid": 1, "tid": 1, "ts": 1, "dur": 128})";
+        for (int at = 1; at <= 12; ++at)
+            events +=
+                QString(
+                    R"(, {"ph": "X", "cat": "cpu_op", "name": "aten::mm", "pid": 1, "tid": 1, "ts": %1, "dur": 8,
+                    "args": {"Input Dims": [[4096, 4096], [4096, 4096]], "Input type": ["c10::Half", "c10::Half"]}},
+                {"ph": "X", "cat": "cuda_runtime", "name": "cudaLaunchKernel", "pid": 1, "tid": 1, "ts": %1, "dur": 4,
+                    "args": {"correlation": %1}},
+                {"ph": "X", "cat": "kernel", "name": "gemm", "pid": 0, "tid": 7, "ts": %2, "dur": 200,
+                    "args": {"correlation": %1}})")
+                    .arg(10 * at)
+                    .arg(200 * at - 180);
+        User user;
+        QFile trace(user.path("trace.json"));
+        QVERIFY(trace.open(QIODevice::WriteOnly));
+        trace.write(
+            (R"({"deviceProperties": [{"id": 0, "name": "NVIDIA H200"}], "traceEvents": [)" + events + "]}")
+                .toUtf8());
+        trace.close();
+        user.drop(trace.fileName());
+        user.settle();
+        user.clickTab("Modules");
+        user.clickRow("Modules", "Gate_0");
+        QCOMPARE(user.selection().node(), 1);
+        user.clickTab("Roofline");
+        const QString row = user.rowsOf("Roofline table").join("\n");
+        VERIFY_CONTAINS(row, "mm(f16[4096,4096], f16[4096,4096])");
+        VERIFY_CONTAINS(row, "net.py:14");
+        user.clickTab("Timeline");
+        user.click("Critical path");
+        VERIFY_CONTAINS(user.textOf("Timeline matches"), "2.41 ms: kernels 100%");
+        user.click("Critical path");
+        QVERIFY(user.window().findChild<QLabel*>("Timeline matches")->isHidden());
+    }
+
     void remembersItsDocks() {
         User user;
         user.window().rememberLayout();
