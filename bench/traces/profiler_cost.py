@@ -1,46 +1,46 @@
 """What PyTorch's profiler adds to each op and to each call in Python, which `profiler-overhead` goes by."""
 
+import json
+import statistics
+import tempfile
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from collections import Counter, defaultdict
+from contextlib import nullcontext
 
 import torch
 from torch.profiler import profile
+from transformers import LlamaConfig, LlamaModel
 
-TURNS = 5000
-X = torch.ones(4, 4)
-
-
-def ops() -> None:
-    for _ in range(TURNS):
-        torch.add(X, X)
-
-
-def nothing() -> None:
-    pass
-
-
-def calls() -> None:
-    for _ in range(TURNS):
-        nothing()
-
-
-def least_ns(work: Callable[[], None], around: Callable[[], AbstractContextManager[Any]]) -> float:
-    times = []
-    for _ in range(15):
-        with around():
-            start = time.thread_time_ns()
-            work()
-            times.append(time.thread_time_ns() - start)
-    return min(times) / TURNS
-
+CALLS = 5
+OPTIONS = {
+    "ops": {},
+    "shapes": {"record_shapes": True},
+    "stacks": {"record_shapes": True, "with_stack": True},
+}
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    plain, profiled = least_ns(ops, nullcontext), least_ns(ops, profile)
-    print(f"An op: {profiled - plain:.0f} ns")
-    print(f"Its shapes: {least_ns(ops, lambda: profile(record_shapes=True)) - profiled:.0f} ns")
-    print(
-        f"A call in Python: {least_ns(calls, lambda: profile(with_stack=True)) - least_ns(calls, nullcontext):.0f} ns"
+    config = LlamaConfig(
+        vocab_size=16, hidden_size=16, intermediate_size=16, num_hidden_layers=24, num_attention_heads=2
     )
+    model, tokens = LlamaModel(config).eval().requires_grad_(False), torch.ones(1, 2, dtype=torch.long)
+    times = defaultdict(list)
+    for _ in range(15):
+        for name in ("plain", *OPTIONS):
+            with nullcontext() if name == "plain" else profile(**OPTIONS[name]) as profiler:
+                start = time.thread_time_ns()
+                for _ in range(CALLS):
+                    model(tokens)
+                times[name].append(time.thread_time_ns() - start)
+    with tempfile.NamedTemporaryFile(suffix=".json") as file:
+        assert profiler is not None
+        profiler.export_chrome_trace(file.name)
+        with open(file.name) as trace:
+            counts = Counter(event.get("cat") for event in json.load(trace)["traceEvents"])
+    for what, name, without, category in (
+        ("An op", "ops", "plain", "cpu_op"),
+        ("Its shapes", "shapes", "ops", "cpu_op"),
+        ("A call in Python", "stacks", "shapes", "python_function"),
+    ):
+        added = statistics.median(a - b for a, b in zip(times[name], times[without], strict=True))
+        print(f"{what}: {added / counts[category]:.0f} ns")

@@ -14,9 +14,9 @@ constexpr std::int64_t mostEventsReplayed = 150'000;
 constexpr std::int64_t mostEventsInPath = 1'000'000;
 
 /// What PyTorch's profiler adds to each. bench/traces/profiler_cost.py measures them.
-constexpr double opNs = 500;
-constexpr double shapesNs = 400;
-constexpr double pythonCallNs = 300;
+constexpr double opNs = 430;
+constexpr double shapesNs = 380;
+constexpr double pythonCallNs = 400;
 
 const Census::Count& countOf(const run::Run& run, const Breakdown& breakdown, std::size_t step) {
     const Census& census = censusOf(run);
