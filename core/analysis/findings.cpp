@@ -103,7 +103,7 @@ void replayStake(const rules::Evidence& evidence, Finding& finding) {
     const WhatIf* whatIf = finding.remedy.device ? evidence.whatIf(*finding.remedy.device) : nullptr;
     if (whatIf == nullptr)
         return;
-    const std::int64_t gainNs = whatIf->gainNs(finding.remedy);
+    const std::int64_t gainNs = whatIf->gainNs(finding.remedy, finding.stakeNs);
     if (gainNs < finding.stakeNs / 4)
         finding.message +=
             " Removing this alone would gain little, since the step would then wait for something else.";

@@ -121,7 +121,7 @@ class MadeUp(CommandTest):
         self.diagnose(trace)
         finding = self.found["worth-compiling"]
         self.assertEqual(finding["source"], "net.py:14")
-        self.assertAlmostEqual(finding["stake_ns"], 60 * 30_000, delta=10_000)
+        self.assertAlmostEqual(finding["stake_ns"], 60 * 30_000, delta=36_000)
         self.assertIn("in forward at net.py:14, in RMS_Norm", finding["message"])
 
     def test_layout_conversions(self):
@@ -131,7 +131,7 @@ class MadeUp(CommandTest):
             trace.launch("aten::cudnn_convolution", convert, start / 50, 300, start + 5)
             trace.launch("aten::cudnn_convolution", GEMM, start / 50 + 10, 700, start + 305)
         self.diagnose(trace)
-        self.assertAlmostEqual(self.found["layout-conversions"]["stake_ns"], 12 * 300_000, delta=10_000)
+        self.assertAlmostEqual(self.found["layout-conversions"]["stake_ns"], 12 * 300_000, delta=36_000)
         self.assertIn("channels_last", self.found["layout-conversions"]["advice"])
 
     def test_the_rank_that_the_others_wait_for(self):

@@ -9,10 +9,9 @@ namespace fusescope::analysis {
 
 /// What would be different in a step if some advice were taken.
 struct Remedy {
-    std::optional<std::int64_t> device;      ///< Without one, there is nothing to replay.
-    std::map<ir::NodeId, double> ofNodes;    ///< The share of each one's work that goes.
-    std::map<run::NameId, double> ofKernels; ///< Likewise, by the kernel's name.
-    bool savesLaunches = false;              ///< That share of the host's time before each goes too.
+    std::optional<std::int64_t> device;   ///< Without one, there is nothing to replay.
+    std::map<ir::NodeId, double> ofNodes; ///< The share of each one's work that goes.
+    bool savesLaunches = false;           ///< That share of the host's time before each goes too.
     /// All of these parts go. Dispatching stands for all that the host does between its launches, other than
     /// loading data and compiling.
     std::vector<Part> parts;

@@ -14,8 +14,6 @@ Replay::Replay(const run::Run& run, std::int64_t device, Window window) : endsWi
 double Replay::keptOf(const Task& task, const Remedy& remedy) {
     if (const auto own = remedy.ofNodes.find(task.node); own != remedy.ofNodes.end())
         return 1 - own->second;
-    if (const auto own = remedy.ofKernels.find(task.name); own != remedy.ofKernels.end() && task.part)
-        return 1 - own->second;
     return task.part && std::ranges::count(remedy.parts, *task.part) > 0 ? 0 : 1;
 }
 
@@ -54,6 +52,13 @@ std::int64_t Replay::lengthNs(const Remedy& remedy, double hostShare) const {
         last = task.part || !endsWithWork_ ? std::max(last, ends[at]) : last;
     }
     return std::llround(last);
+}
+
+std::int64_t Replay::removedNs(const Remedy& remedy) const {
+    double removed = 0;
+    for (const Task& task : tasks_)
+        removed += (1 - keptOf(task, remedy)) * static_cast<double>(task.end - task.start);
+    return std::llround(removed);
 }
 
 CriticalPath Replay::criticalPath(std::int64_t notBefore) const {

@@ -38,6 +38,8 @@ public:
     std::int64_t endOfLongestGap() const;
     /// With `hostShare` of the host's time between launches.
     std::int64_t lengthNs(const Remedy& remedy = {}, double hostShare = 1) const;
+    /// The GPU's time in the work that goes.
+    std::int64_t removedNs(const Remedy& remedy) const;
     /// From `notBefore` on.
     CriticalPath criticalPath(std::int64_t notBefore) const;
 

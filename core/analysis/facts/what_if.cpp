@@ -9,7 +9,7 @@
 namespace fusescope::analysis {
 namespace {
 
-/// Of more, a stake is worked out from the first ones.
+/// Of more, the first ones tell how much of a cause's time would be gained.
 constexpr std::int64_t mostEventsReplayed = 150'000;
 constexpr std::int64_t mostEventsInPath = 1'000'000;
 
@@ -57,6 +57,11 @@ Replay::Window judgedWindow(const run::Run& run, const Breakdown& breakdown) {
     return window;
 }
 
+std::int64_t idleForHostNs(const Shares& shares) {
+    return shares[Part::Dispatching] + shares[Part::Optimizer] + shares[Part::Waiting] +
+           shares[Part::OutsideOps];
+}
+
 /// How much longer a usual step with a timeline is than one without, where enough have none.
 std::optional<std::int64_t> measuredSlowdown(const run::Run& run, const Scope& steady) {
     constexpr std::size_t enough = 3;
@@ -82,29 +87,47 @@ bool WhatIf::appliesTo(const run::Run& run, const Scope& steady) {
 
 WhatIf::WhatIf(const run::Run& run, const Breakdown& breakdown, const Breakdown::Device& device,
                const Scope& steady)
-    : replay(run, device.index, judgedWindow(run, breakdown)) {
+    : replay(run, device.index, judgedWindow(run, breakdown)), judged_(device.judged) {
     constexpr double most = 0.9;
     if (!run.isImported() || censusOf(run).whole.events > mostEventsReplayed)
         scale_ = static_cast<double>(device.judged.totalNs()) /
                  static_cast<double>(std::max<std::int64_t>(replay.lengthNs(), 1));
+    if (run.isImported() && censusOf(run).whole.events > mostEventsReplayed) {
+        const Replay::Window window = judgedWindow(run, breakdown);
+        Shares& shares = replayed_.emplace();
+        for (std::size_t step = 1; step <= breakdown.steps.size(); ++step)
+            if (const Replay::Window own = windowOf(run, breakdown, step);
+                own.from >= window.from && own.to <= window.to)
+                shares += device.steps[step - 1];
+    }
     const Replay::HostWork& host = replay.hostWork();
     const bool hasShapes = run.isImported() && !contains(run::fact(run, "lacks"), "shapes");
     const std::optional<std::int64_t> slowdown = measuredSlowdown(run, steady);
-    isProfilerMeasured = slowdown.has_value();
     const double addedNs = slowdown ? static_cast<double>(*slowdown)
                                     : static_cast<double>(host.ops) * (opNs + (hasShapes ? shapesNs : 0)) +
                                           static_cast<double>(host.pythonCalls) * pythonCallNs;
     profilerShare = std::min(addedNs / static_cast<double>(std::max<std::int64_t>(host.ns, 1)), most);
 }
 
-std::int64_t WhatIf::gainNs(const Remedy& remedy) const {
-    const std::int64_t gain =
-        replay.lengthNs({}, 1 - profilerShare) - replay.lengthNs(remedy, 1 - profilerShare);
-    return std::llround(scale_ * static_cast<double>(std::max<std::int64_t>(gain, 0)));
+std::int64_t WhatIf::gainNs(const Remedy& remedy, std::int64_t spentNs) const {
+    const auto gain = static_cast<double>(std::max<std::int64_t>(
+        replay.lengthNs({}, 1 - profilerShare) - replay.lengthNs(remedy, 1 - profilerShare), 0));
+    if (!replayed_)
+        return std::llround(scale_ * gain);
+    // The cause may be rare in the steps that were replayed, or missing from them.
+    std::int64_t spentThereNs = remedy.parts.empty() ? replay.removedNs(remedy) : 0;
+    for (const Part part : remedy.parts)
+        spentThereNs += part == Part::Dispatching ? idleForHostNs(*replayed_) : (*replayed_)[part];
+    return spentThereNs == 0 ? spentNs
+                             : std::llround(static_cast<double>(spentNs) *
+                                            std::min(gain / static_cast<double>(spentThereNs), 1.0));
 }
 
 std::int64_t WhatIf::profilerNs() const {
-    return std::llround(scale_ *
+    const std::int64_t thereNs = replayed_ ? idleForHostNs(*replayed_) : 0;
+    const double scale =
+        thereNs > 0 ? static_cast<double>(idleForHostNs(judged_)) / static_cast<double>(thereNs) : scale_;
+    return std::llround(scale *
                         static_cast<double>(replay.lengthNs() - replay.lengthNs({}, 1 - profilerShare)));
 }
 

@@ -13,16 +13,19 @@ public:
     WhatIf(const run::Run& run, const Breakdown& breakdown, const Breakdown::Device& device,
            const Scope& steady);
 
-    /// These are over all the judged time.
-    std::int64_t gainNs(const Remedy& remedy) const;
+    /// These are over all the judged time, of which the cause took `spentNs`.
+    std::int64_t gainNs(const Remedy& remedy, std::int64_t spentNs) const;
     std::int64_t profilerNs() const; ///< How much longer it is for being profiled.
 
-    double profilerShare = 0;        ///< Of the host's time between launches.
-    bool isProfilerMeasured = false; ///< From steps that had no timeline. Otherwise it is an estimate.
+    /// Of the host's time between launches. It is measured where some steps had no timeline, and else
+    /// estimated.
+    double profilerShare = 0;
     Replay replay;
 
 private:
     double scale_ = 1;
+    Shares judged_;
+    std::optional<Shares> replayed_; ///< Only where a trace is too long to replay whole.
 };
 
 /// A step's, from when the GPU could begin on it.

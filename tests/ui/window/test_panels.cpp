@@ -324,7 +324,7 @@ private slots:
         user.clickTab("Roofline");
         const QString row = user.rowsOf("Roofline table").join("\n");
         VERIFY_CONTAINS(row, "mm(f16[4096,4096], f16[4096,4096])");
-        VERIFY_CONTAINS(row, "net.py:14");
+        QCOMPARE(user.see<QTreeWidget>("Roofline table").topLevelItem(0)->text(8), "net.py:14");
         user.clickTab("Timeline");
         user.click("Critical path");
         VERIFY_CONTAINS(user.textOf("Timeline matches"), "2.41 ms: kernels 100%");
