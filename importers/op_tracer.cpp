@@ -122,7 +122,12 @@ const OpPlace& OpTracer::placeAt(std::size_t depth) {
             place.location = frame->second;
         } else if (range.role == Role::Module) {
             const std::string_view module = moduleNamed(name);
-            place.module = nodes_.places().module(place.module, module, module.substr(0, module.rfind('_')));
+            // A checkpoint calls its modules again, inside whichever derivative first needs their results.
+            const ir::ModuleId again = place.inBackward ? nodes_.places().moduleCalled(module) : 0;
+            place.module = again != 0 ? again
+                                      : nodes_.places().module(place.module, module,
+                                                               module.substr(0, module.rfind('_')));
+            place.forward = 0;
         } else if (range.role == Role::Region || (range.role == Role::Graph && !place.isCompiled)) {
             // "0/1" is Dynamo's compile id. Where Dynamo was bypassed, the start of the graph's key does.
             constexpr std::size_t lettersOfKey = 8;

@@ -36,15 +36,23 @@ ir::ModuleId PythonPlaces::module(ir::ModuleId parent, std::string_view name, st
     std::pair key(parent, std::string(name));
     if (const auto known = modules_.find(key); known != modules_.end())
         return known->second;
-    return program_.modules.size() >= mostRowsOfPlaces
-               ? parent
-               : modules_[key] = program_.modules.add({parent, key.second, std::string(type)});
+    if (program_.modules.size() >= mostRowsOfPlaces)
+        return parent;
+    const ir::ModuleId id = program_.modules.add({parent, key.second, std::string(type)});
+    firstByName_.try_emplace(key.second, id);
+    return modules_[std::move(key)] = id;
+}
+
+ir::ModuleId PythonPlaces::moduleCalled(std::string_view name) const {
+    const auto found = firstByName_.find(name);
+    return found != firstByName_.end() ? found->second : 0;
 }
 
 ir::LocationId PythonPlaces::frame(ir::LocationId caller, const PythonCall& call) {
-    // These stand between every two modules, and before each of Triton's launches, and say nothing.
+    // These stand between every two modules, before each of Triton's launches, or before a subclass's ops,
+    // and say nothing.
     if (call.path.ends_with("nn/modules/module.py") || call.path.starts_with("triton/") ||
-        program_.locations.size() >= mostRowsOfPlaces)
+        call.function == "__torch_function__" || program_.locations.size() >= mostRowsOfPlaces)
         return caller;
     auto source = sources_.find(call.path);
     if (source == sources_.end())

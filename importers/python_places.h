@@ -28,6 +28,8 @@ public:
     explicit PythonPlaces(ir::Program& program);
 
     ir::ModuleId module(ir::ModuleId parent, std::string_view name, std::string_view type);
+    /// The first of that name, or 0.
+    ir::ModuleId moduleCalled(std::string_view name) const;
     ir::LocationId frame(ir::LocationId caller, const PythonCall& call);
     /// Frames between semicolons, the innermost first.
     ir::LocationId stack(std::string_view frames);
@@ -39,6 +41,7 @@ public:
 private:
     ir::Program& program_;
     std::map<std::pair<ir::ModuleId, std::string>, ir::ModuleId> modules_;
+    std::map<std::string, ir::ModuleId, std::less<>> firstByName_;
     std::map<std::string, ir::SourceId, std::less<>> sources_;
     std::map<std::tuple<ir::LocationId, ir::SourceId, int, std::string>, ir::LocationId> frames_;
 };

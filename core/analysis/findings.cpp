@@ -107,6 +107,8 @@ void replayStake(const rules::Evidence& evidence, Finding& finding) {
     if (gainNs < finding.stakeNs / 4)
         finding.message +=
             " Removing this alone would gain little, since the step would then wait for something else.";
+    else if (gainNs > finding.stakeNs + finding.stakeNs / 100)
+        finding.message += " The stake also has the launches and the gaps that would go with that.";
     finding.stakeNs = gainNs;
 }
 

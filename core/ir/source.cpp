@@ -37,6 +37,13 @@ bool isFile(const Source& source) {
     return !source.path.empty() && source.path.front() != '<';
 }
 
+/// Inductor names each file that it writes by a hash of this length.
+bool isInductors(std::string_view path) {
+    constexpr std::size_t letters = 52;
+    const std::string_view name = path.substr(path.find_last_of("/\\") + 1);
+    return name.starts_with('c') && name.find_first_of("._") == letters;
+}
+
 /// From the module up to the model. Bounded, because a damaged session may hold a cycle.
 std::vector<ModuleId> ancestry(const Program& program, ModuleId module) {
     std::vector<ModuleId> chain;
@@ -68,8 +75,8 @@ std::vector<LocationId> stackOf(const Program& program, NodeId node) {
 bool isUserSource(const Source& source) {
     const auto under = [&](std::string_view folder) { return source.path.find(folder) != std::string::npos; };
     return isFile(source) && source.kind != SourceKind::Serialized && !under("-packages/torch/") &&
-           !under("-packages\\torch\\") && !under("/torchinductor_") && !under("/inductor_cache/") &&
-           packageOf(source) != "torch" && packageOf(source) != pythonItself;
+           !under("-packages\\torch\\") && !isInductors(source.path) && packageOf(source) != "torch" &&
+           packageOf(source) != pythonItself;
 }
 
 std::string_view packageOf(const Source& source) {

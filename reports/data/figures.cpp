@@ -104,6 +104,8 @@ void forEachStep(const analysis::Overview& overview, const RowSink& sink) {
         if (next < breakdown.steps.size() &&
             (bySteps ? breakdown.steps[next].step : breakdown.steps[next].call) == id) {
             row["warm_up"] = breakdown.steps[next].isWarmUp;
+            if (!bySteps && overview.run.isImported() && run::isFoundStep(trace.calls[id].inputs))
+                row["duration_ns"] = breakdown.devices.front().steps[next].totalNs();
             row["unusual"] = textOrNull(breakdown.steps[next].oddity.inWords());
             for (const analysis::Breakdown::Device& device : breakdown.devices)
                 row["devices"].emplace_back(objectOf(

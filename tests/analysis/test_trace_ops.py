@@ -105,6 +105,38 @@ class MadeUp(CommandTest):
         )
         self.assertEqual([plan["kind"] for plan in report["step_plans"]], ["step", "step-backward"])
 
+    def test_a_shape_has_the_line_that_costs_most_in_all_and_no_one_class_is_blamed_for_several(self):
+        trace, free = Trace(gpus=[H100]), 10
+        places = [("Head", 5, 900)] + [("Up", 20, 800), ("Down", 20, 800)] * 5
+        for at, (module, line, length) in enumerate(places):
+            trace.python(f"nn.Module: {module}_0", 20 * at, 15)
+            trace.python(f"net.py({line}): forward", 20 * at + 1, 13)
+            strides = {"Input Strides": [[4096, 1], [1, 4096] if at % 2 else [4096, 1]]}
+            tensors = [half(4096, 4096)] * 2
+            free = trace.op(
+                "aten::mm", 20 * at + 2, *tensors, kernel=GEMM, length=length, start=free, **strides
+            )
+        report = self.read(trace)
+        self.assertEqual([(op["count"], op["source"]) for op in report["ops"]], [(11, "net.py:20")])
+        self.assertIn("in forward at net.py:20 (8.00 ms", self.found["far-from-roof"]["message"])
+
+    def test_a_checkpoint_computes_its_own_modules_again(self):
+        trace = Trace()
+        trace.step(1, 0, 200)
+        for at, module in ((0, "First_0"), (50, "Second_0"), (105, "First_0")):
+            trace.python(f"nn.Module: {module}", at, 20)
+            trace.op("aten::mul", at + 2, half(8), **{"Sequence number": at})
+        trace.host(
+            "autograd::engine::evaluate_function: MulBackward0",
+            100,
+            40,
+            **{"Sequence number": 50, "Fwd thread id": 1},
+        )
+        modules = self.read(trace)["modules"]
+        self.assertEqual(
+            [(each["name"], each["launches"]) for each in modules[1:]], [("First_0", 2), ("Second_0", 1)]
+        )
+
     def test_a_generated_kernel_has_its_ops_sizes_and_region(self):
         trace = Trace(gpus=[H100])
         name = "triton_red_fused__log_softmax__to_copy_add_native_layer_norm_backward_3"

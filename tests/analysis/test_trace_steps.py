@@ -137,3 +137,5 @@ class Real(CommandTest):
         report = self.report(TRACES / "mi300_sglang.json.gz")
         self.assertAlmostEqual(report["gpu_devices"][0]["parts_ns"]["untraced"], 493_200_000, delta=200_000)
         self.assertIn("computes for 100%", report["diagnosis"])
+        for length in (report["steps"][0]["duration_ns"], report["critical_path"]["duration_ns"]):
+            self.assertAlmostEqual(length, 494_000_000, delta=500_000)

@@ -1,6 +1,7 @@
 #include "ui/panels/calls_strip.h"
 
 #include "core/run/steps.h"
+#include "core/run/trace_steps.h"
 #include "core/support/text.h"
 #include "ui/widgets/call_looks.h"
 #include "ui/widgets/controls.h"
@@ -106,8 +107,17 @@ void CallsStrip::rebuild() {
     chips_->clear();
     if (!document().trace().steps.empty())
         return addSteps();
-    for (const analysis::CallStates::Span& span : states.spans())
-        addChip(span, qs(span.numbers()), qs(calls[span.first].inputs));
+    const analysis::Breakdown& breakdown = document().overview().breakdown;
+    for (analysis::CallStates::Span span : states.spans()) {
+        const std::string& inputs = calls[span.first].inputs;
+        // Such a step lasts until its last kernel ends.
+        if (document().run().isImported() && run::isFoundStep(inputs) &&
+            std::ssize(breakdown.steps) == calls.size())
+            span.medianNs = breakdown.devices.front().steps[span.first - 1].totalNs();
+        QListWidgetItem* chip = addChip(span, qs(span.numbers()), qs(inputs));
+        if (const std::optional<run::Batch> batch = run::Batch::parse(inputs))
+            chip->setText(qs(concat(span.first, "  ", batch->kind)));
+    }
     fitChips();
     if (calls.empty())
         settled_->setText("No calls were recorded ");

@@ -66,6 +66,7 @@ bool holds(const ir::Program& program, ir::ModuleId outer, ir::ModuleId inner) {
 ModulesPanel::ModulesPanel(Selection& selection, const PassChoice& passes)
     : Panel(selection), passes_(passes), tree_(columnTree("Modules", {"Module", "", "Compiled"})) {
     tree_->setRootIsDecorated(true);
+    tree_->setTextElideMode(Qt::ElideMiddle); // Like layers differ only at the end.
     decorateColumn(tree_, 1, paintShare);
     stack(this, {tree_});
     connect(tree_, &QTreeWidget::currentItemChanged, this, [this](QTreeWidgetItem* item) {

@@ -25,7 +25,7 @@ RooflinePanel::RooflinePanel(Selection& selection)
     auto* halves = new QSplitter;
     halves->addWidget(plot_);
     halves->addWidget(words);
-    halves->setSizes({4500, 5500});
+    halves->setSizes({3800, 6200});
     stack(this, {halves});
     setFocusProxy(table_);
     connect(table_, &QTreeWidget::itemSelectionChanged, this, [this] {

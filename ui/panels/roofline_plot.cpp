@@ -80,8 +80,10 @@ void RooflinePlot::paintAxes(QPainter& painter) const {
         painter.drawText(QRectF(x - 40, area.bottom() + 2, 80, line), Qt::AlignHCenter,
                          QString::number(std::pow(10, power)));
     }
-    painter.drawText(QRectF(area.left(), area.bottom() + line + 2, area.width(), line), Qt::AlignHCenter,
-                     "Operations for each byte moved. The roofs are from a short measurement.");
+    painter.drawText(
+        QRectF(area.left(), area.bottom() + line + 2, area.width(), line), Qt::AlignHCenter,
+        QString("Operations for each byte moved. The roofs are from %1.")
+            .arg(document().index<analysis::Roofline>().isOfOps ? "a data sheet" : "a short measurement"));
 }
 
 void RooflinePlot::paintRoofs(QPainter& painter) const {

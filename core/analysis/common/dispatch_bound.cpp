@@ -55,6 +55,8 @@ std::pair<Index, std::int64_t> busiestLoop(const SavedGraph& saved, const Ops& o
 
 const char* adviceFor(const Evidence& evidence, Index loop) {
     const SavedGraph& saved = evidence.saved;
+    if (evidence.run.origin == run::Origin::Trace && !evidence.run.gpuMeasured)
+        return "Use larger batches, or fuse them with torch.compile.";
     if (loop == ir::Graph::none)
         return "If a loop in Python makes them, do its work in a few ops over whole tensors. Otherwise use "
                "larger "

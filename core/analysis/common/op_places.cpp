@@ -20,12 +20,12 @@ void OpPlaces::add(ir::NodeId node, std::int64_t saving) {
         frame == 0 ? std::string(cost.outerOp)
                    : concat(program.locations[frame].function, " at ", ir::locationLabel(program, frame));
     Place& place = places_[name];
-    if (place.costliest == 0 || cost.ns > costs.nodes.at(place.costliest).ns) {
+    const std::string_view type =
+        module > 1 && frame != 0 ? program.modules[module].type : std::string_view();
+    place.type = place.costliest == 0 || place.type == type ? type : "";
+    place.name = std::move(name);
+    if (place.costliest == 0 || cost.ns > costs.nodes.at(place.costliest).ns)
         place.costliest = node;
-        place.name = module > 1 && frame != 0 && program.modules[module].type != "CompiledRegion"
-                         ? concat(name, ", in ", program.modules[module].type)
-                         : name;
-    }
     place.ns += cost.ns;
     place.savingNs += saving;
     ns += cost.ns;
@@ -55,7 +55,8 @@ std::string OpPlaces::inWords() const {
     std::vector<std::string> words;
     for (const Place* place : ranked())
         if (words.size() < mostNamed && (words.empty() || place->savingNs > savingNs / 20))
-            words.push_back(concat(place->name, " (", formatDuration(place->ns),
+            words.push_back(concat(place->name, place->type.empty() ? "" : concat(", in ", place->type), " (",
+                                   formatDuration(place->ns),
                                    place->savingNs < place->ns
                                        ? concat(", of which ", formatDuration(place->savingNs), " could go")
                                        : "",

@@ -26,6 +26,7 @@ public:
 private:
     struct Place {
         std::string name;
+        std::string_view type; ///< Of its modules, if all have the same.
         std::int64_t ns = 0;
         std::int64_t savingNs = 0;
         ir::NodeId costliest = 0;

@@ -12,14 +12,15 @@ namespace {
 constexpr std::int64_t alignedBytes = 16;
 
 /// The length of a row of one of its matrices that is not aligned, or 0.
-std::int64_t oddSizeOf(const OpCosts::Op& op) {
+std::int64_t oddSizeOf(const Evidence& evidence, const OpCosts::Op& op, ir::NodeId node) {
+    const std::vector<ir::TensorType> inputs = ir::recordedInputs(*evidence.versionOf(node));
     const std::size_t left = contains(op.name, "add") ? 1 : 0;
-    if (!ir::isProduct(op.name) || op.inputs.size() < left + 2 || !op.work || op.work->dtype == "f32")
+    if (!ir::isProduct(op.name) || inputs.size() < left + 2 || !op.work || op.work->dtype == "f32")
         return 0;
     std::vector<std::int64_t> rows;
     for (const std::size_t at : {left, left + 1}) {
-        const ir::TensorType::Sizes sizes = op.inputs[at].sizes.value_or(ir::TensorType::Sizes());
-        const ir::TensorType::Sizes strides = op.inputs[at].strides.value_or(ir::TensorType::Sizes());
+        const ir::TensorType::Sizes sizes = inputs[at].sizes.value_or(ir::TensorType::Sizes());
+        const ir::TensorType::Sizes strides = inputs[at].strides.value_or(ir::TensorType::Sizes());
         // A product with a vector uses no tensor cores anyway.
         if (sizes.size() < 2 || sizes.back() == "1" || sizes[sizes.size() - 2] == "1")
             return 0;
@@ -29,7 +30,7 @@ std::int64_t oddSizeOf(const OpCosts::Op& op) {
         if (at != left)
             rows.push_back(ir::fixedSize(sizes.back()).value_or(0));
     }
-    const int bytes = std::max(op.inputs[left].elementBytes(), 1);
+    const int bytes = std::max(inputs[left].elementBytes(), 1);
     const auto odd =
         std::ranges::find_if(rows, [&](std::int64_t row) { return row % (alignedBytes / bytes) != 0; });
     return odd != rows.end() ? *odd : 0;
@@ -46,7 +47,7 @@ std::int64_t reachableGain(const OpCosts::Cost& cost) {
 }
 
 /// A shorter one's time is mostly that of starting a kernel.
-bool isLongAndSlow(const OpCosts::Op& op) {
+bool isLongAndSlow(const OpCosts::Cost& op) {
     constexpr std::int64_t leastRunNs = 20'000;
     return op.floorNs > 0 && op.ns / op.runs >= leastRunNs && shareOfRoof(op) < 0.5;
 }
@@ -61,16 +62,16 @@ void misalignedSizes(const Evidence& evidence, Findings& findings) {
     const OpCosts& costs = evidence.opCosts();
     OpPlaces places(evidence);
     const OpCosts::Op* worst = nullptr;
-    for (const OpCosts::Op& op : costs.ops) {
-        if (!isLongAndSlow(op) || oddSizeOf(op) == 0)
-            continue;
-        worst = worst != nullptr ? worst : &op;
+    std::int64_t size = 0;
+    for (const OpCosts::Op& op : costs.ops)
         for (const ir::NodeId node : op.nodes)
-            places.add(node, reachableGain(costs.nodes.at(node)));
-    }
+            if (const std::int64_t odd =
+                    isLongAndSlow(costs.nodes.at(node)) ? oddSizeOf(evidence, op, node) : 0) {
+                std::tie(worst, size) = worst != nullptr ? std::pair(worst, size) : std::pair(&op, odd);
+                places.add(node, reachableGain(costs.nodes.at(node)));
+            }
     if (worst == nullptr || places.empty() || places.shareOn(*device) < leastShare)
         return;
-    const std::int64_t size = oddSizeOf(*worst);
     const std::int64_t multiple = alignedBytes / std::max(worst->inputs.back().elementBytes(), 1);
     Finding finding{.code = "misaligned-sizes",
                     .title =
@@ -95,15 +96,16 @@ void farFromRoof(const Evidence& evidence, Findings& findings) {
     OpPlaces places(evidence);
     OpCosts::Cost all;
     const OpCosts::Op* worst = nullptr;
-    for (const OpCosts::Op& op : costs.ops) {
-        if (!ir::isProduct(op.name) || !isLongAndSlow(op) || oddSizeOf(op) != 0)
-            continue;
-        worst = worst != nullptr ? worst : &op;
-        all.ns += op.ns;
-        all.floorNs += op.floorNs;
-        for (const ir::NodeId node : op.nodes)
-            places.add(node, reachableGain(costs.nodes.at(node)));
-    }
+    for (const OpCosts::Op& op : costs.ops)
+        for (const ir::NodeId node : op.nodes) {
+            const OpCosts::Node& cost = costs.nodes.at(node);
+            if (!ir::isProduct(op.name) || !isLongAndSlow(op) || oddSizeOf(evidence, op, node) != 0)
+                continue;
+            worst = worst != nullptr ? worst : &op;
+            all.ns += cost.ns;
+            all.floorNs += cost.floorNs;
+            places.add(node, reachableGain(cost));
+        }
     if (worst == nullptr || places.empty() || places.shareOn(*device) < leastShare)
         return;
     Finding finding{

@@ -95,6 +95,10 @@ Breakdown::Breakdown(const run::Run& run) {
         Device& device = devices.emplace_back(Device{divided});
         device.judged = judgedPart(run, *this, device);
         device.judged[Part::Untraced] = 0;
+        device.hasUntraced =
+            device.whole[Part::Untraced] > 0 || (!steps.empty() && device.steps[0][Part::Untraced] > 0);
+        if (!steps.empty() && run.isImported() && run::isFoundStep(trace.calls[steps[0].call].inputs))
+            device.steps[0][Part::Untraced] = 0;
     }
     // With no whole step of the main kind, there is nothing to take shares of.
     std::erase_if(devices,

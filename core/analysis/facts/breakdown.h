@@ -25,6 +25,7 @@ struct Breakdown {
     };
     struct Device : Division::Device {
         Shares judged; ///< `whole` without warm-up, and without the time between a capture's calls.
+        bool hasUntraced = false;
         std::string name() const;
     };
 

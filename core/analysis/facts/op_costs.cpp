@@ -5,6 +5,7 @@
 #include "core/analysis/sums/cache.h"
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
+#include "core/ir/source.h"
 #include "core/support/text.h"
 #include "core/support/whole_number.h"
 
@@ -127,7 +128,9 @@ std::map<Id, Counted> countByNode(const run::Run& run, const Sums& sums, const D
         const bool hasOp = version != nullptr || row.op != 0;
         costs.totalNs += row.ns;
         costs.withoutOpNs += !hasOp && row.inGraphs == 0 ? row.ns : 0;
-        costs.matrixNs += known->second.first == Part::Matrix && (hasOp || row.inGraphs > 0) ? row.ns : 0;
+        const bool mayMultiply =
+            known->second.first == Part::Matrix || known->second.first == Part::OtherKernels;
+        costs.matrixNs += mayMultiply && (hasOp || row.inGraphs > 0) ? row.ns : 0;
         if (!hasOp)
             continue;
         Counted& own = counted[version != nullptr ? row.node : -row.op];
@@ -168,6 +171,7 @@ OpCosts::OpCosts(const run::Run& run, const Scope& scope) {
     peaks = gpu != nullptr ? peaksOf(*gpu) : nullptr;
     Describer describer(run);
     std::map<std::string, std::size_t> positions;
+    std::map<std::string, Id> lines;
     for (const auto& [key, own] : countByNode(run, sumsOver(run, scope), describer, *this)) {
         if (own.work.count == 0)
             continue;
@@ -175,7 +179,7 @@ OpCosts::OpCosts(const run::Run& run, const Scope& scope) {
         Description told = key > 0 ? describer.of(key) : Description{run.trace.names[-key]};
         std::string identity(told.name);
         for (const ir::TensorType& input : told.inputs)
-            identity += ir::printTensorType(input);
+            identity += ir::printTensorType({input.dtype, input.sizes});
         if (told.work && told.work->dtype == "f32" && own.part == Part::Matrix && !own.avoidsTensorCores)
             told.work->dtype = "tf32";
         identity += told.work ? std::to_string(told.work->operations) + told.work->dtype : "";
@@ -190,7 +194,8 @@ OpCosts::OpCosts(const run::Run& run, const Scope& scope) {
         op.example = op.example != 0 ? op.example : cost.example;
         if (key > 0) {
             op.nodes.push_back(key);
-            nodes[key] = {cost, 0, own.outerOp != 0 ? run.trace.names[own.outerOp] : op.name};
+            const Id line = lines.try_emplace(ir::sourceLabel(run.program, key), lines.size()).first->second;
+            nodes[key] = {cost, 0, line, own.outerOp != 0 ? run.trace.names[own.outerOp] : op.name};
         }
     }
     for (Op& op : ops)
@@ -199,7 +204,7 @@ OpCosts::OpCosts(const run::Run& run, const Scope& scope) {
     std::ranges::stable_sort(ops, std::greater(),
                              [](const Op& op) { return std::tuple(op.lostNs(), op.ns, op.launches); });
     for (std::size_t at = 0; Op & op : ops) {
-        std::ranges::stable_sort(op.nodes, std::greater(), [&](ir::NodeId node) { return nodes[node].ns; });
+        op.lines = sortByLine(op.nodes);
         op.example = op.nodes.empty() ? op.example : nodes[op.nodes.front()].example;
         for (const ir::NodeId id : op.nodes) {
             nodes[id].op = at;
@@ -207,6 +212,17 @@ OpCosts::OpCosts(const run::Run& run, const Scope& scope) {
         }
         ++at;
     }
+}
+
+int OpCosts::sortByLine(std::vector<ir::NodeId>& some) const {
+    std::map<Id, std::int64_t> byLine;
+    for (const ir::NodeId node : some)
+        byLine[nodes.at(node).line] += nodes.at(node).ns;
+    std::ranges::stable_sort(some, std::greater(), [&](ir::NodeId id) {
+        const Node& node = nodes.at(id);
+        return std::pair(byLine[node.line], node.ns);
+    });
+    return static_cast<int>(byLine.size());
 }
 
 std::optional<double> OpCosts::utilization(std::int64_t wallNs) const {

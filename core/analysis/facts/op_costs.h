@@ -25,13 +25,16 @@ struct OpCosts {
         std::optional<Arithmetic> work; ///< Of one run.
         Part part = Part::OtherKernels;
         bool isBoundByMemory = false;
-        std::vector<ir::NodeId> nodes; ///< The costliest first. None in a trace without shapes and stacks.
+        /// The first is the costliest on the line that costs most. None in a trace without shapes and stacks.
+        std::vector<ir::NodeId> nodes;
+        int lines = 0;
 
         /// "bf16[8,64], bf16[64,32]"
         std::string inputsInWords() const;
     };
     struct Node : Cost {
         std::size_t op = 0;
+        Id line = 0;              ///< The same for all nodes whose source is the same.
         std::string_view outerOp; ///< The one that the program called.
     };
 
@@ -41,13 +44,16 @@ struct OpCosts {
     /// Nothing unless most of their time is in ops whose shapes tell their arithmetic.
     std::optional<double> utilization(std::int64_t wallNs) const;
 
+    /// Sorts them by what their line costs, and then by their own time. Returns the number of lines.
+    int sortByLine(std::vector<ir::NodeId>& some) const;
+
     std::vector<Op> ops; ///< By the time lost, and then by time.
     std::map<ir::NodeId, Node> nodes;
     const run::Gpu* gpu = nullptr;
     const GpuPeaks* peaks = nullptr;
     std::int64_t totalNs = 0;
     std::int64_t withoutOpNs = 0; ///< Of work that was launched before the trace began.
-    std::int64_t matrixNs = 0;
+    std::int64_t matrixNs = 0;    ///< With the kernels of which nothing is known.
 };
 
 } // namespace fusescope::analysis

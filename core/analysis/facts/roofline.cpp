@@ -171,7 +171,8 @@ void Roofline::addOps(const run::Run& run) {
         point.runsPerCall = runs / static_cast<double>(scope.count(run.trace));
         point.ns = static_cast<double>(op.ns) / runs;
         point.alike = op.nodes;
-        point.source = ir::sourceLabel(run.program, point.node);
+        point.source = ir::sourceLabel(run.program, point.node) +
+                       (op.lines > 1 ? concat(" and ", op.lines - 1, " more") : "");
         point.lostNs = op.lostNs();
         if (op.floorNs == 0 || op.ns == 0)
             continue;
@@ -183,11 +184,13 @@ void Roofline::addOps(const run::Run& run) {
         operationsPerSecond[point.dtype] = costs.peaks->operationsPerSecond(point.dtype);
     }
     if (!points.empty() && costs.gpu != nullptr)
-        summary = costs.peaks != nullptr ? concat("The roofs are those of the ", costs.gpu->name,
-                                                  "'s data sheet, and traffic counts each tensor once. "
-                                                  "Good kernels reach 60% to 90% of a roof.")
-                                         : concat("The peaks of the ", costs.gpu->name,
-                                                  " are not known, so its ops have no roof.");
+        summary =
+            costs.peaks != nullptr
+                ? concat("The roofs are those of the ",
+                         costs.gpu->name == "AMD GPU" ? costs.peaks->words : costs.gpu->name,
+                         "'s data sheet, and traffic counts each tensor once. "
+                         "Good kernels reach 60% to 90% of a roof.")
+                : concat("The peaks of the ", costs.gpu->name, " are not known, so its ops have no roof.");
 }
 
 void Roofline::addPlans(const run::Run& run) {

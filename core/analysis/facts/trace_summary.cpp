@@ -20,7 +20,7 @@ void describeBatches(const run::Run& run, const Breakdown& breakdown, std::vecto
         if (const auto batch = run::Batch::parse(run.trace.calls[breakdown.steps[at].call].inputs)) {
             const Shares& shares = breakdown.devices.front().steps[at];
             Kind& kind = kinds[batch->kind];
-            kind.times.push_back(shares.totalNs() - shares[Part::Untraced]);
+            kind.times.push_back(shares.totalNs());
             kind.requests.push_back(batch->requests);
             kind.tokens.push_back(batch->tokens);
         }
@@ -37,24 +37,24 @@ void describeBatches(const run::Run& run, const Breakdown& breakdown, std::vecto
 }
 
 std::string costliestOp(const run::Run& run, const OpCosts& costs) {
-    std::map<std::string_view, std::pair<std::int64_t, const OpCosts::Op*>> byName;
-    for (const OpCosts::Op& op : costs.ops) {
-        if (op.part == Part::Communication)
-            continue;
-        auto& [time, most] = byName[op.name];
-        time += op.ns;
-        most = most != nullptr && most->ns >= op.ns ? most : &op;
-    }
-    const auto top = std::ranges::max_element(byName, {}, [](const auto& each) { return each.second.first; });
-    const std::int64_t wholeNs = costs.totalNs - costs.withoutOpNs;
-    if (top == byName.end() || top->second.first <= wholeNs / 10)
-        return {};
-    const OpCosts::Op& op = *top->second.second;
-    const std::string source = op.nodes.empty() ? "" : ir::sourceLabel(run.program, op.nodes.front());
     constexpr std::size_t longestName = 60;
-    return concat("The costliest op is ", op.name.substr(0, longestName), ", with ",
-                  formatShare(static_cast<double>(top->second.first) / static_cast<double>(wholeNs)),
-                  run.gpuMeasured ? " of the GPU's work" : " of the time in ops",
+    std::map<std::string_view, OpCosts::Op> byName;
+    for (const OpCosts::Op& op : costs.ops)
+        if (op.part != Part::Communication) {
+            OpCosts::Op& all = byName[op.name];
+            all.ns += op.ns;
+            all.nodes.insert(all.nodes.end(), op.nodes.begin(), op.nodes.end());
+        }
+    const auto top = std::ranges::max_element(byName, {}, [](const auto& each) { return each.second.ns; });
+    const std::int64_t wholeNs = costs.totalNs - costs.withoutOpNs;
+    if (top == byName.end() || top->second.ns <= wholeNs / 10)
+        return {};
+    auto& [name, op] = *top;
+    costs.sortByLine(op.nodes);
+    const std::string source = op.nodes.empty() ? "" : ir::sourceLabel(run.program, op.nodes.front());
+    return concat("The costliest op is ", name.substr(0, longestName), ", with ",
+                  formatShare(static_cast<double>(op.ns) / static_cast<double>(wholeNs)),
+                  run.gpuMeasured ? " of the GPU's work" : " of the time in ops that compute",
                   source.empty() ? "" : ", most of all at " + source, '.');
 }
 
@@ -69,8 +69,11 @@ std::vector<std::string> summarizeTrace(const run::Run& run, const Breakdown& br
     const OpCosts costs(run, {});
     if (const auto share = utilizationOf(costs, breakdown))
         sentences.push_back(concat("Its matmuls, convolutions and attention use ", formatShare(*share),
-                                   " of the GPU's peak FLOPS over that time."));
+                                   " of the GPU's peak FLOPS."));
     sentences.push_back(costliestOp(run, costs));
+    if (!costs.nodes.empty() && costs.withoutOpNs > costs.totalNs / 20)
+        sentences.push_back(concat("Figures about ops leave out ", formatDuration(costs.withoutOpNs),
+                                   " of kernels whose launches are not in the trace."));
     const Shares& shares = breakdown.devices.front().judged;
     const auto last = run.trace.calls.empty()
                           ? std::nullopt
@@ -113,6 +116,11 @@ std::vector<std::string> whatTraceLacks(const run::Run& run) {
         sentences.emplace_back(
             "A CUDA graph's replay shows only kernels. For their ops, shapes and lines, profile its "
             "capture too, and open the two traces together.");
+    const auto beginsCapture = [](const std::string& name) { return name.ends_with("StreamBeginCapture"); };
+    if (std::ranges::any_of(run.trace.names, beginsCapture) &&
+        std::ranges::none_of(run.trace.launches, &run::Launch::inGraph))
+        sentences.emplace_back("This is of a CUDA graph's capture, which runs none of its kernels. Open it "
+                               "together with a trace of the replay.");
     return sentences;
 }
 

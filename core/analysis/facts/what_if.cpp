@@ -140,7 +140,7 @@ StepPath::StepPath(const run::Run& run, const Breakdown& breakdown, std::size_t 
     const std::int64_t origin = window.isOfWork ? replay.start() : window.from;
     start = std::clamp(step > 1 ? countOf(run, breakdown, step - 1).gpuEnd : origin, origin,
                        std::max(end, origin));
-    if (step <= 1 && device.whole[Part::Untraced] + (step == 1 ? device.steps[0][Part::Untraced] : 0) > 0)
+    if (step <= 1 && device.hasUntraced)
         start = std::clamp(replay.endOfLongestGap(), start, std::max(end, start));
     static_cast<CriticalPath&>(*this) = replay.criticalPath(start);
     measuredNs = end - start;
@@ -153,6 +153,9 @@ std::size_t usualStepIn(const run::Run& run, const Breakdown& breakdown) {
     for (std::size_t at = 1; const Breakdown::Step& step : breakdown.steps)
         if (++at; step.step != 0 ? std::ranges::binary_search(usual.steps, step.step) : !step.isWarmUp)
             steps.push_back(at - 1);
+    // A trace's first step waits for whatever the GPU had queued when the profiler started.
+    if (run.isImported() && steps.size() > 1 && steps[0] == 1)
+        steps.erase(steps.begin());
     std::ranges::stable_sort(steps, {}, [&](std::size_t at) {
         return breakdown.steps[at - 1].end - breakdown.steps[at - 1].start;
     });
