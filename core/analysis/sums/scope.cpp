@@ -2,6 +2,7 @@
 
 #include "core/analysis/sums/cache.h"
 #include "core/run/steps.h"
+#include "core/run/trace_steps.h"
 #include "core/support/median.h"
 
 #include <algorithm>
@@ -143,6 +144,9 @@ Scope usualScope(const run::Run& run) {
 }
 
 std::string inputsOf(const run::Run& run, run::CallId call) {
+    if (const std::optional<run::Batch> batch = run::Batch::parse(run.trace.calls[call].inputs);
+        batch && run.isImported())
+        return std::string(batch->kind);
     // Traffic gives each call sizes of its own, and its calls are one sample.
     return run.isImported() || !run.setup.traffic.empty() ? "" : run.trace.calls[call].inputs;
 }

@@ -49,7 +49,7 @@ Scope steadySteps(const run::Run& run, std::string_view kind);
 /// calls where there are no steps, or all of an imported trace.
 Scope usualScope(const run::Run& run);
 
-/// Empty for a trace's steps, which all count as alike.
+/// Empty for a trace's steps, which all count as alike, except that prefill is not decode.
 std::string inputsOf(const run::Run& run, run::CallId call);
 /// The steady steps by their kind, or else the steady calls by their inputs. For a trace with neither, all of
 /// it.
