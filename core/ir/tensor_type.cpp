@@ -157,7 +157,7 @@ std::optional<TensorType> parseTensorType(std::string_view text) {
 }
 
 std::string printTensorType(const TensorType& type) {
-    const std::string name = findDtype(type.dtype) != nullptr ? type.dtype : "Tensor";
+    std::string name = findDtype(type.dtype) != nullptr ? type.dtype : "Tensor";
     if (!type.sizes)
         return name;
     std::vector<std::string> fields = *type.sizes;

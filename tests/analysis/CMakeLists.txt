@@ -1,6 +1,7 @@
 fusescope_test(statistics SOURCES test_statistics.cpp LINKS fusescope_analysis fusescope_test_support)
 fusescope_test(every_event SOURCES test_every_event.cpp LINKS fusescope_reports)
 fusescope_test(gate SOURCES test_gate.cpp LINKS fusescope_analysis)
+fusescope_test(own_overhead SOURCES test_own_overhead.cpp LINKS fusescope_analysis)
 fusescope_python_test(gpu_findings test_gpu_findings.py)
 fusescope_python_test(diagnosis test_diagnosis.py)
 fusescope_python_test(trace_ops test_trace_ops.py)

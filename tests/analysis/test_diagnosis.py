@@ -1,11 +1,9 @@
 """Where each step's time goes, on traces from real GPUs and on small made-up ones."""
 
-import json
 import unittest
 
-from made_up_trace import Trace
-
 from command import SOURCE, CommandTest
+from made_up_trace import Trace
 
 TRACES = SOURCE.parent / "shared/traces"
 GEMM = "ampere_fp16_s16816gemm_fp16_128x128_ldg8_f2f_stages_32x5_nn"

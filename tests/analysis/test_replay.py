@@ -2,9 +2,8 @@
 
 import unittest
 
-from made_up_trace import Trace
-
 from command import SOURCE, CommandTest
+from made_up_trace import Trace
 
 TRACES = SOURCE.parent / "shared/traces"
 GEMM = "ampere_fp16_s16816gemm_fp16_128x128_ldg8_f2f_stages_32x5_nn"

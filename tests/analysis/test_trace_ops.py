@@ -3,9 +3,8 @@
 import json
 import unittest
 
-from made_up_trace import H100, Trace
-
 from command import SOURCE, CommandTest
+from made_up_trace import H100, Trace
 
 TRACES = SOURCE.parent / "shared/traces"
 GEMM = "sm90_xmma_gemm_bf16bf16_bf16f32_f32_tn_n_tilesize128x128x64_warpgroupsize1x1x1"

@@ -2,9 +2,8 @@
 
 import unittest
 
-from made_up_trace import H100, Trace
-
 from command import SOURCE, CommandTest
+from made_up_trace import H100, Trace
 
 TRACES = SOURCE.parent / "shared/traces"
 

@@ -34,6 +34,34 @@ class RealTraces(CommandTest):
                     sql = f"SELECT * FROM {table}"
                     self.assertEqual(set(self.query("again.fscope", sql)), set(self.query("out.fscope", sql)))
 
+    def test_recent_workloads(self):
+        for name, (kernels, microseconds, communication) in {
+            "h100_vit.json.gz": (154, 1221, 0),
+            "h100_bert.json.gz": (60, 307, 0),
+            "h100_qwen.json.gz": (1465, 45433, 0),
+            "mi300_qwen.json.gz": (1516, 43062, 0),
+            "b200_vllm.json.gz": (768, 10863, 2142),
+            "mi300_sglang.json.gz": (527, 492774, 0),
+            "amd_vllm_decode/replay.json.gz": (425, 10675, 0),
+            "h100_nanogpt/rank0.json.gz": (2917, 170528, None),
+        }.items():
+            with self.subTest(name):
+                report = self.report(TRACES / name)
+                self.assertEqual(
+                    (report["gpu"]["kernels"], round(report["gpu"]["kernel_time_ns"] / 1000)),
+                    (kernels, microseconds),
+                )
+                if communication is None:
+                    # Its collectives overlap its computing, so less than all of them is exposed.
+                    collectives = sum(
+                        each["total_ns"] for each in report["kernels"] if "nccl" in each["name"]
+                    )
+                    self.assertEqual(round(collectives / 1000), 48340)
+                else:
+                    self.assertAlmostEqual(
+                        report["gpu_devices"][0]["communication_ns"] / 1000, communication, delta=1
+                    )
+
     def test_convolutions_match_kineto(self):
         self.fusescope("import", TRACES / "v100_resnet50_2021.json.gz", "-o", "out.fscope")
         count = "SELECT count FROM op_times WHERE name = 'aten::cudnn_convolution'"
