@@ -142,7 +142,7 @@ private slots:
         VERIFY_CONTAINS(user.textOf("Findings"), "Out of memory: 2.00 GiB more did not fit");
         // Six tensors of 2 GiB, the weights and their gradients fit in its 14.6 GiB, and a seventh does not.
         VERIFY_CONTAINS(user.textOf("Memory at the chosen moment"), "Out of memory with 13.0 GiB");
-        user.clickRow("Tensors that are alive", "aten::gelu");
+        user.clickRow("Tensors that are alive", "4.00 GiB");
         QCOMPARE(user.document().index<ir::Lineage>().latest(user.selection().node())->kind, "aten::gelu");
         user.choose("Stack memory by", "By module");
         user.picture("memory");

@@ -180,6 +180,7 @@ private slots:
         user.drop(trace);
         user.settle();
         VERIFY_CONTAINS(user.textOf("Findings"), "The rest: loading data");
+        user.clickTab("Steps");
         auto& list = user.see<QTreeWidget>("Steps");
         const auto& steps = dynamic_cast<ui::StepsPanel&>(*list.parentWidget());
         QTest::mouseClick(list.viewport(), Qt::LeftButton, {},
