@@ -68,11 +68,13 @@ Functions callTimes(const Run& run, bool inRounds) {
     for (CallId id = 1; id <= trace.calls.size(); ++id) {
         const Call& call = trace.calls[id];
         if (hasSteady ? isSteady(call) : id == trace.calls.size())
-            functions[run.origin == Origin::Record ? call.inputs.substr(0, call.inputs.find('(')) : ""].add(
-                call.timelineLeftOut                     ? Recorded::TimeOnly
-                : call.opsLeftOut || run.setup.nodesOnly ? Recorded::Nodes
-                                                         : Recorded::InFull,
-                inputsOf(run, id), call.durationNs());
+            functions[run.origin == Origin::Record ? call.inputs.substr(0, call.inputs.find('('))
+                      : run.isImported()           ? inputsOf(run, id)
+                                                   : ""]
+                .add(call.timelineLeftOut                     ? Recorded::TimeOnly
+                     : call.opsLeftOut || run.setup.nodesOnly ? Recorded::Nodes
+                                                              : Recorded::InFull,
+                     inputsOf(run, id), call.durationNs());
     }
     if (functions.empty() && !trace.events.empty())
         functions[""].add(Recorded::InFull, "", censusOf(run).whole.end - censusOf(run).whole.start);
