@@ -100,9 +100,15 @@ std::vector<std::int64_t> StepFinder::byRarestOp() const {
     const auto isOp = [](const Repeats& each) {
         return each.role == Role::Op || each.role == Role::Embedding;
     };
+    constexpr std::int64_t leastOpsInStep = 5;
     std::int64_t steps = INT64_MAX;
-    for (const Repeats& each : byName_)
+    std::int64_t ops = 0;
+    for (const Repeats& each : byName_) {
         steps = isOp(each) ? std::min(steps, each.count) : steps;
+        ops += isOp(each) ? each.count : 0;
+    }
+    if (ops / steps < leastOpsInStep)
+        return {};
     const Repeats* first = nullptr;
     for (const Repeats& each : byName_) {
         if (isOp(each) && each.count % steps != 0)

@@ -85,7 +85,11 @@ class MadeUp(CommandTest):
             with self.subTest(mark):
                 self.assertEqual(self.steps(trace, "launches"), [(9,)] * 5)
 
-    def test_layers_are_no_steps(self):
+    def test_layers_and_single_ops_are_no_steps(self):
+        trace = Trace()
+        for at in range(0, 500, 10):
+            trace.op("aten::relu", at, ("float", [8]), length=4)
+        self.assertEqual(self.steps(trace, "launches"), [])
         trace = Trace()
         forward(trace, 0, layers=24)
         self.assertEqual(self.steps(trace, "launches"), [])
