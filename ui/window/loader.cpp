@@ -4,6 +4,7 @@
 #include "core/ir/lineage.h"
 #include "core/ir/tensor_type.h"
 #include "core/support/error.h"
+#include "core/support/text.h"
 #include "core/timeline/track_index.h"
 #include "importers/bundle.h"
 #include "importers/ir_text.h"
