@@ -91,9 +91,8 @@ sessions::Session withMemoryOf(const std::vector<run::Run>& imported, const fs::
     return session;
 }
 
-/// Refuses any file of the wrong kind or size before it reads the first.
-void forEachFile(const std::vector<fs::path>& files, const ImportProgress& progress,
-                 const std::function<void(const fs::path&, FileKind, const ImportProgress&)>& read) {
+/// Refuses any file of the wrong kind or size, before the first is read.
+std::vector<FileKind> kindsOf(const std::vector<fs::path>& files) {
     if (files.empty())
         throw UserError("Name a trace or IR text to import.");
     std::vector<FileKind> kinds;
@@ -109,6 +108,12 @@ void forEachFile(const std::vector<fs::path>& files, const ImportProgress& progr
         if (const auto bytes = static_cast<double>(fs::file_size(file)); bytes > maxTraceBytes)
             whileImporting(file, [&] { refuseTraceSize("is", bytes); });
     }
+    return kinds;
+}
+
+void forEachFile(const std::vector<fs::path>& files, const std::vector<FileKind>& kinds,
+                 const ImportProgress& progress,
+                 const std::function<void(const fs::path&, FileKind, const ImportProgress&)>& read) {
     for (std::size_t filesDone = 0; const fs::path& file : files) {
         const ImportProgress report = [&](double done) {
             try {
@@ -141,21 +146,21 @@ sessions::Session importTraces(const std::vector<fs::path>& paths, const ImportP
     sessions::Session session;
     std::vector<TorchTrace> logs;
     fs::path saved;
-    TraceSet traces(files.size(), files.size() > 1 && std::ranges::any_of(files, [](const fs::path& file) {
-                                      return identify(file) == FileKind::TorchTrace;
-                                  }));
-    forEachFile(files, progress, [&](const fs::path& file, FileKind kind, const ImportProgress& report) {
-        if (kind == FileKind::TorchTrace)
-            return readLogs(file, report, logs);
-        if (kind == FileKind::Session)
-            return void(saved = file);
-        if (kind == FileKind::NsightExport || kind == FileKind::PytorchTrace)
-            return traces.add(kind == FileKind::NsightExport ? importNsightExport(file, report)
-                                                             : importPytorchTrace(file, report));
-        session.runs.push_back(kind == FileKind::Counters         ? importCounters(file)
-                               : kind == FileKind::MemorySnapshot ? importMemorySnapshot(file, report)
-                                                                  : importIrText(file, report));
-    });
+    const std::vector<FileKind> kinds = kindsOf(files);
+    TraceSet traces(files.size(), std::ranges::count(kinds, FileKind::TorchTrace) > 0);
+    forEachFile(
+        files, kinds, progress, [&](const fs::path& file, FileKind kind, const ImportProgress& report) {
+            if (kind == FileKind::TorchTrace)
+                return readLogs(file, report, logs);
+            if (kind == FileKind::Session)
+                return void(saved = file);
+            if (kind == FileKind::NsightExport || kind == FileKind::PytorchTrace)
+                return traces.add(kind == FileKind::NsightExport ? importNsightExport(file, report)
+                                                                 : importPytorchTrace(file, report));
+            session.runs.push_back(kind == FileKind::Counters         ? importCounters(file)
+                                   : kind == FileKind::MemorySnapshot ? importMemorySnapshot(file, report)
+                                                                      : importIrText(file, report));
+        });
     std::vector<run::Run> traced = whileImporting(files.front(), [&] { return std::move(traces).finish(); });
     session.runs.insert(session.runs.begin(), std::move_iterator(traced.begin()),
                         std::move_iterator(traced.end()));
