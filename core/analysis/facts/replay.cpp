@@ -26,7 +26,6 @@ std::int64_t Replay::endOfLongestGap() const {
 std::int64_t Replay::lengthNs(const Remedy& remedy, double hostShare) const {
     const auto keeps = [&](Part part) { return std::ranges::count(remedy.parts, part) == 0 ? 1.0 : 0.0; };
     const double ofLoading = keeps(Part::Loading);
-    const double ofGuards = keeps(Part::Guards);
     const double ofHost = keeps(Part::Dispatching) * hostShare;
     std::vector<double> ends(tasks_.size());
     double last = 0;
@@ -41,10 +40,8 @@ std::int64_t Replay::lengthNs(const Remedy& remedy, double hostShare) const {
             if (!task.part && !isAfterWork) {
                 const auto loading = static_cast<double>(task.loadingNs);
                 const auto compiling = static_cast<double>(task.compilingNs);
-                const auto guards = static_cast<double>(task.guardsNs);
                 delay = loading * ofLoading + compiling +
-                        (guards * ofGuards + delay - loading - compiling - guards) * ofHost *
-                            (remedy.savesLaunches ? kept : 1);
+                        (delay - loading - compiling) * ofHost * (remedy.savesLaunches ? kept : 1);
             }
             ends[at] = std::max(ends[at], ends[cause.task] + delay);
         }

@@ -67,9 +67,8 @@ private:
         std::optional<Part> part; ///< Only the GPU's work has one.
         /// The first is the one that held it up. For a moment, one is always the moment before.
         std::vector<Cause> causes;
-        std::int64_t loadingNs = 0; ///< These three are parts of the time since the moment before.
+        std::int64_t loadingNs = 0; ///< These two are parts of the time since the moment before.
         std::int64_t compilingNs = 0;
-        std::int64_t guardsNs = 0;
     };
     class Builder;
 

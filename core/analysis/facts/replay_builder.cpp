@@ -33,7 +33,6 @@ Replay::Builder::Role Replay::Builder::roleOf(const run::Event& event) {
         const std::optional<Part> part = partOfHostRange(name);
         known = part == Part::Loading                                     ? Role::Loading
                 : part == Part::Compiling                                 ? Role::Compiling
-                : part == Part::Guards                                    ? Role::Guards
                 : blocksForGpu(name) && event.kind == run::EventKind::Api ? Role::Wait
                 : name.ends_with("StreamWaitEvent")                       ? Role::StreamWait
                 : contains(name, "): ") || name.starts_with("<built-in") || name.starts_with("nn.Module: ")
@@ -50,7 +49,7 @@ void Replay::Builder::read(const Seen& seen) {
     if (event.start >= window_.to || event.end < window_.from)
         return;
     const Role role = roleOf(event);
-    if (role == Role::Loading || role == Role::Compiling || role == Role::Guards)
+    if (role == Role::Loading || role == Role::Compiling)
         ranges_[role].emplace_back(event.start, event.end);
     if (event.start < window_.from)
         return;
@@ -125,12 +124,11 @@ void Replay::Builder::addMoment(Task moment, std::optional<std::int64_t> waiting
                          {lastMoment_, std::min(moment.start - before, usualGapNs)}};
     else if (awaited)
         moment.causes.push_back({*awaited, std::min(moment.start - tasks_[*awaited].end, usualGapNs)});
-    std::int64_t left = moment.causes[moment.causes.front().task == lastMoment_ ? 0 : 1].delayNs;
-    for (const auto& [role, part] : {std::pair(Role::Compiling, &moment.compilingNs),
-                                     {Role::Loading, &moment.loadingNs},
-                                     {Role::Guards, &moment.guardsNs}})
-        left -= * part = std::min(left, spans_[role].lengthWithin(before, moment.start));
-    hostWork_.ns += left + moment.guardsNs;
+    const std::int64_t delayNs = moment.causes[moment.causes.front().task == lastMoment_ ? 0 : 1].delayNs;
+    moment.compilingNs = std::min(delayNs, spans_[Role::Compiling].lengthWithin(before, moment.start));
+    moment.loadingNs =
+        std::min(delayNs - moment.compilingNs, spans_[Role::Loading].lengthWithin(before, moment.start));
+    hostWork_.ns += delayNs - moment.compilingNs - moment.loadingNs;
     lastMoment_ = tasks_.size();
     tasks_.push_back(std::move(moment));
 }

@@ -15,7 +15,7 @@ public:
     void build();
 
 private:
-    enum class Role { Other, Python, Loading, Compiling, Guards, Wait, StreamWait };
+    enum class Role { Other, Python, Loading, Compiling, Wait, StreamWait };
     struct Call {
         Task task;
         run::TrackId thread = 0;
