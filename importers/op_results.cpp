@@ -47,7 +47,7 @@ bool isTrueAt(const OpArguments& arguments, std::size_t position) {
 }
 
 TensorType ofProduct(std::string_view op, const std::vector<TensorType>& tensors) {
-    const std::size_t first = contains(op, "add") ? 1 : 0;
+    const std::size_t first = ir::leftMatrixOf(op);
     if (tensors.size() < first + 2)
         return {};
     Numbers sizes = sizesOf(tensors[first]);

@@ -102,7 +102,7 @@ OpTracer::Role OpTracer::roleOf(const run::Event& event) {
         known = (role == run::RangeRole::Op && !onlyCallsOthers(name) && !name.starts_with("torch::")) ||
                         name.starts_with("cpp_fused")
                     ? Role::Op
-                    : Role::Wrapper;
+                    : Role::Other;
     return *known;
 }
 
@@ -318,8 +318,7 @@ void OpTracer::linkReplay(const run::Event& launch, std::span<run::Event> work) 
     if ((captures_.empty() && records_.capturedElsewhere.empty()) ||
         std::ranges::count(work, work.front().track, &run::Event::track) != std::ssize(work))
         return;
-    const auto batch =
-        launch.call != 0 ? run::Batch::parse(run_.trace.calls[launch.call].inputs) : std::nullopt;
+    const auto batch = run::batchOf(run_.trace, launch.call);
     std::vector<run::NameId> ids;
     std::vector<std::string_view> names;
     for (const run::Event& event : work) {

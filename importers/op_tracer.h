@@ -31,7 +31,7 @@ public:
     void finish();
 
 private:
-    enum class Role { Other, Module, Frame, Region, Graph, Engine, Wrapper, Op, Launch, Begin, End, Capture };
+    enum class Role { Other, Module, Frame, Region, Graph, Engine, Op, Launch, Begin, End, Capture };
     struct Open {
         run::EventId id = 0;
         run::NameId name = 0;

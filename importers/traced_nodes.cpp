@@ -53,7 +53,7 @@ private:
 
     static bool sharesOperand(const ir::Node& product, const std::vector<ir::TensorType>& inputs) {
         const std::vector<ir::TensorType> own = ir::recordedInputs(product);
-        const std::size_t left = contains(product.kind, "add") ? 1 : 0;
+        const std::size_t left = ir::leftMatrixOf(product.kind);
         return left < std::min(own.size(), inputs.size()) && own[left] == inputs[left];
     }
 

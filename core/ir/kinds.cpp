@@ -84,6 +84,10 @@ bool isProduct(std::string_view name) {
                                          "_addmm_activation");
 }
 
+std::size_t leftMatrixOf(std::string_view name) {
+    return name.find("add") != name.npos ? 1 : 0;
+}
+
 bool isPointwise(std::string_view name) {
     name.remove_suffix(mutatesFirstInput(name) ? 1 : 0);
     name.remove_suffix(name.ends_with("_backward") ? std::string_view("_backward").size() : 0);

@@ -108,6 +108,8 @@ inline bool handlesGradients(std::string_view kind) {
 bool isAmong(std::string_view kind, std::string_view names);
 /// mm and its relatives, in which every other product of matrices ends.
 bool isProduct(std::string_view kind);
+/// The place of a product's left matrix among its tensors: addmm's comes after its bias.
+std::size_t leftMatrixOf(std::string_view kind);
 /// Each element of its result is made of the same element of each input. It may work in place.
 bool isPointwise(std::string_view kind);
 /// Its result is, or may be, another view of its first input's memory.

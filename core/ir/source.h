@@ -31,6 +31,10 @@ std::string_view sourceLine(const Program& program, LocationId location);
 
 /// "layer1.0.conv1"; empty for the model itself and for module 0.
 std::string modulePath(const Program& program, ModuleId module);
+/// As a trace's modules are: "Linear_3".
+inline bool isNamedAfterClass(const Module& module) {
+    return module.name.starts_with(module.type + '_');
+}
 /// The innermost module that holds both. Module 0 is in every module.
 ModuleId commonModule(const Program& program, ModuleId first, ModuleId second);
 /// The node's module; for a group, a guard or the like, the innermost one that holds all its origins.

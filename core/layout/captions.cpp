@@ -186,11 +186,9 @@ Caption fullCaption(const Outline& outline, ItemId item) {
     case ItemKind::Guard:
         return {std::string(ir::unqualified(graph[shown.node].kind))};
     case ItemKind::Module:
-        // A trace names a module after its class.
         return {pathFromParent(outline, item),
-                program.modules[shown.module].name.starts_with(program.modules[shown.module].type + '_')
-                    ? ""
-                    : program.modules[shown.module].type,
+                ir::isNamedAfterClass(program.modules[shown.module]) ? ""
+                                                                     : program.modules[shown.module].type,
                 contents(outline, item)};
     case ItemKind::Section:
         return sectionCaption(outline, item);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/run/trace.h"
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -24,6 +26,11 @@ struct Batch {
     /// Reads the range that vLLM or SGLang puts around a step.
     static std::optional<Batch> ofRange(std::string_view name);
 };
+
+/// Nothing for any other call, or for one that the trace does not have.
+inline std::optional<Batch> batchOf(const Trace& trace, CallId call) {
+    return trace.calls.has(call) ? Batch::parse(trace.calls[call].inputs) : std::nullopt;
+}
 
 inline bool isFoundStep(std::string_view inputs) {
     return inputs == foundStep || Batch::parse(inputs);

@@ -89,10 +89,10 @@ void ModulesPanel::rebuild() {
     items_.assign(1, tree_->invisibleRootItem());
     for (ir::ModuleId module = 1; module <= program().modules.size(); ++module) {
         const ir::Module& row = program().modules[module];
-        auto* item = new QTreeWidgetItem(
-            items_[row.parent], {qs(row.name.empty()                       ? row.type
-                                    : row.name.starts_with(row.type + '_') ? row.name
-                                                                           : row.name + " · " + row.type)});
+        auto* item = new QTreeWidgetItem(items_[row.parent],
+                                         {qs(row.name.empty()             ? row.type
+                                             : ir::isNamedAfterClass(row) ? row.name
+                                                                          : row.name + " · " + row.type)});
         const double time = costs.of(totals[module].cost);
         if (time > 0) {
             item->setText(1, costs.inFigures(time));

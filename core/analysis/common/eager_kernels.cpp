@@ -45,7 +45,7 @@ void addChain(const OpCosts& costs, std::span<const ir::NodeId> chain, OpPlaces&
 std::optional<Finding> chainsThatWouldFuse(const Evidence& evidence, const Breakdown::Device& device) {
     const OpCosts& costs = evidence.opCosts();
     const auto joins = [&](ir::NodeId node) {
-        return evidence.stepNodes.isEager(node) && wouldFuse(costs.ops[costs.nodes.at(node).op]);
+        return evidence.stepNodes.isEager(node) && wouldFuse(costs.opOf(node));
     };
     OpPlaces places(evidence);
     for (const std::vector<ir::NodeId>& order : opsInOrder(evidence))

@@ -17,7 +17,7 @@ void exposedCommunication(const Evidence& evidence, Findings& findings) {
     const std::string name = longest != 0 ? shortKernelName(trace.names[trace.events[longest].name]) : "";
     const bool sendsFloats =
         contains(name, "AllReduce") && (contains(name, "_float") || contains(name, "_f32"));
-    const bool trains = trace.calls.empty() || !run::Batch::parse(trace.calls[1].inputs);
+    const bool trains = !run::batchOf(trace, 1);
     findings.push_back({
         .code = "exposed-communication",
         .title = concat("Collectives take ", formatShare(device->judged.shareOf(exposedNs)),

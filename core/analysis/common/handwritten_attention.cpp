@@ -12,17 +12,13 @@ namespace {
 
 using Order = std::vector<ir::NodeId>;
 
-const OpCosts::Op& opOf(const OpCosts& costs, ir::NodeId node) {
-    return costs.ops[costs.nodes.at(node).op];
-}
-
 /// The nearest product in that direction, if only masks, scales, casts and dropout lie between.
 std::optional<std::ptrdiff_t> productBeside(const OpCosts& costs, const Order& order, std::ptrdiff_t from,
                                             int way) {
     constexpr int farthest = 12;
     for (std::ptrdiff_t at = from + way; at >= 0 && at < std::ssize(order) && std::abs(at - from) <= farthest;
          at += way)
-        if (const OpCosts::Op& op = opOf(costs, order[at]); op.part == Part::Matrix)
+        if (const OpCosts::Op& op = costs.opOf(order[at]); op.part == Part::Matrix)
             return ir::isAmong(op.name, "bmm baddbmm baddbmm_ matmul einsum") ? std::optional(at)
                                                                               : std::nullopt;
     return std::nullopt;
@@ -48,12 +44,12 @@ void handwrittenAttention(const Evidence& evidence, Findings& findings) {
     bool isFallback = false;
     for (const Order& order : opsInOrder(evidence))
         for (std::ptrdiff_t at = 0; at < std::ssize(order); ++at) {
-            const OpCosts::Op& softmax = opOf(costs, order[at]);
+            const OpCosts::Op& softmax = costs.opOf(order[at]);
             if (!ir::isAmong(softmax.name, "softmax _softmax _safe_softmax"))
                 continue;
             const auto first = productBeside(costs, order, at, -1);
             const auto last = productBeside(costs, order, at, 1);
-            if (!first || !last || !readsScores(softmax, opOf(costs, order[*last])))
+            if (!first || !last || !readsScores(softmax, costs.opOf(order[*last])))
                 continue;
             members.insert(order.begin() + *first, order.begin() + *last + 1);
             isFallback = isFallback || contains(costs.nodes.at(order[at]).outerOp, "scaled_dot_product");

@@ -60,9 +60,7 @@ void launchBound(const Evidence& evidence, Findings& findings) {
     if (device == nullptr || device->index == Breakdown::cpu)
         return;
     const Shares& shares = device->judged;
-    std::int64_t idleNs = 0;
-    for (const Part part : causes)
-        idleNs += shares[part];
+    const std::int64_t idleNs = shares.idleForHostNs();
     if (shares.shareOf(idleNs) < waitingShare)
         return;
     const WhatIf* whatIf = evidence.whatIf(device->index);

@@ -14,7 +14,7 @@ constexpr std::int64_t alignedBytes = 16;
 /// The length of a row of one of its matrices that is not aligned, or 0.
 std::int64_t oddSizeOf(const Evidence& evidence, const OpCosts::Op& op, ir::NodeId node) {
     const std::vector<ir::TensorType> inputs = ir::recordedInputs(*evidence.versionOf(node));
-    const std::size_t left = contains(op.name, "add") ? 1 : 0;
+    const std::size_t left = ir::leftMatrixOf(op.name);
     if (!ir::isProduct(op.name) || inputs.size() < left + 2 || !op.work || op.work->dtype == "f32")
         return 0;
     std::vector<std::int64_t> rows;

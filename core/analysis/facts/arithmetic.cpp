@@ -154,7 +154,7 @@ std::optional<Arithmetic> tracedMatrixOp(const ir::Node& node, Operands tensors)
     const std::string_view name = ir::unqualified(node.kind);
     const bool isBackward = name.ends_with("backward");
     const bool isProduct = ir::isProduct(node.kind);
-    const std::size_t operands = isProduct ? (contains(name, "add") ? 3 : 2) : isBackward ? 4 : 3;
+    const std::size_t operands = isProduct ? ir::leftMatrixOf(name) + 2 : isBackward ? 4 : 3;
     tensors.inputs.resize(std::min(tensors.inputs.size(), operands));
     const Operand& result = tensors.outputs.front();
     const Operand& left = tensors.input(isProduct ? operands - 2 : 0);
@@ -250,7 +250,7 @@ std::optional<Arithmetic> matrixArithmetic(const ir::Graph& graph, ir::NodeId id
         return std::nullopt;
     if (!tensors.areKnown)
         return isConvolution(kind) ? convolutionOfModule(graph, node, tensors) : std::nullopt;
-    const Operand& first = tensors.input(contains(kind, "add") ? 1 : 0);
+    const Operand& first = tensors.input(ir::leftMatrixOf(kind));
     const double operations =
         isConvolution(kind) ? convolutionOperations(graph[node], isTransposed(graph, node), tensors)
         : contains(kind, "scaled_dot_product") ? attentionOperations(kind.ends_with("backward"), tensors)

@@ -23,8 +23,7 @@ void findOddities(const run::Run& run, Breakdown& breakdown) {
     for (std::size_t at = 0; at < shares.size(); ++at)
         if (const Breakdown::Step& step = breakdown.steps[at];
             !step.isWarmUp && (step.step == 0 || !run.trace.steps[step.step].unfinished))
-            alike[run.isImported() && !run::Batch::parse(run.trace.calls[step.call].inputs)
-                      ? std::string_view()
+            alike[run.isImported() && !run::batchOf(run.trace, step.call) ? std::string_view()
                   : step.step != 0 ? std::string_view(run.trace.steps[step.step].kind)
                                    : std::string_view(run.trace.calls[step.call].inputs)]
                 .push_back(at);

@@ -44,6 +44,7 @@ struct OpCosts {
     /// Nothing unless most of their time is in ops whose shapes tell their arithmetic.
     std::optional<double> utilization(std::int64_t wallNs) const;
 
+    const Op& opOf(ir::NodeId node) const { return ops[nodes.at(node).op]; }
     /// Sorts them by what their line costs, and then by their own time. Returns the number of lines.
     int sortByLine(std::vector<ir::NodeId>& some) const;
 

@@ -17,7 +17,7 @@ void describeBatches(const run::Run& run, const Breakdown& breakdown, std::vecto
     };
     std::map<std::string_view, Kind, std::greater<>> kinds;
     for (std::size_t at = 0; at < breakdown.steps.size(); ++at)
-        if (const auto batch = run::Batch::parse(run.trace.calls[breakdown.steps[at].call].inputs)) {
+        if (const auto batch = run::batchOf(run.trace, breakdown.steps[at].call)) {
             const Shares& shares = breakdown.devices.front().steps[at];
             Kind& kind = kinds[batch->kind];
             kind.times.push_back(shares.totalNs());
@@ -75,9 +75,7 @@ std::vector<std::string> summarizeTrace(const run::Run& run, const Breakdown& br
         sentences.push_back(concat("Figures about ops leave out ", formatDuration(costs.withoutOpNs),
                                    " of kernels whose launches are not in the trace."));
     const Shares& shares = breakdown.devices.front().judged;
-    const auto last = run.trace.calls.empty()
-                          ? std::nullopt
-                          : run::Batch::parse(run.trace.calls[run.trace.calls.size()].inputs);
+    const auto last = run::batchOf(run.trace, run.trace.calls.size());
     if (!hasFindings && run.gpuMeasured && shares.shareOf(shares.computingNs()) >= busyShare)
         sentences.push_back(concat("A faster host would gain nothing, and only faster kernels can.",
                                    last && last->kind == "decode"
@@ -95,7 +93,7 @@ std::optional<double> utilizationOf(const OpCosts& costs, const Breakdown& break
 }
 
 std::vector<std::string> whatTraceLacks(const run::Run& run) {
-    const std::string lacks = run.origin == run::Origin::Trace ? run::fact(run, "lacks") : "";
+    const std::string lacks = run::fact(run, "lacks");
     std::vector<std::string> options;
     if (contains(lacks, "ops"))
         options.emplace_back("ProfilerActivity.CPU among its activities, for the op behind each kernel");
@@ -112,7 +110,7 @@ std::vector<std::string> whatTraceLacks(const run::Run& run) {
         allNs += row.onGpu() ? row.ns : 0;
         replayedNs += row.inGraphs > 0 && row.node == 0 ? row.ns : 0;
     }
-    if (run.origin == run::Origin::Trace && replayedNs > allNs / 5)
+    if (replayedNs > allNs / 5)
         sentences.emplace_back(
             "A CUDA graph's replay shows only kernels. For their ops, shapes and lines, profile its "
             "capture too, and open the two traces together.");

@@ -57,11 +57,6 @@ Replay::Window judgedWindow(const run::Run& run, const Breakdown& breakdown) {
     return window;
 }
 
-std::int64_t idleForHostNs(const Shares& shares) {
-    return shares[Part::Dispatching] + shares[Part::Optimizer] + shares[Part::Waiting] +
-           shares[Part::OutsideOps];
-}
-
 /// How much longer a usual step with a timeline is than one without, where enough have none.
 std::optional<std::int64_t> measuredSlowdown(const run::Run& run, const Scope& steady) {
     constexpr std::size_t enough = 3;
@@ -117,16 +112,16 @@ std::int64_t WhatIf::gainNs(const Remedy& remedy, std::int64_t spentNs) const {
     // The cause may be rare in the steps that were replayed, or missing from them.
     std::int64_t spentThereNs = remedy.parts.empty() ? replay.removedNs(remedy) : 0;
     for (const Part part : remedy.parts)
-        spentThereNs += part == Part::Dispatching ? idleForHostNs(*replayed_) : (*replayed_)[part];
+        spentThereNs += part == Part::Dispatching ? replayed_->idleForHostNs() : (*replayed_)[part];
     return spentThereNs == 0 ? spentNs
                              : std::llround(static_cast<double>(spentNs) *
                                             std::min(gain / static_cast<double>(spentThereNs), 1.0));
 }
 
 std::int64_t WhatIf::profilerNs() const {
-    const std::int64_t thereNs = replayed_ ? idleForHostNs(*replayed_) : 0;
+    const std::int64_t thereNs = replayed_ ? replayed_->idleForHostNs() : 0;
     const double scale =
-        thereNs > 0 ? static_cast<double>(idleForHostNs(judged_)) / static_cast<double>(thereNs) : scale_;
+        thereNs > 0 ? static_cast<double>(judged_.idleForHostNs()) / static_cast<double>(thereNs) : scale_;
     return std::llround(scale *
                         static_cast<double>(replay.lengthNs() - replay.lengthNs({}, 1 - profilerShare)));
 }

@@ -120,6 +120,11 @@ std::int64_t Shares::computingNs() const {
     return std::accumulate(ns.begin(), ns.begin() + static_cast<int>(Part::Communication), std::int64_t{0});
 }
 
+std::int64_t Shares::idleForHostNs() const {
+    const Shares& own = *this;
+    return own[Part::Dispatching] + own[Part::Optimizer] + own[Part::Waiting] + own[Part::OutsideOps];
+}
+
 double Shares::shareOf(std::int64_t time) const {
     return static_cast<double>(time) / static_cast<double>(std::max<std::int64_t>(totalNs(), 1));
 }
@@ -194,9 +199,7 @@ Division Divider::finish() {
         if (device.partition.works == 0)
             continue;
         // A prefill is longer than the steps after it, and no warm-up.
-        const Table<run::Call>& calls = state_->run.trace.calls;
-        if (division.devices.empty() && state_->run.isImported() &&
-            (calls.empty() || !run::Batch::parse(calls[1].inputs)))
+        if (division.devices.empty() && state_->run.isImported() && !run::batchOf(state_->run.trace, 1))
             division.warmUpSteps = device.countWarmUp();
         division.devices.push_back(device.finish(division.warmUpSteps));
     }

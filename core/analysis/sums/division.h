@@ -19,6 +19,8 @@ struct Shares {
     Shares operator-(const Shares& less) const;
     std::int64_t totalNs() const;
     std::int64_t computingNs() const;
+    /// While the host dispatches, optimizes, waits or runs no op.
+    std::int64_t idleForHostNs() const;
     double shareOf(std::int64_t time) const;
     /// Those that have any time, the largest first.
     std::vector<Part> largest() const;

@@ -144,8 +144,7 @@ Scope usualScope(const run::Run& run) {
 }
 
 std::string inputsOf(const run::Run& run, run::CallId call) {
-    if (const std::optional<run::Batch> batch = run::Batch::parse(run.trace.calls[call].inputs);
-        batch && run.isImported())
+    if (const std::optional<run::Batch> batch = run::batchOf(run.trace, call); batch && run.isImported())
         return std::string(batch->kind);
     // Traffic gives each call sizes of its own, and its calls are one sample.
     return run.isImported() || !run.setup.traffic.empty() ? "" : run.trace.calls[call].inputs;
