@@ -81,7 +81,7 @@ WORKLOADS = {
 
 def make_step(workload: Workload) -> Callable[[], None]:
     torch.set_float32_matmul_precision("high" if workload.precision == "tf32" else "highest")
-    torch.set_default_dtype(getattr(torch, workload.precision, torch.float32))
+    torch.set_default_dtype(getattr(torch, workload.precision if "16" in workload.precision else "float32"))
     with torch.device("cuda"):
         model, loss_of = workload.build()
     torch.set_default_dtype(torch.float32)
