@@ -143,9 +143,11 @@ private:
                                                           : callBefore(event.start);
             event.node = isMark ? marked : event.parent != 0 ? trace_.events[event.parent].node : 0;
             event.kind = !isMark ? event.kind : isGraph ? run::EventKind::Range : run::EventKind::Node;
-            event.name = builder_.name(isMark ? titles_[marked] : name);
+            if (event.launch != 0)
+                builder_.nameWork(event, name, part.trace.launches[event.launch]);
+            else
+                event.name = builder_.name(isMark ? titles_[marked] : name);
             event.track = builder_.track(part.trace.tracks[event.track]);
-            event.launch = event.launch != 0 ? builder_.launch(part.trace.launches[event.launch]) : 0;
             merged.push_back(trace_.events.add(event));
 
             if (event.call != 0 && event.kind == run::EventKind::Api && contains(name, "StreamBeginCapture"))

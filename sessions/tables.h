@@ -141,13 +141,18 @@ void forEachTraceTable(Trace& trace, const ir::Program& program, Visit& table) {
         column("number", row.number);
         column("name", row.name);
     });
-    table("launches", trace.launches, [](auto& column, auto& row) {
+    table("launched_ops", trace.launchedOps, [&](auto& column, auto& row) {
+        column("name_id", row.name, required(trace.names));
+        column("attributes", row.attributes);
+    });
+    table("launches", trace.launches, [&](auto& column, auto& row) {
         column("grid", row.grid);
         column("block", row.block);
         column("registers", row.registers, Amount{});
         column("shared_bytes", row.sharedBytes, Amount{});
         column("bytes", row.bytes, Amount{});
         column("in_graph", row.inGraph);
+        column("op_id", row.op, optional(trace.launchedOps));
     });
     table("events", trace.events, [limits = limitsOf(trace, program)](auto& column, auto& row) {
         describeEvent(column, row, limits);

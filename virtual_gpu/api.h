@@ -41,6 +41,12 @@ void* fusescope_gpu_contents(const void* address);
 /// This thread's innermost op, which the caller sets.
 fusescope::virtual_gpu::OpenOp** fusescope_gpu_open_op();
 
+/// While this is on, each kernel's record has its op in its name: see core/run/library_call.h.
+void fusescope_gpu_name_ops(bool isOn);
+/// These two go around an op. The second calls `describe` only if a kernel of the op's needs its text.
+void fusescope_gpu_enter_op();
+void fusescope_gpu_leave_op(const char* (*describe)(void* data), void* data);
+
 bool fusescope_gpu_has_tf32();
 bool fusescope_gpu_is_capturing(void* stream);
 void fusescope_gpu_enqueue(void* stream, const fusescope::virtual_gpu::Effect* effect);

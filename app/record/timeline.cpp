@@ -1,6 +1,7 @@
 #include "app/record/timeline.h"
 
 #include "app/record/open_ranges.h"
+#include "core/profiler/launched_ops.h"
 #include "core/run/range_roles.h"
 #include "core/support/thread_id.h"
 #include "sessions/log/mapped_records.h"
@@ -152,6 +153,7 @@ bool start(std::filesystem::path file, bool withGpu) {
         config, activities,
         {at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION, at::RecordScope::USER_SCOPE});
     Ranges::limit(at::enableRecordFunction);
+    profiler::askForLaunchedOps(true);
     mark(0, 0);
     {
         const at::RecordFunction first(at::RecordScope::USER_SCOPE);
@@ -186,6 +188,7 @@ void stop() {
     for (c10::DeviceIndex device = 0; running->withGpu && device < cuda.deviceCount(); ++device)
         if (cuda.hasPrimaryContext(device))
             cuda.deviceSynchronize(device);
+    profiler::askForLaunchedOps(false);
     const auto result = disableWithNoneOpen(file);
     isRunning = false;
     result->save(file);

@@ -166,12 +166,23 @@ std::string printTensorType(const TensorType& type) {
     return concat(name, '(', join(fields, ", "), ')');
 }
 
-std::vector<TensorType> recordedInputs(const Node& node) {
-    const std::string_view tuple = attribute(node, inputTypes);
+namespace {
+
+std::vector<TensorType> typesInTuple(std::string_view tuple) {
     std::vector<TensorType> types;
     for (const std::string_view member : fieldsOf(tuple.size() < 2 ? "" : tuple.substr(1, tuple.size() - 2)))
         types.push_back(parseTensorType(member).value_or(TensorType()));
     return types;
+}
+
+} // namespace
+
+std::vector<TensorType> recordedInputs(const Node& node) {
+    return typesInTuple(attribute(node, inputTypes));
+}
+
+std::vector<TensorType> recordedOutputs(const Node& node) {
+    return typesInTuple(attribute(node, "output_types"));
 }
 
 std::string shortDtype(std::string_view dtype) {

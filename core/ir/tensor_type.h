@@ -37,6 +37,8 @@ std::string printTensorType(const TensorType& type);
 /// may be views of what its edges carry.
 inline constexpr std::string_view inputTypes = "input_types";
 std::vector<TensorType> recordedInputs(const Node& node);
+/// The same of its results, which only an op of the virtual GPU's tells.
+std::vector<TensorType> recordedOutputs(const Node& node);
 
 /// "Float" gives "f32", as input specs write it.
 std::string shortDtype(std::string_view dtype);

@@ -1,5 +1,10 @@
 #include "core/profiler/trace_builder.h"
 
+#include "core/run/library_call.h"
+#include "core/support/text.h"
+
+#include <span>
+
 namespace fusescope::profiler {
 
 using namespace run;
@@ -26,6 +31,26 @@ Id TraceBuilder::launch(Launch shape) {
     if (id == 0)
         id = trace_.launches.add(shape);
     return id;
+}
+
+void TraceBuilder::nameWork(Event& work, std::string_view text, Launch shape) {
+    const std::size_t mark = text.rfind(launchedOpMark);
+    work.name = name(text.substr(0, mark));
+    if (mark != text.npos) {
+        const std::string_view told = text.substr(mark + launchedOpMark.size());
+        auto known = launchedOps_.find(told);
+        if (known == launchedOps_.end()) {
+            const std::vector<std::string_view> fields = split(told, '|');
+            LaunchedOp op{name(fields.front())};
+            for (const std::string_view field : std::span(fields).subspan(1))
+                if (const std::size_t sign = field.find('='); sign != field.npos)
+                    op.attributes.push_back(
+                        {std::string(field.substr(0, sign)), std::string(field.substr(sign + 1))});
+            known = launchedOps_.emplace(told, trace_.launchedOps.add(std::move(op))).first;
+        }
+        shape.op = known->second;
+    }
+    work.launch = launch(shape);
 }
 
 } // namespace fusescope::profiler

@@ -73,6 +73,13 @@ struct Track {
     bool operator==(const Track&) const = default;
 };
 
+/// The innermost op around a kernel of the virtual GPU's, with what it was given and gave.
+struct LaunchedOp {
+    NameId name = 0;
+    std::vector<ir::Attribute> attributes; ///< As those of a node that was read from a trace.
+    bool operator==(const LaunchedOp&) const = default;
+};
+
 /// The shape of GPU work. Events with equal shapes share a row.
 struct Launch {
     std::array<int, 3> grid{};
@@ -81,6 +88,7 @@ struct Launch {
     int sharedBytes = 0;
     std::int64_t bytes = 0;                          ///< Copied or set.
     bool inGraph = false;                            ///< Part of a CUDA graph launch.
+    Id op = 0;                                       ///< A row of Trace::launchedOps.
     auto operator<=>(const Launch&) const = default; // NOLINT(modernize-use-nullptr): a false alarm.
 };
 
@@ -200,6 +208,7 @@ struct Trace {
     Events events; ///< In no particular order of time.
     Table<std::string> names;
     Table<Track> tracks;
+    Table<LaunchedOp> launchedOps;
     Table<Launch> launches;
     Table<Gpu> gpus;
     Table<KernelFacts> kernels;

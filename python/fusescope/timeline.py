@@ -8,6 +8,7 @@ Python object of each event. A signal's handler may raise after any of them, so 
 from __future__ import annotations
 
 import functools
+import importlib
 import itertools
 import threading
 import time
@@ -18,7 +19,7 @@ from typing import Any
 import torch
 import torch.autograd.profiler_legacy
 
-from fusescope import gpu_profiling, kineto
+from fusescope import gpu_profiling, kineto, virtual_gpu
 from fusescope.native import KNOWS_CALLBACKS, native
 
 THEIRS = "the program ran its own profiler"
@@ -99,6 +100,8 @@ class Timeline:
             KINETO._disable_profiler()
 
     def _tell(self, is_on: bool) -> None:
+        if virtual_gpu.is_loaded():
+            importlib.import_module("fusescope.virtual_gpu.driver").name_ops(is_on)
         for tell in self.on_change:
             tell(is_on)
 

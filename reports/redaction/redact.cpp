@@ -232,10 +232,11 @@ struct Columns {
         for (ir::Attribute& each : attributes) {
             const bool isKept = isExecutors && isStructural(each.name);
             const bool isType = isExecutors && (each.name == "profiled_type" || each.name == "types");
-            if (isOfTrace) {
-                each.value = each.name == ir::inputTypes      ? disguise.type(each.value)
-                             : each.name == ir::launchesInRun ? each.value
-                                                              : disguise.constant(each.value);
+            if (isOfTrace || table == "launched_ops") {
+                const bool isCount = each.name == ir::launchesInRun || each.name == "ranks";
+                each.value = each.name.ends_with("_types") ? disguise.type(each.value)
+                             : isCount                     ? each.value
+                                                           : disguise.constant(each.value);
                 continue;
             }
             if (!isStructural(each.name) && !public_words::isCompilersName(each.name))
@@ -363,6 +364,8 @@ void redactByRow(Run& run, Disguise& disguise, NoteText notes) {
         std::ranges::for_each(std::array{block.op, block.freedIn}, isOfOp);
     for (const run::OutOfMemory& failure : trace.allocations.failures)
         isOfOp(failure.op);
+    for (const run::LaunchedOp& op : trace.launchedOps)
+        isOfOp(op.name);
     for (Id id = 1; id <= trace.names.size(); ++id)
         trace.names[id] = eventName(disguise, kinds[id], trace.names[id]);
     // The sums go by what names say, and some names say less now.

@@ -37,6 +37,8 @@ struct Tracing {
     CUpti_BuffersCallbackCompleteFunc complete = nullptr;
     std::vector<Buffer> buffers;
     std::size_t dropped = 0;
+    /// Records in those buffers whose names get their ops as they are handed over.
+    std::vector<std::pair<CUpti_ActivityKernel9*, std::shared_ptr<OpNote>>> unnamed;
 };
 
 Tracing& tracing() {
@@ -54,23 +56,27 @@ std::vector<std::uint64_t>& externalIds(int kind) {
     return stacks[kind];
 }
 
+/// Returns the record in its buffer, or null if it was not kept.
 template <class Activity>
-void write(const Activity& activity) {
+Activity* write(const Activity& activity) {
     Tracing& t = tracing();
     if (!t.kinds.contains(activity.kind) || !t.request)
-        return;
+        return nullptr;
     if (t.buffers.empty() || t.buffers.back().used + recordBytes > t.buffers.back().size) {
         Buffer fresh;
         std::size_t mostRecords = 0;
         t.request(&fresh.bytes, &fresh.size, &mostRecords);
-        if (!fresh.bytes)
-            return void(++t.dropped);
+        if (!fresh.bytes) {
+            ++t.dropped;
+            return nullptr;
+        }
         t.buffers.push_back(fresh);
     }
     Buffer& buffer = t.buffers.back();
     static_assert(sizeof activity <= recordBytes);
-    std::memcpy(std::memset(buffer.bytes + buffer.used, 0, recordBytes), &activity, sizeof activity);
-    buffer.used += recordBytes;
+    void* const record =
+        std::memset(buffer.bytes + std::exchange(buffer.used, buffer.used + recordBytes), 0, recordBytes);
+    return static_cast<Activity*>(std::memcpy(record, &activity, sizeof activity));
 }
 
 const std::map<CUpti_CallbackId, std::string_view>& functionsOf(CUpti_CallbackDomain domain) {
@@ -156,7 +162,7 @@ void report(const Work& work, const Stream& stream, std::uint64_t start, unsigne
         activity.streamId = stream.id;
         activity.correlationId = correlation;
         activity.graphId = graph;
-        write(activity);
+        return write(activity);
     };
     if (work.kind == Work::Kernel) {
         CUpti_ActivityKernel9 kernel{};
@@ -164,7 +170,9 @@ void report(const Work& work, const Stream& stream, std::uint64_t start, unsigne
         kernel.gridX = work.grid.x, kernel.gridY = work.grid.y, kernel.gridZ = work.grid.z;
         kernel.blockX = work.block.x, kernel.blockY = work.block.y, kernel.blockZ = work.block.z;
         kernel.dynamicSharedMemory = work.bytes;
-        finish(kernel, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+        if (auto* record = finish(kernel, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+            record && work.note && namesOps())
+            tracing().unnamed.emplace_back(record, work.note);
     } else if (work.kind == Work::Copy) {
         CUpti_ActivityMemcpy5 copy{};
         copy.bytes = work.bytes;
@@ -282,7 +290,11 @@ CUptiResult cuptiActivityPopExternalCorrelationId(CUpti_ExternalCorrelationKind 
 }
 CUptiResult cuptiActivityFlushAll(uint32_t) {
     std::vector<Buffer> due;
-    change([&](Tracing& t) { due.swap(t.buffers); });
+    change([&](Tracing& t) {
+        for (const auto& [record, note] : std::exchange(t.unnamed, {}))
+            record->name = nameWithOp(record->name, *note);
+        due.swap(t.buffers);
+    });
     for (const Buffer& buffer : due)
         tracing().complete(nullptr, 0, buffer.bytes, buffer.size, buffer.used);
     return CUPTI_SUCCESS;

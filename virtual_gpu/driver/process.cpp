@@ -1,5 +1,6 @@
 #include "virtual_gpu/driver/process.h"
 
+#include <cxxabi.h>
 #include <dlfcn.h>
 #include <link.h>
 
@@ -26,6 +27,15 @@ int numberIn(const char* name, int otherwise) {
     const std::string text = variable(name);
     std::from_chars(text.data(), text.data() + text.size(), otherwise);
     return otherwise;
+}
+
+std::string demangled(const char* kernel) {
+    // Generated kernels' names are not mangled, and a plain "f" would come back as "float".
+    const std::unique_ptr<char, void (*)(void*)> plain(
+        std::string_view(kernel).starts_with("_Z") ? abi::__cxa_demangle(kernel, nullptr, nullptr, nullptr)
+                                                   : nullptr,
+        std::free);
+    return plain ? plain.get() : kernel;
 }
 
 const char* interned(const std::string& text) {

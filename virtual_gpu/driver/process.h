@@ -18,6 +18,8 @@ int numberIn(const char* name, int otherwise);
 /// A copy that lasts as long as the process, since CUPTI's clients keep kernels' names by pointer.
 const char* interned(const std::string& text);
 
+std::string demangled(const char* kernel);
+
 /// The path of the loaded library whose file name starts so, or an empty one.
 std::filesystem::path loadedLibrary(std::string_view prefix);
 /// That library's own definition of a function.

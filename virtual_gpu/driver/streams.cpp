@@ -5,8 +5,6 @@
 #include "virtual_gpu/driver/memory.h"
 #include "virtual_gpu/driver/process.h"
 
-#include <cxxabi.h>
-
 #include <atomic>
 #include <cstring>
 #include <deque>
@@ -47,11 +45,9 @@ void fail(cudaError_t error, const std::string& why) {
 }
 
 cudaError_t refuseWithoutValues(const char* kernel) {
-    const std::unique_ptr<char, void (*)(void*)> plain(abi::__cxa_demangle(kernel, nullptr, nullptr, nullptr),
-                                                       std::free);
     constexpr std::size_t longestName = 200;
     fail(cudaErrorNotSupported, "Preview cannot compute the values of the kernel " +
-                                    std::string(plain ? plain.get() : kernel).substr(0, longestName) +
+                                    demangled(kernel).substr(0, longestName) +
                                     ", which no op with a CPU form launched. Run with --no-values");
     return stickyError = pendingError.load();
 }
@@ -110,6 +106,8 @@ void submit(cudaStream_t handle, Work work, unsigned graph) {
         const std::lock_guard lock(driverLock());
         Stream& stream = streamOf(handle);
         hasContext(stream.device) = true;
+        if (work.kind == Work::Kernel && graph == 0)
+            work.note = noteOfLaunch(stream.capture != nullptr);
         if (stream.capture != nullptr)
             return stream.capture->work.push_back(std::move(work));
         if (work.kind != Work::Values) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "virtual_gpu/api.h"
+#include "virtual_gpu/driver/op_notes.h"
 
 #include <cuda_runtime_api.h>
 
@@ -22,6 +23,7 @@ struct Work {
     const void* to = nullptr;
     cudaMemcpyKind direction = cudaMemcpyDefault;
     std::function<void()> effect;
+    std::shared_ptr<OpNote> note;
 };
 
 struct Graph {

@@ -1,6 +1,7 @@
 #include "virtual_gpu/values/cuda_op.h"
 
 #include "virtual_gpu/api.h"
+#include "virtual_gpu/values/noted_op.h"
 
 #include <ATen/Context.h>
 #include <ATen/ops/count_nonzero.h>
@@ -142,6 +143,8 @@ void CudaOp::run(c10::DispatchKeySet keys, c10::DeviceIndex device, Values& stac
         stack.insert(stack.end(), arguments.begin(), arguments.end());
         return runOnCpuAlone(device, stack);
     }
+    if (open.usedTf32)
+        NotedOp::noteTf32();
     if (!open.isBehind)
         return;
     if (!cpuForm_ && outer != nullptr) {

@@ -4,6 +4,7 @@
 
 #include "virtual_gpu/values/collectives.h"
 #include "virtual_gpu/values/cuda_op.h"
+#include "virtual_gpu/values/noted_op.h"
 #include "virtual_gpu/values/sparse_op.h"
 
 #include <c10/util/Exception.h>
@@ -39,6 +40,7 @@ public:
         if (backend != DispatchKey::CUDA && !isNested)
             return op.redispatchBoxed(keys, stack);
         const c10::DeviceIndex device = gpuIn(arguments);
+        const NotedOp noted(op, *stack);
         if (op.operator_name().name.starts_with("c10d::"))
             return runCollective(op, device, *stack);
         std::call_once(prepared_, [&] {

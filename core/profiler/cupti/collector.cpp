@@ -3,6 +3,7 @@
 #include "core/profiler/cupti/functions.h"
 #include "core/profiler/cupti/subscription.h"
 #include "core/profiler/join.h"
+#include "core/profiler/launched_ops.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -32,7 +33,8 @@ thread_local int unpushedOps = 0;
 
 class CuptiCollector final : public GpuCollector {
 public:
-    explicit CuptiCollector(const CuptiApi& api) : api_(api), subscription_(api) {}
+    explicit CuptiCollector(const CuptiApi& api) : api_(api), subscription_(api) { askForLaunchedOps(true); }
+    ~CuptiCollector() override { askForLaunchedOps(false); }
 
     void enterOp(std::uint64_t token) override {
         if (unpushedOps == 0 && api_.push(tokenKind, token) == CUPTI_SUCCESS)
@@ -111,12 +113,11 @@ private:
                     callAt(to.builder.trace(), event.start) == 0)
                     return true;
             }
-            NameId& name = workNames_[record.name];
-            if (name == 0)
-                name = to.builder.name(demangle(record.name));
+            std::string& name = workNames_[record.name];
+            if (name.empty())
+                name = demangle(record.name);
             event.kind = record.kind;
-            event.name = name;
-            event.launch = to.builder.launch(record.launch);
+            to.builder.nameWork(event, name, record.launch);
             event.track = to.builder.track(
                 {TrackKind::Stream, record.device, record.stream, concat("Stream ", record.stream)});
             ready.push_back({event, correlation});
@@ -157,7 +158,7 @@ private:
     /// Correlations of Fusescope's own work between calls, such as making inputs.
     std::unordered_set<std::uint32_t> outsideCalls_;
     std::map<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>, std::string> functionNames_;
-    std::unordered_map<std::string, NameId> workNames_;
+    std::unordered_map<std::string, std::string> workNames_;
 };
 
 } // namespace

@@ -15,6 +15,7 @@ class KernelLaunch(ctypes.Structure):
 
 
 Listener = ctypes.CFUNCTYPE(None)
+Describe = ctypes.CFUNCTYPE(c_void_p, c_void_p)
 Interpret = ctypes.CFUNCTYPE(c_void_p, c_void_p)
 
 
@@ -24,6 +25,9 @@ def function(name: str, result: Any, *parameters: Any) -> Any:
 
 contents = function("contents", c_size_t, c_size_t)
 launch = function("launch", c_bool, c_void_p, ctypes.POINTER(KernelLaunch))
+name_ops = function("name_ops", None, c_bool)
+enter_op = function("enter_op", None)
+leave_op = function("leave_op", None, Describe, c_void_p)
 computes_all = function("computes_all", c_bool)
 compute_all = function("compute_all", None, c_bool)
 on_unknown_read = function("on_unknown_read", None, Listener)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import ctypes
 import functools
 import itertools
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from fusescope.virtual_gpu import driver
-from fusescope.virtual_gpu.triton import ttir
+from fusescope.virtual_gpu.triton import notes, ttir
 
 #: What computes each launch that the driver may still ask for: once, or at each replay of a CUDA graph.
 _launches: dict[int, Callable[[], None]] = {}
@@ -49,6 +50,8 @@ class Launcher:
     def __init__(self, source: Any, metadata: Any) -> None:
         self.signature, self.metadata = list(source.signature.values()), metadata
         self.text = ""
+        names = map(str, source.signature) if metadata.name.startswith("triton_") else ()
+        self.extents = [at for at, name in enumerate(names) if re.fullmatch(r"([xyz]|r\d*_?)numel", name)]
 
     @functools.cached_property
     def kernel(self) -> Any:
@@ -77,6 +80,10 @@ class Launcher:
         )
         return ttir.parameter_types(entry), *ttir.pointers_used(entry)
 
+    @functools.cached_property
+    def multiplies(self) -> bool:
+        return "tt.dot" in self.text
+
     def __call__(self, *given: Any) -> None:
         grid, stream, (about, enter, leave) = given[:3], given[3], given[6:9]
         if 0 in grid:
@@ -90,7 +97,10 @@ class Launcher:
         shape = driver.KernelLaunch(
             metadata.name.encode(), tuple(map(int, grid)), 32 * metadata.num_warps, metadata.shared
         )
-        if not driver.launch(stream, shape):
+        read, written = ([arguments[index][1] for index in sorted(each)] for each in self.parameters[1:])
+        with notes.noted(read, written, [given[9 + at] for at in self.extents], self.multiplies):
+            is_launched = driver.launch(stream, shape)
+        if not is_launched:
             raise RuntimeError("Triton Error [CUDA]: invalid argument")
         self.enqueue(stream, grid, arguments)
         if leave:
