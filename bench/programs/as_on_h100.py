@@ -1,6 +1,6 @@
-"""ViT-B/16 or Qwen 0.5B, as in two public traces from an H100: as_on_h100.py vit|qwen TRACE
+"""ViT-B/16 or Qwen 0.5B, as in two public traces from an H100: as_on_h100.py vit|qwen [TRACE]
 
-It saves torch.profiler's trace of a settled call, and prints the peak of allocated memory.
+With TRACE it saves torch.profiler's trace of a settled call, and prints the peak of allocated memory.
 """
 
 import sys
@@ -25,9 +25,10 @@ with torch.device("cuda"):
         model, inputs = Qwen2Model(config), torch.randint(1000, (16, 559))
 model.eval()
 with torch.inference_mode():
-    for _ in range(3):
+    for _ in range(3 if sys.argv[2:] else 6):
         model(inputs)
-    with torch.profiler.profile() as profiler:
-        model(inputs)
-profiler.export_chrome_trace(sys.argv[2])
+    if sys.argv[2:]:
+        with torch.profiler.profile() as profiler:
+            model(inputs)
+        profiler.export_chrome_trace(sys.argv[2])
 print(torch.cuda.max_memory_allocated())

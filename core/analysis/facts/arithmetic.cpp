@@ -23,7 +23,14 @@ struct Operand {
     ir::TensorType type;
 
     double last() const { return sizes.empty() ? 1 : sizes.back(); }
-    double bytes() const { return elements * type.elementBytes(); }
+    /// An expanded tensor is read from less memory than its sizes say.
+    double bytes() const {
+        double stored = elements;
+        for (std::size_t axis = 0; type.strides && axis < std::min(sizes.size(), type.strides->size());
+             ++axis)
+            stored /= (*type.strides)[axis] == "0" ? std::max(sizes[axis], 1.0) : 1;
+        return stored * type.elementBytes();
+    }
 };
 
 /// A node's tensors, in order.
@@ -40,6 +47,8 @@ struct Operands {
     Operands(const ir::Node& node, const ir::Program& program) {
         for (const ir::TensorType& tensor : ir::recordedInputs(node))
             add(inputs, tensor);
+        for (const ir::TensorType& tensor : ir::recordedOutputs(node))
+            add(outputs, tensor);
         for (const ir::Output& output : node.outputs)
             if (program.types.has(output.type))
                 add(outputs, program.types[output.type]);
@@ -164,7 +173,8 @@ std::optional<Arithmetic> tracedMatrixOp(const ir::Node& node, Operands tensors)
     if (isProduct) {
         work.operations = 2 * result.elements * left.last();
     } else if (isConvolution(name)) {
-        work.operations = convolutionOperations(node, ir::attribute(node, "transposed") == "True", tensors);
+        work.operations = convolutionOperations(
+            node, ir::attribute(node, "transposed") == "True" || contains(name, "transpose"), tensors);
     } else {
         // Sequences of several lengths that are packed into one tensor do not say how long each is.
         if (std::ranges::any_of(tensors.inputs, [](const Operand& each) { return each.sizes.size() != 4; }))
@@ -189,14 +199,33 @@ bool touchesAllArguments(std::string_view kind) {
                      std::ranges::any_of(words, [&](const char* word) { return contains(kind, word); });
 }
 
+bool touchesFewOfLargest(std::string_view kind) {
+    return updatesSome(kind) ||
+           ir::isAmong(kind, "_index_put_impl_ nll_loss_forward nll_loss_backward embedding_dense_backward");
+}
+
+/// It reads its other inputs, and touches as much of the large tensor.
+Arithmetic sparseArithmetic(const Operands& tensors) {
+    Arithmetic work{.dtype = "f32"};
+    const Operand& largest = *std::ranges::max_element(tensors.inputs, {}, &Operand::elements);
+    for (const Operand& input : tensors.inputs)
+        if (&input != &largest || input.elements < tensors.outputs.front().elements) {
+            work.operations += input.elements;
+            work.bytes += 2 * input.bytes();
+        }
+    return work;
+}
+
 } // namespace
 
 std::optional<Arithmetic> tracedArithmetic(const ir::Node& node, const ir::Program& program) {
     const Operands tensors(node, program);
-    if (tensors.inputs.empty() || tensors.outputs.empty())
+    if (tensors.outputs.empty())
         return std::nullopt;
     const bool hasResult = tensors.outputs.front().type.sizes.has_value();
-    if (ir::isProduct(node.kind) || partOfOp(node.kind) == Part::Matrix)
+    if (tensors.inputs.empty())
+        return hasResult ? std::optional(Arithmetic{0, tensors.bytes, "f32"}) : std::nullopt;
+    if (ir::isProduct(node.kind) || (partOfOp(node.kind) == Part::Matrix && !contains(node.kind, "_cell")))
         return hasResult ? tracedMatrixOp(node, tensors) : std::nullopt;
     const auto lacksDtype = [](const Operand& each) { return each.type.elementBytes() == 0; };
     if (std::ranges::any_of(tensors.inputs, lacksDtype) || node.kind.starts_with("triton_tem") ||
@@ -204,6 +233,8 @@ std::optional<Arithmetic> tracedArithmetic(const ir::Node& node, const ir::Progr
         return std::nullopt;
     if (looksUp(node.kind))
         return Arithmetic{0, 2 * tensors.outputs.front().bytes(), "f32"};
+    if (hasResult && touchesFewOfLargest(node.kind))
+        return sparseArithmetic(tensors);
     const bool onlyWrites = ir::isAmong(node.kind, "copy_ fill_ zero_");
     return Arithmetic{onlyWrites ? 0 : elementsGoneThrough(node.kind, tensors),
                       tensors.bytes - (onlyWrites ? tensors.inputs.front().bytes() : 0), "f32"};

@@ -29,7 +29,8 @@ std::optional<Arithmetic> matrixArithmetic(const ir::Graph& graph, ir::NodeId id
 /// For an elementwise op or a reduction that runs by itself.
 std::optional<Arithmetic> plainArithmetic(const ir::Graph& graph, ir::Graph::Index node,
                                           const ir::ValueTypes& types);
-/// For a node that was read from a trace. Nothing where its arguments do not tell.
+/// For a node that was read from a trace, or an op that the virtual GPU noted. Nothing where its arguments do
+/// not tell.
 std::optional<Arithmetic> tracedArithmetic(const ir::Node& node, const ir::Program& program);
 /// One operation for each element that each of a group's ops goes through, and the products of one of
 /// Inductor's templates, by their shapes in `shaped`. Its bytes are left to the caller.

@@ -23,14 +23,6 @@ std::vector<std::optional<Launches>> launchesBy(const run::Run& run, const Table
     return known;
 }
 
-/// One step or call, or neither.
-Scope settledScope(const run::Run& run) {
-    if (!run.trace.steps.empty())
-        return {.steps = {typicalStep(run, usualScope(run))}};
-    const Scope steady = steadyCalls(run.trace);
-    return steady.calls.empty() ? Scope() : Scope{{steady.calls.back()}};
-}
-
 } // namespace
 
 std::string Launches::inWords() const {
@@ -51,9 +43,21 @@ run::StepId typicalStep(const run::Run& run, const Scope& scope) {
     std::vector<run::StepId> steps = scope.steps;
     std::ranges::stable_sort(steps, {}, [&](run::StepId id) {
         const Launches own = launches[id].value_or(Launches());
-        return std::tuple(own.kernels, own.waits, durationOf(run.trace, id));
+        // A preview's times are this CPU's, and would make the choice differ from run to run.
+        return std::tuple(own.kernels, own.waits, run.isVirtual() ? 0 : durationOf(run.trace, id));
     });
     return steps.empty() ? 0 : steps[(steps.size() - 1) / 2];
+}
+
+Scope settledScope(const run::Run& run) {
+    if (!run.trace.steps.empty())
+        return {.steps = {typicalStep(run, usualScope(run))}};
+    std::vector<run::CallId> calls = steadyCalls(run.trace).calls;
+    if (calls.empty() || run.origin != run::Origin::Trace)
+        return calls.empty() ? Scope() : Scope{{calls.back()}};
+    // A trace's first and last steps may be cut short.
+    std::ranges::stable_sort(calls, {}, [&](run::CallId id) { return censusOf(run).calls[id].kernels; });
+    return {{calls[calls.size() / 2]}};
 }
 
 std::optional<Launches> settledLaunches(const run::Run& run) {

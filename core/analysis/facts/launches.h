@@ -26,7 +26,9 @@ std::vector<std::optional<Launches>> launchesByCall(const run::Run& run);
 std::vector<std::optional<Launches>> launchesByStep(const run::Run& run);
 /// The one of a scope's steps that is in the middle by its launches, and then by its time.
 run::StepId typicalStep(const run::Run& run, const Scope& scope);
-/// Those of a typical steady step, or else of the last steady call.
+/// A typical steady step, or else the last steady call. For a trace with neither, all of it.
+Scope settledScope(const run::Run& run);
+/// Of that step or call.
 std::optional<Launches> settledLaunches(const run::Run& run);
 /// For a recording: a typical step of each kind, or else each function's usual steady call, with the eager
 /// code after it. The most come first.

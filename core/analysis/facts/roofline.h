@@ -37,13 +37,15 @@ struct Roofline {
     bool isTimed() const { return bytesPerSecond > 0 && !points.empty(); }
 
     bool isOfOps = false;
+    bool isEstimated = false;  ///< See estimatedRoofline().
     std::vector<Point> points; ///< The costliest first, or of ops the one that loses most.
     double bytesPerSecond = 0;
     std::map<std::string, double> operationsPerSecond; ///< By dtype.
     std::string summary; ///< What perfect fusion could still gain; in preview, the traffic that fusion saves.
 
-private:
     Roofline() = default;
+
+private:
     void addPlans(const run::Run& run);
     void addOps(const run::Run& run);
 };

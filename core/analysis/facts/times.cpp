@@ -28,11 +28,11 @@ std::string timesExplanation(const run::Run& run) {
     if (!run.hasRun() && run.trace.events.empty())
         return "No call has finished, so nothing was measured.";
     if (run.isVirtual())
-        return "PyTorch's own CUDA backend ran on a virtual GPU. Its kernels are in order, and have no "
-               "length. "
-               "The times of calls and ops are this CPU's, and say nothing of a GPU's speed. Only a GPU "
-               "knows "
-               "what autotuning picks, and which kernels cuBLAS and cuDNN launch.";
+        return "PyTorch's own CUDA backend ran on a virtual GPU, whose kernels are not timed. A time with ~ "
+               "is an "
+               "estimate from their shapes. The times of calls and ops are this CPU's, and say nothing of a "
+               "GPU's "
+               "speed. Only a GPU knows what autotuning picks, and which kernels cuBLAS and cuDNN launch.";
     if (run.isCompiled() && run.device == Device::Preview)
         return "Plans, groups and Triton kernels are what Inductor makes for the GPU, but the model ran on "
                "the CPU op by op. "

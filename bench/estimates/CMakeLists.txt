@@ -1,0 +1,2 @@
+add_executable(fit_rates fit_rates.cpp samples.cpp)
+target_link_libraries(fit_rates PRIVATE fusescope_importers fusescope_analysis)
