@@ -24,7 +24,8 @@ enum class OutputKind {
     Png,
     KernelSource,
     Array,
-    Program
+    Program,
+    Baseline
 };
 
 /// A file that is about to be written.

@@ -3,6 +3,7 @@
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "reports/bundle.h"
+#include "reports/data/baseline.h"
 #include "reports/data/export.h"
 #include "reports/markdown/markdown.h"
 #include "reports/page/page.h"
@@ -75,6 +76,10 @@ std::span<const Format> exportFormats() {
          }},
         {"csv", ".csv", Kind::Events, true, "",
          [](auto& session, auto& options, auto& out) { exportCsv(session, out, options.run); }},
+        {"baseline", ".baseline.json", Kind::Baseline, false, "",
+         [](auto& session, auto& options, auto& out) {
+             writeBaseline(analysis::Footprint(chosenRun(session, options)), out);
+         }},
         {"svg", ".svg", Kind::Svg, false, "", writeGraph<true>},
         {"dot", ".dot", Kind::Dot, false, "", writeGraph<false>},
     };

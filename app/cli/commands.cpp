@@ -119,8 +119,13 @@ ExitStatus capture(const CommandLine& line) {
 
 ExitStatus report(const CommandLine& line) {
     const sessions::Session session = load(line);
+    const run::GpuModel* gpu = run::findGpuModel(line.estimatedGpu);
     if (line.json) {
-        reports::printJsonReport(session, findRun(session, line), std::cout, line.only);
+        reports::printJsonReport(session, findRun(session, line), std::cout, line.only, gpu);
+    } else if (gpu != nullptr) {
+        analysis::Overview overview(findRun(session, line), session.runs);
+        overview.estimate = analysis::estimateOn(overview.run, *gpu);
+        reports::printReport(overview, std::cout);
     } else if (line.run == 0 && analysis::isComparison(session.runs)) {
         reports::printComparison(session, std::cout);
     } else if (line.run != 0 || session.runs.size() == 1) {

@@ -3,6 +3,7 @@
 #include "core/analysis/gate.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
+#include "reports/data/baseline.h"
 #include "reports/data/export.h"
 #include "reports/text/report.h"
 
@@ -11,6 +12,7 @@
 namespace fusescope::app {
 namespace {
 
+using analysis::Footprint;
 using analysis::RunChange;
 
 /// With a number for either side, one run of each.
@@ -31,14 +33,55 @@ std::vector<run::Run> loadSide(CommandLine line, std::size_t side, int number) {
     return runs;
 }
 
+void refuseIfInDoubt(const analysis::Ruling& ruling, const CommandLine& line) {
+    if (ruling.regressions.empty() && !ruling.doubts.empty())
+        throw UserError(concat(line.gate.percent ? "--fail-on-regression" : "--fail-on",
+                               " cannot judge these runs. ", join(ruling.doubts, " ")));
+}
+
+void printFiles(const CommandLine& line) {
+    std::cout << printable(concat("A: ", line.files[0].string(), "\nB: ", line.files[1].string(), '\n'));
+}
+
+ExitStatus statusOfRuling(const analysis::Ruling& ruling) {
+    for (const std::string& sentence : ruling.regressions)
+        std::cerr << "fusescope: " << printable(sentence) << '\n';
+    return ruling.regressions.empty() ? Done : Regressed;
+}
+
+ExitStatus diffWithBaseline(const CommandLine& line, std::optional<Footprint> a, std::optional<Footprint> b) {
+    if (line.gate.percent)
+        throw UserError(
+            "A baseline has no measured times for --fail-on-regression. Use --fail-on estimate:PERCENT.");
+    const Footprint before = a ? std::move(*a) : Footprint(loadSide(line, 0, line.runA).front());
+    const Footprint after = b ? std::move(*b) : Footprint(loadSide(line, 1, line.runB).front());
+    const analysis::Ruling ruling = analysis::judge(before, after, line.gate);
+    refuseIfInDoubt(ruling, line);
+    const reports::FootprintDiff changes{before, after, ruling};
+    if (line.json) {
+        changes.printJson(std::cout);
+    } else if (line.markdown) {
+        changes.printMarkdown(std::cout);
+    } else {
+        printFiles(line);
+        changes.printText(std::cout);
+    }
+    return statusOfRuling(ruling);
+}
+
 } // namespace
 
 ExitStatus diff(const CommandLine& line) {
+    if (auto before = reports::readBaseline(line.files.at(0)),
+        after = reports::readBaseline(line.files.at(1));
+        before || after)
+        return diffWithBaseline(line, std::move(before), std::move(after));
     const std::vector<run::Run> a = loadSide(line, 0, line.runA);
     const std::vector<run::Run> b = loadSide(line, 1, line.runB);
     const auto [pairs, lone] = analysis::pairRuns(a, b);
     analysis::Ruling all{.doubts = line.gate.isOn() ? lone : std::vector<std::string>()};
     std::optional<analysis::SessionDiff> shown;
+    std::pair<std::size_t, std::size_t> shownPair;
     std::vector<RunChange> rows;
     for (const auto& [first, second] : pairs) {
         analysis::SessionDiff changes =
@@ -51,6 +94,8 @@ ExitStatus diff(const CommandLine& line) {
         // The tables are of the first pair, unless a later one is the first to fail.
         if (!shown || (all.regressions.empty() && rows.back().regressed)) {
             shown = std::move(changes);
+            shownPair = {first, second};
+            all.exceeded = ruling.exceeded;
             shown->run = pairs.size() > 1 ? name : "";
         }
         for (const std::string& sentence : ruling.regressions)
@@ -58,23 +103,21 @@ ExitStatus diff(const CommandLine& line) {
         for (const std::string& sentence : ruling.doubts)
             all.doubts.push_back(in + sentence);
     }
-    const bool regressed = !all.regressions.empty();
-    if (!regressed && !all.doubts.empty())
-        throw UserError(concat(line.gate.percent ? "--fail-on-regression" : "--fail-on",
-                               " cannot judge these runs. ", join(all.doubts, " ")));
+    refuseIfInDoubt(all, line);
     analysis::SessionDiff& changes = shown.value();
     changes.caveats.insert(changes.caveats.end(), lone.begin(), lone.end());
     if (rows.size() > 1)
         changes.runs = std::move(rows);
     if (line.json) {
         reports::printJsonDiff(changes, all.regressions, std::cout);
+    } else if (line.markdown) {
+        reports::FootprintDiff{Footprint(a[shownPair.first]), Footprint(b[shownPair.second]), all}
+            .printMarkdown(std::cout);
     } else {
-        std::cout << printable(concat("A: ", line.files[0].string(), "\nB: ", line.files[1].string(), '\n'));
+        printFiles(line);
         reports::printDiff(changes, std::cout);
     }
-    for (const std::string& sentence : all.regressions)
-        std::cerr << "fusescope: " << printable(sentence) << '\n';
-    return regressed ? Regressed : Done;
+    return statusOfRuling(all);
 }
 
 } // namespace fusescope::app

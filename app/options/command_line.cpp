@@ -144,13 +144,16 @@ void addReportOptions(Options add, CommandLine& line) {
               })
         ->take_all()
         ->needs(json);
+    add.value("--gpu", "NAME", "Estimate the session's work on that GPU",
+              [&line](const std::string& given) { line.estimatedGpu = run::readGpu(given); });
 }
 
 void addDiffOptions(CLI::App& command, CommandLine& line) {
     Options add(command);
-    add.files("A", "The session or trace from before", line)->required();
+    add.files("A", "The session, trace or baseline from before", line)->required();
     add.files("B", "The one from after", line)->required();
-    add.flag("--json", "Print JSON", line.json);
+    CLI::Option* json = add.flag("--json", "Print JSON", line.json);
+    add.flag("--markdown", "Print a summary for a pull request", line.markdown)->excludes(json);
     add.number("--fail-on-regression", "PERCENT",
                "Exit with status 3 if B's steady call takes over this much longer than A's, or B has a new "
                "graph break or recompilation",
@@ -158,10 +161,11 @@ void addDiffOptions(CLI::App& command, CommandLine& line) {
         ->transform(
             [](const std::string& given) { return given.substr(0, given.find_last_not_of("% ") + 1); });
     add.value("--fail-on", "WHAT,...",
-              "Exit with status 3 if B has more launches, waits, breaks or recompilations",
+              "Exit with status 3 if B has more launches, waits, breaks or recompilations, or more "
+              "memory:PERCENT or estimate:PERCENT",
               [&line](const std::string& given) {
-                  for (const std::string_view name : split(given, ','))
-                      line.gate.counts.insert(readChoice(std::string(trim(name)), analysis::gateCounts));
+                  for (const std::string_view limit : split(given, ','))
+                      line.gate.add(limit);
               })
         ->take_all();
     add.number("--run-a", "N", "Which of A's runs, from 1", line.runA, 1, maxCount);
@@ -275,7 +279,7 @@ void addSessionCommands(CLI::App& app, CommandLine& line) {
         .choice("--format", join(formats, "|"),
                 "A zip or a summary for a bug report, a script for one fusion group, the session, a web "
                 "page, a trace for "
-                "Perfetto, a table of events, or a picture of a graph",
+                "Perfetto, a table of events, a baseline for `diff`, or a picture of a graph",
                 line.format)
         ->required();
     exporting.flag("--redact", "Take out names, paths, source text, constants and notes",

@@ -44,6 +44,8 @@ struct CommandLine {
     std::string theme; ///< "light", "dark", or empty when not given.
 
     bool json = false;
+    bool markdown = false;
+    std::string estimatedGpu;      ///< Of `report`.
     std::vector<std::string> only; ///< Keys of the JSON report.
     std::string sql;
     int run = 0;  ///< From 1. 0: not given.

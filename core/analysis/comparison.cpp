@@ -1,5 +1,6 @@
 #include "core/analysis/comparison.h"
 
+#include "core/analysis/estimate/gpu_estimate.h"
 #include "core/analysis/facts/tensor_cores.h"
 #include "core/analysis/gains.h"
 #include "core/analysis/memory/memory_change.h"
@@ -56,6 +57,9 @@ void addRecordedFigures(const Run& run, VariantSummary& summary) {
             (sample.device >= 0) == (run.device == run::Device::Cuda || run.isVirtual()))
             summary.peakBytes = std::max(summary.peakBytes.value_or(0), sample.bytes);
     summary.launches = settledLaunches(run);
+    if (const auto estimate = estimateOfPreview(run);
+        estimate && estimate->count(GpuEstimate::Basis::Unjudged) == 0)
+        summary.estimate = estimate->step();
     summary.warmUp.emplace(run);
     const TensorCoreEvidence evidence(run);
     std::array<double, 3> times{}; // By TensorCores.
@@ -117,11 +121,50 @@ bool isChecked(const Run& run) {
     return run.isVerified() || (!run.measurements.empty() && run.measurements[1].largestError >= 0);
 }
 
+bool isSound(const Run& run, const VariantSummary& variant) {
+    return !variant.isWrong && std::isfinite(variant.largestError.value_or(0)) && isChecked(run);
+}
+
+/// A variant wins only if its whole range lies below the baseline's and every other sound variant's.
+void concludeFromEstimates(std::span<const Run> runs, Comparison& comparison) {
+    const auto timeOf = [&](std::size_t at) {
+        return comparison.variants[at].estimate.value_or(Estimated());
+    };
+    std::vector<std::size_t> faster;
+    for (std::size_t at = 1; at < runs.size(); ++at)
+        if (const VariantSummary& variant = comparison.variants[at];
+            variant.estimate && timeOf(at).highNs * noiseFloor < timeOf(0).lowNs &&
+            (isSound(runs[at], variant) || runs[at].setup.noValues))
+            faster.push_back(at);
+    std::ranges::stable_sort(faster, {}, [&](std::size_t at) { return timeOf(at).ns; });
+    const std::string& baseline = runs.front().setup.variant;
+    if (faster.empty()) {
+        comparison.conclusion =
+            concat("No variant with sound results has an estimate whose range lies below that of ", baseline,
+                   ". Only a GPU can tell them apart.");
+        return;
+    }
+    const std::size_t best = faster.front();
+    std::vector<std::string> alike;
+    for (const std::size_t at : faster)
+        if (at == best || !timeOf(at).partsFrom(timeOf(best)))
+            alike.push_back(comparison.variants[at].name);
+    const std::string figures =
+        concat(timeOf(best).inWords(), " a call, where ", baseline, " takes ", timeOf(0).inWords(), '.');
+    if (alike.size() == 1 && isChecked(runs[best]))
+        comparison.winner = best;
+    comparison.conclusion =
+        alike.size() > 1    ? concat("By estimate ", join(alike, " and "), " beat ", baseline,
+                                     ", and their own ranges overlap. The first takes ", figures)
+        : comparison.winner ? concat(alike.front(), " wins by estimate: ", figures)
+                            : concat(alike.front(), " is the fastest by estimate: ", figures,
+                                     " Without values its results were not checked, so it does not win.");
+}
+
 std::optional<std::size_t> winnerOf(std::span<const Run> runs, const std::vector<VariantSummary>& variants) {
     std::vector<std::size_t> faster;
     for (std::size_t index = 0; index < variants.size(); ++index)
-        if (variants[index].verdict == Verdict::Faster && !variants[index].isWrong &&
-            std::isfinite(variants[index].largestError.value_or(0)) && isChecked(runs[index]))
+        if (variants[index].verdict == Verdict::Faster && isSound(runs[index], variants[index]))
             faster.push_back(index);
     if (faster.empty())
         return std::nullopt;
@@ -160,6 +203,8 @@ Comparison compareVariants(std::span<const Run> runs) {
         if (best.largestError.value_or(0) > 0)
             comparison.conclusion +=
                 concat(" Its results differ by up to ", std::setprecision(2), *best.largestError, '.');
+    } else if (comparison.variants.front().estimate) {
+        concludeFromEstimates(runs, comparison);
     } else if (runs.front().device == run::Device::Preview) {
         comparison.conclusion =
             "A preview shows each variant's structure and errors, but not its speed. Time them "

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/analysis/estimate/estimated.h"
 #include "core/analysis/facts/estimate.h"
 #include "core/analysis/facts/launches.h"
 #include "core/analysis/facts/warm_up.h"
@@ -20,6 +21,8 @@ struct VariantSummary {
     std::optional<Estimate> steadyNs;
     std::optional<Estimate> speedUp; ///< Over the first run, round by round.
     Verdict verdict = Verdict::Untimed;
+    /// In a preview: a call on its GPU, or the host's floor where that is longer.
+    std::optional<Estimated> estimate;
     int groups = 0;                   ///< Run by a settled call.
     std::optional<Launches> launches; ///< In a settled call.
     std::optional<WarmUp> warmUp;     ///< As its recorded calls went through it.

@@ -1,6 +1,7 @@
 #include "core/analysis/findings.h"
 
 #include "core/analysis/compile/rules.h"
+#include "core/analysis/facts/launches.h"
 #include "core/analysis/memory/memory_rules.h"
 #include "core/analysis/torchscript/rules.h"
 #include "core/ir/passes.h"
@@ -87,7 +88,9 @@ void addForOtherKinds(const run::Run& run, const Breakdown& breakdown, Findings&
     for (std::size_t at = 1; at < std::min(kinds.size(), mostKinds); ++at) {
         if (timeOf(kinds[at]) < leastShare * timeOf(kinds[0]))
             continue;
-        const rules::Evidence evidence(run, breakdown, steadySteps(run, kinds[at]));
+        const Scope steady = steadySteps(run, kinds[at]);
+        const auto estimate = estimateOfPreview(run, {.steps = {typicalStep(run, steady)}});
+        const rules::Evidence evidence(run, breakdown, steady, estimate.get());
         Findings own;
         for (rules::Rule* rule : {rules::runsEagerly, rules::worthCompiling, rules::waitsInPreview})
             rule(evidence, own);
@@ -112,6 +115,14 @@ void replayStake(const rules::Evidence& evidence, Finding& finding) {
     finding.stakeNs = gainNs;
 }
 
+/// For a finding that knows how many launches it costs and not which: they count as the shortest.
+Estimated savingOfLaunches(const GpuEstimate& estimate, double launches) {
+    const double shortNs = 2 * estimate.gpu.ratesOf(KernelKind::Elementwise).floorNs;
+    return launches < 1 ? Estimated() : estimate.saving([&](const GpuEstimate::Kernel& kernel) {
+        return kernel.time.ns < shortNs && launches-- >= 1 ? std::nullopt : std::optional(kernel.time);
+    });
+}
+
 void countTimeOnce(std::vector<Finding>& findings) {
     for (const auto& [partCode, wholeCode] : parts)
         for (Finding& whole : findings)
@@ -123,7 +134,7 @@ void countTimeOnce(std::vector<Finding>& findings) {
 void rank(std::vector<Finding>& findings) {
     std::ranges::stable_sort(findings, std::greater(), [](const Finding& finding) {
         return std::tuple(finding.isFailure, finding.code == "memory-growth", finding.code == "runs-eagerly",
-                          finding.leavesMuchEager, finding.stakeNs, finding.launches);
+                          finding.leavesMuchEager, finding.stakeNs, finding.saving.ns, finding.launches);
     });
     for (const Link& link : causes)
         std::stable_partition(std::ranges::find(findings, link.second, &Finding::code), findings.end(),
@@ -133,14 +144,17 @@ void rank(std::vector<Finding>& findings) {
 } // namespace
 
 std::vector<Finding> findingsOf(const run::Run& run) {
-    return findingsOf(run, Breakdown(run));
+    return findingsOf(run, Breakdown(run), estimateOfPreview(run).get());
 }
 
-std::vector<Finding> findingsOf(const run::Run& run, const Breakdown& breakdown) {
-    const rules::Evidence evidence(run, breakdown, usualScope(run));
+std::vector<Finding> findingsOf(const run::Run& run, const Breakdown& breakdown,
+                                const GpuEstimate* estimate) {
+    const rules::Evidence evidence(run, breakdown, usualScope(run), estimate);
     Findings findings;
     for (rules::Rule* rule : rulesFor(run.frontend))
         rule(evidence, findings);
+    rules::launchBoundByEstimate(evidence, findings);
+    rules::float32ByEstimate(evidence, findings);
     addForOtherKinds(run, breakdown, findings);
     rules::addMemoryFindings(run, findings);
     // It would speak of the few ops that were compiled.
@@ -157,6 +171,8 @@ std::vector<Finding> findingsOf(const run::Run& run, const Breakdown& breakdown)
             finding.nodes.resize(finding.plan != 0 ? finding.nodes.size() : 0);
         }
         replayStake(evidence, finding);
+        if (estimate != nullptr && finding.saving.ns == 0)
+            finding.saving = savingOfLaunches(*estimate, finding.launches);
         if (finding.call == 0 && finding.event != 0)
             finding.call = run.trace.events[finding.event].call;
         if (run.origin != run::Origin::Capture)
@@ -176,9 +192,13 @@ std::vector<Finding> findingsOf(const run::Run& run, const Breakdown& breakdown)
 }
 
 std::string stakeInWords(const run::Run& run, const Finding& finding) {
-    if (finding.stakeNs <= 0 && finding.launches >= 1)
-        return plural(std::llround(finding.launches), "launch", "launches") +
-               (run.trace.steps.empty() ? " in each call" : " in each step");
+    if (finding.stakeNs <= 0 && (finding.launches >= 1 || finding.saving.ns >= 1))
+        return concat(finding.saving.ns >= 1
+                          ? concat("up to ", finding.saving.brief(), finding.launches >= 1 ? " and " : "")
+                          : "",
+                      finding.launches >= 1 ? plural(std::llround(finding.launches), "launch", "launches")
+                                            : "",
+                      run.trace.steps.empty() ? " in each call" : " in each step");
     const std::string time = formatDuration(finding.stakeNs);
     if (finding.stakeNs <= 0 || time == formatDuration(finding.titleNs))
         return {};

@@ -1,6 +1,7 @@
 #include "core/analysis/gate.h"
 
 #include "core/analysis/facts/estimate.h"
+#include "core/support/reading.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -41,60 +42,113 @@ void judgeFunction(const FunctionChange& row, const SessionDiff& diff, double pe
                                        formatFactor(row.inAll.factor), ". Record more ", diff.unit(), "s."));
 }
 
-/// For a recording, a steady step of each kind, or a steady call of each function.
-std::optional<Launches> launchesOf(const Run& run) {
-    if (run.origin != run::Origin::Record)
-        return settledLaunches(run);
-    std::optional<Launches> sum;
-    for (const auto& [name, own] : launchesByFunction(run))
-        sum = {sum.value_or(Launches()).kernels + own.kernels, sum.value_or(Launches()).waits + own.waits};
-    return sum;
+std::string whyUnknown(Footprint::Measure measure, char side) {
+    switch (measure) {
+    case Footprint::Launches:
+    case Footprint::Waits:
+        return concat(side, " has no count of launches and waits. That takes a steady call with a timeline, "
+                            "on a GPU or in preview.");
+    case Footprint::Breaks:
+    case Footprint::Recompilations:
+        return "Graph breaks and recompilations take torch.compile's plans on both sides.";
+    case Footprint::Memory:
+        return concat(side, " has no record of memory.");
+    case Footprint::Time:
+        break;
+    }
+    return concat(side, " has no estimate. That takes a preview, as from `record --gpu h100`.");
 }
 
-void judgeLaunches(const Run& a, const Run& b, const Gate& gate, Ruling& ruling) {
-    // A preview has no GPU's time, and launches are what stands in for it.
-    const bool standIn = gate.percent && a.isVirtual() && b.isVirtual();
-    if (!standIn && !gate.counts.contains("launches") && !gate.counts.contains("waits"))
-        return;
-    const std::optional<Launches> before = launchesOf(a);
-    const std::optional<Launches> after = launchesOf(b);
-    if (!before || !after)
-        return ruling.doubts.push_back(concat(before ? 'B' : 'A',
-                                              " has no count of launches and waits. That takes a steady call "
-                                              "with a timeline, on a GPU or in preview."));
-    for (const auto& [name, count] :
-         {std::pair("launches", &Launches::kernels), {"waits", &Launches::waits}}) {
-        const std::int64_t was = *before.*count;
-        const std::int64_t is = *after.*count;
-        const double allowed = static_cast<double>(was) * (1 + gate.percent.value_or(0) / 100);
-        if (gate.counts.contains(name) ? is > was : standIn && static_cast<double>(is) > allowed)
-            ruling.regressions.push_back(concat(
-                "B has more ", name, a.trace.steps.empty() ? " in a call: " : " in a step: ", formatCount(is),
-                ", not ", formatCount(was), '.'));
+std::string growthInWords(const Footprint& a, const Footprint& b, Footprint::Measure measure,
+                          double allowed) {
+    const double was = a.totals.at(measure).value_or(0);
+    const double is = b.totals.at(measure).value_or(0);
+    const MeasureWords& words = measureWords.at(measure);
+    std::string text =
+        measure >= Footprint::Memory
+            ? concat("B's ", measure == Footprint::Memory ? "peak memory" : "estimated GPU time",
+                     " grows by more than ", allowed, "%: ")
+            : concat("B has more ", measure == Footprint::Breaks ? "graph " : "", words.name,
+                     measure > Footprint::Waits ? ""
+                     : a.isBySteps              ? " in a step"
+                                                : " in a call",
+                     ": ");
+    text += concat(formatFigure(measure, is), ", not ", formatFigure(measure, was), '.');
+    if (const std::vector<Footprint::Change> changes = b.growthSince(a, measure); !changes.empty()) {
+        const auto& [line, before, after] = changes.front();
+        text += concat(' ', line->place, " adds ", formatFigure(measure, after - before),
+                       line->code.empty() ? "." : ": " + line->code);
     }
+    return text;
 }
 
 } // namespace
 
-Ruling judge(const Run& a, const Run& b, const SessionDiff& diff, const Gate& gate) {
+void Gate::add(std::string_view limit) {
+    constexpr double usualPercent = 1;
+    const std::size_t colon = limit.find_first_of(":=");
+    std::vector<std::string_view> names;
+    std::ranges::transform(measureWords, std::back_inserter(names), &MeasureWords::name);
+    const std::string name = readChoice(std::string(trim(limit.substr(0, colon))), join(names, "|"));
+    const auto measure = static_cast<Footprint::Measure>(std::ranges::find(names, name) - names.begin());
+    const std::string_view number = colon == limit.npos ? "" : limit.substr(colon + 1);
+    limits[measure] =
+        colon != limit.npos
+            ? readNumber(std::string(number.substr(0, number.find_last_not_of("% ") + 1)), 0.0, 1e6)
+        : measure >= Footprint::Memory ? usualPercent
+                                       : 0;
+}
+
+Ruling judge(const Footprint& a, const Footprint& b, const Gate& gate) {
     Ruling ruling;
-    const bool breaks = gate.counts.contains("breaks");
-    const bool recompilations = gate.counts.contains("recompilations");
-    if (const std::string worse =
-            diff.compileRegression(gate.percent || breaks, gate.percent || recompilations);
+    const auto doubt = [&](std::string sentence) {
+        if (std::ranges::count(ruling.doubts, sentence) == 0)
+            ruling.doubts.push_back(std::move(sentence));
+    };
+    if (!gate.limits.empty() && (!a.isComplete || !b.isComplete))
+        doubt(concat(a.isComplete ? 'B' : 'A', " did not complete."));
+    for (const auto& [measure, percent] : gate.limits) {
+        const std::optional<double> was = a.totals.at(measure);
+        const std::optional<double> is = b.totals.at(measure);
+        if (!was || !is) {
+            doubt(whyUnknown(measure, was ? 'B' : 'A'));
+        } else if (measure == Footprint::Time && a.gpu != b.gpu) {
+            doubt(concat("A is a preview for ", a.gpu, ", and B for ", b.gpu, '.'));
+        } else if (*is > *was * (1 + percent / 100 + 1e-9)) {
+            ruling.regressions.push_back(growthInWords(a, b, measure, percent));
+            ruling.exceeded.push_back(measure);
+        } else if (measure == Footprint::Time && b.unjudged > a.unjudged) {
+            doubt(concat("B has ", plural(b.unjudged - a.unjudged, "more kernel"),
+                         " whose time cannot be estimated."));
+        }
+    }
+    return ruling;
+}
+
+Ruling judge(const Run& a, const Run& b, const SessionDiff& diff, const Gate& gate) {
+    Gate counted = gate;
+    // A preview has no GPU's time, and launches are what stands in for it.
+    if (gate.percent && a.isVirtual() && b.isVirtual())
+        counted.limits.insert({{Footprint::Launches, *gate.percent}, {Footprint::Waits, *gate.percent}});
+    Ruling ruling = counted.limits.empty() ? Ruling() : judge(Footprint(a), Footprint(b), counted);
+    // A break that takes another's place is new too.
+    const auto isLeftToJudge = [&](Footprint::Measure measure) {
+        return (gate.percent || gate.limits.contains(measure)) &&
+               std::ranges::count(ruling.exceeded, measure) == 0 &&
+               (!gate.limits.contains(measure) || gate.limits.at(measure) == 0);
+    };
+    if (const std::string worse = diff.compileRegression(isLeftToJudge(Footprint::Breaks),
+                                                         isLeftToJudge(Footprint::Recompilations));
         !worse.empty())
-        ruling.regressions.push_back(worse);
-    if ((breaks || recompilations) && !diff.recompilations)
-        ruling.doubts.emplace_back(
-            "Graph breaks and recompilations take torch.compile's plans on both sides.");
+        ruling.regressions.insert(ruling.regressions.begin(), worse);
     if (gate.percent && !diff.incomparable.empty())
         ruling.doubts.push_back(diff.incomparable);
-    else if (gate.isOn() && (a.outcome != run::Outcome::Completed || b.outcome != run::Outcome::Completed))
+    else if (counted.limits.empty() && gate.percent &&
+             (a.outcome != run::Outcome::Completed || b.outcome != run::Outcome::Completed))
         ruling.doubts.push_back(
             concat(a.outcome != run::Outcome::Completed ? 'A' : 'B', " did not complete."));
     else if (gate.percent)
         ruling.doubts.insert(ruling.doubts.end(), diff.unpaired.begin(), diff.unpaired.end());
-    judgeLaunches(a, b, gate, ruling);
     for (const FunctionChange& row : diff.functions)
         if (gate.percent && !row.isNegligible)
             judgeFunction(row, diff, *gate.percent, ruling);

@@ -1,30 +1,34 @@
 #pragma once
 
+#include "core/analysis/footprint.h"
 #include "core/analysis/session_diff.h"
 
-#include <set>
+#include <map>
 #include <span>
 
 /// Whether B may pass beside A: see docs/compare.md.
 namespace fusescope::analysis {
 
-/// What --fail-on can name.
-inline constexpr std::string_view gateCounts = "launches|waits|breaks|recompilations";
-
 struct Gate {
     std::optional<double> percent; ///< By which a call may be slower.
-    std::set<std::string> counts;  ///< Of `gateCounts`, those that may not grow.
+    /// What may not grow, each with the percentage by which it may.
+    std::map<Footprint::Measure, double> limits;
 
-    bool isOn() const { return percent || !counts.empty(); }
+    bool isOn() const { return percent || !limits.empty(); }
+    /// One of --fail-on's words: "launches", "memory:5". Throws UserError.
+    void add(std::string_view limit);
 };
 
 /// In sentences. B passes only if both are empty.
 struct Ruling {
     std::vector<std::string> regressions;
     std::vector<std::string> doubts; ///< What could not be judged.
+    std::vector<Footprint::Measure> exceeded;
 };
 
 Ruling judge(const run::Run& a, const run::Run& b, const SessionDiff& diff, const Gate& gate);
+/// By the gate's limits alone.
+Ruling judge(const Footprint& a, const Footprint& b, const Gate& gate);
 
 struct RunPairs {
     std::vector<std::pair<std::size_t, std::size_t>> pairs; ///< In A's order.

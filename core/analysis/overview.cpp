@@ -94,8 +94,8 @@ Overview::Overview(const run::Run& whole, std::span<const run::Run> all)
 
 Overview::Overview(const run::Run& whole, std::shared_ptr<const Job> shared)
     : run(whole), job(std::move(shared)), session(job->runs), scope(usualScope(whole)), breakdown(whole),
-      collectives(job->collectives), findings(findingsOf(whole, breakdown)), calls(whole),
-      steps(whole, calls) {
+      estimate(estimateOfPreview(whole)), collectives(job->collectives),
+      findings(findingsOf(whole, breakdown, estimate.get())), calls(whole), steps(whole, calls) {
     for (Finding& finding : findings) {
         if (finding.code != "exposed-communication" || collectives.ranks.empty())
             continue;
@@ -159,6 +159,7 @@ std::vector<std::string> Overview::headlines() const {
     if (const run::Run* before = runBefore(session, run))
         sentences.push_back(Trial(*before, run).sentence);
     sentences.push_back(breakdown.headline());
+    sentences.push_back(estimate ? estimate->headline() : "");
     sentences.push_back(collectives.inWords());
     if (run.origin == run::Origin::Trace)
         std::ranges::move(summarizeTrace(run, breakdown, !findings.empty()), std::back_inserter(sentences));

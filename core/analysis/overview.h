@@ -85,6 +85,7 @@ struct Overview {
     std::span<const run::Run> session;
     Scope scope;
     Breakdown breakdown;
+    std::shared_ptr<const GpuEstimate> estimate; ///< A preview's, unless another GPU was asked for.
     const Collectives& collectives;
     Findings findings;
     CallStates calls;

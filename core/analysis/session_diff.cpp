@@ -1,6 +1,7 @@
 #include "core/analysis/session_diff.h"
 
 #include "core/analysis/call_changes.h"
+#include "core/analysis/estimate/gpu_estimate.h"
 #include "core/analysis/facts/call_states.h"
 #include "core/analysis/facts/estimate.h"
 #include "core/analysis/facts/recompilations.h"
@@ -190,6 +191,9 @@ SessionDiff diffRuns(const Run& a, const Run& b, int rivals) {
         diff.warmUps.emplace(a, b);
     if (const auto before = settledLaunches(a), after = settledLaunches(b); before && after)
         diff.launches.emplace(*before, *after);
+    if (const auto before = estimateOfPreview(a), after = estimateOfPreview(b);
+        before && after && a.setup.virtualGpu == b.setup.virtualGpu)
+        diff.estimates.emplace(before->step(), after->step());
     diff.memory = memoryChangeBetween(a, b);
     diffTimeSpent(a, b, diff);
     return diff;
@@ -236,6 +240,8 @@ std::vector<FactChange> SessionDiff::figuresInWords() const {
     if (launches)
         rows.push_back({bySteps ? "A steady step" : "A settled call", launches->first.inWords(),
                         launches->second.inWords()});
+    if (estimates)
+        rows.push_back({"Estimated on the GPU", estimates->first.inWords(), estimates->second.inWords()});
     if (memory)
         rows.push_back({"Peak memory", formatMemory(memory->peakA), formatMemory(memory->peakB)});
     return rows;

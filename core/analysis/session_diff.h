@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/analysis/estimate/estimated.h"
 #include "core/analysis/facts/cache_keys.h"
 #include "core/analysis/facts/launches.h"
 #include "core/analysis/facts/slowdown.h"
@@ -118,6 +119,8 @@ struct SessionDiff {
     std::vector<FactChange> environment;
     std::optional<std::pair<WarmUp, WarmUp>> warmUps; ///< Unless a run is imported, or has no call.
     std::optional<std::pair<Launches, Launches>> launches;
+    /// Of two previews for one GPU: its busy time, or the host's floor where that is longer.
+    std::optional<std::pair<Estimated, Estimated>> estimates;
     std::optional<MemoryChange> memory;
     std::vector<LoneGroup> groupsGained;
     std::vector<LoneGroup> groupsLost;

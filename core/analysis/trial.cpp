@@ -117,8 +117,11 @@ std::string changesInFigures(const run::Run& before, const run::Run& after) {
         changes.push_back(concat("makes ", is->inWords(),
                                  after.trace.steps.empty() ? " in a call, not " : " in a step, not ",
                                  formatCount(was->kernels)));
-    if (const SessionDiff diff = diffRuns(before, after);
-        diff.isBeyondNoise && after.device != run::Device::Preview)
+    const SessionDiff diff = diffRuns(before, after);
+    if (diff.estimates && diff.estimates->first.brief() != diff.estimates->second.brief())
+        changes.push_back(concat("would take an estimated ", diff.estimates->second.brief(), " a ",
+                                 diff.unit(), ", not ", diff.estimates->first.brief()));
+    if (diff.isBeyondNoise && after.device != run::Device::Preview)
         changes.push_back(concat("takes ", formatDuration(std::llround(diff.call.bNs)), " a ", diff.unit(),
                                  ", not ", formatDuration(std::llround(diff.call.aNs))));
     if (const auto was = memoryUseOf(before), is = memoryUseOf(after); was && is) {

@@ -1,3 +1,4 @@
+#include "reports/data/estimate_json.h"
 #include "reports/data/export.h"
 #include "reports/data/memory_json.h"
 
@@ -95,6 +96,9 @@ void printJsonDiff(const SessionDiff& diff, const std::vector<std::string>& regr
                          : Json()},
         {"waits", diff.launches ? Json{{"a", diff.launches->first.waits}, {"b", diff.launches->second.waits}}
                                 : Json()},
+        {"estimate", diff.estimates ? Json{{"a", figuresOf(diff.estimates->first)},
+                                           {"b", figuresOf(diff.estimates->second)}}
+                                    : Json()},
         {"memory", diff.memory ? figuresOf(*diff.memory) : Json()},
         {"groups_gained", ifGraphs(jsonOf(diff.groupsGained, group))},
         {"groups_lost", ifGraphs(jsonOf(diff.groupsLost, group))},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/analysis/session_diff.h"
+#include "core/run/gpu_models.h"
 #include "sessions/session.h"
 
 #include <ostream>
@@ -8,9 +9,9 @@
 namespace fusescope::reports {
 
 /// One of the session's runs for scripts: see docs/commands.md. With `only`, just those keys; it throws
-/// UserError for one that there is not.
+/// UserError for one that there is not. With `gpu`, the estimate is for that one.
 void printJsonReport(const sessions::Session& session, const run::Run& run, std::ostream& out,
-                     const std::vector<std::string>& only = {});
+                     const std::vector<std::string>& only = {}, const run::GpuModel* gpu = nullptr);
 void printJsonDiff(const analysis::SessionDiff& diff, const std::vector<std::string>& regressions,
                    std::ostream& out);
 

@@ -7,6 +7,7 @@
 #include "core/ir/graph.h"
 #include "core/ir/source.h"
 #include "core/run/trace_steps.h"
+#include "reports/data/estimate_json.h"
 
 #include <algorithm>
 #include <cmath>
@@ -127,6 +128,7 @@ Json findingsOf(const analysis::Overview& overview) {
                             {"advice", finding.advice},
                             {"source", textOrNull(finding.source)},
                             {"stake_ns", finding.stakeNs},
+                            {"estimate", finding.saving.ns >= 1 ? figuresOf(finding.saving) : Json()},
                             {"nodes", finding.nodes},
                             {"call", idOrNull(finding.call)},
                             {"event", idOrNull(finding.event)},

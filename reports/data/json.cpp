@@ -11,6 +11,7 @@
 #include "core/ir/source.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
+#include "reports/data/estimate_json.h"
 #include "reports/data/memory_json.h"
 #include "reports/data/ops_json.h"
 
@@ -186,6 +187,7 @@ Json comparisonOf(const sessions::Session& session) {
              {"steady_ns", estimateOrNull(each.steadyNs)},
              {"speed_up", estimateOrNull(each.speedUp)},
              {"verdict", analysis::nameOf(each.verdict)},
+             {"estimate", each.estimate ? figuresOf(*each.estimate) : Json()},
              {"groups", each.groups},
              {"launches", each.launches ? Json(each.launches->kernels) : Json()},
              {"waits", each.launches ? Json(each.launches->waits) : Json()},
@@ -255,6 +257,7 @@ std::vector<ReportKey> reportKeys(const sessions::Session& session, const run::R
         {"kernels", [&] { return kernelsOf(run); }},
         {"roofline", [&] { return rooflineOf(run); }},
         {"memory", [&] { return memoryOf(run); }},
+        {"estimate", [&] { return figuresOf(overview().estimate.get()); }},
         {"trial", [&] { return trialOf(overview()); }},
         {"findings", [&] { return findingsOf(overview()); }},
         {"comparison", [&] { return comparisonOf(session); }}};
@@ -279,8 +282,10 @@ void printValue(const ReportKey& key, std::ostream& out) {
 } // namespace
 
 void printJsonReport(const sessions::Session& session, const run::Run& run, std::ostream& out,
-                     const std::vector<std::string>& only) {
+                     const std::vector<std::string>& only, const run::GpuModel* gpu) {
     std::optional<analysis::Overview> made;
+    if (gpu != nullptr)
+        made.emplace(run, session.runs).estimate = analysis::estimateOn(run, *gpu);
     const std::function<const analysis::Overview&()> overview = [&]() -> const analysis::Overview& {
         return made ? *made : made.emplace(run, session.runs);
     };

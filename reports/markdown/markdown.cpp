@@ -68,7 +68,8 @@ std::string cell(Text text) {
 std::string opening(const Run& run) {
     std::string text = concat("## Fusescope report on ", cell(run.name), '\n');
     if (run.isVirtual())
-        text += "\nThis is a preview on a virtual GPU. Kernels are not timed, and all times are CPU times.\n";
+        text += "\nThis is a preview on a virtual GPU. Kernels are not timed. Times are CPU times, unless "
+                "they are called estimates.\n";
     else if (run.device == run::Device::Preview)
         text += "\nThis is a preview: the GPU's plan, run on the CPU. All times are CPU times.\n";
     if (run.redacted)

@@ -60,15 +60,17 @@ void printVariants(const analysis::Comparison& comparison, std::ostream& out) {
             {concat(rows.size() + 1), each.name, each.warmUpNs ? formatDuration(*each.warmUpNs) : "-",
              steady ? duration(steady->median) : "-",
              steady ? concat(duration(steady->low), " to ", duration(steady->high)) : "-",
-             isTimed ? speedUpText(each) : "-", each.problem.empty() ? concat(each.groups) : "-",
+             isTimed ? speedUpText(each) : "-", each.estimate ? each.estimate->brief() : "-",
+             each.estimate ? each.estimate->range() : "-", each.problem.empty() ? concat(each.groups) : "-",
              each.launches ? concat(each.launches->isEstimate ? "~" : "", formatCount(each.launches->kernels))
                            : "-",
              each.launches && each.launches->waits > 0 ? formatCount(each.launches->waits) : "-",
              tensorCoresText(each), each.peakBytes ? formatMemory(*each.peakBytes) : "-",
              each.largestError ? concat(std::setprecision(2), *each.largestError) : "-"});
     }
-    printColumns({"Run>", "Variant", "Warm-up>", "Steady>", "95% interval>", "Speed-up", "Groups>",
-                  "Launches>", "Waits>", "Tensor cores>", "Peak memory>", "Largest error>"},
+    printColumns({"Run>", "Variant", "Warm-up>", "Steady>", "95% interval>", "Speed-up", "Estimate>",
+                  "Range>", "Groups>", "Launches>", "Waits>", "Tensor cores>", "Peak memory>",
+                  "Largest error>"},
                  std::move(rows), out);
 }
 

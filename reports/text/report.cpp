@@ -8,6 +8,7 @@
 #include "core/ir/passes.h"
 #include "core/ir/tensor_type.h"
 #include "core/support/text.h"
+#include "reports/text/estimate.h"
 #include "reports/text/memory.h"
 #include "reports/text/plans.h"
 #include "reports/text/text_table.h"
@@ -34,7 +35,7 @@ void printHeading(const Overview& overview, std::ostream& out) {
     std::string device(nameOf(run.device));
     if (run.isVirtual())
         device += concat(" (", run.trace.gpus[1].name, run.setup.noValues ? ", without values" : "",
-                         "; kernels are not timed, and other times are this CPU's)");
+                         "; times with ~ are estimates, and the others are this CPU's)");
     else if (run.device == Device::Preview)
         device += " (the GPU's plan; all times are CPU times)";
     else if (run.origin == run::Origin::Snapshot)
@@ -66,7 +67,10 @@ void printHeading(const Overview& overview, std::ostream& out) {
 
 void printFinding(const analysis::Finding& finding, std::ostream& out) {
     out << printable(finding.title) << " [" << finding.code
-        << (finding.stakeNs > 0 ? ", " + formatDuration(finding.stakeNs) : "") << "]\n";
+        << (finding.stakeNs > 0      ? ", " + formatDuration(finding.stakeNs)
+            : finding.saving.ns >= 1 ? ", up to " + finding.saving.brief()
+                                     : "")
+        << "]\n";
     printWrapped(finding.message, out, 5);
     printWrapped("Try: " + finding.advice, out, 5);
     if (const auto& [flag, value] = finding.setting; !flag.empty())
@@ -290,6 +294,8 @@ void printReport(const Overview& overview, std::ostream& out) {
     printFindings(overview.findings, out);
     if (run.origin == run::Origin::Snapshot)
         return printMemory(run, out);
+    if (overview.estimate)
+        printEstimate(*overview.estimate, out);
     printBreakdown(overview, out);
     printSteps(overview, out);
     printMemory(run, out);

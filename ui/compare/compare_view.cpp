@@ -193,10 +193,11 @@ void CompareView::fillTable() {
                       const auto figure = measure->of(variant);
                       item.setText(column, figure ? measure->format(figure->median) : "–");
                       if (figure && figure->low < figure->high)
-                          item.setToolTip(column, "95% interval: " + measure->interval(*figure));
+                          item.setToolTip(column,
+                                          measure->intervalName + QString(": ") + measure->interval(*figure));
                   });
         if (measure == measures_.front() && measure->isTime)
-            addColumn("95% interval", "The true median very likely lies in it", Qt::AlignRight,
+            addColumn(measure->intervalName, "The true median likely lies in it", Qt::AlignRight,
                       [measure](QTreeWidgetItem& item, int column, const analysis::VariantSummary& variant) {
                           const auto figure = measure->of(variant);
                           item.setText(column, figure ? measure->interval(*figure) : "");

@@ -28,9 +28,16 @@ QString count(double value) {
     return qs(formatCount(std::llround(value)));
 }
 
-constexpr std::array<Measure, 14> measures{{
+constexpr std::array<Measure, 15> measures{{
     {"Steady median", "One call's time once the plan has settled, with recording off",
      [](const Variant& each) { return each.steadyNs; }, duration, true, 3},
+    {"Estimate", "A call on the GPU, worked out from its kernels' shapes and not measured",
+     [](const Variant& each) {
+         return each.estimate
+                    ? std::optional(Estimate{each.estimate->ns, each.estimate->lowNs, each.estimate->highNs})
+                    : std::nullopt;
+     },
+     [](double ns) { return qs(analysis::Estimated{ns}.brief()); }, true, 3, "Range"},
     {"Speed-up", "The unoptimized model's time divided by this one's, round by round",
      [](const Variant& each) { return each.speedUp; },
      [](double ratio) { return QString::number(ratio, 'f', ratio < 0.1 ? 3 : 2) + "×"; }, true},

@@ -19,6 +19,7 @@ struct Measure {
     /// The chart cuts bars at this many times the baseline, so that one slow variant does not flatten the
     /// rest.
     double cutAt = 0;
+    const char* intervalName = "95% interval";
 
     /// "1.20 ms to 1.31 ms"; empty where there is no interval.
     QString interval(const analysis::Estimate& figure) const;

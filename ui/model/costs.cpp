@@ -1,5 +1,6 @@
 #include "ui/model/costs.h"
 
+#include "core/analysis/estimate/estimated_roofline.h"
 #include "core/analysis/facts/fusion_summary.h"
 #include "core/analysis/facts/step_work.h"
 #include "core/analysis/memory/memory_use.h"
@@ -39,6 +40,10 @@ QString SteadyCosts::inWords(double cost) const {
                               : cost == 1                     ? " launch"
                                                               : " launches");
 }
+
+ShownRoofline::ShownRoofline(const Document& document)
+    : Roofline(document.overview().estimate ? estimatedRoofline(*document.overview().estimate)
+                                            : document.index<Roofline>()) {}
 
 PeakBytes::PeakBytes(const run::Run& run) {
     if (const std::optional<analysis::MemoryUse> use = analysis::memoryUseOf(run))

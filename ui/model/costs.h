@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/analysis/facts/node_costs.h"
+#include "core/analysis/facts/roofline.h"
 #include "ui/model/document.h"
 
 namespace fusescope::ui {
@@ -25,6 +26,11 @@ private:
     analysis::NodeCosts nodes_;
     analysis::NodeCost total_;
     double analysis::NodeCost::*measure_;
+};
+
+/// The run's roofline, or for a preview that of its estimate. A Document's index.
+struct ShownRoofline : analysis::Roofline {
+    explicit ShownRoofline(const Document& document);
 };
 
 /// What each node has made that is alive at the peak of memory. A Document's index.

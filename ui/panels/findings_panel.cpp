@@ -219,8 +219,10 @@ void describeFinding(Article& article, const Document& document, Id number, Exte
     }
     if ((namesModel(document) || document.run().origin == run::Origin::Record) &&
         !finding.setting.first.empty())
-        article.paragraph(html::button(Target::Try, number, "Try this") +
-                          html::muted(" with " + analysis::settingInWords(finding.setting)));
+        article.paragraph(
+            html::button(Target::Try, number, "Try this") +
+            html::muted(concat(" with ", analysis::settingInWords(finding.setting),
+                               finding.saving.ns >= 1 ? ", to save up to " + finding.saving.brief() : "")));
     else if (namesModel(document) && whole && !finding.source.empty())
         article.paragraph(html::button(Target::RunAgain, number, "Run again") +
                           html::muted(" after your edit"));

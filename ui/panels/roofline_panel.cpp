@@ -1,6 +1,7 @@
 #include "ui/panels/roofline_panel.h"
 
 #include "core/support/text.h"
+#include "ui/model/costs.h"
 #include "ui/panels/roofline_plot.h"
 #include "ui/widgets/controls.h"
 #include "ui/widgets/naming.h"
@@ -40,7 +41,7 @@ void RooflinePanel::rebuild() {
     constexpr int boundColumn = 5;
     constexpr int lostColumn = 7;
     const QSignalBlocker quiet(table_);
-    const auto& roofline = document().index<analysis::Roofline>();
+    const auto& roofline = document().index<ShownRoofline>();
     plot_->setVisible(roofline.isTimed());
     summary_->setText(!roofline.summary.empty() ? qs(roofline.summary)
                       : !roofline.points.empty()
@@ -53,9 +54,10 @@ void RooflinePanel::rebuild() {
     for (const analysis::Roofline::Point& point : roofline.points) {
         auto* row = new QTreeWidgetItem(
             table_, {qs(point.label).left(200), qs(analysis::formatOperations(point.operations)),
-                     bytes(point.bytes), bytes(point.unfusedBytes), duration(point.ns), nameOf(point.bound),
-                     qs(formatShare(point.shareOfRoof)), duration(static_cast<double>(point.lostNs)),
-                     qs(point.source)});
+                     bytes(point.bytes), bytes(point.unfusedBytes),
+                     roofline.isEstimated ? qs(analysis::Estimated{point.ns}.brief()) : duration(point.ns),
+                     nameOf(point.bound), qs(formatShare(point.shareOfRoof)),
+                     duration(static_cast<double>(point.lostNs)), qs(point.source)});
         row->setData(0, Qt::UserRole, point.node);
         row->setToolTip(0, plainTooltip(qs(point.label)));
         row->setForeground(boundColumn, colorOf(point.bound));
@@ -65,16 +67,17 @@ void RooflinePanel::rebuild() {
     for (int column = firstTimed; column < table_->columnCount(); ++column)
         table_->setColumnHidden(column, !roofline.isTimed());
     table_->headerItem()->setText(0, roofline.isOfOps ? "Op" : "Node");
+    table_->headerItem()->setText(firstTimed, roofline.isEstimated ? "Estimate" : "Time");
     table_->setColumnHidden(unfusedColumn, roofline.isOfOps);
     table_->setColumnHidden(firstTimed, !roofline.isTimed() && !roofline.isOfOps);
-    table_->setColumnHidden(lostColumn, !roofline.isTimed() || !roofline.isOfOps);
+    table_->setColumnHidden(lostColumn, !roofline.isTimed() || !roofline.isOfOps || roofline.isEstimated);
     table_->setColumnHidden(lostColumn + 1, !roofline.isOfOps || program().locations.empty());
 }
 
 void RooflinePanel::follow() {
     const QSignalBlocker quiet(table_);
     table_->clearSelection();
-    const analysis::Roofline::Point* point = document().index<analysis::Roofline>().find(selection().node());
+    const analysis::Roofline::Point* point = document().index<ShownRoofline>().find(selection().node());
     for (int row = 0; row < table_->topLevelItemCount(); ++row)
         if (QTreeWidgetItem* item = table_->topLevelItem(row);
             point != nullptr ? item->data(0, Qt::UserRole).toInt() == point->node

@@ -1,6 +1,7 @@
 #include "ui/panels/roofline_plot.h"
 
 #include "core/support/text.h"
+#include "ui/model/costs.h"
 #include "ui/model/plain_text.h"
 #include "ui/widgets/theme.h"
 
@@ -34,7 +35,7 @@ RooflinePlot::RooflinePlot(Selection& selection) : Panel(selection) {
 }
 
 void RooflinePlot::rebuild() {
-    const auto& roofline = document().index<Roofline>();
+    const auto& roofline = document().index<ShownRoofline>();
     QPolygonF all;
     for (const Roofline::Point& point : roofline.points)
         if (isPlotted(point))
@@ -42,7 +43,7 @@ void RooflinePlot::rebuild() {
                            std::log10(point.operations / point.ns * 1e9));
     for (const auto& [dtype, peak] : roofline.operationsPerSecond)
         all << QPointF(std::log10(peak / roofline.bytesPerSecond), std::log10(peak));
-    powers_ = all.boundingRect().adjusted(-0.4, -0.3, 0.7, 0.5);
+    powers_ = all.boundingRect().adjusted(-0.4, -0.3, 0.7, 0.5 + all.boundingRect().height() / 8);
 }
 
 void RooflinePlot::follow() {
@@ -83,11 +84,11 @@ void RooflinePlot::paintAxes(QPainter& painter) const {
     painter.drawText(
         QRectF(area.left(), area.bottom() + line + 2, area.width(), line), Qt::AlignHCenter,
         QString("Operations for each byte moved. The roofs are from %1.")
-            .arg(document().index<analysis::Roofline>().isOfOps ? "a data sheet" : "a short measurement"));
+            .arg(document().index<ShownRoofline>().isOfOps ? "a data sheet" : "a short measurement"));
 }
 
 void RooflinePlot::paintRoofs(QPainter& painter) const {
-    const auto& roofline = document().index<Roofline>();
+    const auto& roofline = document().index<ShownRoofline>();
     const double least = std::pow(10, powers_.left());
     const QPointF foot = placeOf(least, least * roofline.bytesPerSecond);
     painter.setPen(QPen(theme().colors().text, 1.5));
@@ -105,13 +106,13 @@ void RooflinePlot::paintRoofs(QPainter& painter) const {
 void RooflinePlot::paintEvent(QPaintEvent* /*event*/) {
     QPainter painter(this);
     painter.fillRect(rect(), theme().colors().base);
-    if (!selection().document() || !document().index<Roofline>().isTimed())
+    if (!selection().document() || !document().index<ShownRoofline>().isTimed())
         return;
     paintAxes(painter);
     painter.setRenderHint(QPainter::Antialiasing);
     painter.setClipRect(plot());
     paintRoofs(painter);
-    const std::vector<Roofline::Point>& points = document().index<Roofline>().points;
+    const std::vector<Roofline::Point>& points = document().index<ShownRoofline>().points;
     const auto cost = [](const Roofline::Point& point) {
         return std::max(point.ns * point.runsPerCall, 1.0);
     };
@@ -122,6 +123,11 @@ void RooflinePlot::paintEvent(QPaintEvent* /*event*/) {
         painter.setPen(selection().isRelated(point.node) ? QPen(theme().colors().accent, 3)
                                                          : QPen(theme().colors().base));
         painter.setBrush(colorOf(point.bound));
+        // A ring tells an estimate from a measurement.
+        if (document().index<ShownRoofline>().isEstimated && !selection().isRelated(point.node)) {
+            painter.setPen(QPen(colorOf(point.bound), 1.5));
+            painter.setBrush(Qt::NoBrush);
+        }
         painter.drawEllipse(placeOf(point), radius, radius);
     }
 }
@@ -129,7 +135,7 @@ void RooflinePlot::paintEvent(QPaintEvent* /*event*/) {
 void RooflinePlot::mousePressEvent(QMouseEvent* event) {
     ir::NodeId nearest = 0;
     double reach = 12;
-    for (const Roofline::Point& point : document().index<Roofline>().points)
+    for (const Roofline::Point& point : document().index<ShownRoofline>().points)
         if (const double distance =
                 isPlotted(point) ? QLineF(placeOf(point), event->position()).length() : reach;
             distance < reach)

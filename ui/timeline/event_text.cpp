@@ -146,6 +146,10 @@ std::vector<Fact> describeEvent(const Document& document, EventId id) {
     Facts facts;
     facts.add("Duration", event.onGpu() && document.run().isVirtual() ? "Not known: the GPU is virtual"
                                                                       : exactDuration(event.durationNs()));
+    if (const auto& estimate = document.overview().estimate; estimate && event.onGpu())
+        if (const auto kernel = std::ranges::find(estimate->kernels, id, &analysis::GpuWork::id);
+            kernel != estimate->kernels.end())
+            facts.add("On the GPU", analysis::GpuEstimate::inWords(*kernel));
     if (event.onGpu())
         describeWork(facts, document, event);
     else if (document.run().hasLaunches())

@@ -7,6 +7,7 @@
 #include "ui/model/notes.h"
 #include "ui/panels/calls_strip.h"
 #include "ui/panels/calls_table.h"
+#include "ui/panels/estimate_panel.h"
 #include "ui/panels/findings_panel.h"
 #include "ui/panels/graph_pair.h"
 #include "ui/panels/ir_panel.h"
@@ -37,7 +38,7 @@
 namespace fusescope::ui {
 namespace {
 
-enum TimeTab { Timeline, Steps, Calls, Memory, StartUp, Roofline, QueryTab, NotesTab };
+enum TimeTab { Timeline, EstimateTab, Steps, Calls, Memory, StartUp, Roofline, QueryTab, NotesTab };
 
 /// A dock's tabs say what it is, so it has a title only while it can be moved.
 QWidget* noTitle() {
@@ -174,6 +175,7 @@ QWidget* Workspace::arrangeTime() {
     timeTabs_ = new QTabBar;
     for (const auto& [title, view] :
          std::initializer_list<std::pair<const char*, QWidget*>>{{"Timeline", timeline_},
+                                                                 {"Estimate", new EstimatePanel(selection_)},
                                                                  {"Steps", makeSteps()},
                                                                  {"Calls", new CallsTable(selection_)},
                                                                  {"Memory", new MemoryPanel(selection_)},
@@ -184,7 +186,8 @@ QWidget* Workspace::arrangeTime() {
         timeTabs_->addTab(title);
         views->addWidget(view);
     }
-    for (const TimeTab tab : {Timeline, Calls, NotesTab, Steps, Roofline, QueryTab, StartUp, Memory})
+    for (const TimeTab tab :
+         {Timeline, Calls, NotesTab, Steps, Roofline, QueryTab, StartUp, Memory, EstimateTab})
         addPanelAction(timeTabs_->tabText(tab), [this, tab, views] {
             timeDock_->setVisible(!graphless_);
             timeTabs_->setCurrentIndex(tab);
@@ -272,12 +275,16 @@ void Workspace::adaptToDocument() {
     // In Qt 6.4, a call that changes nothing makes the bar forget that the one before did.
     for (const auto& [tab, isShown] : {std::pair(Steps, !graphless_ && hasSteps),
                                        {Timeline, !isSnapshot},
+                                       {EstimateTab, document->overview().estimate != nullptr},
                                        {Calls, !isSnapshot},
                                        {Memory, hasMemory},
                                        {Roofline, !graphless_},
                                        {StartUp, !program.compileTimes.empty()}})
         if (timeTabs_->isTabVisible(tab) != isShown)
             timeTabs_->setTabVisible(tab, isShown);
+    // A previewed program's own timeline is this CPU's, which says little of it.
+    if (document->overview().estimate && !document->trace().steps.empty())
+        timeTabs_->setCurrentIndex(EstimateTab);
     // A log has no timeline, but it has the times of compiling.
     if (timeless_ && !program.compileTimes.empty()) {
         timeTabs_->setCurrentIndex(StartUp);
@@ -389,7 +396,8 @@ void Workspace::answerSelection(Selection::Changes what) {
     // Details shows the event too, so someone who goes down a query's rows can stay with them.
     const bool staysInQuery = !graphless_ && timeTabs_->currentIndex() == QueryTab &&
                               query_->isAncestorOf(QApplication::focusWidget());
-    if (what.testFlag(Selection::Event) && selection_.eventId() && !staysInQuery)
+    if (what.testFlag(Selection::Event) && selection_.eventId() && !staysInQuery &&
+        !(timeTabs_->currentIndex() == EstimateTab && time_->isAncestorOf(QApplication::focusWidget())))
         timeTabs_->setCurrentIndex(0);
     const QWidget* current = inspectors_->currentWidget();
     const bool workingInside = current->isAncestorOf(QApplication::focusWidget());

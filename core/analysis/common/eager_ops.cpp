@@ -68,6 +68,10 @@ struct EagerPart {
     void stake(const Evidence& evidence, Finding& finding) const {
         finding.launches = run.isVirtual() ? cost : 0;
         finding.stakeNs = run.isVirtual() ? 0 : std::llround(cost) * evidence.callCount();
+        std::unordered_set<ir::NodeId> all;
+        for (const auto& each : nodes)
+            all.insert(each.second);
+        finding.saving = evidence.savingByFusing(all);
     }
 
     const run::Run& run;

@@ -21,10 +21,10 @@ bool couldFuse(const ir::Refusal& refusal) {
 
 } // namespace
 
-Evidence::Evidence(const run::Run& whole, const Breakdown& parts, Scope scope)
-    : run(whole), program(whole.program), trace(whole.trace), breakdown(parts), saved(whole.program),
-      steady(std::move(scope)), sums(sumsOver(whole, steady)), costs(nodeCosts(whole, steady)),
-      stepNodes(whole.program), breaks(whole),
+Evidence::Evidence(const run::Run& whole, const Breakdown& parts, Scope scope, const GpuEstimate* ofPreview)
+    : run(whole), program(whole.program), trace(whole.trace), breakdown(parts), estimate(ofPreview),
+      saved(whole.program), steady(std::move(scope)), sums(sumsOver(whole, steady)),
+      costs(nodeCosts(whole, steady)), stepNodes(whole.program), breaks(whole),
       work_(whole.program.stepNodes.empty() ? std::vector<ModuleWork>(1) : workByModule(whole, steady)),
       versions_(whole.program.nodes.size() + 1) {
     for (const ir::Node& version : program.versions)
@@ -183,6 +183,15 @@ std::string Evidence::subject(const Breakdown::Device& device) const {
                                             : "The GPU";
 }
 
+Estimated Evidence::savingByFusing(const std::unordered_set<ir::NodeId>& nodes) const {
+    const auto timeOnceFused = [&](const GpuEstimate::Kernel& kernel) {
+        const bool goes = nodes.contains(kernel.event.node) && kernel.part != Part::Matrix &&
+                          kernel.part != Part::Communication;
+        return goes ? std::nullopt : std::optional(kernel.time);
+    };
+    return estimate != nullptr ? estimate->saving(timeOnceFused) : Estimated();
+}
+
 void Evidence::place(const std::vector<const UnfusedOp*>& ops, Finding& finding) const {
     std::vector<const UnfusedOp*> sorted = ops;
     std::ranges::stable_sort(sorted, std::greater(), [&](const UnfusedOp* op) {
@@ -190,12 +199,15 @@ void Evidence::place(const std::vector<const UnfusedOp*>& ops, Finding& finding)
     });
     finding.plan = sorted.front()->refusal->plan;
     std::unordered_set<ir::Graph::Index> places; // Fallbacks and unrolled loops hold copies of one op.
+    std::unordered_set<ir::NodeId> nodes;
     for (const UnfusedOp* op : sorted) {
+        nodes.insert(op->refusal->node);
         if (places.insert(op->origin).second)
             finding.nodes.push_back(op->refusal->node);
         finding.stakeNs += timeOf(op->refusal->node);
         finding.launches += run.isVirtual() ? launchesOf(op->refusal->node) : 0;
     }
+    finding.saving = savingByFusing(nodes);
 }
 
 } // namespace fusescope::analysis::rules

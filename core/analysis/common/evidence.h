@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/analysis/common/finding.h"
+#include "core/analysis/estimate/gpu_estimate.h"
 #include "core/analysis/facts/breakdown.h"
 #include "core/analysis/facts/breaks.h"
 #include "core/analysis/facts/node_costs.h"
@@ -27,13 +28,15 @@ struct UnfusedOp {
 /// What several rules need to know of a run, worked out once.
 class Evidence {
 public:
-    Evidence(const run::Run& whole, const Breakdown& parts, Scope scope);
+    Evidence(const run::Run& whole, const Breakdown& parts, Scope scope, const GpuEstimate* ofPreview);
 
     /// GPU time where it was measured, otherwise host time, summed over the steady calls. 0 on the virtual
     /// GPU.
     std::int64_t timeOf(ir::NodeId node) const;
     /// In one steady call.
     double launchesOf(ir::NodeId node) const;
+    /// In a preview, what a step would gain if fusion took away all of these nodes' kernels but the matmuls.
+    Estimated savingByFusing(const std::unordered_set<ir::NodeId>& nodes) const;
     /// The median of the steady calls, or 0.
     std::int64_t steadyNs() const { return steadyNs_; }
 
@@ -79,6 +82,7 @@ public:
     const ir::Program& program;
     const run::Trace& trace;
     const Breakdown& breakdown;
+    const GpuEstimate* estimate; ///< Null unless it is a preview that has one.
     SavedGraph saved;
     Scope steady;
     const Sums& sums; ///< Over `steady`.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/analysis/estimate/estimated.h"
 #include "core/analysis/facts/remedy.h"
 #include "core/run/overrides.h"
 #include "core/run/run.h"
@@ -28,7 +29,8 @@ struct Finding {
     run::Setting setting;   ///< Where the advice is one.
     /// Much of every step runs eagerly because of it, which matters more than a time that is spent once.
     bool leavesMuchEager = false;
-    Remedy remedy; ///< Where the run can be replayed with it, that gives the stake.
+    Remedy remedy;    ///< Where the run can be replayed with it, that gives the stake.
+    Estimated saving; ///< In a preview, the most that one step or call could gain.
 };
 
 using Findings = std::vector<Finding>;

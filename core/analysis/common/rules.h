@@ -28,6 +28,8 @@ Rule layoutConversions;
 Rule hostSync;       ///< Also `not-warmed-up`, where the waits are cuDNN's.
 Rule waitsInPreview; ///< `host-sync`, by counts alone.
 Rule tensorCoresUnused;
+Rule launchBoundByEstimate;
+Rule float32ByEstimate; ///< `tensor-cores-unused`, in a preview.
 
 /// For torch.compile: ends the title and the message of a mismatch's finding, and gives it advice.
 void blameCompiler(const Evidence& evidence, const run::Mismatch& mismatch, Finding& finding);

@@ -22,9 +22,11 @@ struct EagerCosts {
         if (!run.program.stepNodes.empty()) {
             whole = evidence.work().front().all.*measureOf(run);
             for (const auto& [node, spent] : evidence.costs)
-                if (evidence.stepNodes.isLeftOut(node))
-                    bySite[evidence.breaks.blame(ir::stackOf(run.program, node)).first] +=
-                        spent.*measureOf(run);
+                if (evidence.stepNodes.isLeftOut(node)) {
+                    const BreakSite* site = evidence.breaks.blame(ir::stackOf(run.program, node)).first;
+                    bySite[site] += spent.*measureOf(run);
+                    nodes[site].insert(node);
+                }
         } else if (run.origin == run::Origin::Capture && !run.setup.backward) {
             addOpsWithoutNodes(evidence);
             // A capture does not note where its eager ops came from.
@@ -48,6 +50,7 @@ struct EagerCosts {
 
     double whole = 0;
     std::map<const BreakSite*, double> bySite;
+    std::map<const BreakSite*, std::unordered_set<ir::NodeId>> nodes;
 };
 
 std::string effectOf(const ir::Program& program, const BreakSite& site) {
@@ -179,8 +182,10 @@ void graphBreak(const Evidence& evidence, Findings& findings) {
         return;
     EagerCosts costs(evidence);
     for (const BreakSite& site : evidence.breaks.sites)
-        if (!site.isPyTorchsOwn)
+        if (!site.isPyTorchsOwn) {
             findings.push_back(describeBreak(evidence, site, costs.bySite[&site], costs.whole));
+            findings.back().saving = evidence.savingByFusing(costs.nodes[&site]);
+        }
 }
 
 } // namespace fusescope::analysis::rules

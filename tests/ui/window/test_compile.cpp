@@ -2,6 +2,7 @@
 
 #include "core/ir/lineage.h"
 #include "tests/ui/window/user.h"
+#include "ui/panels/estimate_strip.h"
 #include "ui/panels/graph_pair.h"
 #include "ui/window/workspace.h"
 
@@ -58,6 +59,18 @@ private slots:
         user.clickLine("Python source", "return y.sin() * 2");
         QCOMPARE(user.selection().plan(), program.groups[2].plan);
         QVERIFY(user.selection().isRelated(program.groups[2].node));
+
+        user.clickTab("Estimate");
+        VERIFY_CONTAINS(user.textOf("Estimated time"), "would keep an NVIDIA H100 80GB busy for about");
+        const analysis::GpuEstimate& estimate = *user.document().overview().estimate;
+        auto& strip = user.see<ui::EstimateStrip>("Estimated timeline");
+        QTest::mouseClick(&strip, Qt::LeftButton, {}, strip.rectOf(estimate.kernels[1]).center().toPoint());
+        QCOMPARE(user.selection().node(), program.groups[1].node);
+        QTest::keyClick(&strip, Qt::Key_Right);
+        QCOMPARE(user.selection().node(), program.groups[2].node);
+        user.clickRow("Estimated kernels", "mm(");
+        QCOMPARE(user.selection().eventId(), estimate.kernels[0].id);
+        QVERIFY(strip.isVisible());
 
         user.click("Settings");
         user.choose("Sizes", "Symbolic from the start");
