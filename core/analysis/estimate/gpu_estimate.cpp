@@ -62,8 +62,10 @@ Estimated busyTime(const std::vector<Kernel>& kernels, TimeOf timeOf) {
             computing.highNs + beside.highNs};
 }
 
+/// Python and the dispatcher come on top of the host's floor, so the range of a step that is bound by it opens upwards.
 Estimated atLeast(const Estimated& time, double floorNs) {
-    return {std::max(time.ns, floorNs), std::max(time.lowNs, floorNs), std::max(time.highNs, floorNs)};
+    constexpr double withPython = 3;
+    return {std::max(time.ns, floorNs), std::max(time.lowNs, floorNs), std::max(time.highNs, withPython * floorNs)};
 }
 
 void timeOp(const OpRun& op, GpuEstimate& estimate) {
