@@ -158,8 +158,10 @@ class Guards(AdviceTest):
         self.assertIn(f"Not fused: {ran} ops, over all plans", text)
         self.assertIn("native_layer_norm_backward", text.split("Not fused")[1].split("Ops by")[0])
 
+        # Twenty steps of so small a cell are still more launching than work.
         self.assertEqual(
-            self.found(self.save(advised.Recurrent(mended=True)), "f32[20,2,8]", **arguments), set()
+            self.found(self.save(advised.Recurrent(mended=True)), "f32[20,2,8]", **arguments),
+            {"launch-bound"},
         )
         checks = (
             "SELECT sum(passes + failures) FROM guard_outcomes JOIN guards g ON g.id = guard_id WHERE kind = "

@@ -52,7 +52,7 @@ class CompareTest(CaptureTest):
         self.assertEqual((errors["unoptimized"], errors["no-fusion"]), (0, 0))
         self.assertTrue(errors["default"] < 1e-6 < errors["frozen+fp16"] < errors["bf16"] < 0.1, errors)
         self.assertGreater(errors["autocast"], 1e-6)
-        self.assertIn("but not its speed", self.printed)
+        self.assertIn("No variant with sound results has an estimate", self.printed)
         self.assertNotIn("Speed-up", self.printed)
 
         self.assertEqual(

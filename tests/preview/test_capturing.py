@@ -123,9 +123,10 @@ class FindingsOnWork(CompileTest):
         for dtype, advice in [("f32", "tf32,autocast"), ("bf16", "half precision already")]:
             options = ["--inputs", f"{dtype}[8192,8192]", "--no-values"]
             self.fusescope("capture", "m.py:model", "-o", "out.fscope", *options)
-            [finding] = self.report("out.fscope")["findings"]
-            self.assertEqual((finding["code"], finding["stake_ns"]), ("little-to-fuse", 0))
-            self.assertIn(advice, finding["advice"])
+            found = {each["code"]: each for each in self.report("out.fscope")["findings"]}
+            self.assertEqual("tensor-cores-unused" in found, dtype == "f32")
+            self.assertEqual(found["little-to-fuse"]["stake_ns"], 0)
+            self.assertIn(advice, found["little-to-fuse"]["advice"])
 
     def test_the_walkthroughs_keep_their_answers(self):
         def report_on(example, inputs):

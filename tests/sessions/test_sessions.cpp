@@ -105,6 +105,7 @@ private slots:
         memory.spans.add({1000, 8200});
         memory.reservations.add({1050, 0, 2048});
         memory.failures.add({1800, 0, 4096, 1024, 3072, 1, 1, 1, 1});
+        withSteps.trace.launchedOps.add({1, {}});
         withSteps.rank = 0;
         withSteps.setup.traffic = {"f32[1..4]"};
         withSteps.setup.seed = -1;

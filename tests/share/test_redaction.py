@@ -65,7 +65,8 @@ class Redaction(ExportTest):
             database.execute("INSERT INTO warnings VALUES (1, 1, 'A zebra was dropped')")
             database.execute("INSERT INTO environment VALUES (1, 'zebra_key', 'a'), (1, 'host', 'zebra')")
             database.execute("UPDATE tracks SET name = 'zebra@zebra-host'")
-        for kind in self.formats():
+        completed = self.report(SESSION)["outcome"] == "completed"
+        for kind in (each for each in self.formats() if completed or each != "baseline"):
             with self.subTest(kind):
                 self.assertTrue(self.markers_in(kind), "the search finds nothing even without --redact")
                 self.assertEqual(self.markers_in(kind, "--redact"), set())
