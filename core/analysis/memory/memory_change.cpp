@@ -17,19 +17,26 @@ std::string MemoryChange::inWords(std::string_view subject) const {
     constexpr std::size_t mostNamed = 3;
     const bool rises = peakB > peakA;
     std::vector<std::string> named;
+    std::int64_t rest = std::abs(peakB - peakA);
     for (const Row& row : rows) {
         const std::int64_t change = rises ? row.b - row.a : row.a - row.b;
         if (named.size() == mostNamed || change < std::abs(peakB - peakA) / 10 || change <= 0)
             break;
-        named.push_back(
-            concat(formatMemory(change), " of ",
-                   row.kind == run::MemoryKind::Other ? "other tensors" : lowerCase(wordsFor(row.kind).label),
-                   row.source.empty() ? "" : " from " + row.source, " (", plural(row.tensorsB, "tensor"),
-                   ", not ", formatCount(row.tensorsA), ')'));
+        named.push_back(concat(
+            formatMemory(change), " of ",
+            row.kind == run::MemoryKind::Other ? "other tensors" : lowerCase(wordsFor(row.kind).label),
+            row.source.empty() ? "" : " from " + row.source,
+            row.tensorsA == row.tensorsB
+                ? ""
+                : concat(" (", plural(row.tensorsB, "tensor"), ", not ", formatCount(row.tensorsA), ')')));
+        rest -= change;
     }
     return concat(subject, rises ? " raises" : " lowers", " the peak of memory from ", formatMemory(peakA),
                   " to ", formatMemory(peakB),
-                  named.empty() ? "." : concat(rises ? ". It adds " : ". It saves ", join(named, "; "), '.'));
+                  named.empty() ? "." : concat(rises ? ". It adds " : ". It saves ", join(named, "; "), '.'),
+                  -rest > std::abs(peakB - peakA) / 10
+                      ? concat(" Other tensors take ", formatMemory(-rest), rises ? " less." : " more.")
+                      : "");
 }
 
 std::optional<MemoryChange> memoryChangeBetween(const run::Run& a, const run::Run& b) {
