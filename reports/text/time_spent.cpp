@@ -136,7 +136,7 @@ void printSteps(const analysis::Overview& overview, std::ostream& out) {
         table.add({span.numbers(), formatDuration(span.medianNs), overview.run.trace.steps[span.first].kind,
                    formatCount(shown.calls),
                    concat(span.isWarmUp ? "warm-up; " : "", nameOf(span.state),
-                          shown.launches ? "; " + shown.launches->inWords() : "")});
+                          span.fewestAndMost ? "; " + span.launchesInWords() : "")});
     }
     if (steps.spans.size() > mostSpans)
         table.add(

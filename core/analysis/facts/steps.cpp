@@ -55,6 +55,15 @@ std::vector<Steps::Span> spansOf(const run::Trace& trace, const Table<Steps::Ste
         Steps::Span& span = spans[known->second];
         span.last = id;
         span.shown = trace.steps[span.shown].timelineLeftOut && !step.timelineLeftOut ? id : span.shown;
+        if (const std::optional<Launches>& own = all[id].launches; own && !span.fewestAndMost) {
+            span.fewestAndMost.emplace(*own, *own);
+        } else if (own && span.fewestAndMost && !step.unfinished) {
+            auto& [fewest, most] = *span.fewestAndMost;
+            for (std::int64_t Launches::*const count : {&Launches::kernels, &Launches::waits}) {
+                fewest.*count = std::min(fewest.*count, (*own).*count);
+                most.*count = std::max(most.*count, (*own).*count);
+            }
+        }
         if (++span.count == 1 || !step.unfinished)
             times[known->second].push_back(all[id].durationNs);
     }
@@ -122,6 +131,18 @@ std::vector<std::string> Steps::headlines(const run::Run& run) const {
         sentences.push_back(std::move(sentence));
     }
     return sentences;
+}
+
+std::string Steps::Span::launchesInWords() const {
+    if (!fewestAndMost)
+        return {};
+    const auto& [fewest, most] = *fewestAndMost;
+    return concat(most.isEstimate ? "about " : "",
+                  fewest.kernels < most.kernels ? formatCount(fewest.kernels) + " to " : "",
+                  plural(most.kernels, "launch", "launches"),
+                  most.waits == 0 ? ""
+                                  : concat(fewest.waits < most.waits ? " and up to " : " and ",
+                                           plural(most.waits, "wait"), " for the GPU"));
 }
 
 std::string Steps::Span::numbers() const {

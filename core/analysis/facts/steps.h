@@ -33,7 +33,11 @@ struct Steps {
         std::int64_t medianNs = 0;
         CallStates::State state = CallStates::State::Eager;
         bool isWarmUp = false;
+        /// Over its steps with a timeline.
+        std::optional<std::pair<Launches, Launches>> fewestAndMost;
 
+        /// "12 launches", "12 to 32 launches and up to 1 wait for the GPU", or empty.
+        std::string launchesInWords() const;
         /// "3", "3-7", "3-90 (15)"
         std::string numbers() const;
     };
