@@ -61,7 +61,7 @@ ExitStatus diffWithBaseline(const CommandLine& line, std::optional<Footprint> a,
     if (line.json) {
         changes.printJson(std::cout);
     } else if (line.markdown) {
-        changes.printMarkdown(std::cout);
+        changes.printMarkdown(line.gate.isOn(), std::cout);
     } else {
         printFiles(line);
         changes.printText(std::cout);
@@ -112,7 +112,7 @@ ExitStatus diff(const CommandLine& line) {
         reports::printJsonDiff(changes, all.regressions, std::cout);
     } else if (line.markdown) {
         reports::FootprintDiff{Footprint(a[shownPair.first]), Footprint(b[shownPair.second]), all}
-            .printMarkdown(std::cout);
+            .printMarkdown(line.gate.isOn(), std::cout);
     } else {
         printFiles(line);
         reports::printDiff(changes, std::cout);

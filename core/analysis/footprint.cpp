@@ -69,40 +69,70 @@ private:
     std::map<std::string, Footprint::Line> lines_;
 };
 
-/// A typical step of each kind, or else the settled call.
-std::vector<Scope> scopesToCount(const run::Run& run) {
-    std::vector<Scope> scopes;
-    for (const std::string_view kind : kindsOfSteps(run.trace))
-        scopes.push_back({.steps = {typicalStep(run, steadySteps(run, kind))}});
-    return scopes.empty() ? std::vector{settledScope(run)} : scopes;
+/// One step or call, and the share of those of its kind that it stands for.
+struct Sample {
+    Scope scope;
+    double weight = 1;
+};
+
+/// Work that only some steps do, such as logging, counts by how often they do it.
+std::vector<Sample> samplesOfSteps(const run::Run& run) {
+    const std::vector<Census::Count>& counts = censusOf(run).steps;
+    std::vector<Sample> samples;
+    for (const std::string_view kind : kindsOfSteps(run.trace)) {
+        const std::vector<run::StepId> steps = settledSteps(run, kind).steps;
+        std::map<std::array<std::int64_t, 3>, std::vector<run::StepId>> alike;
+        for (const run::StepId step : steps)
+            if (!run.trace.steps[step].timelineLeftOut)
+                alike[{counts[step].kernels, counts[step].waits, counts[step].ops}].push_back(step);
+        for (const auto& [sizes, like] : alike)
+            samples.push_back({{.steps = {like[(like.size() - 1) / 2]}},
+                               static_cast<double>(like.size()) / static_cast<double>(steps.size())});
+    }
+    return samples;
 }
 
 void countLaunches(const run::Run& run, Footprint& footprint, LineCounter& lines) {
-    std::vector<std::pair<std::string, Launches>> functions;
-    if (run.origin == run::Origin::Record)
-        functions = launchesByFunction(run);
-    else if (const auto settled = settledLaunches(run))
-        functions.emplace_back("", *settled);
-    for (const auto& [name, launches] : functions)
-        for (const auto& [measure, count] :
-             {std::pair(Measure::Launches, launches.kernels), {Measure::Waits, launches.waits}})
-            footprint.totals.at(measure) =
-                footprint.totals.at(measure).value_or(0) + static_cast<double>(count);
-    for (const Scope& scope : functions.empty() ? std::vector<Scope>() : scopesToCount(run)) {
+    const auto add = [&](Measure measure, double amount) {
+        footprint.totals.at(measure) = footprint.totals.at(measure).value_or(0) + amount;
+    };
+    const auto addLaunches = [&](const auto& counted, double weight) {
+        add(Measure::Launches, weight * static_cast<double>(counted.kernels));
+        add(Measure::Waits, weight * static_cast<double>(counted.waits));
+    };
+    if (!run.hasLaunches())
+        return;
+    const std::vector<Sample> samples =
+        footprint.isBySteps ? samplesOfSteps(run) : std::vector{Sample{settledScope(run)}};
+    if (footprint.isBySteps) {
+        for (const auto& [scope, weight] : samples)
+            addLaunches(censusOf(run).steps[scope.steps.front()], weight);
+    } else if (run.origin == run::Origin::Record) {
+        for (const auto& [name, launches] : launchesByFunction(run))
+            addLaunches(launches, 1);
+    } else if (const auto settled = settledLaunches(run)) {
+        addLaunches(*settled, 1);
+    }
+    for (const auto& [scope, weight] :
+         footprint.totals[Measure::Launches] ? samples : std::vector<Sample>()) {
         for (const Sums::Row& row : sumsOver(run, scope).rows)
             if (row.isWaitOfProgram || row.kind == run::EventKind::Kernel)
                 lines.addOnNode(row.isWaitOfProgram ? Measure::Waits : Measure::Launches,
-                                static_cast<double>(row.count), row.node,
+                                weight * static_cast<double>(row.count), row.node,
                                 row.inOp ? run.trace.names[row.outerOp] : "no known line");
         const auto estimate = estimateOfPreview(run, scope);
         if (!estimate)
             continue;
-        footprint.totals[Measure::Time] =
-            footprint.totals[Measure::Time].value_or(0) + std::round(estimate->busy.ns);
+        add(Measure::Time, std::round(weight * estimate->busy.ns));
         footprint.unjudged += estimate->count(GpuEstimate::Basis::Unjudged);
         for (const GpuEstimate::Kernel& kernel : estimate->kernels)
-            lines.addOnNode(Measure::Time, kernel.time.ns, kernel.event.node, "no known line");
+            lines.addOnNode(Measure::Time, weight * kernel.time.ns, kernel.event.node,
+                            kernel.event.node == 0 ? estimate->labelOf(kernel) : "no known line");
     }
+    // A mean must equal its own figure in a baseline, which has three decimals.
+    for (std::optional<double>& total : footprint.totals)
+        if (total)
+            total = std::round(*total * 1000) / 1000;
 }
 
 void countCompilations(const run::Run& run, Footprint& footprint, LineCounter& lines) {

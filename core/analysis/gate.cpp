@@ -76,8 +76,10 @@ std::string growthInWords(const Footprint& a, const Footprint& b, Footprint::Mea
     text += concat(formatFigure(measure, is), ", not ", formatFigure(measure, was), '.');
     if (const std::vector<Footprint::Change> changes = b.growthSince(a, measure); !changes.empty()) {
         const auto& [line, before, after] = changes.front();
-        text += concat(' ', line->place, " adds ", formatFigure(measure, after - before),
-                       line->code.empty() ? "." : ": " + line->code);
+        text +=
+            concat(' ', line->place, " adds ", formatFigure(measure, after - before),
+                   line->code.empty() ? "." : ": " + line->code,
+                   measure == Footprint::Recompilations ? " (`report` has the guard that failed there)" : "");
     }
     return text;
 }

@@ -248,7 +248,11 @@ std::vector<FactChange> SessionDiff::figuresInWords() const {
 }
 
 std::string SessionDiff::headline() const {
-    const std::string times = inWords(judged(), judgedByGpu, unit());
+    const std::string times =
+        (estimates ? concat("Estimated time per ", unit(), ": ", estimates->first.inWords(), " in A, ",
+                            estimates->second.inWords(), " in B. The other times are this CPU's. ")
+                   : "") +
+        inWords(judged(), judgedByGpu, unit());
     const std::optional<double> percent = changePercent();
     if (!percent)
         return times + " These cannot be compared.";

@@ -33,7 +33,12 @@ class GpuBaseline:
     def program(self, *arguments: object, gpu: str = "h100", steps: int = 8, fail_on: str = FAIL_ON) -> None:
         """The arguments are Python's: a script or `-m` and a module, and then its own."""
         __tracebackhide__ = True
-        self._check(["record", "--steps", steps], ["--", sys.executable, *arguments], gpu, fail_on)
+        self._check(
+            ["record", "--calls", "1..10000", "--steps", steps],
+            ["--", sys.executable, *arguments],
+            gpu,
+            fail_on,
+        )
 
     def model(self, target: object, *options: object, gpu: str = "h100", fail_on: str = FAIL_ON) -> None:
         """The arguments are those of `fusescope capture`, such as "model.py:Net"."""

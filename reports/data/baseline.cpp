@@ -163,29 +163,32 @@ void FootprintDiff::printJson(std::ostream& out) const {
     out << all.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
 }
 
-void FootprintDiff::printMarkdown(std::ostream& out) const {
+void FootprintDiff::printMarkdown(bool isJudged, std::ostream& out) const {
     using markdown::prose;
     // GitHub ends a cell at a bar even inside code.
     const auto cell = [](const std::string& text) {
         return text.empty() ? ""
                             : join(split(markdown::code(text.substr(0, markdown::longestCell)), '|'), "\\|");
     };
+    // A tilde strikes text out.
+    const auto figure = [](const std::string& text) { return join(split(text, '~'), "\\~"); };
     out << "### Fusescope: "
-        << (ruling.regressions.empty() ? "no regression"
-                                       : plural(std::ssize(ruling.regressions), "regression"))
+        << (!isJudged                    ? "before and after"
+            : ruling.regressions.empty() ? "no regression"
+                                         : plural(std::ssize(ruling.regressions), "regression"))
         << (b.gpu.empty() ? "" : concat(" on ", markdown::code(b.gpu)))
         << "\n\n| | Before | After | Change | |\n|---|--:|--:|--:|---|\n";
     for (const std::vector<std::string>& row : rowsOf(*this))
-        out << "| " << row[0] << " | " << prose(row[1]) << " | " << prose(row[2]) << " | " << prose(row[3])
+        out << "| " << row[0] << " | " << figure(row[1]) << " | " << figure(row[2]) << " | " << figure(row[3])
             << " | " << (row[4].empty() ? "" : concat("**", row[4], "**")) << " |\n";
     for (const char* start = "\n| | Gains | Line | Code |\n|---|--:|---|---|\n";
          const std::vector<std::string>& row : linesThatGrew(*this))
-        out << std::exchange(start, "") << "| " << row[0] << " | " << prose(row[1]) << " | " << cell(row[2])
+        out << std::exchange(start, "") << "| " << row[0] << " | " << figure(row[1]) << " | " << cell(row[2])
             << " | " << cell(row[3]) << " |\n";
     for (std::size_t at = 0;
          ruling.regressions.size() > ruling.exceeded.size() && at < ruling.regressions.size(); ++at)
         out << (at == 0 ? "\n- " : "- ") << prose(ruling.regressions[at]) << '\n';
-    out << "\nCounts are of one steady " << (b.isBySteps ? "step of each kind" : "call")
+    out << "\nCounts are of " << (b.isBySteps ? "the mean step of each kind" : "one steady call")
         << (b.totals[Footprint::Time] ? ", and times are estimates. " : ". ") << prose(aboutVersions(*this))
         << '\n';
 }

@@ -20,7 +20,7 @@ struct FootprintDiff {
 
     void printText(std::ostream& out) const;
     void printJson(std::ostream& out) const;
-    void printMarkdown(std::ostream& out) const;
+    void printMarkdown(bool isJudged, std::ostream& out) const;
 };
 
 } // namespace fusescope::reports

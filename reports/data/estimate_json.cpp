@@ -39,6 +39,7 @@ Json figuresOf(const GpuEstimate* estimate) {
             {"source",
              textOrNull(kernel.event.node != 0 ? ir::sourceLabel(run.program, kernel.event.node) : "")},
             {"count", row.count},
+            {"runs", row.runs},
             {"basis", nameOf(kernel.basis)},
             {"kind", op.demand ? Json(nameOf(op.demand->kind)) : Json()},
             {"bound", textOrNull(std::string(nameOf(kernel.bound)))},

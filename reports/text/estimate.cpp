@@ -27,7 +27,7 @@ void printEstimate(const analysis::GpuEstimate& estimate, std::ostream& out) {
     const auto judged = std::stable_partition(rows.begin(), rows.end(), isJudged) - rows.begin();
     rows.erase(rows.begin() + std::min<std::ptrdiff_t>(judged, mostRows), rows.begin() + judged);
     rows.resize(std::min(rows.size(), mostRows + 3));
-    TextTable byKernel({"Estimate>", "Share>", "Count>", "Bound by", "Line", "Op or kernel"});
+    TextTable byKernel({"Estimate>", "Share>", "Kernels>", "Bound by", "Line", "Op or kernel"});
     for (const GpuEstimate::Row& row : rows) {
         const GpuEstimate::Kernel& kernel = estimate.kernels[row.first];
         byKernel.add(

@@ -23,7 +23,7 @@ TRAINING = """
     with torch.device("cuda"):
         model, x = Net(), torch.randn(8192, 1024)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
-    for _ in range(6):
+    for step in range(8):
         loss = model(x).mean()
         loss.backward()
         optimizer.step()
@@ -117,7 +117,7 @@ class Estimates(CompileTest):
         self.python(*pytest, "--update-gpu-baselines")
         baseline = self.folder / "gpu_baselines/test_train.test_step.json"
 
-        self.record("same.fscope")
+        self.record("same.fscope", "--calls", "1..10000")
         self.assertEqual(
             self.fusescope("export", "same.fscope", "--format", "baseline", "-o", "-").stdout,
             baseline.read_text(),
@@ -127,6 +127,13 @@ class Estimates(CompileTest):
             "no regression",
             self.fusescope("diff", baseline, "same.fscope", "--fail-on", everything, "--markdown").stdout,
         )
+        self.assertIn(
+            "before and after", self.fusescope("diff", baseline, "same.fscope", "--markdown").stdout
+        )
+        self.assertIn("Estimated time per step", self.fusescope("diff", "same.fscope", "same.fscope").stdout)
+        kernels = self.report("same.fscope")["estimate"]["kernels"]
+        products = sum(each["flops"] * each["runs"] for each in kernels if each["flops"])
+        self.assertEqual(products, 5 * 2 * 8192 * 1024 * 4096)
         (finding,) = (
             each for each in self.report("same.fscope")["findings"] if each["code"] == "tensor-cores-unused"
         )
@@ -134,13 +141,13 @@ class Estimates(CompileTest):
         self.assertGreater(finding["estimate"]["low_ns"], 1e6)
 
         edited = TRAINING.replace("# MORE", "y = y * y.sigmoid()  # a | b").replace(
-            "# LAST", "print(loss.item())"
+            "# LAST", "if step % 3 == 0: print(loss.item())"
         )
         self.write("train.py", "\n    import os" + edited)
         said = self.python(*pytest, status=1).stdout
         for words in ("more launches in a step", "peak memory grows", "estimated GPU time grows"):
             self.assertRegex(said, words + r".* train.py:11 adds .*: y = y \* y.sigmoid")
-        self.assertIn("more waits in a step: 1, not 0. train.py:22 adds 1: print(loss.item())", said)
+        self.assertRegex(said, r"more waits in a step: (0\.\d+), not 0. train.py:22 adds \1: if step % 3")
         summary = (self.folder / "summary.md").read_text()
         self.assertIn("### Fusescope: 4 regressions on `h100`", summary)
         self.assertIn("# a \\| b`", summary)
@@ -153,6 +160,13 @@ class Estimates(CompileTest):
         self.assert_refused("A is a preview for l4", "diff", baseline, "same.fscope", "--fail-on", "estimate")
         baseline.write_text(text.replace('  "totals"', '<<<<<<< HEAD\n  "totals"'))
         self.assert_refused("merge conflict", "diff", baseline, "same.fscope")
+
+    def test_compare_names_the_fastest_where_the_ranges_part(self):
+        self.write("m.py", "def model(x):\n    return x @ x")
+        options = ["--inputs", "f32[8192,8192]", "--no-values", "--variants", "eager,eager+bf16"]
+        said = self.fusescope("compare", "m.py:model", "-o", "out.fscope", *options).stdout
+        self.assertIn("eager+bf16 is the fastest by estimate", said)
+        self.assertIn("so it does not win.\n", said)
 
     @unittest.skipUnless(TRACES.exists(), "needs ../shared/traces")
     def test_a_trace_from_one_gpu_foretells_that_from_another(self):

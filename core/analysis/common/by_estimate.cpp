@@ -65,7 +65,9 @@ void float32ByEstimate(const Evidence& evidence, Findings& findings) {
                    "bits, or use autocast.",
          .nodes = node != 0 ? std::vector{node} : std::vector<ir::NodeId>(),
          .event = longest->id,
-         .setting = evidence.run.isCompiled() ? run::Setting("--apply", "tf32") : run::Setting(),
+         .setting = evidence.run.isCompiled() || evidence.run.origin == run::Origin::Record
+                        ? run::Setting("--apply", "tf32")
+                        : run::Setting(),
          .saving = saving});
 }
 

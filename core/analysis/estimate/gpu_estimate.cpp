@@ -21,11 +21,15 @@ Estimated within(double ns, double spread) {
     return {ns, ns / spread, ns * spread};
 }
 
-Bound boundOf(const Demand& demand, const GpuSpeed::Limits& limits) {
-    return limits.floorNs > std::max(limits.computingNs, limits.movingNs)    ? Bound::Launching
-           : demand.kind >= KernelKind::Collective                           ? Bound::Link
-           : multiplies(demand.kind) && limits.computingNs > limits.movingNs ? Bound::Arithmetic
-                                                                             : Bound::Memory;
+Bound boundOf(const Demand& demand, const GpuSpeed::Limits& limits, const GpuPeaks& peaks) {
+    // The rates that were fitted to a kind can put the turn beyond that of the GPU's own peaks.
+    const bool isDense = demand.operations * peaks.gigabytesPerSecond > demand.bytes * peaks.half * 1000;
+    if (limits.floorNs > std::max(limits.computingNs, limits.movingNs))
+        return Bound::Launching;
+    if (demand.kind >= KernelKind::Collective)
+        return Bound::Link;
+    return multiplies(demand.kind) && (isDense || limits.computingNs > limits.movingNs) ? Bound::Arithmetic
+                                                                                        : Bound::Memory;
 }
 
 /// What a kernel took beyond a launch's floor goes with the GPUs' bandwidths. A product's may go with their
@@ -62,10 +66,12 @@ Estimated busyTime(const std::vector<Kernel>& kernels, TimeOf timeOf) {
             computing.highNs + beside.highNs};
 }
 
-/// Python and the dispatcher come on top of the host's floor, so the range of a step that is bound by it opens upwards.
+/// Python and the dispatcher come on top of the host's floor, so the range of a step that is bound by it
+/// opens upwards.
 Estimated atLeast(const Estimated& time, double floorNs) {
     constexpr double withPython = 3;
-    return {std::max(time.ns, floorNs), std::max(time.lowNs, floorNs), std::max(time.highNs, withPython * floorNs)};
+    return {std::max(time.ns, floorNs), std::max(time.lowNs, floorNs),
+            std::max(time.highNs, withPython * floorNs)};
 }
 
 void timeOp(const OpRun& op, GpuEstimate& estimate) {
@@ -84,7 +90,7 @@ void timeOp(const OpRun& op, GpuEstimate& estimate) {
         if (limits && op.demand) {
             kernel.time = within(limits->ns() * weightOf(at) / weights, rates.spread);
             kernel.basis = GpuEstimate::Basis::Shapes;
-            kernel.bound = boundOf(*op.demand, *limits);
+            kernel.bound = boundOf(*op.demand, *limits, estimate.gpu.peaks);
         } else if (const auto scaled =
                        estimate.run.gpuMeasured ? scaledTime(trace, kernel, estimate.gpu) : std::nullopt) {
             kernel.time = *scaled;
@@ -206,6 +212,7 @@ std::vector<GpuEstimate::Row> GpuEstimate::rows() const {
             {kernels[at].event.name, op.op, op.inputs, op.demand ? op.demand->bytes : 0}, all.size());
         Row& row = isNew ? all.emplace_back(Row{at}) : all[position->second];
         ++row.count;
+        row.runs += op.work.front() == at ? 1 : 0;
         row.time += kernels[at].time;
     }
     std::ranges::stable_sort(all, std::greater(), [](const Row& row) { return row.time.ns; });
@@ -254,11 +261,11 @@ std::shared_ptr<const GpuEstimate> estimateOn(const run::Run& run, const run::Gp
                                ", or profile it on a GPU."));
     auto estimate = std::make_shared<const GpuEstimate>(run, settledScope(run), GpuSpeed(gpu));
     if (2 * estimate->count(GpuEstimate::Basis::Unjudged) >= std::ssize(estimate->kernels))
-        throw UserError(
-            concat("--gpu cannot judge most of the kernels of ", run.name, ". ",
-                   run.isVirtual()
-                       ? "Its session does not say what they work on, so record it again."
-                       : "The speed of its own GPU is not known, so profile it with record_shapes=True."));
+        throw UserError(concat("--gpu cannot judge most of the kernels of ", run.name, ". ",
+                               run.isVirtual()
+                                   ? "Its session does not say what they work on, so record it again."
+                                   : "It has neither their shapes nor a GPU whose speed is known. A trace "
+                                     "from torch.profiler with record_shapes=True has the shapes."));
     return estimate;
 }
 

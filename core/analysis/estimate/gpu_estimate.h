@@ -26,6 +26,7 @@ struct GpuEstimate {
     struct Row {
         std::size_t first = 0; ///< In `kernels`.
         std::int64_t count = 0;
+        std::int64_t runs = 0; ///< Of their op, each of which counts under its first kernel.
         Estimated time;
     };
 

@@ -105,7 +105,7 @@ std::vector<std::string_view> kindsOfSteps(const run::Trace& trace) {
     return kinds;
 }
 
-Scope steadySteps(const run::Run& run, std::string_view kind) {
+Scope settledSteps(const run::Run& run, std::string_view kind) {
     const run::Trace& trace = run.trace;
     constexpr int best = 4;
     Scope scope;
@@ -125,6 +125,11 @@ Scope steadySteps(const run::Run& run, std::string_view kind) {
             scope.steps.clear();
         scope.steps.push_back(id);
     }
+    return scope;
+}
+
+Scope steadySteps(const run::Run& run, std::string_view kind) {
+    Scope scope = settledSteps(run, kind);
     // A mean over these must be true of a usual step, and one may also have saved the model or set up a
     // request.
     const std::vector<Census::Count>& counts = censusOf(run).steps;

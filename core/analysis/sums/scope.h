@@ -41,8 +41,9 @@ std::pair<std::int64_t, std::int64_t> spanOf(const run::Trace& trace, run::StepI
 std::int64_t durationOf(const run::Trace& trace, run::StepId step);
 /// The one that takes most of the time first.
 std::vector<std::string_view> kindsOfSteps(const run::Trace& trace);
-/// Those of that kind that have a timeline, are past warm-up and run the usual number of ops, or else the one
-/// that comes nearest.
+/// Those of that kind that have a timeline and are past warm-up, or else the one that comes nearest.
+Scope settledSteps(const run::Run& run, std::string_view kind);
+/// The settled ones that run the usual number of ops.
 Scope steadySteps(const run::Run& run, std::string_view kind);
 
 /// What every figure is taken over unless the user chooses: the steady steps of the main kind, the steady
