@@ -6,6 +6,7 @@
 #include "sessions/packed_run.h"
 #include "sessions/scan.h"
 #include "sessions/session.h"
+#include "sessions/shared_tables.h"
 
 #include <sqlite3.h>
 
@@ -32,7 +33,7 @@ struct Selector {
     }
 };
 
-[[noreturn]] void refuseRow(const char* table, std::int64_t id, const char* why) {
+[[noreturn]] void refuseRow(const std::string& table, std::int64_t id, const char* why) {
     throw UserError(concat("row ", id, " of ", table, ": ", why));
 }
 
@@ -40,7 +41,7 @@ class Reader {
 public:
     explicit Reader(std::shared_ptr<OpenFile> file)
         : file_(std::move(file)), database_(file_->database), left_(file_->left),
-          isPacked_(isPacked(database_)),
+          like_(readLikeRuns(database_)), isPacked_(isPacked(database_)),
           hasSums_(columnsOf(database_, "cached_sums") ==
                    std::vector<std::string>{"run", "part", "version", "bytes"}) {}
 
@@ -54,7 +55,7 @@ public:
         Session session;
         session.runs.reserve(static_cast<std::size_t>(runs.size()));
         for (Id number = 1; number <= runs.size(); ++number) {
-            readRun(number, runs[number]);
+            readRun(number, runs[number], session);
             migrate(runs[number], version, std::ranges::count(selectors_.at("runs").present, "rank") > 0);
             session.runs.push_back(std::move(runs[number]));
         }
@@ -71,23 +72,41 @@ public:
     }
 
 private:
-    void readRun(Id number, Run& run) {
+    void readRun(Id number, Run& run, const Session& earlier) {
         const std::string where = concat(" WHERE run = ", number);
         forEachRow(database_, "SELECT key, value FROM environment" + where, [&](sqlite3_value** cells) {
             Fields fields(cells, left_);
             std::string& value = run.environment[std::string(fields.text())];
             value = fields.text();
         });
+        forEachSharedTable([&](const char* table, auto member) {
+            const auto other = like_.find({table, number});
+            if (other == like_.end())
+                return;
+            if ((copiedBytes_ += bytesRead_[{table, number}] = bytesRead_[{table, other->second}]) >
+                maxFileBytes)
+                throw UserError(
+                    concat("its ranks' graphs are over the limit of ", formatBytes(maxFileBytes), " in all"));
+            run.program.*member = earlier.runs[other->second - 1].program.*member;
+        });
         forEachTable(run, [&]<class Rows>(const char* table, Rows& rows, auto describe) {
-            if (!Packable<typename Rows::value_type> || !isPacked_)
-                readTable(table, rows, describe, where);
+            if ((Packable<typename Rows::value_type> && isPacked_) || like_.contains({table, number}))
+                return;
+            const auto shared = like_.lower_bound({table, 0});
+            const bool isShared = shared != like_.end() && shared->first.first == table;
+            const Allowance before = left_;
+            readTable(isShared ? concat("stored_", table) : table, rows, describe, where);
+            if (isShared)
+                bytesRead_[{table, number}] = before.textBytes - left_.textBytes +
+                                              (before.graphNodes - left_.graphNodes) * 4 +
+                                              rows.size() * std::int64_t{sizeof(typename Rows::value_type)};
         });
         if (isPacked_)
             attachPackedTables(file_, number, hasSums_, run);
     }
 
     template <class Rows, class Describe>
-    void readTable(const char* table, Rows& rows, Describe describe, const std::string& where) {
+    void readTable(const std::string& table, Rows& rows, Describe describe, const std::string& where) {
         using Row = typename Rows::value_type;
         constexpr bool isRuns = std::is_same_v<Row, Run>;
         // A job of many ranks asks for each table many times.
@@ -122,9 +141,12 @@ private:
     std::shared_ptr<OpenFile> file_;
     SQLite::Database& database_;
     Allowance& left_;
+    LikeRuns like_;
+    std::int64_t copiedBytes_ = 0;
+    std::map<std::pair<std::string_view, Id>, std::int64_t> bytesRead_; ///< For each table and run, roughly.
     bool isPacked_;
     bool hasSums_;
-    std::map<std::string_view, Selector> selectors_;
+    std::map<std::string, Selector> selectors_;
 };
 
 } // namespace

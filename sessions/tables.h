@@ -61,6 +61,7 @@ void describeRun(Columns& column, Run& run) {
     column("label", run.label);
     column("printed", run.setup.printed);
     column("rank", run.rank);
+    column("world_size", run.worldSize, Amount{});
     column("clock_start_ns", run.clockStartNs);
     column("torch", run.setup.torch);
     column("python", run.setup.python);
@@ -229,6 +230,34 @@ void forEachMemoryTable(Run& run, Visit& table) {
 }
 
 template <class Run, class Visit>
+void forEachJobTable(Run& run, Visit& table) {
+    table("process_groups", run.communication.groups, [](auto& column, auto& row) {
+        column("name", row.name);
+        column("description", row.description);
+        column("ranks", row.ranks);
+        column("last_sequence", row.lastSequence, Amount{});
+    });
+    table("collective_kinds", run.communication.kinds, [&](auto& column, auto& row) {
+        column("group_id", row.group, optional(run.communication.groups));
+        column("op", row.op);
+        column("tensors", row.tensors);
+        column("bytes", row.bytes, Amount{});
+        column("peer", row.peer);
+        column("location_id", row.location, optional(run.program.locations));
+    });
+    table("collectives", run.communication.collectives, [&](auto& column, auto& row) {
+        column("kind_id", row.kind, required(run.communication.kinds));
+        column("sequence", row.sequence, Amount{});
+        column("start_ns", row.start, Signed{});
+        column("pending", row.isPending);
+    });
+    table("last_places", run.communication.lastPlaces, [&](auto& column, auto& row) {
+        column("location_id", row.location, optional(run.program.locations));
+        column("ending", row.ending);
+    });
+}
+
+template <class Run, class Visit>
 void forEachCheckTable(Run& run, Visit& table) {
     table("checks", run.checks, [](auto& column, auto& row) {
         column("against", row.against);
@@ -301,6 +330,7 @@ void forEachTable(Run& run, Visit table) {
     forEachTraceTable(run.trace, run.program, table);
     forEachDeviceTable(run.trace, table);
     forEachMemoryTable(run, table);
+    forEachJobTable(run, table);
     forEachCheckTable(run, table);
     forEachUserTable(run, table);
 }

@@ -5,6 +5,7 @@
 #include "sessions/lists.h"
 #include "sessions/packing.h"
 #include "sessions/session.h"
+#include "sessions/shared_tables.h"
 #include "sessions/sql.h"
 #include "sessions/tables.h"
 
@@ -102,6 +103,8 @@ public:
             counts["memory_samples"] = run.trace.memory.size();
         }
         forEachTable(run, [&](const char* table, const auto& rows, auto describe) {
+            if (like_.contains({table, number}))
+                return;
             for (Id& id = counts[table]; id < rows.size();) {
                 const Id batch = rows.size() - id >= batchRows ? batchRows : 1;
                 Binder binder{insertInto(table, batch)};
@@ -118,8 +121,11 @@ public:
     }
 
     void commitAll(const Session& session) {
+        if (longRows_ != LongRows::LeftOut)
+            like_ = findLikeRuns(session);
         for (Id number = 0; const Run& run : session.runs)
             commit(++number, run);
+        writeLikeRuns(database_, like_);
         if (longRows_ == LongRows::Packed && run::areLong(session.runs))
             writeSums(session);
     }
@@ -229,6 +235,7 @@ private:
 
     SQLite::Database database_;
     LongRows longRows_;
+    LikeRuns like_;
     std::map<std::string_view, std::string> placeholders_;
     std::map<std::pair<std::string_view, Id>, SQLite::Statement> inserts_;
     std::map<Id, RowCounts> written_;

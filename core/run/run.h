@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/ir/program.h"
+#include "core/run/collectives.h"
 #include "core/run/setup.h"
 #include "core/run/trace.h"
 
@@ -11,9 +12,9 @@ namespace fusescope::run {
 
 /// The compiler that was watched. A bare trace has none, and Eager is a program that used none.
 enum class Frontend { None, TorchScript, Compile, Export, Eager };
-/// Fusescope ran the model, watched someone's program, or read printed graphs, a log, a profiler's trace or a
-/// memory snapshot.
-enum class Origin { Capture, Record, Text, Log, Trace, Snapshot };
+/// Fusescope ran the model, watched someone's program, or read printed graphs, a log, a profiler's trace, a
+/// memory snapshot or a flight recorder's dump.
+enum class Origin { Capture, Record, Text, Log, Trace, Snapshot, FlightRecorder };
 /// Imported: Fusescope did not choose it.
 enum class Device { Cuda, Preview, Cpu, Imported };
 enum class Outcome { Running, Completed, Raised, Crashed, TimedOut, Cancelled };
@@ -107,6 +108,7 @@ struct Run {
     ir::NodeId failedNode = 0;     ///< The node that was running then.
     std::int64_t process = 0;      ///< Its id, where a session holds several of one program.
     int rank = -1;                 ///< In its job, if it says.
+    int worldSize = 0;             ///< That job's ranks, likewise.
     std::int64_t clockStartNs = 0; ///< A trace's time 0, on its own clock.
     Setup setup;
     std::int64_t startupNs = 0; ///< PyTorch's work once in a process, which is in no call.
@@ -125,6 +127,7 @@ struct Run {
     Table<SavedSelection> selections; ///< At most one, in the run that was shown.
     ir::Program program;
     Trace trace;
+    Communication communication;
 
     bool isImported() const { return origin != Origin::Capture && origin != Origin::Record; }
     /// A preview that ran on the virtual GPU, whose kernels are on the timeline in order and have no length.

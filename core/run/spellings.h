@@ -12,7 +12,7 @@ constexpr auto spellings(Frontend) {
     return std::array{"", "torchscript", "compile", "export", "eager"};
 }
 constexpr auto spellings(Origin) {
-    return std::array{"capture", "record", "text", "log", "trace", "snapshot"};
+    return std::array{"capture", "record", "text", "log", "trace", "snapshot", "flight-recorder"};
 }
 constexpr auto spellings(Device) {
     return std::array{"cuda", "preview", "cpu", "imported"};

@@ -176,6 +176,14 @@ const Rule& ruleFor(Text table, Text column) {
         {{"defects", "kind"}, keep},
         {{"defects", "subject"}, &Disguise::op},
         {{"defects", "detail"}, removed},
+        {{"process_groups", "name"},
+         [](Disguise& disguise, Text name) {
+             return std::ranges::all_of(name, isDigit) ? std::string(name) : disguise.variableName(name);
+         }},
+        {{"process_groups", "description"}, removed},
+        {{"collective_kinds", "op"}, keep},
+        {{"collective_kinds", "tensors"}, keep},
+        {{"last_places", "ending"}, keep},
         {{"notes", "text"}, byRow},
     };
     const auto found = rules.find({table, column});

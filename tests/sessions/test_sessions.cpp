@@ -106,6 +106,11 @@ private slots:
         memory.reservations.add({1050, 0, 2048});
         memory.failures.add({1800, 0, 4096, 1024, 3072, 1, 1, 1, 1});
         withSteps.trace.launchedOps.add({1, {}});
+        withSteps.communication.groups.add({"0", "default_pg", {0, 1}, 7});
+        withSteps.communication.kinds.add({1, "send", "f32[2]", 8, 1, 1});
+        withSteps.communication.collectives.add({1, 7, -5, true});
+        withSteps.communication.lastPlaces.add({1, "stalled"});
+        withSteps.worldSize = 2;
         withSteps.rank = 0;
         withSteps.setup.traffic = {"f32[1..4]"};
         withSteps.setup.seed = -1;
