@@ -7,6 +7,7 @@
 #include "core/support/text.h"
 #include "core/support/zip_archive.h"
 #include "importers/bundle.h"
+#include "importers/flight_recorder.h"
 #include "importers/ir_text.h"
 #include "importers/nsight_csv.h"
 #include "importers/torch_logs.h"
@@ -149,7 +150,8 @@ void refuseKnownFormats(const fs::path& path, std::string_view head) {
                "Load it with torch.load, build the model if it holds only weights, then ",
                howToSave);
     if (head.starts_with('\x80') && head.size() > 1 && head[1] >= 2 && head[1] <= 5)
-        refuse(path, "is a Python pickle, but not a memory snapshot. Write one with "
+        refuse(path, "is a Python pickle, but not a memory snapshot or a flight recorder's dump. Write a "
+                     "snapshot with "
                      "torch.cuda.memory._dump_snapshot().");
     if (hasAt(head, 5, "\0\0\0{"sv))
         refuse(path,
@@ -200,11 +202,21 @@ std::vector<fs::path> tracesIn(const fs::path& folder) {
     std::error_code ignored;
     if (!fs::is_directory(folder, ignored) || !torchTraceLogsAt(folder).empty())
         return traces;
+    std::vector<fs::path> others;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored))
         if (const std::string name = entry.path().filename();
-            entry.is_regular_file(ignored) && !name.starts_with('.') &&
-            (name.ends_with(".json") || name.ends_with(".json.gz")))
-            traces.push_back(entry.path());
+            entry.is_regular_file(ignored) && !name.starts_with('.'))
+            (name.ends_with(".json") || name.ends_with(".json.gz") ? traces : others).push_back(entry.path());
+    const auto isDump = [](const fs::path& file) {
+        std::string head(headBytes, '\0');
+        head.resize(ByteStream(file).read(head.data(), head.size()));
+        return startsAsFlightDump(head);
+    };
+    if (traces.empty())
+        std::ranges::copy_if(others, std::back_inserter(traces), isDump);
+    if (traces.empty())
+        std::ranges::copy_if(others, std::back_inserter(traces),
+                             [](const fs::path& file) { return file.extension() == ".fscope"; });
     std::ranges::sort(traces);
     return traces;
 }
@@ -237,6 +249,8 @@ FileKind identify(const fs::path& path) {
 
     if (isMemorySnapshot(head))
         return FileKind::MemorySnapshot;
+    if (startsAsFlightDump(head))
+        return FileKind::FlightDump;
     if (!stream.isPacked()) {
         if (head.starts_with("PK\3\4"))
             return identifyZip(path);
@@ -289,6 +303,7 @@ void requireKind(const fs::path& path, FileKind wanted) {
         Description{"a TORCH_TRACE log", "import", " -o OUT.fscope"},
         Description{"Nsight Compute's counters", "import", " -o OUT.fscope"},
         Description{"a memory snapshot", "report", ""},
+        Description{"a flight recorder's dump", "report", ""},
     };
     const FileKind kind = identify(path);
     if (kind == wanted)

@@ -16,7 +16,8 @@ enum class FileKind {
     IrText,
     TorchTrace,
     Counters,
-    MemorySnapshot
+    MemorySnapshot,
+    FlightDump
 };
 
 inline bool isModel(FileKind kind) {
@@ -35,7 +36,8 @@ bool startsAsTrace(std::string_view text);
 void requireKind(const std::filesystem::path& path, FileKind wanted);
 FileKind requireModel(const std::filesystem::path& path);
 
-/// The files named `*.json` or `*.json.gz` in a folder. None for a file, or a folder with a TORCH_TRACE log.
+/// A folder's files named `*.json` or `*.json.gz`, or else its flight recorder dumps, or else its sessions.
+/// None for a file, or a folder with a TORCH_TRACE log.
 std::vector<std::filesystem::path> tracesIn(const std::filesystem::path& folder);
 
 } // namespace fusescope::importers

@@ -6,6 +6,7 @@
 #include "importers/file_kind.h"
 #include "importers/importers.h"
 #include "importers/ir_text.h"
+#include "importers/job_parts.h"
 #include "importers/joined_memory.h"
 #include "importers/nsight_counters.h"
 #include "importers/torch_trace.h"
@@ -100,7 +101,7 @@ std::vector<FileKind> kindsOf(const std::vector<fs::path>& files) {
         const FileKind kind = kinds.emplace_back(identify(file));
         if (kind == FileKind::IrText || kind == FileKind::TorchTrace || kind == FileKind::Counters)
             continue;
-        if (kind == FileKind::Session && files.size() == 2)
+        if ((kind == FileKind::Session && files.size() == 2) || kind == FileKind::FlightDump)
             continue;
         if (kind != FileKind::NsightExport && kind != FileKind::PytorchTrace &&
             kind != FileKind::MemorySnapshot)
@@ -143,6 +144,11 @@ sessions::Session importTraces(const std::vector<fs::path>& paths, const ImportP
         if (inside.empty())
             files.push_back(path);
     }
+    if (!files.empty() &&
+        std::ranges::all_of(files,
+                            [](const fs::path& file) { return identify(file) == FileKind::Session; }) &&
+        files != std::vector{paths.front()})
+        return joinParts(files);
     sessions::Session session;
     std::vector<TorchTrace> logs;
     fs::path saved;
@@ -157,6 +163,8 @@ sessions::Session importTraces(const std::vector<fs::path>& paths, const ImportP
             if (kind == FileKind::NsightExport || kind == FileKind::PytorchTrace)
                 return traces.add(kind == FileKind::NsightExport ? importNsightExport(file, report)
                                                                  : importPytorchTrace(file, report));
+            if (kind == FileKind::FlightDump)
+                return session.runs.push_back(importFlightDump(file));
             session.runs.push_back(kind == FileKind::Counters         ? importCounters(file)
                                    : kind == FileKind::MemorySnapshot ? importMemorySnapshot(file, report)
                                                                       : importIrText(file, report));

@@ -9,6 +9,7 @@ namespace fusescope::importers {
 StreamedRun importPytorchTrace(const std::filesystem::path& file, const ImportProgress& progress);
 StreamedRun importNsightExport(const std::filesystem::path& file, const ImportProgress& progress);
 run::Run importMemorySnapshot(const std::filesystem::path& file, const ImportProgress& progress);
+run::Run importFlightDump(const std::filesystem::path& file);
 run::Run importIrText(const std::filesystem::path& file, const ImportProgress& progress);
 run::Run runOfText(std::string text, const ImportProgress& progress, const std::string& name = "Pasted IR");
 

@@ -29,7 +29,10 @@ std::string_view moduleNamed(std::string_view range) {
 }
 
 PythonPlaces::PythonPlaces(ir::Program& program) : program_(program) {
-    program.modules.add({.type = "program"});
+    if (program.modules.empty())
+        program.modules.add({.type = "program"});
+    for (ir::SourceId id = 1; id <= program.sources.size(); ++id)
+        sources_.emplace(program.sources[id].path, id);
 }
 
 ir::ModuleId PythonPlaces::module(ir::ModuleId parent, std::string_view name, std::string_view type) {

@@ -24,7 +24,7 @@ std::string_view moduleNamed(std::string_view range);
 /// Fills a program's modules, sources and locations, with one row for each distinct one.
 class PythonPlaces {
 public:
-    /// It adds module 1, which is the program itself.
+    /// It adds module 1, which is the program itself, if there is none.
     explicit PythonPlaces(ir::Program& program);
 
     ir::ModuleId module(ir::ModuleId parent, std::string_view name, std::string_view type);

@@ -2,6 +2,7 @@
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "core/support/whole_number.h"
+#include "importers/collective_table.h"
 #include "importers/importers.h"
 #include "importers/json_splitter.h"
 #include "importers/run_assembler.h"
@@ -195,8 +196,7 @@ private:
         if (key == "\"baseTimeNanoseconds\"") {
             clockStartNs_ = wholeNumber(trim(text)).value_or(0);
         } else if (key == "\"distributedInfo\"") {
-            if (const std::int64_t rank = integerAt(Json::parse(text, nullptr, false), "rank", -1); rank >= 0)
-                assembler_.run().rank = toCount(rank);
+            readJob(Json::parse(text, nullptr, false));
         } else if (key == "\"deviceProperties\"") {
             for (int position = 0; const Json& properties : Json::parse(text, nullptr, false))
                 assembler_.addGpu(readGpu(properties, position++));
@@ -204,6 +204,39 @@ private:
             if (const auto number = wholeNumber(trim(text)))
                 environment["cuda"] = concat(*number / 1000, '.', *number % 1000 / 10);
         }
+    }
+
+    void readJob(const Json& job) {
+        if (const std::int64_t rank = integerAt(job, "rank", -1); rank >= 0)
+            assembler_.run().rank = toCount(rank);
+        assembler_.run().worldSize = toCount(integerAt(job, "world_size"));
+        for (const Json& told :
+             job.contains("pg_config") && job["pg_config"].is_array() ? job["pg_config"] : Json::array()) {
+            const auto textAt = [&](const char* key) {
+                return told.contains(key) && told[key].is_string() ? told[key].get<std::string>() : "";
+            };
+            ProcessGroup& group = collectives_.group(textAt("pg_name"));
+            group.description = textAt("pg_desc");
+            group.ranks.clear();
+            for (const Json& rank :
+                 told.contains("ranks") && told["ranks"].is_array() ? told["ranks"] : Json::array())
+                group.ranks.push_back(rank.is_number_integer() ? toCount(rank.get<std::int64_t>()) : 0);
+        }
+    }
+
+    /// A kernel of NCCL's tells of itself. A range of Gloo's has only its tensors.
+    void noteCollective(const TraceEvent& given, const Event& event) {
+        const auto& told = given.collective;
+        if (event.onGpu() ? told.op.empty() : !isCollectiveEvent(given.name, false))
+            return;
+        CollectiveKind kind{told.group.empty() ? 0 : collectives_.idOfGroup(told.group),
+                            std::string(collectiveOp(event.onGpu() ? told.op : given.name))};
+        ArgumentTable arguments;
+        describeTensors(
+            event.onGpu() ? std::vector<ir::TensorType>{{std::string(told.dtype), {{concat(told.elements)}}}}
+                          : arguments[arguments.add(given)].tensors,
+            true, kind);
+        collectives_.add(kind, {.sequence = told.sequence, .start = event.start});
     }
 
     /// Ids that are not numbers get negative ones.
@@ -277,6 +310,7 @@ private:
             return;
         }
         assembler_.add(loose);
+        noteCollective(given, event);
         if (kind == EventKind::Range)
             noteRange(given, event);
         if (marked_.empty() && (kind == EventKind::Range || kind == EventKind::Op))
@@ -317,6 +351,7 @@ private:
     }
 
     RunAssembler assembler_;
+    CollectiveTable collectives_{assembler_.run().communication};
     const ImportProgress& progress_;
     double fileBytes_;
     ReadAhead stream_;

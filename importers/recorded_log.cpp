@@ -260,6 +260,7 @@ std::optional<run::Run> readRecordedLog(const std::filesystem::path& folder,
     profiler::MemoryLog memory = profiler::MemoryLog::read(ofProgram / "memory.bin");
     const RecordedSteps steps(ofProgram, memory.refusals.empty() ? 0 : memory.refusals.back().asked.start);
     const std::optional<std::int64_t> origin = addRecordedTimeline(run, about.phases, folder, steps);
+    run.clockStartNs = origin.value_or(0);
     if (run.frontend != run::Frontend::TorchScript && about.lastEarlierPlan != 0)
         dropUnusedPlans(run, about.lastEarlierPlan);
     for (const auto& entry : about.unusedWrappers)

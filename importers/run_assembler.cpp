@@ -102,6 +102,11 @@ StreamedRun RunAssembler::finish(std::int64_t clockStartNs, const std::shared_pt
     std::erase_if(calls_, [&](const Call& call) { return events_->isStray(call.start, call.end); });
     run_.clockStartNs = std::clamp<std::int64_t>(clockStartNs, 0, maxTraceTimeNs) + origin;
     run_.environment["start_ns"] = std::to_string(run_.clockStartNs);
+    Table<Collective>& collectives = run_.communication.collectives;
+    for (Id id = 1; id <= collectives.size(); ++id)
+        collectives[id].start = events_->isStray(collectives[id].start, collectives[id].start)
+                                    ? 0
+                                    : collectives[id].start - origin;
     finishCalls(origin);
     finishTracks();
     return {std::move(run_), events_->size() + events_->memorySamples(),

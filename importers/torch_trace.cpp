@@ -391,6 +391,8 @@ void TorchTrace::join(run::Run trace) {
     run.environment["source"] += " and " + fact(trace, "source");
     run.environment.merge(trace.environment);
     run.rank = run.rank >= 0 ? run.rank : trace.rank;
+    run.worldSize = trace.worldSize;
+    run.communication = std::move(trace.communication);
     run.clockStartNs = trace.clockStartNs;
     for (const std::string& warning : trace.warnings)
         run.warnings.add(warning);

@@ -85,6 +85,16 @@ void readArgument(std::string_view key, json::value value, TraceEvent& event) {
         event.sequence = number();
     else if (key == "Fwd thread id")
         event.forwardThread = number().value_or(0);
+    else if (key == "Collective name")
+        event.collective.op = scalar(value);
+    else if (key == "Process Group Name")
+        event.collective.group = scalar(value);
+    else if (key == "dtype")
+        event.collective.dtype = value.type() == json::json_type::string ? scalar(value) : "";
+    else if (key == "In msg nelems" || key == "Out msg nelems")
+        event.collective.elements = std::max(event.collective.elements, toBytes(number().value_or(0)));
+    else if (key == "Seq")
+        event.collective.sequence = toBytes(number().value_or(0));
     else if (key == "Device Type")
         event.onHost = number() == 0;
     else if (key == "Bytes")

@@ -31,7 +31,13 @@ struct TraceEvent {
     std::string_view callStack;           ///< Before PyTorch 1.11 or so, an op had its Python frames.
     std::optional<std::int64_t> sequence; ///< Autograd's number for an op, and for its derivative.
     std::int64_t forwardThread = 0;       ///< Only a derivative has one.
-    bool onHost = false;                  ///< From here on, they describe memory.
+    /// What a kernel of NCCL's says of its collective.
+    struct {
+        std::string_view op, group, dtype;
+        std::int64_t elements = 0;
+        std::int64_t sequence = 0;
+    } collective;
+    bool onHost = false; ///< From here on, they describe memory.
     std::optional<std::int64_t> bytesChanged;
     std::optional<std::int64_t> bytesAllocated;
     std::optional<std::int64_t> bytesReserved;

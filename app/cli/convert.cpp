@@ -1,6 +1,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/lookup.h"
 #include "app/cli/terminal.h"
+#include "core/analysis/job/rank_words.h"
 #include "core/layout/scene.h"
 #include "core/support/error.h"
 #include "core/support/reading.h"
@@ -104,19 +105,24 @@ ExitStatus importFiles(const CommandLine& line) {
     std::int64_t events = 0;
     std::int64_t passes = 0;
     std::int64_t blocks = 0;
+    std::int64_t collectives = 0;
     for (const run::Run& run : session.runs) {
         events += run.trace.events.size();
         blocks += run.trace.allocations.blocks.size();
+        collectives += run.communication.collectives.size();
         passes += run.program.passes.size();
     }
     std::ranges::for_each(session.runs, printWarnings);
+    if (const std::string lacking = analysis::aboutAbsentRanks(session.runs); !lacking.empty())
+        std::cerr << "Warning: " << lacking << '\n';
     removeOnInterrupt(PartialFile::pathFor(line.output));
     importers::saveSession(session, line.output);
     std::cerr << "Wrote " << printable(line.output.string()) << ": "
               << plural(std::ssize(session.runs), "run") << ", "
-              << (events > 0   ? plural(events, "event")
-                  : blocks > 0 ? plural(blocks, "allocation")
-                               : plural(passes, "pass", "passes"))
+              << (events > 0        ? plural(events, "event")
+                  : blocks > 0      ? plural(blocks, "allocation")
+                  : collectives > 0 ? plural(collectives, "collective")
+                                    : plural(passes, "pass", "passes"))
               << ".\n";
     return Done;
 }

@@ -7,6 +7,7 @@
 #include "core/support/spawn.h"
 #include "core/support/temporary_folder.h"
 #include "core/support/text.h"
+#include "importers/job_parts.h"
 #include "importers/output.h"
 #include "reports/text/report.h"
 
@@ -65,8 +66,9 @@ sessions::Session collect(const std::filesystem::path& folder, const capture::Ca
 }
 
 sessions::Session writeRecording(const std::filesystem::path& folder, const capture::CaptureResult& result,
-                                 const std::filesystem::path& output) {
+                                 const std::filesystem::path& given) {
     sessions::Session session = collect(folder, result);
+    const std::filesystem::path output = importers::pathOfPart(session, given);
     try {
         importers::saveSession(session, output);
     } catch (const std::exception& error) {
@@ -113,7 +115,7 @@ void tryAdvice(const CommandLine& line, sessions::Session session) {
             std::cerr << "fusescope: " << printable(error.what()) << '\n';
             continue;
         }
-        importers::saveSession(session, line.output);
+        importers::saveSession(session, importers::pathOfPart(session, line.output));
     }
     reports::printTrials(
         std::span(session.runs).first(session.runs.size() > firstRuns ? session.runs.size() : 1), std::cerr);
@@ -155,8 +157,11 @@ int cannotRun(const std::string& program, std::error_code why) {
 }
 
 int record(const CommandLine& line) {
-    { // A wrong output is refused before the long part.
-        const importers::OutputFile trial({line.output, importers::OutputKind::Session});
+    { // A wrong output is refused before the long part. A job's other machines check the same path meanwhile.
+        try {
+            const importers::OutputFile trial({line.output, importers::OutputKind::Session});
+        } catch (const BeingWritten&) { // NOLINT(bugprone-empty-catch): it can be written, then.
+        }
     }
     const ChildProcess::Exit exit = runRecorded(line);
     if (exit.signal == 0)

@@ -12,6 +12,7 @@ std::span<PyMethodDef> recorderFunctions();
 std::span<PyMethodDef> rangeFunctions();
 std::span<PyMethodDef> tracerFunctions();
 std::span<PyMethodDef> memoryFunctions();
+std::span<PyMethodDef> signalFunctions();
 
 /// Steps of one kind give the same number.
 void beginMemoryStep(std::uintptr_t kind);

@@ -6,6 +6,7 @@
 #include "core/support/installation.h"
 #include "core/support/temporary_folder.h"
 #include "core/support/text.h"
+#include "importers/recorded_job.h"
 #include "importers/recorded_log.h"
 #include "importers/recorded_steps.h"
 #include "importers/torch_trace.h"
@@ -229,6 +230,11 @@ sessions::Session collectRecording(const fs::path& folder, const CaptureResult& 
     for (const fs::path& marker : entriesOf(folder))
         if (marker.extension() == ".unwatched")
             explainUnwatched(marker, runs, callbacks);
+    try {
+        importers::addRecordedJob(folder, result.outcome, runs);
+    } catch (const std::exception& error) {
+        callbacks.printed(concat("The ranks' collectives could not be read: ", error.what(), '\n'));
+    }
     if (runs.empty())
         throw UserError(
             "Nothing was recorded: no module, optimizer, compiled function or TorchScript ran, or Python "

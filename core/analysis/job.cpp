@@ -3,6 +3,7 @@
 #include "core/analysis/facts/launches.h"
 #include "core/analysis/facts/roofline.h"
 #include "core/analysis/findings.h"
+#include "core/analysis/job/straggler.h"
 #include "core/analysis/overview.h"
 #include "core/analysis/sums/cache.h"
 #include "core/run/spellings.h"
@@ -118,12 +119,51 @@ Job::Job(std::span<const run::Run> all) : runs(all), collectives(withoutTries(al
             rank.devices.push_back({device.name(), device.index, device.judged});
         rank.stepsNs = steadyStepTimes(run, breakdown);
     }
+    if (first.size() > 1 && first.front().origin != run::Origin::Capture) {
+        stall = findStall(first);
+        divergences = findDivergences(first);
+    }
+    if (!divergences.empty())
+        findings.push_back(findingOf(divergences));
+    // Ranks that differ in a collective are why it stalls.
+    if (stall)
+        findings.insert(!findings.empty() && findings.front().isFailure ? findings.end() : findings.begin(),
+                        stall->finding);
+    if (std::optional<Finding> slow = findStraggler(all, collectives))
+        findings.push_back(std::move(*slow));
+}
+
+std::vector<std::pair<std::vector<int>, std::string>> Job::places() const {
+    std::map<std::string, std::vector<int>> alike;
+    for (const Rank& rank : ranks)
+        if (const std::string place = placeOf(*rank.run); !place.empty())
+            alike[place].push_back(rank.run->rank);
+    std::vector<std::pair<std::vector<int>, std::string>> all;
+    for (const auto& [place, own] : alike)
+        all.emplace_back(own, place);
+    std::ranges::sort(all, {}, [&](const auto& each) {
+        return std::pair(!stall || std::ranges::count(stall->missing, each.first.front()) == 0,
+                         each.first.front());
+    });
+    return all;
+}
+
+std::string Job::placeOf(const run::Run& run) const {
+    return stall && stall->places.contains(run.rank) ? stall->places.at(run.rank)
+           : run.communication.lastPlaces.empty()    ? ""
+                                                     : whereItWas(run);
+}
+
+bool Job::isMissing(const run::Run& run) const {
+    return stall && std::ranges::count(stall->missing, run.rank) > 0;
 }
 
 RankDifferences::RankDifferences(const Job& job) {
     const Collectives& collectives = job.collectives;
     const run::Run* straggler =
         collectives.straggler ? &job.runs[collectives.ranks[*collectives.straggler].run] : nullptr;
+    const bool areAllMissing =
+        std::ranges::all_of(job.ranks, [&](const Job::Rank& rank) { return job.isMissing(*rank.run); });
     std::vector<Findings> findings;
     std::vector<RankTraits> traits;
     std::map<RankTraits, std::vector<std::size_t>> alike;
@@ -133,7 +173,7 @@ RankDifferences::RankDifferences(const Job& job) {
             run.outcome, {}, {run.warnings.begin(), run.warnings.end()}, run.program.plans.size()});
         for (const Finding& finding : findings.emplace_back(findingsOf(run)))
             own.findings.insert(finding.code);
-        if (&run != straggler)
+        if (&run != straggler && (!job.isMissing(run) || straggler != nullptr || areAllMissing))
             alike[own].push_back(traits.size() - 1);
     }
     // The usual rank is of the commonest kind, and in the middle of those by how much it computes.
@@ -150,7 +190,7 @@ RankDifferences::RankDifferences(const Job& job) {
 
     for (std::size_t at = 0; at < job.ranks.size(); ++at) {
         Odd rank{job.ranks[at].run};
-        if (rank.run == straggler)
+        if (rank.run == straggler || job.isMissing(*rank.run))
             rank.reasons.emplace_back("the others wait for it");
         compareRankTimes(job.ranks[at], job.ranks[chosen], rank.reasons);
         compareRankTraits(*rank.run, findings[at], traits[at], traits[chosen], rank.reasons);

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "core/analysis/facts/breakdown.h"
-#include "core/analysis/facts/collectives.h"
+#include "core/analysis/job/collectives.h"
+#include "core/analysis/job/divergence.h"
+#include "core/analysis/job/stall.h"
 
 namespace fusescope::analysis {
 
@@ -22,9 +24,19 @@ struct Job {
 
     explicit Job(std::span<const run::Run> all);
 
+    /// It did not arrive at the collective that the job hangs in.
+    bool isMissing(const run::Run& run) const;
+    /// A clause, or nothing for a rank that did not hang or fail.
+    std::string placeOf(const run::Run& run) const;
+    /// Where the ranks of a job that hung or failed were, with like ones together. The missing come first.
+    std::vector<std::pair<std::vector<int>, std::string>> places() const;
+
     std::span<const run::Run> runs;
     Collectives collectives;
     std::vector<Rank> ranks; ///< Empty unless the runs are several ranks of one job.
+    std::optional<Stall> stall;
+    std::vector<Divergence> divergences;
+    Findings findings; ///< Those of the job as a whole, which each rank's Overview has too.
 };
 
 /// Which of a job's ranks is like most others, and how the rest differ from it.

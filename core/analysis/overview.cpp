@@ -104,6 +104,12 @@ Overview::Overview(const run::Run& whole, std::shared_ptr<const Job> shared)
             finding.advice = concat("Find what delays ", collectives.ranks[*collectives.straggler].name,
                                     " in its own breakdown: a faster network would not shorten the waiting.");
     }
+    if (!run.setup.isTry) {
+        // What is wrong with the job matters more than what is slow in one rank, and less than a rank's own
+        // failure.
+        findings.insert(std::ranges::find(findings, false, &Finding::isFailure), job->findings.begin(),
+                        job->findings.end());
+    }
     if (run.program.nodes.empty())
         return;
     const std::vector<std::int64_t> runs = countRuns(run, {});
@@ -161,6 +167,7 @@ std::vector<std::string> Overview::headlines() const {
     sentences.push_back(breakdown.headline());
     sentences.push_back(estimate ? estimate->headline() : "");
     sentences.push_back(collectives.inWords());
+    sentences.push_back(aboutAbsentRanks(session));
     if (run.origin == run::Origin::Trace)
         std::ranges::move(summarizeTrace(run, breakdown, !findings.empty()), std::back_inserter(sentences));
     const char* verb = run.gpuMeasured ? "makes " : "would make ";

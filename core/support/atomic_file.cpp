@@ -45,8 +45,10 @@ PartialFile::PartialFile(const fs::path& target, std::function<void()> requireRe
     // Where the file system has no locks, writing goes ahead without one.
     const bool taken = ::flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     if (taken || ::ftruncate(descriptor_, 0) != 0) {
-        const std::string why = taken ? "another process is writing it" : lastError();
+        const std::string why = lastError();
         ::close(descriptor_);
+        if (taken)
+            throw BeingWritten(concat("Cannot write ", target.string(), ": another process is writing it."));
         refuse(target, why);
     }
     if (fs::exists(status))

@@ -1,10 +1,16 @@
 #pragma once
 
+#include "core/support/error.h"
+
 #include <filesystem>
 #include <functional>
 #include <ostream>
 
 namespace fusescope {
+
+struct BeingWritten : UserError {
+    using UserError::UserError;
+};
 
 /// `TARGET.partial`, which replaces the target on commit() and is removed otherwise. Throws UserError if the
 /// target cannot or may not be written, or if another process is writing it.

@@ -80,9 +80,10 @@ def prepare(torch_folder: Path) -> None:
 
 
 def begin() -> None:
-    from fusescope import overrides
+    from fusescope import job_watch, overrides
 
     overrides.apply()
+    job_watch.watch_for_job(Path(os.environ["FUSESCOPE_RECORD"]))
     start("steps", settings_from_environment())
     if not has_recording_library():
         start("printed", settings_from_environment())

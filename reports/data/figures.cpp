@@ -237,17 +237,6 @@ Json kernelsOf(const run::Run& run) {
     return kernels;
 }
 
-Json ranksOf(const analysis::Collectives& collectives) {
-    Json ranks = Json::array();
-    for (const analysis::Collectives::Rank& rank : collectives.ranks)
-        ranks.push_back({{"name", rank.name},
-                         {"run", rank.run + 1},
-                         {"waited_ns", rank.waitedNs},
-                         {"came_last", rank.cameLast},
-                         {"straggler", collectives.straggler == ranks.size()}});
-    return ranks.size() > 1 ? ranks : Json::array();
-}
-
 Json rooflineOf(const run::Run& run) {
     const analysis::Roofline roofline(run);
     if (roofline.points.empty())

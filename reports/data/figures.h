@@ -31,7 +31,6 @@ Json modulesOf(const analysis::Overview& overview);
 Json devicesOf(const analysis::Overview& overview, const analysis::GpuSummary& gpu);
 /// In preview they have no times, and where it ran on the CPU they are only the generated ones.
 Json kernelsOf(const run::Run& run);
-Json ranksOf(const analysis::Collectives& collectives);
 Json rooflineOf(const run::Run& run);
 
 } // namespace fusescope::reports

@@ -12,6 +12,7 @@
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "reports/data/estimate_json.h"
+#include "reports/data/job_json.h"
 #include "reports/data/memory_json.h"
 #include "reports/data/ops_json.h"
 
@@ -253,7 +254,9 @@ std::vector<ReportKey> reportKeys(const sessions::Session& session, const run::R
         {"ops", nullptr, [&](const RowSink& sink) { forEachOp(run, sink); }},
         {"utilization", [&] { return utilizationOf(overview()); }},
         {"critical_path", [&] { return criticalPathOf(overview()); }},
-        {"ranks", [&] { return ranksOf(overview().collectives); }},
+        {"ranks", [&] { return ranksOf(*overview().job); }},
+        {"collectives", [&] { return collectivesOf(overview().collectives); }},
+        {"divergences", [&] { return divergencesOf(*overview().job); }},
         {"kernels", [&] { return kernelsOf(run); }},
         {"roofline", [&] { return rooflineOf(run); }},
         {"memory", [&] { return memoryOf(run); }},

@@ -1,9 +1,55 @@
+#include "core/analysis/job/job_map.h"
 #include "core/analysis/overview.h"
 #include "core/support/text.h"
 #include "reports/text/report.h"
 #include "reports/text/text_table.h"
 
 namespace fusescope::reports {
+namespace {
+
+constexpr std::size_t mostRowsOfJob = 12;
+
+void printCollectives(const analysis::Collectives& collectives, std::ostream& out) {
+    TextTable table({"Count>", "Size>", "Moving>", "Waiting>", "Hidden>", "Bus bandwidth>", "Collective"});
+    for (const auto& row :
+         std::span(collectives.rows).first(std::min(collectives.rows.size(), mostRowsOfJob)))
+        table.add({formatCount(row.count), row.bytes > 0 ? formatBytes(row.bytes) : "-",
+                   formatDuration(row.movingNs), formatDuration(row.waitNs), formatShare(row.hiddenShare()),
+                   row.bandwidthInWords(), row.inWords()},
+                  TextTable::kernelWidth);
+    if (!collectives.rows.empty())
+        table.print(out << "\nCollectives, with the time that a rank spends in them and the share of it that "
+                           "computing hides\n");
+}
+
+void printMap(const analysis::Job& job, std::ostream& out) {
+    constexpr std::size_t mostSteps = 6;
+    const analysis::JobMap map(job, analysis::JobMap::Measure::Time);
+    if (map.rows.size() < 2 || job.collectives.matches.empty())
+        return;
+    std::vector<std::string> headings{""};
+    for (const auto& step : std::span(map.steps).first(std::min(map.steps.size(), mostSteps)))
+        headings.push_back(printable(step.name) + '>');
+    TextTable table(headings);
+    for (const auto& row : std::span(map.rows).last(std::min(map.rows.size(), mostRowsOfJob))) {
+        std::vector<std::string> cells{row.label};
+        for (std::size_t at = 0; at + 1 < headings.size(); ++at)
+            cells.push_back(map.cellInWords(row.cells[at]));
+        table.add(std::move(cells));
+    }
+    table.print(out << "\nEach step's time, less the wait for other ranks\n");
+}
+
+void printPlaces(const analysis::Job& job, std::ostream& out) {
+    const std::vector<std::pair<std::vector<int>, std::string>> places = job.places();
+    out << (places.empty() ? "" : "\nWhere each rank was\n");
+    for (const auto& [ranks, place] : std::span(places).first(std::min(places.size(), 2 * mostRowsOfJob)))
+        printWrapped(concat(analysis::capitalized(analysis::ranksInWords(ranks)), ": ", place), out, 2);
+    if (places.size() > 2 * mostRowsOfJob)
+        out << "  --json has the others.\n";
+}
+
+} // namespace
 
 void printJob(const std::shared_ptr<const analysis::Job>& job, std::ostream& out) {
     constexpr std::size_t mostRanksNamed = 8;
@@ -20,6 +66,9 @@ void printJob(const std::shared_ptr<const analysis::Job>& job, std::ostream& out
         out, 0);
     out << "\nRun " << numberOf(ranks.usual) << " of " << all << ": ";
     printReport(analysis::Overview(*ranks.usual, job), out);
+    printPlaces(*job, out);
+    printMap(*job, out);
+    printCollectives(job->collectives, out);
     if (ranks.odd.empty())
         return;
     out << "\nRanks that differ from " << printable(analysis::rankName(*ranks.usual)) << '\n';

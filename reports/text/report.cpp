@@ -40,6 +40,8 @@ void printHeading(const Overview& overview, std::ostream& out) {
         device += " (the GPU's plan; all times are CPU times)";
     else if (run.origin == run::Origin::Snapshot)
         device += " (a memory snapshot)";
+    else if (run.origin == run::Origin::FlightRecorder)
+        device += " (a flight recorder's dump)";
     else if (run.isText())
         device += concat(" (", fact(run, "source"), "; nothing was run or timed)");
     else if (run.device != Device::Cpu && !gpu.empty())

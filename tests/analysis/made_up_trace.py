@@ -40,11 +40,11 @@ class Trace:
     def step(self, number, start, length):
         self.host(f"ProfilerStep#{number}", start, length, "user_annotation")
 
-    def save(self, path):
+    def save(self, path, **job):
         path.write_text(
             json.dumps(
                 {
-                    "distributedInfo": {"rank": self.rank},
+                    "distributedInfo": {"rank": self.rank, **job},
                     "deviceProperties": self.gpus,
                     "traceEvents": self.events,
                 }

@@ -155,8 +155,10 @@ class MadeUp(CommandTest):
             [(rank["waited_ns"], rank["straggler"]) for rank in report["ranks"]],
             [(16_000_000, False), (16_000_000, False), (0, True)],
         )
-        self.assertEqual(report["findings"][0]["code"], "exposed-communication")
-        self.assertIn("rank 2", report["findings"][0]["message"])
+        self.assertEqual(
+            [each["code"] for each in report["findings"][:2]], ["slow-rank", "exposed-communication"]
+        )
+        self.assertIn("rank 2", report["findings"][1]["message"])
         self.assertRegex(
             self.fusescope("report", "ranks.fscope", "--run", 1).stdout, r"Rank 0 .*\n +Rank 1 .*\n +Rank 2 "
         )

@@ -18,6 +18,6 @@ set_target_properties(strict-free PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_C
 target_compile_options(strict-free PRIVATE -fno-sanitize=all)
 target_link_options(strict-free PRIVATE -fno-sanitize=all)
 
-foreach(name IN ITEMS python steps eager harmless settled_calls open_ranges native logs pasted_logs trying own_traces old_pytorch)
+foreach(name IN ITEMS python jobs steps eager harmless settled_calls open_ranges native logs pasted_logs trying own_traces old_pytorch)
     fusescope_python_test(record_${name} test_${name}.py)
 endforeach()

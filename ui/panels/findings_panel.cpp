@@ -247,7 +247,8 @@ FindingsPanel::FindingsPanel(Selection& selection) : Panel(selection), view_(new
 
 void FindingsPanel::rebuild() {
     if (std::exchange(shown_, selection().document()).lock() != selection().document())
-        open_ = document().run().mismatches.empty() && analysis::fatalRefusalOf(document().run()) == nullptr
+        open_ = document().overview().job->findings.empty() && document().run().mismatches.empty() &&
+                        analysis::fatalRefusalOf(document().run()) == nullptr
                     ? 0
                     : 1;
     const auto count = static_cast<Id>(document().overview().findings.size());

@@ -11,6 +11,7 @@
 #include "ui/panels/findings_panel.h"
 #include "ui/panels/graph_pair.h"
 #include "ui/panels/ir_panel.h"
+#include "ui/panels/job_panel.h"
 #include "ui/panels/kernel_panel.h"
 #include "ui/panels/memory_panel.h"
 #include "ui/panels/modules_panel.h"
@@ -38,7 +39,7 @@
 namespace fusescope::ui {
 namespace {
 
-enum TimeTab { Timeline, EstimateTab, Steps, Calls, Memory, StartUp, Roofline, QueryTab, NotesTab };
+enum TimeTab { Timeline, EstimateTab, JobTab, Steps, Calls, Memory, StartUp, Roofline, QueryTab, NotesTab };
 
 /// A dock's tabs say what it is, so it has a title only while it can be moved.
 QWidget* noTitle() {
@@ -176,6 +177,7 @@ QWidget* Workspace::arrangeTime() {
     for (const auto& [title, view] :
          std::initializer_list<std::pair<const char*, QWidget*>>{{"Timeline", timeline_},
                                                                  {"Estimate", new EstimatePanel(selection_)},
+                                                                 {"Job", new JobPanel(selection_)},
                                                                  {"Steps", makeSteps()},
                                                                  {"Calls", new CallsTable(selection_)},
                                                                  {"Memory", new MemoryPanel(selection_)},
@@ -187,7 +189,7 @@ QWidget* Workspace::arrangeTime() {
         views->addWidget(view);
     }
     for (const TimeTab tab :
-         {Timeline, Calls, NotesTab, Steps, Roofline, QueryTab, StartUp, Memory, EstimateTab})
+         {Timeline, Calls, NotesTab, Steps, Roofline, QueryTab, StartUp, Memory, EstimateTab, JobTab})
         addPanelAction(timeTabs_->tabText(tab), [this, tab, views] {
             timeDock_->setVisible(!graphless_);
             timeTabs_->setCurrentIndex(tab);
@@ -270,13 +272,16 @@ void Workspace::adaptToDocument() {
     setTimeless(document->run().isText());
     const bool hasSteps = !document->overview().breakdown.devices.empty();
     stepsAbove_->setVisible(graphless_ && hasSteps);
-    const bool isSnapshot = document->run().origin == run::Origin::Snapshot;
+    const std::shared_ptr<const analysis::Job>& job = document->overview().job;
+    const bool hasNoEvents = document->run().origin == run::Origin::Snapshot ||
+                             document->run().origin == run::Origin::FlightRecorder;
     const bool hasMemory = !document->trace().allocations.spans.empty();
     // In Qt 6.4, a call that changes nothing makes the bar forget that the one before did.
     for (const auto& [tab, isShown] : {std::pair(Steps, !graphless_ && hasSteps),
-                                       {Timeline, !isSnapshot},
+                                       {Timeline, !hasNoEvents},
                                        {EstimateTab, document->overview().estimate != nullptr},
-                                       {Calls, !isSnapshot},
+                                       {JobTab, !job->ranks.empty() && !document->run().isText()},
+                                       {Calls, !hasNoEvents},
                                        {Memory, hasMemory},
                                        {Roofline, !graphless_},
                                        {StartUp, !program.compileTimes.empty()}})
@@ -285,6 +290,9 @@ void Workspace::adaptToDocument() {
     // A previewed program's own timeline is this CPU's, which says little of it.
     if (document->overview().estimate && !document->trace().steps.empty())
         timeTabs_->setCurrentIndex(EstimateTab);
+    if (shownJob_.lock() != job && timeTabs_->isTabVisible(JobTab) && (!job->findings.empty() || hasNoEvents))
+        timeTabs_->setCurrentIndex(JobTab);
+    shownJob_ = job;
     // A log has no timeline, but it has the times of compiling.
     if (timeless_ && !program.compileTimes.empty()) {
         timeTabs_->setCurrentIndex(StartUp);

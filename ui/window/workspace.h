@@ -91,6 +91,7 @@ private:
     QList<QAction*> layoutActions_;
     QByteArray
         withGraphs_; ///< The arrangement to go back to, while a session without graphs or times is open.
+    std::weak_ptr<const analysis::Job> shownJob_;
     bool graphless_ = false;
     bool timeless_ = false;
     bool sized_ = false;

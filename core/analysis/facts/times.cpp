@@ -7,6 +7,8 @@ using run::Device;
 std::string timesLabel(const run::Run& run) {
     if (run.origin == run::Origin::Snapshot)
         return "Memory snapshot";
+    if (run.origin == run::Origin::FlightRecorder)
+        return "Flight recorder";
     if (run.isText())
         return "From text: no times";
     if (!run.hasRun() && run.trace.events.empty())
@@ -23,6 +25,8 @@ std::string timesLabel(const run::Run& run) {
 std::string timesExplanation(const run::Run& run) {
     if (run.origin == run::Origin::Snapshot)
         return "A snapshot has allocations and their stacks, and no times of ops or kernels.";
+    if (run.origin == run::Origin::FlightRecorder)
+        return "A flight recorder's dump has a rank's last collectives, and no times of ops or kernels.";
     if (run.isText())
         return "This was read from text, which holds no calls or times.";
     if (!run.hasRun() && run.trace.events.empty())

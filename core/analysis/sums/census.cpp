@@ -1,6 +1,7 @@
 #include "core/analysis/sums/census.h"
 
 #include "core/analysis/names/work_kinds.h"
+#include "core/ir/kinds.h"
 #include "core/run/library_call.h"
 #include "core/support/text.h"
 
@@ -14,11 +15,10 @@ public:
     explicit CensusTaker(const run::Run& run) : run_(run), isEager_(run.program.nodes.size() + 1) {
         census_.calls.resize(run.trace.calls.size() + 1);
         census_.steps.resize(run.trace.steps.size() + 1);
-        // Sends and receives pair ranks off, and do not join them all.
         for (const std::string& name : run.trace.names)
             names_.push_back({blocksForGpu(name), run::isLibraryCall(name),
-                              contains(name, "ccl") && partOfKernel(name) == Part::Communication &&
-                                  !contains(name, "SendRecv")});
+                              run::isCollectiveEvent(name, run.gpuMeasured)});
+        hasCollectives_ = !run.isVirtual() && std::ranges::any_of(names_, &OfName::isCollective);
         for (const ir::StepNode& row : run.program.stepNodes)
             isEager_[row.node] = !row.isGraph;
     }
@@ -42,8 +42,8 @@ public:
             count->gpuEnd = event.onGpu() ? std::max(count->gpuEnd, event.end) : count->gpuEnd;
         }
         census_.hasHostEvents |= !event.onGpu();
-        if (isKernel && name.isCollective)
-            census_.collectives.push_back({event.call, event.name, event.track, event.durationNs()});
+        if (hasCollectives_)
+            followCollectives(seen, name.isCollective);
         if (event.onGpu())
             addWork(seen);
     }
@@ -62,6 +62,39 @@ private:
         bool isCollective = false;
     };
 
+    struct Device {
+        std::int64_t computesUntil = INT64_MIN;
+        std::vector<std::size_t> open; ///< Its collectives that may not have ended.
+    };
+
+    /// Events come in order of their starts, so each that computes adds only what lies past those before it.
+    void followCollectives(const Seen& seen, bool isCollective) {
+        const run::Event& event = seen.event;
+        if (run_.gpuMeasured ? event.kind != EventKind::Kernel : !isCollective && !computesOnCpu(seen))
+            return;
+        Device& device = devices_[run_.gpuMeasured ? run::ownerOf(run_.trace, event.track) : 0];
+        std::vector<Census::Collective>& all = census_.collectives;
+        std::erase_if(device.open, [&](std::size_t at) { return all[at].end() <= event.start; });
+        const std::int64_t from = std::max(event.start, device.computesUntil);
+        if (isCollective) {
+            constexpr std::size_t mostAtOnce = 64;
+            if (device.open.size() < mostAtOnce)
+                device.open.push_back(all.size());
+            all.push_back({seen.id, event.call, seen.step, event.name, event.track, event.start,
+                           event.durationNs(), std::min(from, event.end) - event.start});
+            return;
+        }
+        for (const std::size_t at : device.open)
+            all[at].hiddenNs += std::max<std::int64_t>(std::min(event.end, all[at].end()) - from, 0);
+        device.computesUntil = std::max(device.computesUntil, event.end);
+    }
+
+    /// Gloo's own copies are no computing.
+    bool computesOnCpu(const Seen& seen) const {
+        return seen.event.kind == EventKind::Op && ir::isAten(run_.trace.names[seen.event.name]) &&
+               (seen.parent == nullptr || !names_[seen.parent->event.name].isCollective);
+    }
+
     void addWork(const Seen& work) {
         const Seen* launch = work.launch();
         if (launch == nullptr)
@@ -76,6 +109,8 @@ private:
     const run::Run& run_;
     std::vector<OfName> names_{1};
     std::vector<bool> isEager_;
+    bool hasCollectives_ = false;
+    std::map<std::int64_t, Device> devices_;
     Census census_;
 };
 

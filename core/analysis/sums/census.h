@@ -21,11 +21,18 @@ struct Census {
         std::int64_t end = INT64_MIN;
         std::int64_t gpuEnd = INT64_MIN;
     };
+    /// A kernel of NCCL's, or a range of Gloo's.
     struct Collective {
+        run::EventId event = 0;
         run::CallId call = 0;
+        run::StepId step = 0;
         run::NameId name = 0;
-        run::TrackId stream = 0;
+        run::TrackId track = 0;
+        std::int64_t start = 0;
         std::int64_t durationNs = 0;
+        std::int64_t hiddenNs = 0; ///< Of that, the time in which its device computed too.
+
+        std::int64_t end() const { return start + durationNs; }
     };
     /// The walk is cut into blocks of this many events.
     static constexpr std::int64_t blockEvents = 32'768;

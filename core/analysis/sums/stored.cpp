@@ -116,11 +116,14 @@ void describe(Archive& archive, Census::Count& count) {
 }
 
 void describe(Archive& archive, Census::Collective& row) {
-    archive(row.call, row.name, row.stream, row.durationNs);
+    archive(row.event, row.call, row.step, row.name, row.track, row.start, row.durationNs, row.hiddenNs);
     archive.require([&](const run::Run& run) {
+        constexpr std::int64_t farthestNs = std::int64_t{1} << 57;
         const run::Trace& trace = run.trace;
-        return isRowOrNone(trace.calls, row.call) && trace.names.has(row.name) &&
-               trace.tracks.has(row.stream);
+        return trace.events.has(row.event) && isRowOrNone(trace.calls, row.call) &&
+               isRowOrNone(trace.steps, row.step) && trace.names.has(row.name) &&
+               trace.tracks.has(row.track) && row.start > -farthestNs && row.start < farthestNs &&
+               row.durationNs >= 0 && row.durationNs < farthestNs;
     });
 }
 

@@ -1,0 +1,216 @@
+// A collective ends on all of its ranks together, so the rank on which it is shortest came last, and the
+// others' further time is their wait. That needs no common clock, and their ends then give one.
+//
+// A rank may come last only because it was waiting in another group. So the matches are gone through in order
+// of time, each rank remembers its last wait, and blame passes through a rank whose wait explains its
+// lateness.
+
+#include "core/analysis/job/collectives.h"
+
+#include "core/analysis/job/collective_matcher.h"
+#include "core/support/median.h"
+#include "core/support/text.h"
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <utility>
+
+namespace fusescope::analysis {
+namespace {
+
+using Match = Collectives::Match;
+using Member = Collectives::Member;
+
+/// Ranks that share no group with the first are reached through those that do.
+void alignClocks(std::span<const run::Run> runs, Collectives& all) {
+    constexpr std::size_t mostEndsForPair = 101;
+    std::map<std::size_t, std::map<std::size_t, std::vector<std::int64_t>>> aheadOf;
+    for (const Match& match : all.matches)
+        for (const Member& first = match.members.front();
+             const Member& member : std::span(match.members).subspan(1))
+            if (std::vector<std::int64_t>& ends = aheadOf[first.rank][member.rank];
+                ends.size() < mostEndsForPair) {
+                ends.push_back(first.event->end() - member.event->end());
+                aheadOf[member.rank][first.rank].push_back(-ends.back());
+            }
+    std::vector<bool> isSet(all.ranks.size());
+    for (std::size_t root = 0; root < all.ranks.size(); ++root) {
+        if (isSet[root])
+            continue;
+        constexpr std::int64_t farthestNs = std::int64_t{1} << 55;
+        const auto clockOf = [&](std::size_t rank) {
+            return std::max<std::int64_t>(runs[all.ranks[rank].run].clockStartNs, 0);
+        };
+        all.ranks[root].shiftNs = std::clamp(clockOf(root) - clockOf(0), -farthestNs, farthestNs);
+        isSet[root] = true;
+        for (std::deque<std::size_t> queue{root}; !queue.empty(); queue.pop_front())
+            for (const auto& [other, ends] : aheadOf[queue.front()])
+                if (!isSet[other]) {
+                    all.ranks[other].shiftNs =
+                        std::clamp(all.ranks[queue.front()].shiftNs + median(ends), -farthestNs, farthestNs);
+                    isSet[other] = true;
+                    queue.push_back(other);
+                }
+    }
+}
+
+/// No rank can have finished a collective before another began it. Where they seem to, order has paired the
+/// wrong ones, unless it is one in which a rank need only hand its data over.
+bool isPossible(const Collectives& all, const Match& match) {
+    constexpr std::int64_t slackNs = 200'000;
+    std::int64_t latestStart = INT64_MIN;
+    std::int64_t earliestEnd = INT64_MAX;
+    for (const Member& member : match.members) {
+        latestStart = std::max(latestStart, member.event->start + all.ranks[member.rank].shiftNs);
+        earliestEnd = std::min(earliestEnd, member.event->end() + all.ranks[member.rank].shiftNs);
+    }
+    return latestStart <= earliestEnd + slackNs + match.waitNs / 2;
+}
+
+void layBlame(Collectives& all) {
+    struct Wait {
+        std::size_t culprit = 0;
+        std::int64_t ns = 0;
+        std::size_t at = 0; ///< The match, from 1.
+    };
+    std::vector<Wait> waits(all.ranks.size());
+    std::map<std::pair<std::string_view, std::size_t>, std::size_t> lastOfGroup;
+    std::int64_t longestNs = 0;
+    std::int64_t waitNs = 0;
+    for (std::size_t at = 1; Match & match : all.matches) {
+        const std::size_t late = match.members[match.last].rank;
+        // All of a group's ranks left its last collective together, so only a wait since then makes one late.
+        const std::size_t since =
+            std::exchange(lastOfGroup[{all.rows[match.row].group, match.members.front().rank}], at);
+        match.culprit =
+            waits[late].at > since && 2 * waits[late].ns >= match.waitNs ? waits[late].culprit : late;
+        for (const Member& member : match.members) {
+            const std::int64_t own = member.event->durationNs - match.movingNs();
+            all.ranks[member.rank].waitedNs += own;
+            if (Wait& wait = waits[member.rank]; wait.at <= since || own > wait.ns)
+                wait = {match.culprit, own, at};
+        }
+        ++all.ranks[late].cameLast;
+        all.ranks[match.culprit].causedNs += match.waitNs;
+        longestNs += match.movingNs() + match.waitNs;
+        waitNs += match.waitNs;
+        ++at;
+    }
+    const auto worst = std::ranges::max_element(all.ranks, {}, &Collectives::Rank::causedNs);
+    if (3 * worst->causedNs > 2 * waitNs && 10 * worst->causedNs > longestNs)
+        all.straggler = worst - all.ranks.begin();
+}
+
+void addUpRows(Collectives& all) {
+    for (const Match& match : all.matches) {
+        Collectives::Row& row = all.rows[match.row];
+        ++row.count;
+        row.movingNs += match.movingNs();
+        for (const Member& member : match.members) {
+            row.waitNs += (member.event->durationNs - match.movingNs()) / std::ssize(match.members);
+            row.hiddenNs += member.event->hiddenNs / std::ssize(match.members);
+        }
+    }
+    std::vector<std::size_t> order;
+    for (std::size_t at = 0; at < all.rows.size(); ++at)
+        if (all.rows[at].count > 0)
+            order.push_back(at);
+    std::ranges::stable_sort(order, std::greater(),
+                             [&](std::size_t at) { return all.rows[at].movingNs + all.rows[at].waitNs; });
+    std::vector<Collectives::Row> sorted;
+    std::vector<std::size_t> places(all.rows.size());
+    for (const std::size_t at : order) {
+        places[at] = sorted.size();
+        sorted.push_back(std::move(all.rows[at]));
+    }
+    all.rows = std::move(sorted);
+    for (Match& match : all.matches)
+        match.row = places[match.row];
+}
+
+} // namespace
+
+Collectives::Collectives(std::span<const run::Run> runs) {
+    const std::vector<std::int64_t> counts = matchCollectives(runs, *this);
+    if (ranks.size() < 2) {
+        ranks.clear();
+        return;
+    }
+    alignClocks(runs, *this);
+    const auto matched = std::ssize(matches);
+    // If many are impossible, the others are right only by chance.
+    if (4 * static_cast<std::int64_t>(
+                std::erase_if(matches, [&](const Match& match) { return !isPossible(*this, match); })) >
+        matched)
+        matches.clear();
+    std::ranges::stable_sort(matches, {}, [&](const Match& match) {
+        const Member& last = match.members[match.last];
+        return last.event->end() + ranks[last.rank].shiftNs;
+    });
+    std::vector<std::int64_t> left = counts;
+    for (const Match& match : matches)
+        for (const Member& member : match.members)
+            --left[member.rank];
+    unmatched = std::ranges::max(left);
+    addUpRows(*this);
+    layBlame(*this);
+}
+
+double Collectives::Row::busBytesPerSecond() const {
+    const double spread =
+        op == "broadcast" || op == "reduce" ? 1 : static_cast<double>(ranks - 1) / static_cast<double>(ranks);
+    return movingNs <= 0 ? 0
+                         : static_cast<double>(bytes) * static_cast<double>(count) * spread *
+                               (op == "all_reduce" ? 2 : 1) * 1e9 / static_cast<double>(movingNs);
+}
+
+std::string Collectives::Row::bandwidthInWords() const {
+    return bytes > 0 ? formatBandwidth(std::llround(std::min(busBytesPerSecond(), 1e18)), 1e9) : "-";
+}
+
+double Collectives::Row::hiddenShare() const {
+    return std::min(static_cast<double>(hiddenNs) /
+                        static_cast<double>(std::max<std::int64_t>(movingNs + waitNs, 1)),
+                    1.0);
+}
+
+std::string Collectives::Row::inWords() const {
+    return concat(op, source.empty() ? "" : " at ", source, group.empty() ? "" : ", in ", group);
+}
+
+std::string Collectives::inWords() const {
+    if (ranks.empty())
+        return {};
+    std::vector<std::string> sentences;
+    if (matches.empty() && unmatched > 0)
+        sentences.emplace_back(lacksGroups
+                                   ? "The ranks' collectives could not be matched, since they do not say "
+                                     "which of the job's process groups they are in. No rank is blamed."
+                                   : "The ranks' collectives could not be matched: they differ in number, or "
+                                     "are of different steps. No rank is blamed.");
+    const std::string all = plural(std::ssize(matches), "collective");
+    if (straggler)
+        sentences.push_back(concat("The others wait for ", ranks[*straggler].name, ", which came last to ",
+                                   formatCount(ranks[*straggler].cameLast), " of ", all,
+                                   " and held them up for ", formatDuration(ranks[*straggler].causedNs),
+                                   '.'));
+    else if (!matches.empty())
+        sentences.push_back(concat("Over ", all, ", no one rank holds the others up."));
+    if (unmatched > 0 && !matches.empty())
+        sentences.push_back(concat("Up to ", formatCount(unmatched),
+                                   " more are left out, since not all ranks have them in the same step."));
+    const auto bubbleOf = [](const Rank& rank) {
+        return static_cast<double>(rank.bubbleNs) /
+               static_cast<double>(std::max<std::int64_t>(rank.spanNs, 1));
+    };
+    constexpr double leastBubble = 0.01;
+    if (const auto [least, most] = std::ranges::minmax_element(ranks, {}, bubbleOf);
+        bubbleOf(*most) >= leastBubble)
+        sentences.push_back(concat("Pipeline bubbles, in which a rank only sends or receives, take from ",
+                                   formatShare(bubbleOf(*least)), " of the time on ", least->name, " to ",
+                                   formatShare(bubbleOf(*most)), " on ", most->name, '.'));
+    return join(sentences, " ");
+}
+
+} // namespace fusescope::analysis

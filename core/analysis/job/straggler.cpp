@@ -1,0 +1,106 @@
+#include "core/analysis/job/straggler.h"
+
+#include "core/analysis/names/kernels.h"
+#include "core/analysis/sums/scope.h"
+#include "core/ir/source.h"
+#include "core/run/range_roles.h"
+#include "core/support/text.h"
+
+#include <algorithm>
+
+namespace fusescope::analysis {
+
+std::string doingBetween(const run::Run& run, std::int64_t from, std::int64_t to) {
+    const run::Trace& trace = run.trace;
+    const Scope scope{.from = from, .to = to};
+    std::map<run::NameId, std::int64_t> kernels;
+    std::map<run::NameId, std::pair<std::int64_t, ir::NodeId>> ops;
+    run::NameId range = 0;
+    const auto add = [&](const Seen& seen) {
+        const run::Event& event = seen.event;
+        const std::string& name = trace.names[event.name];
+        if (!scope.holds(seen) || run::isCollectiveEvent(name, event.onGpu()))
+            return;
+        if (event.onGpu())
+            kernels[event.name] += scope.timeOf(event);
+        else if (run::roleOfRange(name) == run::RangeRole::Op &&
+                 (seen.parent == nullptr || seen.parent->atenOp == nullptr))
+            ops[event.name] = {ops[event.name].first + scope.timeOf(event), event.node};
+        // The last to start is the innermost.
+        else if ((event.kind == run::EventKind::Range || event.kind == run::EventKind::Phase) &&
+                 2 * scope.timeOf(event) > to - from && !name.starts_with("ProfilerStep"))
+            range = event.name;
+    };
+    walkEvents(run, add, pagesOf(run, scope));
+    std::int64_t onGpuNs = 0;
+    std::int64_t inOpsNs = 0;
+    for (const auto& entry : kernels)
+        onGpuNs += entry.second;
+    for (const auto& entry : ops)
+        inOpsNs += entry.second.first;
+    if (2 * onGpuNs > to - from)
+        return concat("its GPU was still working, most of all in ",
+                      shortKernelName(trace.names[std::ranges::max_element(kernels, {}, [](const auto& each) {
+                                                      return each.second;
+                                                  })->first]));
+    if (2 * inOpsNs > to - from) {
+        const auto [name, spent] =
+            *std::ranges::max_element(ops, {}, [](const auto& each) { return each.second.first; });
+        const std::string line = spent.second != 0 ? ir::sourceLabel(run.program, spent.second) : "";
+        return concat("its host was running ops, most of all ", trace.names[name], line.empty() ? "" : " at ",
+                      line);
+    }
+    return range != 0 ? "its host was in " + trace.names[range]
+                      : "its host was outside any op, in Python or asleep";
+}
+
+std::optional<Finding> findStraggler(std::span<const run::Run> runs, const Collectives& collectives) {
+    if (!collectives.straggler)
+        return std::nullopt;
+    const std::size_t slow = *collectives.straggler;
+    const Collectives::Rank& rank = collectives.ranks[slow];
+    const run::Run& run = runs[rank.run];
+    // Each step's longest wait, or each collective's where there are no steps.
+    std::map<Id, const Collectives::Match*> worst;
+    const Collectives::Match* longest = nullptr;
+    for (const Collectives::Match& match : collectives.matches) {
+        const auto own = std::ranges::find(match.members, slow, &Collectives::Member::rank);
+        if (own == match.members.end())
+            continue;
+        const Collectives::Match*& ofStep = worst[own->event->step != 0        ? own->event->step
+                                                  : run.trace.calls.size() > 2 ? own->event->call
+                                                                               : -own->event->event];
+        ofStep = ofStep == nullptr || match.waitNs > ofStep->waitNs ? &match : ofStep;
+        if (match.members[match.last].rank == slow && (longest == nullptr || match.waitNs > longest->waitNs))
+            longest = &match;
+    }
+    // Processes that share a machine's cores are held up by its scheduler, now one and now another.
+    const double leastShare = run.gpuMeasured ? 0.05 : 0.25;
+    const std::int64_t leastNs = run.gpuMeasured ? 0 : 10'000'000;
+    const auto late = std::ranges::count_if(worst, [&](const auto& each) {
+        return each.second->culprit == slow && each.second->waitNs > leastNs;
+    });
+    const double share =
+        static_cast<double>(rank.causedNs) / static_cast<double>(std::max<std::int64_t>(rank.spanNs, 1));
+    if (longest == nullptr || worst.size() < 3 || 5 * late < 4 * std::ssize(worst) || share < leastShare)
+        return std::nullopt;
+    const Census::Collective& arrival = *longest->members[longest->last].event;
+    const Collectives::Row& row = collectives.rows[longest->row];
+    return Finding{
+        .code = "slow-rank",
+        .title = concat(capitalized(rank.name), " holds the others up"),
+        .message = concat(
+            "It came last to ", plural(rank.cameLast, "collective"), ", and others waited ",
+            formatDuration(rank.causedNs), " for it, or for ranks that it had delayed. The longest wait was ",
+            formatDuration(longest->waitNs), " in ", row.op, row.source.empty() ? "" : " at ", row.source,
+            ". Meanwhile ", doingBetween(run, arrival.start - longest->waitNs, arrival.start), '.'),
+        .advice = concat(
+            "Set ", rank.name,
+            " beside another with `fusescope diff`. The same kernels taking longer mean a slow GPU, and "
+            "more work means uneven batches or extra duties, such as logging. A faster network would not "
+            "help."),
+        .source = row.source,
+        .stakeNs = std::min(rank.causedNs, rank.spanNs)};
+}
+
+} // namespace fusescope::analysis
