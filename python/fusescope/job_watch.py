@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import atexit
 import json
+import multiprocessing.util
 import os
 import select
 import signal
@@ -54,13 +55,15 @@ class JobWatch:
             "name": Path(sys.argv[0]).name,
             "rank": world.rank(),
             "world_size": world.size(),
-            "groups": {},
+            "groups": {str(world.group_name): list(range(world.size()))},
         }
         self._save_place()
         (self._asked, ask), (answered, self._answer) = os.pipe(), os.pipe()
         native.hold_up_signals(ask, answered)
         timeline().on_change.append(self._after_timeline)
         atexit.register(self._at_exit)
+        # A child of multiprocessing runs only these, and does so while its exception is still being handled.
+        multiprocessing.util.Finalize(None, self._at_exit, exitpriority=0)
         self._thread = threading.Thread(target=self._watch, name="fusescope", daemon=True)
         self._stop = ask
         self._thread.start()
@@ -69,7 +72,8 @@ class JobWatch:
         """Gloo's dumps do not say which ranks a group has."""
         world = self._c10d._world
         for group, name in list(world.pg_names.items()):
-            self._state["groups"][str(name)] = list(world.pg_group_ranks.get(group, ()))
+            if ranks := world.pg_group_ranks.get(group):
+                self._state["groups"][str(name)] = list(ranks)
 
     def _dump(self, with_entries: bool) -> bytes:
         """NCCL has a recorder of its own."""
@@ -143,6 +147,8 @@ class JobWatch:
             with self._lock, ignoring(Exception):
                 self._write(f".flight{self._kept}", self._dump(with_entries=True))
                 self._kept += 1
+                if not self._is_over:
+                    self._save_place()
 
     def _at_exit(self) -> None:
         if os.getpid() != self._process:
@@ -151,7 +157,9 @@ class JobWatch:
             # A thread that is inside PyTorch as Python shuts down would abort the process.
             os.write(self._stop, b"\0")
             self._thread.join(TICK_SECONDS)
-            error = getattr(sys, "last_value", None)
+            error = sys.exc_info()[1] or getattr(sys, "last_value", None)
+            if isinstance(error, SystemExit):  # torch.multiprocessing.spawn turns an exception into this.
+                error = error.__context__
             has_failed = type(error).__name__.startswith("Dist") or "gloo" in str(error).lower()
             self._finish(
                 "raised" if error else "exited", traceback.walk_tb(error and error.__traceback__), has_failed

@@ -218,4 +218,7 @@ class Real(CommandTest):
             report = self.report(SHARED / "hangs" / name)
             self.assertEqual([each["rank"] for each in report["ranks"] if each["missing"]], [9, 14])
             self.assertEqual([each["code"] for each in report["findings"]], ["collective-stall"])
+            self.assertTrue(
+                all(each["place"].startswith("waited in") != each["missing"] for each in report["ranks"])
+            )
             self.assertRegex(report["findings"][0]["message"], r"all_to_all of bf16\[2048,5120\].* EXPERT")

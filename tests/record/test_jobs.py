@@ -10,7 +10,7 @@ TRAINING = """
     import os, sys, time, torch, torch.distributed as dist
 
     def train(rank, fault, **job):
-        dist.init_process_group("gloo", **job)
+        dist.init_process_group("gloo", rank=rank, **job)
         model = torch.nn.Linear(8, 8)
         forward = torch.compile(model, backend="eager") if fault == "recompilation" else model
         optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
@@ -26,7 +26,7 @@ TRAINING = """
             optimizer.step()
 
     if "RANK" in os.environ:
-        train(int(os.environ["RANK"]), sys.argv[1])
+        train(int(os.environ["RANK"]), sys.argv[1], world_size=2)
 """
 # Forking spares each rank the import of PyTorch. Like torchrun, it ends all ranks once one fails or time is up.
 LAUNCHER = """
@@ -36,7 +36,7 @@ LAUNCHER = """
     store, fault = f"file://{os.getcwd()}/store", sys.argv[1]
     ranks = [
         multiprocessing.get_context("fork").Process(
-            target=train, args=(rank, fault), kwargs=dict(init_method=store, rank=rank, world_size=3)
+            target=train, args=(rank, fault), kwargs=dict(init_method=store, world_size=3)
         )
         for rank in range(3)
     ]

@@ -143,7 +143,7 @@ std::string whereItWas(const run::Run& run) {
     if (!told.lastPlaces.empty()) {
         const auto& [location, ending] = told.lastPlaces[1];
         return concat(ending == "stalled"  ? "was"
-                      : ending == "exited" ? "had come to its end"
+                      : ending == "exited" ? "had exited"
                       : ending == "raised" ? "had raised an exception"
                                            : "was " + ending,
                       ending == "stalled" && location == 0 ? " stalled" : atLine(run, location));
@@ -153,13 +153,13 @@ std::string whereItWas(const run::Run& run) {
         return concat("had ",
                       plural(std::ranges::count_if(told.collectives, &run::Collective::isPending),
                              "earlier collective"),
-                      " that it never saw end, as after a fault of its GPU");
+                      " still pending, as after a GPU fault");
     return told.collectives.empty()
-               ? "had nothing pending, so its host had stopped launching"
-               : concat("had ended its last collective, ",
+               ? "had nothing pending, so the host had stopped launching"
+               : concat("had finished ",
                         collectiveInWords(told.kinds[told.collectives[told.collectives.size()].kind]),
                         atLine(run, told.kinds[told.collectives[told.collectives.size()].kind].location),
-                        ", and began no other");
+                        ", and begun no other collective");
 }
 
 std::optional<Stall> findStall(std::span<const run::Run> runs) {
@@ -169,7 +169,7 @@ std::optional<Stall> findStall(std::span<const run::Run> runs) {
     std::map<std::tuple<std::string, std::int64_t, std::vector<int>>, std::vector<int>> waiters;
     for (const auto& [rank, run] : progress.ranks) {
         const auto wait = waits.find(rank);
-        stall.places[rank] = wait != waits.end() ? "waits in " + wait->second.inWords() : whereItWas(*run);
+        stall.places[rank] = wait != waits.end() ? "waited in " + wait->second.inWords() : whereItWas(*run);
         if (wait != waits.end())
             waiters[{wait->second.group().name, wait->second.row->sequence, wait->second.missing}].push_back(
                 rank);
@@ -194,10 +194,17 @@ std::optional<Stall> findStall(std::span<const run::Run> runs) {
     const bool isDeadlock = stall.missing.empty();
     stall.missing = isDeadlock ? root.missing : stall.missing;
     std::vector<int> others;
-    for (const auto& entry : waits)
-        if (!std::ranges::binary_search(inRoot, entry.first) &&
-            std::ranges::count(stall.missing, entry.first) == 0)
-            others.push_back(entry.first);
+    for (const auto& [rank, run] : progress.ranks) {
+        const auto pending =
+            std::ranges::find_if(run->communication.collectives, &run::Collective::isPending);
+        if (pending == run->communication.collectives.end() || std::ranges::binary_search(inRoot, rank) ||
+            std::ranges::count(stall.missing, rank) > 0)
+            continue;
+        others.push_back(rank);
+        // Its partners have queued their side, but behind the collective that they are stuck in.
+        if (const Waiting behind{run, &*pending}; !waits.contains(rank) && behind.kind().group != 0)
+            stall.places[rank] = "waited in " + behind.inWords();
+    }
     const std::string line = atLine(*root.run, root.kind().location);
     stall.finding = {
         .code = "collective-stall",
@@ -212,8 +219,8 @@ std::optional<Stall> findStall(std::span<const run::Run> runs) {
                                                   " in other collectives, behind this one.")),
         .advice = isDeadlock ? "Issue the collectives of different groups in the same order on every rank."
                              : concat("Look at ", ranksInWords(stall.missing),
-                                      " alone: its log, its stack (py-spy dump) and its GPU (dmesg). A "
-                                      "longer timeout would not help, unless it is only slow."),
+                                      " alone: the log, the Python stack (py-spy dump) and the GPU (dmesg). "
+                                      "A longer timeout helps only if a rank is merely slow."),
         .source = line.substr(line.rfind(' ') + 1),
         .isFailure = true};
     return stall;
