@@ -31,7 +31,7 @@ void printMap(const analysis::Job& job, std::ostream& out) {
     for (const auto& step : std::span(map.steps).first(std::min(map.steps.size(), mostSteps)))
         headings.push_back(printable(step.name) + '>');
     TextTable table(headings);
-    for (const auto& row : std::span(map.rows).last(std::min(map.rows.size(), mostRowsOfJob))) {
+    for (const auto& row : std::span(map.rows).first(std::min(map.rows.size(), mostRowsOfJob))) {
         std::vector<std::string> cells{row.label};
         for (std::size_t at = 0; at + 1 < headings.size(); ++at)
             cells.push_back(map.cellInWords(row.cells[at]));

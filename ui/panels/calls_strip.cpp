@@ -119,7 +119,7 @@ void CallsStrip::rebuild() {
             chip->setText(qs(concat(span.first, "  ", batch->kind)));
     }
     fitChips();
-    if (calls.empty())
+    if (calls.empty() && !document().run().isImported())
         settled_->setText("No calls were recorded ");
     else if (document().run().isImported())
         settled_->clear();

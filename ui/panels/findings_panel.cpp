@@ -176,6 +176,30 @@ void listRefusals(Article& article, const Document& document) {
 /// How much of a finding is shown.
 enum class Extent { Title, Text, EveryPlace };
 
+/// To the tab that shows what a finding rests on, if the session has that tab.
+Html linkToTab(const Document& document, const analysis::Finding& finding) {
+    const auto isAmong = [&](std::initializer_list<std::string_view> codes) {
+        return std::ranges::count(codes, finding.code) > 0;
+    };
+    const auto link = [](LinkedTab tab, const char* text) {
+        return html::link(Target::Tab, static_cast<Id>(tab), text);
+    };
+    if (isAmong({"collective-stall", "ranks-diverge", "slow-rank", "exposed-communication"}) &&
+        !document.overview().job->ranks.empty() && !document.run().isText())
+        return link(LinkedTab::Job, "Show all ranks");
+    if (isAmong({"out-of-memory", "memory-growth", "fragmentation", "large-activations"}) &&
+        !document.trace().allocations.spans.empty())
+        return link(LinkedTab::Memory, "Show the memory");
+    if (isAmong({"cache-miss", "cache-bypass", "slow-kernel-build", "slow-warmup"}) &&
+        !document.program().compileTimes.empty())
+        return link(LinkedTab::StartUp, "Show the compile times");
+    if (isAmong({"far-from-roof"}) && !document.program().passes.empty())
+        return link(LinkedTab::Roofline, "Show the roofline");
+    return finding.saving.ns >= 1 && document.overview().estimate
+               ? link(LinkedTab::Estimate, "Show the estimate")
+               : Html();
+}
+
 void describeEvidence(Article& article, const Document& document, Id number, Extent extent) {
     const analysis::Finding& finding = document.overview().findings[number - 1];
     std::vector<Html> places;
@@ -195,6 +219,7 @@ void describeEvidence(Article& article, const Document& document, Id number, Ext
         evidence.push_back(html::link(Target::Call, finding.call, concat("Call ", finding.call)));
     if (finding.event)
         evidence.push_back(html::link(Target::Event, finding.event, "Show on the timeline"));
+    evidence.push_back(linkToTab(document, finding));
     std::erase_if(evidence, [](const Html& each) { return each.isEmpty(); });
     article.paragraph(html::list(evidence, "\n"));
 }

@@ -38,6 +38,7 @@ JobPanel::JobPanel(Selection& selection)
     cells_->horizontalHeader()->setSectionResizeMode(QHeaderView::Stretch);
     places_->header()->setSectionResizeMode(0, QHeaderView::ResizeToContents);
     places_->header()->setStretchLastSection(true);
+    places_->headerItem()->setTextAlignment(1, Qt::AlignLeft);
     auto* hint = new ElidedLabel(true);
     hint->setText("Like ranks share a row. Ctrl+click chooses several.");
     stack(mapSide_, {headerBar({measure_, hint}, hint), cells_});

@@ -39,8 +39,10 @@ enum class Target {
     Try,
     RunAgain,
     RunBefore,
-    Launches
+    Launches,
+    Tab ///< Its id is a LinkedTab.
 };
+enum class LinkedTab { Job, Memory, StartUp, Roofline, Estimate };
 
 namespace html {
 Html link(Target target, Id id, const Html& text);

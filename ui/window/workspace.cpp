@@ -197,6 +197,7 @@ QWidget* Workspace::arrangeTime() {
         });
     timeTabs_->setAccessibleName("Timeline, calls or notes");
     timeTabs_->setUsesScrollButtons(false);
+    timeTabs_->setExpanding(false);
     stepsAbove_ = makeSteps();
     stepsAbove_->hide();
     connect(timeTabs_, &QTabBar::currentChanged, views, &QStackedWidget::setCurrentIndex);
@@ -287,6 +288,13 @@ void Workspace::adaptToDocument() {
                                        {StartUp, !program.compileTimes.empty()}})
         if (timeTabs_->isTabVisible(tab) != isShown)
             timeTabs_->setTabVisible(tab, isShown);
+    for (const auto& [panel, isShown] : {std::pair<QWidget*, bool>(kernel_, !program.groups.empty()),
+                                         {python_, !program.locations.empty()}}) {
+        const int tab = inspectors_->indexOf(panel);
+        if (inspectors_->isTabVisible(tab) != isShown)
+            inspectors_->setTabVisible(tab, isShown);
+        panelActions_[guides_->count() + tab]->setVisible(isShown && !graphless_);
+    }
     // A previewed program's own timeline is this CPU's, which says little of it.
     if (document->overview().estimate && !document->trace().steps.empty())
         timeTabs_->setCurrentIndex(EstimateTab);
@@ -439,6 +447,9 @@ void Workspace::follow(Target target, Id id) {
     case Target::Source:
         bringForward(python_);
         return python_->showFrame(id);
+    case Target::Tab:
+        timeDock_->setVisible(!graphless_);
+        return timeTabs_->setCurrentIndex(std::array{JobTab, Memory, StartUp, Roofline, EstimateTab}.at(id));
     case Target::Verify:
     case Target::Try:
     case Target::RunAgain:
@@ -451,7 +462,9 @@ void Workspace::follow(Target target, Id id) {
 }
 
 void Workspace::bringForward(QWidget* panel) {
-    (guides_->indexOf(panel) >= 0 ? guides_ : inspectors_)->setCurrentWidget(panel);
+    QTabWidget* tabs = guides_->indexOf(panel) >= 0 ? guides_ : inspectors_;
+    if (tabs->isTabVisible(tabs->indexOf(panel)))
+        tabs->setCurrentWidget(panel);
 }
 
 } // namespace fusescope::ui

@@ -19,6 +19,9 @@ std::vector<std::pair<std::string, Span>> stepsOfRank(const run::Run& run) {
     for (const DividedStep& step : stepsToDivide(run)) {
         const std::int64_t end =
             std::max(step.end, (step.step != 0 ? census.steps[step.step] : census.calls[step.call]).gpuEnd);
+        // A trace begins with the GPU still on the step before, whose launches it lacks.
+        if (lastEnd == INT64_MIN && step.step == 0 && census.calls[0].gpuEnd < end)
+            lastEnd = census.calls[0].gpuEnd;
         if (!step.isWarmUp)
             steps.push_back({step.step != 0 ? concat("Step ", step.step) : stepName(run, step.call),
                              {std::min(std::max(step.start, lastEnd), end), end}});
@@ -102,16 +105,20 @@ JobMap::JobMap(const Job& job, Measure of) : measure(of) {
             stepNs += (static_cast<double>(span.second - span.first) - stepNs) / ++count;
         }
     const std::vector<std::vector<Span>> waits = waitsByRun(job);
+    const std::size_t straggler =
+        job.collectives.straggler ? job.collectives.ranks[*job.collectives.straggler].run : job.runs.size();
     std::vector<std::vector<double>> firsts;
     for (const Job::Rank& rank : steps.empty() ? std::span<const Job::Rank>() : job.ranks) {
         const auto position = static_cast<std::size_t>(rank.run - job.runs.data());
         const std::vector<double> cells = cellsOfRank(*rank.run, position, *this, waits[position]);
         const double scale = measure == Measure::Memory ? std::ranges::max(cells) / 2 : stepNs;
-        const auto like = std::min<std::size_t>(
-            std::ranges::find_if(
-                firsts, [&](const auto& first) { return areAlike(first, cells, std::max(scale, 0.0)); }) -
-                firsts.begin(),
-            mostRows - 1);
+        const auto isLike = [&](std::size_t row) {
+            return position != straggler && rows[row].runs.front() != straggler &&
+                   areAlike(firsts[row], cells, std::max(scale, 0.0));
+        };
+        std::size_t like = 0;
+        while (like < std::min(rows.size(), mostRows - 1) && !isLike(like))
+            ++like;
         if (like == rows.size()) {
             firsts.push_back(cells);
             rows.push_back({.cells = cells});

@@ -8,6 +8,7 @@ fusescope_test(panels SOURCES test_panels.cpp LINKS fusescope_test_user fusescop
 fusescope_test(sharing SOURCES test_sharing.cpp LINKS fusescope_test_user fusescope_sample_run)
 fusescope_test(compare SOURCES test_compare.cpp LINKS fusescope_test_user fusescope_test_support)
 fusescope_test(long_runs SOURCES test_long_runs.cpp LINKS fusescope_test_user)
+fusescope_test(job SOURCES test_job.cpp LINKS fusescope_test_user)
 fusescope_test(paste SOURCES test_paste.cpp LINKS fusescope_test_user)
 
 if(FUSESCOPE_GUI AND FUSESCOPE_CAPTURE)
