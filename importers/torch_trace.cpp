@@ -68,6 +68,8 @@ public:
             {"aotautograd_cache_hit", &LogReader::takeCacheEvent},
             {"aotautograd_cache_miss", &LogReader::takeCacheEvent},
             {"aotautograd_cache_bypass", &LogReader::takeCacheEvent},
+            {"inductor_runtime_and_tensor_meta", &LogReader::takeEstimate},
+            {"graph_execution", &LogReader::takeOrder},
             {"chromium_event", &LogReader::takeTimer},
             {"symbolic_shape_specialization", &LogReader::takeSpecialization},
             {"compilation_metrics", &LogReader::takeMetrics},
@@ -194,6 +196,28 @@ private:
                                        frames[at].at("name").get<std::string>(), frames[at].value("loc", ""),
                                        stack);
         return stack;
+    }
+
+    void takeEstimate(const TraceRecord& record) {
+        const Json told = Json::parse(record.payload);
+        double ns = 0;
+        for (const Json& op : told.at("ops"))
+            ns += op.value("estimated_runtime_ns", 0.0);
+        run_.communication.graphEstimates.add(
+            {planOf(frameOf(record)), static_cast<std::int64_t>(std::clamp(ns, 0.0, 1e15))});
+    }
+
+    /// A graph that came from the cache has no compile id.
+    void takeOrder(const TraceRecord& record) {
+        const Json told = Json::parse(record.payload);
+        for (const Json& graph : told.at("graph_execution_order")) {
+            const std::string id = graph.at("compile_id").is_string() ? graph["compile_id"] : "";
+            const auto frame =
+                frames_.find({toCount(wholeNumber(id.substr(0, id.find('/'))).value_or(INT32_MAX)),
+                              toCount(wholeNumber(id.substr(id.find('/') + 1)).value_or(0))});
+            if (frame != frames_.end())
+                run_.communication.graphRuns.add(planOf(frame->second));
+        }
     }
 
     void takeBreak(const TraceRecord& record) { messages_.addBreak(planOf(frameOf(record)), record.payload); }
@@ -392,7 +416,9 @@ void TorchTrace::join(run::Run trace) {
     run.environment.merge(trace.environment);
     run.rank = run.rank >= 0 ? run.rank : trace.rank;
     run.worldSize = trace.worldSize;
-    run.communication = std::move(trace.communication);
+    std::swap(run.communication, trace.communication);
+    run.communication.graphEstimates = std::move(trace.communication.graphEstimates);
+    run.communication.graphRuns = std::move(trace.communication.graphRuns);
     run.clockStartNs = trace.clockStartNs;
     for (const std::string& warning : trace.warnings)
         run.warnings.add(warning);

@@ -251,6 +251,12 @@ void forEachJobTable(Run& run, Visit& table) {
         column("start_ns", row.start, Signed{});
         column("pending", row.isPending);
     });
+    table("graph_estimates", run.communication.graphEstimates, [&](auto& column, auto& row) {
+        column("plan_id", row.plan, required(run.program.plans));
+        column("estimate_ns", row.ns, Amount{});
+    });
+    table("graph_runs", run.communication.graphRuns,
+          [&](auto& column, auto& plan) { column("plan_id", plan, required(run.program.plans)); });
     table("last_places", run.communication.lastPlaces, [&](auto& column, auto& row) {
         column("location_id", row.location, optional(run.program.locations));
         column("ending", row.ending);

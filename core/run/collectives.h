@@ -39,11 +39,20 @@ struct LastPlace {
     bool operator==(const LastPlace&) const = default;
 };
 
+/// What Inductor expected a graph to take, where a log has that.
+struct GraphEstimate {
+    ir::PlanId plan = 0;
+    std::int64_t ns = 0;
+    bool operator==(const GraphEstimate&) const = default;
+};
+
 struct Communication {
     Table<ProcessGroup> groups;
     Table<CollectiveKind> kinds;
     Table<Collective> collectives; ///< A flight recorder's are in the order in which they were issued.
     Table<LastPlace> lastPlaces;   ///< At most one.
+    Table<GraphEstimate> graphEstimates;
+    Table<ir::PlanId> graphRuns; ///< In the order in which they ran, where a log has that.
     bool operator==(const Communication&) const = default;
 };
 

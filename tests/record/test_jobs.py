@@ -51,6 +51,26 @@ LAUNCHER = """
         each.join()
     sys.exit(any(each.exitcode for each in ranks))
 """
+COMPILED = """
+    import os, torch, torch.distributed as dist, torch.distributed._functional_collectives as functional
+    from torch._inductor.debug import record_and_log_graph_execution_order
+
+    def reduce(x):
+        return functional.all_reduce(x @ x, "sum", dist.group.WORLD)
+
+    def square(x):
+        return x @ x
+
+    def run(rank):
+        dist.init_process_group("gloo", f"file://{os.getcwd()}/store", rank=rank, world_size=2)
+        torch._inductor.config.log_tlparse = True
+        both = [torch.compile(reduce), torch.compile(square)]
+        with record_and_log_graph_execution_order():
+            for function in both + (both if rank else both[::-1]):
+                function(torch.ones(64, 64))
+
+    torch.multiprocessing.start_processes(run, nprocs=2, start_method="fork")
+"""
 
 
 class Jobs(CompileTest):
@@ -108,6 +128,23 @@ class Jobs(CompileTest):
             found["ranks-diverge"]["message"], "Ranks 0 and 2 compiled nothing more; rank 1 recompiled .* 5"
         )
         self.assertEqual([each["kind"] for each in report["divergences"]], ["compilation"])
+
+    def test_what_the_ranks_logs_say(self):
+        self.write("compiled.py", COMPILED)
+        self.env.update(TORCH_TRACE="logs", TORCHINDUCTOR_FORCE_DISABLE_CACHES="1")
+        self.python("compiled.py")
+        _, second = sorted((self.folder / "logs").glob("*rank_*"))
+        self.assertEqual([each["kind"] for each in self.report("logs")["divergences"]], ["order"])
+        # Inductor has no reason to order these two differently, and no estimates for a CPU.
+        text = second.read_text().replace('"estimated_runtime_ns": 0', '"estimated_runtime_ns": 5000', 1)
+        second.write_text(
+            text.replace(
+                "_c10d_functional.all_reduce_.default(buf", "_c10d_functional.broadcast_.default(buf"
+            )
+        )
+        found = {each["kind"]: each["sides"][1]["what"] for each in self.report("logs")["divergences"]}
+        self.assertEqual(list(found), ["schedule", "estimate", "order"])
+        self.assertRegex(found["order"], r"ran reduce \(0/0\) as graph number 3 at compiled.py")
 
     def test_a_job_that_hangs_and_is_killed(self):
         report, found = self.record("hang", status=1)

@@ -110,6 +110,8 @@ private slots:
         withSteps.communication.kinds.add({1, "send", "f32[2]", 8, 1, 1});
         withSteps.communication.collectives.add({1, 7, -5, true});
         withSteps.communication.lastPlaces.add({1, "stalled"});
+        withSteps.communication.graphEstimates.add({1, 900});
+        withSteps.communication.graphRuns.add(1);
         withSteps.worldSize = 2;
         withSteps.rank = 0;
         withSteps.setup.traffic = {"f32[1..4]"};

@@ -77,7 +77,7 @@ enum class Aspect { Ops, Shapes, Collectives };
 std::vector<Account> accountsOfGraph(const ir::Program& program, ir::PlanId plan, Aspect aspect) {
     std::vector<Account> accounts;
     const ir::PassId pass =
-        ir::passAt(program, plan, aspect == Aspect::Collectives ? ir::Stage::Scheduled : ir::Stage::Dynamo);
+        ir::passAt(program, plan, aspect == Aspect::Collectives ? ir::Stage::Optimized : ir::Stage::Dynamo);
     for (const ir::VersionId id : pass != 0 ? program.graphs[program.passes[pass].graph] : ir::Snapshot()) {
         const ir::Node& node = program.versions[id];
         const ir::LocationId location = ir::userFrame(program, node.id);
@@ -124,6 +124,40 @@ struct Compilations {
     std::vector<Account> accounts;
 };
 
+std::string titleOf(const ir::Plan& plan) {
+    return concat(plan.name, " (", plan.frame, '/', plan.recompilation, ')');
+}
+
+/// Only a log has these, and only of the graphs that missed the cache.
+void compareLogs(const Ranks& ranks, std::vector<Divergence>& found) {
+    std::vector<std::vector<Account>> estimates;
+    std::vector<std::vector<Account>> orders;
+    for (const run::Run* run : ranks) {
+        const Table<ir::Plan>& plans = run->program.plans;
+        estimates.emplace_back();
+        for (const auto& [plan, ns] : run->communication.graphEstimates)
+            estimates.back().push_back(
+                {formatDuration(ns),
+                 concat("had an estimate of ", formatDuration(ns), " for ", titleOf(plans[plan])),
+                 plans[plan].location});
+        orders.emplace_back();
+        for (const ir::PlanId plan : run->communication.graphRuns)
+            orders.back().push_back(
+                {titleOf(plans[plan]),
+                 concat("ran ", titleOf(plans[plan]), " as graph number ", orders.back().size() + 1),
+                 plans[plan].location});
+    }
+    const bool missedAlike = std::ranges::all_of(
+        estimates, [&](const auto& own) { return own.size() == estimates.front().size(); });
+    if (const auto first = missedAlike ? compareLists(ranks, estimates, "") : std::nullopt)
+        found.push_back(
+            {"estimate", "the time that Inductor expects of a graph", first->source, first->sides});
+    if (const auto first = missedAlike && std::ranges::none_of(orders, &std::vector<Account>::empty)
+                               ? compareLists(ranks, orders, "ran no more graphs")
+                               : std::nullopt)
+        found.push_back({"order", "the order in which they run their graphs", first->source, first->sides});
+}
+
 void compareCompilers(const Ranks& ranks, std::vector<Divergence>& found) {
     std::vector<Compilations> all;
     for (const run::Run* run : ranks)
@@ -149,7 +183,7 @@ void compareCompilers(const Ranks& ranks, std::vector<Divergence>& found) {
         if (add(compareRanks(ranks, compiled), "compilation", "what they compile"))
             return;
         const ir::Plan& plan = ranks[0]->program.plans[all[0].plans[at]];
-        const std::string graph = concat(plan.name, " (", plan.frame, '/', plan.recompilation, ')');
+        const std::string graph = titleOf(plan);
         const auto differIn = [&](Aspect aspect) {
             std::vector<std::vector<Account>> lists;
             for (std::size_t rank = 0; rank < ranks.size(); ++rank)
@@ -279,8 +313,10 @@ std::vector<Divergence> findDivergences(std::span<const run::Run> runs) {
     std::vector<Divergence> found;
     for (const auto& [modules, ranks] : stages)
         if (std::ranges::any_of(
-                ranks, [first = ranks.front()->rank](const run::Run* run) { return run->rank != first; }))
+                ranks, [first = ranks.front()->rank](const run::Run* run) { return run->rank != first; })) {
             compareCompilers(ranks, found);
+            compareLogs(ranks, found);
+        }
     if (std::optional<Divergence> collective = compareCollectives(runs))
         found.push_back(std::move(*collective));
     return found;

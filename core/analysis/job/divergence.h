@@ -14,7 +14,8 @@ struct Divergence {
         std::string what; ///< A clause in the past tense.
     };
 
-    std::string kind;    ///< "compilation", "graph", "shapes", "cache", "schedule" or "collective"
+    std::string
+        kind; ///< "compilation", "graph", "shapes", "cache", "schedule", "estimate", "order" or "collective"
     std::string subject; ///< "the graph of forward (0/1)"
     std::string source;
     std::vector<Side> sides; ///< The largest first.
