@@ -123,9 +123,7 @@ ExitStatus report(const CommandLine& line) {
     if (line.json) {
         reports::printJsonReport(session, findRun(session, line), std::cout, line.only, gpu);
     } else if (gpu != nullptr) {
-        analysis::Overview overview(findRun(session, line), session.runs);
-        overview.estimate = analysis::estimateOn(overview.run, *gpu);
-        reports::printReport(overview, std::cout);
+        reports::printReport(analysis::Overview(findRun(session, line), session.runs, gpu), std::cout);
     } else if (line.run == 0 && analysis::isComparison(session.runs)) {
         reports::printComparison(session, std::cout);
     } else if (line.run != 0 || session.runs.size() == 1) {

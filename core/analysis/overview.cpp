@@ -89,13 +89,15 @@ void summarizeRefusals(Overview& overview, const std::vector<std::int64_t>& runs
 
 } // namespace
 
-Overview::Overview(const run::Run& whole, std::span<const run::Run> all)
-    : Overview(whole, std::make_shared<const Job>(all.empty() ? std::span(&whole, 1) : all)) {}
+Overview::Overview(const run::Run& whole, std::span<const run::Run> all, const run::GpuModel* gpu)
+    : Overview(whole, std::make_shared<const Job>(all.empty() ? std::span(&whole, 1) : all), gpu) {}
 
-Overview::Overview(const run::Run& whole, std::shared_ptr<const Job> shared)
+Overview::Overview(const run::Run& whole, std::shared_ptr<const Job> shared, const run::GpuModel* gpu)
     : run(whole), job(std::move(shared)), session(job->runs), scope(usualScope(whole)), breakdown(whole),
-      estimate(estimateOfPreview(whole)), collectives(job->collectives),
-      findings(findingsOf(whole, breakdown, estimate.get())), calls(whole), steps(whole, calls) {
+      estimate(gpu != nullptr ? estimateOn(whole, *gpu) : estimateOfPreview(whole)),
+      collectives(job->collectives),
+      findings(findingsOf(whole, breakdown, whole.isVirtual() ? estimate.get() : nullptr)), calls(whole),
+      steps(whole, calls) {
     for (Finding& finding : findings) {
         if (finding.code != "exposed-communication" || collectives.ranks.empty())
             continue;

@@ -61,9 +61,10 @@ struct Overview {
     };
 
     /// `all` is the run's session, which has the other ranks and the runs tried before it.
-    explicit Overview(const run::Run& whole, std::span<const run::Run> all = {});
+    explicit Overview(const run::Run& whole, std::span<const run::Run> all = {},
+                      const run::GpuModel* gpu = nullptr);
     /// For several runs of one session.
-    Overview(const run::Run& whole, std::shared_ptr<const Job> shared);
+    Overview(const run::Run& whole, std::shared_ptr<const Job> shared, const run::GpuModel* gpu = nullptr);
 
     /// Kernels, then ops or else nodes, over `scope`.
     std::vector<TimeTable> timeTables(std::size_t mostRows) const;

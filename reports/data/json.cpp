@@ -288,7 +288,7 @@ void printJsonReport(const sessions::Session& session, const run::Run& run, std:
                      const std::vector<std::string>& only, const run::GpuModel* gpu) {
     std::optional<analysis::Overview> made;
     if (gpu != nullptr)
-        made.emplace(run, session.runs).estimate = analysis::estimateOn(run, *gpu);
+        made.emplace(run, session.runs, gpu);
     const std::function<const analysis::Overview&()> overview = [&]() -> const analysis::Overview& {
         return made ? *made : made.emplace(run, session.runs);
     };

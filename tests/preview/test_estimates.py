@@ -139,6 +139,8 @@ class Estimates(CompileTest):
         )
         self.assertEqual(finding["stake_ns"], 0)
         self.assertGreater(finding["estimate"]["low_ns"], 1e6)
+        slower = {each["code"]: each for each in self.report("same.fscope", "--gpu", "a100-40gb")["findings"]}
+        self.assertGreater(slower["tensor-cores-unused"]["estimate"]["gpu_ns"], finding["estimate"]["gpu_ns"])
 
         edited = TRAINING.replace("# MORE", "y = y * y.sigmoid()  # a | b").replace(
             "# LAST", "if step % 3 == 0: print(loss.item())"
