@@ -24,7 +24,7 @@ void migrateFormat1(run::Run& run) {
     run.setup.traced = fact(run, "traced") == "true";
     run.setup.tracedBatch = wholeNumber(fact(run, "traced_batch")).value_or(0);
     run.startupNs = wholeNumber(fact(run, "startup_ns")).value_or(0);
-    run.raisesUnless = fact(run, "raises_unless");
+    run.workingVariant = fact(run, "raises_unless");
     run.redacted = run.environment.contains("redacted");
 }
 

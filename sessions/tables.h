@@ -56,7 +56,7 @@ void describeRun(Columns& column, Run& run) {
     column("traced", run.setup.traced);
     column("traced_batch", run.setup.tracedBatch, Amount{});
     column("startup_ns", run.startupNs, Amount{});
-    column("raises_unless", run.raisesUnless);
+    column("raises_unless", run.workingVariant);
     column("redacted", run.redacted);
     column("label", run.label);
     column("printed", run.setup.printed);

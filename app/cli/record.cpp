@@ -125,9 +125,9 @@ ChildProcess::Exit runRecorded(const CommandLine& line) {
     TemporaryFolder folder;
     const std::filesystem::path output = std::filesystem::absolute(line.output);
     // If this process is killed along with the command, that one is left to write the session.
-    const pid_t heir = spawn({programFolder() / "fusescope", "finish-record", folder / "", "-o", output,
-                              "--after", concat(::getpid())},
-                             {}, Spawned::Detached);
+    const pid_t finisher = spawn({programFolder() / "fusescope", "finish-record", folder / "", "-o", output,
+                                  "--after", concat(::getpid())},
+                                 {}, Spawned::Detached);
     ChildProcess::Exit exit;
     sessions::Session session;
     try {
@@ -141,8 +141,8 @@ ChildProcess::Exit runRecorded(const CommandLine& line) {
     } catch (const std::system_error& error) {
         exit.status = cannotRun(line.recorded.front(), error.code());
     }
-    ::kill(heir, SIGKILL);
-    waitFor(heir);
+    ::kill(finisher, SIGKILL);
+    waitFor(finisher);
     if (line.capture.tryAdvice && !session.runs.empty() &&
         session.runs.front().outcome != run::Outcome::Cancelled)
         tryAdvice(line, std::move(session));

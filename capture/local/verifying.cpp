@@ -139,7 +139,7 @@ void checkRaising(const Job& job, run::Run& run) {
         } catch (const std::runtime_error&) {
             return;
         }
-        run.raisesUnless = variant;
+        run.workingVariant = variant;
     }
 }
 

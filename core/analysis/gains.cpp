@@ -98,8 +98,7 @@ std::string whereTimeMoved(const run::Run& baseline, double baselineNs, const ru
     if (after[Between].ns > 0.95 * variantNs && !variant.gpuMeasured &&
         after[Convolutions].ns + after[Products].ns == 0)
         return {};
-    std::array names{"in convolutions", "in matrix products and attention",
-                     "in other ops and generated kernels",
+    std::array names{"in convolutions", "in matmuls and attention", "in other ops and generated kernels",
                      variant.gpuMeasured ? "while the GPU waits for the host"
                                          : "between ops, in Python, guards and dispatch"};
     // AOTInductor's kernels for the CPU make no events, so they look like time between ops.

@@ -141,7 +141,7 @@ std::string namesOfGpus() {
 } // namespace
 
 std::string helpOnGpus() {
-    return concat("The GPU that preview stands for: ", namesOfGpus(), ". Default: the first");
+    return concat("The GPU that preview stands for: ", namesOfGpus(), ". Default: h100");
 }
 
 std::string readGpu(const std::string& given) {

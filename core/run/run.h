@@ -112,7 +112,7 @@ struct Run {
     std::int64_t clockStartNs = 0; ///< A trace's time 0, on its own clock.
     Setup setup;
     std::int64_t startupNs = 0; ///< PyTorch's work once in a process, which is in no call.
-    std::string raisesUnless;   ///< The variant under which a run that raised does not.
+    std::string workingVariant; ///< The variant under which a run that raised does not.
     bool redacted = false;
     std::string label; ///< What tells it from other runs of the same model: "With --dynamic true".
     /// Versions, devices and settings in words, only to be shown. See showInEnvironment().

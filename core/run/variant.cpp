@@ -110,7 +110,7 @@ std::vector<Change> changesFor(std::string_view method, JitNames names) {
          cpp("optimize_for_inference")},
         {"autocast", "Mixed precision in float16"},
         {"tf32",
-         "float32 matrix products on tensor cores",
+         "float32 matmuls on tensor cores",
          {.process = R"(torch.set_float32_matmul_precision("high"))"},
          R"(at::globalContext().setFloat32MatmulPrecision("high");)",
          true},

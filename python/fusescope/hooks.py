@@ -31,7 +31,7 @@ class Hooks:
         self.is_checking = False  #: It is paused only while a check compiles something again.
 
     def wrap(self, feature: str, wrapper: Callable[..., Any], *names: str) -> None:
-        """The first of these names that exists now calls wrapper(original, ...)."""
+        """Monkeypatches the first of `names` that this PyTorch has, to call wrapper(original, ...)."""
         self.replace(feature, lambda original: self._wrapped(original, wrapper), *names)
 
     def replace(self, feature: str, replacement_for: Callable[[Any], Any], *names: str) -> None:

@@ -1,4 +1,4 @@
-"""Times a large copy and matrix products, for the roofline. core/optimizer/machine/peaks.cpp does
+"""Times a large copy and matmuls, for the roofline. core/optimizer/machine/peaks.cpp does
 the same.
 """
 

@@ -146,7 +146,7 @@ void FootprintDiff::printText(std::ostream& out) const {
     for (std::vector<std::string>& row : rowsOf(*this))
         totals.add(std::move(row));
     totals.print(out << '\n');
-    TextTable lines({"", "Gains>", "Line", ""});
+    TextTable lines({"", "Added>", "Line", ""});
     std::vector<std::vector<std::string>> rows = linesThatGrew(*this);
     for (std::vector<std::string>& row : rows)
         lines.add(std::move(row));
@@ -181,7 +181,7 @@ void FootprintDiff::printMarkdown(bool isJudged, std::ostream& out) const {
     for (const std::vector<std::string>& row : rowsOf(*this))
         out << "| " << row[0] << " | " << figure(row[1]) << " | " << figure(row[2]) << " | " << figure(row[3])
             << " | " << (row[4].empty() ? "" : concat("**", row[4], "**")) << " |\n";
-    for (const char* start = "\n| | Gains | Line | Code |\n|---|--:|---|---|\n";
+    for (const char* start = "\n| | Added | Line | Code |\n|---|--:|---|---|\n";
          const std::vector<std::string>& row : linesThatGrew(*this))
         out << std::exchange(start, "") << "| " << row[0] << " | " << figure(row[1]) << " | " << cell(row[2])
             << " | " << cell(row[3]) << " |\n";

@@ -177,7 +177,7 @@ void printGroups(const Overview& overview, std::ostream& out) {
         return all;
     };
     TextTable table(
-        cells({"Group>", "Plan", "Runs a call>", "Cost>", run.isCompiled() ? "From" : "Guard", "Ops"}));
+        cells({"Group>", "Plan", "Runs per call>", "Cost>", run.isCompiled() ? "From" : "Guard", "Ops"}));
     for (const ir::GroupId id : overview.mainGroups(maxListed)) {
         const ir::Group& group = program.groups[id];
         const Overview::Group& summary = overview.groups[id];

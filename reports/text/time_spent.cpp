@@ -43,7 +43,7 @@ void printOps(const analysis::Roofline& roofline, std::span<const analysis::Roof
                    nameOf(point.bound), point.source, point.label},
                   TextTable::kernelWidth);
     table.print(out << (isTimed ? "\nOps that lose most time against their roof\n"
-                                : "\nWhat the costliest ops must do\n"));
+                                : "\nFLOPs and memory traffic of the costliest ops\n"));
     if (!roofline.summary.empty())
         printWrapped(roofline.summary, out, 2);
 }
@@ -178,7 +178,8 @@ void printRoofline(const run::Run& run, std::ostream& out) {
                    : point.unfusedBytes > 0 ? formatBytes(std::llround(point.unfusedBytes))
                                             : "-",
                    point.label, isTimed ? point.verdict() : ""});
-    out << (isTimed ? "\nWhat bounds the costliest nodes\n" : "\nWhat the largest nodes must do\n");
+    out << (isTimed ? "\nWhat bounds the costliest nodes\n"
+                    : "\nFLOPs and memory traffic of the largest nodes\n");
     table.print(out);
     if (!roofline.summary.empty())
         printWrapped(roofline.summary, out, 2);

@@ -74,7 +74,7 @@ EXAMPLES = [
     Example(
         "compiled-block",
         "Transformer block, compiled",
-        "Triton kernels around attention and the matrix products.",
+        "Triton kernels around attention and the matmuls.",
         "Block",
         ["f32[8,64,128]"],
     ),

@@ -330,7 +330,7 @@ KNOWN_BREAKS = {
 
 
 class Explosions(unittest.TestCase):
-    """Matrix products are library calls, so nothing has to be built."""
+    """Matmuls are library calls, so nothing has to be built."""
 
     def explosions(self, function, *inputs):
         report = recorded(lambda: torch.compile(function)(*inputs)).report()

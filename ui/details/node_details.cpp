@@ -115,7 +115,7 @@ void describeBound(Article& article, const Document& document, ir::NodeId node) 
     const analysis::Roofline::Point* point = document.index<analysis::Roofline>().find(node);
     if (point == nullptr)
         return;
-    article.section("What it must do");
+    article.section("FLOPs and memory traffic");
     article.field("Arithmetic", analysis::formatOperations(point->operations));
     article.field("Traffic", formatBytes(std::llround(point->bytes)));
     if (point->ns > 0) {

@@ -134,7 +134,7 @@ void listGroups(Article& article, const Document& document) {
         if (!summary.fault.empty())
             facts.emplace_back("fails to compile");
         else if (runs > 0 && runs != 1)
-            facts.push_back(analysis::formatAverage(runs) + " runs a call");
+            facts.push_back(analysis::formatAverage(runs) + " runs per call");
         std::erase(facts, "");
         rows.push_back(html::link(Target::Node, group.node, concat("Group ", id)) + " " + join(ops, ", ") +
                        html::muted(facts.empty() ? "" : " · " + join(facts, " · ")));

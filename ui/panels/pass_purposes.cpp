@@ -48,7 +48,7 @@ const std::initializer_list<std::pair<const char*, const char*>> purposes = {
     {"RemoveListMutation", "Turns appends to a fresh list into the construction of that list."},
     {"SpecializeTypes", "Moves what the profile nodes saw onto the values' types, and removes those nodes."},
     {"RemoveProfil", "Removes the profile nodes that are left."},
-    {"BatchMM", "Merges matrix products that share an operand or are summed into fewer, larger ones."},
+    {"BatchMM", "Merges matmuls that share an operand or are summed into fewer, larger ones."},
     {"FuseAddRelu", "Merges an addition and the ReLU after it into one op."},
     {"RemoveTensorType", "Wipes the observed types outside groups, since only guards may rely on them."},
     {"FallbackFunction", "Turns each fallback into a function, which is profiled and optimized in its turn."},

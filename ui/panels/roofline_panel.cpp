@@ -45,8 +45,8 @@ void RooflinePanel::rebuild() {
     plot_->setVisible(roofline.isTimed());
     summary_->setText(!roofline.summary.empty() ? qs(roofline.summary)
                       : !roofline.points.empty()
-                          ? "What one run of each op must do, by its shapes."
-                          : "No group, matrix product or convolution ran with shapes that are known.");
+                          ? "Each op's FLOPs and memory traffic, from its shapes."
+                          : "No group, matmul or convolution ran with shapes that are known.");
     table_->clear();
     const auto bytes = [](double count) {
         return count > 0 ? qs(formatBytes(std::llround(count))) : QString();

@@ -57,7 +57,7 @@ void blameCompiler(const Evidence& evidence, const run::Mismatch& mismatch, Find
         finding.message += concat(" The first op to differ is ", evidence.kindOf(mismatch.node),
                                   evidence.at(mismatch.node), '.');
     else if (mismatch.location != 0)
-        finding.message += concat(" The two part at ", line, '.');
+        finding.message += concat(" The results first differ at ", line, '.');
     if (!mismatch.pass.empty())
         finding.message += concat(" The pass ", mismatch.pass, " brings the difference.");
     if (mismatch.group != 0) {

@@ -79,7 +79,7 @@ void handwrittenAttention(const Evidence& evidence, Findings& findings) {
         .title =
             concat(formatShare(places.shareOn(*device)), " of the time is in attention that is not fused"),
         .message =
-            concat("A product, a softmax and a second product run one by one in ", plural(blocks, "place"),
+            concat("A matmul, a softmax and a second matmul run one by one in ", plural(blocks, "place"),
                    ", and write all the scores to memory. They are in ", places.inWords(), '.'),
         .advice =
             isFallback

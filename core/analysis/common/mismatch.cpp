@@ -152,12 +152,12 @@ void mismatch(const Evidence& evidence, Findings& findings) {
                 "updated in place. Otherwise do not use a CUDA graph for this model.";
         } else if (found.stage == "conversion") {
             finding.title += " on the way to TorchScript";
-            finding.message = concat("With other values than it was converted with, ", found.value,
-                                     " is not eager PyTorch's. ", found.difference);
+            finding.message =
+                concat("On new input values, ", found.value, " is not eager PyTorch's. ", found.difference);
             const std::string line = finding.source.empty() ? "that part" : finding.source;
             const bool isTraced = evidence.run.setup.convertedBy != "script";
             if (!finding.source.empty())
-                finding.message += concat(" The two part at ", line, '.');
+                finding.message += concat(" The results first differ at ", line, '.');
             finding.advice =
                 isTraced ? concat("Tracing keeps only the branches and the numbers that it saw. Put ", line,
                                   " in a function under ", evidence.jit("script"), ", or use torch.compile.")

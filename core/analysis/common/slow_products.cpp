@@ -79,7 +79,7 @@ void misalignedSizes(const Evidence& evidence, Findings& findings) {
                     .message = concat(worst->name, '(', worst->inputsInWords(), ") runs at ",
                                       formatShare(shareOfRoof(*worst)), " of its roof, and has rows of ",
                                       formatCount(size), " elements, which is no multiple of ", multiple,
-                                      ". Such products take ", formatShare(places.shareOn(*device)),
+                                      ". Such matmuls take ", formatShare(places.shareOn(*device)),
                                       " of the time, in ", places.inWords(), '.'),
                     .advice = concat("Pad that size to ", formatCount(size / multiple * multiple + multiple),
                                      ", or to a multiple of 64 if it is large, as a vocabulary is.")};

@@ -28,7 +28,7 @@ bool mentions(std::string_view name, std::initializer_list<const char*> words) {
 
 enum class Cause { FloatProduct, FloatConvolution, FloatWithoutTf32, Double, HalfConvolution, HalfProduct };
 
-/// cuDNN also launches plain matrix products, so the op says more than the kernel's name.
+/// cuDNN also launches plain matmuls, so the op says more than the kernel's name.
 Cause likelyCause(std::string_view kernel, std::string_view op, const run::Gpu* gpu) {
     const bool isCudnn =
         mentions(op, {"conv", "cudnn"}) || mentions(kernel, {"conv", "cudnn", "fprop", "dgrad", "wgrad"});

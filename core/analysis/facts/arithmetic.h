@@ -21,7 +21,7 @@ struct Arithmetic {
 bool looksUp(std::string_view kind);
 /// It changes some elements of its first input in place, as in a KV cache, and touches no others.
 bool updatesSome(std::string_view kind);
-/// A matrix product, a convolution or attention, forward or backward.
+/// A matmul, a convolution or attention, forward or backward.
 bool multipliesMatrices(std::string_view kind);
 /// For such a node. Nothing where the graph lacks it, or a shape is unknown or symbolic.
 std::optional<Arithmetic> matrixArithmetic(const ir::Graph& graph, ir::NodeId id,

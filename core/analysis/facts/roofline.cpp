@@ -137,10 +137,9 @@ std::string gainLeft(const run::Run& run, const Scope& steady) {
     for (const run::CallId call : steady.calls)
         totalNs += static_cast<double>(trace.calls[call].durationNs());
     if (matrixNs < totalNs / 100)
-        return "Next to none of a call is in matrix products or convolutions, so nothing but memory and "
+        return "Next to none of a call is in matmuls or convolutions, so nothing but memory and "
                "launches limits what fusion can gain.";
-    return concat("Matrix products, convolutions and attention take ",
-                  formatShare(std::min(matrixNs / totalNs, 1.0)),
+    return concat("Matmuls, convolutions and attention take ", formatShare(std::min(matrixNs / totalNs, 1.0)),
                   " of a call. If fusion made all the rest free, it would be at most ", std::fixed,
                   std::setprecision(2), std::max(totalNs / matrixNs, 1.0), " times as fast.");
 }
@@ -266,7 +265,7 @@ std::string Roofline::Point::verdict() const {
     if (shareOfRoof > 1)
         return bound == Bound::Memory
                    ? "Bound by memory, and faster than that, since its tensors are in a cache."
-                   : "Bound by arithmetic, and faster than a plain matrix product.";
+                   : "Bound by arithmetic, and faster than a plain matmul.";
     return concat("Bound by ", nameOf(bound), ", at ", formatShare(shareOfRoof),
                   " of what the device can do.");
 }

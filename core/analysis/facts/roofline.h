@@ -9,7 +9,7 @@
 
 namespace fusescope::analysis {
 
-/// Each group, matrix product and convolution that ran, with what it must do and, where it was timed, what
+/// Each group, matmul and convolution that ran, with what it must do and, where it was timed, what
 /// bounds it.
 struct Roofline {
     enum class Bound { Untimed, Memory, Arithmetic, Launching };

@@ -22,7 +22,7 @@ constexpr std::array<PartWords, stageCount> stageWords{{
     {"", "C++ compiler", "Building the CPU's kernels, or waiting for that", 0x5b9a2f},
     {"", "Autotuning", "Building and timing candidates for a kernel", 0x8b5cf6},
     {"", "CUDA graphs", "Recording them", 0xd667b8},
-    {"", "Backend's rest", "Imports and cache keys, or all the work of a backend other than Inductor",
+    {"", "Other backend work", "Imports and cache keys, or all the work of a backend other than Inductor",
      0x858b96},
 }};
 

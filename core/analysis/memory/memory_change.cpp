@@ -31,8 +31,8 @@ std::string MemoryChange::inWords(std::string_view subject) const {
                 : concat(" (", plural(row.tensorsB, "tensor"), ", not ", formatCount(row.tensorsA), ')')));
         rest -= change;
     }
-    return concat(subject, rises ? " raises" : " lowers", " the peak of memory from ", formatMemory(peakA),
-                  " to ", formatMemory(peakB),
+    return concat(subject, rises ? " raises" : " lowers", " peak memory from ", formatMemory(peakA), " to ",
+                  formatMemory(peakB),
                   named.empty() ? "." : concat(rises ? ". It adds " : ". It saves ", join(named, "; "), '.'),
                   -rest > std::abs(peakB - peakA) / 10
                       ? concat(" Other tensors take ", formatMemory(-rest), rises ? " less." : " more.")

@@ -28,10 +28,10 @@ struct TensorCoreUse {
 /// Judged by the name alone. TensorCoreEvidence knows better where the run has machine code or counters.
 TensorCoreUse tensorCoreUse(std::string_view kernelName);
 
-/// The name is that of a matrix product, a convolution or fused attention, not of a helper such as a
+/// The name is that of a matmul, a convolution or fused attention, not of a helper such as a
 /// transposition.
 bool isMatrixKernel(std::string_view kernelName);
-/// Convolutions, matrix products and the like, which libraries do better than any fuser.
+/// Convolutions, matmuls and the like, which libraries do better than any fuser.
 bool isLibraryOp(std::string_view kind);
 /// An op's name, forward or backward.
 bool isConvolution(std::string_view kind);

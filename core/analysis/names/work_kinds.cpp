@@ -15,7 +15,7 @@ namespace fusescope::analysis {
 namespace {
 
 constexpr std::array<PartWords, partCount> partWords{{
-    {"matrix", "Matrix", "Matrix products, convolutions and attention", 0x2563eb},
+    {"matrix", "Matrix", "Matmuls, convolutions and attention", 0x2563eb},
     {"elementwise", "Elementwise", "Work on each element by itself", 0x38a8e0},
     {"reduction", "Reduction", "Sums, norms, softmax and pooling", 0x0f9d8a},
     {"layout", "Layout", "Work that only changes a tensor's layout", 0x8b5cf6},

@@ -7,7 +7,7 @@
 namespace fusescope::analysis::rules {
 
 void optimizerRaises(const Evidence& evidence, Findings& findings) {
-    const std::string& cure = evidence.run.raisesUnless;
+    const std::string& cure = evidence.run.workingVariant;
     const run::CallId last = evidence.trace.calls.size();
     if (cure.empty() || std::ranges::any_of(findings, [&](const Finding& each) {
             return each.isFailure && each.call == last;

@@ -5,7 +5,7 @@
 
 namespace fusescope::optimizer {
 
-/// Times a large copy, and a matrix product in each dtype that the run has. python/fusescope/peaks.py does
+/// Times a large copy, and a matmul in each dtype that the run has. python/fusescope/peaks.py does
 /// the same.
 void measurePeaks(const Machine& machine, run::Run& run);
 

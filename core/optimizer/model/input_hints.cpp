@@ -121,9 +121,9 @@ private:
         } else if (name == "linear" || name == "linear_dynamic" || name == "linear_relu") {
             return featureDemand(weightAt(node, 1), -1, "a linear layer");
         } else if (name == "matmul" || name == "mm") {
-            return featureDemand(weightAt(node, 1), 0, "a matrix product");
+            return featureDemand(weightAt(node, 1), 0, "a matmul");
         } else if (name == "addmm") {
-            return featureDemand(weightAt(node, 2), 0, "a matrix product");
+            return featureDemand(weightAt(node, 2), 0, "a matmul");
         } else if (name == "layer_norm") {
             return featureDemand(weightAt(node, 2), -1, "a layer norm");
         } else if (name == "lstm" || name == "gru" || name.starts_with("rnn_") || name.ends_with("_cell")) {

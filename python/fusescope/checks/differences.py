@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-# Of the element, and of the scale. From the coarsest.
+# By dtype, the coarsest first: rtol, and atol as a fraction of the reference's scale.
 TOLERANCES = {
     torch.bfloat16: (5e-2, 3e-2),
     torch.float16: (1e-2, 4e-3),
