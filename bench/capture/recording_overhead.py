@@ -9,18 +9,15 @@ from gpu_check import overhead
 from measuring import BUILD, FUSESCOPE, report
 
 
-def run(layers: int, nodes_target: float, ops_target: float, folder: Path) -> None:
+def run(layers: int, folder: Path) -> None:
     times = overhead.measure(FUSESCOPE, folder, "cpu", layers)
     added = times.profiler - times.python
     print(f"A call of {3 * layers} nodes takes {times.unrecorded:.0f} µs unrecorded")
-    for what, recorded, target in [
-        ("Nodes add", times.nodes, nodes_target),
-        ("Nodes and ops add", times.ops, ops_target),
-    ]:
-        ours = f"{recorded - times.unrecorded:.0f} µs"
-        report(what, ours, f"torch.profiler's {added:.0f} µs", times.share(recorded), target)
     every = times.ops_in_every_call
-    print(f"With --every-call they add {every - times.unrecorded:.0f} µs: {times.share(every):.2f}")
+    ours = f"{every - times.unrecorded:.0f} µs"
+    report("Recording every op adds", ours, f"torch.profiler's {added:.0f} µs", times.share(every), 0.35)
+    for what, recorded in [("Sampling, the default,", times.ops), ("Sampling nodes alone", times.nodes)]:
+        print(f"{what} adds {recorded - times.unrecorded:.0f} µs: {times.share(recorded):.2f}")
     floor = [BUILD / "bin/empty_callbacks", overhead.model_path(folder), *map(str, overhead.SHAPE)]
     without, with_them = map(float, subprocess.check_output([str(word) for word in floor]).split())
     least = with_them - without
@@ -30,5 +27,5 @@ def run(layers: int, nodes_target: float, ops_target: float, folder: Path) -> No
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as name:
-        run(overhead.LAYERS, 0.1, 0.4, Path(name))
-        run(6, 0.2, 0.5, Path(name))
+        run(overhead.LAYERS, Path(name))
+        run(6, Path(name))

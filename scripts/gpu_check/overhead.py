@@ -18,7 +18,7 @@ SHAPE = [4, 32]
 LAYERS = 120
 CALLS = 220
 WARM_UP = 20
-ROUNDS = 9
+ROUNDS = 5
 NODES_TARGET = 1 / 5
 OPS_TARGET = 1 / 2
 
@@ -54,21 +54,12 @@ def small_model(layers: int) -> Any:
     return torch.jit.script(nn.Sequential(*parts * (layers // 6)).eval())
 
 
-def quietest(times_ns: list[int], calls: int = 20) -> float:
-    """The lowest mean of so many calls in a row, one of which is recorded in full, in microseconds.
-
-    A busy neighbour only ever adds time.
-    """
-    return (
-        min(
-            statistics.mean(times_ns[at : at + calls])
-            for at in range(WARM_UP, len(times_ns) - calls + 1, calls)
-        )
-        / 1e3
-    )
+def mean_call(times_ns: list[int]) -> float:
+    """Over all of a run's calls past warm-up, in microseconds."""
+    return statistics.mean(times_ns[WARM_UP:]) / 1e3
 
 
-def python_call(model: Any, x: Any, calls: int = 20) -> float:
+def python_call(model: Any, x: Any) -> float:
     times = []
     for _ in range(CALLS):
         start = time.perf_counter_ns()
@@ -76,7 +67,7 @@ def python_call(model: Any, x: Any, calls: int = 20) -> float:
         if x.is_cuda:
             torch.cuda.synchronize()
         times.append(time.perf_counter_ns() - start)
-    return quietest(times, calls)
+    return mean_call(times)
 
 
 def one_round(fusescope: Path, path: Path, device: str) -> Times:
@@ -88,11 +79,11 @@ def one_round(fusescope: Path, path: Path, device: str) -> Times:
 
     def recorded(*options: str) -> float:
         run("capture", "--no-verify", "--runs", str(CALLS), *options)
-        return quietest(Session(session).column("SELECT duration_ns FROM call_times ORDER BY call_id"))
+        return mean_call(Session(session).column("SELECT duration_ns FROM call_times ORDER BY call_id"))
 
     run("compare", "--variants", "default")
     [rounds] = Session(session).column("SELECT rounds_ns FROM measurements WHERE run = 2")
-    unrecorded = min(json.loads(rounds)) / 1e3
+    unrecorded = statistics.mean(json.loads(rounds)) / 1e3
     ours = recorded("--nodes-only"), recorded(), recorded("--every-call")
 
     model, x = torch.jit.load(path, map_location=device), torch.randn(SHAPE, device=device)
@@ -108,8 +99,8 @@ def model_path(folder: Path) -> Path:
 
 
 def measure(fusescope: Path, folder: Path, device: str, layers: int = LAYERS, rounds: int = ROUNDS) -> Times:
-    """Each time is the lowest of several rounds. The unrecorded one is that of `fusescope compare`."""
+    """Each time is the median of several rounds. The unrecorded one is that of `fusescope compare`."""
     path = model_path(folder)
     small_model(layers).save(str(path))
     measured = [astuple(one_round(fusescope, path, device)) for _ in range(rounds)]
-    return Times(*map(min, zip(*measured, strict=True)))
+    return Times(*map(statistics.median, zip(*measured, strict=True)))
