@@ -166,6 +166,11 @@ void FlightDumps::add(Dump& dump) {
             kind.location = places_.frame(kind.location, {dump.text(dump.at(frames[at], "filename")),
                                                           toCount(dump.number(dump.at(frames[at], "line"))),
                                                           dump.text(dump.at(frames[at], "name"))});
+        // Gloo carries a reduce_scatter out as an all_reduce, and notes it so.
+        for (std::size_t at = 0; at < std::min<std::size_t>(frames.size(), 3) && name == "gloo:all_reduce";
+             ++at)
+            if (dump.text(dump.at(frames[at], "name")).starts_with("reduce_scatter"))
+                kind.op = "reduce_scatter";
         const std::int64_t time = std::clamp<std::int64_t>(numberAt("time_created_ns"), 0, maxTraceTimeNs);
         // NCCL's watchdog retires a collective that times out. Gloo retires one only as it ends, and has no
         // states.

@@ -32,9 +32,11 @@ void pairWithEvents(run::Run& run) {
                                                               : event.start),
                     run::collectiveOp(name)}]
                 .first.push_back(event.start);
-    for (Id id = 1; id <= rows.collectives.size(); ++id)
-        byStep[{stepAt(rows.collectives[id].start), rows.kinds[rows.collectives[id].kind].op}]
-            .second.push_back(id);
+    for (Id id = 1; id <= rows.collectives.size(); ++id) {
+        const std::string_view op = rows.kinds[rows.collectives[id].kind].op;
+        const bool isEmulated = op == "reduce_scatter" && !run.gpuMeasured;
+        byStep[{stepAt(rows.collectives[id].start), isEmulated ? "all_reduce" : op}].second.push_back(id);
+    }
     for (auto& [key, both] : byStep) {
         auto& [starts, ids] = both;
         std::ranges::sort(starts);

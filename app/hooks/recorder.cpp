@@ -127,6 +127,11 @@ PyObject* note(PyObject*, PyObject*) {
     return none();
 }
 
+PyObject* watchForSlowdowns(PyObject*, PyObject*) {
+    StepFinder::watchForSlowdowns();
+    return none();
+}
+
 PyObject* tellScriptRecorder(PyObject*, PyObject* isOn) {
     if (recorder.profilers != nullptr)
         recorder.profilers->isLeadersOn = isOn == Py_True;
@@ -151,6 +156,7 @@ std::span<PyMethodDef> recorderFunctions() {
         {"note_compilation", note<&StepFinder::noteCompilation>, METH_NOARGS, nullptr},
         {"note_new_optimizer", note<&StepFinder::noteNewOptimizer>, METH_NOARGS, nullptr},
         {"note_marks_to_come", note<&StepFinder::noteMarksToCome>, METH_NOARGS, nullptr},
+        {"watch_for_slowdowns", watchForSlowdowns, METH_NOARGS, nullptr},
         {"note_loss", note<&StepFinder::noteLoss>, METH_NOARGS, nullptr},
         {"tell_script_recorder", tellScriptRecorder, METH_O, nullptr},
     });

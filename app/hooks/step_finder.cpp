@@ -147,6 +147,8 @@ void StepFinder::close() {
         return;
     open_->end = sessions::unixNs();
     finished_ += open_->isEmpty() ? 0 : 1;
+    if (watchesForSlowdowns_ && !open_->isEmpty())
+        noteDuration(open_->end - open_->start);
     open_.reset();
     if (std::exchange(hasCompiled_, false)) {
         kind_->timelinesUntil = std::max(kind_->timelinesUntil, kind_->seen + record::timelinesInARow);
@@ -156,6 +158,19 @@ void StepFinder::close() {
     calledInStep_.clear();
     partsInStep_.clear();
     hasGradInStep_ = mayBeSetUp_ = false;
+}
+
+void StepFinder::noteDuration(std::int64_t ns) {
+    constexpr std::int64_t leastRiseNs = 10'000'000;
+    constexpr int leastInARow = 3;
+    Kind& kind = *kind_;
+    const bool isSlow = open_->timeline == 0 && ns > kind.usualNs + std::max(kind.usualNs / 2, leastRiseNs);
+    kind.slowInARow = isSlow ? kind.slowInARow + 1 : 0;
+    kind.usualNs = kind.slowInARow == leastInARow ? ns : std::min(kind.usualNs, ns);
+    if (kind.slowInARow == leastInARow) {
+        kind.timelinesUntil = std::max(kind.timelinesUntil, kind.seen + record::timelinesInARow);
+        kind.slowInARow = 0;
+    }
 }
 
 bool StepFinder::isOver() const {

@@ -59,6 +59,9 @@ public:
     }
     /// The program's text has fusescope.step() in it.
     void noteMarksToCome() { expectsMarks_ = true; }
+    /// A rank that turns slow in the course of a job shows only in a timeline. This holds for the whole
+    /// process, whose job may start before its first step.
+    static void watchForSlowdowns() { watchesForSlowdowns_ = true; }
     void countCall() { ++calls_; }
     bool hasCompiled() const { return hasCompiled_; }
     void noteCompilation() { hasCompiled_ = true; }
@@ -72,11 +75,14 @@ private:
         std::int64_t seen = 0;
         std::int64_t timelinesUntil = record::timelinesInARow;
         std::int64_t graphsUntil = 2;
+        std::int64_t usualNs = INT64_MAX / 2; ///< Its shortest step since the last slowdown.
+        int slowInARow = 0;
     };
 
     bool beginsStep(const Callee& callee);
     void endMarkedStep(Lead lead, std::int32_t absorbed);
     void close();
+    void noteDuration(std::int64_t ns);
     void open(Kind& kind);
     void addRecord(std::int64_t start, std::int32_t flags, std::int32_t timeline);
     bool isOver() const;
@@ -112,6 +118,7 @@ private:
     Kind* kind_ = &marked_;
     bool isScript_ = false;
     bool hasCompiled_ = false;
+    static inline bool watchesForSlowdowns_ = false;
     bool mayHaveTimeline_ = false;
     int timelinesLeft_ = record::mostTimelines;
     int graphsLeft_ = 24;

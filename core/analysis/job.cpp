@@ -83,6 +83,8 @@ void compareRankTimes(const Job::Rank& rank, const Job::Rank& usual, std::vector
                          leastRankDifference * static_cast<double>(meanOf(usual)))
         reasons.push_back(
             concat("takes ", formatDuration(meanOf(rank)), " a step, not ", formatDuration(meanOf(usual))));
+    if (rank.devices.empty() || usual.devices.empty()) // A rank that was killed has no timeline.
+        return;
     const auto others = sharesOfRank(usual);
     for (std::size_t at = 0; const auto& [verb, share] : sharesOfRank(rank))
         if (const double other = others.at(at++).second; std::abs(share - other) > leastRankDifference)
@@ -120,15 +122,16 @@ Job::Job(std::span<const run::Run> all) : runs(all), collectives(withoutTries(al
         rank.stepsNs = steadyStepTimes(run, breakdown);
     }
     if (first.size() > 1 && first.front().origin != run::Origin::Capture) {
-        stall = findStall(first);
         divergences = findDivergences(first);
+        stall = findStall(first, std::ranges::count(divergences, "collective", &Divergence::kind) > 0);
     }
     if (!divergences.empty())
         findings.push_back(findingOf(divergences));
     // Ranks that differ in a collective are why it stalls.
-    if (stall)
+    if (stall && stall->finding)
         findings.insert(!findings.empty() && findings.front().isFailure ? findings.end() : findings.begin(),
-                        stall->finding);
+                        *stall->finding);
+
     if (std::optional<Finding> slow = findStraggler(all, collectives))
         findings.push_back(std::move(*slow));
 }

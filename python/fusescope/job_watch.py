@@ -20,6 +20,7 @@ from typing import Any
 
 import torch
 
+from fusescope import virtual_gpu
 from fusescope.faults import ignoring
 from fusescope.native import native
 from fusescope.timeline import timeline
@@ -60,6 +61,10 @@ class JobWatch:
         self._save_place()
         (self._asked, ask), (answered, self._answer) = os.pipe(), os.pipe()
         native.hold_up_signals(ask, answered)
+        if (
+            "fusescope.virtual_gpu.driver" not in sys.modules
+        ):  # A preview must not depend on this CPU's times.
+            native.watch_for_slowdowns()
         timeline().on_change.append(self._after_timeline)
         atexit.register(self._at_exit)
         # A child of multiprocessing runs only these, and does so while its exception is still being handled.

@@ -1,4 +1,4 @@
-#include "core/analysis/job/job_map.h"
+#include "core/analysis/job_map.h"
 #include "core/analysis/overview.h"
 #include "core/support/text.h"
 #include "reports/text/report.h"
@@ -18,8 +18,9 @@ void printCollectives(const analysis::Collectives& collectives, std::ostream& ou
                    row.bandwidthInWords(), row.inWords()},
                   TextTable::kernelWidth);
     if (!collectives.rows.empty())
-        table.print(out << "\nCollectives, with the time that a rank spends in them and the share of it that "
-                           "computing hides\n");
+        table.print(
+            out << "\nCollectives, with the time that a mean rank spends in them and the share of it that "
+                   "computing hides\n");
 }
 
 void printMap(const analysis::Job& job, std::ostream& out) {
@@ -59,7 +60,8 @@ void printJob(const std::shared_ptr<const analysis::Job>& job, std::ostream& out
     const std::int64_t all = std::ssize(job->ranks);
     const std::int64_t alike = all - std::ssize(ranks.odd);
     printWrapped(
-        concat("A job of ", plural(all, "rank"), alike == all ? ", which are alike" : "", ". This is ",
+        concat("A job of ", plural(all, "rank"),
+               alike == all && job->findings.empty() ? ", which are alike" : "", ". This is ",
                analysis::rankName(*ranks.usual),
                alike < all && alike > 1 ? concat(", which stands for ", formatCount(alike), " of them") : "",
                ". --run N reports on another."),

@@ -197,7 +197,8 @@ class Dumps(CommandTest):
                     for rank in range(4)
                 }
             )
-            self.assertEqual(report["findings"][0]["code"], "ranks-diverge")
+            self.assertEqual([each["code"] for each in report["findings"]], ["ranks-diverge"])
+            self.assertIn("waited in " + words, report["ranks"][1]["place"])
             self.assertEqual(
                 report["divergences"][0]["sides"][1], {"ranks": [1], "what": f"called {words} at train.py:6"}
             )

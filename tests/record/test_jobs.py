@@ -14,10 +14,10 @@ TRAINING = """
         model = torch.nn.Linear(8, 8)
         forward = torch.compile(model, backend="eager") if fault == "recompilation" else model
         optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
-        for step in range(7):
+        for step in range(18 if fault == "slow" else 7):
             is_odd = rank == 1 and step >= 3
             forward(torch.ones(5 if is_odd and fault == "recompilation" else 4, 8)).sum().backward()
-            time.sleep(0.15 if rank == 1 and fault == "slow" else 0.03)
+            time.sleep(0.15 if rank == 1 and fault == "slow" and step >= 8 else 0.03)
             if is_odd and fault == "hang":
                 time.sleep(1000)
             if not (is_odd and fault == "skip"):
@@ -96,7 +96,7 @@ class Jobs(CompileTest):
         report = self.report("job.fscope")
         return report, {each["code"]: each for each in report["findings"]}
 
-    def test_a_slow_rank(self):
+    def test_a_rank_that_turns_slow_after_the_first_timelines(self):
         report, found = self.record("slow")
         self.assertEqual(found["slow-rank"]["title"], "Rank 1 holds the others up")
         self.assertIn("in Python or asleep", found["slow-rank"]["message"])
@@ -128,6 +128,7 @@ class Jobs(CompileTest):
             found["ranks-diverge"]["message"], "Ranks 0 and 2 compiled nothing more; rank 1 recompiled .* 5"
         )
         self.assertEqual([each["kind"] for each in report["divergences"]], ["compilation"])
+        self.assertLessEqual({each["rank"] for each in report["ranks"] if each["straggler"]}, {1})
 
     def test_what_the_ranks_logs_say(self):
         self.write("compiled.py", COMPILED)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/job/job_map.h"
+#include "core/analysis/job_map.h"
 #include "ui/widgets/panel.h"
 
 class QComboBox;

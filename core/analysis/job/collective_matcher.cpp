@@ -44,24 +44,23 @@ public:
         for (const Census::Collective& event : census.collectives) {
             const std::size_t rank =
                 rankOf(position, run.gpuMeasured ? run::ownerOf(run.trace, event.track) : 0, ranks);
-            if (event.step != 0 ? run.trace.steps[event.step].warmUp
-                                : event.call != 0 && run.trace.calls[event.call].isWarmUp())
-                continue;
+            const bool isWarmUp = event.step != 0 ? run.trace.steps[event.step].warmUp
+                                                  : event.call != 0 && run.trace.calls[event.call].isWarmUp();
             const auto known = byStart.find(event.start);
             const run::Collective row = known != byStart.end() ? *known->second : run::Collective();
             const OfKind& kind = ofKind(run, row.kind, event.name);
             if (kind.isPair) {
-                found_.ranks[rank].bubbleNs += event.durationNs - event.hiddenNs;
+                found_.ranks[rank].bubbleNs += isWarmUp ? 0 : event.durationNs - event.hiddenNs;
                 continue;
             }
             // Where others name their group, one that does not was launched before the profiler started.
             if (!kind.hasGroup && namesGroups)
                 continue;
-            ++counts_[rank];
+            counts_[rank] += isWarmUp ? 0 : 1;
             found_.lacksGroups = found_.lacksGroups || (!kind.hasGroup && !isOfOneGroup);
             if (kind.hasGroup || isOfOneGroup)
                 places_[{kind.row, row.sequence != 0 ? row.sequence : -stepOf(run, event)}].push_back(
-                    {rank, &event});
+                    {rank, &event, isWarmUp});
         }
         for (const auto& [device, rank] : ranks)
             found_.ranks[rank].name =

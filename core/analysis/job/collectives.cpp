@@ -57,8 +57,9 @@ void alignClocks(std::span<const run::Run> runs, Collectives& all) {
 
 /// No rank can have finished a collective before another began it. Where they seem to, order has paired the
 /// wrong ones, unless it is one in which a rank need only hand its data over.
-bool isPossible(const Collectives& all, const Match& match) {
-    constexpr std::int64_t slackNs = 200'000;
+bool isPossible(const Collectives& all, const Match& match, bool onGpu) {
+    // A thread of Gloo's may have to wait for a core before it can end.
+    const std::int64_t slackNs = onGpu ? 200'000 : 20'000'000;
     std::int64_t latestStart = INT64_MIN;
     std::int64_t earliestEnd = INT64_MAX;
     for (const Member& member : match.members) {
@@ -68,7 +69,7 @@ bool isPossible(const Collectives& all, const Match& match) {
     return latestStart <= earliestEnd + slackNs + match.waitNs / 2;
 }
 
-void layBlame(Collectives& all) {
+void layBlame(Collectives& all, bool onGpu) {
     struct Wait {
         std::size_t culprit = 0;
         std::int64_t ns = 0;
@@ -98,7 +99,10 @@ void layBlame(Collectives& all) {
         ++at;
     }
     const auto worst = std::ranges::max_element(all.ranks, {}, &Collectives::Rank::causedNs);
-    if (3 * worst->causedNs > 2 * waitNs && 10 * worst->causedNs > longestNs)
+    // Processes that share a machine's cores are held up by its scheduler, now one and now another.
+    const std::int64_t leastNs =
+        onGpu ? worst->spanNs / 20 : std::max<std::int64_t>(worst->spanNs / 4, 100'000'000);
+    if (3 * worst->causedNs > 2 * waitNs && 10 * worst->causedNs > longestNs && worst->causedNs >= leastNs)
         all.straggler = worst - all.ranks.begin();
 }
 
@@ -135,13 +139,18 @@ Collectives::Collectives(std::span<const run::Run> runs) {
     const std::vector<std::int64_t> counts = matchCollectives(runs, *this);
     if (ranks.size() < 2) {
         ranks.clear();
+        rows.clear();
         return;
     }
+    // A rank that recompiles alone does hold the others up.
+    std::erase_if(matches,
+                  [](const Match& match) { return std::ranges::all_of(match.members, &Member::isWarmUp); });
+    const bool onGpu = runs[ranks.front().run].gpuMeasured;
     alignClocks(runs, *this);
     const auto matched = std::ssize(matches);
     // If many are impossible, the others are right only by chance.
-    if (4 * static_cast<std::int64_t>(
-                std::erase_if(matches, [&](const Match& match) { return !isPossible(*this, match); })) >
+    if (4 * static_cast<std::int64_t>(std::erase_if(
+                matches, [&](const Match& match) { return !isPossible(*this, match, onGpu); })) >
         matched)
         matches.clear();
     std::ranges::stable_sort(matches, {}, [&](const Match& match) {
@@ -151,10 +160,10 @@ Collectives::Collectives(std::span<const run::Run> runs) {
     std::vector<std::int64_t> left = counts;
     for (const Match& match : matches)
         for (const Member& member : match.members)
-            --left[member.rank];
+            left[member.rank] -= member.isWarmUp ? 0 : 1;
     unmatched = std::ranges::max(left);
     addUpRows(*this);
-    layBlame(*this);
+    layBlame(*this, onGpu);
 }
 
 double Collectives::Row::busBytesPerSecond() const {
@@ -199,7 +208,7 @@ std::string Collectives::inWords() const {
         sentences.push_back(concat("Over ", all, ", no one rank holds the others up."));
     if (unmatched > 0 && !matches.empty())
         sentences.push_back(concat("Up to ", formatCount(unmatched),
-                                   " more are left out, since not all ranks have them in the same step."));
+                                   " more have no certain match on the other ranks, and are left out."));
     const auto bubbleOf = [](const Rank& rank) {
         return static_cast<double>(rank.bubbleNs) /
                static_cast<double>(std::max<std::int64_t>(rank.spanNs, 1));

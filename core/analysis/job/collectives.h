@@ -24,6 +24,7 @@ struct Collectives {
     struct Member {
         std::size_t rank = 0;
         const Census::Collective* event = nullptr;
+        bool isWarmUp = false;
     };
     /// One collective, on all of its ranks that are here.
     struct Match {

@@ -97,27 +97,35 @@ std::string placesInWords(const std::vector<int>& ranks, const std::map<int, std
     return text;
 }
 
-/// All of a group's ranks have begun a collective that none has ended. Gloo's dumps cannot show that, since
-/// Gloo marks its last one as ended only a moment later.
-std::optional<Stall> stallOfAll(Progress& progress, std::map<int, std::string> places) {
+/// No rank is missing: all of a group's have begun a collective that none has ended. Gloo's dumps alone
+/// cannot show that, since Gloo marks its last one as ended only a moment later. Where the ranks differ in
+/// it, that is the finding.
+std::optional<Stall> stallOfAll(Progress& progress, std::map<int, std::string> places, bool doRanksDiffer) {
     std::map<std::pair<std::string, std::int64_t>, std::vector<Waiting>> firsts;
     for (const auto& [rank, run] : progress.ranks) {
         const auto row = std::ranges::find_if(run->communication.collectives, &run::Collective::isPending);
-        if (row != run->communication.collectives.end() && run->communication.kinds[row->kind].group != 0 &&
-            row->sequence != 0)
-            firsts[{Waiting{run, &*row}.group().name, row->sequence}].push_back({run, &*row});
+        if (row == run->communication.collectives.end() || run->communication.kinds[row->kind].group == 0 ||
+            row->sequence == 0)
+            continue;
+        const Waiting first{run, &*row};
+        firsts[{first.group().name, row->sequence}].push_back(first);
+        if (const auto& lasts = run->communication.lastPlaces; lasts.empty() || lasts[1].ending == "stalled")
+            places[rank] = "waited in " + first.inWords();
     }
+    if (doRanksDiffer && !firsts.empty())
+        return Stall{.places = std::move(places)};
     for (const auto& [key, all] : firsts)
         if (all.size() > 1 && all.size() == all.front().group().ranks.size())
-            return Stall{{.code = "collective-stall",
-                          .title = concat("All ", all.size(), " ranks are in one ", all.front().kind().op,
-                                          ", which does not end"),
-                          .message = concat("It is ", all.front().inWords(), ". No rank is missing from it."),
-                          .advice = "Unless the ranks differ in it, suspect the network or a GPU. Run with "
-                                    "NCCL_DEBUG=INFO, and look for Xid errors in dmesg.",
-                          .isFailure = true},
-                         {},
-                         std::move(places)};
+            return Stall{
+                Finding{.code = "collective-stall",
+                        .title = concat("All ", all.size(), " ranks are in one ", all.front().kind().op,
+                                        ", which does not end"),
+                        .message = concat("It is ", all.front().inWords(), ". No rank is missing from it."),
+                        .advice = "Suspect the network or a GPU. Run with NCCL_DEBUG=INFO, and look for Xid "
+                                  "errors in dmesg.",
+                        .isFailure = true},
+                {},
+                std::move(places)};
     return std::nullopt;
 }
 
@@ -162,7 +170,7 @@ std::string whereItWas(const run::Run& run) {
                         ", and begun no other collective");
 }
 
-std::optional<Stall> findStall(std::span<const run::Run> runs) {
+std::optional<Stall> findStall(std::span<const run::Run> runs, bool doRanksDiffer) {
     Progress progress(runs);
     const std::map<int, Waiting> waits = firstWaits(progress);
     Stall stall;
@@ -175,7 +183,7 @@ std::optional<Stall> findStall(std::span<const run::Run> runs) {
                 rank);
     }
     if (waits.empty() || progress.ranks.size() < 2)
-        return stallOfAll(progress, std::move(stall.places));
+        return stallOfAll(progress, std::move(stall.places), doRanksDiffer);
     const auto causesAmong = [&](std::vector<int> missing) {
         std::erase_if(missing, [&](int rank) { return waits.contains(rank); });
         // One that left no record may only have been waiting too.
@@ -206,7 +214,7 @@ std::optional<Stall> findStall(std::span<const run::Run> runs) {
             stall.places[rank] = "waited in " + behind.inWords();
     }
     const std::string line = atLine(*root.run, root.kind().location);
-    stall.finding = {
+    stall.finding = Finding{
         .code = "collective-stall",
         .title = concat(capitalized(ranksInWords(stall.missing)), stall.missing.size() > 1 ? " are" : " is",
                         " missing from ", root.kind().op.starts_with('a') ? "an " : "a ", root.kind().op),

@@ -7,6 +7,7 @@
 #include "core/support/text.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace fusescope::analysis {
 
@@ -69,20 +70,23 @@ std::optional<Finding> findStraggler(std::span<const run::Run> runs, const Colle
             continue;
         const Collectives::Match*& ofStep = worst[own->event->step != 0        ? own->event->step
                                                   : run.trace.calls.size() > 2 ? own->event->call
-                                                                               : -own->event->event];
+                                                                               : own->event->event];
         ofStep = ofStep == nullptr || match.waitNs > ofStep->waitNs ? &match : ofStep;
         if (match.members[match.last].rank == slow && (longest == nullptr || match.waitNs > longest->waitNs))
             longest = &match;
     }
-    // Processes that share a machine's cores are held up by its scheduler, now one and now another.
-    const double leastShare = run.gpuMeasured ? 0.05 : 0.25;
     const std::int64_t leastNs = run.gpuMeasured ? 0 : 10'000'000;
-    const auto late = std::ranges::count_if(worst, [&](const auto& each) {
+    const auto isLate = [&](const auto& each) {
         return each.second->culprit == slow && each.second->waitNs > leastNs;
-    });
-    const double share =
-        static_cast<double>(rank.causedNs) / static_cast<double>(std::max<std::int64_t>(rank.spanNs, 1));
-    if (longest == nullptr || worst.size() < 3 || 5 * late < 4 * std::ssize(worst) || share < leastShare)
+    };
+    // A rank may have turned slow only in the course of the job.
+    bool isLasting = false;
+    for (std::int64_t steps = 0, late = 0; const auto& each : worst | std::views::reverse) {
+        late += isLate(each) ? 1 : 0;
+        ++steps;
+        isLasting = isLasting || (steps >= 3 && 5 * late >= 4 * steps && 3 * steps >= std::ssize(worst));
+    }
+    if (longest == nullptr || !isLasting)
         return std::nullopt;
     const Census::Collective& arrival = *longest->members[longest->last].event;
     const Collectives::Row& row = collectives.rows[longest->row];
@@ -94,11 +98,10 @@ std::optional<Finding> findStraggler(std::span<const run::Run> runs, const Colle
             formatDuration(rank.causedNs), " for it, or for ranks that it had delayed. The longest wait was ",
             formatDuration(longest->waitNs), " in ", row.op, row.source.empty() ? "" : " at ", row.source,
             ". Meanwhile ", doingBetween(run, arrival.start - longest->waitNs, arrival.start), '.'),
-        .advice = concat(
-            "Set ", rank.name,
-            " beside another with `fusescope diff`. The same kernels taking longer mean a slow GPU, and "
-            "more work means uneven batches or extra duties, such as logging. A faster network would not "
-            "help."),
+        .advice = concat("Compare it with another rank: fusescope diff SESSION SESSION --run-a ",
+                         rank.run == 0 ? 2 : 1, " --run-b ", rank.run + 1,
+                         ". The same kernels taking longer mean a slow GPU, and more work means uneven "
+                         "batches or extra duties, such as logging. A faster network would not help."),
         .source = row.source,
         .stakeNs = std::min(rank.causedNs, rank.spanNs)};
 }

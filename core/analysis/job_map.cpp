@@ -1,4 +1,4 @@
-#include "core/analysis/job/job_map.h"
+#include "core/analysis/job_map.h"
 
 #include "core/analysis/sums/cache.h"
 #include "core/support/text.h"
