@@ -1,4 +1,6 @@
 if(FUSESCOPE_GUI)
     add_executable(bench_timeline bench_timeline.cpp)
     target_link_libraries(bench_timeline PRIVATE fusescope_ui)
+    add_executable(bench_clicks bench_clicks.cpp)
+    target_link_libraries(bench_clicks PRIVATE fusescope_ui Qt6::Test)
 endif()

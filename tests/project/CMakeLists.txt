@@ -1,5 +1,6 @@
 fusescope_python_test(project_includes test_includes.py)
 fusescope_python_test(project_manual test_manual.py)
+fusescope_python_test(project_manual_commands test_manual_commands.py)
 fusescope_python_test(project_install test_install.py)
 fusescope_python_test(project_wheel test_wheel.py)
 fusescope_python_test(project_setup test_setup.py)
