@@ -45,6 +45,8 @@ public:
     const std::vector<Value>& items(Value list) const { return pickle_.containerOf(list).items; }
     std::string_view text(Value value) const { return pickle_.textOf(value); }
     static std::int64_t number(Value value) { return value.type == Value::Number ? value.number : 0; }
+    /// A pickle has each distinct frame once.
+    const void* identity(Value dictionary) const { return &pickle_.containerOf(dictionary); }
 
     Value root;
 
@@ -80,6 +82,8 @@ public:
                : value->is_boolean()      ? (value->get<bool>() ? 1 : 0)
                                           : wholeNumber(text(value)).value_or(0);
     }
+
+    static const void* identity(Value object) { return object; }
 
     Value root = &all_;
 
@@ -123,6 +127,56 @@ std::vector<ir::TensorType> tensorsOf(Dump& dump, typename Dump::Value sizes, ty
     return tensors;
 }
 
+/// A dump's entries repeat a few tensors and stacks, each of which is worked out once.
+template <class Dump>
+class Repeats {
+public:
+    using Value = Dump::Value;
+
+    explicit Repeats(Dump& dump) : dump_(dump) {}
+
+    void describeTensorsOf(Value entry, run::CollectiveKind& kind) {
+        const std::array tensors{
+            tensorsOf(dump_, dump_.at(entry, "input_sizes"), dump_.at(entry, "input_dtypes")),
+            tensorsOf(dump_, dump_.at(entry, "output_sizes"), dump_.at(entry, "output_dtypes"))};
+        std::string key;
+        for (const std::vector<ir::TensorType>& side : tensors) {
+            for (const ir::TensorType& tensor : side) {
+                key.append(tensor.dtype) += '[';
+                for (const std::string& size : tensor.sizes.value_or(ir::TensorType::Sizes()))
+                    key.append(size) += ',';
+            }
+            key += '\n';
+        }
+        const auto [known, isNew] = tensors_.try_emplace(std::move(key));
+        if (isNew) {
+            describeTensors(tensors[0], true, known->second);
+            describeTensors(tensors[1], false, known->second);
+        }
+        kind.tensors = known->second.tensors;
+        kind.bytes = known->second.bytes;
+    }
+
+    /// The frames have the innermost first.
+    ir::LocationId stackOf(const std::vector<Value>& frames, PythonPlaces& places) {
+        constexpr std::size_t mostFrames = 200;
+        std::vector<const void*> key(std::min(frames.size(), mostFrames));
+        for (std::size_t at = 0; at < key.size(); ++at)
+            key[at] = dump_.identity(frames[at]);
+        const auto [known, isNew] = stacks_.try_emplace(std::move(key));
+        for (std::size_t at = isNew ? known->first.size() : 0; at-- > 0;)
+            known->second = places.frame(known->second, {dump_.text(dump_.at(frames[at], "filename")),
+                                                         toCount(dump_.number(dump_.at(frames[at], "line"))),
+                                                         dump_.text(dump_.at(frames[at], "name"))});
+        return known->second;
+    }
+
+private:
+    Dump& dump_;
+    std::unordered_map<std::string, run::CollectiveKind> tensors_;
+    std::map<std::vector<const void*>, ir::LocationId> stacks_;
+};
+
 } // namespace
 
 bool startsAsFlightDump(std::string_view head) {
@@ -133,7 +187,7 @@ bool startsAsFlightDump(std::string_view head) {
 
 template <class Dump>
 void FlightDumps::add(Dump& dump) {
-    constexpr std::size_t mostFrames = 200;
+    Repeats<Dump> repeats(dump);
     std::vector<Id> groups;
     const auto& config = dump.items(dump.at(dump.root, "pg_config"));
     for (std::size_t at = 0; at + 1 < config.size(); at += 2) {
@@ -157,15 +211,9 @@ void FlightDumps::add(Dump& dump) {
         const bool isPair = numberAt("is_p2p") != 0;
         kind.op = isPair && !run::isPointToPoint(kind.op) ? "send_recv" : kind.op;
         kind.peer = isPair ? peerIn(name, group) : -1;
-        describeTensors(tensorsOf(dump, dump.at(told, "input_sizes"), dump.at(told, "input_dtypes")), true,
-                        kind);
-        describeTensors(tensorsOf(dump, dump.at(told, "output_sizes"), dump.at(told, "output_dtypes")), false,
-                        kind);
+        repeats.describeTensorsOf(told, kind);
         const auto& frames = dump.items(dump.at(told, "frames"));
-        for (std::size_t at = std::min(frames.size(), mostFrames); at-- > 0;)
-            kind.location = places_.frame(kind.location, {dump.text(dump.at(frames[at], "filename")),
-                                                          toCount(dump.number(dump.at(frames[at], "line"))),
-                                                          dump.text(dump.at(frames[at], "name"))});
+        kind.location = repeats.stackOf(frames, places_);
         // Gloo carries a reduce_scatter out as an all_reduce, and notes it so.
         for (std::size_t at = 0; at < std::min<std::size_t>(frames.size(), 3) && name == "gloo:all_reduce";
              ++at)

@@ -14,6 +14,8 @@
 #include "importers/trace_set.h"
 
 #include <algorithm>
+#include <deque>
+#include <future>
 
 namespace fusescope::importers {
 namespace {
@@ -129,6 +131,29 @@ void forEachFile(const std::vector<fs::path>& files, const std::vector<FileKind>
     }
 }
 
+/// A job has many small dumps, so the next few are read meanwhile.
+class DumpsAhead {
+public:
+    DumpsAhead(const std::vector<fs::path>& files, const std::vector<FileKind>& kinds) {
+        for (std::size_t at = 0; at < files.size(); ++at)
+            if (kinds[at] == FileKind::FlightDump)
+                waiting_.push_back(files[at]);
+    }
+
+    run::Run next() {
+        constexpr std::size_t mostAtOnce = 4;
+        for (; !waiting_.empty() && reading_.size() < mostAtOnce; waiting_.pop_front())
+            reading_.push_back(std::async(std::launch::async, importFlightDump, waiting_.front()));
+        std::future<run::Run> first = std::move(reading_.front());
+        reading_.pop_front();
+        return first.get();
+    }
+
+private:
+    std::deque<fs::path> waiting_;
+    std::deque<std::future<run::Run>> reading_;
+};
+
 } // namespace
 
 void refuseTraceSize(const char* verb, double bytes) {
@@ -154,6 +179,7 @@ sessions::Session importTraces(const std::vector<fs::path>& paths, const ImportP
     fs::path saved;
     const std::vector<FileKind> kinds = kindsOf(files);
     TraceSet traces(files.size(), std::ranges::count(kinds, FileKind::TorchTrace) > 0);
+    DumpsAhead dumps(files, kinds);
     forEachFile(
         files, kinds, progress, [&](const fs::path& file, FileKind kind, const ImportProgress& report) {
             if (kind == FileKind::TorchTrace)
@@ -164,7 +190,7 @@ sessions::Session importTraces(const std::vector<fs::path>& paths, const ImportP
                 return traces.add(kind == FileKind::NsightExport ? importNsightExport(file, report)
                                                                  : importPytorchTrace(file, report));
             if (kind == FileKind::FlightDump)
-                return session.runs.push_back(importFlightDump(file));
+                return session.runs.push_back(dumps.next());
             session.runs.push_back(kind == FileKind::Counters         ? importCounters(file)
                                    : kind == FileKind::MemorySnapshot ? importMemorySnapshot(file, report)
                                                                       : importIrText(file, report));

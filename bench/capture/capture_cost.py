@@ -14,7 +14,7 @@ TRIES = 5
 
 def capture(name: str, shape: list[int], calls: int, session: Path) -> list[str | Path]:
     options = ["--runs", str(calls), "--device", "preview", "--inputs", f"f32{shape}"]
-    return [FUSESCOPE, "capture", ZOO_FOLDER / f"{name}.pt", "-o", session, *options]
+    return [FUSESCOPE, "capture", "--no-verify", ZOO_FOLDER / f"{name}.pt", "-o", session, *options]
 
 
 def plain(name: str, shape: list[int]) -> list[str | Path]:

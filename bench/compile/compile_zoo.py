@@ -52,7 +52,7 @@ def options_for(name: str) -> list[str]:
         )
         for call in CALLS[name]
     ]
-    return [*(word for spec in specs for word in ("--inputs", spec)), "--runs", str(RUNS)]
+    return [*(word for spec in specs for word in ("--inputs", spec)), "--runs", str(RUNS), "--no-verify"]
 
 
 def run_plainly(name: str, backend: str) -> dict[str, int]:

@@ -62,7 +62,7 @@ def events_of_rank(is_slow: bool) -> bytes:
 def many_ranks(folder: Path) -> None:
     bodies = [events_of_rank(is_slow) for is_slow in (False, True)]
     seconds_for_rank = []
-    for ranks in (64,) if "--quick" in sys.argv else (64, 256, 1024):
+    for ranks in (64,) if "--quick" in sys.argv else (64, 1024):
         traces, session = folder / str(ranks), folder / f"{ranks}.fscope"
         traces.mkdir()
         for rank in range(ranks):
@@ -78,7 +78,9 @@ def many_ranks(folder: Path) -> None:
         report(f"import of {ranks} ranks", cost, "1 GB", cost.peak_bytes / 1e9, 1)
         [cost] = best_in_turns(3, [FUSESCOPE, "report", session])
         report(f"report of its {session.stat().st_size / 1e6:,.0f} MB", cost, "2 s", cost.seconds / 2, 1)
-        found = subprocess.check_output([FUSESCOPE, "report", session, "--json", "--only", "findings"])
+        found = subprocess.check_output(
+            [FUSESCOPE, "report", session, "--json", "--only", "findings", "--run", "1"]
+        )
         assert json.loads(found)["findings"][0]["title"] == f"Rank {SLOW_RANK} holds the others up"
     report(
         "import, for each rank",

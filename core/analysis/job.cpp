@@ -169,13 +169,23 @@ RankDifferences::RankDifferences(const Job& job) {
         std::ranges::all_of(job.ranks, [&](const Job::Rank& rank) { return job.isMissing(*rank.run); });
     std::vector<Findings> findings;
     std::vector<RankTraits> traits;
+    const auto addFindings = [&](std::size_t at) {
+        findings[at] = findingsOf(*job.ranks[at].run);
+        for (const Finding& finding : findings[at])
+            traits[at].findings.insert(finding.code);
+    };
+    // A rank's findings take a replay of its step, so a large job has them only for the ranks that stand out
+    // otherwise.
+    constexpr std::size_t mostRanksJudged = 8;
+    const bool isLarge = job.ranks.size() > mostRanksJudged && run::areLong(job.runs);
     std::map<RankTraits, std::vector<std::size_t>> alike;
     for (const Job::Rank& rank : job.ranks) {
         const run::Run& run = *rank.run;
-        RankTraits& own = traits.emplace_back(RankTraits{
+        const RankTraits& own = traits.emplace_back(RankTraits{
             run.outcome, {}, {run.warnings.begin(), run.warnings.end()}, run.program.plans.size()});
-        for (const Finding& finding : findings.emplace_back(findingsOf(run)))
-            own.findings.insert(finding.code);
+        findings.emplace_back();
+        if (!isLarge)
+            addFindings(traits.size() - 1);
         if (&run != straggler && (!job.isMissing(run) || straggler != nullptr || areAllMissing))
             alike[own].push_back(traits.size() - 1);
     }
@@ -190,12 +200,18 @@ RankDifferences::RankDifferences(const Job& job) {
     const std::size_t chosen = std::ranges::min(
         most, {}, [&](std::size_t at) { return std::round(std::abs(computing(at) - middle) * 50); });
     usual = job.ranks[chosen].run;
+    if (isLarge)
+        addFindings(chosen);
 
     for (std::size_t at = 0; at < job.ranks.size(); ++at) {
         Odd rank{job.ranks[at].run};
         if (rank.run == straggler || job.isMissing(*rank.run))
             rank.reasons.emplace_back("the others wait for it");
         compareRankTimes(job.ranks[at], job.ranks[chosen], rank.reasons);
+        if (isLarge && !rank.reasons.empty() && odd.size() < mostRanksJudged)
+            addFindings(at);
+        else if (isLarge)
+            traits[at].findings = traits[chosen].findings;
         compareRankTraits(*rank.run, findings[at], traits[at], traits[chosen], rank.reasons);
         if (!rank.reasons.empty())
             odd.push_back(std::move(rank));

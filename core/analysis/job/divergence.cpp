@@ -247,7 +247,8 @@ std::optional<Divergence> compareGroup(const GroupHistory& history) {
         for (std::size_t rank = 0; rank < history.ranks.size(); ++rank)
             if (const run::CollectiveKind* kind = history.at(rank, sequence)) {
                 having.push_back(rank);
-                areAlike = areAlike && keyOf(*kind) == keyOf(*entry.second);
+                areAlike = areAlike && kind->op == entry.second->op &&
+                           (kind->bytes == entry.second->bytes || !run::needsEqualSizes(kind->op));
                 hasSkipped = hasSkipped ||
                              (!isSameLine(*history.ranks[rank], kind->location, *history.ranks[0],
                                           entry.second->location) &&
