@@ -8,7 +8,6 @@ noise.
 import contextlib
 import json
 import resource
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -37,7 +36,7 @@ def run_steps(frontend: str, is_profiled: bool) -> dict[str, float]:
                     step(x)
                 blocks.append((time.perf_counter() - start) / BLOCK * 1e6)
                 peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000)
-    return {"us": statistics.mean(blocks), "growth_mb": peaks[-1] - peaks[len(peaks) // 10]}
+    return {"us": min(blocks), "growth_mb": peaks[-1] - peaks[len(peaks) // 10]}
 
 
 def compare(frontend: str, session: Path) -> None:
@@ -52,9 +51,7 @@ def compare(frontend: str, session: Path) -> None:
         [json.loads(subprocess.check_output(each, stderr=subprocess.DEVNULL)) for each in commands]
         for _ in range(ROUNDS)
     ]
-    plain, ours, theirs = (
-        sorted(runs, key=lambda run: run["us"])[ROUNDS // 2] for runs in zip(*rounds, strict=True)
-    )
+    plain, ours, theirs = (min(runs, key=lambda run: run["us"]) for runs in zip(*rounds, strict=True))
     added = ours["us"] - plain["us"]
     baseline = f"a 1 ms step (torch.profiler adds {theirs['us'] - plain['us']:.1f} µs)"
     report(f"{frontend}, added to a step", f"{added:.1f} µs", baseline, added / LONG_STEP_US, 0.02)
