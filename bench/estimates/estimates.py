@@ -29,7 +29,16 @@ def preview(gpu: str, program: str, model: str) -> Path:
         not session.exists()
         or session.stat().st_mtime < (ROOT / "build/lib/fusescope/libfusescope-driver.so").stat().st_mtime
     ):
-        record = [ROOT / "build/bin/fusescope", "record", "-o", session, "--gpu", gpu, "--no-values", "--"]
+        record: list[str | Path] = [
+            ROOT / "build/bin/fusescope",
+            "record",
+            "-o",
+            session,
+            "--gpu",
+            gpu,
+            "--no-values",
+            "--",
+        ]
         subprocess.run([*record, sys.executable, ROOT / "bench/programs" / program, model], check=True)
     return session
 
@@ -40,7 +49,11 @@ def main() -> None:
     WORK.mkdir(exist_ok=True)
     for table in (SHARED / "timings").glob("*.csv.gz"):
         (WORK / table.stem).write_bytes(gzip.decompress(table.read_bytes()))
-    words = [ROOT / "build/bin/fit_rates", WORK, ROOT / "core/analysis/estimate/fitted_rates.h"]
+    words: list[str | Path] = [
+        ROOT / "build/bin/fit_rates",
+        WORK,
+        ROOT / "core/analysis/estimate/fitted_rates.h",
+    ]
     for trace, program in WORKLOADS.items():
         words += [SHARED / "traces" / trace, preview(*program) if program else ""]
     subprocess.run(words, check=True)

@@ -1,4 +1,6 @@
-"""Vision models as public traces from an A100 and a V100 ran them: as_in_traces.py alexnet|resnet50|resnet50-2021
+"""Vision models as public traces from an A100 and a V100 ran them.
+
+python as_in_traces.py alexnet|resnet50|resnet50-2021
 
 Those traces have no shapes, or too few. The batch sizes are those that their kernels' grids imply.
 """

@@ -1,5 +1,7 @@
-"""From starting a training run of 200 steps to its diagnosis, less the plain run: `record` and `report`, beside torch.profiler and
-TORCH_TRACE read by HolisticTraceAnalysis and tlparse. Both keep six steps' timelines, with shapes and lines. Every run compiles cold.
+"""From starting a training run of 200 steps to its diagnosis, less the plain run.
+
+`record` and `report` are set beside torch.profiler and TORCH_TRACE, read by HolisticTraceAnalysis and
+tlparse. Both keep six steps' timelines, with shapes and lines. Every run compiles cold.
 
 python to_diagnosis.py FOLDER_WITH_THE_PEERS_PROGRAMS
 """

@@ -1,4 +1,4 @@
-"""Made-up jobs of up to 1,024 ranks with a planted straggler, and flight recorder dumps beside PyTorch's analyser."""
+"""Made-up jobs with a planted straggler, and flight recorder dumps beside PyTorch's analyser."""
 
 import gzip
 import json
@@ -98,13 +98,26 @@ def write_dumps(folder: Path, ranks: int) -> None:
         count = 1999 if rank == SLOW_RANK else 2000
         entries = [
             {
-                "record_id": at, "pg_id": 0, "process_group": ("0", "default_pg"), "collective_seq_id": at + 1, "p2p_seq_id": 0, "op_id": at + 1,
-                "profiling_name": "nccl:all_reduce", "time_created_ns": 1000 * at, "is_p2p": False, "retired": at < 1999,
-                "input_sizes": [[1024, 1 + at % 20]], "input_dtypes": ["Float"], "output_sizes": [[1024, 1 + at % 20]], "output_dtypes": ["Float"],
-                "state": "completed" if at < 1999 else "started", "frames": list(frames), "timeout_ms": 600_000,
+                "record_id": at,
+                "pg_id": 0,
+                "process_group": ("0", "default_pg"),
+                "collective_seq_id": at + 1,
+                "p2p_seq_id": 0,
+                "op_id": at + 1,
+                "profiling_name": "nccl:all_reduce",
+                "time_created_ns": 1000 * at,
+                "is_p2p": False,
+                "retired": at < 1999,
+                "input_sizes": [[1024, 1 + at % 20]],
+                "input_dtypes": ["Float"],
+                "output_sizes": [[1024, 1 + at % 20]],
+                "output_dtypes": ["Float"],
+                "state": "completed" if at < 1999 else "started",
+                "frames": list(frames),
+                "timeout_ms": 600_000,
             }
             for at in range(count)
-        ]  # fmt: skip
+        ]
         group = {"name": "0", "desc": "default_pg", "ranks": str(list(range(ranks)))}
         status = {
             "last_enqueued_collective": count,

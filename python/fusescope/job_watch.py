@@ -1,7 +1,8 @@
 """Keeps a rank's flight recorder and its place on disk, so that a job that hangs and is killed leaves them.
 
-For importers/recorded_job.cpp it writes PID.rank, the latest dump as PID.flight, and one more after each timeline,
-since the recorder keeps only its last entries. A dump takes a while, so none is made while collectives go on.
+For importers/recorded_job.cpp it writes PID.rank, the latest dump as PID.flight, and one more after each
+timeline, since the recorder keeps only its last entries. A dump takes a while, so none is made while
+collectives go on.
 """
 
 from __future__ import annotations
@@ -26,7 +27,7 @@ from fusescope.native import native
 from fusescope.timeline import timeline
 
 TICK_SECONDS = 1
-#: With no collective for so many ticks a rank is stalled. One whose main thread is busy is left alone for longer.
+#: With no collective for so many ticks a rank is stalled. It takes longer if its main thread is busy.
 STALLED_TICKS, BUSY_TICKS = 2, 10
 MOST_KEPT_DUMPS = 20
 
@@ -61,9 +62,7 @@ class JobWatch:
         self._save_place()
         (self._asked, ask), (answered, self._answer) = os.pipe(), os.pipe()
         native.hold_up_signals(ask, answered)
-        if (
-            "fusescope.virtual_gpu.driver" not in sys.modules
-        ):  # A preview must not depend on this CPU's times.
+        if not virtual_gpu.is_loaded():  # A preview must not depend on this CPU's times.
             native.watch_for_slowdowns()
         timeline().on_change.append(self._after_timeline)
         atexit.register(self._at_exit)

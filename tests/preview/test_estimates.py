@@ -42,7 +42,8 @@ KINDS = """
     dist.init_process_group("nccl")
     with torch.device("cuda"):
         a, wide = torch.randn(4096, 4096).bfloat16(), torch.randn(4096, 4099).bfloat16()
-        image, weight, q = torch.randn(8, 64, 56, 56), torch.randn(64, 64, 3, 3), torch.randn(2, 8, 1024, 64).half()
+        image, weight = torch.randn(8, 64, 56, 56), torch.randn(64, 64, 3, 3)
+        q = torch.randn(2, 8, 1024, 64).half()
         table, rows, replayed = torch.randn(100_000, 512), torch.arange(16), torch.randn(2048, 2048).half()
     graph, host = torch.cuda.CUDAGraph(), torch.empty(1 << 20).pin_memory()
     replayed @ replayed
@@ -50,8 +51,10 @@ KINDS = """
         replayed @ replayed
     for _ in range(6):
         a @ a, a @ wide, F.conv2d(image, weight, padding=1), F.max_pool2d(image, 2), a.softmax(1), a.cumsum(1)
-        F.scaled_dot_product_attention(q, q, q, is_causal=True), F.layer_norm(a, (4096,)), a.sum(), a.t().contiguous()
-        F.embedding(rows, table), torch.fft.fft(image), host.cuda(non_blocking=True), dist.all_reduce(a), graph.replay()
+        F.scaled_dot_product_attention(q, q, q, is_causal=True)
+        F.layer_norm(a, (4096,)), a.sum(), a.t().contiguous()
+        F.embedding(rows, table), torch.fft.fft(image), host.cuda(non_blocking=True)
+        dist.all_reduce(a), graph.replay()
         double[(4096,)](a, torch.empty_like(a), BLOCK=4096)
         fusescope.step()
 """

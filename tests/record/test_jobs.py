@@ -28,7 +28,7 @@ TRAINING = """
     if "RANK" in os.environ:
         train(int(os.environ["RANK"]), sys.argv[1], world_size=2)
 """
-# Forking spares each rank the import of PyTorch. Like torchrun, it ends all ranks once one fails or time is up.
+# Forking spares each rank importing PyTorch. Like torchrun, it ends all ranks when one fails or time is up.
 LAUNCHER = """
     import multiprocessing, multiprocessing.connection, os, sys, torch._dynamo
     from train import train
@@ -161,7 +161,7 @@ class Jobs(CompileTest):
     def test_a_healthy_job_on_two_nodes(self):
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
-        torchrun = f"-m torch.distributed.run --nnodes 2 --nproc-per-node 1 --master-addr 127.0.0.1 --master-port {port}"
+        torchrun = f"-m torch.distributed.run --nnodes 2 --master-addr 127.0.0.1 --master-port {port}"
         (self.folder / "parts").mkdir()
         record = [
             FUSESCOPE,

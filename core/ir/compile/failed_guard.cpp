@@ -4,6 +4,7 @@
 #include "core/ir/tensor_type.h"
 #include "core/support/text.h"
 
+#include <algorithm>
 #include <optional>
 #include <regex>
 
