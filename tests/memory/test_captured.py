@@ -38,7 +38,7 @@ class Captures(MemoryTest):
         eager, compiled = self.report("out.fscope")["comparison"]["variants"]
         self.assertGreater(compiled["peak_bytes"], 2 * eager["peak_bytes"])
         self.assertRegex(
-            compiled["memory_change"], f"raises the peak .* of temporaries from {self.line('product')}"
+            compiled["memory_change"], f"raises peak memory .* of temporaries from {self.line('product')}"
         )
 
     def test_torchscript_on_either_device_and_its_advice(self):

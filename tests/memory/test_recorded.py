@@ -95,7 +95,7 @@ class Peaks(MemoryTest):
             self.record(TRAINING, output=output, arguments=("cuda", f"{rows},{rows},{rows}"))
         said = " ".join(self.fusescope("diff", "a.fscope", "b.fscope").stdout.split())
         self.assertRegex(
-            said, rf"B raises the peak .* It adds \S+ MiB of activations from {self.line('block')}"
+            said, rf"B raises peak memory .* It adds \S+ MiB of activations from {self.line('block')}"
         )
 
 
