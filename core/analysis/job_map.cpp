@@ -147,15 +147,10 @@ std::string JobMap::cellInWords(double cell) const {
 }
 
 std::int64_t shiftOf(const Job& job, std::size_t run) {
-    constexpr std::int64_t farthestNs = std::int64_t{1} << 55;
     const std::vector<Collectives::Rank>& ranks = job.collectives.ranks;
     const auto own = std::ranges::find(ranks, run, &Collectives::Rank::run);
-    const auto clockOf = [&](std::size_t position) {
-        return std::max<std::int64_t>(job.runs[position].clockStartNs, 0);
-    };
     return own != ranks.end() ? own->shiftNs
-                              : std::clamp(clockOf(run) - clockOf(ranks.empty() ? 0 : ranks.front().run),
-                                           -farthestNs, farthestNs);
+                              : shiftByClocks(job.runs[run], job.runs[ranks.empty() ? 0 : ranks.front().run]);
 }
 
 RankLane::RankLane(const Job& job, std::size_t position, std::int64_t from, std::int64_t to) : run(position) {

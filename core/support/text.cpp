@@ -27,6 +27,12 @@ std::string scaled(std::int64_t amount, std::span<const char* const> units, doub
 
 } // namespace
 
+std::string capitalized(std::string text) {
+    if (!text.empty() && text[0] >= 'a' && text[0] <= 'z')
+        text[0] = static_cast<char>(text[0] - 'a' + 'A');
+    return text;
+}
+
 std::string lowerCase(std::string_view text) {
     std::string lower(text);
     for (char& letter : lower)

@@ -37,6 +37,7 @@ inline bool isDigit(char letter) {
 
 /// Only ASCII changes.
 std::string lowerCase(std::string_view text);
+std::string capitalized(std::string text);
 std::string_view trim(std::string_view text);
 /// Keeps empty pieces, so "a\n" gives "a" and "".
 std::vector<std::string_view> split(std::string_view text, char separator);

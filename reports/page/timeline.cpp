@@ -161,8 +161,8 @@ Json tablesOf(const analysis::Overview& overview) {
             rows.push_back(
                 Json::array({clip(row.label, 120), formatCount(row.count), timed(formatDuration(row.selfNs)),
                              timed(formatShare(row.share)), timed(formatDuration(row.medianNs))}));
-        std::string over = overview.scope.isOfWholeTrace() ? "Whole trace" : overview.scopeInWords();
-        over[0] = static_cast<char>(std::toupper(over[0]));
+        std::string over =
+            overview.scope.isOfWholeTrace() ? "Whole trace" : capitalized(overview.scopeInWords());
         if (times.allRows > std::ssize(times.rows))
             over += concat(", first ", mostRows, " of ", formatCount(times.allRows));
         tables.push_back({{"title", times.noun + 's'}, {"scope", over}, {"rows", std::move(rows)}});

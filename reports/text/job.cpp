@@ -45,7 +45,7 @@ void printPlaces(const analysis::Job& job, std::ostream& out) {
     const std::vector<std::pair<std::vector<int>, std::string>> places = job.places();
     out << (places.empty() ? "" : "\nWhere each rank was\n");
     for (const auto& [ranks, place] : std::span(places).first(std::min(places.size(), 2 * mostRowsOfJob)))
-        printWrapped(concat(analysis::capitalized(analysis::ranksInWords(ranks)), ": ", place), out, 2);
+        printWrapped(concat(capitalized(analysis::ranksInWords(ranks)), ": ", place), out, 2);
     if (places.size() > 2 * mostRowsOfJob)
         out << "  --json has the others.\n";
 }

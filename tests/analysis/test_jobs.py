@@ -128,7 +128,7 @@ class Traces(CommandTest):
         )
 
 
-def entry(group, sequence, line, op="all_reduce", size=8, state="completed"):
+def entry(group, sequence, line, op="all_reduce", size=8, state="completed", file="train.py"):
     return {
         "record_id": line + 100 * sequence,
         "pg_id": int(group),
@@ -139,7 +139,7 @@ def entry(group, sequence, line, op="all_reduce", size=8, state="completed"):
         "input_sizes": [[size]],
         "input_dtypes": ["Float"],
         "state": state,
-        "frames": [{"name": "step", "filename": "/job/train.py", "line": line}],
+        "frames": [{"name": "step", "filename": f"/job/{file}", "line": line}],
     }
 
 
@@ -181,6 +181,13 @@ class Dumps(CommandTest):
         self.fusescope("export", "job.fscope", "--format", "session", "--redact", "-o", "shared.fscope")
         self.assertEqual(self.report("shared.fscope")["findings"][0]["title"], stall["title"])
         self.assertNotIn(b"train.py", (self.folder / "shared.fscope").read_bytes())
+
+    def test_a_file_name_with_a_space_stays_whole(self):
+        waiting = entry("0", 1, 5, state="started", file="train v2.py")
+        stalled = self.dumps({0: [waiting], 1: [waiting], 2: [waiting], 3: []})
+        differing = self.dumps({rank: [waiting | {"input_sizes": [[8 + rank // 3]]}] for rank in range(4)})
+        for report in (stalled, differing):
+            self.assertEqual(report["findings"][0]["source"], "train v2.py:5")
 
     def test_a_rank_that_left_no_dump(self):
         report = self.dumps({rank: [entry("0", 1, 5, state="started")] for rank in (0, 1, 3)})

@@ -129,8 +129,8 @@ void JobPanel::fillLists() {
     }
     places_->clear();
     for (const auto& [ranks, place] : job_->places()) {
-        auto* item = new QTreeWidgetItem(
-            places_, {qs(analysis::capitalized(analysis::ranksInWords(ranks))), qs(place)});
+        auto* item =
+            new QTreeWidgetItem(places_, {qs(capitalized(analysis::ranksInWords(ranks))), qs(place)});
         item->setToolTip(1, plainTooltip(qs(place)));
         if (job_->stall && std::ranges::count(job_->stall->missing, ranks.front()) > 0)
             item->setForeground(0, theme().colors().removed);

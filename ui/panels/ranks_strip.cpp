@@ -43,7 +43,7 @@ void RanksStrip::showStep(DocumentPtr shown, const analysis::JobMap::Step& step,
     QStringList titles;
     for (const std::size_t run : runs) {
         lanes_.emplace_back(job, run, origin_, end);
-        titles << qs(analysis::capitalized(analysis::rankName(job.runs[run])));
+        titles << qs(capitalized(analysis::rankName(job.runs[run])));
     }
     for (const Collectives::Match& match : job.collectives.matches) {
         const Collectives::Member& last = match.members[match.last];
@@ -122,7 +122,7 @@ std::string RanksStrip::tooltipAt(QPointF point) const {
     const Collectives::Rank& late = job.collectives.ranks[last.rank];
     return concat(row.inWords(), row.bytes > 0 ? ": " + formatBytes(row.bytes) : "", "\nWaiting ",
                   formatDuration(bar->end - bar->start - match.movingNs()), ", and moving data ",
-                  formatDuration(match.movingNs()), ".\n", analysis::capitalized(late.name), " came last",
+                  formatDuration(match.movingNs()), ".\n", capitalized(late.name), " came last",
                   match.waitNs > 0 ? ". Meanwhile " + analysis::doingBetween(job.runs[late.run],
                                                                              last.event->start - match.waitNs,
                                                                              last.event->start)

@@ -117,9 +117,8 @@ private:
                                hasOwnSizes ? 0 : kind.bytes},
                               found_.rows.size());
         if (isNewRow) {
-            const std::string line = atLine(run, kind.location);
             found_.rows.push_back({kind.group != 0 ? groupInWords(group) : "", kind.op,
-                                   line.substr(line.rfind(' ') + 1), std::ssize(group.ranks), kind.bytes});
+                                   userLine(run, kind.location), std::ssize(group.ranks), kind.bytes});
             expected_.push_back(
                 std::ranges::count_if(group.ranks, [&](int rank) { return present_.contains(rank); }));
         }

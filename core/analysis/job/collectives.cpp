@@ -19,6 +19,9 @@
 namespace fusescope::analysis {
 namespace {
 
+/// Shifts are kept within this, so that adding one to a time cannot overflow.
+constexpr std::int64_t farthestNs = std::int64_t{1} << 55;
+
 using Match = Collectives::Match;
 using Member = Collectives::Member;
 
@@ -38,11 +41,7 @@ void alignClocks(std::span<const run::Run> runs, Collectives& all) {
     for (std::size_t root = 0; root < all.ranks.size(); ++root) {
         if (isSet[root])
             continue;
-        constexpr std::int64_t farthestNs = std::int64_t{1} << 55;
-        const auto clockOf = [&](std::size_t rank) {
-            return std::max<std::int64_t>(runs[all.ranks[rank].run].clockStartNs, 0);
-        };
-        all.ranks[root].shiftNs = std::clamp(clockOf(root) - clockOf(0), -farthestNs, farthestNs);
+        all.ranks[root].shiftNs = shiftByClocks(runs[all.ranks[root].run], runs[all.ranks[0].run]);
         isSet[root] = true;
         for (std::deque<std::size_t> queue{root}; !queue.empty(); queue.pop_front())
             for (const auto& [other, ends] : aheadOf[queue.front()])
@@ -164,6 +163,12 @@ Collectives::Collectives(std::span<const run::Run> runs) {
     unmatched = std::ranges::max(left);
     addUpRows(*this);
     layBlame(*this, onGpu);
+}
+
+std::int64_t shiftByClocks(const run::Run& run, const run::Run& reference) {
+    return std::clamp(std::max<std::int64_t>(run.clockStartNs, 0) -
+                          std::max<std::int64_t>(reference.clockStartNs, 0),
+                      -farthestNs, farthestNs);
 }
 
 double Collectives::Row::busBytesPerSecond() const {

@@ -69,4 +69,7 @@ struct Collectives {
     std::optional<std::size_t> straggler; ///< The rank that causes most of the waiting, if that matters.
 };
 
+/// What to add to a run's times to put them on the reference's clock, where no collective ties the two.
+std::int64_t shiftByClocks(const run::Run& run, const run::Run& reference);
+
 } // namespace fusescope::analysis

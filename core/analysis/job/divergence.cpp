@@ -34,8 +34,9 @@ std::optional<Divergence> compareRanks(const Ranks& ranks, AccountOf accountOf) 
     for (std::size_t at = 0; at < ranks.size(); ++at) {
         const Account account = accountOf(at);
         const auto [side, isNew] = sides.try_emplace(account.key);
-        if (const std::string line = isNew ? atLine(*ranks[at], account.location) : ""; isNew)
-            side->second = {{{}, account.what + line}, line.substr(line.rfind(' ') + 1)};
+        if (isNew)
+            side->second = {{{}, account.what + atLine(*ranks[at], account.location)},
+                            userLine(*ranks[at], account.location)};
         side->second.first.ranks.push_back(ranks[at]->rank);
     }
     if (sides.size() < 2)

@@ -34,12 +34,6 @@ std::string ranksInWords(std::vector<int> ranks) {
                   stretches.back());
 }
 
-std::string capitalized(std::string text) {
-    if (!text.empty())
-        text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
-    return text;
-}
-
 std::string groupInWords(const run::ProcessGroup& group) {
     const bool isDescribed = !group.description.empty() && group.description != "undefined";
     return group.description == "default_pg" || (!isDescribed && group.name == "0") ? "the default group"
@@ -52,9 +46,12 @@ std::string collectiveInWords(const run::CollectiveKind& kind) {
                   kind.peer < 0 ? "" : concat(kind.op == "recv" ? " from rank " : " to rank ", kind.peer));
 }
 
+std::string userLine(const run::Run& run, ir::LocationId innermost) {
+    return innermost == 0 ? "" : ir::locationLabel(run.program, ir::userFrameAt(run.program, innermost));
+}
+
 std::string atLine(const run::Run& run, ir::LocationId innermost) {
-    return innermost == 0 ? ""
-                          : " at " + ir::locationLabel(run.program, ir::userFrameAt(run.program, innermost));
+    return innermost == 0 ? "" : " at " + userLine(run, innermost);
 }
 
 std::string aboutAbsentRanks(std::span<const run::Run> runs) {

@@ -29,6 +29,12 @@ struct Waiting {
     }
 };
 
+/// Null if the rank has none.
+const run::Collective* firstPending(const run::Run& run) {
+    const auto found = std::ranges::find_if(run.communication.collectives, &run::Collective::isPending);
+    return found == run.communication.collectives.end() ? nullptr : &*found;
+}
+
 class Progress {
 public:
     explicit Progress(std::span<const run::Run> runs) {
@@ -103,11 +109,10 @@ std::string placesInWords(const std::vector<int>& ranks, const std::map<int, std
 std::optional<Stall> stallOfAll(Progress& progress, std::map<int, std::string> places, bool doRanksDiffer) {
     std::map<std::pair<std::string, std::int64_t>, std::vector<Waiting>> firsts;
     for (const auto& [rank, run] : progress.ranks) {
-        const auto row = std::ranges::find_if(run->communication.collectives, &run::Collective::isPending);
-        if (row == run->communication.collectives.end() || run->communication.kinds[row->kind].group == 0 ||
-            row->sequence == 0)
+        const run::Collective* row = firstPending(*run);
+        if (row == nullptr || run->communication.kinds[row->kind].group == 0 || row->sequence == 0)
             continue;
-        const Waiting first{run, &*row};
+        const Waiting first{run, row};
         firsts[{first.group().name, row->sequence}].push_back(first);
         if (const auto& lasts = run->communication.lastPlaces; lasts.empty() || lasts[1].ending == "stalled")
             places[rank] = "waited in " + first.inWords();
@@ -156,8 +161,7 @@ std::string whereItWas(const run::Run& run) {
                                            : "was " + ending,
                       ending == "stalled" && location == 0 ? " stalled" : atLine(run, location));
     }
-    const auto pending = std::ranges::find_if(told.collectives, &run::Collective::isPending);
-    if (pending != told.collectives.end())
+    if (firstPending(run) != nullptr)
         return concat("had ",
                       plural(std::ranges::count_if(told.collectives, &run::Collective::isPending),
                              "earlier collective"),
@@ -203,17 +207,15 @@ std::optional<Stall> findStall(std::span<const run::Run> runs, bool doRanksDiffe
     stall.missing = isDeadlock ? root.missing : stall.missing;
     std::vector<int> others;
     for (const auto& [rank, run] : progress.ranks) {
-        const auto pending =
-            std::ranges::find_if(run->communication.collectives, &run::Collective::isPending);
-        if (pending == run->communication.collectives.end() || std::ranges::binary_search(inRoot, rank) ||
+        const run::Collective* pending = firstPending(*run);
+        if (pending == nullptr || std::ranges::binary_search(inRoot, rank) ||
             std::ranges::count(stall.missing, rank) > 0)
             continue;
         others.push_back(rank);
         // Its partners have queued their side, but behind the collective that they are stuck in.
-        if (const Waiting behind{run, &*pending}; !waits.contains(rank) && behind.kind().group != 0)
+        if (const Waiting behind{run, pending}; !waits.contains(rank) && behind.kind().group != 0)
             stall.places[rank] = "waited in " + behind.inWords();
     }
-    const std::string line = atLine(*root.run, root.kind().location);
     stall.finding = Finding{
         .code = "collective-stall",
         .title = concat(capitalized(ranksInWords(stall.missing)), stall.missing.size() > 1 ? " are" : " is",
@@ -229,7 +231,7 @@ std::optional<Stall> findStall(std::span<const run::Run> runs, bool doRanksDiffe
                              : concat("Look at ", ranksInWords(stall.missing),
                                       " alone: the log, the Python stack (py-spy dump) and the GPU (dmesg). "
                                       "A longer timeout helps only if a rank is merely slow."),
-        .source = line.substr(line.rfind(' ') + 1),
+        .source = userLine(*root.run, root.kind().location),
         .isFailure = true};
     return stall;
 }

@@ -124,8 +124,8 @@ void HistorySorter::addExecutorGraph(std::string_view heading, WrittenGraph grap
 
 void HistorySorter::addPassGraph(std::string_view heading, std::string_view file, WrittenGraph graph) {
     constexpr std::string_view after = "After ";
-    PassNames::Pass pass{std::string(heading.starts_with(after) ? heading.substr(after.size()) : heading)};
-    pass.name[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(pass.name[0])));
+    PassNames::Pass pass{
+        capitalized(std::string(heading.starts_with(after) ? heading.substr(after.size()) : heading))};
     if (!open_.empty()) {
         // The executor's own dumps show every pass but the fuser's steps, and passes also run on subgraphs.
         Track& track = *open_.back().track;
