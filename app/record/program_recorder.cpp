@@ -295,7 +295,7 @@ run::CallId ProgramRecorder::currentCall() const {
                                                                          : latestCall_.load();
 }
 
-profiler::Watcher::Interruption ProgramRecorder::beginPhase(const char* name) {
+profiler::NodeListener::Interruption ProgramRecorder::beginPhase(const char* name) {
     timeline::mark(0, 0);
     auto& phases = thread().phases;
     phases.push_back(

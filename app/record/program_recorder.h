@@ -13,7 +13,7 @@ namespace jit = torch::jit;
 /// Records every TorchScript executor of a program that is not ours. A call is a run of a function from
 /// outside TorchScript, on any thread. What follows it on that thread, such as its backward pass, belongs to
 /// it too.
-class ProgramRecorder final : public profiler::Watcher {
+class ProgramRecorder final : public profiler::NodeListener {
 public:
     /// Reads its settings from the environment.
     ProgramRecorder();

@@ -27,7 +27,7 @@ void stop();
 /// For a forked child, whose copy of the profiler would collect for ever.
 void abandon();
 
-/// As Watcher::enterNode().
+/// As NodeListener::enterNode().
 void mark(ir::NodeId node, int depth);
 
 } // namespace fusescope::record::timeline

@@ -22,6 +22,7 @@ from fusescope.assembly import assemble
 from fusescope.checks.conversion import check_conversion
 from fusescope.checks.exchange import exchange
 from fusescope.checks.verifier import Calls, Verifier, largest_error
+from fusescope.compile_hooks import CompileHooks
 from fusescope.graphs import Plan
 from fusescope.guesses import choose_inputs, signature_of
 from fusescope.log import OPTIMIZED, Log
@@ -32,7 +33,6 @@ from fusescope.sizing import TooLarge, within_memory
 from fusescope.spelling import DTYPES
 from fusescope.timeline import timeline
 from fusescope.watch import Watch
-from fusescope.watchers import Watchers
 
 # Under CUDA graphs a new plan runs once as it is, and is recorded in the call after that.
 CALLS_TO_RECORD_A_GRAPH = 2
@@ -205,11 +205,11 @@ class Capture:
     def watch_compiler(self, verifies: bool) -> None:
         self.quieten()
         caches.turn_graph_caches_off()
-        watchers = Watchers(self.log)
-        self.watch, self.schedule = watchers.watch, watchers.schedule
-        self.forms = watchers.keep_forms() if verifies and not self.settings["noValues"] else None
-        if watchers.relabel:
-            watchers.relabel.is_on = self.device == "preview" and self.place == "cpu"
+        hooks = CompileHooks(self.log)
+        self.watch, self.schedule = hooks.watch, hooks.schedule
+        self.forms = hooks.keep_forms() if verifies and not self.settings["noValues"] else None
+        if hooks.relabel:
+            hooks.relabel.is_on = self.device == "preview" and self.place == "cpu"
         self.watch.places.add_model(self.model.root)
         memory().start(with_stacks=False)
         memory().places = self.watch.places

@@ -9,24 +9,24 @@ from fusescope import marks
 from fusescope.cache_lookups import CacheLookups
 from fusescope.calls import Settings
 from fusescope.checks.modes import tensors_in
+from fusescope.compile_hooks import CompileHooks
 from fusescope.graph_caches import GraphCaches
 from fusescope.installed import Installed
 from fusescope.log import Log
 from fusescope.native import native
 from fusescope.places import Places
 from fusescope.timeline import timeline
-from fusescope.watchers import Watchers
 
 
 class Compiling:
     def __init__(self, log: Log, places: Places) -> None:
-        self.watchers = watchers = Watchers(log, places)
-        self.watch = watchers.watch
+        self.hooks = hooks = CompileHooks(log, places)
+        self.watch = hooks.watch
         self.check: Any = None
         self.caches = GraphCaches(self.watch)
         CacheLookups(self.watch, self.caches)
         marks.after_plan = lambda plan: native.after_plan(plan.groups, plan.is_backward)
-        watchers.installed.on_install.append(lambda graph: graph.listen(self.run_graph, marks.are_on))
+        hooks.installed.on_install.append(lambda graph: graph.listen(self.run_graph, marks.are_on))
         timeline().on_change.append(self.mark_graphs)
         marks.switch(timeline().is_running_here)
         self.watch.wrap(
@@ -41,11 +41,11 @@ class Compiling:
         if settings.verify:
             from fusescope.checks.running import RunningCheck
 
-            self.check = self.check or RunningCheck(self.watchers.keep_forms())
+            self.check = self.check or RunningCheck(self.hooks.keep_forms())
         if self.check:
             self.check.begin_run(settings.verify, settings.reproducers)
-        if self.watchers.relabel:
-            self.watchers.relabel.is_on = True
+        if self.hooks.relabel:
+            self.hooks.relabel.is_on = True
         self.watch.log.flush()
 
     def end_run(self) -> None:
@@ -54,7 +54,7 @@ class Compiling:
         self.watch.is_paused = True
 
     def mark_graphs(self, is_on: bool) -> None:
-        for graph in self.watchers.installed.all():
+        for graph in self.hooks.installed.all():
             graph.listen(self.run_graph, is_on)
 
     def run_graph(self, graph: Installed, run: Callable[..., Any], inputs: tuple[Any, ...]) -> Any:

@@ -1,4 +1,4 @@
-"""What the watchers of Dynamo, of Inductor's passes and of its scheduler share."""
+"""The state that the hooks on Dynamo, on Inductor's passes and on its scheduler share."""
 
 import contextlib
 import threading

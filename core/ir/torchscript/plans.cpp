@@ -3,7 +3,7 @@
 #include "core/ir/kinds.h"
 #include "core/ir/passes.h"
 #include "core/ir/torchscript/fusion.h"
-#include "core/ir/torchscript/recorder.h"
+#include "core/ir/torchscript/program_builder.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -27,7 +27,7 @@ bool isBackward(const WrittenGraph& graph) {
 class PlanBuilder {
 public:
     explicit PlanBuilder(ParsedText& result)
-        : result_(result), program_(result.program), recorder_(program_) {}
+        : result_(result), program_(result.program), builder_(program_) {}
 
     void add(const History& history) {
         const Vacancy home = claimFor(*history.steps.front().graph);
@@ -41,7 +41,7 @@ public:
         const Recorded* withFallbacks = nullptr;
         for (const Step& step : history.steps) {
             if (&step == &history.steps.front() || previous.recorded->written != step.graph.get())
-                previous = {&recorded_.emplace_back(recorder_.record(*step.graph, plan, previous))};
+                previous = {&recorded_.emplace_back(builder_.record(*step.graph, plan, previous))};
             program_.passes.add({plan, step.pass.name, step.pass.stage, previous.recorded->graph});
             if (step.pass.stage == Stage::Optimized)
                 optimized = previous.recorded;
@@ -126,7 +126,7 @@ private:
 
     ParsedText& result_;
     Program& program_;
-    Recorder recorder_;
+    ProgramBuilder builder_;
     std::deque<Recorded> recorded_;
     std::list<Vacancy> vacancies_;
     std::vector<Plan> differentiable_; ///< The backward plan that each differentiable subgraph would have.

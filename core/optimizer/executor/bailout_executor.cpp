@@ -29,7 +29,7 @@ void dropOptionalProfiles(jit::Graph& graph) {
 
 void BailoutExecutor::run(jit::Stack& stack) {
     if (!profile_ || (!optimized_ && profile_->profiling_count_ == 0)) {
-        const profiler::Watcher::Phase phase(context_.host, run::phase::passes);
+        const profiler::NodeListener::Phase phase(context_.host, run::phase::passes);
         profile_ ? optimize() : startProfiling();
     }
     jit::InterpreterState(code_).run(stack);

@@ -225,7 +225,7 @@ void Instrumenter::watchBailOut(jit::Node& bailOut) {
 }
 
 std::optional<jit::Operation> Instrumenter::compile(jit::Node& node, ir::Group& group) const {
-    const profiler::Watcher::Phase phase(context_.host, run::phase::compilation);
+    const profiler::NodeListener::Phase phase(context_.host, run::phase::compilation);
     const std::shared_ptr<jit::Graph> untouched =
         subgraphOf(node)->copy(); // NNC rewrites the one it is given.
     std::optional<jit::Operation> operation;

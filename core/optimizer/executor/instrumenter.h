@@ -2,7 +2,7 @@
 
 #include "core/optimizer/executor/call_tally.h"
 #include "core/optimizer/graphs/tags.h"
-#include "core/profiler/watcher.h"
+#include "core/profiler/node_listener.h"
 #include "core/run/run.h"
 
 namespace fusescope::optimizer {
@@ -20,7 +20,7 @@ class Instrumenter {
 public:
     struct Context {
         run::Run& run;
-        profiler::Watcher& host;
+        profiler::NodeListener& host;
         CallTally& tally;
         GroupExecution groups;
         bool hasGpu;

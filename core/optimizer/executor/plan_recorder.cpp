@@ -16,8 +16,8 @@
 namespace fusescope::optimizer {
 
 using ir::PassNames;
+using profiler::NodeListener;
 using profiler::nowNs;
-using profiler::Watcher;
 
 /// One executor's answer to one request for a plan: some passes, then bytecode.
 class PlanRecorder::Request : public codegen::LogTap {
@@ -52,7 +52,7 @@ private:
     std::int64_t lastPassEnd_;
     std::int64_t passNs_ = 0;
     ir::PlanId plan_ = 0;
-    std::optional<Watcher::Phase> phase_;
+    std::optional<NodeListener::Phase> phase_;
     PassNames names_;
     FuserLog fuser_;
     mutable bool inFuser_ = false;
@@ -145,7 +145,7 @@ void PlanRecorder::Request::offTheClock(const std::function<void()>& work) {
     const std::int64_t start = nowNs();
     passNs_ = clock() - lastPassEnd_;
     try {
-        const Watcher::Phase phase(recorder_.context_.host, run::phase::recording);
+        const NodeListener::Phase phase(recorder_.context_.host, run::phase::recording);
         if (!recorder_.hasFailed_)
             work();
     } catch (const std::exception& error) {
@@ -224,7 +224,7 @@ void PlanRecorder::keepOnHost(ArgumentPaths parts) {
 
 void PlanRecorder::recordPass(jit::Graph& graph, std::string name, ir::Stage stage, std::int64_t durationNs) {
     const std::lock_guard lock(mutex_);
-    const Watcher::Phase phase(context_.host, run::phase::recording);
+    const NodeListener::Phase phase(context_.host, run::phase::recording);
     startedRoots_.insert(ir::topPlan);
     if (preview_ && stage == ir::Stage::Profiled)
         preview_->placeOnGpu(graph, 1);
@@ -298,7 +298,7 @@ ir::PlanId PlanRecorder::planFor(jit::Graph& graph, std::optional<std::size_t> d
 }
 
 void PlanRecorder::preoptimizing(const std::function<void()>& work) {
-    std::optional<Watcher::Phase> phase;
+    std::optional<NodeListener::Phase> phase;
     if (Request::current == nullptr)
         phase.emplace(context_.host, run::phase::passes);
     work();
@@ -318,7 +318,7 @@ void PlanRecorder::planRequested(const void* executor, std::optional<std::size_t
     const Scoped<Request*> innermost(Request::current, &request);
     work();
     if (isOutermost && request.didWork()) {
-        const Watcher::Phase phase(context_.host, run::phase::recording);
+        const NodeListener::Phase phase(context_.host, run::phase::recording);
         listener_.planDone();
     }
 }

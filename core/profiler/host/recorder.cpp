@@ -301,7 +301,7 @@ CallId HostRecorder::currentCall() const {
     return state_->run.trace.calls.size() + 1;
 }
 
-Watcher::Interruption HostRecorder::beginPhase(const char* name) {
+NodeListener::Interruption HostRecorder::beginPhase(const char* name) {
     ThreadLog& log = state_->threadLog();
     const std::lock_guard lock(log);
     const std::int64_t time = nowTicks();

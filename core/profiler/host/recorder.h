@@ -2,14 +2,14 @@
 
 #include "core/profiler/gpu_collector.h"
 #include "core/profiler/host/blocks.h"
-#include "core/profiler/watcher.h"
+#include "core/profiler/node_listener.h"
 
 #include <memory>
 
 namespace fusescope::profiler {
 
 /// Records nodes, ops, the executor's phases and memory on every thread. A process has one at a time.
-class HostRecorder final : public Watcher {
+class HostRecorder final : public NodeListener {
 public:
     struct Options {
         bool ops = true;        ///< Dispatcher ops and memory too, not only nodes.

@@ -5,7 +5,7 @@
 namespace fusescope::profiler {
 
 /// What a running graph's probes and the executor's hooks report to, from any thread.
-class Watcher {
+class NodeListener {
 public:
     /// What a phase set aside, to take up again when it ends.
     struct Interruption {
@@ -17,18 +17,18 @@ public:
     /// recorded.
     class Phase {
     public:
-        Phase(Watcher& watcher, const char* name)
+        Phase(NodeListener& watcher, const char* name)
             : watcher_(watcher), interruption_(watcher.beginPhase(name)) {}
         ~Phase() { watcher_.endPhase(interruption_); }
         Phase(const Phase&) = delete;
         Phase& operator=(const Phase&) = delete;
 
     private:
-        Watcher& watcher_;
+        NodeListener& watcher_;
         Interruption interruption_;
     };
 
-    virtual ~Watcher() = default;
+    virtual ~NodeListener() = default;
 
     /// Ends the thread's current node and starts `node`, or none for 0. It needs no matching end, because a
     /// graph may raise, or wait and go on in another thread. Depth 1 is for the members of a group.

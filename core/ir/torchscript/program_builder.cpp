@@ -1,4 +1,4 @@
-#include "core/ir/torchscript/recorder.h"
+#include "core/ir/torchscript/program_builder.h"
 
 #include "core/ir/kinds.h"
 #include "core/ir/torchscript/fusion.h"
@@ -34,7 +34,7 @@ std::optional<int> takeNumber(std::string_view& place) {
 
 } // namespace
 
-Recorded Recorder::record(const WrittenGraph& written, PlanId plan, Ancestry ancestry) {
+Recorded ProgramBuilder::record(const WrittenGraph& written, PlanId plan, Ancestry ancestry) {
     const NodeId firstNew = program_.nodes.size() + 1;
     Recorded now{&written, std::vector<NodeId>(written.nodes.size())};
     identify(now, plan, ancestry);
@@ -76,7 +76,7 @@ Recorded Recorder::record(const WrittenGraph& written, PlanId plan, Ancestry anc
     return now;
 }
 
-void Recorder::identify(Recorded& now, PlanId plan, Ancestry ancestry) {
+void ProgramBuilder::identify(Recorded& now, PlanId plan, Ancestry ancestry) {
     const std::vector<WrittenNode>& nodes = now.written->nodes;
     const std::vector<Match> matches =
         matchNodes({ancestry.recorded ? ancestry.recorded->written : nullptr, ancestry.owner}, *now.written);
@@ -113,11 +113,11 @@ void Recorder::identify(Recorded& now, PlanId plan, Ancestry ancestry) {
     }
 }
 
-NodeId Recorder::admit(const WrittenNode& node, std::vector<NodeId> origins) {
+NodeId ProgramBuilder::admit(const WrittenNode& node, std::vector<NodeId> origins) {
     return program_.nodes.add({std::move(origins), locationOf(node.place), moduleOf(node.scope)});
 }
 
-void Recorder::inheritValues(const WrittenNode& node, NodeId id, std::vector<ValueId>& values) const {
+void ProgramBuilder::inheritValues(const WrittenNode& node, NodeId id, std::vector<ValueId>& values) const {
     if (latest_[id] == 0)
         return;
     const std::vector<Output>& old = program_.versions[latest_[id]].outputs;
@@ -134,7 +134,7 @@ void Recorder::inheritValues(const WrittenNode& node, NodeId id, std::vector<Val
 }
 
 /// By each value's number. Within one graph, nested graphs apart, no two values may have one name.
-std::vector<ValueId> Recorder::nameValues(const Recorded& now) {
+std::vector<ValueId> ProgramBuilder::nameValues(const Recorded& now) {
     const std::vector<WrittenNode>& nodes = now.written->nodes;
     std::vector<ValueId> values(now.written->values);
     std::vector<int> homes; // The node whose subgraph each is in.
@@ -168,7 +168,7 @@ std::vector<ValueId> Recorder::nameValues(const Recorded& now) {
 }
 
 /// From "model.py:14:8" or "model.py:14". Any other comment is not a place.
-LocationId Recorder::locationOf(std::string_view place) {
+LocationId ProgramBuilder::locationOf(std::string_view place) {
     const std::optional<int> last = takeNumber(place);
     if (!last)
         return 0;
@@ -185,7 +185,7 @@ LocationId Recorder::locationOf(std::string_view place) {
 }
 
 /// From "__module.layer1/__module.layer1.conv", where each part repeats the one before.
-ModuleId Recorder::moduleOf(std::string_view scope) {
+ModuleId ProgramBuilder::moduleOf(std::string_view scope) {
     if (scope.empty())
         return 0;
     ModuleId module = program_.modules.empty() ? program_.modules.add({}) : 1;

@@ -14,7 +14,7 @@ from fusescope.timers import Timers
 from fusescope.watch import Watch
 
 
-class Watchers:
+class CompileHooks:
     def __init__(self, log: Log, places: Places | None = None) -> None:
         self.watch = Watch(log, places or Places(log))
         self.schedule = Schedule(self.watch)

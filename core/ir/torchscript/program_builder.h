@@ -23,9 +23,9 @@ struct Ancestry {
 };
 
 /// Turns written graphs into a program's rows, in which a node keeps its id and a value its first name.
-class Recorder {
+class ProgramBuilder {
 public:
-    explicit Recorder(Program& program) : program_(program) {}
+    explicit ProgramBuilder(Program& program) : program_(program) {}
 
     Recorded record(const WrittenGraph& written, PlanId plan, Ancestry ancestry);
 
