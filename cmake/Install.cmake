@@ -11,7 +11,9 @@ foreach(program IN ITEMS fusescope fusescope-gui)
         # Graphviz's layout lies outside the linker's usual folders, and so does all of a conda environment.
         # CMake leaves out the folders inside the checkout, where that environment is.
         get_filename_component(layout_folder "${DOT_LIBRARY}" DIRECTORY)
-        set_target_properties(${program} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON INSTALL_RPATH "${layout_folder}")
+        set_property(TARGET ${program} APPEND PROPERTY INSTALL_RPATH ${layout_folder})
+        # A build's own search path would end in an empty entry, which loads libraries from the working folder.
+        set_target_properties(${program} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
     endif()
 endforeach()
 install(TARGETS fusescope)

@@ -7,7 +7,7 @@ target_link_libraries(fusescope PRIVATE fusescope_importers fusescope_analysis f
 # Debian has no static simdjson. With its library beside the command, build/bin can be copied to a server.
 get_target_property(simdjson_type simdjson::simdjson TYPE)
 if(simdjson_type STREQUAL "SHARED_LIBRARY")
-    set_target_properties(fusescope PROPERTIES BUILD_RPATH "$ORIGIN")
+    set_target_properties(fusescope PROPERTIES INSTALL_RPATH "$ORIGIN")
     add_custom_command(TARGET fusescope POST_BUILD COMMAND "${CMAKE_COMMAND}" -E copy_if_different
         "$<TARGET_FILE:simdjson::simdjson>"
         "$<TARGET_FILE_DIR:fusescope>/$<TARGET_SONAME_FILE_NAME:simdjson::simdjson>")

@@ -20,6 +20,11 @@ class InstallTest(CommandTest):
         self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
         return result.stdout
 
+    def test_no_library_is_loaded_from_the_working_folder(self):
+        (self.folder / "libm.so.6").write_text("This is no library, and loading it would fail.\n" * 10)
+        for program in ["fusescope", "fusescope-gui"] if HAS_WINDOW else ["fusescope"]:
+            self.assertIn("usescope", self.output(BUILD / "bin" / program, "--version"))
+
     def check(self, prefix):
         self.enterContext(mock.patch("command.FUSESCOPE", prefix / "bin/fusescope"))
         self.assertIn(f" in {prefix.resolve()}/bin\n", self.fusescope("doctor").stdout)
