@@ -28,6 +28,7 @@ void MemoryPlot::setChart(MemoryChart chart, std::int64_t capacityBytes) {
     capacityBytes_ = capacityBytes;
     topBytes_ = capacityBytes > most && capacityBytes / 2 < most ? capacityBytes : most;
     columns_ = chart.columns.size();
+    axisWidth_ = fontMetrics().horizontalAdvance("00.0 GiB") + 16;
     chart_ = std::move(chart);
     update();
 }
@@ -44,8 +45,7 @@ void MemoryPlot::setMarks(std::vector<std::int64_t> times) {
 
 QRectF MemoryPlot::area() const {
     const int line = fontMetrics().height();
-    return QRectF(rect()).adjusted(fontMetrics().horizontalAdvance("00.0 GiB") + 16, line + 4, -10,
-                                   -line - 6);
+    return QRectF(rect()).adjusted(axisWidth_, line + 4, -10, -line - 6);
 }
 
 double MemoryPlot::xOf(double column) const {

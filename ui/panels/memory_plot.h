@@ -40,6 +40,7 @@ private:
 
     std::optional<analysis::MemoryChart> chart_;
     std::size_t columns_ = 1;
+    int axisWidth_ = 0; ///< Measuring text is too slow to do for each point.
     std::int64_t capacityBytes_ = 0;
     std::int64_t topBytes_ = 1;
     std::optional<std::int64_t> moment_;

@@ -36,6 +36,7 @@ RooflinePlot::RooflinePlot(Selection& selection) : Panel(selection) {
 
 void RooflinePlot::rebuild() {
     const auto& roofline = document().index<ShownRoofline>();
+    axisWidth_ = fontMetrics().horizontalAdvance("100 GFLOP/s") + 12;
     QPolygonF all;
     for (const Roofline::Point& point : roofline.points)
         if (isPlotted(point))
@@ -51,8 +52,7 @@ void RooflinePlot::follow() {
 }
 
 QRectF RooflinePlot::plot() const {
-    return QRectF(rect()).adjusted(fontMetrics().horizontalAdvance("100 GFLOP/s") + 12, 8, -12,
-                                   -2 * fontMetrics().height() - 6);
+    return QRectF(rect()).adjusted(axisWidth_, 8, -12, -2 * fontMetrics().height() - 6);
 }
 
 QPointF RooflinePlot::placeOf(double perByte, double perSecond) const {

@@ -24,7 +24,8 @@ private:
     QRectF plot() const;
     QPointF placeOf(double perByte, double perSecond) const;
 
-    QRectF powers_; ///< The ranges of both axes, as powers of ten.
+    QRectF powers_;     ///< The ranges of both axes, as powers of ten.
+    int axisWidth_ = 0; ///< Measuring text is too slow to do for each point.
 };
 
 QColor colorOf(analysis::Roofline::Bound bound);
