@@ -11,32 +11,49 @@
 namespace fusescope::profiler {
 
 void CapturedBlocks::add(BlockTable::Change change) {
+    constexpr std::size_t mostQueued = 65'536;
     thread_local const std::int32_t thread = systemThreadId();
-    const std::lock_guard lock(mutex_);
-    if (change.device != run::hostDevice && !std::exchange(hasGpu_, true))
-        table_.forget(run::hostDevice);
-    // Outside a span only the order matters.
-    change.time = table_.isInSpan() ? nowNs() : 0;
     change.thread = thread;
-    if (change.device != run::hostDevice || !hasGpu_)
-        table_.add(change);
+    const std::lock_guard lock(mutex_);
+    queue_.push_back(change);
+    if (queue_.size() == mostQueued)
+        emptyQueue();
+}
+
+void CapturedBlocks::emptyQueue() {
+    const Moment from = std::exchange(emptied_, Moment::now());
+    for (BlockTable::Change& change : queue_) {
+        if (change.device != run::hostDevice && !std::exchange(hasGpu_, true))
+            table_.forget(run::hostDevice);
+        // Outside a span only the order matters.
+        change.time = table_.isInSpan() ? nsAt(change.time, from, emptied_) : 0;
+        if (change.device != run::hostDevice || !hasGpu_)
+            table_.add(change);
+    }
+    queue_.clear();
+}
+
+std::unique_lock<std::mutex> CapturedBlocks::lockTable() {
+    std::unique_lock lock(mutex_);
+    emptyQueue();
+    return lock;
 }
 
 void CapturedBlocks::refuse(BlockTable::Change asked) {
-    const std::lock_guard lock(mutex_);
+    const std::unique_lock lock = lockTable();
     asked.time = nowNs();
     asked.thread = systemThreadId();
     table_.refuse(asked, BlockTable::untold, 0);
 }
 
 void CapturedBlocks::keepAll(bool isOn) {
-    const std::lock_guard lock(mutex_);
+    const std::unique_lock lock = lockTable();
     table_.beginStep(nowNs(), isOn ? 1 : 0);
     isOn ? table_.openSpan(nowNs()) : table_.closeSpan(nowNs());
 }
 
 void CapturedBlocks::claim(std::span<const Owned> tensors) {
-    const std::lock_guard lock(mutex_);
+    const std::unique_lock lock = lockTable();
     table_.beginCount();
     for (const auto& [tensor, kind, module] : tensors) {
         if (!tensor.defined() || !tensor.has_storage())
@@ -48,7 +65,7 @@ void CapturedBlocks::claim(std::span<const Owned> tensors) {
 }
 
 void CapturedBlocks::addTo(run::Run& run, std::int64_t origin) {
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock = lockTable();
     MemoryLog log = table_.log();
     lock.unlock();
     addAllocations(run, {std::move(log)}, origin);

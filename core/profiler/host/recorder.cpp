@@ -1,3 +1,7 @@
+// The hot path of a TorchScript capture. Probes and RecordFunction callbacks only append to their thread's
+// ThreadLog, with times in processor ticks. When a call ends, the logs are converted and moved into the
+// trace.
+
 #include "core/profiler/host/recorder.h"
 
 #include "core/profiler/host/counting_allocator.h"
@@ -96,17 +100,19 @@ void onOpEnd(const at::RecordFunction& /*function*/, at::ObserverContext* /*cont
         state.collector->leaveOp();
 }
 
-void noteMemory(const BlockTable::Change& change) {
+void noteMemory(BlockTable::Change change) {
     HostRecorder::State* state = active.load(std::memory_order_relaxed);
     if (state == nullptr || !state->options.ops)
         return;
+    const bool isTimed = state->withOps && state->inCall;
+    change.time = isTimed ? nowTicks() : 0;
     state->blocks.add(change);
-    if (!state->withOps || !state->inCall)
+    if (!isTimed)
         return;
     ThreadLog& log = state->threadLog();
     const std::lock_guard lock(log);
     if (log.phases == 0 && log.memory.size() < HostRecorder::maxEventsPerCall)
-        log.memory.push_back({nowTicks(), change.device, change.total});
+        log.memory.push_back({change.time, change.device, change.total});
 }
 
 } // namespace
