@@ -1,3 +1,7 @@
+// Verifies TorchScript's results. Each call runs unoptimized and optimized, from the same state and seed. If
+// they differ, a float64 run tells rounding from error, and bisecting over the fusion groups and then the
+// passes finds which one is to blame.
+
 #include "core/optimizer/check/checker.h"
 
 #include "core/optimizer/check/agreement.h"
@@ -188,19 +192,21 @@ void Checker::compareCalls(const Checks& checks, Verdict& verdict) {
             subject_.progress(concat("Verifying call ", number, " of ", calls.size()));
             const Results reference = trial(running(plain_), spec, number);
             std::optional<Results> exact;
-            if (plain_.isStateful()) // Afterwards the state is another.
-                exact = exactTrial(spec, number);
+            // The float64 run is slow and rarely needed, but must start from the state that this call finds.
+            const StateCopy before(subject_.model.module(), plain_.isStateful());
             const Results actual = call(subject_.model, subject_.optimized, spec, number);
             const std::string_view blank = reference.blankness();
             bool isProven = blank.empty();
             for (const bool gradient : {false, true}) {
                 Leaves exactLeaves;
-                const auto difference =
-                    firstDifference(actual.of(gradient), reference.of(gradient), Reference::Unoptimized,
-                                    [&]() -> const Leaves& {
-                                        exact = exact ? std::move(exact) : exactTrial(spec, number);
-                                        return exactLeaves = exact->of(gradient);
-                                    });
+                const auto difference = firstDifference(actual.of(gradient), reference.of(gradient),
+                                                        Reference::Unoptimized, [&]() -> const Leaves& {
+                                                            if (!exact) {
+                                                                const BorrowedState earlier(before);
+                                                                exact = exactTrial(spec, number);
+                                                            }
+                                                            return exactLeaves = exact->of(gradient);
+                                                        });
                 if (difference && difference->words.empty()) {
                     isProven = isProven && gradient;
                     doubts.insert(concat("Rounding alone moves ", difference->name,
