@@ -97,6 +97,12 @@ ir::NodeId TracedNodes::of(run::NameId name, std::string_view kind, Id arguments
         return alike.nodes[alike.seenInTurn - 1];
     if (!alike.nodes.empty() && program_.nodes.size() >= manyNodes)
         return alike.nodes[(alike.seenInTurn - 1) % alike.nodes.size()];
+    if (!alike.nodes.empty()) { // Reading the same arguments again would be most of a node's cost.
+        const ir::Node& first = program_.versions[alike.nodes.front()];
+        place.location = program_.nodes[first.id].location;
+        return alike.nodes.emplace_back(add({.kind = first.kind, .attributes = first.attributes},
+                                            program_.types[first.outputs.front().type], place));
+    }
     const OpArguments given = arguments_[arguments];
     if (place.location == 0)
         place.location = places_.stack(given.callStack);

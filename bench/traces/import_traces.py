@@ -48,8 +48,8 @@ def write_trace(path: Path, size: int) -> int:
 
 def against_hta(folder: Path, python: str) -> None:
     ours, theirs = [], []
-    for _ in range(9):
-        ours.append(measure(FUSESCOPE, "import", V100, "-o", folder / "v100.fscope").seconds)
+    for turn in range(9):
+        ours.append(measure(FUSESCOPE, "import", V100, "-o", folder / f"v100-{turn}.fscope").seconds)
         printed = subprocess.check_output([python, "-c", LOAD_WITH_HTA, V100], stderr=subprocess.DEVNULL)
         theirs.append(float(printed.split()[-1]))
     mine, baseline = statistics.median(ours), statistics.median(theirs)
@@ -58,7 +58,14 @@ def against_hta(folder: Path, python: str) -> None:
         f"{mine:.3f} s",
         f"HolisticTraceAnalysis's {baseline:.3f} s",
         mine / baseline,
-        1 / 25,
+        1 / 30,
+    )
+    alone = min(
+        measure("taskset", "-c", "0", FUSESCOPE, "import", V100, "-o", folder / f"alone-{turn}.fscope")
+        for turn in range(9)
+    )
+    print(
+        f"One core takes {alone.seconds:.3f} s, so two could at best be {2 * baseline / alone.seconds:.0f} times faster"
     )
 
 
