@@ -35,6 +35,18 @@ def run_tool(name: str, *arguments: str) -> str:
     return subprocess.run([tool, *arguments], capture_output=True, text=True, check=True).stdout
 
 
+def disassemble(cubin: str, key: str) -> str:
+    """nvdisasm takes longer to start than Triton takes to compile, so its listing joins Triton's cache."""
+    from triton.runtime.cache import get_cache_manager
+
+    cache = get_cache_manager(key)
+    if kept := cache.get_file("listing.sass"):
+        return Path(kept).read_text()
+    listing = re.sub(r" {2,}", "  ", run_tool("nvdisasm", "-c", cubin))
+    cache.put(listing, "listing.sass", binary=False)
+    return listing
+
+
 def build(tuner: Any, choice: Any, capability: int) -> dict[str, Any]:
     import triton
 
@@ -49,7 +61,7 @@ def build(tuner: Any, choice: Any, capability: int) -> dict[str, Any]:
     with tempfile.NamedTemporaryFile(suffix=".cubin") as cubin:
         Path(cubin.name).write_bytes(binary.asm["cubin"])
         usage = dict(re.findall(r"(\w+):(\d+)", run_tool("cuobjdump", "-res-usage", cubin.name)))
-        sass = re.sub(r" {2,}", "  ", run_tool("nvdisasm", "-c", cubin.name))
+        sass = disassemble(cubin.name, binary.hash)
     return {
         "ptx": re.sub(
             r"^\s*\.(loc|file)\s.*\n",
