@@ -13,8 +13,9 @@ namespace fusescope::capture {
 /// All are optional, and are called on the thread that called capture().
 struct CaptureCallbacks {
     std::function<void(const std::string& text)> progress;
-    /// The saved graph, modules, sources and methods are in this session file. The worker waits until the
-    /// callback returns; the file is gone afterwards.
+    /// The graphs so far are in this session file, which is gone once the callback returns. TorchScript's
+    /// saved graph comes once. torch.compile's come as Dynamo traces, as Inductor fuses, and when the calls
+    /// end.
     std::function<void(const std::filesystem::path& session)> graphSaved;
     std::function<void(const std::string& spec, const std::string& reason)> inputsInferred;
     /// What the model and PyTorch print. Without this callback it goes to standard error.

@@ -1,3 +1,6 @@
+// Compares variants of a model. Each is first recorded alone. Then all are loaded into workers that record
+// nothing, and take turns in short rounds, so that a slow spell of the machine meets them all.
+
 #include "capture/local/conversion.h"
 #include "capture/local/recording.h"
 #include "capture/local/worker.h"

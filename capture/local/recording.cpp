@@ -54,6 +54,8 @@ public:
             open(output);
             for (const std::string& spec : chooseInputs(job_, worker_))
                 callRepeatedly(spec);
+            if (worker_.onGraph && !calls_.empty())
+                worker_.onGraph();
         });
         if (result.outcome == Outcome::Completed || result.outcome == Outcome::Raised) {
             attempt([&] {
@@ -139,6 +141,21 @@ run::Run emptyRun(const Job& job, const CaptureResult& result) {
             .environment = {{"fusescope", std::string(version())}}};
 }
 
+/// Hands on the plans in a log that is still being written. The calls are left out, since one may be under
+/// way.
+void showGraphsSoFar(const Job& job, const std::filesystem::path& log) {
+    const TemporaryFolder copy;
+    std::filesystem::copy_file(log / "log.jsonl", copy / "log.jsonl");
+    std::optional<run::Run> run = importers::readRecordedLog(copy / "");
+    if (!run)
+        return;
+    nameAfter(job.request.settings.target, *run);
+    sessions::Session session;
+    session.runs.push_back(std::move(*run));
+    sessions::writeSession(session, copy / "graphs.fscope");
+    job.callbacks.graphSaved(copy / "graphs.fscope");
+}
+
 /// A compilation takes too long to repeat, so the worker that made the calls also checks their results.
 run::Run recordCompiled(const Job& job) {
     const std::filesystem::path folder = job.scratch / "log";
@@ -148,6 +165,8 @@ run::Run recordCompiled(const Job& job) {
     CaptureResult result;
     {
         Worker worker(job);
+        if (job.callbacks.graphSaved)
+            worker.onGraph = [&] { showGraphsSoFar(job, folder); };
         result = Capture(job, worker).run(folder / "", [&](const std::vector<std::string>& calls) {
             if (wantsChecks(job.request))
                 checkCompiledResults(job, worker, calls, checked);

@@ -85,6 +85,8 @@ Json Worker::receive(const std::string& line) {
         onPrinted(line + '\n');
     else if (message.contains("progress"))
         job_.report(message.value("progress", ""));
+    else if (message.contains("graph") && onGraph)
+        onGraph();
     else if (message.contains("running_node"))
         runningNode_ = message.value("running_node", 0);
     return message;

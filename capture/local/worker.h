@@ -40,6 +40,9 @@ public:
     /// The node that it named as it died.
     ir::NodeId runningNode() const { return runningNode_; }
 
+    /// Called while a request is under way, when the worker's log has a graph to show.
+    std::function<void()> onGraph;
+
 private:
     void onPrinted(std::string_view text);
     /// Deals with all but replies and errors.

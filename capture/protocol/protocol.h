@@ -43,7 +43,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mismatch, call, gradient, value, stage, group
 /// On standard output each request gets any number of {"progress":TEXT}, then {"reply":{...}} or
 /// {"error":TEXT,"kind":"user"|"model"|"needs-cpu"|"too-large"}. After a model's error the record already
 /// tells of it, and `finish` follows. On a fatal signal or SIGTERM the worker may first write
-/// {"running_node":ID}.
+/// {"running_node":ID}. Python's worker says {"graph":STAGE} once its log has the first graph of that stage.
 namespace fusescope::capture::protocol {
 
 /// {"text":SPEC,"arguments":[...]}: as it was typed, which errors point into, and as core/inputs/json.h has

@@ -222,9 +222,11 @@ private:
             post({{"inferred", spec}, {"reason", reason}});
         };
         if (opening_.at("graph"))
-            callbacks.graphSaved = [this](const fs::path& session) {
-                writeForClient(session, scratch("graph.fscope"));
-                post("graph");
+            callbacks.graphSaved = [this, count = 0](const fs::path& session) mutable {
+                // Another thread may still be sending the one before.
+                const fs::path copy = scratch(concat("graph-", ++count, ".fscope"));
+                writeForClient(session, copy);
+                post(copy.string());
             };
         CaptureResult result = capturer_(request, callbacks, cancel_);
         if (result.written)
@@ -253,7 +255,7 @@ private:
             news.swap(news_);
         }
         for (const Json& each : news)
-            each.is_string() ? channel_.sendFile(each, scratch("graph.fscope")) : channel_.send(each);
+            each.is_string() ? channel_.sendFile("graph", each.get<std::string>()) : channel_.send(each);
     }
 
     void onMessage(const Json& message) override {

@@ -71,7 +71,9 @@ std::vector<SummaryLine> summaryOf(const Overview& overview) {
         run.program.passes.empty())
         return lines;
     if (!run.hasRun() && !run.isImported())
-        return {{Topic::Remark, "This is the model as it was saved. No call has finished."}};
+        return {{Topic::Remark, run.isCompiled()
+                                    ? "These are the graphs so far. They have no times yet."
+                                    : "This is the model as it was saved. No call has finished."}};
     lines.push_back(groupsLine(overview));
     if (run.isCompiled())
         lines.push_back(breaksLine(overview));

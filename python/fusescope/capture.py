@@ -98,9 +98,9 @@ def require_backend(backend: str) -> None:
 
 
 class Capture:
-    def __init__(self, opening: dict[str, Any], progress: Callable[[str], None]) -> None:
+    def __init__(self, opening: dict[str, Any], tell: Callable[[dict[str, Any]], None]) -> None:
         self.settings = settings = opening["settings"]
-        self.progress, self.log = progress, Log(Path(opening["output"]))
+        self.tell, self.log = tell, Log(Path(opening["output"]))
         self.compiler, self.recipe = opening["compiler"], Recipe(opening["recipe"])
         self.device = choose_device(settings["device"], settings["backend"])
         if self.compiler in exported.TITLES:
@@ -108,6 +108,7 @@ class Capture:
         self.seed = settings["seed"]
         self.calls_since_compiling, self.has_raised = 0, False
         self.plans_run: set[Plan] = set()
+        self.stages_told: set[str] = set()
         self.log.write(
             "runs",
             device=self.device.partition(":")[0],
@@ -213,6 +214,7 @@ class Capture:
         self.watch.places.add_model(self.model.root)
         memory().start(with_stacks=False)
         memory().places = self.watch.places
+        self.watch.on_graph = self.tell_of_graph
         self.describe_method()
         marks.after_plan = self.count_groups
         if self.device == "cpu" and (mode := self.settings["mode"]) in MODES_WITH_GRAPHS:
@@ -221,6 +223,13 @@ class Capture:
             self.mark_modules()
         self.compiled = self.compile(self.watch)
         self.log.flush()
+
+    def tell_of_graph(self, stage: str) -> None:
+        """Only of the first at each stage, so that the window does not keep changing under its user."""
+        if stage not in self.stages_told:
+            self.stages_told.add(stage)
+            self.log.flush()
+            self.tell({"graph": stage})
 
     def mark_modules(self) -> None:
         """A scripted module takes no hooks, and an exported one is an empty shell."""
@@ -337,7 +346,8 @@ class Capture:
         self.end_tracking()
         if self.has_raised:
             return
-        assemble(self.log, list(self.schedule.kernels.values()), self.capability, self.progress)
+        kernels = list(self.schedule.kernels.values())
+        assemble(self.log, kernels, self.capability, lambda text: self.tell({"progress": text}))
         if self.device != "preview" and self.log.call:
             dtypes = {
                 getattr(torch, name)

@@ -140,6 +140,7 @@ class Frames:
                 if "grapharg" in node.meta:
                     node._dynamo_source = node.meta["grapharg"].source
             self.watch.graphs.record(module.graph, plan, "Dynamo", "dynamo")
+            self.watch.on_graph("dynamo")
         with self.watch.phase("AOTAutograd and passes"):
             return original(output, module, *more)
 

@@ -260,6 +260,7 @@ class Schedule:
                 self.record_cuts(work)
             with self.watch.recording("Inductor's buffers"):
                 record_buffers(work.units, list(work.launches), lowering.wrapper_code.lines)
+                self.watch.on_graph("optimized")
         return code
 
     def record_cuts(self, work: Work) -> None:

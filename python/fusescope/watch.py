@@ -3,7 +3,7 @@
 import contextlib
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 
@@ -24,6 +24,8 @@ class Watch(Hooks):
         self.compiling_ns = 0  #: Spent in phases so far.
         self.thread = 0  #: The one that is in a phase, if any is.
         self._depth = 0
+        #: Told when the log has another graph worth showing, with the stage that made it.
+        self.on_graph: Callable[[str], None] = lambda stage: None
 
     @property
     def call(self) -> int:

@@ -33,7 +33,7 @@ def main() -> None:
         nonlocal capture, timer
         match request["request"]:
             case "open":
-                capture = Capture(request, lambda text: send(replies, {"progress": text}))
+                capture = Capture(request, lambda message: send(replies, message))
                 capture.load()
                 if request["role"] == "record":
                     capture.watch_compiler(request["verifies"])

@@ -189,6 +189,7 @@ std::vector<std::string> Opener::inputs() const {
 void Opener::begin(const QString& path, std::optional<run::Request> request) {
     pendingPath_ = path;
     pendingDiff_.clear();
+    isShowingUnfinished_ = false;
     pending_ = std::move(request);
     status_ = Status::Fine;
     banner_.hide();
@@ -204,6 +205,7 @@ void Opener::showSavedGraph(const DocumentPtr& document) {
         isRerun() && selection_.document()->run().setup.method == document->run().setup.method;
     if (!sameMethod || selection_.document()->trace().calls.empty())
         adopt(document);
+    isShowingUnfinished_ = selection_.document() == document;
 }
 
 void Opener::adopt(const DocumentPtr& document) {
@@ -222,7 +224,11 @@ void Opener::adopt(const DocumentPtr& document) {
         watcher_.addPath(pendingPath_);
     if (!pendingPath_.isEmpty())
         preferences::addRecentFile(pendingPath_);
+    // A run's nodes keep their ids as it grows, so what the user chose meanwhile stays chosen.
+    const ir::NodeId chosen = std::exchange(isShowingUnfinished_, false) ? selection_.node() : 0;
     selection_.setDocument(document);
+    if (chosen != 0)
+        selection_.selectNode(chosen);
     emit changed();
 }
 

@@ -89,6 +89,7 @@ private:
     TemporaryFolder unpacked_;                     ///< For a model out of a bundle.
     QString inferred_;
     QString reason_;
+    bool isShowingUnfinished_ = false; ///< The document is an early look at the run that is under way.
     Status status_ = Status::Fine;
 };
 

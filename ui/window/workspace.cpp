@@ -277,17 +277,19 @@ void Workspace::adaptToDocument() {
     const bool hasNoEvents = document->run().origin == run::Origin::Snapshot ||
                              document->run().origin == run::Origin::FlightRecorder;
     const bool hasMemory = !document->trace().allocations.spans.empty();
+    const bool hasNotRun = !document->run().hasRun() && !document->run().isImported();
     // In Qt 6.4, a call that changes nothing makes the bar forget that the one before did.
     for (const auto& [tab, isShown] : {std::pair(Steps, !graphless_ && hasSteps),
                                        {Timeline, !hasNoEvents},
                                        {EstimateTab, document->overview().estimate != nullptr},
                                        {JobTab, !job->ranks.empty() && !document->run().isText()},
-                                       {Calls, !hasNoEvents},
+                                       {Calls, !hasNoEvents && !hasNotRun},
                                        {Memory, hasMemory},
-                                       {Roofline, !graphless_},
+                                       {Roofline, !graphless_ && !hasNotRun},
                                        {StartUp, !program.compileTimes.empty()}})
         if (timeTabs_->isTabVisible(tab) != isShown)
             timeTabs_->setTabVisible(tab, isShown);
+    timeTabs_->updateGeometry();
     for (const auto& [panel, isShown] : {std::pair<QWidget*, bool>(kernel_, !program.groups.empty()),
                                          {python_, !program.locations.empty()}}) {
         const int tab = inspectors_->indexOf(panel);
@@ -326,7 +328,10 @@ void Workspace::adaptToDocument() {
     } else if (document->run().setup.bailouts && !program.guards.empty()) {
         selection_.selectNode(program.guards[firstFailedGuard(document->trace())].node);
         bringForward(details_);
-    } else if (const ir::Group* group = firstGroup(document->run(), selection_.plan())) {
+    } else if (const ir::Group* group = firstGroup(document->run(), selection_.plan());
+               selection_.node() != 0 && (group == nullptr || group->node != selection_.node())) {
+        // The user chose it while the run was still going on.
+    } else if (group != nullptr) {
         selection_.selectNode(group->node);
         bringForward(timeless_ && group->source.empty() ? details_ : kernel_);
         if (document->trace().steps.empty())

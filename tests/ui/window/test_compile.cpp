@@ -2,6 +2,7 @@
 
 #include "core/ir/lineage.h"
 #include "tests/ui/window/user.h"
+#include "ui/graph/graph_pane.h"
 #include "ui/panels/estimate_strip.h"
 #include "ui/panels/graph_pair.h"
 #include "ui/window/workspace.h"
@@ -77,6 +78,46 @@ private slots:
         VERIFY_CONTAINS(user.textOf("Command line"), "--dynamic true");
         user.choose("Compiler", "TorchScript: script");
         QVERIFY(!user.textOf("Command line").contains("--dynamic"));
+    }
+
+    void theGraphShowsWhileTheModelStillRuns() {
+        User user;
+        // The model's first call cannot return before the test has seen its groups.
+        user.drop(written(user, "slow.py",
+                          "import os, time, torch\n"
+                          "@torch.compiler.disable\n"
+                          "def wait():\n"
+                          "    while not os.path.exists(__file__ + '.seen'):\n"
+                          "        time.sleep(0.01)\n"
+                          "class Net(torch.nn.Module):\n"
+                          "    def __init__(self):\n"
+                          "        super().__init__()\n"
+                          "        self.layer = torch.nn.Linear(8, 8)\n"
+                          "    def forward(self, x):\n"
+                          "        y = self.layer(x.sin()).relu()\n"
+                          "        if torch.compiler.is_compiling():\n"
+                          "            wait()\n"
+                          "        return y\n"));
+        ui::GraphPane& pane = user.window().workspace().graphs().after();
+        const auto secondGroup = [&]() -> ir::NodeId {
+            const ui::DocumentPtr shown = user.selection().document();
+            return shown && shown->program().groups.has(2) ? shown->program().groups[2].node : 0;
+        };
+        QTRY_VERIFY_WITH_TIMEOUT(secondGroup() != 0 && pane.nodeRect(secondGroup()).isValid(), 100'000);
+        const ir::NodeId group = secondGroup();
+        VERIFY_CONTAINS(user.textOf("Findings"), "the graphs so far");
+        for (const analysis::Finding& finding : user.document().overview().findings)
+            QCOMPARE(finding.code, "graph-break");
+        QTest::mouseClick(&pane, Qt::LeftButton, {}, pane.nodeRect(group).center());
+        const ir::NodeId chosen = user.selection().node();
+        QVERIFY(chosen != 0 && chosen != user.document().program().groups[1].node);
+
+        written(user, "slow.py.seen", "");
+        user.settle();
+        QCOMPARE(user.document().run().outcome, run::Outcome::Completed);
+        QCOMPARE(user.selection().node(), chosen);
+        user.clickTab("Kernel");
+        VERIFY_CONTAINS(user.textOf("Launch shape"), "registers");
     }
 
     void aRecordedProgramOpensOnItsEagerStep() {
