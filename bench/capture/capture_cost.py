@@ -12,13 +12,13 @@ IMAGE = [1, 3, 224, 224]
 TRIES = 5
 
 
-def capture(name: str, shape: list[int], calls: int, session: Path) -> list[str | Path]:
-    options = ["--runs", str(calls), "--device", "preview", "--inputs", f"f32{shape}"]
-    return [FUSESCOPE, "capture", "--no-verify", ZOO_FOLDER / f"{name}.pt", "-o", session, *options]
+def capture(name: str, shape: list[int], calls: int, session: Path, *more: str) -> list[str | Path]:
+    options = ["--runs", str(calls), "--device", "preview", "--inputs", f"f32{shape}", *more]
+    return [FUSESCOPE, "capture", ZOO_FOLDER / f"{name}.pt", "-o", session, *options]
 
 
-def plain(name: str, shape: list[int]) -> list[str | Path]:
-    return [BUILD / "bin/plain_libtorch", ZOO_FOLDER / f"{name}.pt", "3", *map(str, shape)]
+def plain(name: str, shape: list[int], how: str = "plain") -> list[str | Path]:
+    return [BUILD / "bin/plain_libtorch", ZOO_FOLDER / f"{name}.pt", "3", how, *map(str, shape)]
 
 
 def megabytes(size: int) -> str:
@@ -27,8 +27,10 @@ def megabytes(size: int) -> str:
 
 def three_calls(name: str) -> None:
     session = ZOO_FOLDER / f"{name}.fscope"
-    ours, theirs = best_in_turns(TRIES, capture(name, IMAGE, 3, session), plain(name, IMAGE))
-    report(f"Capturing {name}", ours, f"plain LibTorch's {theirs}", ours.seconds / theirs.seconds, 1.1)
+    ours, theirs = best_in_turns(TRIES, capture(name, IMAGE, 3, session), plain(name, IMAGE, "checked"))
+    report(f"Capturing {name}", ours, f"a check by hand: {theirs}", ours.seconds / theirs.seconds, 1.1)
+    ours, theirs = best_in_turns(TRIES, capture(name, IMAGE, 3, session, "--no-verify"), plain(name, IMAGE))
+    report("With --no-verify", ours, f"plain LibTorch's {theirs}", ours.seconds / theirs.seconds, 1.1)
     [reading_ns] = Session(session).column("SELECT sum(recording_ns) FROM calls")
     print(f"Reading the graph after each pass takes {reading_ns / 1e9 / theirs.seconds:.2f} of the plain run")
 
@@ -41,9 +43,9 @@ def three_calls(name: str) -> None:
 def large_weights() -> None:
     name, shape = "gigabyte", [8, 4096]
     ours, theirs = best_in_turns(
-        TRIES, capture(name, shape, 3, ZOO_FOLDER / f"{name}.fscope"), plain(name, shape)
+        TRIES, capture(name, shape, 3, ZOO_FOLDER / f"{name}.fscope"), plain(name, shape, "checked")
     )
-    print(f"Capturing a 1 GB model: {ours} beside plain LibTorch's {theirs}", flush=True)
+    print(f"Capturing a 1 GB model: {ours} beside a check by hand: {theirs}", flush=True)
 
 
 def first_window() -> None:

@@ -12,14 +12,24 @@ from contextlib import closing
 from pathlib import Path
 
 import compile_zoo
-from measuring import FUSESCOPE, measure, report
+from measuring import BUILD, FUSESCOPE, measure, report
 
 ZOO = compile_zoo.__file__
 
 
 def preview(name: str, session: Path) -> None:
     options = compile_zoo.options_for(name)
-    cost = measure(FUSESCOPE, "capture", f"{ZOO}:{name}", "--device", "preview", "-o", session, *options)
+    target = [f"{ZOO}:{name}", "--device", "preview", *options]
+    os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp(dir=session.parent)
+    cost = measure(FUSESCOPE, "capture", "-o", session, *target)
+    again = measure(FUSESCOPE, "capture", "-o", session, *target)
+    os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp(dir=session.parent)
+    pictures = subprocess.check_output(
+        [BUILD / "bin/bench_first_picture", *target],
+        env={**os.environ, "QT_QPA_PLATFORM": "offscreen"},
+        stderr=subprocess.DEVNULL,
+        text=True,
+    )
     ours = json.loads(subprocess.check_output([FUSESCOPE, "report", "--json", session]))
     with closing(sqlite3.connect(session)) as database:
         [(recompilations,)] = database.execute(
@@ -42,11 +52,13 @@ def preview(name: str, session: Path) -> None:
     lineless = {group["id"] for group in ours["groups"] if not group["sources"]}
     window = measure(FUSESCOPE, session, "--screenshot", session.with_suffix(".png"))
     print(
-        f"{name}: {cost}; {counts} {'equal' if counts == theirs else f'DIFFER FROM {theirs},'} "
+        f"{name}: {cost}, and {again.seconds:.1f} s the next time; "
+        f"{counts} {'equal' if counts == theirs else f'DIFFER FROM {theirs},'} "
         "PyTorch's counters; "
         f"{len(ours['groups'])} groups, {len(lineless)} with no line, "
         f"{len(lineless - with_module)} with no module either; "
-        f"the window in {window.seconds:.2f} s; warnings: {ours['warnings']}",
+        f"the window in {window.seconds:.2f} s; warnings: {ours['warnings']}\n"
+        f"Opened in the window from empty caches, it shows:\n{pictures}",
         flush=True,
     )
 
@@ -61,7 +73,7 @@ def cost_on_the_cpu(name: str, folder: Path) -> None:
     report(
         f"Capturing {name} on the CPU",
         ours,
-        f"a cold torch.compile: {plain}",
+        f"a cold torch.compile and a check by hand: {plain}",
         ours.seconds / plain.seconds,
         1.25,
     )

@@ -18,7 +18,8 @@ CALLS: dict[str, list[dict[str, tuple[str, list[int], int]]]] = {
         {"input_features": ("f32", [1, 80, 3000], 0), "decoder_input_ids": ("i64", [1, 8], 51865)}
     ],
 }
-RUNS = 2
+#: What a default capture makes of each, at most.
+RUNS = 7
 
 
 def resnet18() -> Any:
@@ -52,19 +53,21 @@ def options_for(name: str) -> list[str]:
         )
         for call in CALLS[name]
     ]
-    return [*(word for spec in specs for word in ("--inputs", spec)), "--runs", str(RUNS), "--no-verify"]
+    return [word for spec in specs for word in ("--inputs", spec)]
 
 
 def run_plainly(name: str, backend: str) -> dict[str, int]:
-    compiled = torch.compile(globals()[name]().eval(), backend=backend)
+    """Like a default capture, it checks one result of each kind against eager PyTorch's."""
+    model = globals()[name]().eval()
+    compiled = torch.compile(model, backend=backend)
     for call in CALLS[name]:
         inputs = {
             key: torch.randint(end, shape) if end else torch.randn(shape)
             for key, (_, shape, end) in call.items()
         }
-        for _ in range(RUNS):
-            with torch.no_grad():
-                compiled(**inputs)
+        with torch.no_grad():
+            results = [compiled(**inputs) for _ in range(RUNS)]
+            torch.testing.assert_close(results[-1][0], model(**inputs)[0], rtol=1e-3, atol=1e-3)
     counters = torch._dynamo.utils.counters
     return {
         "graphs": counters["stats"]["unique_graphs"],

@@ -26,17 +26,19 @@ def run_steps(frontend: str, is_profiled: bool) -> dict[str, float]:
 
     model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Tanh()).eval()
     step: Any = torch.jit.script(model) if frontend == "script" else torch.compile(model)
-    x, blocks, peaks = torch.ones(2, 8), [], []
+    x, peaks = torch.ones(2, 8), []
+    # The profiler keeps every event in memory, so it gets fewer steps.
+    steps = STEPS // 10 if is_profiled else STEPS
     with torch.no_grad():
         step(x)
+        start = time.perf_counter()
         with torch.profiler.profile() if is_profiled else contextlib.nullcontext():
-            for _ in range(10 if is_profiled else STEPS // BLOCK):
-                start = time.perf_counter()
+            for _ in range(steps // BLOCK):
                 for _ in range(BLOCK):
                     step(x)
-                blocks.append((time.perf_counter() - start) / BLOCK * 1e6)
                 peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000)
-    return {"us": min(blocks), "growth_mb": peaks[-1] - peaks[len(peaks) // 10]}
+        mean_us = (time.perf_counter() - start) / steps * 1e6
+    return {"us": mean_us, "growth_mb": peaks[-1] - peaks[len(peaks) // 10]}
 
 
 def compare(frontend: str, session: Path) -> None:
@@ -51,7 +53,9 @@ def compare(frontend: str, session: Path) -> None:
         [json.loads(subprocess.check_output(each, stderr=subprocess.DEVNULL)) for each in commands]
         for _ in range(ROUNDS)
     ]
-    plain, ours, theirs = (min(runs, key=lambda run: run["us"]) for runs in zip(*rounds, strict=True))
+    plain, ours, theirs = (
+        sorted(runs, key=lambda run: run["us"])[ROUNDS // 2] for runs in zip(*rounds, strict=True)
+    )
     added = ours["us"] - plain["us"]
     baseline = f"a 1 ms step (torch.profiler adds {theirs['us'] - plain['us']:.1f} µs)"
     report(f"{frontend}, added to a step", f"{added:.1f} µs", baseline, added / LONG_STEP_US, 0.02)
