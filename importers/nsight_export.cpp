@@ -1,3 +1,6 @@
+// Reads the SQLite file that `nsys export` writes. It may hold several processes, whose GPU numbers and
+// correlation ids overlap, so both are made unique before the events are joined.
+
 #include "core/support/error.h"
 #include "core/support/text.h"
 #include "importers/importers.h"

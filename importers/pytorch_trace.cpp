@@ -1,3 +1,7 @@
+// Reads torch.profiler's JSON as a stream, in three stages that run side by side: one thread unpacks the
+// file, one cuts the text into events, and this one parses each and hands it to a RunAssembler. An event
+// that cannot be parsed is counted and skipped, so a trace that is damaged or cut short still opens.
+
 #include "core/run/trace_steps.h"
 #include "core/support/error.h"
 #include "core/support/text.h"

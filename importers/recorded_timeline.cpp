@@ -1,3 +1,7 @@
+// While a program is recorded, PyTorch's profiler writes a trace for some of its calls and steps. This
+// merges those traces into the run, and turns the ranges that the recorder put around each node into that
+// node's events.
+
 #include "importers/recorded_timeline.h"
 
 #include "core/ir/node_names.h"

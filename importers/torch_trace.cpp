@@ -1,3 +1,6 @@
+// Rebuilds a torch.compile run from a TORCH_TRACE log. Each record's kind picks a function of LogReader,
+// which adds the plans, graphs, breaks, guards or kernels that the record prints.
+
 #include "importers/torch_trace.h"
 
 #include "core/ir/compile/causes.h"

@@ -1,3 +1,6 @@
+// Splits a text into words, numbers and strings, and replaces each that could be the user's. Aliases are
+// remembered, so a redacted graph still reads as one graph.
+
 #include "reports/redaction/disguise.h"
 
 #include "core/inputs/spec.h"

@@ -1,3 +1,6 @@
+// Redaction works from an allow list. Every text column of the session format has a rule here that keeps it,
+// rewrites it or drops it, so a new column cannot leak by being forgotten.
+
 #include "reports/redaction/redact.h"
 
 #include "core/analysis/names/work_kinds.h"

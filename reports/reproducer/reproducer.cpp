@@ -1,3 +1,6 @@
+// Builds a standalone script from a template: the run's groups, calls and settings become its entries, and
+// the Fusescope modules that it imports are pasted in.
+
 #include "reports/reproducer/reproducer.h"
 
 #include "core/analysis/findings.h"

@@ -1,3 +1,7 @@
+// Estimates a step kernel by kernel. An op with known shapes is timed from its FLOPs and memory traffic, and
+// one without has its measured time scaled to the other GPU. The kernels are then laid end to end, no sooner
+// than the host could launch them.
+
 #include "core/analysis/estimate/gpu_estimate.h"
 
 #include "core/analysis/estimate/fitted_rates.h"

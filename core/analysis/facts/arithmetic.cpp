@@ -1,3 +1,6 @@
+// Counts the FLOPs and memory traffic of an op from its tensors' shapes. Matmuls, convolutions and attention
+// have formulas, and lookups and sparse updates count only the elements that they touch.
+
 #include "core/analysis/facts/arithmetic.h"
 
 #include "core/analysis/names/kernels.h"

@@ -1,3 +1,6 @@
+// Finds where a job's ranks stop being alike. For each compilation, graph and collective, every rank gives
+// an Account with a key. Ranks are grouped by that key, and the first place that has two groups is reported.
+
 #include "core/analysis/job/divergence.h"
 
 #include "core/analysis/facts/recompilations.h"

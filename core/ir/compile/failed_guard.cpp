@@ -1,3 +1,6 @@
+// Dynamo explains a recompilation only as the text of the guard that failed. A table of patterns turns that
+// text into the value that changed, what was expected and what was found.
+
 #include "core/ir/compile/failed_guard.h"
 
 #include "core/ir/compile/text_graphs.h"

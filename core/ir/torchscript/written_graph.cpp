@@ -1,3 +1,6 @@
+// A parser for TorchScript's printed IR. It reads line by line and ignores indentation, which pasted text
+// has often lost.
+
 #include "core/ir/torchscript/written_graph.h"
 
 #include "core/ir/kinds.h"

@@ -1,3 +1,6 @@
+// Makes the copy of a plan that really runs. It inserts probe nodes, which tell the recorder which node is
+// running and which way each guard went. In a preview without a GPU it also replaces how groups run.
+
 #include "core/optimizer/executor/instrumenter.h"
 
 #include "core/codegen/kernel_log.h"

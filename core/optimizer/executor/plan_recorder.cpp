@@ -1,3 +1,7 @@
+// Follows LibTorch's profiling executor as it optimizes. A Request lasts while one executor makes a plan: it
+// hears the graph after each pass, records it off the clock, and at the end has the Instrumenter put probes
+// into the copy that becomes bytecode.
+
 #include "core/optimizer/executor/plan_recorder.h"
 
 #include "core/codegen/log_tap.h"
