@@ -55,9 +55,10 @@ void printFit(const capture::Fit& found, const CommandLine& line) {
                            *failing, " it runs out of memory.")
                   : concat("Even ", *largest, ", the end of the range, fits on the ", gpuOf(line).title, '.');
     std::cout << answer << '\n';
-    reports::printWrapped(concat("This ran on a virtual GPU, and left room for what that cannot see: ",
-                                 join(allowances, "; "), '.'),
-                          std::cout, 0);
+    reports::printWrapped(
+        concat("This ran on a virtual GPU. It keeps headroom for what only a real one uses: ",
+               join(allowances, "; "), '.'),
+        std::cout, 0);
     for (const std::string& warning : found.run.warnings)
         reports::printWrapped("Warning: " + warning, std::cout, 0);
     if (!largest)

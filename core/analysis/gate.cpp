@@ -73,7 +73,7 @@ std::string growthInWords(const Footprint& a, const Footprint& b, Footprint::Mea
                      : a.isBySteps              ? " in a step"
                                                 : " in a call",
                      ": ");
-    text += concat(formatFigure(measure, is), ", not ", formatFigure(measure, was), '.');
+    text += concat(formatFigure(measure, is), ", up from ", formatFigure(measure, was), '.');
     if (const std::vector<Footprint::Change> changes = b.growthSince(a, measure); !changes.empty()) {
         const auto& [line, before, after] = changes.front();
         text +=

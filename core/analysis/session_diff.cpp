@@ -140,7 +140,9 @@ std::vector<GuardChange> diffGuards(const Run& a, const Run& b) {
 }
 
 std::string inWords(const PerCall& times, bool ofGpu, const char* unit) {
-    const auto shown = [](double time) { return time > 0 ? formatDuration(std::llround(time)) : "none"; };
+    const auto shown = [](double time) {
+        return time > 0 ? formatDuration(std::llround(time)) : "not measured";
+    };
     return concat(ofGpu ? "GPU busy time" : "Time", " per ", unit, ": ", shown(times.aNs), " in A, ",
                   shown(times.bNs), " in B.");
 }
@@ -238,7 +240,7 @@ std::vector<FactChange> SessionDiff::figuresInWords() const {
                         inWords(row.median.bNs, row.total.bNs, row.callsB)});
     }
     if (launches)
-        rows.push_back({bySteps ? "A steady step" : "A settled call", launches->first.inWords(),
+        rows.push_back({bySteps ? "Launches per step" : "Launches per call", launches->first.inWords(),
                         launches->second.inWords()});
     if (estimates)
         rows.push_back({"Estimated on the GPU", estimates->first.inWords(), estimates->second.inWords()});

@@ -103,32 +103,34 @@ std::string changesInFigures(const run::Run& before, const run::Run& after) {
     const WarmUp later(after);
     std::vector<std::string> changes;
     if (earlier.compilations != later.compilations)
-        changes.push_back(
-            concat("compiles ", plural(later.compilations, "time"), ", not ", earlier.compilations));
+        changes.push_back(concat("compiles ",
+                                 later.compilations == 1 ? "once" : plural(later.compilations, "time"),
+                                 " (was ", earlier.compilations, ')'));
     if (const auto was = before.program.breaks.size(), is = after.program.breaks.size(); was != is)
-        changes.push_back(concat("has ", plural(is, "graph break"), ", not ", was));
+        changes.push_back(concat("has ", plural(is, "graph break"), " (was ", was, ')'));
     if (earlier.settledAt != later.settledAt)
-        changes.push_back(later.settledAt == 0
-                              ? "no longer settles"
-                              : concat("settles at call ", later.settledAt,
-                                       earlier.settledAt == 0 ? "" : concat(", not ", earlier.settledAt)));
+        changes.push_back(
+            later.settledAt == 0
+                ? "no longer settles"
+                : concat("settles at call ", later.settledAt,
+                         earlier.settledAt == 0 ? "" : concat(" (was ", earlier.settledAt, ')')));
     if (const auto was = settledLaunches(before), is = settledLaunches(after);
         was && is && was->kernels != is->kernels)
         changes.push_back(concat("makes ", is->inWords(),
-                                 after.trace.steps.empty() ? " in a call, not " : " in a step, not ",
-                                 formatCount(was->kernels)));
+                                 after.trace.steps.empty() ? " in a call (was " : " in a step (was ",
+                                 formatCount(was->kernels), ')'));
     const SessionDiff diff = diffRuns(before, after);
     if (diff.estimates && diff.estimates->first.brief() != diff.estimates->second.brief())
         changes.push_back(concat("would take an estimated ", diff.estimates->second.brief(), " a ",
-                                 diff.unit(), ", not ", diff.estimates->first.brief()));
+                                 diff.unit(), " (was ", diff.estimates->first.brief(), ')'));
     if (diff.isBeyondNoise && after.device != run::Device::Preview)
         changes.push_back(concat("takes ", formatDuration(std::llround(diff.call.bNs)), " a ", diff.unit(),
-                                 ", not ", formatDuration(std::llround(diff.call.aNs))));
+                                 " (was ", formatDuration(std::llround(diff.call.aNs)), ')'));
     if (const auto was = memoryUseOf(before), is = memoryUseOf(after); was && is) {
         for (const auto& [verb, from, to] : {std::tuple("peaks at ", was->peak.bytes, is->peak.bytes),
                                              {"reserves ", was->peakReservedBytes, is->peakReservedBytes}})
             if (std::abs(to - from) > from / 20)
-                changes.push_back(concat(verb, formatMemory(to), ", not ", formatMemory(from)));
+                changes.push_back(concat(verb, formatMemory(to), " (was ", formatMemory(from), ')'));
     }
     return changes.empty() ? "" : concat(" It ", join(changes, "; "), '.');
 }

@@ -243,6 +243,8 @@ void printTimes(const Overview& overview, const Overview::TimeTable& times, std:
     out << '\n' << times.noun << "s by " << times.measure();
     if (const std::string scope = overview.scopeInWords(); !scope.empty())
         out << ", summed over " << scope;
+    else if (std::ranges::any_of(overview.run.trace.calls, &run::Call::isWarmUp))
+        out << ", warm-up included";
     out << (times.allRows > std::ssize(times.rows)
                 ? concat(": the first ", maxTimed, " of ", formatCount(times.allRows), '\n')
                 : "\n");

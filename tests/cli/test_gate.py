@@ -128,7 +128,7 @@ class Gate(ScriptedWorkerTest):
         self.trace("b", [5] * 3, kernels=3)
         self.gate(0)
         self.assertIn(
-            "more launches in a call: 3, not 2",
+            "more launches in a call: 3, up from 2",
             self.fusescope("diff", "a", "b", "--fail-on", "waits, Launches", status=3).stderr,
         )
         self.fusescope("diff", "b", "a", "--fail-on", "launches,waits")

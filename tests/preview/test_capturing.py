@@ -87,7 +87,7 @@ class Capturing(CompileTest):
         report = self.capture("reads", "f32[4]")
         self.assertEqual(report["calls"][2]["waits"], 1)
         [finding] = [each for each in report["findings"] if each["code"] == "host-sync"]
-        self.assertEqual(finding["title"], "On a GPU, the host would wait for it once in each call")
+        self.assertEqual(finding["title"], "On a GPU, the host would synchronize once in each call")
         self.assertEqual(finding["stake_ns"], 0)
 
     def test_a_model_for_the_cpu_only_still_gets_the_gpus_plan(self):

@@ -152,7 +152,7 @@ class Estimates(CompileTest):
         said = self.python(*pytest, status=1).stdout
         for words in ("more launches in a step", "peak memory grows", "estimated GPU time grows"):
             self.assertRegex(said, words + r".* train.py:11 adds .*: y = y \* y.sigmoid")
-        self.assertRegex(said, r"more waits in a step: (0\.\d+), not 0. train.py:22 adds \1: if step % 3")
+        self.assertRegex(said, r"more waits in a step: (0\.\d+), up from 0. train.py:22 adds \1: if step % 3")
         summary = (self.folder / "summary.md").read_text()
         self.assertIn("### Fusescope: 4 regressions on `h100`", summary)
         self.assertIn("# a \\| b`", summary)

@@ -181,7 +181,7 @@ class WithoutValues(RecordingTest):
         )
         self.assertEqual(self.ran.stdout, "32 True\n[0.0, 1.0, 2.0, 3.0]\nfull\n")
         [warning] = report["warnings"]
-        self.assertIn("not computed was read at program.py:6.", warning)
+        self.assertIn("read a tensor's value at program.py:6, which preview did not compute", warning)
         self.assertEqual(report["environment"]["values"], "none")
 
     def test_one_rank_of_many_runs_alone(self):

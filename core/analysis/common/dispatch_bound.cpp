@@ -102,7 +102,8 @@ void dispatchBound(const Evidence& evidence, Findings& findings) {
                                                      : concat(" in each ", evidence.steady.unit())),
         .message =
             isVirtual
-                ? concat("They launch ", plural(kernels, "kernel"), ", of which ", formatCount(tinyKernels),
+                ? concat("They launch ", plural(kernels, "kernel"),
+                         tinyKernels == kernels ? ", all of which" : ", of which " + formatCount(tinyKernels),
                          " fill under a quarter of the GPU, so launching costs more than their work.")
                 : concat("Each takes ", formatDuration(ops.totalNs / ops.count),
                          " on average, which is mostly the cost of dispatching it."),

@@ -123,7 +123,7 @@ void waitsInPreview(const Evidence& evidence, Findings& findings) {
             "Tracing made a tensor of a number in this arithmetic on sizes, and loading onto the GPU "
             "moves it there. Script this code, or load the model on the CPU and call .cuda().";
     finding.title =
-        concat("On a GPU, the host would wait for it ", timesEach(total),
+        concat("On a GPU, the host would synchronize ", timesEach(total),
                total % evidence.callCount() == 0 ? " in each " : " in an average ", evidence.steady.unit());
     finding.message = concat(
         worst.op, worst.node != 0 ? evidence.at(worst.node) : ", outside the compiled graphs,",

@@ -85,20 +85,20 @@ std::string onOtherChange(const ir::Program& program, const Recompilation& cause
     const auto unlessLibrarys = [&](const char* edit) { return isLibrarys ? onePlanEach : edit; };
     switch (cause.guard.differs) {
     case Differs::Rank:
-        return unlessLibrarys("Give it the same number of dimensions in every call.");
+        return unlessLibrarys("Pass a tensor with the same number of dimensions in every call.");
     case Differs::Stride:
         return unlessLibrarys(
             isStrideOfSizeOne(program, cause)
                 ? "That dimension has size 1, so any stride counts as contiguous and .contiguous() changes "
                   "nothing. "
                   "Pass .clone(memory_format=torch.contiguous_format)."
-                : "Give it the same layout in every call, with .contiguous(), or with "
+                : "Pass the same memory layout in every call, with .contiguous(), or with "
                   ".clone(memory_format=torch.contiguous_format) if it may have a dimension of size 1.");
     case Differs::Dtype:
     case Differs::Device:
     case Differs::RequiresGrad:
         return isLibrarys ? onePlanEach
-                          : concat("Give it the same ", cause.failure.property,
+                          : concat("Pass a tensor with the same ", cause.failure.property,
                                    " in every call, or warm up with each.");
     case Differs::Subclass:
         return unlessLibrarys(
@@ -124,7 +124,7 @@ std::string onOtherChange(const ir::Program& program, const Recompilation& cause
                          "Each length of a list, tuple or dict gets its own plan. Stack its tensors into "
                          "one, whose size can be symbolic, or keep the length fixed.");
     case Differs::Keys:
-        return unlessLibrarys("Give it the same keys, in the same order, in every call.");
+        return unlessLibrarys("Pass a dict with the same keys, in the same order, in every call.");
     case Differs::Attribute:
         return unlessLibrarys(
             "An attribute that the code adds is better set before the first call, in __init__.");

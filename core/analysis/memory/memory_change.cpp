@@ -22,13 +22,13 @@ std::string MemoryChange::inWords(std::string_view subject) const {
         const std::int64_t change = rises ? row.b - row.a : row.a - row.b;
         if (named.size() == mostNamed || change < std::abs(peakB - peakA) / 10 || change <= 0)
             break;
-        named.push_back(concat(
-            formatMemory(change), " of ",
-            row.kind == run::MemoryKind::Other ? "other tensors" : lowerCase(wordsFor(row.kind).label),
-            row.source.empty() ? "" : " from " + row.source,
-            row.tensorsA == row.tensorsB
-                ? ""
-                : concat(" (", plural(row.tensorsB, "tensor"), ", not ", formatCount(row.tensorsA), ')')));
+        named.push_back(
+            concat(formatMemory(change), " of ",
+                   row.kind == run::MemoryKind::Other ? "other tensors" : lowerCase(wordsFor(row.kind).label),
+                   row.source.empty() ? "" : " from " + row.source,
+                   row.tensorsA == row.tensorsB ? ""
+                                                : concat(" (", "from ", formatCount(row.tensorsA), " to ",
+                                                         plural(row.tensorsB, "tensor"), ')')));
         rest -= change;
     }
     return concat(subject, rises ? " raises" : " lowers", " peak memory from ", formatMemory(peakA), " to ",

@@ -45,8 +45,8 @@ def tell_with_line(sentence: str) -> None:
 def hear() -> None:
     if sys._getframe(1).f_code.co_name not in OWN_CHECKS:
         tell_with_line(
-            "A value that was not computed was read at {}. The program got a placeholder, so what it did "
-            "next may differ on a GPU."
+            "The program read a tensor's value at {}, which preview did not compute. It got a placeholder, "
+            "so what it did next may differ on a GPU."
         )
 
 

@@ -148,7 +148,7 @@ private slots:
         user.click("Run the model");
         user.settle();
         VERIFY_CONTAINS(user.window().banner().message(), "With dynamic shapes");
-        VERIFY_CONTAINS(user.window().banner().message(), "compiles 1 time, not 2");
+        VERIFY_CONTAINS(user.window().banner().message(), "compiles once (was 2)");
         VERIFY_CONTAINS(user.window().banner().message(), "dynamic=True");
     }
 
