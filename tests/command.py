@@ -1,5 +1,6 @@
 """Runs the built `fusescope` from a test."""
 
+import importlib.metadata
 import json
 import os
 import re
@@ -16,6 +17,7 @@ from pathlib import Path
 SOURCE = Path(os.environ.get("FUSESCOPE_SOURCE_DIR", Path(__file__).resolve().parent.parent))
 BUILD = Path(os.environ.get("FUSESCOPE_BUILD_DIR", SOURCE / "build"))
 FUSESCOPE = BUILD / "bin/fusescope"
+IS_2_11 = any(each.version.startswith("2.11.") for each in importlib.metadata.distributions(name="torch"))
 #: Whether a real run has these findings depends on how busy the machine is.
 TIMED = {"guard-overhead", "slow-warmup", "little-to-fuse", "dispatch-bound", "exposed-communication"}
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch._functorch._aot_autograd import autograd_cache
 
 from fusescope.faults import ignoring
 from fusescope.graph_caches import INDUCTOR, GraphCaches, folder_of
@@ -50,6 +51,16 @@ class CacheLookups:
     def __init__(self, watch: Watch, caches: GraphCaches) -> None:
         self.watch, self.caches = watch, caches
         watch.wrap("The caches' answers", self.hear, f"{LOGGER}.log_instant_event")
+        # Later versions spell out AOTAutograd's key only for their debug log.
+        if hasattr(autograd_cache, "_get_debug_lines_for_cache_key"):
+            name = f"{autograd_cache.__name__}:_get_debug_lines_for_cache_key"
+            watch.wrap("The caches' answers", self.spell_out_key, name)
+
+    def spell_out_key(self, original: Callable[..., Any], pickler: Any, details: Any, *more: Any) -> Any:
+        lines = original(pickler, details, *more)
+        with self.watch.recording("The caches' answers"):
+            lines = lines or pickler.debug_lines(details)
+        return lines
 
     def hear(
         self, original: Callable[..., Any], logger: Any, name: str, now: int, about: Any = None, *more: Any

@@ -9,7 +9,7 @@ import textwrap
 import unittest
 from pathlib import Path
 
-from command import CompileTest, untimed
+from command import IS_2_11, CompileTest, untimed
 from in_process import AdviceTest, X, findings, recorded, torch
 
 
@@ -243,7 +243,10 @@ class Breaks(AdviceTest, CompileTest):
 
         [finding] = [each for each in findings(model) if each["code"] == "graph-break"]
         self.assertIn("disable", finding["advice"])
-        self.assertRegex(finding["message"], "(the rest|all) of model runs as Python")
+        # Later versions resume after it.
+        self.assertRegex(
+            finding["message"], "(the rest|all) of model runs as Python" if IS_2_11 else "nn.LSTM"
+        )
         apart = torch.compiler.disable(lambda x: rnn(x)[0])
         self.assertIn("2 graphs", findings(lambda x: apart(x.sin()[None]).cos() * 2)[0]["message"])
 
@@ -279,7 +282,10 @@ class Breaks(AdviceTest, CompileTest):
             for each in report["graph_breaks"]
             if "cannot trace this" not in each["cause"]
         }
-        self.assertEqual(ours, {kind: words for words, kinds in KNOWN_BREAKS.items() for kind in kinds})
+        present = {each["Gb_type"] for each in entries}
+        known = {kind: words for words, kinds in KNOWN_BREAKS.items() for kind in kinds if kind in present}
+        self.assertGreater(len(known), 15)
+        self.assertEqual(ours, known)
         # Two kinds only say what became of the break before them.
         self.assertEqual(len(report["findings"]), len(entries) - 2)
         for finding in report["findings"]:
@@ -290,7 +296,7 @@ class Breaks(AdviceTest, CompileTest):
             )
 
 
-#: Model-labelled, from each kind's explanation in PyTorch 2.11.
+#: Model-labelled, from each kind's explanation in PyTorch 2.11 and 2.16.
 KNOWN_BREAKS = {
     "An if or a while depends on a tensor's values.": ["Data-dependent branching"],
     "Python reads a tensor's value.": [
@@ -308,6 +314,7 @@ KNOWN_BREAKS = {
         "logging.Logger method not supported for non-export cases"
     ],
     "The code asks for a break, with graph_break() or torch.compiler.disable.": [
+        "Call to `torch._dynamo.disable()`",
         "Call to `torch._dynamo.graph_break()`",
         "Call to `torch._dynamo.skip_frame()`",
         "Skip calling `torch.compiler.disable()`d function",
@@ -323,6 +330,8 @@ KNOWN_BREAKS = {
     "It changes whether a tensor requires a gradient.": [
         "Unsupported Tensor.requires_grad_() call",
         "setattr() on Tensor.requires_grad",
+        "requires_grad_() intermediate leaked as output",
+        "returning intermediate with requires_grad_()",
     ],
     "Code under activation checkpointing changes a Python variable outside it, which the recomputation would "
     "change again.": ["HOP: Unsafe side effect"],

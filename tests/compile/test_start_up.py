@@ -5,7 +5,7 @@ import json
 import os
 from unittest import mock
 
-from command import CompileTest, untimed
+from command import IS_2_11, CompileTest, untimed
 from in_process import recorded, torch
 from torch._inductor import codecache
 from torch._inductor import config as inductor
@@ -119,7 +119,7 @@ class StartUp(CompileTest):
             ),
             ("matmul precision", lambda: switched(matmul, "high", "highest")),
             ("grad mode is False, not True", torch.no_grad),
-            ("whether autocast is on is True", lambda: torch.autocast("cpu")),
+            ("whether autocast is on is True" if IS_2_11 else "autocast", lambda: torch.autocast("cpu")),
             (
                 "PyTorch's version or source",
                 lambda: mock.patch.object(codecache, "torch_key", lambda: b"\xff" * 8),
@@ -136,7 +136,7 @@ class StartUp(CompileTest):
             ("input 0 is dtype=torch.float64, not dtype=torch.float32", nothing, (SQUARE.double(),)),
             ("input 0 is stride=(1, 4), not stride=(4, 1)", nothing, (SQUARE.t(),)),
             ("input 0 is requires_grad=True, not", nothing, (SQUARE.clone().requires_grad_(),)),
-            ("the graph is matmul", nothing, (SQUARE, True)),
+            ("the graph is matmul_1 = matmul @", nothing, (SQUARE, True)),
             ("the key is the same", lambda: self.cache_in("another")),
         ]
         self.start("a.fscope")

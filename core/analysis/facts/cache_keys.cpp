@@ -22,6 +22,7 @@ std::string labelOfPart(std::string_view part) {
         {"torch_version", "PyTorch's version or source"},
         {"grad_enabled", "grad mode"},
         {"disable_amp", "whether autocast is on"},
+        {"autocast_state", "autocast on "},
         {"cuda_matmul_settings", "the matmul precision in torch.backends.cuda.matmul"},
         {"deterministic_algorithms", "torch.use_deterministic_algorithms"},
         {"deterministic_algorithms_settings", "torch.use_deterministic_algorithms"},
@@ -35,23 +36,38 @@ std::string labelOfPart(std::string_view part) {
     return known == labels.end() ? std::string(part) : concat(known->second, ir::textBetween(part, "[", "]"));
 }
 
+constexpr std::size_t longestPiece = 90;
+
+/// The first lines of two graphs that differ in more than which variables they free.
+std::pair<std::string, std::string> linesThatDiffer(std::string_view a, std::string_view b) {
+    const auto statement = [](std::string_view line) {
+        return std::string(trim(line.substr(0, line.find(';'))));
+    };
+    const std::vector<std::string_view> linesA = split(a, '\n');
+    const std::vector<std::string_view> linesB = split(b, '\n');
+    const auto [inA, inB] = std::ranges::mismatch(linesA, linesB, {}, statement, statement);
+    if (inA == linesA.end() || inB == linesB.end())
+        return {};
+    return {statement(*inA).substr(0, longestPiece), statement(*inB).substr(0, longestPiece)};
+}
+
 /// The line of a graph, or the field of a tensor, in which two long values first differ.
 std::pair<std::string, std::string> piecesThatDiffer(std::string_view a, std::string_view b) {
-    constexpr std::size_t longest = 90;
     if (a == b) // They are digests, or differ only past what is kept.
         return {};
-    if (std::max(a.size(), b.size()) <= longest && !contains(a, "\n"))
+    if (contains(a, "\n"))
+        return linesThatDiffer(a, b);
+    if (std::max(a.size(), b.size()) <= longestPiece)
         return {a.empty() ? "''" : std::string(a), b.empty() ? "''" : std::string(b)};
     const auto at = static_cast<std::size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
     const auto pieceOf = [&](std::string_view value) {
-        const bool isCode = contains(value, "\n");
         const auto fieldAt = [&](std::size_t equals) {
             return equals == value.npos ? equals : value.find_last_of(" (", equals) + 1;
         };
-        const std::size_t start =
-            std::min(isCode ? value.substr(0, at).rfind('\n') + 1 : fieldAt(value.rfind('=', at)), at);
-        const std::size_t end = isCode ? value.find_first_of(";\n", at) : fieldAt(value.find('=', at + 1));
-        std::string_view piece = trim(value.substr(start, std::min(std::max(end, start) - start, longest)));
+        const std::size_t start = std::min(fieldAt(value.rfind('=', at)), at);
+        const std::size_t end = fieldAt(value.find('=', at + 1));
+        std::string_view piece =
+            trim(value.substr(start, std::min(std::max(end, start) - start, longestPiece)));
         return std::string(piece.substr(0, piece.find_last_not_of(',') + 1));
     };
     return {pieceOf(a), pieceOf(b)};

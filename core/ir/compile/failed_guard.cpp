@@ -172,7 +172,8 @@ const std::vector<Form>& forms() {
          [](Parts parts) {
              return FailedGuard{Differs::Type, "the type of " + usersName(parts[1]), lastName(parts[2])};
          }},
-        {std::regex(R"(___check_obj_id\((.*?)(?:\.__code__, \d+\)|, \d+\), type=<(?:built-in|function)).*)"),
+        {std::regex(
+             R"(___check_obj_id\((.*?)(?:\.__code__, \d+\)|, \d+\), type=<(?:built-in|function|class '(?:builtin_)?function)).*)"),
          [](Parts parts) {
              return FailedGuard{Differs::Function, "the function " + usersName(parts[1])};
          }},
@@ -197,7 +198,7 @@ const std::vector<Form>& forms() {
         {std::regex(R"(___dict_version\((.*)\) == .*)"), keys},
         {std::regex(R"((?:Key|Index)Error on (.*)\[.*\])"), keys},
         // A dictionary's guard fails with the opposite of what it wants.
-        {std::regex(R"((?:len|___tuple_iterator_len)\((.*)\) [=!]= (\d+))"), length},
+        {std::regex(R"((?:len|\w+\.__len__|___tuple_iterator_len)\((.*)\) [=!]= (\d+))"), length},
         {std::regex(R"(not ([\w.\[\]']+))"), length},
     };
     return all;

@@ -57,7 +57,7 @@ constexpr KnownCause breaks[] = {
       "Call it from a small function under torch.compiler.disable, so that the code after it is compiled. It "
       "is "
       "one library call already."}},
-    {"marked as skipped|skipfiles|unsupported builtin",
+    {"marked as skipped|skipfiles|to unsupported builtin",
      {"untraceable-call", "It calls a function that Dynamo does not look into, such as one written in C.",
       "Move the call out of the compiled function. If it works on tensors, wrap it in "
       "torch.library.custom_op."}},
@@ -120,7 +120,11 @@ Cause causeOf(const GraphBreak& broken) {
     if (contains(broken.kind, "Unsafe side effect") &&
         (!contains(explanation, "Operator: ") || contains(explanation, "Operator: torch.utils.checkpoint")))
         return sideEffect;
-    const Cause cause = lookUp(breaks, broken.kind, {});
+    // Dynamo may put a break off until the object is called, and then only its reason has the cause.
+    const std::size_t reason =
+        broken.kind.ends_with("(delayed)") ? explanation.find("Reason: ") : explanation.npos;
+    const Cause cause =
+        lookUp(breaks, reason == explanation.npos ? broken.kind : explanation.substr(reason), {});
     return cause.name.empty()
                ? Cause{"", "Dynamo cannot trace this Python.", "Move it out of the compiled function."}
                : cause;
