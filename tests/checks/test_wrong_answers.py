@@ -3,10 +3,9 @@
 import unittest
 
 import torch
-from command import CompileTest, untimed
+from command import IS_2_11, CompileTest, untimed
 
 HAS_PREVIEW = bool(torch.version.cuda)
-IS_2_11 = torch.__version__.startswith("2.11.")
 BROKEN = """
     import torch
     from torch import nn
@@ -273,7 +272,7 @@ class OtherCauses(AnswerTest):
         [finding] = self.capture(
             self.TRACED, "--frontend", "trace", "--inputs", "f32[6]:5..6", inputs="f32[6]:0..1"
         )
-        self.assert_blamed(finding, "torch.jit.script")
+        self.assert_blamed(finding, "in a function under torch.jit.", ".script,")
         self.assertEqual(finding["call"], 2)
         self.assertEqual(self.capture(self.TRACED, "--frontend", "trace", inputs="f32[6]:0..1"), [])
         self.assertIn(f"one side of the branch at {self.marked()}", self.last["warnings"][0])

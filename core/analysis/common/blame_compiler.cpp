@@ -45,8 +45,7 @@ void blameCompiler(const Evidence& evidence, const run::Mismatch& mismatch, Find
                 ? concat("Inductor drops a rounding to half precision whose result is widened again. ",
                          "To keep it, do the rounding in a function under torch.compiler.disable. On a GPU, "
                          "setting emulate_precision_casts = True and pattern_matcher = False in "
-                         "torch._inductor.config keeps it too."
-                         "torch._inductor.config.")
+                         "torch._inductor.config keeps it too.")
                 : keepOut + ", and send a bundle to PyTorch.";
     } else {
         finding.advice = concat("Write ", line,

@@ -195,16 +195,21 @@ class GraphCall:
         ours = runs[-1].drawn
         return reference.judge(actual), runs[0].drawn, ours
 
-    def first_wrong_step(self, compiler: Compiler) -> Step | None:
-        """Compiles ever shorter or longer starts of the graph, in a binary search."""
+    def first_step_where(self, holds: Callable[["GraphCall"], bool]) -> Step | None:
+        """Tries ever shorter or longer starts of the graph, in a binary search."""
 
-        def differs(step: Step) -> bool:
+        def holds_up_to(step: Step) -> bool:
             part = copy.copy(self)
             part.steps = self.steps.up_to(step)
-            return part.judge(part.compiled_by(compiler)).difference is not None
+            return holds(part)
 
         ops = [step for step in self.steps.body if step.is_op]
-        return next(iter(ops[bisect.bisect_left(ops, True, key=differs) :]), None)
+        return next(iter(ops[bisect.bisect_left(ops, True, key=holds_up_to) :]), None)
+
+    def first_wrong_step(self, compiler: Compiler) -> Step | None:
+        return self.first_step_where(
+            lambda part: part.judge(part.compiled_by(compiler)).difference is not None
+        )
 
     def maker_of(self, name: str) -> Step:
         """The op that gives that output, or the last to use the input of that name or gradient."""

@@ -129,7 +129,7 @@ class Inquiry:
         with torch.no_grad(), without_autocast():
             for ran in self.runs:
                 if found := self.wrong_pass(ran) or self.wrong_kernel(ran):
-                    found.first_nan = self.first_nan(found)
+                    found.first_nan = self.first_nan()
                     return found
         return None
 
@@ -197,11 +197,21 @@ class Inquiry:
             step = GraphCall(inside, given, False).first_wrong_step(torch._inductor.compile) or step
         return Culprit("Inductor", step.id, kernel.group)
 
-    def first_nan(self, culprit: Culprit) -> tuple[int, int] | None:
+    def first_nan(self) -> tuple[int, int] | None:
+        """The node that makes it, and that node's group."""
         for ran in self.runs:
             if worst(ran.inputs) != NAN and worst(ran.compiled(cloned(ran.inputs))) == NAN:
                 origin: Origin | None = origin_in(self.last_form(ran), cloned(ran.inputs))
-                if origin and origin.is_nan:
-                    return origin.step.id, self.group_of(origin.step.id, ran)
-                return culprit.node, culprit.group
+                step = origin.step if origin and origin.is_nan else self.first_nan_in_kernels(ran)
+                return (step.id, self.group_of(step.id, ran)) if step else None
+        return None
+
+    def first_nan_in_kernels(self, ran: Ran) -> Step | None:
+        """For a NaN that appears only once compiled. The first op to differ may be an earlier one."""
+
+        def makes_nan(part: GraphCall) -> bool:
+            return worst(part.compiled_by(torch._inductor.compile)(*cloned(ran.inputs))) == NAN
+
+        with contextlib.suppress(Exception):
+            return GraphCall(self.last_form(ran), ran.inputs, False).first_step_where(makes_nan)
         return None
