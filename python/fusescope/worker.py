@@ -1,5 +1,6 @@
 """The worker for Python models and exported programs. capture/protocol/protocol.h has its requests."""
 
+import gc
 import json
 import os
 import sys
@@ -21,10 +22,15 @@ def main() -> None:
     sys.argv = sys.argv[:1]
     warnings.filterwarnings("ignore", module=r"torch\.(profiler|jit\._|export|_inductor)")
 
+    # Collecting garbage is a sixth of the time of importing PyTorch, whose objects all live to the end.
+    gc.disable()
     from fusescope.capture import Capture, ModelError, NeedsCpu
     from fusescope.model import UserError
     from fusescope.sizing import TooLarge
     from fusescope.timer import Timer
+
+    gc.freeze()
+    gc.enable()
 
     capture: Capture
     timer: Timer
