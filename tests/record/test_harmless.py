@@ -22,7 +22,7 @@ class SameAsPlain(RecordedTest):
         environment = {
             **self.env,
             "TORCHINDUCTOR_CACHE_DIR": str(folder / "cache"),
-            "PYTHONPATH": str(PACKAGE),
+            "PYTHONPATH": f"{PACKAGE}:{self.env['PYTHONPATH']}",
         }
         ran = subprocess.run(
             command, cwd=folder, env=environment, capture_output=True, text=True, timeout=600
@@ -190,7 +190,7 @@ class Surroundings(RecordedTest):
     def test_an_installation_with_a_space_in_its_path(self):
         home = self.folder / "my tools"
         for part in ("bin", "lib/fusescope", "share/fusescope"):
-            ignored = shutil.ignore_patterns("kit", "examples", "fusescope-*")
+            ignored = shutil.ignore_patterns("*.a", "examples", "fusescope-*")
             shutil.copytree(BUILD / part, home / part, ignore=ignored)
         self.write("program.py", self.SCRIPT)
         command = home / "bin/fusescope", "record", "-o", SESSION, "--", sys.executable, "program.py"
