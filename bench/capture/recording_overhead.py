@@ -41,9 +41,7 @@ def run(layers: int, folder: Path) -> None:
     model, x = torch.jit.load(overhead.model_path(folder)), torch.randn(overhead.SHAPE)
     same_work = statistics.median(added_with_memory(model, x) for _ in range(overhead.ROUNDS))
     share = (every - times.unrecorded) / same_work
-    print(
-        f"With profile_memory=True, which is the same work, torch.profiler adds {same_work:.0f} µs: {share:.2f}"
-    )
+    print(f"With profile_memory=True, the same work, it adds {same_work:.0f} µs: {share:.2f}")
 
 
 def added_with_memory(model: Any, x: torch.Tensor) -> float:

@@ -64,9 +64,8 @@ def against_hta(folder: Path, python: str) -> None:
         measure("taskset", "-c", "0", FUSESCOPE, "import", V100, "-o", folder / f"alone-{turn}.fscope")
         for turn in range(9)
     )
-    print(
-        f"One core takes {alone.seconds:.3f} s, so two could at best be {2 * baseline / alone.seconds:.0f} times faster"
-    )
+    best = 2 * baseline / alone.seconds
+    print(f"One core takes {alone.seconds:.3f} s, so two could at best be {best:.0f} times faster")
 
 
 def against_parse(what: str, trace: Path, tries: int) -> None:

@@ -21,6 +21,13 @@ WHEEL = next(SOURCE.glob("dist/*.whl"), None)
 SYSTEM = r"lib(c|m|dl|rt|pthread|resolv|stdc\+\+|gcc_s|z|expat|"
 SYSTEM += r"GL|GLX|GLdispatch|X11|Xext|xcb|Xau|Xdmcp|bsd|md|glib-2.0|gthread-2.0|pcre2-8)\.so"
 MODEL = "import torch\ndef wave(x):\n    return x.sin() * 2 + 1\n"
+TRAINING = """import torch
+model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.GELU()).cuda()
+optimizer, compiled = torch.optim.SGD(model.parameters(), 0.1), torch.compile(model)
+for _ in range(4):
+    compiled(torch.ones(4, 8, device="cuda")).sum().backward()
+    optimizer.step()
+"""
 
 
 @unittest.skipUnless(WHEEL, "needs a wheel in dist/, from scripts/wheel")
@@ -53,6 +60,10 @@ class Wheel(unittest.TestCase):
         self.assertEqual(result.returncode, status, result.stderr)
         return result.stdout + result.stderr * (status != 0)
 
+    def add_pytorch(self):
+        packages = Path(importlib.util.find_spec("torch").origin).parent.parent
+        (self.site / "pytorch.pth").write_text(str(packages))
+
     def report(self, session):
         return json.loads(self.run_there("fusescope", "report", "--json", session))
 
@@ -77,9 +88,7 @@ class Wheel(unittest.TestCase):
                 )
 
     def test_it_captures_and_records_on_the_environments_own_pytorch(self):
-        (self.site / "pytorch.pth").write_text(
-            str(Path(importlib.util.find_spec("torch").origin).parent.parent)
-        )
+        self.add_pytorch()
         (self.folder / "model.py").write_text(MODEL)
         self.run_there(
             "fusescope", "capture", self.installed / "share/fusescope/examples/lstm.pt", "-o", "a.fscope"
@@ -102,3 +111,13 @@ class Wheel(unittest.TestCase):
         )
         self.assertTrue(all(each["calls"][-1]["launches"] for each in reports[:3]))
         self.assertFalse((self.folder / ".cache/fusescope/capture").exists())
+
+    def test_it_previews_a_cuda_script_and_gives_pytest_its_plugin(self):
+        self.add_pytorch()
+        (self.folder / "train.py").write_text(TRAINING)
+        self.run_there("fusescope", "record", "--gpu", "h100", "-o", "a.fscope", "--", "python", "train.py")
+        report = self.report("a.fscope")
+        self.assertEqual((len(report["steps"]), report["warnings"]), (4, []))
+        self.assertEqual({each["language"] for each in report["groups"]}, {"triton"})
+        self.assertGreater(report["estimate"]["gpu_ns"], 0)
+        self.assertIn("--fusescope", self.run_there("python", "-m", "pytest", "--help"))
