@@ -166,6 +166,24 @@ class Estimates(CompileTest):
         baseline.write_text(text.replace('  "totals"', '<<<<<<< HEAD\n  "totals"'))
         self.assert_refused("merge conflict", "diff", baseline, "same.fscope")
 
+    def test_slow_guards_matter_only_beside_little_work_on_the_gpu(self):
+        for size, is_found in ((256, True), (65536, False)):
+            self.write(
+                "train.py",
+                f"""
+                import time, torch, fusescope
+                a = torch.empty({size}, {size}, dtype=torch.bfloat16, device="cuda")
+                for _ in range(6):
+                    with torch.profiler.record_function("TorchDynamo Cache Lookup"):
+                        time.sleep(0.005)
+                    a @ a
+                    fusescope.step()
+                """,
+            )
+            self.record("run.fscope")
+            codes = [each["code"] for each in self.report("run.fscope")["findings"]]
+            self.assertEqual("guard-overhead" in codes, is_found, codes)
+
     def test_compare_names_the_fastest_where_the_ranges_part(self):
         self.write("m.py", "def model(x):\n    return x @ x")
         options = ["--inputs", "f32[8192,8192]", "--no-values", "--variants", "eager,eager+bf16"]

@@ -120,4 +120,4 @@ class Wheel(unittest.TestCase):
         self.assertEqual((len(report["steps"]), report["warnings"]), (4, []))
         self.assertEqual({each["language"] for each in report["groups"]}, {"triton"})
         self.assertGreater(report["estimate"]["gpu_ns"], 0)
-        self.assertIn("--fusescope", self.run_there("python", "-m", "pytest", "--help"))
+        self.assertIn("--gpu-summary", self.run_there("python", "-m", "pytest", "--help"))

@@ -1,11 +1,11 @@
 #include "core/analysis/common/rules.h"
 
+#include "core/analysis/estimate/gpu_estimate.h"
 #include "core/support/text.h"
 
 namespace fusescope::analysis::rules {
 
 void guardOverhead(const Evidence& evidence, Findings& findings) {
-    // A preview knows the host's time, and not the GPU's beside it.
     constexpr std::int64_t leastNsInPreview = 2'000'000;
     Tally checks;
     for (const Sums::Row& row : evidence.sums.rows)
@@ -17,7 +17,10 @@ void guardOverhead(const Evidence& evidence, Findings& findings) {
     // The first checks after a compilation are slow, so the longest is left out.
     const std::int64_t usualNs = (checks.ns - checks.longestNs) / std::max<std::int64_t>(steps - 1, 1);
     const bool isMuch = (share >= 0.1 && usualNs >= 100'000) || (share >= 0.3 && usualNs >= 20'000);
-    if (evidence.run.isVirtual() ? usualNs < leastNsInPreview : !isMuch)
+    // A preview has only an estimate of the GPU's work, behind which a little of the host's is hidden.
+    const double gpuNs = evidence.estimate != nullptr ? evidence.estimate->busy.ns : 0;
+    const bool isMuchInPreview = usualNs >= leastNsInPreview && static_cast<double>(usualNs) >= 0.1 * gpuNs;
+    if (!(evidence.run.isVirtual() ? isMuchInPreview : isMuch))
         return;
     findings.push_back({
         .code = "guard-overhead",

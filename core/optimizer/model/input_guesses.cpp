@@ -297,7 +297,7 @@ InputGuesses guessInputs(const Model& model) {
             arguments.push_back(
                 {.value = Guesser(hints, attempt).guess(parameters[index].type(), hints.arguments[index])});
         offer(arguments,
-              required == 0 ? "The method needs no arguments" : "From the code; " + join(evidence, "; "));
+              required == 0 ? "The method needs no arguments" : "Clues for " + join(evidence, "; for "));
     }
     return guesses;
 }
