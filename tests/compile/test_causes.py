@@ -94,6 +94,14 @@ class Guards(AdviceTest):
                 self.assertRegex(finding["title"], f"^1 recompilation because {subject} changed$")
                 self.assertNotRegex(finding["message"].partition("`")[0], r"___|_modules|L\[")
 
+    def test_a_size_that_is_dynamic_by_now_is_not_blamed_again(self):
+        calls = [(torch.ones(size), tag) for size, tag in [(4, "early"), (8, "early"), (8, "late")]]
+        found = findings(lambda x, tag: x * 2 if tag == "late" else x + 1, *calls)
+        self.assertCountEqual(
+            [each["message"].partition(". ")[0] for each in found],
+            ["In call 2, size 0 of x was 8, not 4", "In call 3, tag was 'late', not 'early'"],
+        )
+
     def test_the_nearest_plan_gives_the_cause(self):
         def forward(**kwargs):
             return kwargs["x"].sum() + kwargs["cache"].sum() * (kwargs["mask"] if len(kwargs) == 3 else 1)

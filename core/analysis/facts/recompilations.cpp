@@ -1,7 +1,8 @@
 // Dynamo tries every older plan, and gives the first guard that each fails. Most of those plans were for
 // another kind of call, such as a prefill beside a decode, and their failures explain nothing. The cause is
 // the failure of the plan that is most like the new one, which shows in how many of its guards the new one
-// shares.
+// shares. A failure that has led to a plan already, as a changed size leads to a dynamic one, is passed over
+// if that plan failed for another reason.
 
 #include "core/analysis/facts/recompilations.h"
 
@@ -98,18 +99,34 @@ std::vector<Recompilation> recompilationsOf(const run::Run& run) {
     const auto distanceOf = [&](const Recompilation& each) {
         return distances.between(program.guards[each.failure.guard].plan, each.plan, each.guard.differs);
     };
-    std::map<ir::PlanId, Recompilation> nearest;
+    std::map<ir::PlanId, std::vector<Recompilation>> candidates;
     for (const run::GuardOutcome& failure : failures) {
         const ir::PlanId plan = failure.recompiled;
-        const Recompilation candidate{plan, failure, guardOf(program.guards[failure.guard], failure.property),
-                                      program.plans[plan].compileNs + backwardNs[plan]};
-        if (const auto [best, isFirst] = nearest.try_emplace(plan, candidate);
-            !isFirst && distanceOf(candidate) < distanceOf(best->second))
-            best->second = candidate;
+        candidates[plan].push_back({plan, failure, guardOf(program.guards[failure.guard], failure.property),
+                                    program.plans[plan].compileNs + backwardNs[plan]});
     }
+    const auto olderPlanOf = [&](const Recompilation& each) {
+        return program.guards[each.failure.guard].plan;
+    };
+    std::multimap<std::pair<ir::PlanId, std::string>, ir::PlanId> ledTo;
     std::vector<Recompilation> all;
-    for (auto& entry : nearest)
-        all.push_back(std::move(entry.second));
+    for (const auto& entry : candidates) {
+        std::map<ir::PlanId, std::string> subjects;
+        for (const Recompilation& each : entry.second)
+            subjects[olderPlanOf(each)] = each.guard.subject;
+        const auto isAnswered = [&](const Recompilation& each) {
+            const auto [first, last] = ledTo.equal_range({olderPlanOf(each), each.guard.subject});
+            return std::any_of(first, last, [&](const auto& answer) {
+                const auto own = subjects.find(answer.second);
+                return own != subjects.end() && own->second != each.guard.subject;
+            });
+        };
+        const Recompilation& cause =
+            all.emplace_back(*std::ranges::min_element(entry.second, {}, [&](const Recompilation& each) {
+                return std::pair(isAnswered(each), distanceOf(each));
+            }));
+        ledTo.insert({{olderPlanOf(cause), cause.guard.subject}, cause.plan});
+    }
     return all;
 }
 
