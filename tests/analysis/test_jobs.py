@@ -189,6 +189,18 @@ class Dumps(CommandTest):
         for report in (stalled, differing):
             self.assertEqual(report["findings"][0]["source"], "train v2.py:5")
 
+    def test_gloo_after_its_timeout(self):
+        first, second = (
+            entry("0", number, 5) | {"profiling_name": "gloo:all_reduce", "retired": True}
+            for number in (1, 2)
+        )
+        [finding] = self.dumps({rank: [first] if rank == 1 else [first, second] for rank in range(4)})[
+            "findings"
+        ]
+        self.assertEqual((finding["code"], finding["source"]), ("ranks-diverge", "train.py:5"))
+        self.assertIn("rank 1 never called it", finding["message"])
+        self.assertEqual(self.dumps({rank: [first, second] for rank in range(4)})["findings"], [])
+
     def test_a_rank_that_left_no_dump(self):
         report = self.dumps({rank: [entry("0", 1, 5, state="started")] for rank in (0, 1, 3)})
         self.assertIn("Rank 2 left no record", report["findings"][0]["message"])

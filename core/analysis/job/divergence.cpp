@@ -229,6 +229,13 @@ struct GroupHistory {
         return !lineAt(rank, sequence).empty() && lineAt(rank, sequence) != lineAt(other, sequence) &&
                lineAt(rank, sequence) == lineAt(other, sequence + 1);
     }
+    std::optional<Divergence> about(std::int64_t sequence, std::optional<Divergence> found) const {
+        if (found) {
+            found->kind = "collective";
+            found->subject = concat("collective ", sequence, " of ", groupInWords(*group));
+        }
+        return found;
+    }
 };
 
 /// Far quicker than to put both into words.
@@ -268,12 +275,24 @@ std::optional<Divergence> compareGroup(const GroupHistory& history) {
             return Account{keyOf(kind) + (hasSkipped ? history.lineAt(having[at], sequence) : ""),
                            "called " + collectiveInWords(kind), kind.location};
         });
-        if (found)
-            std::tie(found->kind, found->subject) = std::pair(
-                "collective", concat("collective ", sequence, " of ", groupInWords(*history.group)));
-        return found;
+        return history.about(sequence, std::move(found));
     }
     return std::nullopt;
+}
+
+/// Gloo marks a collective that timed out as finished, so the dumps then differ only in their last one.
+std::optional<Divergence> compareEnds(const GroupHistory& history) {
+    const auto lastOf = [](const auto& kinds) { return kinds.rbegin()->first; };
+    const auto [least, most] = std::ranges::minmax_element(history.kinds, {}, lastOf);
+    const std::int64_t sequence = lastOf(*most);
+    if (sequence != lastOf(*least) + 1)
+        return std::nullopt;
+    const auto accountOf = [&](std::size_t rank) {
+        const run::CollectiveKind* kind = history.at(rank, sequence);
+        return kind != nullptr ? Account{"called", "called " + collectiveInWords(*kind), kind->location}
+                               : Account{"", "never called it"};
+    };
+    return history.about(sequence, compareRanks(history.ranks, accountOf));
 }
 
 std::optional<Divergence> compareCollectives(std::span<const run::Run> runs) {
@@ -299,6 +318,15 @@ std::optional<Divergence> compareCollectives(std::span<const run::Run> runs) {
     for (const auto& entry : groups)
         if (std::optional<Divergence> found = compareGroup(entry.second))
             return found;
+    // While any rank still waits, the stall's finding says more.
+    const auto isSettledDump = [](const run::Run& run) {
+        return run.origin == run::Origin::FlightRecorder &&
+               std::ranges::none_of(run.communication.collectives, &run::Collective::isPending);
+    };
+    if (std::ranges::all_of(runs, isSettledDump))
+        for (const auto& entry : groups)
+            if (std::optional<Divergence> found = compareEnds(entry.second))
+                return found;
     return std::nullopt;
 }
 
