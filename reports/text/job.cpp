@@ -63,7 +63,7 @@ void printJob(const std::shared_ptr<const analysis::Job>& job, std::ostream& out
         concat("A job of ", plural(all, "rank"),
                alike == all && job->findings.empty() ? ", which are alike" : "", ". This is ",
                analysis::rankName(*ranks.usual),
-               alike < all && alike > 1 ? concat(", which stands for ", formatCount(alike), " of them") : "",
+               alike < all && alike > 1 ? concat(", one of ", formatCount(alike), " that are alike") : "",
                ". --run N reports on another."),
         out, 0);
     out << "\nRun " << numberOf(ranks.usual) << " of " << all << ": ";

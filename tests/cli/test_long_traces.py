@@ -103,7 +103,7 @@ class ManyRanks(CommandTest):
 
     def test_the_odd_rank_is_named_and_is_not_the_one_reported(self):
         text = self.write_job(40, late=0)
-        self.assertIn("This is rank 1, which stands for 39 of them", text)
+        self.assertIn("This is rank 1, one of 39 that are alike", text)
         odd = " ".join(text.split("Ranks that differ from rank 1\n")[1].split())
         self.assertRegex(
             odd, r"^rank 0 \(--run 1\) the others wait for it; computes for 90% of the time, not 60%[^(]*$"

@@ -120,7 +120,7 @@ void CallsStrip::rebuild() {
     }
     fitChips();
     if (calls.empty() && !document().run().isImported())
-        settled_->setText("No calls were recorded ");
+        settled_->setText(document().run().outcome == run::Outcome::Running ? "" : "No calls were recorded ");
     else if (document().run().isImported())
         settled_->clear();
     else

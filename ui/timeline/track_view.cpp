@@ -210,8 +210,7 @@ void TrackView::paintEvent(QPaintEvent*) {
     painter.setFont(Theme::font());
     painter.setPen(theme().colors().muted);
     painter.drawText(viewport()->rect(), Qt::AlignCenter,
-                     indexing_.isBusy() ? "Arranging the events…"
-                                        : "Nothing has run, so there are no times to show.");
+                     indexing_.isBusy() ? "Arranging the events…" : "There are no times to show.");
 }
 
 void TrackView::resizeEvent(QResizeEvent*) {

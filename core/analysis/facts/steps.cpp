@@ -118,7 +118,8 @@ std::vector<std::string> Steps::headlines(const run::Run& run) const {
                                    kind.isProfiled ? " under the profiler" : ""));
         if (step.launches)
             facts.push_back(concat(run.gpuMeasured ? "makes " : "would make ", step.launches->inWords()));
-        if (facts.empty())
+        // A step that was cut short looks like a kind of its own, such as a forward pass with no backward.
+        if (facts.empty() || (run.trace.steps[kind.typical].unfinished && !sentences.empty()))
             continue;
         const bool isWarmUp = run.trace.steps[kind.typical].warmUp;
         std::string sentence =

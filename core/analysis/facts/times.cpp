@@ -12,7 +12,9 @@ std::string timesLabel(const run::Run& run) {
     if (run.isText())
         return "From text: no times";
     if (!run.hasRun() && run.trace.events.empty())
-        return run.failedNode ? "No call finished: no times" : "Not run: no times";
+        return run.failedNode                         ? "No call finished: no times"
+               : run.outcome == run::Outcome::Running ? "No times yet"
+                                                      : "Not run: no times";
     if (run.gpuMeasured) {
         const std::string gpu = run::fact(run, "gpu");
         return gpu.empty() ? "GPU times" : "GPU times: " + gpu;
@@ -30,7 +32,8 @@ std::string timesExplanation(const run::Run& run) {
     if (run.isText())
         return "This was read from text, which holds no calls or times.";
     if (!run.hasRun() && run.trace.events.empty())
-        return "No call has finished, so nothing was measured.";
+        return run.outcome == run::Outcome::Running ? "Times appear when the run ends."
+                                                    : "No call has finished, so nothing was measured.";
     if (run.isVirtual())
         return "PyTorch's own CUDA backend ran on a virtual GPU, whose kernels are not timed. A time with ~ "
                "is an "

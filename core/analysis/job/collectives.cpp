@@ -210,7 +210,7 @@ std::string Collectives::inWords() const {
                                    " and held them up for ", formatDuration(ranks[*straggler].causedNs),
                                    '.'));
     else if (!matches.empty())
-        sentences.push_back(concat("Over ", all, ", no one rank holds the others up."));
+        sentences.push_back(concat("In the ", all, " that were timed, no rank is consistently late."));
     if (unmatched > 0 && !matches.empty())
         sentences.push_back(concat("Up to ", formatCount(unmatched),
                                    " more have no certain match on the other ranks, and are left out."));
