@@ -1,5 +1,6 @@
 #include "core/analysis/facts/kernel_labels.h"
 #include "core/analysis/facts/surroundings.h"
+#include "core/run/spellings.h"
 #include "core/support/text.h"
 #include "reports/page/lanes.h"
 #include "reports/page/run_page.h"

@@ -3,6 +3,7 @@
 #include "capture/interface/capture.h"
 #include "core/analysis/comparison.h"
 #include "core/ir/source.h"
+#include "core/support/error.h"
 #include "core/support/text.h"
 #include "importers/file_kind.h"
 #include "ui/model/plain_text.h"
