@@ -7,6 +7,7 @@ noise.
 
 import contextlib
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -69,6 +70,7 @@ if __name__ == "__main__":
     if sys.argv[1:]:
         print(json.dumps(run_steps(sys.argv[1], "profiled" in sys.argv)))
     else:
+        os.environ["TORCHINDUCTOR_VEC_ISA_OK"] = "1"  # Finding that out would take longer than the steps.
         with tempfile.TemporaryDirectory() as scratch:
             for name in ("compile", "script"):
                 compare(name, Path(scratch) / "steps.fscope")
