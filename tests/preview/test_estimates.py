@@ -173,10 +173,11 @@ class Estimates(CompileTest):
                 f"""
                 import time, torch, fusescope
                 a = torch.empty({size}, {size}, dtype=torch.bfloat16, device="cuda")
+                square = torch.compile(lambda a: a @ a, backend="eager")
                 for _ in range(6):
                     with torch.profiler.record_function("TorchDynamo Cache Lookup"):
                         time.sleep(0.005)
-                    a @ a
+                    square(a)
                     fusescope.step()
                 """,
             )

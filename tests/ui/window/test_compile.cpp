@@ -99,18 +99,26 @@ private slots:
                           "            wait()\n"
                           "        return y\n"));
         ui::GraphPane& pane = user.window().workspace().graphs().after();
-        const auto secondGroup = [&]() -> ir::NodeId {
-            const ui::DocumentPtr shown = user.selection().document();
-            return shown && shown->program().groups.has(2) ? shown->program().groups[2].node : 0;
-        };
-        QTRY_VERIFY_WITH_TIMEOUT(secondGroup() != 0 && pane.nodeRect(secondGroup()).isValid(), 100'000);
-        const ir::NodeId group = secondGroup();
+        // The window selects the first group by itself, and opens it.
+        QTRY_VERIFY_WITH_TIMEOUT(user.selection().node() != 0, 100'000);
+        const ir::NodeId group = user.selection().node();
+        QCOMPARE(group, user.document().program().groups[1].node);
         VERIFY_CONTAINS(user.textOf("Findings"), "the graphs so far");
         for (const analysis::Finding& finding : user.document().overview().findings)
             QCOMPARE(finding.code, "graph-break");
-        QTest::mouseClick(&pane, Qt::LeftButton, {}, pane.nodeRect(group).center());
+        const auto clickAnother = [&] {
+            QWidget& window = user.window();
+            for (ir::NodeId node = 1; node <= user.document().program().nodes.size(); ++node)
+                if (const QRect box = pane.nodeRect(node); user.selection().node() == group &&
+                                                           node != group && box.isValid() &&
+                                                           pane.rect().contains(box))
+                    QTest::mouseClick(window.windowHandle(), Qt::LeftButton, {},
+                                      pane.mapTo(&window, box.center()));
+            return user.selection().node() != group;
+        };
+        QTRY_VERIFY_WITH_TIMEOUT(clickAnother(), 15'000);
         const ir::NodeId chosen = user.selection().node();
-        QVERIFY(chosen != 0 && chosen != user.document().program().groups[1].node);
+        QVERIFY(chosen != 0);
 
         written(user, "slow.py.seen", "");
         user.settle();
