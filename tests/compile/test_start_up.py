@@ -66,7 +66,10 @@ class StartUp(CompileTest):
         anyway = self.start("anyway.fscope", keep_caches=False)
         self.assertEqual([each["plans"][0]["cache"] for each in (cold, warm, anyway)], ["miss", "hit", None])
         self.assertEqual([untimed(each["findings"]) for each in (cold, warm, anyway)], [[], [], []])
-        self.assertIn("from the cache", self.fusescope("report", "warm.fscope").stdout)
+        told = self.fusescope("report", "warm.fscope").stdout
+        self.assertIn("from the cache", told)
+        self.assertIn("ran graphs from PyTorch's cache", told)
+        self.assertNotIn("unfused", told)
         self.assertIn("--keep-caches", self.fusescope("report", "anyway.fscope").stdout)
         self.assertEqual(
             json.loads(self.fusescope("diff", "cold.fscope", "warm.fscope", "--json").stdout)["cache_misses"],

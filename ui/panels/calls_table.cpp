@@ -110,8 +110,7 @@ void CallsTable::rebuild() {
         showTime(call.profiled ? Profiling : Running, call.runningNs());
         showTime(Passes, call.passesNs);
         showTime(Compiling, call.compilationNs);
-        if (const auto& failures = states.failures(id); !failures.empty())
-            row->setText(Guard, qs(analysis::reasonOf(*failures.front())));
+        row->setText(Guard, qs(states.whyGuardFailed(id)));
         row->setText(Inputs, qs(call.inputs));
         row->setToolTip(Inputs, plainTooltip(qs(call.inputs)));
     }

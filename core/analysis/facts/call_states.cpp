@@ -1,5 +1,6 @@
 #include "core/analysis/facts/call_states.h"
 
+#include "core/analysis/facts/recompilations.h"
 #include "core/analysis/sums/scope.h"
 #include "core/support/median.h"
 #include "core/support/text.h"
@@ -36,7 +37,12 @@ constexpr std::array<StateWords, 14> stateWords{{
     {"mostly eager", "It called compiled code, but most of its work ran outside the compiled graphs."},
 }};
 
-State stateOf(const run::Call& call, bool guardFailed) {
+/// Such a graph has kernels, but the session has no groups for them.
+bool hasCachedGraphs(const ir::Program& program) {
+    return std::ranges::count(program.cacheLookups, ir::CacheResult::Hit, &ir::CacheLookup::result) > 0;
+}
+
+State stateOf(const run::Call& call, bool guardFailed, bool isCached) {
     if (!call.error.empty())
         return State::Raised;
     if (call.plansCompiled > 0)
@@ -51,13 +57,13 @@ State stateOf(const run::Call& call, bool guardFailed) {
         return State::Optimizing;
     if (guardFailed)
         return call.groupsRun > 0 ? State::FusedFallback : State::Fallback;
-    return call.groupsRun > 0 ? State::Fused : State::Unfused;
+    return call.groupsRun > 0 || isCached ? State::Fused : State::Unfused;
 }
 
-std::string describeCall(const run::Call& call, const run::GuardOutcome* failure, bool isDynamos) {
+std::string describeCall(const run::Call& call, const std::string& failure, bool isDynamos, bool isCached) {
     std::vector<std::string> parts;
-    if (failure)
-        parts.push_back("guard failed: " + reasonOf(*failure));
+    if (!failure.empty())
+        parts.push_back("guard failed: " + failure);
     if (call.profiled)
         parts.emplace_back("profiled");
     if (call.optimized && call.plansCompiled == 0 && !(isDynamos && call.groupsCompiled > 0))
@@ -65,15 +71,17 @@ std::string describeCall(const run::Call& call, const run::GuardOutcome* failure
     if (call.graphsRecorded > 0)
         parts.push_back("recorded " + plural(call.graphsRecorded, "CUDA graph"));
     if (call.plansCompiled > 0)
-        parts.push_back(concat("compiled ", plural(call.plansCompiled, "graph"), " with ",
-                               plural(call.groupsCompiled, "group")));
+        parts.push_back(concat("compiled ", plural(call.plansCompiled, "graph"),
+                               isCached && call.groupsCompiled == 0
+                                   ? " from PyTorch's cache"
+                                   : " with " + plural(call.groupsCompiled, "group")));
     else if (call.groupsCompiled > 0)
         parts.push_back("compiled " + plural(call.groupsCompiled, "group"));
     else if (call.groupsRun > 0)
         parts.push_back("ran " + plural(call.groupsRun, "group"));
     if (!call.error.empty())
         parts.emplace_back("raised");
-    return parts.empty() ? "ran unfused" : join(parts, "; ");
+    return !parts.empty() ? join(parts, "; ") : isCached ? "ran graphs from PyTorch's cache" : "ran unfused";
 }
 
 } // namespace
@@ -81,15 +89,18 @@ std::string describeCall(const run::Call& call, const run::GuardOutcome* failure
 CallStates::CallStates(const run::Run& run) {
     const auto& calls = run.trace.calls;
     const bool imported = run.isImported();
+    const bool isCached = hasCachedGraphs(run.program);
     while (failures_.size() < calls.size())
         failures_.add({});
     for (const run::GuardOutcome& outcome : run.trace.guardOutcomes)
         if (outcome.failures > 0 && calls.has(outcome.call))
             failures_[outcome.call].push_back(&outcome);
+    for (const Recompilation& cause : recompilationsOf(run))
+        causesOfRecompiling_.try_emplace(cause.failure.call, cause.inWords());
     for (run::CallId call = 1; call <= calls.size(); ++call)
         states_.add(imported || (run.setup.printed && isSteady(calls[call]))
                         ? State::Step
-                        : stateOf(calls[call], !failures_[call].empty()));
+                        : stateOf(calls[call], !failures_[call].empty(), isCached));
     // A call that raised says nothing about the plan.
     const run::CallId last = calls.size() - (!calls.empty() && !calls[calls.size()].error.empty() ? 1 : 0);
     for (run::CallId call = last; !imported && call > 0 && isSteady(calls[call]); --call)
@@ -100,13 +111,20 @@ CallStates::CallStates(const run::Run& run) {
         joinSteadySpans(calls);
 }
 
+std::string CallStates::whyGuardFailed(run::CallId call) const {
+    const auto cause = causesOfRecompiling_.find(call);
+    return cause != causesOfRecompiling_.end() ? cause->second
+           : failures_[call].empty()           ? ""
+                                               : reasonOf(*failures_[call].front());
+}
+
 void CallStates::findSpans(const run::Run& run) {
     const Table<run::Call>& calls = run.trace.calls;
+    const bool isCached = hasCachedGraphs(run.program);
     const auto describe = [&](run::CallId id) {
         return states_[id] == State::Step && run.setup.printed
                    ? "ran"
-                   : describeCall(calls[id], failures_[id].empty() ? nullptr : failures_[id].front(),
-                                  run.isCompiled());
+                   : describeCall(calls[id], whyGuardFailed(id), run.isCompiled(), isCached);
     };
     for (run::CallId first = 1, last = 1; first <= calls.size(); first = ++last) {
         const State state = states_[first];

@@ -2,6 +2,8 @@
 
 #include "core/run/run.h"
 
+#include <map>
+
 namespace fusescope::analysis {
 
 /// What the executor was doing in each call. The run must outlive it.
@@ -43,6 +45,9 @@ public:
     run::CallId settledAt() const { return settledAt_; }
     /// In the order they failed.
     const std::vector<const run::GuardOutcome*>& failures(run::CallId call) const { return failures_[call]; }
+    /// "size 0 of x was 12, not 8". Of all the guards that failed, it is the one behind a recompilation.
+    /// Empty if none failed.
+    std::string whyGuardFailed(run::CallId call) const;
     const std::vector<Span>& spans() const { return spans_; }
 
 private:
@@ -52,6 +57,7 @@ private:
     std::vector<Span> spans_;
     Table<State> states_;
     Table<std::vector<const run::GuardOutcome*>> failures_;
+    std::map<run::CallId, std::string> causesOfRecompiling_;
     run::CallId settledAt_ = 0;
 };
 

@@ -60,10 +60,9 @@ std::string whyCallTookItsTime(const run::Run& run, run::CallId call) {
     const std::string times = concat("Call ", call, " took ", formatDuration(row.durationNs()));
     const bool isSlow = usual > 0 && 2 * row.durationNs() > 3 * usual;
     std::vector<std::string> causes;
-    const auto failure = std::ranges::find_if(
-        run.trace.guardOutcomes, [&](const auto& each) { return each.call == call && each.failures > 0; });
-    if (failure != run.trace.guardOutcomes.end() && (!isSteady(row) || row.groupsRun == 0))
-        causes.push_back(concat("a guard failed (", reasonOf(*failure), ')'));
+    if (const std::string why = CallStates(run).whyGuardFailed(call);
+        !why.empty() && (!isSteady(row) || row.groupsRun == 0))
+        causes.push_back(concat("a guard failed (", why, ')'));
     if (row.passesNs + row.compilationNs > 0)
         causes.push_back(concat("it compiled for ", formatDuration(row.passesNs + row.compilationNs)));
     if (row.profiled)
