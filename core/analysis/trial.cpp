@@ -1,12 +1,12 @@
 #include "core/analysis/trial.h"
 
+#include "core/analysis/facts/breaks.h"
 #include "core/analysis/facts/launches.h"
 #include "core/analysis/facts/warm_up.h"
 #include "core/analysis/findings.h"
 #include "core/analysis/memory/memory_use.h"
 #include "core/analysis/recipe.h"
 #include "core/analysis/session_diff.h"
-#include "core/ir/source.h"
 #include "core/run/options.h"
 #include "core/run/strategy.h"
 #include "core/run/variant.h"
@@ -16,7 +16,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -97,14 +96,6 @@ std::string fateOfFindings(const run::Run& before, const run::Run& after,
                             : "the findings are the same";
 }
 
-/// A function that is recompiled breaks again in the same place.
-std::int64_t placesOfBreaks(const run::Run& run) {
-    std::set<std::pair<std::string, std::string>> places;
-    for (const ir::GraphBreak& broken : run.program.breaks)
-        places.emplace(ir::locationLabel(run.program, broken.location), broken.kind);
-    return std::ssize(places);
-}
-
 std::string changesInFigures(const run::Run& before, const run::Run& after) {
     // A run that stopped midway has no figures to set beside.
     if (const std::optional<MemoryUse> use = memoryUseOf(after); use && fatalRefusalOf(before) != nullptr)
@@ -116,7 +107,7 @@ std::string changesInFigures(const run::Run& before, const run::Run& after) {
         changes.push_back(concat("compiles ",
                                  later.compilations == 1 ? "once" : plural(later.compilations, "time"),
                                  " (was ", earlier.compilations, ')'));
-    if (const auto was = placesOfBreaks(before), is = placesOfBreaks(after); was != is)
+    if (const auto was = std::ssize(Breaks(before).sites), is = std::ssize(Breaks(after).sites); was != is)
         changes.push_back(concat("has ", plural(is, "graph break"), " (was ", was, ')'));
     if (earlier.settledAt != later.settledAt)
         changes.push_back(

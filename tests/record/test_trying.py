@@ -32,6 +32,13 @@ class Trying(RecordedTest):
             {setting: ["guard-failure"], "model = torch.compile(model, dynamic=True)\n": ["graph-break"]},
         )
 
+    def test_a_break_that_is_met_again_counts_once_and_a_failed_guard_has_its_variable(self):
+        self.record(PROGRAM.replace("rows(torch.ones(3))", "rows(torch.ones(size))"), "--try-advice")
+        tries = [self.report(SESSION, "--run", number)["trial"]["sentence"] for number in (2, 3)]
+        self.assertEqual(" ".join(tries).count("graph break (was"), 0)
+        self.assertEqual(" ".join(tries).count("has 0 graph breaks (was 1)"), 1)
+        self.assertIn("guard failed: size 0 of x was 5, not 4", self.fusescope("report", SESSION).stdout)
+
     def test_a_capture_takes_the_same_setting(self):
         self.write("model.py", "def rows(x):\n    return x.sin().nonzero().sum()\n")
         options = "--inputs", "f32[3]", "--backend", "eager", "--device", "cpu", "--try-advice"
