@@ -237,7 +237,7 @@ void addRecordedMemory(run::Run& run, profiler::LabelledLog heard, std::optional
 } // namespace
 
 std::optional<run::Run> readRecordedLog(const std::filesystem::path& folder,
-                                        const std::filesystem::path& leader) {
+                                        const std::filesystem::path& leader, bool wasStopped) {
     if (std::ifstream(folder / "log.jsonl").peek() == EOF)
         return std::nullopt;
     run::Run run;
@@ -258,7 +258,8 @@ std::optional<run::Run> readRecordedLog(const std::filesystem::path& folder,
     ir::placeBreaks(run.program);
     const std::filesystem::path& ofProgram = leader.empty() ? folder : leader;
     profiler::MemoryLog memory = profiler::MemoryLog::read(ofProgram / "memory.bin");
-    const RecordedSteps steps(ofProgram, memory.refusals.empty() ? 0 : memory.refusals.back().asked.start);
+    const RecordedSteps steps(ofProgram, memory.refusals.empty() ? 0 : memory.refusals.back().asked.start,
+                              wasStopped);
     const std::optional<std::int64_t> origin = addRecordedTimeline(run, about.phases, folder, steps);
     run.clockStartNs = origin.value_or(0);
     if (run.frontend != run::Frontend::TorchScript && about.lastEarlierPlan != 0)

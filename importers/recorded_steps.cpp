@@ -75,8 +75,8 @@ void finishSteps(run::Trace& trace) {
 
 } // namespace
 
-RecordedSteps::RecordedSteps(std::filesystem::path folder, std::int64_t ranOutOfMemoryAt)
-    : folder_(std::move(folder)), ranOutOfMemoryAt_(ranOutOfMemoryAt),
+RecordedSteps::RecordedSteps(std::filesystem::path folder, std::int64_t ranOutOfMemoryAt, bool wasStopped)
+    : folder_(std::move(folder)), ranOutOfMemoryAt_(ranOutOfMemoryAt), wasStopped_(wasStopped),
       records_(sessions::readRecords<StepRecord>(folder_ / "steps.bin")) {
     std::ifstream log(folder_ / "steps.jsonl");
     for (std::string text; std::getline(log, text) && !log.eof();) {
@@ -144,7 +144,9 @@ std::vector<std::string> RecordedSteps::kinds() const {
         const std::size_t next = kinds.size() + 1;
         const bool isPrefill = next < parts_.size() && has(parts_[next].whole, StepRecord::OneToken) &&
                                nameOf(parts_[next].whole) == name;
-        if (has(step, StepRecord::Optimizer) || (trains && has(step, StepRecord::Grad) && isCutShort(step)))
+        const bool missedOptimizer =
+            trains && has(step, StepRecord::Grad) && (isCutShort(step) || (wasStopped_ && step.end == 0));
+        if (has(step, StepRecord::Optimizer) || missedOptimizer)
             kinds.emplace_back("training");
         else if (has(step, StepRecord::Grad) || step.callee == 0)
             kinds.emplace_back(name);

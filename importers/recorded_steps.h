@@ -22,7 +22,8 @@ public:
     };
 
     /// The time is on the Unix clock, or 0.
-    explicit RecordedSteps(std::filesystem::path folder, std::int64_t ranOutOfMemoryAt = 0);
+    explicit RecordedSteps(std::filesystem::path folder, std::int64_t ranOutOfMemoryAt = 0,
+                           bool wasStopped = false);
 
     bool empty() const { return parts_.empty(); }
     /// On the Unix clock.
@@ -56,6 +57,7 @@ private:
 
     std::filesystem::path folder_;
     std::int64_t ranOutOfMemoryAt_;
+    bool wasStopped_;
     std::vector<sessions::StepRecord> records_;
     std::vector<Parts> parts_;
     Table<Callee> callees_;

@@ -79,14 +79,17 @@ std::optional<run::Run> readRun(const fs::path& log, const CaptureResult& result
     fs::remove(log / "builds.jsonl", ignored); // From an earlier attempt to make the session.
     if (!fs::is_directory(log) || onlyLeads(log))
         return std::nullopt;
-    std::optional<run::Run> run = importers::readRecordedLog(log, leaderOf(log));
+    const auto read = [&] {
+        return importers::readRecordedLog(log, leaderOf(log), result.outcome != run::Outcome::Completed);
+    };
+    std::optional<run::Run> run = read();
     if (!run || ((!run->hasRun() || (!hasSteps(log) && run->trace.calls.empty())) &&
                  run->trace.allocations.failures.empty()))
         return std::nullopt;
     if (result.outcome != run::Outcome::Cancelled &&
         std::ranges::count(run->program.groups, ir::Language::Triton, &ir::Group::language) > 0) {
         assembleKernels(log, *run, callbacks);
-        run = importers::readRecordedLog(log);
+        run = read();
     }
     sessions::validate(run.value());
     return run;

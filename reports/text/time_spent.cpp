@@ -135,8 +135,10 @@ void printSteps(const analysis::Overview& overview, std::ostream& out) {
         const analysis::Steps::Step& shown = steps.all[span.shown];
         table.add({span.numbers(), formatDuration(span.medianNs), overview.run.trace.steps[span.first].kind,
                    formatCount(shown.calls),
-                   concat(span.isWarmUp ? "warm-up; " : "", nameOf(span.state),
-                          span.fewestAndMost ? "; " + span.launchesInWords() : "")});
+                   concat(span.isCutShort ? "did not finish; "
+                          : span.isWarmUp ? "warm-up; "
+                                          : "",
+                          nameOf(span.state), span.fewestAndMost ? "; " + span.launchesInWords() : "")});
     }
     if (steps.spans.size() > mostSpans)
         table.add(

@@ -136,8 +136,10 @@ void CallsStrip::addSteps() {
         const std::string& kind = document().trace().steps[span.first].kind;
         const std::string numbers = concat(steps.kinds.size() > 1 ? kind + ' ' : "", span.numbers());
         const std::string about =
-            concat(plural(span.count, span.isWarmUp ? "warm-up step" : "step"), ": ", kind, ", with ",
-                   plural(steps.all[span.shown].calls, "compiled call"));
+            concat(plural(span.count, span.isCutShort ? "unfinished step"
+                                      : span.isWarmUp ? "warm-up step"
+                                                      : "step"),
+                   ": ", kind, ", with ", plural(steps.all[span.shown].calls, "compiled call"));
         addChip({span.first, span.last, span.state, span.medianNs}, qs(numbers), qs(about))
             ->setData(ShownStep, span.shown);
     }

@@ -46,10 +46,15 @@ std::vector<Steps::Span> spansOf(const run::Trace& trace, const Table<Steps::Ste
     for (run::StepId id = 1; id <= all.size(); ++id) {
         const run::Step& step = trace.steps[id];
         const auto [known, isNew] = latest.try_emplace(step.kind, spans.size());
-        if (isNew || spans[known->second].state != all[id].state ||
+        const bool isCutShort = step.unfinished && step.kind == "training";
+        if (isNew || isCutShort || spans[known->second].state != all[id].state ||
             spans[known->second].isWarmUp != step.warmUp) {
             known->second = spans.size();
-            spans.push_back({.first = id, .shown = id, .state = all[id].state, .isWarmUp = step.warmUp});
+            spans.push_back({.first = id,
+                             .shown = id,
+                             .state = all[id].state,
+                             .isWarmUp = step.warmUp && !isCutShort,
+                             .isCutShort = isCutShort});
             times.emplace_back();
         }
         Steps::Span& span = spans[known->second];
