@@ -99,7 +99,10 @@ class Jobs(CompileTest):
     def test_a_rank_that_turns_slow_after_the_first_timelines(self):
         report, found = self.record("slow")
         self.assertEqual(found["slow-rank"]["title"], "Rank 1 holds the others up")
-        self.assertIn("in Python or asleep", found["slow-rank"]["message"])
+        self.assertIn(
+            "in Python or asleep, until c10d::allreduce_ at train.py:15", found["slow-rank"]["message"]
+        )
+        self.assertIn("what only this rank does", found["slow-rank"]["advice"])
         self.assertEqual(
             {(each["source"], each["bytes"]) for each in report["collectives"]},
             {("train.py:15", 256), ("train.py:16", 8)},
@@ -157,6 +160,8 @@ class Jobs(CompileTest):
             [(each["rank"], each["place"]) for each in report["ranks"] if each["missing"]],
             [(1, "was at train.py:13")],
         )
+        steps = self.fusescope("report", "job.fscope", "--run", 2).stdout
+        self.assertRegex(steps, r"\n +4 .* training +0 +did not finish")
 
     def test_a_healthy_job_on_two_nodes(self):
         with socket.create_server(("127.0.0.1", 0)) as free:

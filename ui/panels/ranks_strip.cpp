@@ -126,6 +126,7 @@ std::string RanksStrip::tooltipAt(QPointF point) const {
                   match.waitNs > 0 ? ". Meanwhile " + analysis::doingBetween(job.runs[late.run],
                                                                              last.event->start - match.waitNs,
                                                                              last.event->start)
+                                                          .words
                                    : "",
                   '.');
 }

@@ -11,26 +11,37 @@
 
 namespace fusescope::analysis {
 
-std::string doingBetween(const run::Run& run, std::int64_t from, std::int64_t to) {
+namespace {
+
+std::string opInWords(const run::Run& run, run::NameId name, ir::NodeId node) {
+    const std::string line = node != 0 ? ir::sourceLabel(run.program, node) : "";
+    return concat(run.trace.names[name], line.empty() ? "" : " at ", line);
+}
+
+} // namespace
+
+Doing doingBetween(const run::Run& run, std::int64_t from, std::int64_t to) {
     const run::Trace& trace = run.trace;
     const Scope scope{.from = from, .to = to};
     std::map<run::NameId, std::int64_t> kernels;
     std::map<run::NameId, std::pair<std::int64_t, ir::NodeId>> ops;
+    std::vector<run::Event> outermost;
     run::NameId range = 0;
     const auto add = [&](const Seen& seen) {
         const run::Event& event = seen.event;
         const std::string& name = trace.names[event.name];
         if (!scope.holds(seen) || run::isCollectiveEvent(name, event.onGpu()))
             return;
-        if (event.onGpu())
+        if (event.onGpu()) {
             kernels[event.name] += scope.timeOf(event);
-        else if (run::roleOfRange(name) == run::RangeRole::Op &&
-                 (seen.parent == nullptr || seen.parent->atenOp == nullptr))
+        } else if (run::roleOfRange(name) == run::RangeRole::Op &&
+                   (seen.parent == nullptr || seen.parent->atenOp == nullptr)) {
             ops[event.name] = {ops[event.name].first + scope.timeOf(event), event.node};
-        // The last to start is the innermost.
-        else if ((event.kind == run::EventKind::Range || event.kind == run::EventKind::Phase) &&
-                 2 * scope.timeOf(event) > to - from && !name.starts_with("ProfilerStep"))
-            range = event.name;
+            outermost.push_back(event);
+        } else if ((event.kind == run::EventKind::Range || event.kind == run::EventKind::Phase) &&
+                   2 * scope.timeOf(event) > to - from && !name.starts_with("ProfilerStep")) {
+            range = event.name; // The last to start is the innermost.
+        }
     };
     walkEvents(run, add, pagesOf(run, scope));
     std::int64_t onGpuNs = 0;
@@ -39,20 +50,30 @@ std::string doingBetween(const run::Run& run, std::int64_t from, std::int64_t to
         onGpuNs += entry.second;
     for (const auto& entry : ops)
         inOpsNs += entry.second.first;
-    if (2 * onGpuNs > to - from)
-        return concat("its GPU was still working, most of all in ",
-                      shortKernelName(trace.names[std::ranges::max_element(kernels, {}, [](const auto& each) {
-                                                      return each.second;
-                                                  })->first]));
+    if (2 * onGpuNs > to - from) {
+        const auto longest =
+            std::ranges::max_element(kernels, {}, [](const auto& each) { return each.second; });
+        return {"its GPU was still working, most of all in " + shortKernelName(trace.names[longest->first]),
+                true};
+    }
     if (2 * inOpsNs > to - from) {
         const auto [name, spent] =
             *std::ranges::max_element(ops, {}, [](const auto& each) { return each.second.first; });
-        const std::string line = spent.second != 0 ? ir::sourceLabel(run.program, spent.second) : "";
-        return concat("its host was running ops, most of all ", trace.names[name], line.empty() ? "" : " at ",
-                      line);
+        return {"its host was running ops, most of all " + opInWords(run, name, spent.second), true};
     }
-    return range != 0 ? "its host was in " + trace.names[range]
-                      : "its host was outside any op, in Python or asleep";
+    if (range != 0)
+        return {"its host was in " + trace.names[range]};
+    // The op that ends the longest pause tells which lines to look at.
+    std::ranges::sort(outermost, {}, &run::Event::start);
+    outermost.push_back({.start = to, .end = to});
+    const run::Event* next = &outermost.back();
+    for (std::int64_t longest = 0, busyUntil = from; const run::Event& op : outermost) {
+        if (op.start - busyUntil > longest)
+            std::tie(longest, next) = std::pair(op.start - busyUntil, &op);
+        busyUntil = std::max(busyUntil, op.end);
+    }
+    return {"its host was outside any op, in Python or asleep, until " +
+            (next == &outermost.back() ? "that collective" : opInWords(run, next->name, next->node))};
 }
 
 std::optional<Finding> findStraggler(std::span<const run::Run> runs, const Collectives& collectives) {
@@ -90,20 +111,25 @@ std::optional<Finding> findStraggler(std::span<const run::Run> runs, const Colle
         return std::nullopt;
     const Census::Collective& arrival = *longest->members[longest->last].event;
     const Collectives::Row& row = collectives.rows[longest->row];
-    return Finding{
-        .code = "slow-rank",
-        .title = concat(capitalized(rank.name), " holds the others up"),
-        .message = concat(
-            "It came last to ", plural(rank.cameLast, "collective"), ", and others waited ",
-            formatDuration(rank.causedNs), " for it, or for ranks that it had delayed. The longest wait was ",
-            formatDuration(longest->waitNs), " in ", row.op, row.source.empty() ? "" : " at ", row.source,
-            ". Meanwhile ", doingBetween(run, arrival.start - longest->waitNs, arrival.start), '.'),
-        .advice = concat("Compare it with another rank: fusescope diff SESSION SESSION --run-a ",
-                         rank.run == 0 ? 2 : 1, " --run-b ", rank.run + 1,
-                         ". The same kernels taking longer mean a slow GPU, and more work means uneven "
-                         "batches or extra duties, such as logging. A faster network would not help."),
-        .source = row.source,
-        .stakeNs = std::min(rank.causedNs, rank.spanNs)};
+    const Doing doing = doingBetween(run, arrival.start - longest->waitNs, arrival.start);
+    const std::string advice =
+        doing.isInOps
+            ? concat("Compare it with another rank: fusescope diff SESSION SESSION --run-a ",
+                     rank.run == 0 ? 2 : 1, " --run-b ", rank.run + 1,
+                     ". The same kernels taking longer mean a slow GPU, and more work means uneven batches.")
+            : "Look there for what only this rank does, such as logging or saving a checkpoint, or does "
+              "more slowly, such as loading its data.";
+    return Finding{.code = "slow-rank",
+                   .title = concat(capitalized(rank.name), " holds the others up"),
+                   .message =
+                       concat("It came last to ", plural(rank.cameLast, "collective"), ", and others waited ",
+                              formatDuration(rank.causedNs),
+                              " for it, or for ranks that it had delayed. The longest wait was ",
+                              formatDuration(longest->waitNs), " in ", row.op,
+                              row.source.empty() ? "" : " at ", row.source, ". Meanwhile ", doing.words, '.'),
+                   .advice = advice + " A faster network would not help.",
+                   .source = row.source,
+                   .stakeNs = std::min(rank.causedNs, rank.spanNs)};
 }
 
 } // namespace fusescope::analysis

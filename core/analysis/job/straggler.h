@@ -5,8 +5,12 @@
 
 namespace fusescope::analysis {
 
-/// "aten::mm", "the GPU's gemm", "Python outside any op": what took most of a run's time in that stretch.
-std::string doingBetween(const run::Run& run, std::int64_t from, std::int64_t to);
+/// What took most of a run's time in a stretch.
+struct Doing {
+    std::string words;    ///< "its host was running ops, most of all aten::mm"
+    bool isInOps = false; ///< Or in their kernels.
+};
+Doing doingBetween(const run::Run& run, std::int64_t from, std::int64_t to);
 
 /// For a rank that holds the others up in step after step.
 std::optional<Finding> findStraggler(std::span<const run::Run> runs, const Collectives& collectives);
