@@ -76,7 +76,7 @@ KindTimes timesByKind(const run::Run& run, double callNs) {
     return times;
 }
 
-/// ", most in layer1", where the time fell from the first of these to the second.
+/// ", most of it in the module layer1", where the time fell from the first of these to the second.
 std::string placeOfChange(KindTime more, KindTime less) {
     more.byModule.erase("");
     const bool haveModules = !more.byModule.empty() && less.byModule[""] < less.ns / 2 + 1;
@@ -84,7 +84,8 @@ std::string placeOfChange(KindTime more, KindTime less) {
     auto& others = haveModules ? less.byModule : less.byKernel;
     const auto top = std::ranges::max_element(
         places, {}, [&](const auto& entry) { return entry.second - others[entry.first]; });
-    return top == places.end() ? "" : concat(", most in ", top->first);
+    return top == places.end() ? ""
+                               : concat(", most of it in ", haveModules ? "the module " : "", top->first);
 }
 
 } // namespace

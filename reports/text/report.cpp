@@ -4,6 +4,7 @@
 #include "core/analysis/facts/tensor_cores.h"
 #include "core/analysis/overview.h"
 #include "core/analysis/trial.h"
+#include "core/ir/compile/causes.h"
 #include "core/ir/op_counts.h"
 #include "core/ir/passes.h"
 #include "core/ir/tensor_type.h"
@@ -102,13 +103,16 @@ void printRefusals(const Overview& overview, std::ostream& out) {
             table.add({std::string(first == 0 ? unfused.reason : ""),
                        join(std::span(ops).subspan(first, std::min(perLine, ops.size() - first)), ", ")});
     }
-    out << (arePairs ? "\nKept apart: " : "\nNot fused: ")
+    out << (arePairs ? "\nKernels that Inductor did not fuse: " : "\nNot fused: ")
         << plural(overview.unfusedThatRan, arePairs ? "pair" : "op")
         << (overview.run.program.plans.size() > 1 ? ", over all plans" : "")
         << (overview.unfusedThatNeverRan > 0
                 ? concat("; ", formatCount(overview.unfusedThatNeverRan), " more never ran\n")
                 : "\n");
     table.print(out);
+    for (const Overview::Unfused& unfused : overview.unfused)
+        if (arePairs)
+            out << "  " << unfused.reason << ": " << ir::causeOfKeepingApart(unfused.reason).words << '\n';
 }
 
 void printCalls(const Overview& overview, std::ostream& out) {

@@ -195,7 +195,7 @@ class Culprits(AnswerTest):
                 finding, "aten::cos", "group 2 (cpp_" if device == "cpu" else "group 2 (triton_"
             )
         if HAS_PREVIEW:
-            self.assertIn("2 of 2 kernels run on the CPU", self.last["environment"]["verified"])
+            self.assertIn("2 of 2 Triton kernels run on the CPU", self.last["environment"]["verified"])
 
     def test_a_gradients_kernel(self):
         source = (

@@ -66,7 +66,7 @@ class Capturing(CompileTest):
             self.fusescope("show", SESSION, "--pass", "optimized").stdout, r"BFloat16.*aten::(add)?mm"
         )
         self.assertEqual(report["findings"], [])
-        self.assertIn("4 of 4 kernels run on the CPU from Triton's IR", report["environment"]["verified"])
+        self.assertIn("4 of 4 Triton kernels run on the CPU", report["environment"]["verified"])
 
     def test_checkpointed_attention_has_both_plans(self):
         report = self.capture("checkpointed", "bf16[2,4,128,64]:grad", "--backward", "--gpu", "a100-80gb")

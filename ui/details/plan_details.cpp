@@ -94,7 +94,7 @@ void describeNeighbours(Article& article, const Document& document, ir::NodeId g
         if (refusal.other == 0 || (refusal.node != group && refusal.other != group))
             continue;
         if (std::exchange(isFirst, false))
-            article.section("Kept apart from");
+            article.section("Not fused with");
         const bool feeds = refusal.node == group;
         article.paragraph(nodeLink(document, feeds ? refusal.other : refusal.node) +
                           html::muted(concat(feeds ? ", which reads " : ", which writes ",

@@ -81,10 +81,9 @@ void RooflinePlot::paintAxes(QPainter& painter) const {
         painter.drawText(QRectF(x - 40, area.bottom() + 2, 80, line), Qt::AlignHCenter,
                          QString::number(std::pow(10, power)));
     }
-    painter.drawText(
-        QRectF(area.left(), area.bottom() + line + 2, area.width(), line), Qt::AlignHCenter,
-        QString("Operations for each byte moved. The roofs are from %1.")
-            .arg(document().index<ShownRoofline>().isOfOps ? "a data sheet" : "a short measurement"));
+    painter.drawText(QRectF(area.left(), area.bottom() + line + 2, area.width(), line), Qt::AlignHCenter,
+                     QString("FLOPs per byte (roofs from %1)")
+                         .arg(document().index<ShownRoofline>().isOfOps ? "a data sheet" : "a measurement"));
 }
 
 void RooflinePlot::paintRoofs(QPainter& painter) const {

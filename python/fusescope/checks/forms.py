@@ -87,7 +87,10 @@ class Forms:
 
         kernels, parts = self.schedule.kernels.values(), []
         if virtual_gpu.is_preview() and any(each.language == "triton" for each in kernels):
-            parts.append(f"{count(checked)} of {len(kernels)} kernels run on the CPU from Triton's IR")
+            done, others = count(checked), " (the others are in graphs that were not checked)"
+            parts.append(
+                f"{done} of {len(kernels)} Triton kernels run on the CPU" + others * (done < len(kernels))
+            )
         if count(rebuilt):
             parts.append(f"{count(rebuilt)} kernels built again to take eager PyTorch's random numbers")
         return parts
