@@ -61,7 +61,7 @@ sessions::Session recordAndCheck(const Job& job) {
         return compare(job);
     sessions::Session session;
     run::Run& run = session.runs.emplace_back(record(job));
-    if (!usesCompile(job) && wantsChecks(job.request)) {
+    if (!usesCompile(job) && wantsChecks(job.request) && run.checks.empty()) {
         if (run.outcome == run::Outcome::Raised)
             checkRaising(job, run);
         else if (run.outcome == run::Outcome::Completed)

@@ -94,7 +94,7 @@ public:
             return open(request);
         if (name == "machine")
             return {{"reply", describeMachine()}};
-        if (name == "time" || name == "verify" || name == "error")
+        if (name == "time" || name == "verify" || name == "recheck" || name == "error")
             return unrecorded(name, request);
         if (!capture_)
             throw UserError("No model is open.");
@@ -169,6 +169,10 @@ private:
             return {{"reply",
                      {{"times_ns",
                        timer_.value().time(specOf(request), request.at("calls"), request.at("settled"))}}}};
+        if (name == "recheck") {
+            holdsCommits_ = true; // The session is finished.
+            return {{"reply", {{"proven", capture_.value().recheck()}}}};
+        }
         const std::vector<std::string> calls = capture::protocol::callsFromJson(request.at("calls"));
         if (name == "error")
             return {{"reply", toJson(capture_.value().measureError(calls))}};

@@ -199,14 +199,20 @@ run::Run recordTorchScript(const Job& job) {
     std::filesystem::resize_file(job.partial, 0); // An earlier variant's run must not pass for this one's.
     CaptureResult result;
     ir::NodeId runningNode = 0;
+    int rechecked = 0;
     {
         Worker worker(job);
-        result = Capture(job, worker).run(job.partial);
-        runningNode = worker.runningNode();
+        result = Capture(job, worker).run(job.partial, [&](const auto&) {
+            rechecked = recheckResults(job, worker);
+        });
+        runningNode = result.outcome == Outcome::Completed ? 0 : worker.runningNode();
     }
     if (!sessions::recoverSession(job.partial, result.outcome, result.error, runningNode))
         return emptyRun(job, result);
-    return std::move(sessions::readSession(job.partial).runs.front());
+    run::Run run = std::move(sessions::readSession(job.partial).runs.front());
+    if (rechecked > 0)
+        noteRechecked(job, rechecked, run);
+    return run;
 }
 
 } // namespace

@@ -27,7 +27,13 @@ void nameAfter(const run::Target& target, run::Run& run);
 bool asksForChecks(const run::Request& request);
 /// Whether there is anything to check, asked for or by default.
 bool wantsChecks(const run::Request& request);
-/// Checks a completed run's results as the request says, and adds what that finds to the run.
+/// Spares a default capture of TorchScript its second worker, where the one that has just finished recording
+/// can show that the results agree. Returns in how many calls they do, or else 0.
+int recheckResults(const Job& job, Worker& worker);
+/// Notes in the run that so many of its calls were rechecked.
+void noteRechecked(const Job& job, int calls, run::Run& run);
+/// Checks a completed run's results in a new worker, as the request says, and adds what that finds to the
+/// run.
 void checkResults(const Job& job, run::Run& run);
 /// The same in the worker that has just made these calls under torch.compile. Mismatches go into its log.
 void checkCompiledResults(const Job& job, Worker& worker, const std::vector<std::string>& calls,

@@ -12,14 +12,12 @@
 namespace fusescope::capture {
 namespace {
 
-std::vector<std::string> howGroupsRan(const run::Run& run, const nlohmann::json& reply) {
+std::vector<std::string> howGroupsRan(const run::Run& run) {
     std::vector<std::string> ways;
     if (run.device == run::Device::Cuda && !run.program.groups.empty())
         ways.emplace_back("groups fused on the GPU");
     if (run.isVirtual() && !run.program.groups.empty())
         ways.emplace_back("groups run from CUDA source compiled for the CPU");
-    for (const nlohmann::json& way : reply.at("ways"))
-        ways.push_back(way);
     return ways;
 }
 
@@ -77,8 +75,7 @@ void attemptCheck(const Job& job, run::Run& run, const std::function<void(const 
 }
 
 /// "Outputs of 4 of 30 calls"
-std::string checkedInWords(const run::Request& request, const nlohmann::json& reply, std::size_t calls) {
-    const std::int64_t proven = std::max(reply.at("proven").get<int>(), 1);
+std::string checkedInWords(const run::Request& request, int proven, std::size_t calls) {
     return concat(request.settings.backward ? "Outputs and gradients" : "Outputs", " of ",
                   proven < static_cast<std::int64_t>(calls) ? concat(formatCount(proven), " of ") : "",
                   plural(static_cast<std::int64_t>(calls), "call"));
@@ -105,10 +102,13 @@ void verifyCalls(const Job& job, Worker& worker, const std::vector<std::string>&
     for (const nlohmann::json& warning : reply.at("warnings"))
         run.warnings.add(warning.get<std::string>());
     using Against = run::Check::Against;
-    const std::vector<std::string> ways = howGroupsRan(run, reply);
+    std::vector<std::string> ways = howGroupsRan(run);
+    for (const nlohmann::json& way : reply.at("ways"))
+        ways.push_back(way);
     if (verifies && (reply.at("proven") > 0 || !run.mismatches.empty()))
         run.checks.add({usesCompile(job) ? Against::Eager : Against::Unoptimized,
-                        checkedInWords(request, reply, calls.size()), "", ways});
+                        checkedInWords(request, std::max(reply.at("proven").get<int>(), 1), calls.size()), "",
+                        ways});
     if (const std::filesystem::path& file = request.expect; !file.empty())
         run.checks.add({Against::File, "Outputs", (file.filename().empty() ? file : file.filename()).string(),
                         usesCompile(job) ? std::vector<std::string>() : ways});
@@ -141,6 +141,21 @@ void checkRaising(const Job& job, run::Run& run) {
         }
         run.workingVariant = variant;
     }
+}
+
+int recheckResults(const Job& job, Worker& worker) try {
+    if (!wantsChecks(job.request) || asksForChecks(job.request) || !job.request.variants.empty())
+        return 0;
+    job.report("Checking the results");
+    worker.workFor(unasked(job));
+    return worker.ask({{"request", "recheck"}}).value("proven", 0);
+} catch (const std::runtime_error&) {
+    return 0; // The new worker meets the same fault, and reports it.
+}
+
+void noteRechecked(const Job& job, int calls, run::Run& run) {
+    run.checks.add({run::Check::Against::Unoptimized,
+                    checkedInWords(job.request, calls, run.trace.calls.size()), "", howGroupsRan(run)});
 }
 
 void checkResults(const Job& job, run::Run& run) {

@@ -35,10 +35,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mismatch, call, gradient, value, stage, group
 /// count of calls "proven", the "ways" in which kernels ran, and the "largest_error", which is null for
 /// infinity. A worker that has a record puts mismatches and warnings there instead.
 ///
-/// Two requests need what only one worker has. Python's takes `convert`, with "inputs", "to" and "check", and
-/// gives a verdict in which each mismatch has a "frame" and a "spec". LibTorch's takes `machine`, with no
-/// model open, and gives the texts "torch", "cuda", "driver", "gpu", "no_gpu", "cupti", "nvrtc" and
-/// "compiler".
+/// Three requests need what only one worker has. Python's takes `convert`, with "inputs", "to" and "check",
+/// and gives a verdict in which each mismatch has a "frame" and a "spec". LibTorch's takes `recheck` after
+/// `finish`, and gives the count of calls "proven". It also takes `machine`, with no model open, and gives
+/// the texts "torch", "cuda", "driver", "gpu", "no_gpu", "cupti", "nvrtc" and "compiler".
 ///
 /// On standard output each request gets any number of {"progress":TEXT}, then {"reply":{...}} or
 /// {"error":TEXT,"kind":"user"|"model"|"needs-cpu"|"too-large"}. After a model's error the record already

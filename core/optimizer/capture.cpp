@@ -11,6 +11,7 @@
 #include "core/optimizer/model/error_text.h"
 #include "core/optimizer/model/input_guesses.h"
 #include "core/optimizer/model/input_search.h"
+#include "core/optimizer/model/state_mark.h"
 #include "core/optimizer/model/values.h"
 #include "core/profiler/host/recorder.h"
 #include "core/run/needs_cpu.h"
@@ -46,6 +47,7 @@ struct Capture::State {
     std::optional<PlanRecorder> plans;
     std::optional<BailoutExecutor> bailouts;
     jit::Code unoptimized;
+    std::optional<StateMark> beforeCalls;
     std::int64_t startupNs = 0;
     bool isCollecting = false;
 };
@@ -178,6 +180,7 @@ const run::Call& Capture::call(const std::string& spec, int inFullEvery) {
     if (id == 1) {
         state.startupNs = startExecutor(state.settings.backward || state.model.differentiates());
         at::manual_seed(state.settings.seed);
+        state.beforeCalls.emplace(state.model.module());
     }
     if (state.settings.backward)
         state.model.clearGradients();
@@ -213,6 +216,31 @@ const run::Call& Capture::call(const std::string& spec, int inFullEvery) {
     state.tally.settle(id, run.trace.calls[id], run.trace.guardOutcomes);
     state.listener.commit(run);
     return run.trace.calls[id];
+}
+
+int Capture::recheck() {
+    constexpr int mostForEachInput = 3;
+    State& state = *state_;
+    // A check's loss gives the backward graph other gradients, and so other plans, than the recorded ones.
+    if (state.machine.device == Device::Preview || state.settings.backward || state.bailouts)
+        return 0;
+    // A call that profiled nothing met only finished plans, so the same inputs take the same path again.
+    Checks checks{.againstUnoptimized = true, .findsCauses = false};
+    std::map<std::string_view, int> optimizedCalls;
+    for (run::CallId id = 0; const run::Call& call : state.run.trace.calls) {
+        int& count = optimizedCalls[call.inputs];
+        checks.calls.push_back(call.inputs);
+        ++id;
+        if (call.profiled || ++count > mostForEachInput)
+            checks.skipped.insert(id);
+    }
+    if (std::ranges::any_of(optimizedCalls, [](const auto& each) { return each.second == 0; }))
+        return 0;
+    Checker checker(state.subject());
+    if (checker.isStateful() && !state.beforeCalls.value().isSameAs(StateMark(state.model.module())))
+        return 0;
+    const Verdict verdict = checker.verify(checks);
+    return verdict.mismatches.empty() && verdict.warnings.empty() ? verdict.callsProven : 0;
 }
 
 Verdict Capture::verify(const Checks& checks) {

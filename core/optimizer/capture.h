@@ -35,6 +35,11 @@ public:
     const run::Call& call(const std::string& spec, int inFullEvery);
     void finish();
 
+    /// After finish(), repeats some of the optimized calls beside the unoptimized graph, and returns how many
+    /// agree. It is 0 if any is in doubt, or if a repeat might not do what the recorded call did. Only
+    /// verify() can tell then. It throws what the model raises.
+    int recheck();
+
     /// In place of call(), for a capture of their own whose groups really run fused. They throw what the
     /// model raises.
     Verdict verify(const Checks& checks);

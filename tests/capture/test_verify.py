@@ -47,13 +47,20 @@ class VerifyTest(ChecksTest):
     def test_results_are_checked_unless_the_user_declines(self):
         self.verifies = True
         self.assertEqual(self.capture("fraction", "f32[64]")["findings"][0]["code"], "output-mismatch")
+        self.assertEqual(self.stages(), [(2, "fusion group", 1)])
         unchecked = self.capture("fraction", "f32[64]", options=["--no-verify"])
         self.assertNotIn("output-mismatch", codes(unchecked))
         self.assertNotIn("verified", unchecked["environment"])
 
     def test_by_default_calls_that_repeat_a_settled_one_are_not_checked(self):
         self.verifies = True
-        self.assertIn("4 of 30 calls", self.capture("gate", "f32[8]", runs=30)["environment"]["verified"])
+        # With state, or with no virtual GPU, a second process makes the calls again, the profiled one too.
+        for model, inputs, calls in [
+            (EXAMPLES / "residual.pt", [], 3 if HAS_CUDA else 4),
+            ("noisy", ["f32[8,4]"], 4),
+        ]:
+            checked = self.capture(model, *inputs, runs=30)["environment"]["verified"]
+            self.assertIn(f"{calls} of 30 calls", checked)
         asked = self.capture("gate", "f32[8]", runs=30, options=["--verify"])
         self.assertIn("Outputs of 30 calls", asked["environment"]["verified"])
 

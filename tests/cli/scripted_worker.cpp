@@ -47,8 +47,10 @@ public:
             return {{"error", "x is Tensor"}, {"kind", "user"}};
         if (name == "call")
             return call();
-        if (name == "verify" && behaviour_ == "crash-checking")
+        if ((name == "verify" || name == "recheck") && behaviour_ == "crash-checking")
             std::abort();
+        if (name == "recheck")
+            return {{"reply", {{"proven", behaviour_ == "agrees" ? 1 : 0}}}};
         if (name == "verify")
             return {{"reply",
                      {{"mismatches", Json::array()},

@@ -50,9 +50,16 @@ class Launcher(ScriptedWorkerTest):
         self.capture("--inputs", "[1,2]", "--inputs", "f32[3]", "--runs", "2")
         calls = ["call [1,2]"] * 2 + ["call f32[3]"] * 2
         self.assertEqual(
-            self.requests(), ["open", "check [1,2]", "check f32[3]", *calls, "finish", "open", "verify"]
+            self.requests(),
+            ["open", "check [1,2]", "check f32[3]", *calls, "finish", "recheck", "open", "verify"],
         )
         self.assert_ended("completed", None)
+
+    def test_results_that_agree_need_no_second_worker_unless_it_is_asked_for(self):
+        for options, checks in [([], ["recheck"]), (["--verify"], ["open", "verify"])]:
+            self.capture("--method", "agrees", "--inputs", "f32[3]", "--runs", "1", *options)
+            self.assertEqual(self.requests(), ["open", "check f32[3]", "call f32[3]", "finish", *checks])
+            self.assertIn("Outputs of 1 ", self.report("out.fscope")["environment"]["verified"])
 
     def test_only_a_check_that_was_asked_for_can_fail_a_capture(self):
         self.capture("--method", "crash-checking")

@@ -223,6 +223,10 @@ void Checker::compareCalls(const Checks& checks, Verdict& verdict) {
         }
     }
     verdict.warnings.assign(doubts.begin(), doubts.end());
+    if (!checks.findsCauses) {
+        verdict.mismatches = std::move(found);
+        return;
+    }
     // Only now, since more calls in between would have changed the plans that later ones got.
     std::set<std::tuple<bool, std::string, ir::GroupId>> causes;
     for (run::Mismatch& mismatch : found) {

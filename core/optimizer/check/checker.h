@@ -28,6 +28,7 @@ public:
         subject_.plans.keepEarlyPasses();
     }
 
+    bool isStateful() const { return plain_.isStateful(); }
     Verdict verify(const Checks& checks);
     Verdict measureError(const std::vector<std::string>& calls);
 

@@ -10,8 +10,9 @@ struct Checks {
     std::vector<std::string> calls; ///< Their inputs, in order.
     std::set<run::CallId> skipped;  ///< Calls that only repeat others.
     bool againstUnoptimized = false;
-    std::string expected; ///< A file or folder of outputs to compare with, or empty.
-    std::string saveTo;   ///< A folder, or empty.
+    std::string expected;    ///< A file or folder of outputs to compare with, or empty.
+    std::string saveTo;      ///< A folder, or empty.
+    bool findsCauses = true; ///< Otherwise a mismatch is only reported.
 };
 
 struct Verdict {
