@@ -18,6 +18,8 @@ RooflinePanel::RooflinePanel(Selection& selection)
     : Panel(selection), plot_(new RooflinePlot(selection)), summary_(plainLabel()),
       table_(columnTree("Roofline table", {"Node", "Arithmetic", "Traffic", "Op by op", "Time", "Bound by",
                                            "Of the roof", "Lost", "Line"})) {
+    // Qt measures the columns again at each change of selection, and their figures are all about as wide.
+    table_->header()->setResizeContentsPrecision(20);
     summary_->setObjectName("What fusion could gain");
     summary_->setWordWrap(true);
     summary_->setContentsMargins(8, 5, 8, 5);

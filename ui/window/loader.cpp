@@ -1,5 +1,6 @@
 #include "ui/window/loader.h"
 
+#include "core/analysis/facts/tensor_cores.h"
 #include "core/analysis/trial.h"
 #include "core/ir/lineage.h"
 #include "core/ir/tensor_type.h"
@@ -39,6 +40,12 @@ DocumentPtr prepared(DocumentPtr document) {
     document->index<SteadyCosts>();
     document->index<SourceFiles>();
     findings.get();
+    // The first click on an op would otherwise wait for these.
+    if (document->trace().events.isHeld())
+        backgroundJobs().start([document] {
+            document->index<ShownRoofline>();
+            document->index<analysis::TensorCoreEvidence>();
+        });
     return document;
 }
 
