@@ -129,9 +129,11 @@ std::string_view sourceLine(const Program& program, LocationId location) {
     const Source* source = sourceAt(program, location);
     if (!source)
         return {};
-    const std::vector<std::string_view> lines = split(source->text, '\n');
-    const std::int64_t row = std::int64_t{program.locations[location].line} - source->firstLine;
-    return row >= 0 && row < std::ssize(lines) ? trim(lines[row]) : "";
+    std::string_view rest = source->text;
+    std::int64_t row = std::int64_t{program.locations[location].line} - source->firstLine;
+    for (std::size_t end = 0; row > 0 && (end = rest.find('\n')) != std::string_view::npos; --row)
+        rest.remove_prefix(end + 1);
+    return row == 0 ? trim(rest.substr(0, rest.find('\n'))) : "";
 }
 
 std::string modulePath(const Program& program, ModuleId module) {
