@@ -1,8 +1,10 @@
 """What a capture costs in time, memory and disk, and how soon its session is in a window."""
 
+import json
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from gpu_check.session import Session
@@ -10,6 +12,8 @@ from measuring import BUILD, FUSESCOPE, ZOO_FOLDER, best_in_turns, report
 
 IMAGE = [1, 3, 224, 224]
 TRIES = 5
+SCRATCH = tempfile.TemporaryDirectory()
+VIRTUAL_GPU = json.loads(subprocess.check_output([FUSESCOPE, "preview-environment", SCRATCH.name]))
 
 
 def capture(name: str, shape: list[int], calls: int, session: Path, *more: str) -> list[str | Path]:
@@ -18,7 +22,10 @@ def capture(name: str, shape: list[int], calls: int, session: Path, *more: str) 
 
 
 def plain(name: str, shape: list[int], how: str = "plain") -> list[str | Path]:
-    return [BUILD / "bin/plain_libtorch", ZOO_FOLDER / f"{name}.pt", "3", how, *map(str, shape)]
+    """On the virtual GPU too, so that it runs the same passes and kernels."""
+    settings = [f"{key}={value}" for key, value in VIRTUAL_GPU.items()]
+    model = ZOO_FOLDER / f"{name}.pt"
+    return ["env", *settings, BUILD / "bin/plain_libtorch", model, "3", how, "cuda", *map(str, shape)]
 
 
 def megabytes(size: int) -> str:

@@ -68,7 +68,7 @@ def whole_runs(folder: Path) -> None:
     ours, our_plain, theirs, their_plain = best_in_turns(
         3,
         capture,
-        [BUILD / "bin/plain_libtorch", model, calls, "plain", *map(str, overhead.SHAPE)],
+        [BUILD / "bin/plain_libtorch", model, calls, "plain", "cpu", *map(str, overhead.SHAPE)],
         [*python, folder / "whole.json"],
         python,
     )
