@@ -232,7 +232,7 @@ void BoxPainter::header(const Box& box, const Rect& rect, Color fill) {
     if (outline_[box.item].kind == ItemKind::Arm) {
         canvas_.text({rect.x + 8, rect.y + 11}, box.caption.title, {Font::Detail, faded(palette_.muted)});
     } else if (outline_.canClose(box.item)) {
-        const Point start{rect.x + 12, rect.y + 14.5};
+        const Point start{scene_.headerLeft(box.item, view_.area.x) + 12, rect.y + 14.5};
         canvas_.shape(Shape::Block,
                       {start.x, rect.y + 5, captionWidth(box.caption, Font::Strong) + 18, headerHeight - 7},
                       fill, {});

@@ -12,7 +12,8 @@ class BoxPainter {
 public:
     BoxPainter(const Scene& scene, const Marks& marks, const Palette& palette, const View& view,
                Canvas& canvas)
-        : outline_(scene.outline()), marks_(marks), palette_(palette), view_(view), canvas_(canvas) {}
+        : scene_(scene), outline_(scene.outline()), marks_(marks), palette_(palette), view_(view),
+          canvas_(canvas) {}
 
     /// What is drawn from now on lies on this colour, and fades into it when idle.
     void setGround(Color ground, bool idle);
@@ -38,6 +39,7 @@ private:
     void badges(const Box& box, const Rect& rect);
     void tags(const Box& box, const Rect& rect);
 
+    const Scene& scene_;
     const Outline& outline_;
     const Marks& marks_;
     const Palette& palette_;

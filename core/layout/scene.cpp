@@ -229,6 +229,16 @@ ItemId Scene::visibleItem(ItemId item) const {
     return item;
 }
 
+double Scene::headerLeft(ItemId container, double viewLeft) const {
+    constexpr double chevronAndMargins = 38;
+    const Rect rect = rectOf(container);
+    if (container == 0 || !isOpen(container))
+        return rect.x;
+    const Caption& caption = frameOf((*outline_)[container].parent).boxes[placeOf_[container]].caption;
+    return std::max(rect.x,
+                    std::min(viewLeft, rect.right() - lineWidth(caption, Font::Strong) - chevronAndMargins));
+}
+
 Rect Scene::rectOf(ItemId item) const {
     item = visibleItem(item);
     if (item == 0)

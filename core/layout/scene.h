@@ -68,6 +68,8 @@ public:
     ItemId visibleItem(ItemId item) const;
     /// That visible item's box, in the scene's coordinates.
     Rect rectOf(ItemId item) const;
+    /// Where a container's chevron and title begin. An open one's slide along it to stay right of `viewLeft`.
+    double headerLeft(ItemId container, double viewLeft) const;
     /// The innermost box at a point; the root where there is none.
     ItemId itemAt(Point point) const;
     /// The closed boxes that overlap an area, up to `most`, in program order.

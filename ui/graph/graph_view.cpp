@@ -173,7 +173,8 @@ ItemId GraphView::itemAt(QPointF point) const {
 bool GraphView::isOnChevron(ItemId item, QPointF point) const {
     constexpr double chevronWidth = 26;
     return item > 0 && scene()->outline().canClose(item) &&
-           camera_.toScene(point).x() < scene()->rectOf(item).x + chevronWidth;
+           camera_.toScene(point).x() <
+               scene()->headerLeft(item, camera_.toScene(QPointF()).x()) + chevronWidth;
 }
 
 void GraphView::hover(ItemId item) {

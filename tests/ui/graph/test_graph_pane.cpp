@@ -145,6 +145,25 @@ private slots:
         }
     }
 
+    void anOpenBoxKeepsItsTitleAndChevronInView() {
+        Panes panes(testing::fusedProgram());
+        GraphView& view = panes.after.view();
+        const layout::ItemId group = panes.itemOf(panes.after, "group");
+        QTest::mouseDClick(&view, Qt::LeftButton, {}, panes.rectOf(panes.after, "group").center());
+        panes.settle();
+        QVERIFY(view.scene()->isOpen(group));
+        const layout::Rect rect = view.scene()->rectOf(group);
+        QCOMPARE(view.scene()->headerLeft(group, rect.x - 50), rect.x);
+        QVERIFY(view.scene()->headerLeft(group, rect.right()) < rect.right() - 100);
+
+        // Its own corner, where the chevron would be, is now out of view.
+        view.moveBy({-view.rectOf(group).left() - 30 * view.camera().zoom, 0}, 1, {});
+        QVERIFY(view.scene()->headerLeft(group, rect.x + 30) > rect.x + 4);
+        QTest::mouseClick(&view, Qt::LeftButton, {}, {0, qRound(view.rectOf(group).top()) + 10});
+        panes.settle();
+        QVERIFY(!view.scene()->isOpen(group));
+    }
+
     void keepsBoxesInSightWhenEverythingOpens() {
         Panes panes(testing::unrolledLstm(9000));
         const auto inSight = [&] {
