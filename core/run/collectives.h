@@ -62,6 +62,10 @@ std::string_view collectiveOp(std::string_view name);
 inline bool isPointToPoint(std::string_view op) {
     return op == "send" || op == "recv" || op == "send_recv";
 }
+/// One rank sends to the others or hears from them, so that some can finish before the last has begun.
+inline bool hasRoot(std::string_view op) {
+    return op == "broadcast" || op == "reduce" || op == "scatter" || op == "gather";
+}
 /// Every rank must give it tensors of the same size.
 inline bool needsEqualSizes(std::string_view op) {
     return op == "all_reduce" || op == "broadcast" || op == "reduce";

@@ -83,6 +83,33 @@ class Traces(CommandTest):
             )
         self.assertRegex(self.fusescope("report", "job.fscope").stdout, r"Rank 3 +3.00 ms|Rank 3 +5.00 ms")
 
+    def test_a_broadcast_that_ends_early_on_one_rank_and_waits_that_overlap(self):
+        """As in DDP, the root waits for the late rank 1 there, and rank 2 waits in the all_reduce."""
+        for rank, (begin, end, reduces) in enumerate([(0, 2050, 2240), (2000, 2050, 2230), (0, 10, 200)]):
+            trace = Trace(rank)
+            for number in range(6):
+                start = 1_000_000 * rank + number * 2500
+                trace.step(number, start, 2500)
+                for at in range(2):
+                    kernel = "ncclDevKernel_Broadcast_RING_LL"
+                    trace.launch(
+                        "nccl:broadcast",
+                        kernel,
+                        start + 10 * at,
+                        end - begin,
+                        start + 30 + begin,
+                        stream=9 + at,
+                    )
+                trace.launch(
+                    "nccl:all_reduce", ALL_REDUCE, start + 20, 2340 - reduces, start + 30 + reduces, stream=9
+                )
+            trace.save(self.folder / f"{rank}.json")
+        report = self.report(".")
+        self.assertEqual([each["straggler"] for each in report["ranks"]], [False, True, False])
+        self.assertEqual([each["waited_ns"] // 6000 for each in report["ranks"]], [2000, 10, 2050])
+        self.assertEqual(report["findings"][0]["title"], "Rank 1 holds the others up")
+        self.assertEqual(report["findings"][0]["stake_ns"], 6 * 2_240_000)
+
     def test_a_healthy_job_blames_no_one(self):
         report = self.job([1000, 1002, 1001, 1000])
         self.assertEqual([each for each in report["ranks"] if each["straggler"] or each["missing"]], [])
@@ -93,7 +120,9 @@ class Traces(CommandTest):
         self.assertEqual(
             (report["collectives"], [each["waited_ns"] for each in report["ranks"]]), ([], [0] * 4)
         )
-        self.assertIn("No rank is blamed", " ".join(self.fusescope("report", "job.fscope").stdout.split()))
+        self.assertIn(
+            "cannot show a slow rank", " ".join(self.fusescope("report", "job.fscope").stdout.split())
+        )
 
     def test_ranks_that_profiled_different_steps_are_matched_where_they_overlap(self):
         report = self.job([1000, 1000, 1000, 3000], steps=lambda rank: range(rank % 2, 6 + rank % 2))

@@ -15,6 +15,15 @@ using analysis::Collectives;
 using analysis::Part;
 using analysis::RankLane;
 
+namespace {
+
+/// A broadcast may be over on one rank in less time than it takes on the last.
+std::int64_t waitIn(const RankLane::Bar& bar, const Collectives::Match& match) {
+    return std::max<std::int64_t>(bar.end - bar.start - match.movingNs(), 0);
+}
+
+} // namespace
+
 RanksStrip::RanksStrip(Selection& selection) : TimeStrip(selection) {
     setAccessibleName("Ranks on one timeline");
 }
@@ -82,11 +91,12 @@ void RanksStrip::paintLanes(QPainter& painter) {
                                         : QColor::fromRgb(wordsFor(bar.part).color));
             if (match == matches_.end())
                 continue;
-            const QRectF moved = rectOf(
-                number, {.start = bar.end - match->second->movingNs(), .end = bar.end, .part = bar.part});
+            const std::int64_t waitNs = waitIn(bar, *match->second);
+            const QRectF moved =
+                rectOf(number, {.start = bar.start + waitNs, .end = bar.end, .part = bar.part});
             painter.fillRect(moved, moving);
             paintLabel(painter, QRectF(place.topLeft(), moved.bottomLeft()),
-                       "waits " + formatDuration(bar.end - bar.start - match->second->movingNs()));
+                       "waits " + formatDuration(waitNs));
             across[match->second] << QPointF(moved.left(), place.top())
                                   << QPointF(moved.left(), place.bottom());
         }
@@ -121,8 +131,9 @@ std::string RanksStrip::tooltipAt(QPointF point) const {
     const Collectives::Member& last = match.members[match.last];
     const Collectives::Rank& late = job.collectives.ranks[last.rank];
     return concat(row.inWords(), row.bytes > 0 ? ": " + formatBytes(row.bytes) : "", "\nWaiting ",
-                  formatDuration(bar->end - bar->start - match.movingNs()), ", and moving data ",
-                  formatDuration(match.movingNs()), ".\n", capitalized(late.name), " came last",
+                  formatDuration(waitIn(*bar, match)), ", and moving data ",
+                  formatDuration(bar->end - bar->start - waitIn(*bar, match)), ".\n", capitalized(late.name),
+                  " came last",
                   match.waitNs > 0 ? ". Meanwhile " + analysis::doingBetween(job.runs[late.run],
                                                                              last.event->start - match.waitNs,
                                                                              last.event->start)

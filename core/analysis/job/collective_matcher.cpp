@@ -148,12 +148,6 @@ private:
             match.members.reserve(ranks);
             for (std::size_t at = number; at < members.size(); at += each)
                 match.members.push_back(members[at]);
-            const auto [shortest, longest] =
-                std::ranges::minmax_element(match.members, {}, [](const Collectives::Member& member) {
-                    return member.event->durationNs;
-                });
-            match.last = shortest - match.members.begin();
-            match.waitNs = longest->event->durationNs - shortest->event->durationNs;
         }
     }
 

@@ -1,5 +1,6 @@
 // A collective ends on all of its ranks together, so the rank on which it is shortest came last, and the
-// others' further time is their wait. That needs no common clock, and their ends then give one.
+// others' further time is their wait. That needs no common clock, and their ends then give one. A broadcast
+// and its kin are the exception: a rank may be done before another has begun, so there the clock decides.
 //
 // A rank may come last only because it was waiting in another group. So the matches are gone through in order
 // of time, each rank remembers its last wait, and blame passes through a rank whose wait explains its
@@ -14,6 +15,7 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <set>
 #include <utility>
 
 namespace fusescope::analysis {
@@ -25,18 +27,36 @@ constexpr std::int64_t farthestNs = std::int64_t{1} << 55;
 using Match = Collectives::Match;
 using Member = Collectives::Member;
 
+bool isRooted(const Collectives& all, const Match& match) {
+    return run::hasRoot(all.rows[match.row].op);
+}
+
+std::int64_t startOf(const Collectives& all, const Member& member) {
+    return member.event->start + all.ranks[member.rank].shiftNs;
+}
+
 /// Ranks that share no group with the first are reached through those that do.
 void alignClocks(std::span<const run::Run> runs, Collectives& all) {
     constexpr std::size_t mostEndsForPair = 101;
     std::map<std::size_t, std::map<std::size_t, std::vector<std::int64_t>>> aheadOf;
-    for (const Match& match : all.matches)
-        for (const Member& first = match.members.front();
-             const Member& member : std::span(match.members).subspan(1))
-            if (std::vector<std::int64_t>& ends = aheadOf[first.rank][member.rank];
-                ends.size() < mostEndsForPair) {
+    std::set<std::pair<std::size_t, std::size_t>> wellTied;
+    // Collectives with a root serve only for ranks that share no other.
+    for (const bool rooted : {false, true})
+        for (const Match& match : all.matches) {
+            if (isRooted(all, match) != rooted)
+                continue;
+            const Member& first = match.members.front();
+            for (const Member& member : std::span(match.members).subspan(1)) {
+                std::vector<std::int64_t>& ends = aheadOf[first.rank][member.rank];
+                if (ends.size() >= mostEndsForPair ||
+                    (rooted && wellTied.contains({first.rank, member.rank})))
+                    continue;
+                if (!rooted && ends.empty())
+                    wellTied.emplace(first.rank, member.rank);
                 ends.push_back(first.event->end() - member.event->end());
                 aheadOf[member.rank][first.rank].push_back(-ends.back());
             }
+        }
     std::vector<bool> isSet(all.ranks.size());
     for (std::size_t root = 0; root < all.ranks.size(); ++root) {
         if (isSet[root])
@@ -54,19 +74,48 @@ void alignClocks(std::span<const run::Run> runs, Collectives& all) {
     }
 }
 
-/// No rank can have finished a collective before another began it. Where they seem to, order has paired the
-/// wrong ones, unless it is one in which a rank need only hand its data over.
+void findWaits(const Collectives& all, Match& match) {
+    const bool rooted = isRooted(all, match);
+    const auto lateness = [&](const Member& member) {
+        return rooted ? startOf(all, member) : -member.event->durationNs;
+    };
+    const auto last = std::ranges::max_element(match.members, {}, lateness);
+    match.last = last - match.members.begin();
+    for (Member& member : match.members) {
+        member.waitNs = std::min(lateness(*last) - lateness(member), member.event->durationNs);
+        match.waitNs = std::max(match.waitNs, member.waitNs);
+    }
+}
+
+/// Without a root, no rank can have finished a collective before another began it. Where they seem to, order
+/// has paired the wrong ones.
 bool isPossible(const Collectives& all, const Match& match, bool onGpu) {
+    if (isRooted(all, match))
+        return true;
     // A thread of Gloo's may have to wait for a core before it can end.
     const std::int64_t slackNs = onGpu ? 200'000 : 20'000'000;
     std::int64_t latestStart = INT64_MIN;
     std::int64_t earliestEnd = INT64_MAX;
     for (const Member& member : match.members) {
-        latestStart = std::max(latestStart, member.event->start + all.ranks[member.rank].shiftNs);
+        latestStart = std::max(latestStart, startOf(all, member));
         earliestEnd = std::min(earliestEnd, member.event->end() + all.ranks[member.rank].shiftNs);
     }
     return latestStart <= earliestEnd + slackNs + match.waitNs / 2;
 }
+
+/// Adds up spans that come in the order of their ends, and counts their overlaps once.
+class Overlaps {
+public:
+    /// Returns the part that is new.
+    std::int64_t add(std::int64_t start, std::int64_t length) {
+        const std::int64_t from = std::max(start, until_);
+        until_ = std::max(until_, start + length);
+        return std::max<std::int64_t>(start + length - from, 0);
+    }
+
+private:
+    std::int64_t until_ = INT64_MIN;
+};
 
 void layBlame(Collectives& all, bool onGpu) {
     struct Wait {
@@ -75,26 +124,29 @@ void layBlame(Collectives& all, bool onGpu) {
         std::size_t at = 0; ///< The match, from 1.
     };
     std::vector<Wait> waits(all.ranks.size());
+    std::vector<Overlaps> waited(all.ranks.size());
+    std::vector<Overlaps> caused(all.ranks.size());
     std::map<std::pair<std::string_view, std::size_t>, std::size_t> lastOfGroup;
     std::int64_t longestNs = 0;
     std::int64_t waitNs = 0;
     for (std::size_t at = 1; Match & match : all.matches) {
         const std::size_t late = match.members[match.last].rank;
         // All of a group's ranks left its last collective together, so only a wait since then makes one late.
-        const std::size_t since =
-            std::exchange(lastOfGroup[{all.rows[match.row].group, match.members.front().rank}], at);
+        std::size_t& together = lastOfGroup[{all.rows[match.row].group, match.members.front().rank}];
+        const std::size_t since = std::exchange(together, isRooted(all, match) ? together : at);
         match.culprit =
             waits[late].at > since && 2 * waits[late].ns >= match.waitNs ? waits[late].culprit : late;
         for (const Member& member : match.members) {
-            const std::int64_t own = member.event->durationNs - match.movingNs();
-            all.ranks[member.rank].waitedNs += own;
-            if (Wait& wait = waits[member.rank]; wait.at <= since || own > wait.ns)
-                wait = {match.culprit, own, at};
+            all.ranks[member.rank].waitedNs += waited[member.rank].add(member.event->start, member.waitNs);
+            if (Wait& wait = waits[member.rank]; wait.at <= since || member.waitNs > wait.ns)
+                wait = {match.culprit, member.waitNs, at};
         }
         ++all.ranks[late].cameLast;
-        all.ranks[match.culprit].causedNs += match.waitNs;
-        longestNs += match.movingNs() + match.waitNs;
-        waitNs += match.waitNs;
+        const std::int64_t moreNs =
+            caused[match.culprit].add(startOf(all, match.members[match.last]) - match.waitNs, match.waitNs);
+        all.ranks[match.culprit].causedNs += moreNs;
+        longestNs += match.movingNs() + moreNs;
+        waitNs += moreNs;
         ++at;
     }
     const auto worst = std::ranges::max_element(all.ranks, {}, &Collectives::Rank::causedNs);
@@ -111,7 +163,7 @@ void addUpRows(Collectives& all) {
         ++row.count;
         row.movingNs += match.movingNs();
         for (const Member& member : match.members) {
-            row.waitNs += (member.event->durationNs - match.movingNs()) / std::ssize(match.members);
+            row.waitNs += member.waitNs / std::ssize(match.members);
             row.hiddenNs += member.event->hiddenNs / std::ssize(match.members);
         }
     }
@@ -146,7 +198,10 @@ Collectives::Collectives(std::span<const run::Run> runs) {
                   [](const Match& match) { return std::ranges::all_of(match.members, &Member::isWarmUp); });
     const bool onGpu = runs[ranks.front().run].gpuMeasured;
     alignClocks(runs, *this);
-    const auto matched = std::ssize(matches);
+    for (Match& match : matches)
+        findWaits(*this, match);
+    const auto matched =
+        std::ranges::count(matches, false, [&](const Match& match) { return isRooted(*this, match); });
     // If many are impossible, the others are right only by chance.
     if (4 * static_cast<std::int64_t>(std::erase_if(
                 matches, [&](const Match& match) { return !isPossible(*this, match, onGpu); })) >
@@ -198,11 +253,12 @@ std::string Collectives::inWords() const {
         return {};
     std::vector<std::string> sentences;
     if (matches.empty() && unmatched > 0)
-        sentences.emplace_back(lacksGroups
-                                   ? "The ranks' collectives could not be matched, since they do not say "
-                                     "which of the job's process groups they are in. No rank is blamed."
-                                   : "The ranks' collectives could not be matched: they differ in number, or "
-                                     "are of different steps. No rank is blamed.");
+        sentences.emplace_back(
+            lacksGroups
+                ? "The ranks' collectives could not be matched, since they do not say "
+                  "which of the job's process groups they are in. So their times cannot show a slow rank."
+                : "The ranks' collectives could not be matched: they differ in number, or "
+                  "are of different steps. So their times cannot show a slow rank.");
     const std::string all = plural(std::ssize(matches), "collective");
     if (straggler)
         sentences.push_back(concat("The others wait for ", ranks[*straggler].name, ", which came last to ",
@@ -213,7 +269,7 @@ std::string Collectives::inWords() const {
         sentences.push_back(concat("In the ", all, " that were timed, no rank is consistently late."));
     if (unmatched > 0 && !matches.empty())
         sentences.push_back(concat("Up to ", formatCount(unmatched),
-                                   " more have no certain match on the other ranks, and are left out."));
+                                   " other collectives could not be matched across the ranks."));
     const auto bubbleOf = [](const Rank& rank) {
         return static_cast<double>(rank.bubbleNs) /
                static_cast<double>(std::max<std::int64_t>(rank.spanNs, 1));

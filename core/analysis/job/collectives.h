@@ -13,9 +13,8 @@ struct Collectives {
         std::string name; ///< "rank 1", "GPU 1"
         std::size_t run = 0;
         std::int64_t device = 0;
-        std::int64_t waitedNs = 0;
-        std::int64_t causedNs =
-            0; ///< The others' longest waits, over the collectives that it is to blame for.
+        std::int64_t waitedNs = 0; ///< Waits that overlap count once.
+        std::int64_t causedNs = 0; ///< The time in which any other rank waited because of it.
         int cameLast = 0;
         std::int64_t bubbleNs = 0; ///< In sends and receives, with nothing computed meanwhile.
         std::int64_t spanNs = 0;   ///< From its first event to its last, past warm-up.
@@ -25,6 +24,7 @@ struct Collectives {
         std::size_t rank = 0;
         const Census::Collective* event = nullptr;
         bool isWarmUp = false;
+        std::int64_t waitNs = 0;
     };
     /// One collective, on all of its ranks that are here.
     struct Match {
