@@ -70,7 +70,8 @@ std::string fateOfFindings(const run::Run& before, const run::Run& after,
     const Findings earlier = findingsOf(before);
     const Findings later = findingsOf(after);
     const auto countIn = [](const Findings& all, const Finding& like) {
-        return std::ranges::count(all, like.code, &Finding::code);
+        return std::ranges::count_if(
+            all, [&](const Finding& each) { return each.code == like.code && each.cause == like.cause; });
     };
     std::vector<std::string> gone;
     std::vector<std::string> kept;

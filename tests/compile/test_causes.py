@@ -143,6 +143,36 @@ class Guards(AdviceTest):
         with torch.fx.experimental._config.patch(use_duck_shape=False):
             self.none(*equal, dynamic=True)
 
+    def test_a_guard_that_ties_two_sizes_does_not_say_which_changed(self):
+        rows = torch.ones(4, 16)
+        sliced = (rows[:, :16],), (rows[:, :8],)
+        finding = self.only("guard-failure", ".contiguous()", lambda x: x + 1, *sliced, dynamic=True)
+        self.assertIn("stride 0 of x was not the same as size 1 of x", finding["title"])
+        copied = (rows[:2],), (torch.ones(2, 16),)
+        finding = self.only("guard-failure", ".clone()", lambda x: x + 1, *copied, dynamic=True)
+        self.assertIn("whether an input is a view of another tensor changed", finding["title"])
+        self.none(lambda x: x + 1, *((x.clone(),) for (x,) in (*sliced, *copied)), dynamic=True)
+
+    def test_a_setting_that_the_first_call_fills_in(self):
+        class Config:
+            def __getattribute__(self, name):
+                return super().__getattribute__(name)
+
+        class Head(torch.nn.Module):
+            def __init__(self, kind):
+                super().__init__()
+                self.config = Config()
+                self.config.kind = kind
+
+            def forward(self, x):
+                if self.config.kind is None:
+                    self.config.kind = "regression"
+                return x + 1
+
+        finding = self.only("guard-failure", "set it beforehand", Head(None), (X,), (X,))
+        self.assertIn("because self.config.kind changed", finding["title"])
+        self.none(Head("regression"), (X,), (X,))
+
     def test_the_stride_of_a_dimension_of_one(self):
         rows = [torch.ones(1, length)[:, -1:].contiguous() for length in (3, 4)]
         self.only("guard-failure", "has size 1", lambda x: x + 1, *((each,) for each in rows), dynamic=False)

@@ -94,6 +94,9 @@ std::string onOtherChange(const ir::Program& program, const Recompilation& cause
                   "Pass .clone(memory_format=torch.contiguous_format)."
                 : "Pass the same memory layout in every call, with .contiguous(), or with "
                   ".clone(memory_format=torch.contiguous_format) if it may have a dimension of size 1.");
+    case Differs::View:
+        return unlessLibrarys("Pass a .clone() in every call. A slice that is already contiguous stays a "
+                              "view under .contiguous().");
     case Differs::Dtype:
     case Differs::Device:
     case Differs::RequiresGrad:
@@ -116,7 +119,10 @@ std::string onOtherChange(const ir::Program& program, const Recompilation& cause
             "Each value gets its own plan. Work out what depends on it before the call, and pass "
             "that as a tensor.");
     case Differs::Presence:
-        return concat("A call with None takes another path than one with a value. ", onePlanEach);
+        return concat("A call with None takes another path than one with a value. ",
+                      cause.guard.subject.starts_with("self.") && cause.guard.expected == "None"
+                          ? "If the first call sets that attribute, set it beforehand."
+                          : onePlanEach);
     case Differs::Length:
         return cause.guard.subject == "len(kwargs)" || cause.guard.subject == "len(args)"
                    ? concat("The calls pass different arguments. ", onePlanEach)

@@ -27,6 +27,8 @@ std::string causeInTitle(const ir::Guard& guard, const Recompilation& cause) {
         return "modules of one class differ in " + cause.guard.subject;
     if (guard.cause == ir::GuardCause::NewClass)
         return concat("the class ", cause.failure.actual, " is made anew");
+    if (cause.guard.isRelation)
+        return concat(cause.guard.subject, " was not ", cause.guard.expected);
     return cause.guard.differs == ir::Differs::Other && cause.guard.expected.empty()
                ? "a guard failed"
                : cause.guard.subject + " changed";
@@ -58,6 +60,7 @@ Finding describeCause(const Evidence& evidence, const SameCause& cause) {
         .plan = first.plan,
         .call = first.failure.call,
         .setting = cause.advice.setting,
+        .cause = causeInTitle(guard, first),
     };
     std::vector<std::string> told;
     std::set<int> frames;

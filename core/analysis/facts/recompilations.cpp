@@ -31,7 +31,7 @@ ir::FailedGuard guardOf(const ir::Guard& guard, const std::string& property) {
 
 /// Dynamo checks the global state first, then what the arguments are, and sizes last.
 int stagesLeftAfter(Differs differs) {
-    return differs <= Differs::Stride ? 0 : differs == Differs::Number ? 1 : differs == Differs::Mode ? 3 : 2;
+    return differs <= Differs::View ? 0 : differs == Differs::Number ? 1 : differs == Differs::Mode ? 3 : 2;
 }
 
 class Distances {
@@ -68,7 +68,7 @@ private:
 std::string Recompilation::inWords() const {
     if (guard.differs == Differs::Other && guard.expected.empty())
         return concat('`', guard.subject, "` did not hold");
-    if (guard.expected.empty() && (failure.actual == "changed" || failure.actual == "something else"))
+    if (failure.actual == "changed" || (guard.expected.empty() && failure.actual == "something else"))
         return guard.subject + " changed";
     if (failure.actual == "something else")
         return concat(guard.subject, " was not ", failure.expected);

@@ -92,11 +92,13 @@ std::optional<FailedGuard> readSizeGuard(const std::string& text) {
     } else if (std::regex_match(other, parts, measure)) {
         guard.differs = first[2] == "size" ? Differs::EqualSizes : guard.differs;
         guard.expected = "the same as " + inWords(parts);
+        guard.isRelation = true;
     } else if (!other.empty() && std::ranges::all_of(other, isDigit)) {
         guard.differs = first[2] == "size" ? Differs::Size : guard.differs;
         guard.expected = other;
     } else {
         guard.expected = concat("such that ", usersName(text));
+        guard.isRelation = std::regex_search(rest, measure);
     }
     return guard;
 }
@@ -160,6 +162,11 @@ const std::vector<Form>& forms() {
          [](Parts parts) {
              return FailedGuard{Differs::Aliasing, concat("which of ", parts[1], " are one tensor")};
          }},
+        // A guard on the sizes of x._base raises this when x has no base.
+        {std::regex("'NoneType' object has no attribute '(?:size|stride|storage_offset)'"),
+         [](Parts) {
+             return FailedGuard{Differs::View, "whether an input is a view of another tensor"};
+         }},
         {std::regex("BACKEND_MATCH.*"),
          [](Parts) {
              return FailedGuard{Differs::Backend, "the backend or its options"};
@@ -214,6 +221,7 @@ const char* FailedGuard::property() const {
     case Differs::Rank:
         return "shape";
     case Differs::Stride:
+    case Differs::View:
         return "strides";
     case Differs::Dtype:
         return "dtype";
@@ -240,7 +248,9 @@ const char* FailedGuard::property() const {
 FailedGuard readFailedGuard(std::string_view given) {
     static const std::regex numberInRange(R"((-?\d+ <=? )(\S+)( <=? -?\d+)?)");
     static const std::regex comparison(R"(([^\s]*?) (==|is not|is|!=|<=|>=|<|>) (.*))");
-    const std::string text(given.substr(0, longestGuard));
+    // Dynamo spells an attribute like this where its class, such as a config of Transformers, hooks lookups.
+    static const std::regex hooked(R"(object\.__getattribute__\(([^(),]+), '(\w+)'\))");
+    const std::string text = std::regex_replace(std::string(given.substr(0, longestGuard)), hooked, "$1.$2");
     std::smatch parts;
     for (const Form& form : forms())
         if (std::regex_match(text, parts, form.pattern))

@@ -13,6 +13,7 @@ enum class Differs {
     EqualSizes, ///< Two sizes were the same by chance.
     Rank,
     Stride,
+    View, ///< A tensor was a view of another, and is not.
     Dtype,
     Device,
     RequiresGrad,
@@ -36,10 +37,11 @@ enum class Differs {
 /// What a guard of Dynamo's wanted, read from the text that it fails with.
 struct FailedGuard {
     Differs differs = Differs::Other;
-    std::string subject;  ///< In the user's names: "size 0 of x", "the dtype of x", "self.layers[0].n"
-    std::string expected; ///< Empty where the guard only knows that something changed.
-    std::string actual;   ///< Empty where the text does not say.
-    std::string variable; ///< The tensor, where the subject is a size or a stride.
+    std::string subject;     ///< In the user's names: "size 0 of x", "the dtype of x", "self.layers[0].n"
+    std::string expected;    ///< Empty where the guard only knows that something changed.
+    std::string actual;      ///< Empty where the text does not say.
+    std::string variable;    ///< The tensor, where the subject is a size or a stride.
+    bool isRelation = false; ///< It ties the subject to other sizes, so either side may be what changed.
 
     /// As in run::GuardOutcome.
     const char* property() const;
