@@ -137,6 +137,32 @@ class Findings(EagerTest):
         self.assertIn("5 times in each step", self.findings(report)["host-sync"]["title"])
         self.assertEqual(report["modules"][0]["launches"], report["steps"][2]["launches"])
 
+    def test_one_stall_in_an_op_and_the_advice_for_a_model_that_generates(self):
+        source = """
+            import torch
+            class Stalls(torch.nn.Module):
+                def forward(self, x):
+                    return torch.ones(8 << 20 if step == 4 else 1).sin()
+            class Waves(torch.nn.Module):
+                def forward(self, x):
+                    for _ in range(20):
+                        x = x.sin()
+                    return x
+            class Model(torch.nn.Module):
+                def __init__(self):
+                    super().__init__()
+                    self.stalls, self.waves, self.head = Stalls(), Waves(), torch.nn.Linear(1, 1)
+                def forward(self, input_ids):
+                    return self.stalls(input_ids), self.waves(torch.ones(1 << 16))
+            model = Model()
+            with torch.no_grad():
+                for step in range(9):
+                    model(torch.ones(1, 1 if step else 8, dtype=torch.long))
+            """
+        finding = self.findings(self.record(source, "--device", "cpu"))["worth-compiling"]
+        self.assertIn("most of all in Waves", finding["message"])
+        self.assertIn("Call model.compile()", finding["advice"])
+
     def test_a_wrapper_that_is_never_called_and_the_advice_works(self):
         source = """
             import torch

@@ -214,6 +214,11 @@ void worthCompiling(const Evidence& evidence, Findings& findings) {
                             "function under torch.compile, or do it for more samples at once."
                           : "Call torch.compile(model) in the model's place. With .compile() on each of its "
                             "repeated layers instead, it compiles sooner and fuses nearly as much."};
+    if (!isLoops && std::ranges::any_of(kindsOfSteps(run.trace),
+                                        [](std::string_view kind) { return kind.ends_with("decode"); }))
+        finding.advice =
+            "Call model.compile(), since generate() bypasses the wrapper that torch.compile(model) returns. "
+            "With cache_implementation=\"static\" the sizes stay fixed.";
     ir::ModuleId holder = 0;
     for (const auto& each : part.nodes)
         holder = ir::commonModule(run.program, holder, run.program.nodes[each.second].module);
