@@ -193,7 +193,8 @@ SessionDiff diffRuns(const Run& a, const Run& b, int rivals) {
         diff.warmUps.emplace(a, b);
     if (const auto before = settledLaunches(a), after = settledLaunches(b); before && after)
         diff.launches.emplace(*before, *after);
-    if (const auto before = estimateOfPreview(a), after = estimateOfPreview(b);
+    const auto [stepOfA, stepOfB] = likeSettledSteps(a, b);
+    if (const auto before = estimateOfPreview(a, stepOfA), after = estimateOfPreview(b, stepOfB);
         before && after && a.setup.virtualGpu == b.setup.virtualGpu)
         diff.estimates.emplace(before->step(), after->step());
     diff.memory = memoryChangeBetween(a, b);
@@ -232,7 +233,7 @@ std::vector<FactChange> SessionDiff::figuresInWords() const {
     }
     for (const FunctionChange& row : functions) {
         const auto inWords = [&](double median, double total, std::int64_t calls) {
-            return concat("median ", formatDuration(std::llround(median)), "; ", plural(calls, unit()),
+            return concat("typically ", formatDuration(std::llround(median)), "; ", plural(calls, unit()),
                           " in ", formatDuration(std::llround(total)));
         };
         rows.push_back({row.name.empty() ? "Steady calls" : row.name,

@@ -166,6 +166,22 @@ class Estimates(CompileTest):
         baseline.write_text(text.replace('  "totals"', '<<<<<<< HEAD\n  "totals"'))
         self.assert_refused("merge conflict", "diff", baseline, "same.fscope")
 
+    def test_a_try_is_estimated_on_a_step_with_the_same_inputs(self):
+        self.write(
+            "train.py",
+            """
+            import torch
+            weight = torch.empty(4096, 4096, dtype=torch.bfloat16, device="cuda")
+            product = torch.compile(lambda x: x @ weight, backend="eager")
+            for rows in (1000, 1000, 2000, 4000, 8000, 16000):
+                product(weight.new_empty(rows, 4096))
+            """,
+        )
+        self.record("run.fscope", "--try-advice")
+        sentence = self.report("run.fscope", "--run", 2)["trial"]["sentence"]
+        self.assertIn("compiles once", sentence)
+        self.assertNotIn("estimated", sentence)
+
     def test_slow_guards_matter_only_beside_little_work_on_the_gpu(self):
         for size, is_found in ((256, True), (65536, False)):
             self.write(

@@ -3,6 +3,7 @@
 #include "core/analysis/sums/cache.h"
 #include "core/analysis/sums/scope.h"
 #include "core/ir/source.h"
+#include "core/run/steps.h"
 #include "core/support/text.h"
 
 #include <algorithm>
@@ -58,6 +59,25 @@ Scope settledScope(const run::Run& run) {
     // A trace's first and last steps may be cut short.
     std::ranges::stable_sort(calls, {}, [&](run::CallId id) { return censusOf(run).calls[id].kernels; });
     return {{calls[calls.size() / 2]}};
+}
+
+std::pair<Scope, Scope> likeSettledSteps(const run::Run& a, const run::Run& b) {
+    std::pair typical(settledScope(a), settledScope(b));
+    if (typical.first.steps.empty() || typical.second.steps.empty())
+        return typical;
+    const auto byInputs = [](const run::Run& run, run::StepId own) {
+        std::vector<std::pair<std::string_view, run::StepId>> steps;
+        for (const run::StepId step : usualScope(run).steps)
+            if (const auto [first, last] = run::callsOfStep(run.trace, step); first <= last)
+                steps.emplace(step == own ? steps.begin() : steps.end(), run.trace.calls[first].inputs, step);
+        return steps;
+    };
+    const auto others = byInputs(b, typical.second.steps.front());
+    for (const auto& [inputs, step] : byInputs(a, typical.first.steps.front()))
+        for (const auto& [otherInputs, otherStep] : others)
+            if (inputs == otherInputs)
+                return {{.steps = {step}}, {.steps = {otherStep}}};
+    return typical;
 }
 
 std::optional<Launches> settledLaunches(const run::Run& run) {

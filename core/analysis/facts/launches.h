@@ -30,6 +30,8 @@ run::StepId typicalStep(const run::Run& run, const Scope& scope);
 Scope settledScope(const run::Run& run);
 /// Of that step or call.
 std::optional<Launches> settledLaunches(const run::Run& run);
+/// A steady step of each run, with the same inputs if any two have them.
+std::pair<Scope, Scope> likeSettledSteps(const run::Run& a, const run::Run& b);
 /// For a recording: a typical step of each kind, or else each function's usual steady call, with the eager
 /// code after it. The most come first.
 std::vector<std::pair<std::string, Launches>> launchesByFunction(const run::Run& run);
