@@ -134,9 +134,9 @@ std::string CacheMiss::inWords() const {
         words.push_back(change.inWords());
     if (changes.size() > mostTold)
         words.push_back(concat("and ", plural(std::ssize(changes) - std::int64_t{mostTold}, "more part")));
-    return changes.empty()
-               ? "the key is the same, so the entry is gone or in another folder, or its guards on sizes fail"
-               : join(words, "; ");
+    return changes.empty() ? "the key is the same, so the entry was not kept, as in most previews, or is in "
+                             "another folder, or its guards on sizes fail"
+                           : join(words, "; ");
 }
 
 std::vector<CacheMiss> cacheMissesBetween(const run::Run& a, const run::Run& b) {
