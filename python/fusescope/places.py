@@ -133,6 +133,6 @@ class Places:
         """For modules that the compiled function reached in its own way, as "G['model'].layers[0]"."""
         row = 0
         for path, kind in stack.values():
-            names = re.findall(r"\w+", re.sub(r"^[LG]\b|\._modules\b|getattr", "", path))
+            names = re.findall(r"\w+", re.sub(r"^[LG]\b|\._modules\b|getattr|__import_(\w+_dot_)?", "", path))
             row = self._module(".".join(names), getattr(kind, "__name__", str(kind)))
         return row

@@ -70,6 +70,15 @@ std::int64_t timeOfPeak(const run::Run& run, int device, const std::vector<run::
     return std::get<0>(best) < 0 && !calls.empty() ? timeOfPeak(run, device, {}) : time;
 }
 
+/// PyTorch gives cuBLAS and cuBLASLt one of these sizes for each thread and stream, at their first matmul.
+bool looksLikeWorkspace(const run::Run& run, const Allocation& block) {
+    constexpr std::array<std::int64_t, 3> sizes{32 << 20, (8 << 20) + (128 << 10), 1 << 20};
+    const std::string op = opName(run.trace, block.op);
+    return block.device != run::hostDevice && block.kind == MemoryKind::Other &&
+           block.end == run::neverFreed && std::ranges::count(sizes, block.bytes) > 0 &&
+           (op.ends_with("mm") || op.ends_with("::linear") || op.ends_with("::matmul"));
+}
+
 } // namespace
 
 const KindWords& wordsFor(MemoryKind kind) {
@@ -132,6 +141,8 @@ std::string keeperOf(const run::Run& run, const Allocation& block) {
     case MemoryKind::Activation:
         return until.empty() ? "saved for backward" : "saved for backward, until " + until;
     default:
+        if (looksLikeWorkspace(run, block))
+            return "never freed: likely cuBLAS's workspace";
         return block.isRest ? "from before the recording"
                : block.end == run::neverFreed
                    ? (block.kind == MemoryKind::Other ? "never freed" : "in use when the run ended")
