@@ -71,7 +71,7 @@ void describeLaunches(Article& article, const Document& document, bool isOpen) {
     if (!launches || launches->kernels + launches->waits == 0 ||
         analysis::fatalRefusalOf(document.run()) != nullptr)
         return;
-    article.paragraph(html::link(Target::Launches, 0, isOpen ? "Hide the lines" : "Where each one is"));
+    article.paragraph(html::link(Target::Launches, 0, isOpen ? "Hide the lines" : "Show launches by line"));
     if (!isOpen)
         return;
     std::vector<Html> rows;
@@ -104,7 +104,7 @@ void describeChecks(Article& article, const Document& document) {
         article.paragraph(html::icon(differ ? "warning" : "check") +
                           html::colored(differ ? "Results differ" : "No difference found",
                                         differ ? colors.removed : colors.added) +
-                          html::muted(". " + brief));
+                          html::muted(". Checked: " + brief));
     }
 }
 
@@ -163,7 +163,7 @@ void listUnfusedOps(Article& article, const Document& document) {
 
 void listRefusals(Article& article, const Document& document) {
     if (!document.overview().unfused.empty())
-        article.section(document.run().isCompiled() ? "Groups kept apart" : "Not fused");
+        article.section(document.run().isCompiled() ? "Kernels not fused" : "Not fused");
     for (const analysis::Overview::Unfused& unfused : document.overview().unfused) {
         std::vector<Html> kinds;
         for (const auto& kind : unfused.kinds)
@@ -171,6 +171,12 @@ void listRefusals(Article& article, const Document& document) {
         article.paragraph(reasonInWords(std::string(unfused.reason)) +
                           html::muted(concat(" (", unfused.count, "): ")) + html::list(kinds, ", ", 40));
     }
+}
+
+/// Beside the graphs this panel is narrow, and the headlines would push every finding out of sight.
+bool findingsLead(const Document& document) {
+    return !document.program().passes.empty() && document.run().origin != run::Origin::Trace &&
+           !document.overview().findings.empty();
 }
 
 /// How much of a finding is shown.
@@ -289,14 +295,22 @@ void FindingsPanel::rebuild() {
     if (graphless && !document().run().error.empty())
         article.paragraph(html::icon("warning") + document().run().error);
     describeChecks(article, document());
-    describeHeadlines(article, document());
-    describeLaunches(article, document(), showsLaunches_);
-    for (const std::string& warning : document().run().warnings)
-        article.paragraph(html::icon("warning") + warning);
+    const auto describeRun = [&] {
+        describeHeadlines(article, document());
+        describeLaunches(article, document(), showsLaunches_);
+        for (const std::string& warning : document().run().warnings)
+            article.paragraph(html::icon("warning") + warning);
+    };
+    if (!findingsLead(document()))
+        describeRun();
     for (Id finding = 1; finding <= count; ++finding)
         describeFinding(article, document(), finding,
                         finding == open_ ? Extent::EveryPlace
                                          : (finding <= whole ? Extent::Text : Extent::Title));
+    if (findingsLead(document())) {
+        article.rule();
+        describeRun();
+    }
     if (count == 0 && !document().trace().events.empty() && document().run().error.empty()) {
         article.rule();
         article.paragraph(html::muted("No findings."));
@@ -321,7 +335,7 @@ Id FindingsPanel::roomFor() const {
     };
     int left = height() / (fontMetrics().height() + 2) - 5;
     for (const std::string& sentence : document().index<Headlines>().sentences)
-        left -= linesOf(sentence);
+        left -= findingsLead(document()) ? 0 : linesOf(sentence);
     for (const analysis::Finding& finding : all)
         left -= linesOf(finding.title) + 2;
     Id count = 0;

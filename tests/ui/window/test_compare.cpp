@@ -260,8 +260,8 @@ private slots:
             QCOMPARE(user.selection().node(), culprit.node);
             VERIFY_CONTAINS(user.textOf("Kernel source"), "fused_frac");
         }
-        for (const char* part : {"Results differ. Outputs of 1 call",
-                                 "No difference found. Outputs against y.npy", "3 of 8 differ."})
+        for (const char* part : {"Results differ. Checked: Outputs of 1 call",
+                                 "No difference found. Checked: Outputs against y.npy", "3 of 8 differ."})
             VERIFY_CONTAINS(user.textOf("Findings"), part);
     }
 

@@ -149,7 +149,7 @@ private slots:
         VERIFY_CONTAINS(user.textOf("Findings"), "5 training steps");
         VERIFY_CONTAINS(user.textOf("Findings"), "launches and 1 wait");
 
-        user.clickLink("Findings", "Where each one is");
+        user.clickLink("Findings", "Show launches by line");
         user.clickLink("Findings", "train.py:8");
         user.clickTab("Python");
         VERIFY_CONTAINS(user.markedLines("Python source"), "loss.item()");
