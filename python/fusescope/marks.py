@@ -4,6 +4,7 @@ The importer turns them into nodes' events.
 """
 
 import contextlib
+import functools
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -28,16 +29,23 @@ class Open(threading.local):
 _open = Open()
 
 
+@functools.cache
+def _range_maker(node: int) -> Callable[[], Any]:
+    return functools.partial(torch._C._profiler._RecordFunctionFast, f"fusescope node {node}")
+
+
+# These two run around every kernel, and their time counts as the call's.
 def _enter(node: int) -> None:
-    scope = torch._C._profiler._RecordFunctionFast(f"fusescope node {node}")
+    scope = _range_maker(node)()
     _open.scopes.append(scope)
     scope.__enter__()
 
 
 def _leave() -> None:
-    # The timeline may have begun in the middle of this thread's node.
-    with contextlib.suppress(IndexError, RuntimeError):
+    try:
         _open.scopes.pop().__exit__(None, None, None)
+    except (IndexError, RuntimeError):
+        pass  # The timeline may have begun in the middle of this thread's node.
 
 
 @contextlib.contextmanager
