@@ -69,8 +69,8 @@ std::array<std::pair<const char*, double>, 3> sharesOfRank(const Job::Rank& rank
     for (const Job::Rank::Device& device : rank.devices)
         all += device.shares;
     return {{{"computes", all.shareOf(all.computingNs())},
-             {"only communicates", all.shareOf(all[Part::Communication])},
-             {"only copies", all.shareOf(all[Part::Copies])}}};
+             {"is blocked in collectives", all.shareOf(all[Part::Communication])},
+             {"is blocked in copies", all.shareOf(all[Part::Copies])}}};
 }
 
 void compareRankTimes(const Job::Rank& rank, const Job::Rank& usual, std::vector<std::string>& reasons) {

@@ -27,7 +27,7 @@ JobPanel::JobPanel(Selection& selection)
       collectives_(columnTree("Collectives of the job", {"Collective", "Count", "Size", "Moving", "Waiting",
                                                          "Hidden", "Bus bandwidth"})),
       places_(columnTree("Places of the ranks", {"Ranks", "Where"})) {
-    measure_->addItems({"Time, less waiting", "Waiting for other ranks", "Peak memory"});
+    measure_->addItems({"Step time without waits", "Waiting for other ranks", "Peak memory"});
     measure_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
     cells_->setAccessibleName("Ranks by steps");
     cells_->setEditTriggers(QAbstractItemView::NoEditTriggers);
@@ -40,7 +40,7 @@ JobPanel::JobPanel(Selection& selection)
     places_->header()->setStretchLastSection(true);
     places_->headerItem()->setTextAlignment(1, Qt::AlignLeft);
     auto* hint = new ElidedLabel(true);
-    hint->setText("Like ranks share a row. Ctrl+click chooses several.");
+    hint->setText("Similar ranks share a row. Ctrl+click selects several.");
     stack(mapSide_, {headerBar({measure_, hint}, hint), cells_});
     views_->addTab(strip_, "Together");
     views_->addTab(collectives_, "Collectives");

@@ -96,9 +96,9 @@ void slowCompilation(const Evidence& evidence, Findings& findings) {
         .title = concat("Compiling costs ", formatDuration(firstNs)),
         .message = std::string(trim(concat(stagesInWords(startUp.whole),
                                            settled == 0 ? "" : concat("It settles at call ", settled, '.')))),
-        .advice = "Keep TORCHINDUCTOR_CACHE_DIR between runs, which spares later starts most of it but "
-                  "tracing. If it is "
-                  "called only a few times, do not compile it.",
+        .advice =
+            "Keep TORCHINDUCTOR_CACHE_DIR between runs, so that later starts pay only for Dynamo's tracing. "
+            "If it is called only a few times, do not compile it.",
         .stakeNs = firstNs,
         .titleNs = firstNs,
         .plan = longest,
