@@ -39,6 +39,8 @@ class Peaks(MemoryTest):
             },
         )
         self.assertEqual(self.findings(report), {})
+        kept = [each for each in memory["holders"] if "cuBLAS" in each["kept_by"]]
+        self.assertEqual({each["kind"] for each in kept}, {"other"})
 
     def test_layers_that_share_a_plan_each_hold_their_own_activations(self):
         report, memory = self.train([2**16] * 4, "compile")
