@@ -110,6 +110,27 @@ class Traces(CommandTest):
         self.assertEqual(report["findings"][0]["title"], "Rank 1 holds the others up")
         self.assertEqual(report["findings"][0]["stake_ns"], 6 * 2_240_000)
 
+    def test_a_short_wait_inside_a_long_one_takes_nothing_from_it(self):
+        for rank in range(2):
+            trace = Trace(rank)
+            for number in range(4):
+                start = number * 2000
+                trace.step(number, start, 2000)
+                trace.launch(
+                    "nccl:all_reduce",
+                    ALL_REDUCE,
+                    start,
+                    1100 - 1000 * rank,
+                    start + 30 + 1000 * rank,
+                    stream=9,
+                )
+                kernel = "ncclDevKernel_AllGather_RING_LL"
+                trace.launch(
+                    "nccl:all_gather", kernel, start + 10, 40 - 20 * rank, start + 800 + 20 * rank, stream=11
+                )
+            trace.save(self.folder / f"{rank}.json")
+        self.assertEqual([each["waited_ns"] for each in self.report(".")["ranks"]], [4_000_000, 0])
+
     def test_a_healthy_job_blames_no_one(self):
         report = self.job([1000, 1002, 1001, 1000])
         self.assertEqual([each for each in report["ranks"] if each["straggler"] or each["missing"]], [])

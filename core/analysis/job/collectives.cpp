@@ -103,19 +103,20 @@ bool isPossible(const Collectives& all, const Match& match, bool onGpu) {
     return latestStart <= earliestEnd + slackNs + match.waitNs / 2;
 }
 
-/// Adds up spans that come in the order of their ends, and counts their overlaps once.
-class Overlaps {
-public:
-    /// Returns the part that is new.
-    std::int64_t add(std::int64_t start, std::int64_t length) {
-        const std::int64_t from = std::max(start, until_);
-        until_ = std::max(until_, start + length);
-        return std::max<std::int64_t>(start + length - from, 0);
-    }
+/// Each is a start and a length.
+using Spans = std::vector<std::pair<std::int64_t, std::int64_t>>;
 
-private:
-    std::int64_t until_ = INT64_MIN;
-};
+/// Where they overlap, that counts once.
+std::int64_t timeCovered(Spans spans) {
+    std::ranges::sort(spans);
+    std::int64_t covered = 0;
+    for (std::int64_t until = INT64_MIN; const auto& [start, length] : spans) {
+        const std::int64_t from = std::max(start, until);
+        until = std::max(from, start + length);
+        covered += until - from;
+    }
+    return covered;
+}
 
 void layBlame(Collectives& all, bool onGpu) {
     struct Wait {
@@ -124,11 +125,10 @@ void layBlame(Collectives& all, bool onGpu) {
         std::size_t at = 0; ///< The match, from 1.
     };
     std::vector<Wait> waits(all.ranks.size());
-    std::vector<Overlaps> waited(all.ranks.size());
-    std::vector<Overlaps> caused(all.ranks.size());
+    std::vector<Spans> waited(all.ranks.size());
+    std::vector<Spans> caused(all.ranks.size());
     std::map<std::pair<std::string_view, std::size_t>, std::size_t> lastOfGroup;
-    std::int64_t longestNs = 0;
-    std::int64_t waitNs = 0;
+    std::int64_t movingNs = 0;
     for (std::size_t at = 1; Match & match : all.matches) {
         const std::size_t late = match.members[match.last].rank;
         // All of a group's ranks left its last collective together, so only a wait since then makes one late.
@@ -137,23 +137,28 @@ void layBlame(Collectives& all, bool onGpu) {
         match.culprit =
             waits[late].at > since && 2 * waits[late].ns >= match.waitNs ? waits[late].culprit : late;
         for (const Member& member : match.members) {
-            all.ranks[member.rank].waitedNs += waited[member.rank].add(member.event->start, member.waitNs);
+            waited[member.rank].emplace_back(member.event->start, member.waitNs);
             if (Wait& wait = waits[member.rank]; wait.at <= since || member.waitNs > wait.ns)
                 wait = {match.culprit, member.waitNs, at};
         }
         ++all.ranks[late].cameLast;
-        const std::int64_t moreNs =
-            caused[match.culprit].add(startOf(all, match.members[match.last]) - match.waitNs, match.waitNs);
-        all.ranks[match.culprit].causedNs += moreNs;
-        longestNs += match.movingNs() + moreNs;
-        waitNs += moreNs;
+        caused[match.culprit].emplace_back(startOf(all, match.members[match.last]) - match.waitNs,
+                                           match.waitNs);
+        movingNs += match.movingNs();
         ++at;
+    }
+    std::int64_t waitNs = 0;
+    for (std::size_t at = 0; at < all.ranks.size(); ++at) {
+        all.ranks[at].waitedNs = timeCovered(std::move(waited[at]));
+        all.ranks[at].causedNs = timeCovered(std::move(caused[at]));
+        waitNs += all.ranks[at].causedNs;
     }
     const auto worst = std::ranges::max_element(all.ranks, {}, &Collectives::Rank::causedNs);
     // Processes that share a machine's cores are held up by its scheduler, now one and now another.
     const std::int64_t leastNs =
         onGpu ? worst->spanNs / 20 : std::max<std::int64_t>(worst->spanNs / 4, 100'000'000);
-    if (3 * worst->causedNs > 2 * waitNs && 10 * worst->causedNs > longestNs && worst->causedNs >= leastNs)
+    if (3 * worst->causedNs > 2 * waitNs && 10 * worst->causedNs > movingNs + waitNs &&
+        worst->causedNs >= leastNs)
         all.straggler = worst - all.ranks.begin();
 }
 
