@@ -93,7 +93,7 @@ void describeCall(Article& article, const Document& document, run::CallId call) 
     article.title(concat("Call ", call, ": ") + Html(analysis::nameOf(states.of(call))),
                   analysis::meaningOf(states.of(call)));
     article.codeBlock(row.inputs);
-    article.paragraph(analysis::whyCallTookItsTime(document.run(), call));
+    article.paragraph(analysis::whyCallTookItsTime(document.run(), document.overview().calls, call));
     article.codeBlock(html::colored(row.error, theme().colors().removed));
     if (call == states.settledAt())
         article.paragraph("The plan has settled: from this call on, nothing is profiled or compiled.");

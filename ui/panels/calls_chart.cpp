@@ -32,7 +32,8 @@ void CallsChart::rebuild() {
 
 void CallsChart::follow() {
     caption_ = selection().call() != 0
-                   ? qs(analysis::whyCallTookItsTime(document().run(), selection().call()))
+                   ? qs(analysis::whyCallTookItsTime(document().run(), document().overview().calls,
+                                                     selection().call()))
                    : "A dot marks a call that compiled, and a diamond a failed guard. Click a call to see "
                      "why it took its time.";
     setAccessibleDescription(caption_);

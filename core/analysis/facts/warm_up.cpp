@@ -1,6 +1,5 @@
 #include "core/analysis/facts/warm_up.h"
 
-#include "core/analysis/facts/call_states.h"
 #include "core/analysis/sums/scope.h"
 #include "core/support/median.h"
 #include "core/support/text.h"
@@ -46,7 +45,7 @@ std::vector<std::pair<std::string, std::string>> WarmUp::inWords() const {
         {"Worst call", concat(formatDuration(worstNs), ", call ", worstCall)}};
 }
 
-std::string whyCallTookItsTime(const run::Run& run, run::CallId call) {
+std::string whyCallTookItsTime(const run::Run& run, const CallStates& states, run::CallId call) {
     const run::Call& row = run.trace.calls[call];
     std::vector<std::int64_t> steady;
     std::vector<std::int64_t> alike;
@@ -60,7 +59,7 @@ std::string whyCallTookItsTime(const run::Run& run, run::CallId call) {
     const std::string times = concat("Call ", call, " took ", formatDuration(row.durationNs()));
     const bool isSlow = usual > 0 && 2 * row.durationNs() > 3 * usual;
     std::vector<std::string> causes;
-    if (const std::string why = CallStates(run).whyGuardFailed(call);
+    if (const std::string why = states.whyGuardFailed(call);
         !why.empty() && (!isSteady(row) || row.groupsRun == 0))
         causes.push_back(concat("a guard failed (", why, ')'));
     if (row.passesNs + row.compilationNs > 0)

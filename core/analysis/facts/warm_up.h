@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/run/run.h"
+#include "core/analysis/facts/call_states.h"
 
 #include <map>
 #include <string>
@@ -26,6 +26,6 @@ struct WarmUp {
 };
 
 /// A sentence on why a call took as long as it did, beside the usual steady call.
-std::string whyCallTookItsTime(const run::Run& run, run::CallId call);
+std::string whyCallTookItsTime(const run::Run& run, const CallStates& states, run::CallId call);
 
 } // namespace fusescope::analysis
