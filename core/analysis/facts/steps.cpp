@@ -39,14 +39,16 @@ Steps::Kind kindNamed(const run::Run& run, const Table<Steps::Step>& all, std::s
     return kind;
 }
 
-std::vector<Steps::Span> spansOf(const run::Trace& trace, const Table<Steps::Step>& all) {
+std::vector<Steps::Span> spansOf(const run::Run& run, const Table<Steps::Step>& all) {
+    const run::Trace& trace = run.trace;
     std::vector<Steps::Span> spans;
     std::vector<std::vector<std::int64_t>> times;
     std::map<std::string_view, std::size_t> latest;
     for (run::StepId id = 1; id <= all.size(); ++id) {
         const run::Step& step = trace.steps[id];
         const auto [known, isNew] = latest.try_emplace(step.kind, spans.size());
-        const bool isCutShort = step.unfinished && step.kind == "training";
+        const bool isCutShort =
+            step.unfinished && step.kind == "training" && run.outcome != run::Outcome::Completed;
         if (isNew || isCutShort || spans[known->second].state != all[id].state ||
             spans[known->second].isWarmUp != step.warmUp) {
             known->second = spans.size();
@@ -109,7 +111,7 @@ Steps::Steps(const run::Run& run, const CallStates& calls) {
             kind->compiledShare.value_or(1) < mostlyCompiled)
             all[id].state = State::MostlyEager;
     }
-    spans = spansOf(trace, all);
+    spans = spansOf(run, all);
 }
 
 std::vector<std::string> Steps::headlines(const run::Run& run) const {

@@ -33,7 +33,7 @@ struct Steps {
         std::int64_t medianNs = 0;
         CallStates::State state = CallStates::State::Eager;
         bool isWarmUp = false;
-        bool isCutShort = false; ///< A training step that never reached its optimizer.
+        bool isCutShort = false; ///< The training step in which the program was stopped.
         /// Over its steps with a timeline.
         std::optional<std::pair<Launches, Launches>> fewestAndMost;
 
