@@ -19,7 +19,9 @@ SummaryLine stepsLine(const Overview& overview) {
 SummaryLine groupsLine(const Overview& overview) {
     const Table<ir::Group>& groups = overview.run.program.groups;
     if (groups.empty())
-        return {Topic::Groups, overview.run.isText() ? "No fusion groups" : "Nothing was fused"};
+        return {Topic::Groups, hasCachedGraphs(overview.run.program) ? "The kernels came from PyTorch's cache"
+                               : overview.run.isText()               ? "No fusion groups"
+                                                                     : "Nothing was fused"};
     std::int64_t ops = 0;
     int unused = 0;
     for (const Overview::Group& group : overview.groups) {

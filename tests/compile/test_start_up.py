@@ -70,6 +70,8 @@ class StartUp(CompileTest):
         self.assertIn("from the cache", told)
         self.assertIn("ran graphs from PyTorch's cache", told)
         self.assertNotIn("unfused", told)
+        page = self.fusescope("export", "warm.fscope", "--format", "html", "-o", "-").stdout
+        self.assertIn("The kernels came from PyTorch's cache", page)
         self.assertIn("--keep-caches", self.fusescope("report", "anyway.fscope").stdout)
         self.assertEqual(
             json.loads(self.fusescope("diff", "cold.fscope", "warm.fscope", "--json").stdout)["cache_misses"],

@@ -37,11 +37,6 @@ constexpr std::array<StateWords, 14> stateWords{{
     {"mostly eager", "It called compiled code, but most of its work ran outside the compiled graphs."},
 }};
 
-/// Such a graph has kernels, but the session has no groups for them.
-bool hasCachedGraphs(const ir::Program& program) {
-    return std::ranges::count(program.cacheLookups, ir::CacheResult::Hit, &ir::CacheLookup::result) > 0;
-}
-
 State stateOf(const run::Call& call, bool guardFailed, bool isCached) {
     if (!call.error.empty())
         return State::Raised;
@@ -170,6 +165,10 @@ void CallStates::joinSteadySpans(const Table<run::Call>& calls) {
 
 std::string CallStates::Span::numbers() const {
     return first == last ? concat(first) : concat(first, '-', last);
+}
+
+bool hasCachedGraphs(const ir::Program& program) {
+    return std::ranges::count(program.cacheLookups, ir::CacheResult::Hit, &ir::CacheLookup::result) > 0;
 }
 
 std::string reasonOf(const run::GuardOutcome& failure) {

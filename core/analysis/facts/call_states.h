@@ -61,6 +61,8 @@ private:
     run::CallId settledAt_ = 0;
 };
 
+/// A graph from PyTorch's cache has kernels, but the session has no groups for them.
+bool hasCachedGraphs(const ir::Program& program);
 /// "shape [3, 4], not [2, 4]"
 std::string reasonOf(const run::GuardOutcome& failure);
 /// "guard failed"
