@@ -27,8 +27,8 @@ struct Finding {
     run::CallId call = 0;
     run::EventId event = 0; ///< The clearest example on the timeline.
     run::Setting setting;   ///< Where the advice is one.
-    std::string
-        cause; ///< Where findings of one code have different causes, what tells them apart across runs.
+    /// Where findings of one code have different causes, what tells them apart across runs.
+    std::string cause;
     /// Much of every step runs eagerly because of it, which matters more than a time that is spent once.
     bool leavesMuchEager = false;
     Remedy remedy;    ///< Where the run can be replayed with it, that gives the stake.
