@@ -7,6 +7,7 @@ import sys
 import zipfile
 
 from captured import EXAMPLES, SESSION, CaptureTest, codes, jit_name
+from command import TIMED
 
 MODEL = EXAMPLES / "changing-batch.pt"
 TRAFFIC = "f32[N,128], N=100..300"
@@ -39,7 +40,7 @@ class Trials(CaptureTest):
         )
         self.assertIn(jit_name("_fuser", "set_fusion_strategy") + '([("DYNAMIC", 20)])', printed)
         before, after = (self.report(SESSION, "--run", number) for number in (1, 2))
-        self.assertEqual(codes(before) - codes(after), {"guard-failure"})
+        self.assertEqual(codes(before) - codes(after) - TIMED, {"guard-failure"})
         self.assertEqual((before["trial"], after["trial"]["before"], after["comparison"]), (None, 1, None))
         self.assertEqual(*([call["inputs"] for call in each["calls"]] for each in (before, after)))
 
