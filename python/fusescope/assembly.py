@@ -1,6 +1,7 @@
 """Compiles Triton kernels for an architecture, which needs no GPU, to show their stages and registers."""
 
 import concurrent.futures
+import importlib
 import json
 import os
 import re
@@ -14,6 +15,7 @@ from unittest import mock
 from fusescope import caches
 from fusescope.hooks import Hooks
 from fusescope.log import Log
+from fusescope.own_process import exit_at_once, importing_pytorch
 from fusescope.schedule import Kernel
 from fusescope.virtual_gpu.triton.ttir import DEBUG_INFO
 
@@ -28,21 +30,27 @@ def load(kernel: Kernel) -> Any:
         return getattr(PyCodeCache.load(kernel.source + "\n# assembled\n"), kernel.name)
 
 
-def run_tool(name: str, *arguments: str) -> str:
+def tritons_tool(name: str) -> Path:
     import triton
 
-    tool = Path(triton.__file__).parent / "backends/nvidia/bin" / name
+    return Path(triton.__file__).parent / "backends/nvidia/bin" / name
+
+
+def output_of(tool: Path, *arguments: str) -> str:
     return subprocess.run([tool, *arguments], capture_output=True, text=True, check=True).stdout
 
 
-def disassemble(cubin: str, key: str) -> str:
+def disassemble(cubin: str, key: str) -> str | None:
     """nvdisasm takes longer to start than Triton takes to compile, so its listing joins Triton's cache."""
     from triton.runtime.cache import get_cache_manager
 
+    tool = Path(os.environ.get("FUSESCOPE_NVDISASM") or tritons_tool("nvdisasm")).absolute()
+    if not tool.is_file():
+        return None
     cache = get_cache_manager(key)
     if kept := cache.get_file("listing.sass"):
         return Path(kept).read_text()
-    listing = re.sub(r" {2,}", "  ", run_tool("nvdisasm", "-c", cubin))
+    listing = re.sub(r" {2,}", "  ", output_of(tool, "-c", cubin))
     cache.put(listing, "listing.sass", binary=False)
     return listing
 
@@ -60,8 +68,9 @@ def build(tuner: Any, choice: Any, capability: int) -> dict[str, Any]:
     binary = triton.compile(source, triton.backends.compiler.GPUTarget("cuda", capability, 32), options)
     with tempfile.NamedTemporaryFile(suffix=".cubin") as cubin:
         Path(cubin.name).write_bytes(binary.asm["cubin"])
-        usage = dict(re.findall(r"(\w+):(\d+)", run_tool("cuobjdump", "-res-usage", cubin.name)))
+        resources = output_of(tritons_tool("cuobjdump"), "-res-usage", cubin.name)
         sass = disassemble(cubin.name, binary.hash)
+    usage = dict(re.findall(r"(\w+):(\d+)", resources))
     return {
         "ptx": re.sub(
             r"^\s*\.(loc|file)\s.*\n",
@@ -71,7 +80,7 @@ def build(tuner: Any, choice: Any, capability: int) -> dict[str, Any]:
         ),
         "stages": [
             *([stage, DEBUG_INFO.sub("", binary.asm[stage])] for stage in ("ttir", "ttgir")),
-            ["sass", sass],
+            *([["sass", sass]] if sass else []),
         ],
         "registers": int(usage["REG"]),
         "spill_bytes": int(usage.get("STACK", 0)),
@@ -139,6 +148,8 @@ def assemble(log: Log, kernels: list[Kernel], capability: int, progress: Callabl
 
 def main(folder: str, capability: str) -> None:
     """For a recording, once its program has ended."""
+    with importing_pytorch():
+        importlib.import_module("torch._inductor.codecache")
     lines = (Path(folder) / "log.jsonl").read_text().split("\n")[:-1]
     kernels: list[Kernel] = []
     for row in (row for row in map(json.loads, lines) if row["table"] == "fusion_groups"):
@@ -146,6 +157,7 @@ def main(folder: str, capability: str) -> None:
             kernels[row["id"] - 1].ran = row.get("ran")
         else:
             kernels.append(Kernel(len(kernels) + 1, row["kernel"], row["source"], row["language"], {}))
-    assemble(
-        Log(Path(folder), "builds.jsonl"), kernels, int(capability), lambda text: print(text, flush=True)
-    )
+    log = Log(Path(folder), "builds.jsonl")
+    assemble(log, kernels, int(capability), lambda text: print(text, flush=True))
+    log.flush()
+    exit_at_once()

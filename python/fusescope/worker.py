@@ -1,11 +1,12 @@
 """The worker for Python models and exported programs. capture/protocol/protocol.h has its requests."""
 
-import gc
 import json
 import os
 import sys
 import warnings
 from typing import Any, TextIO
+
+from fusescope.own_process import exit_at_once, importing_pytorch
 
 EMPTY_VERDICT = {"mismatches": [], "warnings": [], "proven": 0, "ways": [], "largest_error": -1}
 
@@ -22,15 +23,11 @@ def main() -> None:
     sys.argv = sys.argv[:1]
     warnings.filterwarnings("ignore", module=r"torch\.(profiler|jit\._|export|_inductor)")
 
-    # Collecting garbage is a sixth of the time of importing PyTorch, whose objects all live to the end.
-    gc.disable()
-    from fusescope.capture import Capture, ModelError, NeedsCpu
-    from fusescope.model import UserError
-    from fusescope.sizing import TooLarge
-    from fusescope.timer import Timer
-
-    gc.freeze()
-    gc.enable()
+    with importing_pytorch():
+        from fusescope.capture import Capture, ModelError, NeedsCpu
+        from fusescope.model import UserError
+        from fusescope.sizing import TooLarge
+        from fusescope.timer import Timer
 
     capture: Capture
     timer: Timer
@@ -71,5 +68,4 @@ def main() -> None:
             send(replies, {"reply": answer(json.loads(line))})
         except tuple(kinds) as error:
             send(replies, {"error": str(error), "kind": kinds[type(error)]})
-    sys.stdout.flush()
-    os._exit(0)  # Tearing PyTorch down is slow, and everything is written.
+    exit_at_once()

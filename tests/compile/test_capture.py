@@ -77,6 +77,7 @@ class Running(CaptureTest):
     @unittest.skipUnless(HAS_PREVIEW, "preview needs a PyTorch for CUDA")
     def test_an_exported_program_in_preview(self):
         torch.export.save(torch.export.export(models.Net(16), (torch.ones(4, 16),)), self.folder / "net.pt2")
+        self.env.pop("FUSESCOPE_NVDISASM", None)
         report = self.capture("net.pt2", "--arch", "8.0")
         self.assertEqual(
             (report["frontend"], report["device"], report["warnings"]), ("export", "preview", [])
@@ -96,6 +97,15 @@ class Running(CaptureTest):
             self.assertIn(sign, self.fusescope("show", "out.fscope", "--kernel", 1, "--as", form).stdout)
         self.assertGreater(min(self.column("SELECT registers FROM kernel_builds")), 7)
         self.assertIn("aten::layer_norm", self.fusescope("show", "out.fscope", "--pass", "dynamo").stdout)
+
+    @unittest.skipUnless(HAS_PREVIEW, "preview needs a PyTorch for CUDA")
+    def test_triton_kernels_without_a_disassembler_have_all_but_their_sass(self):
+        self.env["FUSESCOPE_NVDISASM"] = "none"
+        self.capture("models.py:Net", "--no-verify")
+        kernel = "show", "out.fscope", "--kernel", 1, "--as"
+        self.assertIn(".target sm_", self.fusescope(*kernel, "ptx").stdout)
+        self.assertGreater(min(self.column("SELECT registers FROM kernel_builds")), 7)
+        self.assert_refused("no SASS", *kernel, "sass")
 
     def test_the_same_python_as_torchscript(self):
         report = self.capture("models.py:Net", "--frontend", "script", "--no-verify")
