@@ -35,7 +35,7 @@ void paintArrow(QPainter& painter, QPointF from, QPointF to) {
 
 QString counterText(const Section& section, float value) {
     const auto whole = static_cast<std::int64_t>(value);
-    return qs(section.kind == Section::Kind::Memory ? formatBytes(whole) : formatCount(whole));
+    return qs(section.kind == Section::Kind::Memory ? formatMemory(whole) : formatCount(whole));
 }
 
 void paintBackground(QPainter& painter, const Scene& scene, const Ticks& ticks, QSize size) {

@@ -5,6 +5,7 @@
 #include "ui/timeline/gpu_time_bar.h"
 #include "ui/timeline/statistics_model.h"
 #include "ui/timeline/timeline_pane.h"
+#include "ui/timeline/track_chrome.h"
 #include "ui/timeline/track_view.h"
 #include "ui/widgets/theme.h"
 
@@ -228,6 +229,10 @@ private slots:
         QTest::keyClicks(box("Filter the table"), "linear");
         QCOMPARE(table().model()->rowCount(), 1);
         QCOMPARE(cell(0, StatisticsModel::Self) + " " + cell(0, StatisticsModel::Gpu), "24.0 µs 45.0 µs");
+    }
+
+    void memoryIsInTheUnitsOfTheMemoryTab() {
+        QCOMPARE(counterText({.kind = Section::Kind::Memory}, 3 << 20), "3.00 MiB");
     }
 
     void namesStayText() {
