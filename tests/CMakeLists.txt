@@ -4,12 +4,11 @@ else()
     find_program(test_python python3 REQUIRED)
 endif()
 
-set(test_modules "${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/scripts")
 set(test_environment
     "FUSESCOPE_SOURCE_DIR=${PROJECT_SOURCE_DIR}"
     "FUSESCOPE_BUILD_DIR=${PROJECT_BINARY_DIR}"
     "FUSESCOPE_PYTHON=${test_python}"
-    "PYTHONPATH=${test_modules}:${CMAKE_CURRENT_SOURCE_DIR}/quick_python"
+    "PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/scripts"
     "PYTHONDONTWRITEBYTECODE=1"
     "OMP_WAIT_POLICY=PASSIVE" # Tests run side by side, and spinning threads would starve them.
     "FUSESCOPE_NVDISASM=none" # It takes half a second for each kernel. The tests of machine code unset it.

@@ -21,5 +21,3 @@ target_link_options(strict-free PRIVATE -fno-sanitize=all)
 foreach(name IN ITEMS python jobs steps eager harmless settled_calls open_ranges native logs pasted_logs trying own_traces old_pytorch)
     fusescope_python_test(record_${name} test_${name}.py)
 endforeach()
-# It tests how programs end, so its Python collects garbage as a user's does.
-set_property(TEST record_harmless APPEND PROPERTY ENVIRONMENT "PYTHONPATH=${test_modules}")
