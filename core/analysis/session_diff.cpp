@@ -174,8 +174,7 @@ SessionDiff diffRuns(const Run& a, const Run& b, int rivals) {
     diffCalls(a, b, rivals, diff);
     // A plan that came from a cache has none of Inductor's graphs.
     const auto hasGraphs = [](const ir::Program& program) {
-        return !program.passes.empty() &&
-               std::ranges::count(program.cacheLookups, ir::CacheResult::Hit, &ir::CacheLookup::result) == 0;
+        return !program.passes.empty() && !hasCachedGraphs(program);
     };
     diff.graphs = hasGraphs(a.program) && hasGraphs(b.program);
     if (diff.graphs) {
