@@ -35,8 +35,10 @@ std::vector<fs::path> entriesOf(const fs::path& folder) {
 
 /// The program's own Python builds its Triton kernels once more, for their stages and registers.
 void assembleKernels(const fs::path& log, const run::Run& run, const CaptureCallbacks& callbacks) {
-    constexpr auto start =
-        "import sys; sys.path[0] = sys.argv[1]; from fusescope.assembly import main; main(*sys.argv[2:])";
+    constexpr auto start = "import sys; sys.path[0] = sys.argv[1]\n"
+                           "from fusescope.own_process import importing_pytorch\n"
+                           "with importing_pytorch(): from fusescope.assembly import main\n"
+                           "main(*sys.argv[2:])";
     const int capability =
         run.trace.gpus.empty() ? 90 : run.trace.gpus[1].computeMajor * 10 + run.trace.gpus[1].computeMinor;
     ChildProcess python({run.setup.python, "-B", "-c", start, pythonPackageFolder(), log, concat(capability)},

@@ -1,7 +1,6 @@
 """Compiles Triton kernels for an architecture, which needs no GPU, to show their stages and registers."""
 
 import concurrent.futures
-import importlib
 import json
 import os
 import re
@@ -15,7 +14,7 @@ from unittest import mock
 from fusescope import caches
 from fusescope.hooks import Hooks
 from fusescope.log import Log
-from fusescope.own_process import exit_at_once, importing_pytorch
+from fusescope.own_process import exit_at_once
 from fusescope.schedule import Kernel
 from fusescope.virtual_gpu.triton.ttir import DEBUG_INFO
 
@@ -148,8 +147,6 @@ def assemble(log: Log, kernels: list[Kernel], capability: int, progress: Callabl
 
 def main(folder: str, capability: str) -> None:
     """For a recording, once its program has ended."""
-    with importing_pytorch():
-        importlib.import_module("torch._inductor.codecache")
     lines = (Path(folder) / "log.jsonl").read_text().split("\n")[:-1]
     kernels: list[Kernel] = []
     for row in (row for row in map(json.loads, lines) if row["table"] == "fusion_groups"):
